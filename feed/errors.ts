@@ -1,0 +1,67 @@
+/** The one family of errors. HTTP statuses and exit codes are both derived from `code`. */
+
+export type ErrorCode =
+  | "bad_request"
+  | "api_contract_mismatch"
+  | "unauthorized"
+  | "forbidden"
+  | "not_found"
+  | "method_not_allowed"
+  | "unsupported_media_type"
+  | "conflict"
+  | "change_feed_gap"
+  | "actor_mismatch"
+  | "payload_too_large"
+  | "service_unavailable"
+  | "internal"
+  | "outcome_unknown";
+
+/** What a program can act on, spelled as in HTTP error bodies. */
+export interface ErrorDetails {
+  /** The place in a schema, data or configuration file. Lines and columns count from 1. */
+  input_error?: { line: number; column?: number; type_name?: string; property?: string };
+  key_conflict?: { entity_kind: "node" | "edge"; type_name: string; entity_id: string };
+  read_set_conflict?: { member: string; expected: string | null; actual: string | null };
+  change_diff_refusal?: {
+    reason: "parentless_commit" | "schema_boundary";
+    graph_commit_id: string;
+    type_name?: string;
+  };
+  change_feed_gap?: { first_unreadable_commit_id: string; cursor?: string };
+  resource_limit?: { resource: string; limit: number; actual: number };
+}
+
+/** A failure with a known cause. Its message is safe to show: it holds no secret. */
+export class GraphfeedError extends Error {
+  override readonly name = "GraphfeedError";
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly details: ErrorDetails = {},
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function badRequest(message: string, details?: ErrorDetails): GraphfeedError {
+  return new GraphfeedError("bad_request", message, details);
+}
+
+export function overLimit(message: string, resource: string, limit: number, actual: number): GraphfeedError {
+  return new GraphfeedError("payload_too_large", message, { resource_limit: { resource, limit, actual } });
+}
+
+export function hasCode(error: unknown, code: ErrorCode): error is GraphfeedError {
+  return error instanceof GraphfeedError && error.code === code;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** A user's text as it appears in a message: quoted, escaped and cut to a readable length. */
+export function quote(text: string): string {
+  return text.length > 120 ? `${JSON.stringify(text.slice(0, 120))}…` : JSON.stringify(text);
+}
