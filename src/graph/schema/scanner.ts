@@ -1,0 +1,149 @@
+import { quote, type GraphfeedError } from "../../../feed/errors.js";
+import { schemaError, type Place } from "./place.js";
+
+const BLANK = /[ \t\r\n]+|\/\/[^\r\n]*/y;
+const WORD = /@?\w+/y;
+const ESCAPES = new Map([
+  ['"', '"'],
+  ["\\", "\\"],
+  ["n", "\n"],
+  ["r", "\r"],
+  ["t", "\t"],
+]);
+
+/**
+ * Reads a schema's text on the parser's demand. There is no token list, because what a token is depends on
+ * where it stands: `1-2` is one enum member, and `node` is a keyword only outside braces.
+ */
+export class Scanner {
+  /** What errors are about until the parser moves on. */
+  subject: Pick<Place, "typeName" | "property"> = {};
+  private readonly source: string;
+  private offset = 0;
+
+  constructor(source: string) {
+    this.source = source.startsWith("\uFEFF") ? source.slice(1) : source;
+  }
+
+  /** Where the next token starts. */
+  place(): Place {
+    this.skipBlanks();
+    return { source: this.source, offset: this.offset, ...this.subject };
+  }
+
+  atEnd(): boolean {
+    this.skipBlanks();
+    return this.offset === this.source.length;
+  }
+
+  /** The next token, if it fits `shape`, which has to be sticky. */
+  peek(shape: RegExp): string | undefined {
+    this.skipBlanks();
+    return this.match(shape);
+  }
+
+  take(shape: RegExp): string | undefined {
+    const text = this.peek(shape);
+    this.offset += text?.length ?? 0;
+    return text;
+  }
+
+  require(shape: RegExp, what: string): string {
+    const text = this.take(shape);
+    if (text === undefined) throw this.expected(what);
+    return text;
+  }
+
+  sees(symbol: string): boolean {
+    this.skipBlanks();
+    return this.source.startsWith(symbol, this.offset);
+  }
+
+  /** Whether the token after the next word is `symbol`. */
+  seesAfterWord(symbol: string): boolean {
+    const start = this.offset;
+    const seen = this.take(WORD) !== undefined && this.sees(symbol);
+    this.offset = start;
+    return seen;
+  }
+
+  takeSymbol(symbol: string): boolean {
+    const seen = this.sees(symbol);
+    if (seen) this.offset += symbol.length;
+    return seen;
+  }
+
+  requireSymbol(symbol: string, what = quote(symbol)): void {
+    if (!this.takeSymbol(symbol)) throw this.expected(what);
+  }
+
+  takeKeyword(keyword: string): boolean {
+    return this.peek(WORD) === keyword && this.takeSymbol(keyword);
+  }
+
+  /** A quoted string, with its escapes resolved. */
+  takeString(): string | undefined {
+    const start = this.place();
+    if (!this.takeSymbol('"')) return undefined;
+    let text = "";
+    while (this.offset < this.source.length) {
+      const character = this.source.charAt(this.offset++);
+      if (character === '"') return text;
+      if (character !== "\\") {
+        text += character;
+      } else if (this.offset < this.source.length) {
+        const escaped = ESCAPES.get(this.source.charAt(this.offset));
+        if (escaped === undefined) {
+          throw schemaError(
+            { ...start, offset: this.offset - 1 },
+            String.raw`unknown escape; strings have only \" \\ \n \r and \t, so double a pattern's backslashes`,
+          );
+        }
+        text += escaped;
+        this.offset++;
+      }
+    }
+    throw schemaError(start, "this string is never closed; end it with a double quote");
+  }
+
+  expected(what: string): GraphfeedError {
+    return schemaError(this.place(), `expected ${what}, found ${this.describeNext()}`);
+  }
+
+  private describeNext(): string {
+    const word = this.peek(WORD);
+    if (word !== undefined) return quote(word);
+    const code = this.source.codePointAt(this.offset);
+    if (code === undefined) return "the end of the schema";
+    const character = String.fromCodePoint(code);
+    if (character === '"') return "a string";
+    if (/[!-~]/.test(character)) return quote(character);
+    // A no-break space or a curly quote looks right on screen; its number gives it away.
+    return `${quote(character)} (U+${code.toString(16).toUpperCase().padStart(4, "0")})`;
+  }
+
+  private match(shape: RegExp): string | undefined {
+    shape.lastIndex = this.offset;
+    return shape.exec(this.source)?.[0];
+  }
+
+  private skipBlanks(): void {
+    for (;;) {
+      const blank = this.match(BLANK);
+      if (blank !== undefined) {
+        this.offset += blank.length;
+      } else if (this.source.startsWith("/*", this.offset)) {
+        const end = this.source.indexOf("*/", this.offset + 2);
+        if (end < 0) {
+          throw schemaError(
+            { source: this.source, offset: this.offset },
+            "this comment is never closed; end it with */",
+          );
+        }
+        this.offset = end + 2;
+      } else {
+        return;
+      }
+    }
+  }
+}
