@@ -1,31 +1,126 @@
-import { GraphfeedError } from "../../feed/errors.js";
+/** The Kafka sink: each delivery is one transaction, with its checkpoint inside. */
+
+import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import type { Message, Sink } from "../../feed/sink.js";
+import { CheckpointTopic } from "./checkpoint-topic.js";
+import { Cluster } from "./cluster.js";
+import { Delivery } from "./delivery.js";
+import { checkFirstRun } from "./first-run.js";
+import { Names } from "./names.js";
+import { ensureTopic, type Topic } from "./topics.js";
+import { TransactionalWriter } from "./transactional-writer.js";
 
 export interface KafkaOptions {
+  /** Each as `host:port`. */
   brokers: readonly string[];
   topicPrefix: string;
+  /** One topic for every type's events, in place of a topic each. */
   topic?: string;
+  /** For the event topics that the sink creates. Default 1. A topic that exists keeps its own count. */
   partitions?: number;
+  /** For the topics that the sink creates. Default: the broker's. */
   replicationFactor?: number;
+  /** Follow each delete with a null value, so that compaction removes the key. */
   tombstones?: boolean;
+  /** How long a delivery may take, and how long a dead worker's transaction can hold readers up. Default 60,000. */
+  transactionTimeoutMs?: number;
+}
+
+const TRANSACTION_TIMEOUT_MS = 60_000;
+
+interface Session {
+  readonly cluster: Cluster;
+  readonly names: Names;
+  readonly checkpoints: CheckpointTopic;
+  readonly commits: Topic;
+  readonly eventTopics: Map<string, Topic>;
+  readonly writer: TransactionalWriter;
+  /** Where the checkpoint topic ended after the fence. */
+  readonly openedAt: bigint;
 }
 
 export class KafkaSink implements Sink {
+  private cluster: Cluster | undefined;
+  private session: Session | undefined;
+
   constructor(
-    readonly name: string,
-    readonly options: KafkaOptions,
-    readonly log: (level: "debug" | "warn", message: string) => void,
+    private readonly name: string,
+    private readonly options: KafkaOptions,
+    private readonly log: (level: "debug" | "warn", message: string) => void,
   ) {}
 
-  open(): Promise<string | undefined> {
-    return Promise.reject(new GraphfeedError("internal", "the Kafka sink is not implemented"));
+  async open(): Promise<string | undefined> {
+    const { brokers, topicPrefix, topic, replicationFactor, transactionTimeoutMs } = this.options;
+    this.release();
+    const names = new Names(topicPrefix, topic);
+    const cluster = (this.cluster = new Cluster(brokers, this.log));
+
+    const checkpoints = await CheckpointTopic.ensure(cluster, names.checkpointTopic, replicationFactor, this.name);
+    await checkpoints.checkOwner();
+    const timeoutMs = transactionTimeoutMs ?? TRANSACTION_TIMEOUT_MS;
+    const writer = await TransactionalWriter.fence(cluster, names.transactionalId, timeoutMs);
+    const checkpoint = await checkpoints.read();
+    if (checkpoint === undefined) await checkFirstRun(cluster, names);
+
+    const openedAt = (await checkpoints.stableRange()).end;
+    const commits = await this.ensureCommitsTopic(cluster, names.commitsTopic);
+    this.session = { cluster, names, checkpoints, commits, eventTopics: new Map(), writer, openedAt };
+    return checkpoint;
   }
 
-  deliver(messages: readonly Message[], checkpoint: string): Promise<void> {
-    return Promise.reject(new GraphfeedError("internal", `cannot deliver ${messages.length} up to ${checkpoint}`));
+  async deliver(messages: readonly Message[], checkpoint: string): Promise<void> {
+    const session = this.session;
+    if (session === undefined) throw new GraphfeedError("internal", "the Kafka sink is not open for a delivery");
+    // It comes back only on success. After a failure, a second delivery would commit the remains of the first.
+    this.session = undefined;
+    const { names, checkpoints, writer } = session;
+
+    const delivery = new Delivery();
+    for (const message of messages) {
+      if (message.about === "entity") {
+        const name = names.topicOf(message);
+        const topic = session.eventTopics.get(name) ?? (await this.ensureEventTopic(session, name));
+        delivery.addEntity(topic, names.keyOf(message), message, this.options.tombstones ?? false);
+      } else {
+        delivery.addMarker(session.commits, message);
+      }
+    }
+    delivery.addCheckpoint(checkpoints.topic, checkpoints.record(checkpoint));
+
+    await writer.commit(delivery.writes, () => checkpoints.writtenByAnother(writer.producer, session.openedAt));
+    this.session = session;
   }
 
   close(): Promise<void> {
+    this.release();
     return Promise.resolve();
+  }
+
+  private release(): void {
+    this.cluster?.close();
+    this.cluster = undefined;
+    this.session = undefined;
+  }
+
+  private async ensureEventTopic({ cluster, eventTopics }: Session, name: string): Promise<Topic> {
+    const { partitions = 1, replicationFactor } = this.options;
+    const topic = await ensureTopic(cluster, { name, partitions, replicationFactor, settings: {} });
+    if (this.options.partitions !== undefined && topic.partitions !== partitions) {
+      this.log("warn", `the Kafka topic ${quote(name)} keeps its ${topic.partitions} partitions, not ${partitions}`);
+    }
+    eventTopics.set(name, topic);
+    return topic;
+  }
+
+  private async ensureCommitsTopic(cluster: Cluster, name: string): Promise<Topic> {
+    const { replicationFactor } = this.options;
+    const settings = { "cleanup.policy": "delete" };
+    const topic = await ensureTopic(cluster, { name, partitions: 1, replicationFactor, settings });
+    if (topic.settings.get("cleanup.policy")?.includes("compact")) {
+      throw badRequest(
+        `the Kafka topic ${quote(name)} is compacted, but its records have no keys. Set its cleanup.policy to delete`,
+      );
+    }
+    return topic;
   }
 }

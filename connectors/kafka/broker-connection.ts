@@ -1,0 +1,285 @@
+/**
+ * One socket to one broker, and the only user of kafkajs. Each method is one request: nothing here retries.
+ *
+ * Only kafkajs's protocol layer is used. Its producer can drop records when a leader moves, and its consumer can let
+ * aborted records through and cannot read without joining a group.
+ */
+
+import { connect, type Socket } from "node:net";
+import kafkajs, { type Logger } from "kafkajs";
+import Broker from "kafkajs/src/broker/index.js";
+import ConnectionPool from "kafkajs/src/network/connectionPool.js";
+import protocolErrors from "kafkajs/src/protocol/error.js";
+import protocol, { type Exchange } from "kafkajs/src/protocol/requests/index.js";
+import { NO_ANSWER, RequestFailure } from "./failures.js";
+import { decodeFetch, FETCH_VERSION, type Fetched } from "./fetch-response.js";
+import type { KafkaRecord, TopicPartition } from "./records.js";
+
+export type Log = (level: "debug" | "warn", message: string) => void;
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
+export interface Metadata {
+  readonly controller: Address | undefined;
+  /** The leader of each partition, if it has one, for each topic that exists. */
+  readonly leaders: ReadonlyMap<string, readonly (Address | undefined)[]>;
+}
+
+export interface NewTopic {
+  readonly name: string;
+  readonly partitions: number;
+  readonly replicationFactor: number | undefined;
+  readonly settings: Readonly<Record<string, string>>;
+}
+
+export interface Producer {
+  readonly transactionalId: string;
+  readonly producerId: string;
+  readonly producerEpoch: number;
+}
+
+/** A partition's first offset, the one after its last replicated record, or the first in an undecided transaction. */
+export type Boundary = "start" | "end" | "stable";
+
+const CONNECT_TIMEOUT_MS = 5_000;
+const REQUEST_TIMEOUT_MS = 15_000;
+/** Shorter than the request's, so that a broker waiting for its replicas still gets to say so. */
+const BROKER_TIMEOUT_MS = 10_000;
+const FETCH_BYTES = 1024 * 1024;
+
+const METADATA_VERSION = 6;
+const ADD_PARTITIONS_VERSION = 1;
+const UNKNOWN_TOPIC = 3;
+const NOT_ATTEMPTED = 55;
+const BROKER_DEFAULT = -1;
+const TRANSACTION_COORDINATOR = 1;
+const ALL_REPLICAS = -1;
+const READ_UNCOMMITTED = 0;
+const READ_COMMITTED = 1;
+const EARLIEST = -2;
+const LATEST = -1;
+
+export function addressText({ host, port }: Address): string {
+  return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+export class BrokerConnection {
+  private readonly broker: Broker;
+  private readonly connection: ConnectionPool["pool"][0];
+  private socket: Socket | undefined;
+  private handshake: Promise<void> | undefined;
+  private ended = false;
+
+  constructor(
+    private readonly address: Address,
+    log: Log,
+  ) {
+    const logger = loggerFor(log);
+    const connectionPool = new ConnectionPool({
+      ...address,
+      clientId: "graphfeed",
+      connectionTimeout: CONNECT_TIMEOUT_MS,
+      requestTimeout: REQUEST_TIMEOUT_MS,
+      logger,
+      socketFactory: ({ onConnect }) => this.openSocket(onConnect),
+    });
+    this.broker = new Broker({ connectionPool, logger });
+    this.connection = connectionPool.pool[0];
+
+    // Left alone, the queue re-arms a timer with a negative delay for ever: it spins, and newer Nodes print a warning.
+    const queue = this.connection.requestQueue;
+    const schedule = queue.scheduleCheckPendingRequests.bind(queue);
+    queue.scheduleCheckPendingRequests = () => {
+      if (queue.pending.length > 0) schedule();
+    };
+  }
+
+  /** A closed connection stays closed. */
+  get closed(): boolean {
+    return this.ended;
+  }
+
+  /** Fails every request in flight at once, where kafkajs's `disconnect` would wait for them. */
+  close(reason = "the connection was closed"): void {
+    this.ended = true;
+    this.socket?.destroy(new Error(reason));
+  }
+
+  connect(): Promise<void> {
+    return this.request(() => Promise.resolve());
+  }
+
+  /** No names asks for every topic. */
+  metadata(topics: readonly string[]): Promise<Metadata> {
+    return this.request(async () => {
+      const build = protocol.requests.Metadata.protocol({ version: METADATA_VERSION });
+      const answer = await this.unchecked(build({ topics, allowAutoTopicCreation: false }));
+      const brokers = new Map(answer.brokers.map(({ nodeId, host, port }) => [nodeId, { host, port }]));
+      const leaders = new Map<string, (Address | undefined)[]>();
+      for (const { topic, topicErrorCode, partitionMetadata } of answer.topicMetadata) {
+        if (topicErrorCode === UNKNOWN_TOPIC) continue;
+        if (topicErrorCode !== 0) throw protocolErrors.createErrorFromCode(topicErrorCode);
+        const inOrder = partitionMetadata.toSorted((a, b) => a.partitionId - b.partitionId);
+        const addresses = inOrder.map(({ leader }) => brokers.get(leader));
+        leaders.set(topic, addresses);
+      }
+      return { controller: brokers.get(answer.controllerId), leaders };
+    });
+  }
+
+  async createTopic({ name, partitions, replicationFactor = BROKER_DEFAULT, settings }: NewTopic): Promise<void> {
+    const configEntries = Object.entries(settings).map(([setting, value]) => ({ name: setting, value }));
+    const topics = [{ topic: name, numPartitions: partitions, replicationFactor, configEntries }];
+    await this.request(() => this.broker.createTopics({ topics, timeout: BROKER_TIMEOUT_MS }));
+  }
+
+  async topicSettings(name: string): Promise<ReadonlyMap<string, string | null>> {
+    const resources = [{ type: kafkajs.ConfigResourceTypes.TOPIC, name }];
+    const answer = await this.request(() => this.broker.describeConfigs({ resources }));
+    const entries = answer.resources.flatMap((resource) => resource.configEntries);
+    return new Map(entries.map((entry) => [entry.configName, entry.configValue]));
+  }
+
+  async offset({ topic, partition }: TopicPartition, boundary: Boundary): Promise<bigint> {
+    const isolationLevel = boundary === "stable" ? READ_COMMITTED : READ_UNCOMMITTED;
+    const topics = [{ topic, partitions: [{ partition, timestamp: boundary === "start" ? EARLIEST : LATEST }] }];
+    const answer = await this.request(() => this.broker.listOffsets({ isolationLevel, topics }));
+    const offset = BigInt(answer.responses[0]?.partitions[0]?.offset ?? -1);
+    if (offset < 0n) throw new RequestFailure("OFFSET_NOT_AVAILABLE", "the broker gave no offset");
+    return offset;
+  }
+
+  /** Batches from the one that holds the offset, up to the last stable offset at most. Aborted ones are among them. */
+  fetch({ topic, partition }: TopicPartition, offset: bigint): Promise<Fetched> {
+    return this.request(async () => {
+      const { request } = protocol.requests.Fetch.protocol({ version: FETCH_VERSION })({
+        isolationLevel: READ_COMMITTED,
+        maxWaitTime: 0,
+        minBytes: 1,
+        maxBytes: FETCH_BYTES,
+        topics: [{ topic, partitions: [{ partition, fetchOffset: offset.toString(), maxBytes: FETCH_BYTES }] }],
+      });
+      const decode = (payload: Buffer): Promise<Buffer> => Promise.resolve(payload);
+      const fetched = await this.connection.send({ request, response: { decode, parse: decodeFetch } });
+      if (fetched.errorCode !== 0) throw protocolErrors.createErrorFromCode(fetched.errorCode);
+      return fetched;
+    });
+  }
+
+  async findCoordinator(transactionalId: string): Promise<Address> {
+    const { coordinator } = await this.request(() =>
+      this.broker.findGroupCoordinator({ groupId: transactionalId, coordinatorType: TRANSACTION_COORDINATOR }),
+    );
+    return { host: coordinator.host, port: coordinator.port };
+  }
+
+  async initProducer(transactionalId: string, transactionTimeout: number): Promise<Producer> {
+    const answer = await this.request(() => this.broker.initProducerId({ transactionalId, transactionTimeout }));
+    return { transactionalId, producerId: answer.producerId, producerEpoch: answer.producerEpoch };
+  }
+
+  async addToTransaction(producer: Producer, places: readonly TopicPartition[]): Promise<void> {
+    const partitionsByTopic = new Map<string, number[]>();
+    for (const { topic, partition } of places) {
+      partitionsByTopic.set(topic, [...(partitionsByTopic.get(topic) ?? []), partition]);
+    }
+    const topics = [...partitionsByTopic].map(([topic, partitions]) => ({ topic, partitions }));
+    const exchange = protocol.requests.AddPartitionsToTxn.protocol({ version: ADD_PARTITIONS_VERSION });
+    await this.request(async () => {
+      const { errors } = await this.unchecked(exchange({ ...producer, topics }));
+      const codes = errors.flatMap((topic) => topic.partitionErrors.map((partition) => partition.errorCode));
+      const refusals = codes.filter((code) => code !== 0);
+      // Every partition but the one at fault is "not attempted", which would hide a lasting cause such as an ACL.
+      const cause = refusals.find((code) => code !== NOT_ATTEMPTED) ?? refusals[0];
+      if (cause !== undefined) throw protocolErrors.createErrorFromCode(cause);
+    });
+  }
+
+  /** Appends one batch to one partition, and resolves only if every in-sync replica has it. */
+  async produce(
+    producer: Producer,
+    { topic, partition }: TopicPartition,
+    firstSequence: number,
+    messages: readonly KafkaRecord[],
+  ): Promise<void> {
+    const topicData = [{ topic, partitions: [{ partition, firstSequence, messages }] }];
+    const answer = await this.request(() =>
+      this.broker.produce({ ...producer, acks: ALL_REPLICAS, timeout: BROKER_TIMEOUT_MS, topicData }),
+    );
+    const acknowledgement = answer.topics
+      .find((entry) => entry.topicName === topic)
+      ?.partitions.find((entry) => entry.partition === partition);
+    if (acknowledgement?.errorCode !== 0 || BigInt(acknowledgement.baseOffset) < 0n) {
+      throw new RequestFailure("UNKNOWN", "the broker's answer does not acknowledge the records");
+    }
+  }
+
+  async endTransaction(producer: Producer, outcome: "commit" | "abort"): Promise<void> {
+    await this.request(() => this.broker.endTxn({ ...producer, transactionResult: outcome === "commit" }));
+  }
+
+  private async request<T>(send: () => Promise<T>): Promise<T> {
+    try {
+      await (this.handshake ??= this.shakeHands());
+      return await send();
+    } catch (thrown) {
+      const error = thrown instanceof kafkajs.KafkaJSAggregateError ? thrown.errors[0] : thrown;
+      if (error instanceof kafkajs.KafkaJSProtocolError) {
+        throw new RequestFailure(error.type, `${error.message} (${error.type})`, { cause: error });
+      }
+      if (!(error instanceof kafkajs.KafkaJSError)) throw error;
+      this.close();
+      throw new RequestFailure(NO_ANSWER, `${addressText(this.address)}: ${error.message}`, { cause: error });
+    }
+  }
+
+  /** The answer with all its error codes. kafkajs's own check throws the first, whichever topic it concerns. */
+  private unchecked<Decoded>({ request, response }: Exchange<Decoded>): Promise<Decoded> {
+    return this.connection.send({ request, response: { ...response, parse: (decoded) => decoded } });
+  }
+
+  /** kafkajs's connection time-out ends once TCP is up, and a port that is not Kafka may then say nothing. */
+  private async shakeHands(): Promise<void> {
+    const timer = setTimeout(() => this.close(`no answer in ${CONNECT_TIMEOUT_MS} ms`), CONNECT_TIMEOUT_MS);
+    try {
+      await this.broker.connect();
+    } catch (error) {
+      this.close();
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  private openSocket(onConnect: () => void): Socket {
+    // kafkajs reconnects by itself, once for each waiting request, and reads all those sockets into one buffer.
+    if (this.ended || this.socket !== undefined) throw new Error("the connection was closed");
+    this.socket = connect({ ...this.address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 });
+    return this.socket.once("connect", onConnect).once("close", () => {
+      this.ended = true;
+    });
+  }
+}
+
+/** kafkajs logs every refused request as an error, routine ones too. Those that matter are thrown as well. */
+function loggerFor(log: Log): Logger {
+  const at =
+    (level: "debug" | "warn") =>
+    (message: string, extra: object = {}): void => {
+      const reason = "error" in extra && typeof extra.error === "string" ? `: ${extra.error}` : "";
+      log(level, `kafkajs: ${message}${reason}`);
+    };
+  const ignore = (): void => undefined;
+  const logger: Logger = {
+    error: at("debug"),
+    warn: at("warn"),
+    info: at("debug"),
+    debug: ignore,
+    namespace: () => logger,
+    setLogLevel: ignore,
+  };
+  return logger;
+}

@@ -1,0 +1,127 @@
+/**
+ * The topic that holds a sink's checkpoint, in partition 0.
+ *
+ * The record is a stored format. Its key is `checkpoint`, and its value is
+ * `{"format":1,"sink":"<the sink's name>","checkpoint":"<the checkpoint>"}`. The last committed one counts.
+ */
+
+import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
+import type { Producer } from "./broker-connection.js";
+import type { Cluster } from "./cluster.js";
+import { lastCommitted, settledRange, type OffsetRange } from "./committed-log.js";
+import { recordsOf, type StoredBatch } from "./fetch-response.js";
+import type { KafkaRecord, TopicPartition } from "./records.js";
+import { ensureTopic, type Topic } from "./topics.js";
+
+const FORMAT = 1;
+const KEY = Buffer.from("checkpoint");
+
+const SETTINGS = {
+  "cleanup.policy": "compact",
+  "compression.type": "producer",
+  // The segment being written is never compacted, and by default it grows to a gigabyte.
+  "segment.bytes": String(64 * 1024 * 1024),
+};
+
+export class CheckpointTopic {
+  private readonly place: TopicPartition;
+
+  private constructor(
+    private readonly cluster: Cluster,
+    readonly topic: Topic,
+    private readonly sink: string,
+  ) {
+    this.place = { topic: topic.name, partition: 0 };
+  }
+
+  static async ensure(
+    cluster: Cluster,
+    name: string,
+    replicationFactor: number | undefined,
+    sink: string,
+  ): Promise<CheckpointTopic> {
+    const topic = await ensureTopic(cluster, { name, partitions: 1, replicationFactor, settings: SETTINGS });
+    requireSetting(topic, "cleanup.policy", ["compact"], "so Kafka would delete the checkpoint in time");
+    requireSetting(topic, "compression.type", ["producer", "uncompressed"], "which graphfeed cannot read");
+    return new CheckpointTopic(cluster, topic, sink);
+  }
+
+  record(checkpoint: string): KafkaRecord {
+    return { key: KEY, value: Buffer.from(JSON.stringify({ format: FORMAT, sink: this.sink, checkpoint })) };
+  }
+
+  /** The last committed checkpoint. It is final only once earlier writers are fenced. */
+  async read(): Promise<string | undefined> {
+    const batch = await lastCommitted(this.cluster, this.place, await settledRange(this.cluster, this.place));
+    return batch === undefined ? undefined : this.decode(batch);
+  }
+
+  /** Throws if the checkpoint is not this sink's to continue. Needs no fence, so the rightful writer runs on. */
+  async checkOwner(): Promise<void> {
+    const batch = await this.lastStable();
+    if (batch !== undefined) this.decode(batch);
+  }
+
+  /** Whether the last checkpoint was committed, at the offset or later, by some other producer. */
+  async writtenByAnother(producer: Producer, since: bigint): Promise<boolean> {
+    const batch = await this.lastStable();
+    if (batch === undefined || batch.firstOffset < since) return false;
+    return batch.producerId !== BigInt(producer.producerId) || batch.producerEpoch !== producer.producerEpoch;
+  }
+
+  /** The offsets in which every transaction is already decided. */
+  stableRange(): Promise<OffsetRange> {
+    return this.cluster.attempt(`read ${quote(this.topic.name)}`, async () => {
+      const leader = await this.cluster.leader(this.place);
+      return { start: await leader.offset(this.place, "start"), end: await leader.offset(this.place, "stable") };
+    });
+  }
+
+  private async lastStable(): Promise<StoredBatch | undefined> {
+    return lastCommitted(this.cluster, this.place, await this.stableRange());
+  }
+
+  private decode(batch: StoredBatch): string {
+    const where = `the Kafka topic ${quote(this.topic.name)}`;
+    const { format, sink, checkpoint } = fieldsOf(batch.compressed ? undefined : recordsOf(batch).at(-1));
+    if (typeof format === "number" && format > FORMAT) {
+      throw conflict(`${where} holds a checkpoint in format ${format}, from a later release. Upgrade graphfeed`);
+    }
+    if (format !== FORMAT || typeof sink !== "string" || typeof checkpoint !== "string") {
+      throw conflict(
+        `the record at offset ${batch.lastOffset} of ${where} is not a checkpoint. ` +
+          "Write the last good record to the topic again, uncompressed, or start afresh with another topic_prefix",
+      );
+    }
+    if (sink !== this.sink) {
+      throw conflict(
+        `${where} holds the checkpoint of the sink ${quote(sink)}, not of ${quote(this.sink)}. ` +
+          "Give each sink its own topic_prefix, or give a renamed sink its name back",
+      );
+    }
+    return checkpoint;
+  }
+}
+
+function fieldsOf(record: KafkaRecord | undefined): { format?: unknown; sink?: unknown; checkpoint?: unknown } {
+  if (!record?.key?.equals(KEY) || record.value === null) return {};
+  try {
+    const value: unknown = JSON.parse(record.value.toString());
+    return typeof value === "object" && value !== null ? value : {};
+  } catch {
+    return {};
+  }
+}
+
+function requireSetting(topic: Topic, setting: string, allowed: readonly [string, ...string[]], why: string): void {
+  const actual = topic.settings.get(setting) ?? "";
+  if (allowed.includes(actual)) return;
+  throw badRequest(
+    `the checkpoint topic ${quote(topic.name)} has ${setting}=${actual}, ${why}. Run: kafka-configs.sh ` +
+      `--bootstrap-server <broker> --alter --topic ${topic.name} --add-config ${setting}=${allowed[0]}`,
+  );
+}
+
+function conflict(message: string): GraphfeedError {
+  return new GraphfeedError("conflict", message);
+}

@@ -1,0 +1,129 @@
+/** The parts of kafkajs's protocol layer that broker-connection.ts uses. They hold for the pinned version only. */
+
+declare module "kafkajs/src/protocol/requests/index.js" {
+  export interface Exchange<Decoded> {
+    request: object;
+    response: { decode(payload: Buffer): Promise<Decoded> };
+  }
+
+  interface Api<Arguments, Decoded> {
+    protocol(options: { version: number }): (values: Arguments) => Exchange<Decoded>;
+  }
+
+  interface MetadataResponse {
+    brokers: { nodeId: number; host: string; port: number }[];
+    controllerId: number;
+    topicMetadata: {
+      topic: string;
+      topicErrorCode: number;
+      partitionMetadata: { partitionId: number; leader: number }[];
+    }[];
+  }
+
+  interface FetchArguments {
+    isolationLevel: number;
+    maxWaitTime: number;
+    minBytes: number;
+    maxBytes: number;
+    topics: { topic: string; partitions: { partition: number; fetchOffset: string; maxBytes: number }[] }[];
+  }
+
+  export const requests: {
+    Metadata: Api<{ topics: readonly string[]; allowAutoTopicCreation: boolean }, MetadataResponse>;
+    Fetch: Api<FetchArguments, unknown>;
+    AddPartitionsToTxn: Api<
+      {
+        transactionalId: string;
+        producerId: string;
+        producerEpoch: number;
+        topics: { topic: string; partitions: number[] }[];
+      },
+      { errors: { topic: string; partitionErrors: { errorCode: number }[] }[] }
+    >;
+  };
+}
+
+declare module "kafkajs/src/protocol/error.js" {
+  export function createErrorFromCode(code: number): Error;
+}
+
+declare module "kafkajs/src/network/connectionPool.js" {
+  import type { ISocketFactory, Logger } from "kafkajs";
+
+  interface Connection {
+    requestQueue: { pending: unknown[]; scheduleCheckPendingRequests: () => void };
+    send<Decoded, Parsed>(exchange: {
+      request: object;
+      response: { decode(payload: Buffer): Promise<Decoded>; parse(decoded: Decoded): Parsed };
+    }): Promise<Parsed>;
+  }
+
+  export default class ConnectionPool {
+    constructor(options: {
+      host: string;
+      port: number;
+      clientId: string;
+      connectionTimeout: number;
+      requestTimeout: number;
+      logger: Logger;
+      socketFactory: ISocketFactory;
+    });
+    pool: [Connection, Connection];
+  }
+}
+
+declare module "kafkajs/src/broker/index.js" {
+  import type { Logger } from "kafkajs";
+  import type ConnectionPool from "kafkajs/src/network/connectionPool.js";
+
+  interface Producer {
+    transactionalId: string;
+    producerId: string;
+    producerEpoch: number;
+  }
+
+  export default class Broker {
+    constructor(options: { connectionPool: ConnectionPool; logger: Logger });
+    connect(): Promise<void>;
+    createTopics(request: {
+      timeout: number;
+      topics: {
+        topic: string;
+        numPartitions: number;
+        replicationFactor: number;
+        configEntries: { name: string; value: string }[];
+      }[];
+    }): Promise<unknown>;
+    describeConfigs(request: { resources: { type: number; name: string }[] }): Promise<{
+      resources: { configEntries: { configName: string; configValue: string | null }[] }[];
+    }>;
+    listOffsets(request: {
+      isolationLevel: number;
+      topics: { topic: string; partitions: { partition: number; timestamp: number }[] }[];
+    }): Promise<{ responses: { partitions: { offset: string }[] }[] }>;
+    findGroupCoordinator(request: { groupId: string; coordinatorType: number }): Promise<{
+      coordinator: { host: string; port: number };
+    }>;
+    initProducerId(request: { transactionalId: string; transactionTimeout: number }): Promise<{
+      producerId: string;
+      producerEpoch: number;
+    }>;
+    produce(
+      request: Producer & {
+        acks: number;
+        timeout: number;
+        topicData: {
+          topic: string;
+          partitions: {
+            partition: number;
+            firstSequence: number;
+            messages: readonly { key: Buffer | null; value: Buffer | null }[];
+          }[];
+        }[];
+      },
+    ): Promise<{
+      topics: { topicName: string; partitions: { partition: number; errorCode: number; baseOffset: string }[] }[];
+    }>;
+    endTxn(request: Producer & { transactionResult: boolean }): Promise<unknown>;
+  }
+}
