@@ -1,0 +1,118 @@
+import type { Connection, Query, Table } from "@lancedb/lancedb";
+import { LRUCache } from "lru-cache";
+import { messageOf } from "../../feed/errors.js";
+import { item } from "../../feed/item.js";
+import { Unretained } from "../../feed/source.js";
+import type { Column } from "../../feed/values/column.js";
+import type { ValueType } from "../../feed/values/value-type.js";
+import { fromArrowData, toArrowTable } from "./arrow-columns.js";
+import { lance } from "./library.js";
+
+export interface StoredField {
+  readonly name: string;
+  readonly type: ValueType;
+}
+
+/** Without the version, Lance would open an older one in silence if the newest manifest were lost. */
+export interface Dataset {
+  readonly name: string;
+  readonly version: number;
+}
+
+export interface DatasetWriter {
+  append(columns: NamedColumns): Promise<unknown>;
+  index(column: string): Promise<void>;
+  /** Answers the final version. */
+  close(): Promise<number>;
+}
+
+export type NamedColumns = ReadonlyMap<string, Column>;
+
+/** Lance's defaults are several gigabytes. */
+const INDEX_CACHE_BYTES = 64n << 20n;
+const METADATA_CACHE_BYTES = 32n << 20n;
+const OPEN_DATASETS = 128;
+/** Stated, so that what we store does not change with Lance's default. */
+const FILE_FORMAT = "2.2";
+const KEYS_PER_QUERY = 1024;
+
+/** The Lance datasets of one folder. Each is written once, by one writer, under a name that is never used again. */
+export class Datasets {
+  private connection: Promise<Connection> | undefined;
+  // An evicted handle is left to the garbage collector, since a query may still be using it.
+  private readonly tables = new LRUCache<string, Promise<Table>>({ max: OPEN_DATASETS });
+
+  /** Lance takes a relative path for its cloud service. */
+  constructor(private readonly absolutePath: string) {}
+
+  async create(name: string, columns: NamedColumns): Promise<DatasetWriter> {
+    const storageOptions = { new_table_data_storage_version: FILE_FORMAT };
+    const table = await (await this.connect()).createTable(name, toArrowTable(columns), { storageOptions });
+    return {
+      append: (more) => table.add(toArrowTable(more)),
+      index: (column) => table.createIndex(column, { config: lance().Index.btree() }),
+      close: () => table.version().finally(() => table.close()),
+    };
+  }
+
+  /** Rows in the order in which they were written. */
+  range(dataset: Dataset, offset: number, count: number, fields: readonly StoredField[]): AsyncGenerator<NamedColumns> {
+    return this.read(dataset, fields, (query) => query.offset(offset).limit(count));
+  }
+
+  /** The rows whose string column holds one of the keys, in no order. */
+  async *matching(
+    dataset: Dataset,
+    column: string,
+    keys: readonly string[],
+    fields: readonly StoredField[],
+  ): AsyncGenerator<NamedColumns> {
+    for (let start = 0; start < keys.length; start += KEYS_PER_QUERY) {
+      const literals = keys.slice(start, start + KEYS_PER_QUERY).map((key) => `'${key.replaceAll("'", "''")}'`);
+      yield* this.read(dataset, fields, (query) => query.where(`\`${column}\` IN (${literals.join(",")})`));
+    }
+  }
+
+  private async *read(
+    dataset: Dataset,
+    fields: readonly StoredField[],
+    narrow: (query: Query) => Query,
+  ): AsyncGenerator<NamedColumns> {
+    try {
+      const query = (await this.open(dataset)).query().select(fields.map((field) => field.name));
+      for await (const { data } of narrow(query)) {
+        yield new Map(
+          fields.map((field, index) => [field.name, fromArrowData(field.type, item(data.children, index))]),
+        );
+      }
+    } catch (error) {
+      this.tables.delete(dataset.name);
+      throw isMissingFile(error)
+        ? new Unretained(`a file of dataset ${dataset.name} is gone`, { cause: error })
+        : error;
+    }
+  }
+
+  private open({ name, version }: Dataset): Promise<Table> {
+    const table =
+      this.tables.get(name) ?? this.connect().then((connection) => connection.openTable(name, undefined, { version }));
+    this.tables.set(name, table);
+    return table;
+  }
+
+  private connect(): Promise<Connection> {
+    const { connect, Session } = lance();
+    this.connection ??= connect(this.absolutePath, {
+      session: new Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES),
+    }).catch((error: unknown) => {
+      this.connection = undefined;
+      throw error;
+    });
+    return this.connection;
+  }
+}
+
+/** Lance's errors have no codes. A denied or timed-out read must not match. */
+export function isMissingFile(error: unknown): boolean {
+  return /\bNot found: |\bwas not found\b|No such file or directory/.test(messageOf(error));
+}

@@ -1,0 +1,47 @@
+import { randomUUID } from "node:crypto";
+import { open, realpath, rename, rm } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+
+export function isErrno(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && "code" in error && typeof error.code === "string" && codes.includes(error.code);
+}
+
+/** Syncs a file, or a folder's list of names. */
+export async function sync(path: string): Promise<void> {
+  const handle = await open(path, "r");
+  try {
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+type Content = Iterable<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
+
+/** Writes and syncs a temporary file beside `path`, and lets `place` put it there. The temporary name never stays. */
+export async function writeBeside<T>(
+  path: string,
+  content: Content,
+  place: (written: string) => Promise<T>,
+): Promise<T> {
+  const temporary = join(dirname(path), `.${basename(path).slice(0, 64)}.${randomUUID()}.tmp`);
+  const handle = await open(temporary, "wx");
+  try {
+    try {
+      for await (const piece of content) await handle.writeFile(piece);
+      await handle.sync();
+    } finally {
+      await handle.close();
+    }
+    return await place(temporary);
+  } finally {
+    await rm(temporary, { force: true });
+  }
+}
+
+/** After any crash the file holds its old content or all of the new. A symbolic link is written through. */
+export async function replaceFile(path: string, content: Content): Promise<void> {
+  const target = await realpath(path).catch(() => path);
+  await writeBeside(target, content, (written) => rename(written, target));
+  await sync(dirname(target));
+}

@@ -1,0 +1,74 @@
+import { readFileSync, statSync } from "node:fs";
+import { link, mkdir, readdir, rm } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { isErrno, sync, writeBeside } from "./durable-files.js";
+import type { ObjectStore } from "./object-store.js";
+
+/** A folder on a file system that has hard links. */
+export class LocalStore implements ObjectStore {
+  private readonly root: string;
+  private readonly durableFolders = new Set<string>();
+
+  constructor(root: string) {
+    this.root = resolve(root);
+  }
+
+  // eslint-disable-next-line @typescript-eslint/require-await -- failures must reject, as in every store
+  async read(key: string): Promise<Buffer | undefined> {
+    // Objects are small. Four trips through the thread pool, or building an ENOENT error, cost more than reading one.
+    const path = this.locate(key);
+    try {
+      return statSync(path, { throwIfNoEntry: false }) && readFileSync(path);
+    } catch (error) {
+      if (isErrno(error, "ENOENT", "ENOTDIR")) return undefined;
+      throw error;
+    }
+  }
+
+  async create(key: string, bytes: Uint8Array): Promise<boolean> {
+    const path = this.locate(key);
+    await this.makeFolder(dirname(path));
+    try {
+      await writeBeside(path, [bytes], (written) => link(written, path));
+    } catch (error) {
+      if (isErrno(error, "EEXIST")) return false;
+      throw error;
+    }
+    await sync(dirname(path));
+    return true;
+  }
+
+  async list(prefix: string): Promise<string[]> {
+    try {
+      return (await readdir(this.locate(prefix))).filter((name) => !/^\..*\.tmp$/.test(name));
+    } catch (error) {
+      if (isErrno(error, "ENOENT")) return [];
+      throw error;
+    }
+  }
+
+  async remove(key: string): Promise<void> {
+    await rm(this.locate(key), { recursive: true, force: true });
+  }
+
+  locate(prefix: string): string {
+    return join(this.root, prefix);
+  }
+
+  async persist(prefix: string): Promise<void> {
+    const folder = this.locate(prefix);
+    for (const name of await readdir(folder, { recursive: true })) await sync(join(folder, name));
+    await sync(folder);
+    await this.makeFolder(dirname(folder));
+    await sync(dirname(folder));
+  }
+
+  /** A folder that exists may have been made a moment ago by a process that has not synced its name yet. */
+  private async makeFolder(folder: string): Promise<void> {
+    const first = await mkdir(folder, { recursive: true });
+    if (first === undefined && this.durableFolders.has(folder)) return;
+    const top = first !== undefined && first.length <= this.root.length ? dirname(first) : this.root;
+    for (let made = folder; made !== top; made = dirname(made)) await sync(dirname(made));
+    this.durableFolders.add(folder);
+  }
+}

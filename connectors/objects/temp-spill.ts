@@ -1,0 +1,42 @@
+import { randomUUID } from "node:crypto";
+import { type FileHandle, open, unlink } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import type { Spill } from "../../feed/changes/sorter.js";
+
+/** A spill in one file of the temporary folder. The file has no name, so even a killed process leaves nothing behind. */
+export class TempSpill implements Spill {
+  private file: Promise<FileHandle> | undefined;
+  private size = 0;
+
+  async put(bytes: Buffer): Promise<() => Promise<Buffer>> {
+    const { length } = bytes;
+    const start = this.size;
+    this.size += length;
+    const file = await (this.file ??= openNameless());
+    for (let done = 0; done < length;)
+      done += (await file.write(bytes, done, length - done, start + done)).bytesWritten;
+    return readerOf(file, start, length);
+  }
+
+  async close(): Promise<void> {
+    await (await this.file?.catch(() => undefined))?.close();
+  }
+}
+
+/** A function of its own, so that the closure cannot keep the written bytes alive. */
+function readerOf(file: FileHandle, start: number, length: number): () => Promise<Buffer> {
+  return async () => {
+    const bytes = Buffer.allocUnsafeSlow(length);
+    const { bytesRead } = await file.read(bytes, 0, length, start);
+    if (bytesRead !== length) throw new Error(`the temporary sort file gave ${bytesRead} of ${length} bytes`);
+    return bytes;
+  };
+}
+
+async function openNameless(): Promise<FileHandle> {
+  const path = join(tmpdir(), `graphfeed-sort-${randomUUID()}`);
+  const file = await open(path, "wx+", 0o600);
+  await unlink(path);
+  return file;
+}

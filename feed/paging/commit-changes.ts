@@ -1,0 +1,41 @@
+import { Filter, type FilterRequest } from "../changes/filter.js";
+import { GraphfeedError } from "../errors.js";
+import { commitAt } from "../lineage/chain.js";
+import type { Source } from "../source.js";
+import { causeOf, type CommitChangesPage } from "../wire.js";
+import { findCommit } from "./history.js";
+import { PagePacker } from "./page-packer.js";
+import { damaged, readToken, rejected, writeToken } from "./token.js";
+
+export interface CommitChangesRequest extends FilterRequest {
+  readonly page_token?: string | undefined;
+  /** Changes in a page. */
+  readonly limit?: number | undefined;
+}
+
+/** One page of a commit's changes against its first parent. */
+export async function commitChanges(
+  source: Source,
+  id: string,
+  request: CommitChangesRequest,
+): Promise<CommitChangesPage> {
+  const filter = new Filter(request);
+  const packer = new PagePacker(source, filter, request.limit);
+  const commit = await findCommit(source, id);
+  const token = request.page_token === undefined ? undefined : readToken(request.page_token, "commit", { filter });
+  if (token !== undefined && token.at.id !== commit.id) throw rejected("it belongs to another commit");
+  if (token !== undefined && token.place === undefined) throw damaged();
+  if (commit.parent === undefined) {
+    throw new GraphfeedError("conflict", `commit ${commit.id} is the first one, so it has no parent to compare with`, {
+      change_diff_refusal: { reason: "parentless_commit", graph_commit_id: commit.id },
+    });
+  }
+
+  const parent = await commitAt(source, commit, commit.depth - 1);
+  const { changes, next } = await packer.pack({ from: parent, to: commit }, token?.place);
+  return {
+    cause: causeOf(commit),
+    changes: changes.map(({ json }) => json),
+    ...(next && { next_page_token: writeToken("commit", { filter }, { at: commit, place: next }) }),
+  };
+}

@@ -1,0 +1,34 @@
+import { Filter } from "../changes/filter.js";
+import type { Commit, Source } from "../source.js";
+import { MAIN } from "../wire.js";
+import type { BaselineRequest } from "./baseline.js";
+import { type PackedChange, PagePacker } from "./page-packer.js";
+import { cursorAt, tokenCommit } from "./position.js";
+import { readToken, writeToken } from "./token.js";
+
+export interface SnapshotRequest extends BaselineRequest {
+  readonly page_token?: string | undefined;
+  readonly limit?: number | undefined;
+}
+
+export interface SnapshotPage {
+  readonly commit: Commit;
+  readonly rows: readonly PackedChange[];
+  readonly end: { readonly next_page_token: string } | { readonly cursor: string };
+}
+
+/** A baseline as inserts, in pages, for a reader that must be able to stop part-way. */
+export async function snapshotPage(source: Source, request: SnapshotRequest): Promise<SnapshotPage> {
+  const filter = new Filter(request);
+  const head = await source.head(request.branch ?? MAIN);
+  const token =
+    request.page_token === undefined ? undefined : readToken(request.page_token, "snapshot", { head, filter });
+  const commit = token === undefined ? head.commit : await tokenCommit(source, head.commit, token.at);
+  const packer = new PagePacker(source, filter, request.limit);
+  const { changes, next } = await packer.pack({ from: undefined, to: commit }, token?.place);
+  const end =
+    next === undefined
+      ? { cursor: cursorAt(head, filter, commit) }
+      : { next_page_token: writeToken("snapshot", { head, filter }, { at: commit, place: next }) };
+  return { commit, rows: changes, end };
+}

@@ -1,0 +1,153 @@
+/**
+ * Cursors and page tokens: base64url of a JSON object and a checksum. The checksum only catches damage. Anyone can
+ * make a token, so whoever reads one checks every commit that it names against the branch that was asked for.
+ */
+import { hash } from "node:crypto";
+import type { Filter } from "../changes/filter.js";
+import type { Place } from "../changes/range.js";
+import { badRequest, type GraphfeedError, quote } from "../errors.js";
+import type { ChainPoint } from "../lineage/chain.js";
+import type { Head } from "../source.js";
+
+const VERSION = 1;
+const MAX_TOKEN_BYTES = 4096;
+const CHECKSUM_BYTES = 6;
+
+const PURPOSES = {
+  cursor: "a feed cursor",
+  feed: "a page token of the feed",
+  commit: "a page token of a commit's changes",
+  snapshot: "a page token of a snapshot",
+  history: "a page token of a commit list",
+} as const;
+
+export type Purpose = keyof typeof PURPOSES;
+
+/** What a token is valid for. A request must have the same. */
+export interface Scope {
+  readonly head?: Head;
+  readonly filter?: Filter;
+}
+
+export interface Token {
+  /** The commit that the reader has finished (a cursor), is inside (a page of changes) or gets next (a commit list). */
+  readonly at: ChainPoint;
+  /** The head that the first page saw. */
+  readonly tip?: ChainPoint;
+  /** The greatest depth that this poll looks at. */
+  readonly stop?: number;
+  /** The first change of the next page. */
+  readonly place?: Place;
+}
+
+export function rejected(reason: string): GraphfeedError {
+  return badRequest(`change cursor rejected: ${reason}`);
+}
+
+export function damaged(): GraphfeedError {
+  return rejected("it is damaged, or was not made by graphfeed");
+}
+
+export function writeToken(purpose: Purpose, scope: Scope, { at, tip, stop, place }: Token): string {
+  const body = Buffer.from(
+    JSON.stringify({
+      v: VERSION,
+      use: purpose,
+      ...bindings(scope),
+      at: [at.id, at.depth],
+      tip: tip && [tip.id, tip.depth],
+      stop,
+      place: place && [place.kind, place.type, place.prefix, place.digest],
+    }),
+  );
+  return Buffer.concat([body, checksum(body)]).toString("base64url");
+}
+
+export function readToken(text: string, purpose: Purpose, scope: Scope): Token {
+  const fields = unpack(text);
+  const version = fields.get("v");
+  if (typeof version === "number" && version > VERSION) {
+    throw rejected(`it has format ${version}, from a newer graphfeed; this one reads format ${VERSION}`);
+  }
+  const actual = Object.entries(PURPOSES).find(([name]) => name === fields.get("use"));
+  if (version !== VERSION || actual === undefined) throw damaged();
+  if (actual[0] !== purpose) throw rejected(`it is ${actual[1]}, where ${PURPOSES[purpose]} is needed`);
+
+  const wanted = bindings(scope);
+  const branch = quote(scope.head?.branch ?? "");
+  if (fields.get("source") !== wanted.source) {
+    throw rejected("it belongs to another source, or to an earlier one in the same place. Take a new baseline");
+  }
+  if (fields.get("branch") !== wanted.branch) throw rejected(`it belongs to another branch than ${branch}`);
+  if (fields.get("life") !== wanted.life) {
+    throw rejected(`branch ${branch} was deleted and created again since. Take a new baseline`);
+  }
+  if (fields.get("filter") !== wanted.filter) throw rejected("it was made with other filters; repeat the same ones");
+
+  const optional = <T>(name: string, read: (field: unknown) => T): T | undefined =>
+    fields.has(name) ? read(fields.get(name)) : undefined;
+  return {
+    at: readPoint(fields.get("at")),
+    tip: optional("tip", readPoint),
+    stop: optional("stop", readDepth),
+    place: optional("place", readPlace),
+  };
+}
+
+function bindings({ head, filter }: Scope): Record<"source" | "branch" | "life" | "filter", string | undefined> {
+  return {
+    source: head && digest(head.source),
+    branch: head && digest(head.branch),
+    life: head?.life,
+    filter: filter && digest(filter.binding),
+  };
+}
+
+function digest(text: string): string {
+  return hash("sha256", text, "base64url").slice(0, 11);
+}
+
+function checksum(body: Buffer): Buffer {
+  return hash("sha256", body, "buffer").subarray(0, CHECKSUM_BYTES);
+}
+
+function unpack(text: string): Map<string, unknown> {
+  if (text.length > MAX_TOKEN_BYTES) throw rejected(`it is longer than ${MAX_TOKEN_BYTES} bytes`);
+  const bytes = Buffer.from(text, "base64url");
+  const body = bytes.subarray(0, -CHECKSUM_BYTES);
+  if (bytes.toString("base64url") !== text || !checksum(body).equals(bytes.subarray(-CHECKSUM_BYTES))) throw damaged();
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(body.toString());
+  } catch {
+    throw damaged();
+  }
+  if (typeof parsed !== "object" || parsed === null) throw damaged();
+  return new Map(Object.entries(parsed));
+}
+
+function readList(field: unknown): unknown[] {
+  if (!Array.isArray(field)) throw damaged();
+  return field;
+}
+
+function readText(field: unknown): string {
+  if (typeof field !== "string") throw damaged();
+  return field;
+}
+
+function readDepth(field: unknown): number {
+  if (typeof field !== "number" || !Number.isSafeInteger(field) || field < 0) throw damaged();
+  return field;
+}
+
+function readPoint(field: unknown): ChainPoint {
+  const [id, depth] = readList(field);
+  return { id: readText(id), depth: readDepth(depth) };
+}
+
+function readPlace(field: unknown): Place {
+  const [kind, type, prefix, idDigest] = readList(field);
+  if (kind !== "node" && kind !== "edge") throw damaged();
+  return { kind, type: readText(type), prefix: readText(prefix), digest: readText(idDigest) };
+}

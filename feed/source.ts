@@ -1,0 +1,108 @@
+/**
+ * What a source provides.
+ *
+ * A source is a tree of immutable commits, joined by their first parents, and branches that each point at one. A
+ * commit holds a pin for every entity type, and a pin names that type's rows at that commit.
+ *
+ * Rows and changes come in batches, in the UTF-8 byte order of their ids, each id once, starting at the first id that
+ * is not below `floor`. Batches are bounded in bytes, and may be empty. Reading writes nothing to the source. Data that
+ * is gone for good is reported by throwing `Unretained`; any other failure is an ordinary error, never a gap.
+ */
+import type { Column } from "./values/column.js";
+import type { ValueType } from "./values/value-type.js";
+
+export type EntityKind = "node" | "edge";
+
+export interface Property {
+  /** Stays through a rename. */
+  readonly id: string;
+  readonly name: string;
+  readonly type: ValueType;
+}
+
+export interface EntityType {
+  /** Opaque. Stays through a rename, and changes when the type is dropped and added again. */
+  readonly id: string;
+  readonly kind: EntityKind;
+  readonly name: string;
+  readonly properties: readonly Property[];
+}
+
+/**
+ * One entity, as a position in columns: its type's properties in order, then for an edge its two endpoints. A row that
+ * is being written may have more columns after those.
+ */
+export interface Row {
+  readonly id: string;
+  readonly columns: readonly Column[];
+  readonly at: number;
+}
+
+/** An insert has no `before`, a delete no `after`. The two always differ. */
+export interface Change {
+  readonly id: string;
+  readonly before: Row | undefined;
+  readonly after: Row | undefined;
+}
+
+export type Batches<T> = AsyncIterable<readonly T[]>;
+
+export interface Pin {
+  readonly type: EntityType;
+  /** Two pins of one type with the same state hold the same rows. */
+  readonly state: string;
+}
+
+export interface Commit {
+  readonly id: string;
+  readonly parent: string | undefined;
+  readonly mergedParent: string | undefined;
+  /** The branch that it was made on. */
+  readonly branch: string;
+  readonly actor: string | undefined;
+  /** Microseconds since 1970 UTC. */
+  readonly time: number;
+  /** Steps along first parents from the first commit. */
+  readonly depth: number;
+  readonly pins: readonly Pin[];
+}
+
+export interface Head {
+  /** The source's identity, which a source made again in the same place does not share. */
+  readonly source: string;
+  readonly branch: string;
+  /** Tells this branch from earlier and later ones of the same name. */
+  readonly life: string;
+  readonly commit: Commit;
+}
+
+/** One type at two commits. A side is missing where the type does not exist. */
+export interface Interval {
+  /** As the newer side has it, or the older one if it was dropped. */
+  readonly type: EntityType;
+  readonly from: Pin | undefined;
+  readonly to: Pin | undefined;
+}
+
+export interface Source {
+  /** The newest commit of a branch, never from a cache. Throws `not_found` for an unknown branch. */
+  head(branch: string): Promise<Head>;
+
+  /** The id is a user's text. */
+  commit(id: string): Promise<Commit | undefined>;
+
+  /** The commit at a depth, from 0 to its own, on a commit's first-parent chain. It does not walk the chain. */
+  ancestor(commit: Commit, depth: number): Promise<Commit>;
+
+  rows(pin: Pin, floor: string): Batches<Row>;
+
+  /**
+   * A commit's net change to one type against its first parent, at a cost that follows the change. Undefined when
+   * the source has no better way than comparing the two pins' rows.
+   */
+  changes(commit: Commit, interval: Interval, floor: string): Promise<Batches<Change> | undefined>;
+}
+
+export class Unretained extends Error {
+  override readonly name = "Unretained";
+}

@@ -1,0 +1,93 @@
+import { item } from "../item.js";
+import { type Value, type ValueType, widthOf } from "./value-type.js";
+
+/**
+ * A column in Arrow's buffer layout, except that flags take a byte each. Values are read straight from the buffers:
+ * apache-arrow's own getters round timestamps through doubles and drop a leading U+FEFF.
+ */
+export interface Column {
+  readonly type: ValueType;
+  readonly length: number;
+  /** Bytes per value in `data`, or 0 when `offsets` delimit the values. */
+  readonly width: number;
+  /** 0 for a null. Absent when the column has none. */
+  readonly valid: Uint8Array | undefined;
+  /** Into `data` for strings and binaries, into the child for lists. */
+  readonly offsets: Int32Array;
+  readonly data: Buffer;
+  readonly children: readonly Column[];
+}
+
+export const NO_OFFSETS = new Int32Array(0);
+export const NO_DATA = Buffer.alloc(0);
+
+export function nullColumn(type: ValueType, length: number): Column {
+  const width = widthOf(type) ?? 0;
+  return {
+    type,
+    length,
+    width,
+    valid: new Uint8Array(length),
+    offsets: width === 0 ? new Int32Array(length + 1) : NO_OFFSETS,
+    data: Buffer.alloc(width * length),
+    children: type.kind === "list" ? [nullColumn(type.of, 0)] : [],
+  };
+}
+
+export function isNull(column: Column, at: number): boolean {
+  return column.valid !== undefined && column.valid[at] === 0;
+}
+
+/** Where a value starts: in `data`, or for a list in its child. The next value's start is its end. */
+export function startOf(column: Column, at: number): number {
+  return column.width > 0 ? at * column.width : (column.offsets[at] ?? 0);
+}
+
+export function textAt(column: Column, at: number): string {
+  return column.data.toString("utf8", startOf(column, at), startOf(column, at + 1));
+}
+
+export function textsOf(column: Column): string[] {
+  const texts = new Array<string>(column.length);
+  for (let at = 0; at < column.length; at++) texts[at] = textAt(column, at);
+  return texts;
+}
+
+/** A value of at most 32 bits, or a double. */
+export function numberAt(column: Column, at: number): number {
+  const { type, data, width } = column;
+  if (type.kind === "float") return width === 4 ? data.readFloatLE(at * 4) : data.readDoubleLE(at * 8);
+  return type.kind === "int" && !type.signed ? data.readUIntLE(at * width, width) : data.readIntLE(at * width, width);
+}
+
+export function bigintAt(column: Column, at: number): bigint {
+  const { type, data } = column;
+  return type.kind === "int" && !type.signed ? data.readBigUInt64LE(at * 8) : data.readBigInt64LE(at * 8);
+}
+
+export function valueAt(column: Column, at: number): Value {
+  if (isNull(column, at)) return null;
+  const start = startOf(column, at);
+  const end = startOf(column, at + 1);
+  switch (column.type.kind) {
+    case "bool":
+      return column.data[at] !== 0;
+    case "int":
+    case "date":
+    case "timestamp":
+      return column.width === 8 ? bigintAt(column, at) : numberAt(column, at);
+    case "float":
+      return numberAt(column, at);
+    case "string":
+      return textAt(column, at);
+    case "binary":
+      return column.data.subarray(start, end);
+    case "list":
+      return Array.from({ length: end - start }, (_, index) => valueAt(item(column.children, 0), start + index));
+  }
+}
+
+export function bytesOf(column: Column): number {
+  const own = (column.valid?.length ?? 0) + column.offsets.byteLength + column.data.length;
+  return column.children.reduce((sum, child) => sum + bytesOf(child), own);
+}

@@ -1,0 +1,114 @@
+/** Text files as people save them: UTF-8 or UTF-16, with or without a BOM, with any of the three line endings. */
+import { isUtf8 } from "node:buffer";
+import { badRequest, type GraphfeedError, overLimit } from "../errors.js";
+
+export const MAX_LINE_BYTES = 128 << 20;
+const LF = 0x0a;
+const CR = 0x0d;
+/** A caller may hand over a whole file at once. */
+const PIECE_BYTES = 256 << 10;
+const SNIFFED_BYTES = 4;
+
+export type Bytes = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+export interface TextLines {
+  /** The number of the first line, counting from 1. */
+  readonly first: number;
+  readonly lines: readonly string[];
+}
+
+export async function decodeText(bytes: Uint8Array): Promise<string> {
+  const all: string[] = [];
+  for await (const { lines } of textLines([bytes], "keep ends")) all.push(lines.join(""));
+  return all.join("");
+}
+
+export async function* textLines(input: Bytes, ends?: "keep ends"): AsyncGenerator<TextLines> {
+  let first = 1;
+  let held: Buffer[] = [];
+  let heldBytes = 0;
+  const split = (bytes: Buffer): TextLines => {
+    if (!isUtf8(bytes)) throw notUtf8(bytes, first);
+    const text = bytes.toString();
+    const lines =
+      ends === "keep ends" ? text.split(/(?<=\n|\r(?!\n))/) : text.split(text.includes("\r") ? /\r\n?|\n/ : "\n");
+    if (lines.at(-1) === "") lines.pop();
+    // Files that were joined with `cat` have a BOM wherever one of them started.
+    const batch = { first, lines: lines.map((line) => (line.startsWith("\uFEFF") ? line.slice(1) : line)) };
+    first += lines.length;
+    return batch;
+  };
+
+  for await (const piece of asUtf8(input, () => first)) {
+    // A CR at the very end may be half of a CRLF, so it waits for the next piece.
+    const cut = Math.max(piece.lastIndexOf(LF), piece.subarray(0, -1).lastIndexOf(CR)) + 1;
+    if (cut > 0) {
+      yield split(Buffer.concat([...held, piece.subarray(0, cut)]));
+      held = [];
+      heldBytes = 0;
+    }
+    held.push(Buffer.from(piece.subarray(cut)));
+    heldBytes += piece.length - cut;
+    if (heldBytes > MAX_LINE_BYTES) {
+      throw overLimit(
+        `line ${first} is longer than ${MAX_LINE_BYTES >> 20} MiB`,
+        "line_bytes",
+        MAX_LINE_BYTES,
+        heldBytes,
+      );
+    }
+  }
+  if (heldBytes > 0) yield split(Buffer.concat(held));
+}
+
+async function* asUtf8(input: Bytes, line: () => number): AsyncGenerator<Buffer> {
+  let decoder: InstanceType<typeof TextDecoder> | undefined;
+  let started = false;
+  const transcode = (piece?: Buffer): Buffer => {
+    try {
+      return Buffer.from(decoder?.decode(piece, { stream: piece !== undefined }) ?? "");
+    } catch {
+      throw badRequest(`line ${line()} or a later one is not valid UTF-16; save the file as UTF-8`);
+    }
+  };
+  for await (const piece of pieces(input)) {
+    if (!started) decoder = decoderFor(piece);
+    started = true;
+    yield decoder === undefined ? piece : transcode(piece);
+  }
+  yield transcode();
+}
+
+/** The first piece is long enough to tell the encoding by, unless the input is shorter. */
+async function* pieces(input: Bytes): AsyncGenerator<Buffer> {
+  let start: Buffer | undefined = Buffer.alloc(0);
+  for await (const chunk of input) {
+    let bytes: Buffer = Buffer.from(chunk.buffer, chunk.byteOffset, chunk.byteLength);
+    if (start !== undefined) {
+      bytes = start.length > 0 || bytes.length < SNIFFED_BYTES ? Buffer.concat([start, bytes]) : bytes;
+      start = bytes.length < SNIFFED_BYTES ? bytes : undefined;
+      if (start !== undefined) continue;
+    }
+    for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
+  }
+  if (start !== undefined) yield start;
+}
+
+function decoderFor(start: Buffer): InstanceType<typeof TextDecoder> | undefined {
+  const hex = start.toString("hex", 0, SNIFFED_BYTES);
+  const unreadable = /^1f8b/.test(hex)
+    ? "compressed with gzip; unpack it first"
+    : /^(0000|fffe0000|..000000)/.test(hex)
+      ? "UTF-32 or not text; save it as UTF-8"
+      : undefined;
+  if (unreadable !== undefined) throw badRequest(`the file is ${unreadable}`, { input_error: { line: 1 } });
+  if (/^(fffe|..00)/.test(hex)) return new TextDecoder("utf-16le", { fatal: true });
+  return /^(feff|00)/.test(hex) ? new TextDecoder("utf-16be", { fatal: true }) : undefined;
+}
+
+function notUtf8(bytes: Buffer, first: number): GraphfeedError {
+  const lines = bytes.toString("latin1").split(/\r\n?|\n/);
+  const line = first + lines.findIndex((text) => !isUtf8(Buffer.from(text, "latin1")));
+  const message = `line ${line}: the text is not valid UTF-8; the file may be Latin-1 or Windows-1252, so save it as UTF-8`;
+  return badRequest(message, { input_error: { line } });
+}

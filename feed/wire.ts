@@ -1,0 +1,101 @@
+/** The shapes that consumers see. Changes are carried as JSON text, so that no digit depends on a JavaScript number. */
+import type { Commit } from "./source.js";
+
+export const MAIN = "main";
+
+export interface Cause {
+  readonly graph_commit_id: string;
+  readonly parent_commit_id?: string;
+  readonly merged_parent_commit_id?: string;
+  readonly authored_branch: string;
+  readonly actor_id?: string;
+  /** Microseconds since 1970 UTC. */
+  readonly authored_at: number;
+}
+
+export interface CommitInfo {
+  readonly graph_commit_id: string;
+  /** Null for a commit made on main. */
+  readonly graph_branch: string | null;
+  readonly graph_manifest_version: number;
+  readonly parent_commit_id: string | null;
+  readonly merged_parent_commit_id: string | null;
+  readonly actor_id: string | null;
+  /** Microseconds since 1970 UTC. */
+  readonly created_at: number;
+  readonly kind: "published";
+  readonly published: true;
+}
+
+export interface CommitsPage {
+  readonly commits: readonly CommitInfo[];
+  readonly head_commit_id: string;
+  readonly next_page_token?: string;
+}
+
+export interface Block<C = string> {
+  readonly cause: Cause;
+  readonly changes: readonly C[];
+}
+
+export interface CommitChangesPage<C = string> extends Block<C> {
+  readonly next_page_token?: string;
+}
+
+/** It has either `next_page_token`, when it stops inside its last block, or `cursor` and `caught_up`. */
+export interface FeedPage<C = string> {
+  readonly blocks: readonly Block<C>[];
+  readonly next_page_token?: string;
+  readonly cursor?: string;
+  readonly caught_up?: boolean;
+}
+
+export interface Handshake {
+  readonly snapshot_commit_id: string;
+  readonly resume_cursor: string;
+}
+
+export function causeOf(commit: Commit): Cause {
+  return {
+    graph_commit_id: commit.id,
+    ...(commit.parent !== undefined && { parent_commit_id: commit.parent }),
+    ...(commit.mergedParent !== undefined && { merged_parent_commit_id: commit.mergedParent }),
+    authored_branch: commit.branch,
+    ...(commit.actor !== undefined && { actor_id: commit.actor }),
+    authored_at: commit.time,
+  };
+}
+
+export function commitInfo(commit: Commit): CommitInfo {
+  return {
+    graph_commit_id: commit.id,
+    graph_branch: commit.branch === MAIN ? null : commit.branch,
+    graph_manifest_version: commit.depth + 1,
+    parent_commit_id: commit.parent ?? null,
+    merged_parent_commit_id: commit.mergedParent ?? null,
+    actor_id: commit.actor ?? null,
+    created_at: commit.time,
+    kind: "published",
+    published: true,
+  };
+}
+
+export function blockJson({ cause, changes, next_page_token }: CommitChangesPage): string {
+  return withMembers(`{"cause":${JSON.stringify(cause)},"changes":[${changes.join(",")}]}`, { next_page_token });
+}
+
+export function feedPageJson({ blocks, next_page_token, cursor, caught_up }: FeedPage): string {
+  return withMembers(`{"blocks":[${blocks.map(blockJson).join(",")}]}`, { next_page_token, cursor, caught_up });
+}
+
+/** Turns a block's changes into Events: each gains the cause, and the last of a whole block says so. */
+export function eventWriter(cause: Cause): (change: string, last: boolean) => string {
+  const causeMember = `,"cause":${JSON.stringify(cause)}`;
+  return (change, last) => `${change.slice(0, -1)}${causeMember}${last ? ',"last":true}' : "}"}`;
+}
+
+/** Adds members to the JSON text of an object that has some already. */
+export function withMembers(json: string, members: object): string {
+  const added = JSON.stringify(members);
+  return added === "{}" ? json : `${json.slice(0, -1)},${added.slice(1)}`;
+}

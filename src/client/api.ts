@@ -1,0 +1,69 @@
+/** What can be asked of a graph. A local graph and the HTTP client both provide it, with the same answers. */
+import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
+import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
+import type { HistoryRequest } from "../../feed/paging/history.js";
+import type { PollRequest } from "../../feed/paging/poll.js";
+import type { EntityKind } from "../../feed/source.js";
+import type { Bytes } from "../../feed/values/text-lines.js";
+import type { CommitChangesPage, CommitInfo, CommitsPage, FeedPage, Handshake } from "../../feed/wire.js";
+
+export interface LoadProgress {
+  readonly phase: "reading" | "writing";
+  readonly type?: string;
+  readonly records: number;
+}
+
+export interface LoadRequest {
+  /** `append`, `merge` (the default), `overwrite` or `upsert`. */
+  readonly mode?: string | undefined;
+  readonly branch?: string | undefined;
+  /** The branch to fork when `branch` does not exist. */
+  readonly from?: string | undefined;
+  readonly onProgress?: ((progress: LoadProgress) => void) | undefined;
+}
+
+export interface Loaded {
+  readonly branch: string;
+  readonly base_branch: string | null;
+  readonly branch_created: boolean;
+  readonly mode: string;
+  readonly nodes: readonly { readonly name: string; readonly entities_loaded: number }[];
+  readonly edges: Loaded["nodes"];
+  readonly total_entities: number;
+  readonly actor_id: string | null;
+  /** Null when the input had no record. */
+  readonly commit: CommitInfo | null;
+  readonly embedding_generation: "unsupported" | null;
+}
+
+export interface Snapshot {
+  readonly graph_branch: string;
+  readonly graph_manifest_version: number;
+  readonly internal_schema_version: number;
+  readonly datasets: readonly {
+    readonly entity_kind: EntityKind;
+    readonly type_name: string;
+    readonly dataset_path: string;
+    readonly published_dataset_version: number;
+    readonly native_dataset_branch: string | null;
+    readonly entity_count: number;
+  }[];
+}
+
+export interface Baseline {
+  readonly records: Lines;
+  /** Only once `records` has been read to its end. */
+  handshake(): Handshake;
+}
+
+export interface GraphApi {
+  load(jsonl: Bytes, request: LoadRequest): Promise<Loaded>;
+  export(request: ExportRequest): Promise<Lines>;
+  snapshot(branch?: string): Promise<Snapshot>;
+  schema(): Promise<{ readonly schema_source: string }>;
+  commits(request: HistoryRequest): Promise<CommitsPage>;
+  commit(id: string): Promise<CommitInfo>;
+  commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage>;
+  poll(request: PollRequest): Promise<FeedPage>;
+  baseline(request: BaselineRequest): Promise<Baseline>;
+}

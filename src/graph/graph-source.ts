@@ -1,0 +1,38 @@
+import type { Batches, Change, Commit, Head, Interval, Row, Source } from "../../feed/source.js";
+import type { GraphCommit, GraphPin } from "./store/commit-log.js";
+import type { GraphStore } from "./store/graph-store.js";
+import { afterFields, beforeFields } from "./store/segment-columns.js";
+
+/** A graph as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
+export class GraphSource implements Source {
+  constructor(private readonly store: GraphStore) {}
+
+  async head(branch: string): Promise<Omit<Head, "commit"> & { commit: GraphCommit }> {
+    const slot = await this.store.branches.head(branch);
+    return {
+      source: slot.graph,
+      branch,
+      life: String(slot.life),
+      commit: await this.store.commits.require(slot.commit),
+    };
+  }
+
+  commit(id: string): Promise<GraphCommit | undefined> {
+    return this.store.commits.published(id);
+  }
+
+  ancestor(commit: Commit, depth: number): Promise<GraphCommit> {
+    return this.store.commits.ancestor(commit.id, depth);
+  }
+
+  async *rows(pin: GraphPin, floor: string): Batches<Row> {
+    yield* (await this.store.state(pin)).rows(floor);
+  }
+
+  async changes(commit: GraphCommit, interval: Interval, floor: string): Promise<Batches<Change> | undefined> {
+    const type = commit.pins.find((pin) => pin === interval.to)?.type;
+    const change = commit.record.changes.find((recorded) => recorded.type === type?.key);
+    if (type === undefined || change === undefined) return undefined;
+    return (await this.store.segments.open(type, change.segment)).changes(floor, afterFields(type), beforeFields(type));
+  }
+}

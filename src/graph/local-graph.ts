@@ -1,0 +1,128 @@
+import { fileURLToPath } from "node:url";
+import { LocalStore } from "../../connectors/objects/local-store.js";
+import type { ObjectStore } from "../../connectors/objects/object-store.js";
+import { compareIds } from "../../feed/changes/order.js";
+import { badRequest } from "../../feed/errors.js";
+import {
+  baseline,
+  type BaselineRequest,
+  exportRecords,
+  type ExportRequest,
+  type Lines,
+} from "../../feed/paging/baseline.js";
+import { commitChanges, type CommitChangesRequest } from "../../feed/paging/commit-changes.js";
+import { findCommit, history, type HistoryRequest } from "../../feed/paging/history.js";
+import { feedPage, poll, type PollRequest } from "../../feed/paging/poll.js";
+import type { Bytes } from "../../feed/values/text-lines.js";
+import {
+  type CommitChangesPage,
+  type CommitInfo,
+  commitInfo,
+  type CommitsPage,
+  type FeedPage,
+  MAIN,
+} from "../../feed/wire.js";
+import type { Baseline, GraphApi, Loaded, LoadRequest, Snapshot } from "../client/api.js";
+import { GraphSource } from "./graph-source.js";
+import { parseSchema } from "./schema/parse-schema.js";
+import { createGraph, openGraphStore } from "./store/create-graph.js";
+import { FORMAT } from "./store/frame.js";
+import type { GraphStore } from "./store/graph-store.js";
+import { lineRecords, spreadRecords } from "./write/json-records.js";
+import { load } from "./write/load.js";
+
+/** A path or a `file://` address. */
+export function objectsAt(uri: string): ObjectStore {
+  const scheme = /^([a-z][a-z0-9+.-]*):\/\//i.exec(uri)?.[1]?.toLowerCase();
+  if (uri === "") throw badRequest("the graph's path is empty");
+  if (scheme === undefined) return new LocalStore(uri);
+  if (scheme === "file") return new LocalStore(fileURLToPath(uri));
+  throw badRequest(
+    `a graph is a folder or a file:// address, not ${scheme}://${scheme.startsWith("http") ? "; for a server use --server" : ""}`,
+  );
+}
+
+/** A graph opened directly on its storage. Every route and command is a wrapper of one of these calls. */
+export class LocalGraph implements GraphApi {
+  readonly source: GraphSource;
+
+  static async init(
+    objects: ObjectStore,
+    source: string,
+    options: { actor?: string; force?: boolean } = {},
+  ): Promise<void> {
+    await createGraph(objects, { ...options, source, definition: parseSchema(source) });
+  }
+
+  static async open(objects: ObjectStore): Promise<LocalGraph> {
+    return new LocalGraph(await openGraphStore(objects), undefined);
+  }
+
+  private constructor(
+    private readonly store: GraphStore,
+    private readonly actor: string | undefined,
+  ) {
+    this.source = new GraphSource(store);
+  }
+
+  /** The same graph, with writes recorded under an actor's name. */
+  as(actor: string | undefined): LocalGraph {
+    return new LocalGraph(this.store, actor);
+  }
+
+  load(jsonl: Bytes, request: LoadRequest): Promise<Loaded> {
+    return load(this.store, request, { records: lineRecords(jsonl), lenient: false, actor: this.actor });
+  }
+
+  /** Records may spread over lines and have extra keys. */
+  loadLenient(text: string, request: LoadRequest): Promise<Loaded> {
+    return load(this.store, request, { records: spreadRecords(text), lenient: true, actor: this.actor });
+  }
+
+  export(request: ExportRequest): Promise<Lines> {
+    return exportRecords(this.source, request);
+  }
+
+  async snapshot(branch = MAIN): Promise<Snapshot> {
+    const { commit } = await this.source.head(branch);
+    const datasets = commit.pins.map(({ type, version, rows }) => ({
+      entity_kind: type.kind,
+      type_name: type.name,
+      dataset_path: `tables/${type.kind}.${type.name}.lance`,
+      published_dataset_version: version,
+      native_dataset_branch: null,
+      entity_count: rows,
+    }));
+    return {
+      graph_branch: branch,
+      graph_manifest_version: commitInfo(commit).graph_manifest_version,
+      internal_schema_version: FORMAT,
+      datasets: datasets.sort((a, b) => compareIds(a.dataset_path, b.dataset_path)),
+    };
+  }
+
+  async schema(): Promise<{ schema_source: string }> {
+    return { schema_source: (await this.source.head(MAIN)).commit.catalog.source };
+  }
+
+  commits(request: HistoryRequest): Promise<CommitsPage> {
+    return history(this.source, request);
+  }
+
+  async commit(id: string): Promise<CommitInfo> {
+    return commitInfo(await findCommit(this.source, id));
+  }
+
+  commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage> {
+    return commitChanges(this.source, id, request);
+  }
+
+  async poll(request: PollRequest): Promise<FeedPage> {
+    return feedPage(await poll(this.source, request));
+  }
+
+  async baseline(request: BaselineRequest): Promise<Baseline> {
+    const { records, handshake } = await baseline(this.source, request);
+    return { records, handshake: () => handshake };
+  }
+}

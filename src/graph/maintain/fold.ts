@@ -1,0 +1,54 @@
+import type { GraphPin } from "../store/commit-log.js";
+import type { GraphStore } from "../store/graph-store.js";
+import type { Layout } from "../store/records.js";
+import { SegmentWriter } from "../store/segment-writer.js";
+
+/** A dataset is settled while it is this many times the size of everything above it. */
+const TIER_RATIO = 4;
+const MAX_UNSETTLED = 32;
+const MAX_UNSETTLED_DATASETS = 4;
+const MAX_INLINE_BYTES = 2 << 20;
+
+/**
+ * The layout that a write should build on: the pin's own, folded first if that is due. Every writer on a pin asks
+ * this, so no crash or race can let the number of segments grow past its bound.
+ */
+export async function foldedLayout(store: GraphStore, pin: GraphPin): Promise<Layout> {
+  const layout = await store.layout(pin);
+  const first = foldStart(layout);
+  if (first === undefined) return layout;
+
+  const state = await store.open(pin.type, layout);
+  const writer = new SegmentWriter(store.segments, pin.type, first === 0 ? "rows" : "delta");
+  let folded: Layout;
+  try {
+    for await (const entries of state.entries("", first)) {
+      await writer.write(first === 0 ? entries.filter((entry) => entry.after !== undefined) : entries);
+    }
+    const dataset = await writer.finish();
+    folded = [...layout.slice(0, first), ...(dataset ? [dataset] : [])];
+  } catch (error) {
+    await writer.discard();
+    throw error;
+  }
+  if (await store.recordFold(pin, folded)) return folded;
+  await writer.discard();
+  return store.layout(pin);
+}
+
+/** Where the unsettled segments start, once there are enough of them to fold. */
+function foldStart(layout: Layout): number | undefined {
+  let first = layout.length;
+  let above = 0;
+  for (const [index, ref] of [...layout.entries()].reverse()) {
+    if (!("dataset" in ref) || ref.bytes <= TIER_RATIO * above) first = index;
+    above += ref.bytes;
+  }
+  const unsettled = layout.slice(first);
+  const inline = unsettled.filter((ref) => !("dataset" in ref));
+  const due =
+    unsettled.length >= MAX_UNSETTLED ||
+    unsettled.length - inline.length >= MAX_UNSETTLED_DATASETS ||
+    inline.reduce((sum, ref) => sum + ref.bytes, 0) >= MAX_INLINE_BYTES;
+  return due ? first : undefined;
+}

@@ -1,0 +1,110 @@
+import { hash } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import { badRequest, GraphfeedError, quote } from "../../../feed/errors.js";
+import { Frames } from "./frame.js";
+import type { Slot } from "./records.js";
+
+const MAX_NAME_LENGTH = 255;
+/** Slot names count down from here, so that the newest is the first in a sorted listing. */
+const LAST_SLOT = 999_999_999_999;
+
+/** Branches, each an append-only sequence of numbered slots. Claiming a slot is the only write that takes effect. */
+export class BranchLog {
+  private readonly slots: Frames<Slot>;
+  private readonly lastSeen = new LRUCache<string, number>({ max: 1024 });
+
+  constructor(objects: ObjectStore) {
+    this.slots = new Frames(objects, "a slot of a branch");
+  }
+
+  async slot(branch: string, number: number): Promise<Slot | undefined> {
+    return (await this.slots.read(slotKey(branch, number)))?.header;
+  }
+
+  async requireSlot(branch: string, number: number): Promise<Slot> {
+    return (await this.slots.require(slotKey(branch, number))).header;
+  }
+
+  /**
+   * Two reads when nothing is new, and otherwise the logarithm of what is. The slot seen last is read again, so that a
+   * store that was replaced or restored under a running process is not taken for an idle one.
+   */
+  async newest(branch: string): Promise<Slot | undefined> {
+    checkBranchName(branch);
+    let newest = (await this.slot(branch, this.lastSeen.get(branch) ?? 0)) ?? (await this.slot(branch, 0));
+    if (newest === undefined) return undefined;
+
+    let absent = Infinity;
+    for (let stride = 1; newest.number + 1 < absent; stride *= 2) {
+      const probe: number = absent === Infinity ? newest.number + stride : Math.floor((newest.number + absent) / 2);
+      const found = await this.slot(branch, probe);
+      if (found === undefined) absent = probe;
+      else newest = found;
+    }
+    this.lastSeen.set(branch, newest.number);
+    return newest;
+  }
+
+  /** The newest slot of a branch that exists. */
+  async head(branch: string): Promise<Slot> {
+    const slot = await this.newest(branch);
+    if (slot === undefined || slot.event === "deleted") {
+      throw new GraphfeedError("not_found", `there is no branch ${quote(branch)}`);
+    }
+    return slot;
+  }
+
+  /** False when another writer has the slot. */
+  async claim(slot: Slot): Promise<boolean> {
+    const key = slotKey(slot.branch, slot.number);
+    try {
+      const won = await this.slots.create(key, slot);
+      if (won) this.lastSeen.set(slot.branch, slot.number);
+      return won;
+    } catch (error) {
+      // The failure may have come after the slot appeared.
+      const holder = await this.slots.read(key).then(
+        (frame) => frame?.header.commit,
+        () => slot.commit,
+      );
+      if (holder !== slot.commit) throw error;
+      throw new GraphfeedError(
+        "outcome_unknown",
+        `storage failed while publishing commit ${slot.commit}; see whether it stands with: graphfeed commit show ${slot.commit}`,
+        {},
+        { cause: error },
+      );
+    }
+  }
+
+  /** Starts a branch at a commit. Undefined when the name is taken. */
+  async create(graph: string, branch: string, commit: string): Promise<Slot | undefined> {
+    const last = await this.newest(branch);
+    if (last !== undefined && last.event !== "deleted") return undefined;
+    const number = last === undefined ? 0 : last.number + 1;
+    const slot: Slot = { graph, branch, number, event: "created", life: number, commit };
+    return (await this.claim(slot)) ? slot : undefined;
+  }
+}
+
+/** The digest keeps apart names that differ only in case, or that a file system would not take. */
+function slotKey(branch: string, number: number): string {
+  const readable = branch
+    .slice(0, 40)
+    .toLowerCase()
+    .replace(/[^a-z0-9]/g, "_");
+  return `branches/${readable}-${hash("sha256", branch).slice(0, 24)}/${String(LAST_SLOT - number).padStart(12, "0")}`;
+}
+
+function checkBranchName(name: string): void {
+  const refuse = (cause: string): never => {
+    throw badRequest(`${quote(name)} is not a branch name: ${cause}`);
+  };
+  if (name.length > MAX_NAME_LENGTH) refuse(`it is longer than ${MAX_NAME_LENGTH} characters`);
+  if (!/^[A-Za-z0-9._-]+(\/[A-Za-z0-9._-]+)*$/.test(name))
+    refuse("use letters, digits, '.', '-' and '_', in parts joined by '/'");
+  if (name.includes("..")) refuse("it holds '..'");
+  if (name.endsWith(".lock")) refuse("it ends in '.lock'");
+  if (/\.[0-9A-HJKMNP-TV-Z]{26}(\/|$)/.test(name)) refuse("a part of it ends in '.' and a ULID");
+}

@@ -1,0 +1,95 @@
+import { LRUCache } from "lru-cache";
+import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import type { Commit, Pin } from "../../../feed/source.js";
+import { Catalog, type GraphType, type StoredSchema } from "../schema/catalog.js";
+import type { BranchLog } from "./branch-log.js";
+import { type Frame, Frames } from "./frame.js";
+import type { CommitRecord } from "./records.js";
+
+const CACHE_BYTES = 16 << 20;
+const ULID = /^[0-9A-HJKMNP-TV-Z]{26}$/;
+
+export interface GraphPin extends Pin {
+  readonly type: GraphType;
+  readonly rows: number;
+  readonly version: number;
+}
+
+export interface GraphCommit extends Commit {
+  readonly pins: readonly GraphPin[];
+  readonly record: CommitRecord;
+  readonly catalog: Catalog;
+  /** Its inline segments. */
+  readonly payload: Buffer;
+}
+
+/** Commit records and the schemas that they name. Both are immutable and uniquely named, so caching them is safe. */
+export class CommitLog {
+  private readonly records: Frames<CommitRecord>;
+  private readonly schemas: Frames<StoredSchema>;
+  private readonly catalogs = new LRUCache<string, Catalog>({ max: 32 });
+  private readonly commits = new LRUCache<string, GraphCommit>({
+    maxSize: CACHE_BYTES,
+    sizeCalculation: ({ payload, pins }) => 8192 + payload.length + 200 * pins.length,
+  });
+
+  constructor(
+    private readonly objects: ObjectStore,
+    private readonly branches: BranchLog,
+  ) {
+    this.records = new Frames(objects, "a commit's record");
+    this.schemas = new Frames(objects, "a schema");
+  }
+
+  /** A commit that a slot or another commit names. */
+  async require(id: string): Promise<GraphCommit> {
+    return this.commits.get(id) ?? this.remember(await this.records.require(`commits/${id}`));
+  }
+
+  /** The id is a user's text. A record whose writer lost its race, or died, is no commit. */
+  async published(id: string): Promise<GraphCommit | undefined> {
+    if (!ULID.test(id)) return undefined;
+    const record = this.commits.get(id)?.record ?? (await this.records.read(`commits/${id}`))?.header;
+    const slot = record && (await this.branches.slot(record.branch, record.slot));
+    return slot?.commit === id ? this.require(id) : undefined;
+  }
+
+  /** Within one life of a branch, slots and depths rise together. So this costs one step for each fork on the way. */
+  async ancestor(id: string, depth: number): Promise<GraphCommit> {
+    let commit = await this.require(id);
+    while (commit.depth > depth) {
+      const { branch, slot, life } = commit.record;
+      const found = await this.branches.requireSlot(branch, Math.max(life, slot - (commit.depth - depth)));
+      commit = await this.require(found.commit);
+    }
+    return commit;
+  }
+
+  async write(record: CommitRecord, payload?: Uint8Array): Promise<void> {
+    await this.records.create(`commits/${record.id}`, record, payload);
+  }
+
+  /** Only for a record whose slot is known to be another's. */
+  async discard(id: string): Promise<void> {
+    await this.objects.remove(`commits/${id}`);
+  }
+
+  async writeSchema(id: string, schema: StoredSchema): Promise<void> {
+    await this.schemas.create(`schemas/${id}`, schema);
+  }
+
+  private async remember({ header: record, payload }: Frame<CommitRecord>): Promise<GraphCommit> {
+    const catalog = await this.catalog(record.schema);
+    const { id, parent, mergedParent, branch, actor, time, depth } = record;
+    const pins = record.pins.map(([key, state, rows, version]) => ({ type: catalog.type(key), state, rows, version }));
+    const commit = { id, parent, mergedParent, branch, actor, time, depth, pins, record, catalog, payload };
+    this.commits.set(id, commit);
+    return commit;
+  }
+
+  private async catalog(id: string): Promise<Catalog> {
+    const catalog = this.catalogs.get(id) ?? new Catalog(id, (await this.schemas.require(`schemas/${id}`)).header);
+    this.catalogs.set(id, catalog);
+    return catalog;
+  }
+}

@@ -1,0 +1,69 @@
+/**
+ * How the store's own objects are written: the line `graphfeed <format> <CRC-32 of the rest>`, a line of JSON, then
+ * any binary payload. Both lines are padded so that the payload starts on a multiple of four bytes.
+ */
+import { crc32 } from "node:zlib";
+import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import { GraphfeedError } from "../../../feed/errors.js";
+
+export const FORMAT = 1;
+
+export interface Frame<T> {
+  readonly header: T;
+  readonly payload: Buffer;
+}
+
+/** One kind of object. The checksum is what vouches for the header's type. */
+export class Frames<T extends object> {
+  constructor(
+    private readonly objects: ObjectStore,
+    private readonly what: string,
+  ) {}
+
+  create(key: string, header: T, payload: Uint8Array = new Uint8Array()): Promise<boolean> {
+    const rest = Buffer.concat([paddedLine(JSON.stringify(header)), payload]);
+    const first = paddedLine(`graphfeed ${FORMAT} ${crc32(rest).toString(16).padStart(8, "0")}`);
+    return this.objects.create(key, Buffer.concat([first, rest]));
+  }
+
+  async read(key: string): Promise<Frame<T> | undefined> {
+    const bytes = await this.objects.read(key);
+    if (bytes === undefined) return undefined;
+    const rest = bytes.subarray(bytes.indexOf("\n") + 1);
+    const [, format, checksum = ""] = /^graphfeed (\d+) (\w*)/.exec(bytes.toString("latin1", 0, 40)) ?? [];
+    if (Number(format) > FORMAT) throw newerFormat(Number(format));
+    if (Number(format) !== FORMAT || parseInt(checksum, 16) !== crc32(rest)) {
+      throw damagedStore(`${this.what} fails its checksum`, key);
+    }
+    const headerEnd = rest.indexOf("\n");
+    return { header: JSON.parse(rest.toString("utf8", 0, headerEnd)) as T, payload: rest.subarray(headerEnd + 1) };
+  }
+
+  /** For an object that another one names, and that is never removed. */
+  async require(key: string): Promise<Frame<T>> {
+    const frame = await this.read(key);
+    if (frame === undefined) throw damagedStore(`${this.what} is missing`, key);
+    return frame;
+  }
+}
+
+function paddedLine(text: string): Buffer {
+  return Buffer.from(`${text}${" ".repeat(3 - (Buffer.byteLength(text) % 4))}\n`);
+}
+
+export function newerFormat(format: number): GraphfeedError {
+  return new GraphfeedError(
+    "internal",
+    `this graph has format ${format}, from a newer graphfeed; this one reads format ${FORMAT}. Upgrade graphfeed`,
+  );
+}
+
+/** The file's name goes in the cause, which reaches logs and the command line but no HTTP answer. */
+export function damagedStore(what: string, key: string): GraphfeedError {
+  return new GraphfeedError(
+    "internal",
+    `the graph is damaged: ${what}. Restore it from a backup`,
+    {},
+    { cause: new Error(key) },
+  );
+}

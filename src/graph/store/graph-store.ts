@@ -1,0 +1,61 @@
+import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import type { GraphType } from "../schema/catalog.js";
+import { BranchLog } from "./branch-log.js";
+import { CommitLog, type GraphPin } from "./commit-log.js";
+import { Frames } from "./frame.js";
+import type { FoldRecord, Layout } from "./records.js";
+import { Segments } from "./segments.js";
+import { TypeState } from "./type-state.js";
+
+/** The parts of one graph's storage, and the way from a pin to its rows. */
+export class GraphStore {
+  readonly branches: BranchLog;
+  readonly commits: CommitLog;
+  readonly segments: Segments;
+  private readonly folds: Frames<FoldRecord>;
+  private readonly turns = new Map<string, Promise<unknown>>();
+
+  constructor(objects: ObjectStore) {
+    this.branches = new BranchLog(objects);
+    this.commits = new CommitLog(objects, this.branches);
+    this.segments = new Segments(objects, this.commits);
+    this.folds = new Frames(objects, "a fold's record");
+  }
+
+  /** The layout of a pin's fold if it has one, and otherwise the layout that its commit wrote. */
+  async layout(pin: GraphPin): Promise<Layout> {
+    if (pin.rows === 0) return [];
+    const fold = await this.folds.read(foldKey(pin));
+    if (fold !== undefined) return fold.header.layout;
+    const { record } = await this.commits.require(pin.state);
+    const change = record.changes.find(({ type }) => type === pin.type.key);
+    if (change === undefined) throw new RangeError(`commit ${pin.state} did not make a state of ${pin.type.name}`);
+    return change.layout;
+  }
+
+  async state(pin: GraphPin): Promise<TypeState> {
+    return this.open(pin.type, await this.layout(pin));
+  }
+
+  async open(type: GraphType, layout: Layout): Promise<TypeState> {
+    return new TypeState(type, layout, await Promise.all(layout.map((ref) => this.segments.open(type, ref))));
+  }
+
+  /** Runs this process's writes to a branch one after another. They would be safe in a race, but waste their work. */
+  inTurn<T>(branch: string, write: () => Promise<T>): Promise<T> {
+    const turn = (this.turns.get(branch) ?? Promise.resolve()).then(write, write).finally(() => {
+      if (this.turns.get(branch) === turn) this.turns.delete(branch);
+    });
+    this.turns.set(branch, turn);
+    return turn;
+  }
+
+  /** False when the pin has a fold already. */
+  recordFold(pin: GraphPin, layout: Layout): Promise<boolean> {
+    return this.folds.create(foldKey(pin), { layout });
+  }
+}
+
+function foldKey(pin: GraphPin): string {
+  return `folds/${pin.state}-${pin.type.key}`;
+}

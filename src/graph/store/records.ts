@@ -1,0 +1,82 @@
+/** The headers of stored objects. docs/storage.md says where each lives. */
+
+/** Which columns a segment has besides the id: after images; those and an op; or also before images. */
+export type SegmentShape = "rows" | "delta" | "changes";
+
+/** Rides in the payload of a commit's object. */
+export interface InlineRef {
+  readonly commit: string;
+  readonly bytes: number;
+}
+
+export interface DatasetRef {
+  readonly dataset: string;
+  readonly rows: number;
+  readonly bytes: number;
+}
+
+export type SegmentRef = InlineRef | DatasetRef;
+
+/** Where a type's state is stored: its segments, oldest first. For each id the newest segment that has it decides. */
+export type Layout = readonly SegmentRef[];
+
+/**
+ * A type's key; its state, which is the id of the commit that made it and that holds its layout; its row count; and
+ * how many states it has had. It is this small because every commit has one for every type.
+ */
+export type PinRecord = readonly [type: string, state: string, rows: number, version: number];
+
+/** A commit's net change to one type against its first parent, and the layout of the state that results. */
+export interface ChangeRecord {
+  readonly type: string;
+  readonly segment: SegmentRef;
+  readonly inline?: { readonly shape: SegmentShape; readonly offset: number };
+  readonly layout: Layout;
+}
+
+export interface CommitRecord {
+  readonly id: string;
+  /** What it was written as. Whether it is published is decided by its slot alone. */
+  readonly kind: "published" | "unpublished" | "unattached";
+  readonly parent?: string;
+  readonly mergedParent?: string;
+  readonly branch: string;
+  /** The slot that created the branch, and the slot that this commit claims. */
+  readonly life: number;
+  readonly slot: number;
+  readonly depth: number;
+  readonly actor?: string;
+  readonly time: number;
+  readonly schema: string;
+  readonly pins: readonly PinRecord[];
+  readonly changes: readonly ChangeRecord[];
+}
+
+/** One step in the history of a branch name. `commit` is the head after it, or the last head for "deleted". */
+export interface Slot {
+  readonly graph: string;
+  readonly branch: string;
+  readonly number: number;
+  readonly event: "created" | "commit" | "deleted";
+  readonly life: number;
+  readonly commit: string;
+}
+
+/** A run of a dataset's rows that is read as one. `floor` is above every id before it, and not above its first. */
+export interface Window {
+  readonly floor: string;
+  readonly offset: number;
+  readonly rows: number;
+  readonly bytes: number;
+}
+
+export interface DatasetRecord {
+  readonly version: number;
+  readonly columns: readonly string[];
+  readonly indexed: boolean;
+  readonly windows: readonly Window[];
+}
+
+export interface FoldRecord {
+  readonly layout: Layout;
+}

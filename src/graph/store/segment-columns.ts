@@ -1,0 +1,34 @@
+/** The columns of a stored segment. */
+import type { StoredField } from "../../../connectors/lance/datasets.js";
+import { BYTE, STRING } from "../../../feed/values/value-type.js";
+import type { GraphType } from "../schema/catalog.js";
+import type { SegmentShape } from "./records.js";
+
+export const ID: StoredField = { name: "id", type: STRING };
+/** The sum of the two flags below. A segment without this column holds only inserts. */
+export const OP: StoredField = { name: "op", type: BYTE };
+export const HAS_BEFORE = 1;
+export const HAS_AFTER = 2;
+
+export function afterFields(type: GraphType): StoredField[] {
+  return type.fields.map((field) => ({ name: field.column, type: field.type }));
+}
+
+export function beforeFields(type: GraphType): StoredField[] {
+  return type.fields.map((field) => ({ name: `b_${field.column}`, type: field.type }));
+}
+
+export function segmentFields(type: GraphType, shape: SegmentShape): StoredField[] {
+  return [
+    ID,
+    ...afterFields(type),
+    ...type.uniqueKeys.map((key) => ({ name: key.column, type: STRING })),
+    ...(shape === "rows" ? [] : [OP]),
+    ...(shape === "changes" ? beforeFields(type) : []),
+  ];
+}
+
+/** The columns that constraints look rows up by. */
+export function indexedColumns(type: GraphType): string[] {
+  return [ID.name, ...type.endpoints.map(({ field }) => field.column), ...type.uniqueKeys.map((key) => key.column)];
+}

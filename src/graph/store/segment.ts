@@ -1,0 +1,135 @@
+import type { NamedColumns, StoredField } from "../../../connectors/lance/datasets.js";
+import { lowerBound } from "../../../feed/changes/order.js";
+import { item } from "../../../feed/item.js";
+import type { Batches, Change, Row } from "../../../feed/source.js";
+import { bytesOf, type Column, isNull, nullColumn, textsOf } from "../../../feed/values/column.js";
+import { STRING } from "../../../feed/values/value-type.js";
+import type { Window } from "./records.js";
+import { HAS_AFTER, HAS_BEFORE, ID, OP } from "./segment-columns.js";
+
+/** An index look-up of one id costs about as much as scanning this many bytes. */
+const LOOKUP_BYTES = 2048;
+
+/** Some rows of a segment, in memory. */
+export class Slice {
+  readonly ids: readonly string[];
+  private readonly ops: Buffer | undefined;
+
+  constructor(private readonly columns: NamedColumns) {
+    const ids = columns.get(ID.name);
+    this.ids = ids === undefined ? [] : textsOf(ids);
+    this.ops = columns.get(OP.name)?.data;
+  }
+
+  get bytes(): number {
+    return [...this.columns.values()].reduce((sum, column) => sum + bytesOf(column), 48 * this.ids.length);
+  }
+
+  /** A column that was not stored is all null. */
+  select(fields: readonly StoredField[]): Column[] {
+    return fields.map((field) => this.columns.get(field.name) ?? nullColumn(field.type, this.ids.length));
+  }
+
+  image(at: number, side: number, columns: readonly Column[]): Row | undefined {
+    return ((this.ops?.[at] ?? HAS_AFTER) & side) === 0 ? undefined : { id: item(this.ids, at), columns, at };
+  }
+}
+
+/** How a segment's bytes are reached. Slices hold the id, the op and whichever of `fields` are stored. */
+export interface SegmentStorage {
+  readonly windows: readonly Window[];
+  window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]>;
+  /** Absent when the segment has no indexes. */
+  readonly matching?: (column: string, keys: readonly string[], fields: readonly StoredField[]) => AsyncIterable<Slice>;
+}
+
+export interface Match {
+  readonly id: string;
+  readonly key: string;
+}
+
+/** An immutable run of one type's changes, sorted by id. */
+export class Segment {
+  private readonly floors: readonly string[];
+
+  constructor(private readonly storage: SegmentStorage) {
+    this.floors = storage.windows.map((window) => window.floor);
+  }
+
+  /** With no `before` fields given, the changes have no before image. */
+  async *changes(floor: string, after: readonly StoredField[], before?: readonly StoredField[]): Batches<Change> {
+    for (let index = this.windowOf(floor); index < this.floors.length; index++) {
+      for (const slice of await this.storage.window(index, [...after, ...(before ?? [])])) {
+        const afterColumns = slice.select(after);
+        const beforeColumns = before && slice.select(before);
+        const changes: Change[] = [];
+        for (let at = lowerBound(slice.ids, floor); at < slice.ids.length; at++) {
+          changes.push({
+            id: item(slice.ids, at),
+            before: beforeColumns && slice.image(at, HAS_BEFORE, beforeColumns),
+            after: slice.image(at, HAS_AFTER, afterColumns),
+          });
+        }
+        yield changes;
+      }
+    }
+  }
+
+  /** The after image of each id that the segment holds; undefined for one that it deletes. */
+  async lookup(ids: readonly string[], fields: readonly StoredField[]): Promise<Map<string, Row | undefined>> {
+    const { windows, matching } = this.storage;
+    const found = new Map<string, Row | undefined>();
+    const scattered: string[] = [];
+    for (const [index, wanted] of this.byWindow(ids)) {
+      const { rows, bytes } = item(windows, index);
+      if (matching !== undefined && wanted.length * (LOOKUP_BYTES + (2 * bytes) / rows) < bytes) {
+        scattered.push(...wanted);
+        continue;
+      }
+      for (const slice of await this.storage.window(index, fields)) {
+        const columns = slice.select(fields);
+        for (const id of wanted) {
+          const at = lowerBound(slice.ids, id);
+          if (slice.ids[at] === id) found.set(id, slice.image(at, HAS_AFTER, columns));
+        }
+      }
+    }
+    for await (const slice of matching?.(ID.name, scattered, fields) ?? []) {
+      const columns = slice.select(fields);
+      slice.ids.forEach((id, at) => found.set(id, slice.image(at, HAS_AFTER, columns)));
+    }
+    return found;
+  }
+
+  /** The after images whose string column holds one of the keys. */
+  async *find(column: string, keys: readonly string[]): Batches<Match> {
+    const fields = [{ name: column, type: STRING }];
+    const wanted = new Set(keys);
+    for await (const slice of this.storage.matching?.(column, keys, fields) ?? this.slices(fields)) {
+      const stored = item(slice.select(fields), 0);
+      yield textsOf(stored).flatMap((key, at) =>
+        wanted.has(key) && !isNull(stored, at) ? { id: item(slice.ids, at), key } : [],
+      );
+    }
+  }
+
+  private async *slices(fields: readonly StoredField[]): AsyncGenerator<Slice> {
+    for (let index = 0; index < this.floors.length; index++) yield* await this.storage.window(index, fields);
+  }
+
+  private byWindow(ids: readonly string[]): Map<number, readonly string[]> {
+    if (this.floors.length === 1) return new Map([[0, ids]]);
+    const groups = new Map<number, string[]>();
+    for (const id of ids) {
+      const index = this.windowOf(id);
+      if (groups.get(index)?.push(id) === undefined) groups.set(index, [id]);
+    }
+    return groups;
+  }
+
+  /** The first window's floor is "", so every id has one. */
+  private windowOf(id: string): number {
+    const next = lowerBound(this.floors, id);
+    return this.floors[next] === id ? next : next - 1;
+  }
+}

@@ -1,0 +1,116 @@
+import { LRUCache } from "lru-cache";
+import { Datasets, type StoredField } from "../../../connectors/lance/datasets.js";
+import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import { item } from "../../../feed/item.js";
+import { Unretained } from "../../../feed/source.js";
+import { decodeColumns } from "../../../feed/values/column-codec.js";
+import type { GraphType } from "../schema/catalog.js";
+import type { CommitLog } from "./commit-log.js";
+import { damagedStore, Frames } from "./frame.js";
+import type { DatasetRecord, SegmentRef, SegmentShape } from "./records.js";
+import { ID, OP, segmentFields } from "./segment-columns.js";
+import { Segment, Slice } from "./segment.js";
+
+const WINDOW_CACHE_BYTES = 16 << 20;
+const OPEN_SEGMENT_BYTES = 16 << 20;
+
+/** Opens segments, wherever they are stored, and keeps the datasets' side of the store. */
+export class Segments {
+  readonly datasets: Datasets;
+  private readonly records: Frames<DatasetRecord>;
+  private readonly opened = new LRUCache<string, Segment>({ maxSize: OPEN_SEGMENT_BYTES });
+  // Successive pages of a commit fall in one window, which is why paging costs one pass.
+  private readonly windows = new LRUCache<string, readonly Slice[]>({
+    maxSize: WINDOW_CACHE_BYTES,
+    sizeCalculation: (slices) => slices.reduce((sum, slice) => sum + slice.bytes, 1024),
+  });
+
+  constructor(
+    private readonly objects: ObjectStore,
+    private readonly commits: CommitLog,
+  ) {
+    this.datasets = new Datasets(objects.locate("data"));
+    this.records = new Frames(objects, "a segment's record");
+  }
+
+  async open(type: GraphType, ref: SegmentRef): Promise<Segment> {
+    const key = "dataset" in ref ? ref.dataset : `${ref.commit}/${type.key}`;
+    const known = this.opened.get(key);
+    if (known !== undefined) return known;
+    if ("dataset" in ref) {
+      const record = (await this.records.read(`data/${ref.dataset}.windows`))?.header;
+      if (record === undefined) throw new Unretained(`dataset ${ref.dataset} is gone`);
+      return this.keep(key, this.datasetSegment(ref.dataset, record), 256 * record.windows.length);
+    }
+
+    const { record, catalog, payload } = await this.commits.require(ref.commit);
+    const inline = record.changes.find((change) => change.type === type.key)?.inline;
+    if (inline === undefined || inline.offset + ref.bytes > payload.length) {
+      throw new Unretained(`the inline segments of commit ${ref.commit} are gone`);
+    }
+    const bytes = payload.subarray(inline.offset, inline.offset + ref.bytes);
+    return this.keep(key, inlineSegment(catalog.type(type.key), inline.shape, bytes), payload.length + 2 * ref.bytes);
+  }
+
+  /** Makes a written dataset durable and readable. */
+  async seal(name: string, record: DatasetRecord): Promise<void> {
+    await this.objects.persist(`data/${name}.lance`);
+    await this.records.create(`data/${name}.windows`, record);
+  }
+
+  /** Only for a dataset that nothing published names. Failing leaves an unreferenced file, which harms nothing. */
+  async discard(name: string): Promise<void> {
+    await Promise.allSettled([this.objects.remove(`data/${name}.lance`), this.objects.remove(`data/${name}.windows`)]);
+  }
+
+  private keep(key: string, segment: Segment, bytes: number): Segment {
+    this.opened.set(key, segment, { size: 8192 + bytes });
+    return segment;
+  }
+
+  private datasetSegment(name: string, { version, columns, indexed, windows }: DatasetRecord): Segment {
+    const { datasets, windows: cache } = this;
+    const stored = (fields: readonly StoredField[]): StoredField[] =>
+      [ID, OP, ...fields].filter((field) => columns.includes(field.name));
+
+    async function window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]> {
+      const wanted = stored(fields);
+      const key = `${name}/${index}/${wanted.map((field) => field.name).join()}`;
+      const known = cache.get(key);
+      if (known !== undefined) return known;
+      const { offset, rows } = item(windows, index);
+      const slices: Slice[] = [];
+      for await (const batch of datasets.range({ name, version }, offset, rows, wanted)) slices.push(new Slice(batch));
+      if (slices.reduce((sum, slice) => sum + slice.ids.length, 0) !== rows) {
+        throw damagedStore("a segment has lost rows", `data/${name}.lance`);
+      }
+      cache.set(key, slices);
+      return slices;
+    }
+
+    async function* matching(
+      column: string,
+      keys: readonly string[],
+      fields: readonly StoredField[],
+    ): AsyncGenerator<Slice> {
+      for await (const batch of datasets.matching({ name, version }, column, keys, stored(fields)))
+        yield new Slice(batch);
+    }
+
+    return new Segment({ windows, window, ...(indexed && { matching }) });
+  }
+}
+
+/** `type` is as the schema of the writing commit has it. */
+export function inlineSegment(type: GraphType, shape: SegmentShape, bytes: Buffer): Segment {
+  const fields = segmentFields(type, shape);
+  const columns = decodeColumns(
+    fields.map((field) => field.type),
+    bytes,
+  );
+  const slice = new Slice(new Map(fields.map((field, index) => [field.name, item(columns, index)])));
+  return new Segment({
+    windows: [{ floor: "", offset: 0, rows: slice.ids.length, bytes: bytes.length }],
+    window: () => Promise.resolve([slice]),
+  });
+}

@@ -1,0 +1,61 @@
+/** What a write asks for, sorted by id within each type. It is kept until the write lands, so that it can be staged again. */
+import { mapBatches } from "../../../feed/changes/merge.js";
+import type { Sorter, SortSpace } from "../../../feed/changes/sorter.js";
+import { item } from "../../../feed/item.js";
+import type { Batches, Row } from "../../../feed/source.js";
+import { numberAt, startOf } from "../../../feed/values/column.js";
+import { BYTE, NUMBER, type Value } from "../../../feed/values/value-type.js";
+import type { Field, GraphType } from "../schema/catalog.js";
+import type { InputRecord } from "./record-reader.js";
+
+export interface Intent {
+  readonly id: string;
+  readonly line: number;
+  /** Undefined for a delete. */
+  readonly row: Row | undefined;
+}
+
+export class TypeIntents {
+  puts = 0;
+  private readonly sorter: Sorter;
+
+  /** With `partial`, it remembers which fields each record named. */
+  constructor(
+    private readonly type: GraphType,
+    space: SortSpace,
+    private readonly partial: boolean,
+  ) {
+    this.sorter = space.sorter([...type.fields.map((field) => field.type), NUMBER, BYTE, { kind: "binary" }]);
+  }
+
+  get records(): number {
+    return this.sorter.count;
+  }
+
+  add(line: number, { id, deletes, values }: InputRecord): void {
+    const cells: Value[] = values.map((value) => value ?? null);
+    cells.push(
+      line,
+      deletes ? 1 : 0,
+      this.partial ? Uint8Array.from(values, (value) => (value === undefined ? 0 : 1)) : null,
+    );
+    this.sorter.add(id, cells);
+    if (!deletes) this.puts++;
+  }
+
+  /** Records with one id come in the order of their lines. */
+  sorted(): Batches<Intent> {
+    const extras = this.type.fields.length;
+    return mapBatches(this.sorter.sorted(), (row) => ({
+      id: row.id,
+      line: numberAt(item(row.columns, extras), row.at),
+      row: numberAt(item(row.columns, extras + 1), row.at) === 1 ? undefined : row,
+    }));
+  }
+
+  /** Whether the record behind one of these rows named a field. */
+  names(row: Row, field: Field): boolean {
+    const named = item(row.columns, this.type.fields.length + 2);
+    return !this.partial || named.data[startOf(named, row.at) + field.index] === 1;
+  }
+}

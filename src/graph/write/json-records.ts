@@ -1,0 +1,71 @@
+import { badRequest, type GraphfeedError } from "../../../feed/errors.js";
+import { type Json, JsonReader, JsonSyntaxError } from "../../../feed/values/json-reader.js";
+import { type Bytes, textLines } from "../../../feed/values/text-lines.js";
+
+export interface JsonRecord {
+  readonly line: number;
+  readonly json: Json;
+}
+
+const SPREAD_BATCH = 1024;
+
+/** One JSON value on each line that is not blank. A batch is read lazily, so only one record is in memory at a time. */
+export async function* lineRecords(input: Bytes): AsyncGenerator<Iterable<JsonRecord>> {
+  for await (const { first, lines } of textLines(input)) yield readLines(first, lines);
+}
+
+function* readLines(first: number, lines: readonly string[]): Generator<JsonRecord> {
+  for (const [index, text] of lines.entries()) {
+    const reader = new JsonReader(text);
+    if (reader.atEnd()) continue;
+    let json: Json;
+    try {
+      json = reader.value();
+      if (!reader.atEnd()) throw new JsonSyntaxError("more text follows the record", reader.offset);
+    } catch (error) {
+      throw error instanceof JsonSyntaxError
+        ? located(error, first + index, text, 0, "; each line holds one whole JSON object")
+        : error;
+    }
+    yield { line: first + index, json };
+  }
+}
+
+/** JSON values one after another, each on any number of lines. */
+export function* spreadRecords(data: string): Generator<Iterable<JsonRecord>> {
+  const text = data.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
+  const reader = new JsonReader(text);
+  let line = 1;
+  let lineStart = 0;
+  let lineEnd = text.indexOf("\n");
+  const advance = (offset: number): number => {
+    for (; lineEnd >= 0 && lineEnd < offset; lineEnd = text.indexOf("\n", lineStart)) {
+      line++;
+      lineStart = lineEnd + 1;
+    }
+    return line;
+  };
+  while (!reader.atEnd()) {
+    const batch: JsonRecord[] = [];
+    try {
+      while (batch.length < SPREAD_BATCH && !reader.atEnd())
+        batch.push({ line: advance(reader.offset), json: reader.value() });
+    } catch (error) {
+      throw error instanceof JsonSyntaxError ? located(error, advance(error.offset), text, lineStart, "") : error;
+    }
+    yield batch;
+  }
+}
+
+function located(
+  error: JsonSyntaxError,
+  line: number,
+  text: string,
+  lineStart: number,
+  advice: string,
+): GraphfeedError {
+  // Columns count characters, and the second half of a surrogate pair is not one.
+  const column = text.slice(lineStart, error.offset).replace(/[\uDC00-\uDFFF]/g, "").length + 1;
+  const hint = error.message.startsWith("expected") || error.message.startsWith("more") ? advice : "";
+  return badRequest(`line ${line}, column ${column}: ${error.message}${hint}`, { input_error: { line, column } });
+}

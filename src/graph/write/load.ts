@@ -1,0 +1,105 @@
+import { TempSpill } from "../../../connectors/objects/temp-spill.js";
+import { compareIds } from "../../../feed/changes/order.js";
+import { SortSpace } from "../../../feed/changes/sorter.js";
+import { GraphfeedError } from "../../../feed/errors.js";
+import type { EntityKind } from "../../../feed/source.js";
+import { commitInfo, MAIN } from "../../../feed/wire.js";
+import type { Loaded, LoadRequest } from "../../client/api.js";
+import type { Catalog, GraphType } from "../schema/catalog.js";
+import type { GraphStore } from "../store/graph-store.js";
+import { TypeIntents } from "./intents.js";
+import type { JsonRecord } from "./json-records.js";
+import { loadMode } from "./load-mode.js";
+import { publish, startingSlot } from "./publish.js";
+import { RecordReader } from "./record-reader.js";
+import { stageLoad } from "./stage-load.js";
+
+export interface LoadInput {
+  readonly records: AsyncIterable<Iterable<JsonRecord>> | Iterable<Iterable<JsonRecord>>;
+  /** Unknown keys are passed over. */
+  readonly lenient: boolean;
+  readonly actor: string | undefined;
+}
+
+/** One commit or nothing. */
+export async function load(
+  store: GraphStore,
+  request: LoadRequest,
+  { records, lenient, actor }: LoadInput,
+): Promise<Loaded> {
+  const { branch = MAIN, from, onProgress } = request;
+  const mode = loadMode(request.mode ?? "merge");
+  const start = await startingSlot(store, { branch, from });
+  const { catalog } = await store.commits.require(start.commit);
+  const spill = new TempSpill();
+  try {
+    const space = new SortSpace(spill);
+    const partial = mode === "upsert";
+    const reader = new RecordReader(catalog, { partial, lenient });
+    const intents = new Map<string, TypeIntents>();
+    let total = 0;
+    for await (const batch of records) {
+      for (const json of batch) {
+        const record = reader.read(json);
+        const ofType = intents.get(record.type.key) ?? new TypeIntents(record.type, space, partial);
+        intents.set(record.type.key, ofType);
+        ofType.add(json.line, record);
+        total++;
+      }
+      onProgress?.({ phase: "reading", records: total });
+      await space.relieve();
+    }
+
+    const receipt = {
+      branch,
+      base_branch: from ?? null,
+      mode,
+      ...counted(catalog, intents),
+      total_entities: total,
+      actor_id: actor ?? null,
+    };
+    if (total === 0) {
+      const created =
+        start.branch === branch ? undefined : await store.branches.create(start.graph, branch, start.commit);
+      return { ...receipt, branch_created: created !== undefined, commit: null };
+    }
+    const onRows = (type: GraphType, rows: number): void =>
+      onProgress?.({ phase: "writing", type: type.name, records: rows });
+    const { commit, forked } = await store.inTurn(branch, () =>
+      publish(store, {
+        branch,
+        from,
+        actor,
+        stage: (staging) => {
+          if (staging.base.catalog.id !== catalog.id) throw schemaMoved(catalog, staging.base.catalog);
+          return stageLoad(staging, { mode, intents, space: new SortSpace(spill), onRows });
+        },
+      }),
+    );
+    return { ...receipt, branch_created: forked, commit: commitInfo(commit) };
+  } finally {
+    await spill.close();
+  }
+}
+
+function counted(
+  catalog: Catalog,
+  intents: ReadonlyMap<string, TypeIntents>,
+): Pick<Loaded, "nodes" | "edges" | "embedding_generation"> {
+  const loaded = [...intents].map(([key, { records }]) => ({ type: catalog.type(key), records }));
+  const ofKind = (kind: EntityKind): Loaded["nodes"] =>
+    loaded
+      .filter(({ type }) => type.kind === kind)
+      .map(({ type, records }) => ({ name: type.name, entities_loaded: records }))
+      .sort((a, b) => compareIds(a.name, b.name));
+  const embeds = loaded.some(({ type }) =>
+    type.definition.properties.some(({ annotations }) => annotations.some(({ name }) => name === "embed")),
+  );
+  return { nodes: ofKind("node"), edges: ofKind("edge"), embedding_generation: embeds ? "unsupported" : null };
+}
+
+function schemaMoved(expected: Catalog, actual: Catalog): GraphfeedError {
+  return new GraphfeedError("conflict", "the schema changed during the load; nothing was written, so load again", {
+    read_set_conflict: { member: "schema", expected: expected.id, actual: actual.id },
+  });
+}

@@ -1,0 +1,128 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { GraphfeedError, hasCode, quote } from "../../../feed/errors.js";
+import { foldedLayout } from "../maintain/fold.js";
+import type { GraphCommit } from "../store/commit-log.js";
+import type { GraphStore } from "../store/graph-store.js";
+import { newId } from "../store/new-id.js";
+import type { ChangeRecord, PinRecord, SegmentRef, Slot } from "../store/records.js";
+import { Staging } from "./staging.js";
+
+const MAX_ATTEMPTS = 200;
+const MAX_PAUSE_MS = 100;
+
+export interface Write {
+  readonly branch: string;
+  /** The branch to fork when `branch` does not exist. */
+  readonly from: string | undefined;
+  readonly actor: string | undefined;
+  /** Stages and validates against `staging.base`. It is called again when a lost race has changed what it read. */
+  stage(staging: Staging): Promise<void>;
+}
+
+export interface Published {
+  readonly commit: GraphCommit;
+  readonly forked: boolean;
+}
+
+/** The slot that a write starts from: its branch's head, or the head of the branch that it will fork. */
+export async function startingSlot(store: GraphStore, { branch, from }: Pick<Write, "branch" | "from">): Promise<Slot> {
+  const own = await store.branches.newest(branch);
+  return own !== undefined && own.event !== "deleted" ? own : store.branches.head(from ?? branch);
+}
+
+/** Stages a write and claims its branch's next slot, trying again on the new head after each lost race. */
+export async function publish(store: GraphStore, write: Write): Promise<Published> {
+  let staging: Staging | undefined;
+  let forked = false;
+  try {
+    for (let attempt = 1; ; attempt++) {
+      let slot: Slot | undefined = await startingSlot(store, write);
+      const head = await store.commits.require(slot.commit);
+      if (staging?.holdsOn(head) !== true) {
+        await staging?.discard();
+        staging = new Staging(store, head);
+        await write.stage(staging);
+      }
+      // The fork waits until here, so that a refused write leaves no branch behind.
+      if (slot.branch !== write.branch) {
+        slot = await store.branches.create(slot.graph, write.branch, head.id);
+        forked = slot !== undefined;
+      }
+      const id = slot && (await claimNext(store, slot, head, staging, write.actor));
+      if (id !== undefined) {
+        staging = undefined;
+        return { commit: await store.commits.require(id), forked };
+      }
+      if (attempt === MAX_ATTEMPTS) throw await outraced(store, write.branch, head);
+      await sleep(Math.random() * Math.min(MAX_PAUSE_MS, 2 ** attempt));
+    }
+  } catch (error) {
+    if (!hasCode(error, "outcome_unknown")) await staging?.discard();
+    throw error;
+  }
+}
+
+/** The new commit's id, or undefined if another writer was first. */
+async function claimNext(
+  store: GraphStore,
+  last: Slot,
+  head: GraphCommit,
+  staging: Staging,
+  actor: string | undefined,
+): Promise<string | undefined> {
+  const id = newId();
+  const payload: Buffer[] = [];
+  const changes: ChangeRecord[] = [];
+  let offset = 0;
+  for (const { pin, rowsAfter, segment } of staging.staged.values()) {
+    const ref: SegmentRef = "dataset" in segment ? segment : { commit: id, bytes: segment.encoded.length };
+    const layout = rowsAfter === 0 ? [] : [...(await foldedLayout(store, pin)), ref];
+    changes.push({
+      type: pin.type.key,
+      segment: ref,
+      ...("shape" in segment && { inline: { shape: segment.shape, offset } }),
+      layout,
+    });
+    if ("dataset" in segment) continue;
+    payload.push(segment.encoded);
+    offset += segment.encoded.length;
+  }
+  const pins = head.record.pins.map((pin): PinRecord => {
+    const [key, , , version] = pin;
+    const staged = staging.staged.get(key);
+    return staged === undefined ? pin : [key, id, staged.rowsAfter, version + 1];
+  });
+
+  const next: Slot = { ...last, number: last.number + 1, event: "commit", commit: id };
+  // Looking first spares the syncs of a record that has lost already.
+  if ((await store.branches.slot(next.branch, next.number)) !== undefined) return undefined;
+  await store.commits.write(
+    {
+      id,
+      kind: "published",
+      parent: head.id,
+      branch: next.branch,
+      life: next.life,
+      slot: next.number,
+      depth: head.depth + 1,
+      actor,
+      time: Math.max(Date.now() * 1000, head.time + 1),
+      schema: head.catalog.id,
+      pins,
+      changes,
+    },
+    Buffer.concat(payload),
+  );
+  if (await store.branches.claim(next)) return id;
+  await store.commits.discard(id);
+  return undefined;
+}
+
+async function outraced(store: GraphStore, branch: string, expected: GraphCommit): Promise<GraphfeedError> {
+  const actual = (await store.branches.newest(branch))?.commit ?? null;
+  return new GraphfeedError(
+    "conflict",
+    `other writers moved branch ${quote(branch)} ${MAX_ATTEMPTS} times in a row; nothing was written, so try again`,
+    { read_set_conflict: { member: `graph_head:${branch}`, expected: expected.id, actual } },
+  );
+}

@@ -1,0 +1,67 @@
+import { netChange } from "../../../feed/changes/net.js";
+import type { SortSpace } from "../../../feed/changes/sorter.js";
+import type { Batches, Change } from "../../../feed/source.js";
+import type { Endpoint, GraphType } from "../schema/catalog.js";
+import type { TypeState } from "../store/type-state.js";
+import { CountChecks } from "./count-checks.js";
+import { EndpointChecks } from "./endpoint-checks.js";
+import type { TypeIntents } from "./intents.js";
+import type { LoadMode } from "./load-mode.js";
+import { type Outcome, replacesType, resolveEdits, resolveReplacement } from "./resolve-intents.js";
+import type { Staging } from "./staging.js";
+
+export interface LoadPlan {
+  readonly mode: LoadMode;
+  /** By type key. */
+  readonly intents: ReadonlyMap<string, TypeIntents>;
+  readonly space: SortSpace;
+  readonly onRows: (type: GraphType, rows: number) => void;
+}
+
+/** Stages a load's net change, type by type, and checks every constraint that it could break. */
+export async function stageLoad(staging: Staging, plan: LoadPlan): Promise<void> {
+  const { catalog } = staging.base;
+  const endpoints = new EndpointChecks(plan.space);
+  const nodesAfter = (endpoint: Endpoint): Promise<TypeState> => staging.after(catalog.nodeAt(endpoint));
+  const nodesFirst = catalog.types.toSorted((a, b) => Number(a.kind === "edge") - Number(b.kind === "edge"));
+
+  for (const type of nodesFirst) {
+    const intents = plan.intents.get(type.key);
+    const losesNodes = endpoints.losesNodes(type);
+    if (intents === undefined && !losesNodes) continue;
+
+    const stored = await staging.before(type);
+    const outcomes = replacesType(plan.mode, intents)
+      ? resolveReplacement(stored, intents)
+      : resolveEdits(stored, plan.mode, intents, losesNodes ? await endpoints.orphans(stored) : undefined);
+    const counts = new CountChecks(type, plan.space);
+    await staging.stage(type, notedChanges(type, outcomes, endpoints, counts, plan));
+    await endpoints.verify(type, nodesAfter);
+    await counts.verify(stored, nodesAfter);
+  }
+}
+
+/** The outcomes that are changes, each shown to the checks on its way to storage. */
+async function* notedChanges(
+  type: GraphType,
+  outcomes: Batches<Outcome>,
+  endpoints: EndpointChecks,
+  counts: CountChecks,
+  plan: LoadPlan,
+): Batches<Change> {
+  let rows = 0;
+  for await (const batch of outcomes) {
+    const changes: Change[] = [];
+    for (const { id, before, after, line } of batch) {
+      if (after !== undefined) endpoints.noteEdge(type, before, after, line);
+      const change = netChange(id, before, after);
+      if (change === undefined) continue;
+      if (type.kind === "node" && after === undefined) endpoints.noteRemoved(type, id, line);
+      counts.note(change, line);
+      changes.push(change);
+    }
+    yield changes;
+    plan.onRows(type, (rows += batch.length));
+    await plan.space.relieve();
+  }
+}
