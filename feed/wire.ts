@@ -89,9 +89,9 @@ export function feedPageJson({ blocks, next_page_token, cursor, caught_up }: Fee
 }
 
 /** Turns a block's changes into Events: each gains the cause, and the last of a whole block says so. */
-export function eventWriter(cause: Cause): (change: string, last: boolean) => string {
-  const causeMember = `,"cause":${JSON.stringify(cause)}`;
-  return (change, last) => `${change.slice(0, -1)}${causeMember}${last ? ',"last":true}' : "}"}`;
+export function eventWriter(cause: Cause, more: object = {}): (change: string, last: boolean) => string {
+  const members = JSON.stringify({ ...more, cause }).slice(1, -1);
+  return (change, last) => `${change.slice(0, -1)},${members}${last ? ',"last":true}' : "}"}`;
 }
 
 /** Adds members to the JSON text of an object that has some already. */

@@ -20,7 +20,10 @@ const BATCH_ITEMS = 4096;
  * own order. A batch is handed on before any stream is read further, so it keeps at most one batch of each alive.
  */
 export async function* mergeSorted<T extends Keyed>(streams: readonly Batches<T>[]): AsyncGenerator<readonly T[]> {
-  if (streams.length === 1) return yield* item(streams, 0);
+  if (streams.length === 1) {
+    yield* item(streams, 0);
+    return;
+  }
   const lanes = streams.map((stream, order): Lane<T> => ({
     order,
     batches: stream[Symbol.asyncIterator](),

@@ -15,9 +15,13 @@ export interface HistoryRequest {
   readonly page_token?: string | undefined;
 }
 
+export function noSuchCommit(id: string): GraphfeedError {
+  return new GraphfeedError("not_found", `there is no commit ${quote(id)}`);
+}
+
 export async function findCommit(source: Source, id: string): Promise<Commit> {
   const commit = await source.commit(id);
-  if (commit === undefined) throw new GraphfeedError("not_found", `there is no commit ${quote(id)}`);
+  if (commit === undefined) throw noSuchCommit(id);
   return commit;
 }
 

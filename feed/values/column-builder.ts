@@ -45,7 +45,10 @@ export class ColumnBuilder {
 
   /** Copies a cell of the same type without decoding it. */
   copy(column: Column, at: number): void {
-    if (isNull(column, at)) return this.append(null);
+    if (isNull(column, at)) {
+      this.append(null);
+      return;
+    }
     const start = startOf(column, at);
     const end = startOf(column, at + 1);
     if (this.items === undefined) this.appendBytes(column.data, start, end);

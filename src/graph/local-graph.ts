@@ -55,10 +55,11 @@ export class LocalGraph implements GraphApi {
   }
 
   static async open(objects: ObjectStore): Promise<LocalGraph> {
-    return new LocalGraph(await openGraphStore(objects), undefined);
+    return new LocalGraph(objects.locate(""), await openGraphStore(objects), undefined);
   }
 
   private constructor(
+    readonly uri: string,
     private readonly store: GraphStore,
     private readonly actor: string | undefined,
   ) {
@@ -67,7 +68,7 @@ export class LocalGraph implements GraphApi {
 
   /** The same graph, with writes recorded under an actor's name. */
   as(actor: string | undefined): LocalGraph {
-    return new LocalGraph(this.store, actor);
+    return new LocalGraph(this.uri, this.store, actor);
   }
 
   load(jsonl: Bytes, request: LoadRequest): Promise<Loaded> {

@@ -1,0 +1,56 @@
+/** `npm start`: builds the bakery graph with the real command, serves it on loopback, and reads its feed over HTTP. */
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+
+const MAIN = fileURLToPath(new URL("../src/cli/main.js", import.meta.url));
+const BAKERY = fileURLToPath(new URL("../../examples/bakery", import.meta.url));
+// With nobody at a terminal to press Ctrl-C, the tour ends by itself.
+const staysUp = process.argv.includes("--serve") || (process.stdin.isTTY && process.stdout.isTTY);
+// The tour's server is open, whatever tokens the user has set for their own.
+const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(GRAPHFEED|OMNIGRAPH)_/.test(name)));
+
+function graphfeed(...args: string[]): void {
+  console.log(`\n$ graphfeed ${args.join(" ")}`);
+  execFileSync(process.execPath, [MAIN, ...args], { cwd: BAKERY, env, stdio: ["ignore", "inherit", "inherit"] });
+}
+
+const folder = mkdtempSync(join(tmpdir(), "graphfeed-tour-"));
+process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+const store = join(folder, "bakery.graph");
+
+graphfeed("init", "--schema", "schema.pg", store);
+for (const file of ["1-open.jsonl", "2-reprice.jsonl", "3-discontinue.jsonl"]) {
+  graphfeed("load", "--data", file, "--mode", "merge", "--as", "baker", "--quiet", store);
+}
+
+const serve = ["serve", "--store", store, "--graph", "bakery", "--unauthenticated", "--bind", "127.0.0.1:0"];
+console.log(`\n$ graphfeed ${serve.join(" ")}`);
+const server = spawn(process.execPath, [MAIN, ...serve], {
+  env: { ...env, GRAPHFEED_LOG_LEVEL: "error" },
+  stdio: ["ignore", "pipe", "inherit"],
+});
+const ended = once(server, "exit");
+process.on("SIGINT", () => server.kill()).on("SIGTERM", () => server.kill());
+process.on("exit", () => server.kill());
+
+let url: string | undefined;
+for await (const line of createInterface(server.stdout)) {
+  url = `http://${line.slice(line.indexOf("=") + 1)}`;
+  break;
+}
+if (url === undefined) throw new Error("the server did not start");
+
+graphfeed("changes", "poll", "--server", url, "--graph", "bakery", "--start", "beginning");
+console.log(`\nThe same events as JSON:\n\n  curl '${url}/graphs/bakery/changes?start=beginning'\n`);
+if (staysUp) {
+  console.log("The server is running, so try it in another terminal. Ctrl-C stops it and removes the example graph.");
+} else {
+  console.log("This is not a terminal, so the server stops now. To keep it running: npm start -- --serve");
+  server.kill();
+}
+await ended;

@@ -1,0 +1,112 @@
+import { resolve } from "node:path";
+import { type Command, Option } from "commander";
+import { replaceFile } from "../../../connectors/objects/durable-files.js";
+import type { FilterRequest } from "../../../feed/changes/filter.js";
+import { hasCode } from "../../../feed/errors.js";
+import { catchUp } from "../../client/catch-up.js";
+import { fileError } from "../../config/user-files.js";
+import { BlockPrinter } from "../block-printer.js";
+import { readCursorFile, requireWritable, writeCursorFile } from "../cursor-file.js";
+import {
+  branchOption,
+  example,
+  filtersOf,
+  formatOf,
+  formatOption,
+  limitOption,
+  uriOption,
+  withFilters,
+} from "../options.js";
+import { note, print, printJson, syncOutput } from "../output.js";
+import { globalsOf, openTarget } from "../target.js";
+
+interface FeedOptions extends FilterRequest {
+  readonly branch?: string;
+  readonly cursorFile?: string;
+}
+
+interface PollOptions extends FeedOptions {
+  readonly start?: string;
+  readonly cursor?: string;
+  readonly limit?: number;
+}
+
+export function addChangeCommands(program: Command): void {
+  const changes = program.command("changes").description("Read the change feed");
+
+  withFilters(changes.command("poll"))
+    .description("Print every commit's changes from a position up to the head")
+    .addOption(uriOption())
+    .addOption(branchOption())
+    .addOption(new Option("--start <start>", "now (the default), beginning or after:<commit>").conflicts("cursor"))
+    .option("--cursor <cursor>", "go on from an earlier poll")
+    .option("--cursor-file <file>", "go on from this file if it exists, and keep the cursor there")
+    .addOption(limitOption("changes in a page; every page is printed"))
+    .addOption(formatOption())
+    .addHelpText(
+      "after",
+      example("changes poll --store shop.graph --start beginning --cursor-file job.cursor --format ndjson"),
+    )
+    .action(runPoll);
+
+  withFilters(changes.command("baseline"))
+    .description("Write the head's records to a file, and print the cursor that continues from them")
+    .requiredOption("--out <file>", "where the records go")
+    .addOption(uriOption())
+    .addOption(branchOption())
+    .option("--cursor-file <file>", "also keep the cursor in this file")
+    .addHelpText("after", example("changes baseline --store shop.graph --out shop.jsonl --cursor-file job.cursor"))
+    .action(runBaseline);
+}
+
+async function runPoll(options: PollOptions, command: Command): Promise<void> {
+  const { branch, limit, start, cursorFile } = options;
+  const format = formatOf(command);
+  const { graph } = await openTarget(command);
+  let saved = cursorFile === undefined ? undefined : await readCursorFile(cursorFile);
+  if (cursorFile !== undefined) await requireWritable(cursorFile);
+  const resumed = saved !== undefined;
+  const position = resumed ? { cursor: saved } : { start, cursor: options.cursor };
+
+  const printer = new BlockPrinter(format);
+  let opening = format === "json" ? '{"blocks":[' : "";
+  let cursor: string | undefined;
+  try {
+    for await (const page of catchUp(graph, { branch, limit, ...filtersOf(options), ...position })) {
+      const closing =
+        format === "json" && page.caught_up === true
+          ? `],"cursor":${JSON.stringify(page.cursor)},"caught_up":true}\n`
+          : "";
+      await print(opening + printer.page(page.blocks, page.cursor === undefined) + closing);
+      opening = "";
+      // Half of a JSON document is of no use to its reader, so there the cursor waits for the end.
+      if (page.cursor === undefined || (format === "json" && closing === "")) continue;
+      cursor = page.cursor;
+      if (cursorFile === undefined || cursor === saved) continue;
+      syncOutput();
+      await writeCursorFile(cursorFile, (saved = cursor));
+    }
+  } catch (error) {
+    if (resumed && hasCode(error, "bad_request") && error.message.startsWith("change cursor rejected")) {
+      error.message += ` (the cursor is from ${cursorFile ?? ""})`;
+    }
+    if (cursor !== undefined) note(`cursor: ${cursor}`);
+    throw error;
+  }
+  if (format === "ndjson") note(`cursor: ${cursor ?? ""}`);
+  if (format === "text") await print(`${printer.printedAny ? "" : "no new commits\n"}\ncursor: ${cursor ?? ""}\n`);
+}
+
+async function runBaseline(options: FeedOptions & { out: string }, command: Command): Promise<void> {
+  const { out, cursorFile, branch } = options;
+  if (cursorFile !== undefined && resolve(cursorFile) === resolve(out))
+    command.error("error: --out and --cursor-file must differ");
+  const { graph } = await openTarget(command);
+  for (const path of [out, cursorFile ?? out]) await requireWritable(path);
+  const baseline = await graph.baseline({ branch, ...filtersOf(options) });
+  await replaceFile(out, baseline.records).catch((error: unknown) => Promise.reject(fileError("write", out, error)));
+  const handshake = baseline.handshake();
+  if (cursorFile !== undefined) await writeCursorFile(cursorFile, handshake.resume_cursor);
+  if (globalsOf(command).json === true) return printJson(handshake);
+  await print(`wrote ${out} at commit ${handshake.snapshot_commit_id}\ncursor: ${handshake.resume_cursor}\n`);
+}

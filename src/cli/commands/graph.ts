@@ -1,0 +1,89 @@
+import { type Command, Option } from "commander";
+import type { Snapshot } from "../../client/api.js";
+import { inFile, readUserText } from "../../config/user-files.js";
+import { branchOption, example, repeatable } from "../options.js";
+import { print, printJson } from "../output.js";
+import { globalsOf, openTarget, storeOf } from "../target.js";
+import { runLoad } from "./load.js";
+
+export function addGraphCommands(program: Command): void {
+  program
+    .command("init [path]")
+    .description("Create a graph from a schema")
+    .requiredOption("--schema <file>", "the .pg schema")
+    .option("--force", "use a folder that holds other files; it never replaces a graph")
+    .addHelpText("after", example("init --schema shop.pg shop.graph"))
+    .action(runInit);
+
+  program
+    .command("load [path]")
+    .description("Load JSONL records, as one commit")
+    .requiredOption("--data <file>", "the JSONL file, or - for standard input")
+    .addOption(
+      new Option("--mode <mode>", "what to do with an id that exists")
+        .choices(["append", "merge", "overwrite", "upsert", "insert", "replace"])
+        .makeOptionMandatory(),
+    )
+    .addOption(branchOption())
+    .option("--from <branch>", "fork this branch if --branch does not exist")
+    .addHelpText("after", example("load --data stock.jsonl --mode merge shop.graph"))
+    .action(runLoad);
+
+  program
+    .command("export [path]")
+    .description("Print every record as JSONL")
+    .addOption(branchOption())
+    .addOption(repeatable("--type <name>", "only this type"))
+    .addHelpText("after", example("export shop.graph --type Product > products.jsonl"))
+    .action(async (path: string | undefined, options: { branch?: string; type?: string[] }, command: Command) => {
+      const { graph } = await openTarget(command, path);
+      for await (const lines of await graph.export({ branch: options.branch, type_names: options.type }))
+        await print(lines);
+    });
+
+  program
+    .command("snapshot [path]")
+    .description("Show the types at a branch's head, with their counts")
+    .addOption(branchOption())
+    .addHelpText("after", example("snapshot shop.graph"))
+    .action(async (path: string | undefined, options: { branch?: string }, command: Command) => {
+      const snapshot = await (await openTarget(command, path)).graph.snapshot(options.branch);
+      await (globalsOf(command).json === true ? printJson(snapshot) : print(snapshotText(snapshot)));
+    });
+
+  program
+    .command("schema")
+    .description("Read a graph's schema")
+    .command("show [path]")
+    .description("Print the schema")
+    .addHelpText("after", example("schema show shop.graph"))
+    .action(async (path: string | undefined, _options: unknown, command: Command) => {
+      const schema = await (await openTarget(command, path)).graph.schema();
+      await (globalsOf(command).json === true
+        ? printJson(schema)
+        : print(schema.schema_source.replace(/(?<!\n)$/, "\n")));
+    });
+}
+
+async function runInit(
+  path: string | undefined,
+  options: { schema: string; force?: boolean },
+  command: Command,
+): Promise<void> {
+  const store = storeOf(command, path);
+  if (store === undefined) command.error("error: name the folder of the new graph");
+  const { LocalGraph, objectsAt } = await import("../../graph/local-graph.js");
+  const source = await readUserText(options.schema, "the schema");
+  await inFile(options.schema, () =>
+    LocalGraph.init(objectsAt(store), source, { force: options.force, actor: globalsOf(command).as }),
+  );
+  await print(`initialized ${store}\n`);
+}
+
+function snapshotText({ graph_branch, graph_manifest_version, datasets }: Snapshot): string {
+  const width = Math.max(...datasets.map(({ type_name }) => type_name.length));
+  const lines = datasets.map(
+    ({ entity_kind, type_name, entity_count }) => `  ${entity_kind} ${type_name.padEnd(width)}  ${entity_count}\n`,
+  );
+  return `branch ${graph_branch}, version ${graph_manifest_version}\n${lines.join("")}`;
+}

@@ -1,0 +1,44 @@
+import type { Command } from "commander";
+import { GRAPH_ID } from "../../client/protocol.js";
+import { example } from "../options.js";
+import type { ServeOptions, WorkerOptions } from "../run-services.js";
+import { globalsOf, storeOf } from "../target.js";
+
+export function addServiceCommands(program: Command): void {
+  program
+    .command("serve")
+    .description("Serve graphs over HTTP")
+    .option("--config <file>", "the YAML configuration; or name one graph with --store and --graph")
+    .option("--bind <host:port>", "where to listen (default: 127.0.0.1:8080)")
+    .option("--unauthenticated", "with no tokens, let anyone who can connect read and write")
+    .option("--worker", "also run the configuration's sinks")
+    .addHelpText(
+      "after",
+      example("serve --store shop.graph --graph shop --unauthenticated", "serve --config graphfeed.yaml --worker"),
+    )
+    .action(async (options: ServeOptions & { config?: string }, command: Command) => {
+      const store = storeOf(command);
+      const { graph } = globalsOf(command);
+      if (options.config !== undefined && store !== undefined)
+        command.error("error: --config and --store exclude each other");
+      const { serve } = await import("../run-services.js");
+      if (options.config !== undefined) return serve(options.config, options);
+      if (store === undefined || graph === undefined)
+        command.error("error: give --config <file>, or --store <path> --graph <id>");
+      if (!GRAPH_ID.test(graph)) command.error("error: a graph id is 1 to 64 letters, digits and '-'");
+      if (options.worker === true) command.error("error: --worker needs --config");
+      return serve({ sources: { [graph]: { store } } }, options);
+    });
+
+  program
+    .command("worker")
+    .description("Deliver the feed to the configuration's sinks")
+    .requiredOption("--config <file>", "the YAML configuration")
+    .option("--once", "exit when every sink has caught up")
+    .option("--bind <host:port>", "where /healthz, /readyz and /metrics are served (default: a free loopback port)")
+    .addHelpText("after", example("worker --config graphfeed.yaml --once"))
+    .action(async (options: WorkerOptions) => {
+      const { work } = await import("../run-services.js");
+      return work(options);
+    });
+}

@@ -1,0 +1,25 @@
+import { type ErrorCode, GraphfeedError, messageOf } from "../../feed/errors.js";
+import { errorBody, RemoteError } from "../client/protocol.js";
+import { ClosedPipe, note, outputHasBegun, printJson } from "./output.js";
+
+export const USAGE_EXIT = 64;
+
+const EXIT_CODES: Partial<Record<ErrorCode, number>> = {
+  outcome_unknown: 2,
+  actor_mismatch: 4,
+  service_unavailable: 75,
+};
+
+/** Prints an error and answers the exit code. */
+export async function reportFailure(cause: unknown, json: boolean): Promise<number> {
+  if (cause instanceof ClosedPipe) return 0;
+  const error = cause instanceof GraphfeedError ? cause : new GraphfeedError("internal", messageOf(cause));
+  if (json) {
+    const body = { ...errorBody(error), ...(error instanceof RemoteError && { http_status: error.status }) };
+    if (outputHasBegun()) note(JSON.stringify(body));
+    else await printJson(body).catch(() => undefined);
+  } else {
+    note(`error: ${error.message}${error.cause === undefined ? "" : `\ncause: ${messageOf(error.cause)}`}`);
+  }
+  return EXIT_CODES[error.code] ?? 1;
+}

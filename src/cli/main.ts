@@ -1,0 +1,32 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from "commander";
+import { VERSION } from "../version.js";
+import { addChangeCommands } from "./commands/changes.js";
+import { addCommitCommands } from "./commands/commit.js";
+import { addGraphCommands } from "./commands/graph.js";
+import { addServiceCommands } from "./commands/services.js";
+import { reportFailure, USAGE_EXIT } from "./failure.js";
+import type { GlobalOptions } from "./target.js";
+
+const program = new Command("graphfeed")
+  .description("Tells consumers exactly what changed, commit by commit.")
+  .version(VERSION)
+  .option("--store <path>", "open a graph's folder directly")
+  .option("--server <url>", "go through a server, with the token in GRAPHFEED_BEARER_TOKEN")
+  .option("--graph <id>", "the graph's id on the server")
+  .option("--as <actor>", "record this actor on a direct write; through a server, insist that the token is theirs")
+  .option("--json", "print JSON, errors too")
+  .option("--quiet", "print no progress, and do not name the target of a write")
+  .option("--yes", "do not ask before overwriting through a server")
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError("(add --help for usage)")
+  .exitOverride();
+
+for (const add of [addGraphCommands, addCommitCommands, addChangeCommands, addServiceCommands]) add(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : USAGE_EXIT;
+  else process.exitCode = await reportFailure(error, program.opts<GlobalOptions>().json === true);
+}

@@ -1,0 +1,31 @@
+/** Reads pages so that each change stays the text that the server wrote, with every digit. */
+import { JsonReader } from "../../feed/values/json-reader.js";
+import type { CommitChangesPage, FeedPage } from "../../feed/wire.js";
+
+export function readFeedPage(text: string): FeedPage {
+  const reader = new JsonReader(text);
+  return readWithList(reader, "blocks", () => readBlock(reader)) as FeedPage;
+}
+
+export function readCommitChangesPage(text: string): CommitChangesPage {
+  return readBlock(new JsonReader(text));
+}
+
+function readBlock(reader: JsonReader): CommitChangesPage {
+  return readWithList(reader, "changes", () => reader.raw()) as CommitChangesPage;
+}
+
+/** An object with one list whose elements `element` reads. Its other members hold no large integer. */
+function readWithList(reader: JsonReader, listKey: string, element: () => unknown): object {
+  const members = new Map<string, unknown>();
+  reader.members((key) => {
+    if (key === listKey) {
+      const list: unknown[] = [];
+      reader.elements(() => list.push(element()));
+      members.set(key, list);
+    } else {
+      members.set(key, JSON.parse(reader.raw()));
+    }
+  });
+  return Object.fromEntries(members);
+}

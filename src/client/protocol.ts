@@ -1,0 +1,66 @@
+/** What the client and the server both hold to. */
+import { type ErrorCode, type ErrorDetails, GraphfeedError, overLimit } from "../../feed/errors.js";
+
+export const API_HEADER = "Omnigraph-Http-Api";
+export const API_VERSION = "0.14";
+export const ACTOR_HEADER = "Omnigraph-If-Actor";
+export const NDJSON = "application/x-ndjson";
+export const GRAPH_ID = /^[A-Za-z0-9-]{1,64}$/;
+export const BEARER_TOKEN = /^[\x21-\x7e]+$/;
+export const MAX_BODY_BYTES = 1 << 20;
+export const MAX_LOAD_BYTES = 32 << 20;
+
+type Action = "fix" | "refresh" | "retry" | "reconcile";
+
+const OUTCOMES: Record<ErrorCode, readonly [status: number, action: Action]> = {
+  bad_request: [400, "fix"],
+  api_contract_mismatch: [400, "fix"],
+  unauthorized: [401, "fix"],
+  forbidden: [403, "refresh"],
+  not_found: [404, "fix"],
+  method_not_allowed: [405, "fix"],
+  conflict: [409, "refresh"],
+  change_feed_gap: [410, "refresh"],
+  actor_mismatch: [412, "fix"],
+  payload_too_large: [413, "fix"],
+  unsupported_media_type: [415, "fix"],
+  internal: [500, "refresh"],
+  outcome_unknown: [500, "reconcile"],
+  service_unavailable: [503, "retry"],
+};
+
+export interface ErrorBody extends ErrorDetails {
+  readonly error: string;
+  readonly code: ErrorCode;
+  readonly disposition: { readonly effects: "none" | "unknown"; readonly action: Action };
+}
+
+export function isErrorCode(code: unknown): code is ErrorCode {
+  return typeof code === "string" && Object.hasOwn(OUTCOMES, code);
+}
+
+export function statusOf(code: ErrorCode): number {
+  return OUTCOMES[code][0];
+}
+
+export function errorBody({ message, code, details }: GraphfeedError): ErrorBody {
+  const effects = code === "outcome_unknown" ? "unknown" : "none";
+  return { error: message, code, disposition: { effects, action: OUTCOMES[code][1] }, ...details };
+}
+
+/** An error that a server answered. */
+export class RemoteError extends GraphfeedError {
+  constructor(
+    readonly status: number,
+    code: ErrorCode,
+    message: string,
+    details?: ErrorDetails,
+  ) {
+    super(code, message, details);
+  }
+}
+
+export function bodyTooLarge(limit: number, actual: number): GraphfeedError {
+  const advice = limit === MAX_LOAD_BYTES ? "; split the file, or load it with --store, which has no such limit" : "";
+  return overLimit(`a request body is at most ${limit >> 20} MiB here${advice}`, "request_body_bytes", limit, actual);
+}

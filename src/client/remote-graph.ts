@@ -1,0 +1,115 @@
+import { GraphfeedError } from "../../feed/errors.js";
+import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
+import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
+import { type HistoryRequest, noSuchCommit } from "../../feed/paging/history.js";
+import type { PollRequest } from "../../feed/paging/poll.js";
+import type { Bytes } from "../../feed/values/text-lines.js";
+import type { CommitChangesPage, CommitInfo, CommitsPage, FeedPage, Handshake } from "../../feed/wire.js";
+import type { Baseline, GraphApi, Loaded, LoadRequest, Snapshot } from "./api.js";
+import { readCommitChangesPage, readFeedPage } from "./page-reader.js";
+import { bodyTooLarge, MAX_LOAD_BYTES, NDJSON } from "./protocol.js";
+import { type Call, type ServerAddress, Transport } from "./transport.js";
+
+const HANDSHAKE_START = '{"baseline":';
+
+/** A graph behind a server. */
+export class RemoteGraph implements GraphApi {
+  private readonly transport: Transport;
+
+  constructor(address: ServerAddress) {
+    this.transport = new Transport(address);
+  }
+
+  async load(jsonl: Bytes, { mode, branch, from }: LoadRequest): Promise<Loaded> {
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    for await (const chunk of jsonl) {
+      size += chunk.length;
+      if (size > MAX_LOAD_BYTES) throw bodyTooLarge(MAX_LOAD_BYTES, size);
+      chunks.push(chunk);
+    }
+    const body = { type: NDJSON, content: Buffer.concat(chunks) };
+    return this.json({ path: "/load/ndjson", query: { mode, branch, from }, body, writes: true });
+  }
+
+  async export(request: ExportRequest): Promise<Lines> {
+    return wholeLines(await this.transport.stream({ path: "/export", body: jsonBody(request) }));
+  }
+
+  snapshot(branch?: string): Promise<Snapshot> {
+    return this.json({ path: "/snapshot", query: { branch } });
+  }
+
+  schema(): Promise<{ schema_source: string }> {
+    return this.json({ path: "/schema" });
+  }
+
+  commits(request: HistoryRequest): Promise<CommitsPage> {
+    return this.json({ path: "/commits", query: { ...request } });
+  }
+
+  async commit(id: string): Promise<CommitInfo> {
+    return this.json({ path: commitPath(id) });
+  }
+
+  async commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage> {
+    return readCommitChangesPage(
+      await this.transport.text({ path: `${commitPath(id)}/changes`, query: { ...request } }),
+    );
+  }
+
+  async poll(request: PollRequest): Promise<FeedPage> {
+    return readFeedPage(await this.transport.text({ path: "/changes", query: { ...request } }));
+  }
+
+  async baseline(request: BaselineRequest): Promise<Baseline> {
+    const lines = wholeLines(await this.transport.stream({ path: "/changes/baseline", body: jsonBody(request) }));
+    let handshake: Handshake | undefined;
+    async function* records(): Lines {
+      for await (const chunk of lines) {
+        const lastLine = chunk.lastIndexOf("\n", chunk.length - 2) + 1;
+        const ends = chunk.startsWith(HANDSHAKE_START, lastLine);
+        if (ends) handshake = (JSON.parse(chunk.slice(lastLine)) as { baseline: Handshake }).baseline;
+        yield ends ? chunk.slice(0, lastLine) : chunk;
+      }
+      if (handshake === undefined) throw cutOff();
+    }
+    return {
+      records: records(),
+      handshake: () => {
+        if (handshake === undefined) throw cutOff();
+        return handshake;
+      },
+    };
+  }
+
+  private async json<T>(call: Call): Promise<T> {
+    return JSON.parse(await this.transport.text(call)) as T;
+  }
+}
+
+function jsonBody(request: object): Call["body"] {
+  return { type: "application/json", content: JSON.stringify(request) };
+}
+
+function commitPath(id: string): string {
+  // A URL drops these segments, escaped or not, and the request would reach another route.
+  if (["", ".", ".."].includes(id)) throw noSuchCommit(id);
+  return `/commits/${encodeURIComponent(id.toWellFormed())}`;
+}
+
+async function* wholeLines(bytes: AsyncIterable<Uint8Array>): Lines {
+  const decoder = new TextDecoder();
+  let held = "";
+  for await (const chunk of bytes) {
+    const text = decoder.decode(chunk, { stream: true });
+    const cut = text.lastIndexOf("\n") + 1;
+    if (cut > 0) yield held + text.slice(0, cut);
+    held = cut > 0 ? text.slice(cut) : held + text;
+  }
+  if (held !== "") throw cutOff();
+}
+
+function cutOff(): GraphfeedError {
+  return new GraphfeedError("service_unavailable", "the server's answer was cut off; its log says why");
+}

@@ -1,0 +1,121 @@
+import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.js";
+import {
+  ACTOR_HEADER,
+  API_HEADER,
+  API_VERSION,
+  BEARER_TOKEN,
+  type ErrorBody,
+  GRAPH_ID,
+  isErrorCode,
+  RemoteError,
+} from "./protocol.js";
+
+export interface ServerAddress {
+  readonly url: string;
+  readonly graph: string;
+  readonly token?: string | undefined;
+  /** The request fails unless the token is this actor's. */
+  readonly actor?: string | undefined;
+}
+
+export interface Call {
+  readonly path: string;
+  readonly query?: Readonly<Record<string, string | number | readonly string[] | undefined>>;
+  /** A call with a body is a POST. */
+  readonly body?: { readonly type: string; readonly content: string | Uint8Array };
+  /** If its answer is lost, nobody knows whether it took effect. */
+  readonly writes?: boolean;
+}
+
+const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+
+/** Requests to one graph of one server. Every failure comes out as a `GraphfeedError`. */
+export class Transport {
+  private readonly base: string;
+  private readonly origin: string;
+  private readonly headers: Record<string, string> = { [API_HEADER]: API_VERSION };
+
+  constructor({ url, graph, token, actor }: ServerAddress) {
+    // Neither the address nor the token is repeated in a message: either may be a secret.
+    const parsed = URL.canParse(url) ? new URL(url) : undefined;
+    if (parsed?.protocol !== "http:" && parsed?.protocol !== "https:")
+      throw badRequest("a server's address starts with http:// or https://");
+    if (parsed.username !== "" || parsed.password !== "")
+      throw badRequest("a server's address holds no credentials; set GRAPHFEED_BEARER_TOKEN");
+    if (!GRAPH_ID.test(graph)) throw badRequest(`a graph id is 1 to 64 letters, digits and '-', not ${quote(graph)}`);
+    if (token !== undefined && !BEARER_TOKEN.test(token))
+      throw badRequest("the bearer token holds a space or a character that is not ASCII");
+    if (actor !== undefined && /\p{Cc}/u.test(actor)) throw badRequest("an actor's name holds no control character");
+    this.origin = parsed.origin;
+    this.base = `${parsed.origin}${parsed.pathname.replace(/\/+$/, "")}/graphs/${graph}`;
+    if (token !== undefined) this.headers.Authorization = `Bearer ${token}`;
+    if (actor !== undefined) this.headers[ACTOR_HEADER] = Buffer.from(actor).toString("latin1");
+  }
+
+  async text(call: Call): Promise<string> {
+    const response = await this.send(call);
+    return response.text().catch((error: unknown) => Promise.reject(this.lost(call, error)));
+  }
+
+  /** A stream that the server cuts off ends in an error, never in silence. */
+  async stream(call: Call): Promise<AsyncIterable<Uint8Array>> {
+    return this.chunks(call, await this.send(call));
+  }
+
+  private async *chunks(call: Call, { body }: Response): AsyncGenerator<Uint8Array> {
+    try {
+      if (body !== null) yield* body;
+    } catch (error) {
+      throw this.lost(call, error);
+    }
+  }
+
+  private async send(call: Call): Promise<Response> {
+    const url = new URL(this.base + call.path);
+    for (const [name, given] of Object.entries(call.query ?? {})) {
+      for (const value of [given ?? []].flat()) url.searchParams.append(name, String(value));
+    }
+    const response = await fetch(url, {
+      method: call.body === undefined ? "GET" : "POST",
+      headers: { ...this.headers, ...(call.body && { "Content-Type": call.body.type }) },
+      body: call.body?.content,
+      redirect: "manual",
+    }).catch((error: unknown) => Promise.reject(this.lost(call, error)));
+
+    const version = response.headers.get(API_HEADER);
+    if (response.ok && version === API_VERSION) return response;
+    const { status } = response;
+    const text = await response.text().catch(() => "");
+    const error = version === API_VERSION ? remoteError(status, text) : undefined;
+    if (error !== undefined) throw error;
+    if (status >= 500) throw this.lost(call, new Error(`something on the way answered ${status}`));
+    const message = `${this.origin} answered ${status}, but not as a server of HTTP API ${API_VERSION}; check the address`;
+    throw new RemoteError(status, "api_contract_mismatch", message);
+  }
+
+  private lost(call: Call, error: unknown): GraphfeedError {
+    const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
+    const code = cause instanceof Error && "code" in cause ? String(cause.code) : "";
+    const reason = messageOf(cause) || code;
+    if (NEVER_CONNECTED.test(code))
+      return new GraphfeedError("service_unavailable", `cannot reach ${this.origin}: ${reason}`);
+    const message = `no whole answer came from ${this.origin}: ${reason}`;
+    if (call.writes !== true) return new GraphfeedError("service_unavailable", message);
+    return new GraphfeedError(
+      "outcome_unknown",
+      `${message}. The write may have landed; look at: graphfeed commit list`,
+    );
+  }
+}
+
+function remoteError(status: number, text: string): RemoteError | undefined {
+  try {
+    const { error, code, ...rest } = JSON.parse(text) as Partial<ErrorBody>;
+    const details = Object.fromEntries(Object.entries(rest).filter(([key]) => key !== "disposition"));
+    return typeof error === "string"
+      ? new RemoteError(status, isErrorCode(code) ? code : "internal", error, details)
+      : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,44 @@
+/** Checks a value against a TypeBox schema, and says in plain words what is wrong. It never repeats a value. */
+import type { TSchema } from "typebox";
+import { Compile } from "typebox/compile";
+import { quote } from "../../feed/errors.js";
+
+export interface Mismatch {
+  /** The keys and indexes that lead to the fault. */
+  readonly path: readonly string[];
+  readonly cause: string;
+}
+
+export function shapeCheck(schema: TSchema): (value: unknown) => Mismatch | undefined {
+  const validator = Compile(schema);
+  return (value) => {
+    if (validator.Check(value)) return undefined;
+    const errors = validator.Errors(value);
+    // A mistyped key also shows as a missing one, and the typo is the better thing to report.
+    const error = errors.find(({ keyword }) => keyword === "additionalProperties") ?? errors[0];
+    const path = (error?.instancePath.split("/").slice(1) ?? []).map((key) =>
+      key.replaceAll("~1", "/").replaceAll("~0", "~"),
+    );
+    const subject = path.length === 0 ? "it" : path.join(".");
+    switch (error?.keyword) {
+      case "additionalProperties": {
+        const key = error.params.additionalProperties[0] ?? "";
+        const known = keysAt(schema, error.schemaPath).join(", ") || "none";
+        return { path: [...path, key], cause: `unknown key ${quote([...path, key].join("."))}; known here: ${known}` };
+      }
+      case "required":
+        return { path, cause: `${[...path, error.params.requiredProperties[0]].join(".")} is required` };
+      case "enum":
+        return { path, cause: `${subject} must be one of ${error.params.allowedValues.join(", ")}` };
+      default:
+        return { path, cause: `${subject} ${error?.message ?? "is not valid"}` };
+    }
+  };
+}
+
+function keysAt(schema: TSchema, pointer: string): string[] {
+  let node: unknown = schema;
+  for (const step of [...pointer.split("/").slice(1), "properties"])
+    node = new Map(Object.entries(node ?? {})).get(step);
+  return Object.keys(node ?? {});
+}

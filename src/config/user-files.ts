@@ -1,0 +1,28 @@
+/** Files that a user names. A failure says which file, and what it was wanted for. */
+import { readFile } from "node:fs/promises";
+import { getSystemErrorMap } from "node:util";
+import { badRequest, GraphfeedError } from "../../feed/errors.js";
+import { decodeText } from "../../feed/values/text-lines.js";
+
+export async function readUserText(path: string, what: string): Promise<string> {
+  const bytes = await readFile(path).catch((error: unknown) => Promise.reject(fileError(`read ${what}`, path, error)));
+  return inFile(path, () => decodeText(bytes));
+}
+
+export function fileError(action: string, path: string, error: unknown): Error {
+  const reason =
+    error instanceof Error && "errno" in error ? getSystemErrorMap().get(Number(error.errno))?.[1] : undefined;
+  if (reason !== undefined) return badRequest(`cannot ${action} ${path}: ${reason}`);
+  return error instanceof Error ? error : new Error(String(error));
+}
+
+/** Puts the file's name before the line of any error that has one. */
+export async function inFile<T>(path: string, read: () => Promise<T>): Promise<T> {
+  try {
+    return await read();
+  } catch (error) {
+    if (error instanceof GraphfeedError && error.details.input_error !== undefined)
+      error.message = `${path}: ${error.message}`;
+    throw error;
+  }
+}

@@ -1,0 +1,73 @@
+import type { Static, TSchema } from "typebox";
+import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Scalar, visit } from "yaml";
+import { badRequest, type GraphfeedError, messageOf } from "../../feed/errors.js";
+import { shapeCheck } from "./shape-check.js";
+
+/** A YAML document whose faults are reported by line. No message repeats a value, which may be a secret. */
+export class YamlFile {
+  private readonly lines = new LineCounter();
+  private readonly document: Document;
+
+  constructor(text: string) {
+    this.document = parseDocument(text.replace(/\r\n?/g, "\n"), {
+      lineCounter: this.lines,
+      prettyErrors: false,
+      merge: true,
+    });
+    const [error] = this.document.errors;
+    if (error !== undefined)
+      throw this.errorAt(error.pos[0], `this is not valid YAML (${error.code.toLowerCase().replaceAll("_", " ")})`);
+  }
+
+  /** Replaces each `${NAME}` after parsing, so that a variable's text can never change the document's structure. */
+  expand(environment: Readonly<Record<string, string | undefined>>): void {
+    visit(this.document, {
+      Scalar: (key, node: Scalar) => {
+        const written = node.value;
+        if (key === "key" || typeof written !== "string") return;
+        const expanded = written.replace(/\$?\$\{(\w+)\}/g, (whole, name: string) => {
+          const value = whole.startsWith("$$")
+            ? whole.slice(1)
+            : Object.hasOwn(environment, name)
+              ? environment[name]
+              : undefined;
+          if (value === undefined)
+            throw this.errorAt(node.range?.[0] ?? 0, `the environment variable ${name} is not set`);
+          return value;
+        });
+        const typed = node.type === "PLAIN" && /^(true|false|0|[1-9]\d{0,8})$/.test(expanded);
+        node.value = typed ? JSON.parse(expanded) : expanded;
+      },
+    });
+  }
+
+  read<T extends TSchema>(shape: T): Static<T> {
+    let value: unknown;
+    try {
+      value = this.document.toJS() ?? {};
+    } catch (error) {
+      throw this.errorAt(0, messageOf(error));
+    }
+    const mismatch = shapeCheck(shape)(value);
+    if (mismatch !== undefined) throw this.error(mismatch.path, mismatch.cause);
+    return value as Static<T>;
+  }
+
+  /** An error at the deepest part of the path that the document has. */
+  error(path: readonly string[], cause: string): GraphfeedError {
+    let node: unknown = this.document.contents;
+    let offset = 0;
+    for (const step of path) {
+      const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && String(key.value) === step) : undefined;
+      node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+      const marked = pair?.key ?? node;
+      if (isNode(marked)) offset = marked.range?.[0] ?? offset;
+    }
+    return this.errorAt(offset, cause);
+  }
+
+  private errorAt(offset: number, cause: string): GraphfeedError {
+    const { line, col: column } = this.lines.linePos(offset);
+    return badRequest(`line ${line}, column ${column}: ${cause}`, { input_error: { line, column } });
+  }
+}

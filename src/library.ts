@@ -1,0 +1,95 @@
+import type { Op } from "../feed/changes/net.js";
+import type { BaselineRequest, ExportRequest } from "../feed/paging/baseline.js";
+import type { CommitChangesRequest } from "../feed/paging/commit-changes.js";
+import type { HistoryRequest } from "../feed/paging/history.js";
+import type { PollRequest } from "../feed/paging/poll.js";
+import type { EntityKind } from "../feed/source.js";
+import { type Json, JsonNumber, readJson } from "../feed/values/json-reader.js";
+import type { Block, CommitChangesPage, CommitInfo, CommitsPage, FeedPage } from "../feed/wire.js";
+import { badRequest } from "../feed/errors.js";
+import type { Baseline, GraphApi, Loaded, LoadRequest, Snapshot } from "./client/api.js";
+import { LocalGraph, objectsAt } from "./graph/local-graph.js";
+
+/** An integer that a double cannot hold exactly is a bigint. */
+export type PropertyValue =
+  null | boolean | number | bigint | string | PropertyValue[] | { [name: string]: PropertyValue };
+
+export interface Image {
+  readonly properties: Readonly<Record<string, PropertyValue>>;
+  readonly endpoints?: { readonly from: string; readonly to: string };
+}
+
+export interface Change {
+  readonly kind: EntityKind;
+  readonly type: { readonly id: string; readonly name: string };
+  readonly id: string;
+  readonly op: Op;
+  readonly before?: Image;
+  readonly after?: Image;
+}
+
+/** Requests and answers are those of the HTTP routes. Failures are `GraphfeedError`s. */
+export interface Graph {
+  load(jsonl: string | Uint8Array | AsyncIterable<Uint8Array>, request?: LoadRequest): Promise<Loaded>;
+  /** JSONL text, in pieces that each hold whole lines. */
+  export(request?: ExportRequest): Promise<AsyncIterable<string>>;
+  snapshot(request?: { readonly branch?: string }): Promise<Snapshot>;
+  schema(): Promise<{ readonly schema_source: string }>;
+  commits(request?: HistoryRequest): Promise<CommitsPage>;
+  commit(id: string): Promise<CommitInfo>;
+  commitChanges(id: string, request?: CommitChangesRequest): Promise<CommitChangesPage<Change>>;
+  poll(request?: PollRequest): Promise<FeedPage<Change>>;
+  baseline(request?: BaselineRequest): Promise<Baseline>;
+}
+
+export interface OpenOptions {
+  /** Recorded on the commits made through this handle. */
+  readonly actor?: string;
+}
+
+/** Creates a graph in a new or empty folder from the text of a `.pg` schema. */
+export async function initGraph(path: string, schema: string, options: OpenOptions = {}): Promise<Graph> {
+  await LocalGraph.init(objectsAt(path), schema, { actor: options.actor });
+  return openGraph(path, options);
+}
+
+/** A handle holds nothing that must be closed, and always sees other processes' commits. */
+export async function openGraph(path: string, options: OpenOptions = {}): Promise<Graph> {
+  return withObjects((await LocalGraph.open(objectsAt(path))).as(options.actor));
+}
+
+function withObjects(api: GraphApi): Graph {
+  return {
+    load: async (jsonl, request = {}) =>
+      api.load(typeof jsonl === "string" ? [utf8(jsonl)] : jsonl instanceof Uint8Array ? [jsonl] : jsonl, request),
+    export: (request = {}) => api.export(request),
+    snapshot: (request = {}) => api.snapshot(request.branch),
+    schema: () => api.schema(),
+    commits: (request = {}) => api.commits(request),
+    commit: (id) => api.commit(id),
+    commitChanges: async (id, request = {}) => parsedBlock(await api.commitChanges(id, request)),
+    poll: async (request = {}) => {
+      const page = await api.poll(request);
+      return { ...page, blocks: page.blocks.map(parsedBlock) };
+    },
+    baseline: (request = {}) => api.baseline(request),
+  };
+}
+
+function utf8(text: string): Buffer {
+  if (text.isWellFormed()) return Buffer.from(text);
+  const line = text.split("\n").findIndex((part) => !part.isWellFormed()) + 1;
+  throw badRequest(`line ${line}: the text holds half of a surrogate pair`, { input_error: { line } });
+}
+
+function parsedBlock<B extends Block>(block: B): Omit<B, "changes"> & Block<Change> {
+  return { ...block, changes: block.changes.map((change) => plain(readJson(change)) as Change) };
+}
+
+function plain(json: Json): unknown {
+  if (json instanceof Map) return Object.fromEntries([...json].map(([key, value]) => [key, plain(value)]));
+  if (Array.isArray(json)) return json.map(plain);
+  if (!(json instanceof JsonNumber)) return json;
+  const value = Number(json.text);
+  return Number.isSafeInteger(value) || /[.e]/i.test(json.text) ? value : BigInt(json.text);
+}

@@ -1,0 +1,92 @@
+/** Who is asking, and what they may do. */
+import { hash, timingSafeEqual } from "node:crypto";
+import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
+import { type Json, JsonSyntaxError, readJson } from "../../feed/values/json-reader.js";
+import { BEARER_TOKEN } from "../client/protocol.js";
+import { setting } from "../config/environment.js";
+import { readUserText } from "../config/user-files.js";
+
+export type Action = "read" | "export" | "change";
+
+export class Access {
+  private readonly digests: readonly (readonly [actor: string, digest: Buffer])[];
+
+  /** Tokens by actor. With none, everyone may do everything. */
+  constructor(tokens: ReadonlyMap<string, string>) {
+    this.digests = [...tokens].map(([actor, token]) => [actor, hash("sha256", token, "buffer")]);
+  }
+
+  get open(): boolean {
+    return this.digests.length === 0;
+  }
+
+  /** The actor, who is nobody on an open server. */
+  authenticate(authorization: string | undefined): string | undefined {
+    if (this.open) return undefined;
+    const token = /^Bearer +(\S+)$/i.exec(authorization ?? "")?.[1];
+    if (token === undefined) throw new GraphfeedError("unauthorized", "send the header Authorization: Bearer <token>");
+    const given = hash("sha256", token, "buffer");
+    // Every digest is compared, so the time taken says nothing about which one matched.
+    const [match] = this.digests.filter(([, digest]) => timingSafeEqual(digest, given));
+    if (match === undefined) throw new GraphfeedError("unauthorized", "the bearer token is not known");
+    return match[0];
+  }
+
+  authorize(action: Action): void {
+    if (this.open || action === "read") return;
+    throw new GraphfeedError(
+      "forbidden",
+      `without a policy a token allows only reading, and this needs ${quote(action)}`,
+    );
+  }
+}
+
+/** Tokens win over `unauthenticated`, and with neither the server does not start. */
+export async function readAccess(tokensFile: string | undefined, unauthenticated: boolean): Promise<Access> {
+  const tokens = await readTokens(tokensFile);
+  if (tokens === undefined && !unauthenticated && !["1", "true"].includes(setting("UNAUTHENTICATED") ?? "")) {
+    throw badRequest(
+      "the server has no tokens. Set GRAPHFEED_SERVER_BEARER_TOKEN, or pass --unauthenticated to let anyone who can connect read and write",
+    );
+  }
+  return new Access(tokens ?? new Map());
+}
+
+async function readTokens(configuredFile: string | undefined): Promise<Map<string, string> | undefined> {
+  const json = setting("SERVER_BEARER_TOKENS_JSON");
+  const file = configuredFile ?? (json === undefined ? setting("SERVER_BEARER_TOKENS_FILE") : undefined);
+  if (file !== undefined) return parseTokens(file, await readUserText(file, "the tokens file"));
+  if (json !== undefined) return parseTokens("GRAPHFEED_SERVER_BEARER_TOKENS_JSON", json);
+  const single = setting("SERVER_BEARER_TOKEN");
+  return single === undefined
+    ? undefined
+    : checkTokens("GRAPHFEED_SERVER_BEARER_TOKEN", new Map([["default", single]]));
+}
+
+function parseTokens(origin: string, text: string): Map<string, string> {
+  try {
+    return checkTokens(origin, readJson(text));
+  } catch (error) {
+    if (!(error instanceof JsonSyntaxError)) throw error;
+    // The reader's own message quotes the text.
+    throw badRequest(
+      `${origin}: line ${text.slice(0, error.offset).split("\n").length} is not valid JSON, or repeats an actor`,
+    );
+  }
+}
+
+function checkTokens(origin: string, json: Json): Map<string, string> {
+  if (!(json instanceof Map) || json.size === 0)
+    throw badRequest(`${origin} must be an object from actor to token, with at least one`);
+  const tokens = new Map<string, string>();
+  for (const [actor, value] of json) {
+    const token = typeof value === "string" ? value.trim() : "";
+    if (actor.trim() === "") throw badRequest(`${origin}: an actor's name is blank`);
+    if (!BEARER_TOKEN.test(token))
+      throw badRequest(`${origin}: the token of ${quote(actor)} must be ASCII text without spaces`);
+    if ([...tokens.values()].includes(token))
+      throw badRequest(`${origin}: ${quote(actor)} has the same token as another actor`);
+    tokens.set(actor, token);
+  }
+  return tokens;
+}

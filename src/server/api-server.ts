@@ -1,0 +1,92 @@
+import { isUtf8 } from "node:buffer";
+import swagger from "@fastify/swagger";
+import { Type } from "typebox";
+import { badRequest, GraphfeedError, messageOf } from "../../feed/errors.js";
+import { MAIN } from "../../feed/wire.js";
+import { API_VERSION } from "../client/protocol.js";
+import type { Access } from "./access.js";
+import { Gate, type Graphs } from "./gate.js";
+import { type App, baseApp, listen, type Listening } from "./http-server.js";
+import { changeRoutes } from "./routes/changes.js";
+import { contentRoutes } from "./routes/contents.js";
+import { loadRoutes } from "./routes/loads.js";
+import { operationRoutes } from "./routes/operations.js";
+import { answers, Failure } from "./shapes.js";
+import type { Telemetry } from "./telemetry.js";
+
+export interface ServerOptions {
+  readonly graphs: Graphs;
+  readonly access: Access;
+  readonly telemetry: Telemetry;
+  readonly bind: string;
+}
+
+export async function startServer({ graphs, access, telemetry, bind }: ServerOptions): Promise<Listening> {
+  const app = baseApp(telemetry);
+  await app.register(swagger, {
+    openapi: {
+      openapi: "3.1.0",
+      info: { title: "graphfeed", version: API_VERSION },
+      components: { securitySchemes: { bearer: { type: "http", scheme: "bearer" } } },
+      security: [{ bearer: [] }],
+    },
+  });
+  app.addContentTypeParser("application/json", { parseAs: "buffer" }, (_request: unknown, body: Buffer) =>
+    Promise.resolve(body).then(parseBody),
+  );
+
+  operationRoutes(app, telemetry.metrics, async () => {
+    for (const [id, graph] of graphs) {
+      try {
+        await graph.source.head(MAIN);
+      } catch (error) {
+        telemetry.log.error({ err: error, graph: id }, "a graph cannot be read");
+        return `the graph ${id} cannot be read`;
+      }
+    }
+    return undefined;
+  });
+  app.get("/openapi.json", { schema: { summary: "This document", security: [] } }, () => app.swagger());
+
+  const gate = new Gate(access, graphs);
+  graphListRoutes(app, gate, graphs);
+  await app.register(
+    (scope: App, _options, done) => {
+      for (const routes of [changeRoutes, contentRoutes, loadRoutes]) routes(scope, gate);
+      done();
+    },
+    { prefix: "/graphs/:graph_id" },
+  );
+  return listen(app, bind);
+}
+
+function graphListRoutes(app: App, gate: Gate, graphs: Graphs): void {
+  const Discovery = Type.Object({
+    graphs: Type.Array(Type.Object({ graph_id: Type.String(), display_name: Type.String() })),
+  });
+  app.get("/graphs/discovery", { schema: { summary: "The graphs' ids", response: answers(Discovery) } }, (request) => {
+    gate.identify(request);
+    return { graphs: [...graphs.keys()].sort().map((id) => ({ graph_id: id, display_name: id })) };
+  });
+  app.get(
+    "/graphs",
+    { schema: { summary: "Refused without a graph_list grant", response: { default: Failure } } },
+    (request) => {
+      gate.identify(request);
+      throw new GraphfeedError(
+        "forbidden",
+        "listing graphs with their locations needs a graph_list grant; /graphs/discovery gives their ids",
+      );
+    },
+  );
+}
+
+/** Fastify's own parser turns bytes that are not UTF-8 into U+FFFD, which would then be stored. */
+function parseBody(body: Buffer): unknown {
+  if (!isUtf8(body)) throw badRequest("the body is not valid UTF-8");
+  try {
+    return body.length === 0 ? {} : JSON.parse(body.toString().replace(/^\uFEFF/, ""));
+  } catch (error) {
+    throw badRequest(`the body is not valid JSON: ${messageOf(error)}`);
+  }
+}

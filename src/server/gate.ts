@@ -1,0 +1,62 @@
+import type { FastifyRequest } from "fastify";
+import { GraphfeedError, quote } from "../../feed/errors.js";
+import { ACTOR_HEADER, API_HEADER, API_VERSION } from "../client/protocol.js";
+import type { LocalGraph } from "../graph/local-graph.js";
+import type { Access, Action } from "./access.js";
+
+export type Graphs = ReadonlyMap<string, LocalGraph>;
+
+type GraphRequest = Pick<FastifyRequest, "headers"> & { readonly params: { readonly graph_id: string } };
+
+/** The checks that a protected request passes, in this order, before its body is read. */
+export class Gate {
+  private readonly admitted = new WeakMap<object, LocalGraph>();
+
+  constructor(
+    private readonly access: Access,
+    private readonly graphs: Graphs,
+  ) {}
+
+  identify({ headers }: Pick<FastifyRequest, "headers">): string | undefined {
+    const actor = this.access.authenticate(headers.authorization);
+    const version = headers[API_HEADER.toLowerCase()];
+    if (version !== undefined && version !== API_VERSION) {
+      throw new GraphfeedError(
+        "api_contract_mismatch",
+        `this server speaks ${API_HEADER}: ${API_VERSION}, not ${quote(String(version))}`,
+      );
+    }
+    const asserted = headers[ACTOR_HEADER.toLowerCase()];
+    // Node reads header bytes as Latin-1.
+    if (asserted !== undefined && Buffer.from(String(asserted), "latin1").toString() !== actor) {
+      const actual =
+        actor === undefined ? "this server is open, so requests have no actor" : `the token is ${quote(actor)}'s`;
+      throw new GraphfeedError("actor_mismatch", `the request names an actor, but ${actual}`);
+    }
+    return actor;
+  }
+
+  /** An `onRequest` hook. */
+  requiring(action: Action): (request: GraphRequest, reply: unknown, done: () => void) => void {
+    return (request, _reply, done) => {
+      const actor = this.identify(request);
+      const graph = this.graphs.get(request.params.graph_id);
+      if (graph === undefined) {
+        throw new GraphfeedError(
+          "not_found",
+          `there is no graph ${quote(request.params.graph_id)}; this server has ${[...this.graphs.keys()].join(", ")}`,
+        );
+      }
+      this.access.authorize(action);
+      this.admitted.set(request, graph.as(actor));
+      done();
+    };
+  }
+
+  /** A route has no other way to a graph, so one that forgets its hook fails. */
+  graph(request: object): LocalGraph {
+    const graph = this.admitted.get(request);
+    if (graph === undefined) throw new Error("the route has no access check");
+    return graph;
+  }
+}

@@ -1,0 +1,92 @@
+import { Readable } from "node:stream";
+import { Type } from "typebox";
+import type { Lines } from "../../../feed/paging/baseline.js";
+import { blockJson, feedPageJson } from "../../../feed/wire.js";
+import type { Baseline } from "../../client/api.js";
+import { NDJSON } from "../../client/protocol.js";
+import { JSON_TYPE } from "../failures.js";
+import type { Gate } from "../gate.js";
+import type { App } from "../http-server.js";
+import {
+  answers,
+  answersLines,
+  branch,
+  closed,
+  CommitChanges,
+  CommitParams,
+  Feed,
+  filters,
+  GraphParams,
+  paging,
+} from "../shapes.js";
+
+const set = Type.Optional(Type.Array(Type.String(), { description: "Accepted and ignored" }));
+
+export function changeRoutes(app: App, gate: Gate): void {
+  app.get(
+    "/changes",
+    {
+      onRequest: gate.requiring("read"),
+      schema: {
+        summary: "One page of a branch's feed",
+        params: GraphParams,
+        querystring: Type.Object(
+          {
+            branch,
+            start: Type.Optional(Type.String({ description: "now (the default), beginning or after:<commit id>" })),
+            cursor: Type.Optional(Type.String()),
+            until: Type.Optional(Type.String({ description: "The feed ends with this commit" })),
+            ...filters,
+            ...paging,
+            set,
+          },
+          closed,
+        ),
+        response: answers(Feed),
+      },
+    },
+    async (request, reply) => reply.type(JSON_TYPE).send(feedPageJson(await gate.graph(request).poll(request.query))),
+  );
+
+  app.get(
+    "/commits/:commit_id/changes",
+    {
+      onRequest: gate.requiring("read"),
+      schema: {
+        summary: "One page of a commit's changes against its first parent",
+        params: CommitParams,
+        querystring: Type.Object({ ...filters, ...paging, set }, closed),
+        response: answers(CommitChanges),
+      },
+    },
+    async (request, reply) => {
+      const page = await gate.graph(request).commitChanges(request.params.commit_id, request.query);
+      return reply.type(JSON_TYPE).send(blockJson(page));
+    },
+  );
+
+  app.post(
+    "/changes/baseline",
+    {
+      onRequest: gate.requiring("export"),
+      schema: {
+        summary: "The head's records, and the cursor that continues from them",
+        params: GraphParams,
+        querystring: Type.Object({ set }, closed),
+        body: Type.Object({ branch, ...filters }, closed),
+        response: answersLines('Export records, then {"baseline":{snapshot_commit_id, resume_cursor}}'),
+      },
+    },
+    async (request, reply) =>
+      reply.type(NDJSON).send(byteStream(withHandshake(await gate.graph(request).baseline(request.body)))),
+  );
+}
+
+export function byteStream(lines: Lines): Readable {
+  return Readable.from(lines, { objectMode: false });
+}
+
+async function* withHandshake(baseline: Baseline): Lines {
+  yield* baseline.records;
+  yield `${JSON.stringify({ baseline: baseline.handshake() })}\n`;
+}

@@ -1,0 +1,43 @@
+import { Type } from "typebox";
+import { MAX_LOAD_BYTES, NDJSON } from "../../client/protocol.js";
+import type { Gate } from "../gate.js";
+import type { App } from "../http-server.js";
+import { answers, closed, GraphParams, Loaded, loadOptions } from "../shapes.js";
+
+export function loadRoutes(app: App, gate: Gate): void {
+  const common = { onRequest: gate.requiring("change"), bodyLimit: MAX_LOAD_BYTES };
+
+  for (const path of ["/load", "/ingest"]) {
+    const deprecated = path === "/ingest";
+    const schema = {
+      summary: "Load JSONL that is wrapped in JSON, as one commit",
+      deprecated,
+      params: GraphParams,
+      querystring: Type.Object({}, closed),
+      body: Type.Object({ data: Type.String(), ...loadOptions }, closed),
+      response: answers(Loaded),
+    };
+    app.post(path, { ...common, schema }, async (request, reply) => {
+      if (deprecated) reply.header("Deprecation", "true").header("Link", '<load>; rel="successor-version"');
+      const graph = gate.graph(request);
+      return { uri: graph.uri, ...(await graph.loadLenient(request.body.data, request.body)) };
+    });
+  }
+
+  app.register((scope: App, _options, done) => {
+    scope.removeAllContentTypeParsers();
+    scope.addContentTypeParser(NDJSON, { parseAs: "buffer" }, (_request, body, parsed) => parsed(null, body));
+    const schema = {
+      summary: "Load JSONL, as one commit",
+      consumes: [NDJSON],
+      params: GraphParams,
+      querystring: Type.Object(loadOptions, closed),
+      body: Type.Unknown({ description: "One record a line" }),
+      response: answers(Loaded),
+    };
+    scope.post("/load/ndjson", { ...common, schema }, (request) =>
+      gate.graph(request).load(Buffer.isBuffer(request.body) ? [request.body] : [], request.query),
+    );
+    done();
+  });
+}

@@ -1,0 +1,132 @@
+/** The API's shapes, written once for validation, types and the OpenAPI document. */
+import { type TSchema, Type } from "typebox";
+import { NDJSON } from "../client/protocol.js";
+
+export const closed = { additionalProperties: false };
+
+const { Optional } = Type;
+const Text = Type.String();
+const NullableText = Type.Union([Text, Type.Null()]);
+const Kind = Type.Enum(["node", "edge"]);
+const Op = Type.Enum(["insert", "update", "delete"]);
+const Microseconds = Type.Integer({ description: "Microseconds since 1970 UTC" });
+
+export const GraphParams = Type.Object({ graph_id: Text });
+export const CommitParams = Type.Object({ graph_id: Text, commit_id: Text });
+
+export const branch = Optional(Type.String({ description: "Default: main" }));
+export const filters = {
+  kind: Optional(Type.Array(Kind)),
+  type: Optional(Type.Array(Text)),
+  op: Optional(Type.Array(Op)),
+};
+export const paging = { limit: Optional(Type.Integer()), page_token: Optional(Text) };
+export const loadOptions = {
+  branch,
+  from: Optional(Type.String({ description: "The branch to fork when `branch` does not exist" })),
+  mode: Optional(Type.String({ description: "append, merge (the default), overwrite or upsert" })),
+};
+
+export const Commit = Type.Object({
+  graph_commit_id: Text,
+  graph_branch: NullableText,
+  graph_manifest_version: Type.Integer(),
+  parent_commit_id: NullableText,
+  merged_parent_commit_id: NullableText,
+  actor_id: NullableText,
+  created_at: Microseconds,
+  kind: Type.Enum(["published"]),
+  published: Type.Boolean(),
+});
+
+export const Commits = Type.Object({
+  commits: Type.Immutable(Type.Array(Commit)),
+  head_commit_id: Text,
+  next_page_token: Optional(Text),
+});
+
+const Cause = Type.Object({
+  graph_commit_id: Text,
+  parent_commit_id: Optional(Text),
+  merged_parent_commit_id: Optional(Text),
+  authored_branch: Text,
+  actor_id: Optional(Text),
+  authored_at: Microseconds,
+});
+
+const Image = Type.Object({
+  properties: Type.Object({}, { additionalProperties: true, description: "Integers keep every digit, also past 2^53" }),
+  endpoints: Optional(Type.Object({ from: Text, to: Text })),
+});
+
+const Change = Type.Object({
+  kind: Kind,
+  type: Type.Object({ id: Text, name: Text }),
+  id: Text,
+  op: Op,
+  before: Optional(Image),
+  after: Optional(Image),
+});
+
+const block = { cause: Cause, changes: Type.Array(Change) };
+
+/** Documented as its shape, and sent as the JSON text that the feed wrote. */
+function written(shape: TSchema): Type.TUnsafe<string> {
+  return Type.Unsafe<string>(shape);
+}
+
+export const CommitChanges = written(Type.Object({ ...block, next_page_token: Optional(Text) }));
+
+export const Feed = written(
+  Type.Object({
+    blocks: Type.Array(Type.Object(block)),
+    next_page_token: Optional(Text),
+    cursor: Optional(Text),
+    caught_up: Optional(Type.Boolean()),
+  }),
+);
+
+const LoadedTypes = Type.Immutable(Type.Array(Type.Object({ name: Text, entities_loaded: Type.Integer() })));
+
+export const Loaded = Type.Object({
+  uri: Optional(Text),
+  branch: Text,
+  base_branch: NullableText,
+  branch_created: Type.Boolean(),
+  mode: Text,
+  nodes: LoadedTypes,
+  edges: LoadedTypes,
+  total_entities: Type.Integer(),
+  actor_id: NullableText,
+  commit: Type.Union([Commit, Type.Null()]),
+  embedding_generation: NullableText,
+});
+
+const Dataset = Type.Object({
+  entity_kind: Kind,
+  type_name: Text,
+  dataset_path: Text,
+  published_dataset_version: Type.Integer(),
+  native_dataset_branch: NullableText,
+  entity_count: Type.Integer(),
+});
+
+export const Snapshot = Type.Object({
+  graph_branch: Text,
+  graph_manifest_version: Type.Integer(),
+  internal_schema_version: Type.Integer(),
+  datasets: Type.Immutable(Type.Array(Dataset)),
+});
+
+export const Failure = Type.Object(
+  { error: Text, code: Text, disposition: Type.Object({ effects: Text, action: Text }) },
+  { additionalProperties: true, description: "A failure. Some codes add an object of details" },
+);
+
+export function answers<T extends TSchema>(success: T): { 200: T; default: typeof Failure } {
+  return { 200: success, default: Failure };
+}
+
+export function answersLines(description: string): Record<string, unknown> {
+  return { 200: { description, content: { [NDJSON]: { schema: Text } } }, default: Failure };
+}

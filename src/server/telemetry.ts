@@ -1,0 +1,21 @@
+import { type Logger, pino } from "pino";
+import { collectDefaultMetrics, Registry } from "prom-client";
+import { badRequest } from "../../feed/errors.js";
+import { setting } from "../config/environment.js";
+
+const LEVELS = ["debug", "info", "warn", "error", "silent"];
+
+export interface Telemetry {
+  readonly log: Logger;
+  readonly metrics: Registry;
+}
+
+/** Logs are JSON lines on standard error. Standard output is left to the line that gives the address. */
+export function processTelemetry(): Telemetry {
+  const level = setting("LOG_LEVEL") ?? "info";
+  if (!LEVELS.includes(level)) throw badRequest(`GRAPHFEED_LOG_LEVEL must be one of ${LEVELS.join(", ")}`);
+  const metrics = new Registry();
+  collectDefaultMetrics({ register: metrics, prefix: "graphfeed_" });
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return { log: pino({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr), metrics };
+}

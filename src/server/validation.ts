@@ -1,0 +1,41 @@
+import type { FastifySchemaCompiler } from "fastify";
+import { type TSchema, Type } from "typebox";
+import { badRequest, quote } from "../../feed/errors.js";
+import { shapeCheck } from "../config/shape-check.js";
+
+/** Fastify's own validator converts freely: it would read a null branch as "", and drop an unknown parameter. */
+export const strictValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPart }) => {
+  const check = shapeCheck(schema);
+  const isQuery = httpPart === "querystring";
+  return (given: unknown) => {
+    try {
+      const value = isQuery ? typedQuery(schema, given) : withoutNulls(given ?? {});
+      const mismatch = check(value);
+      return mismatch === undefined
+        ? { value }
+        : { error: badRequest(`in the ${isQuery ? "query" : "request"}, ${mismatch.cause}`) };
+    } catch (error) {
+      if (error instanceof Error) return { error };
+      throw error;
+    }
+  };
+};
+
+/** Clients write an option that is not set as null. */
+function withoutNulls(body: unknown): unknown {
+  if (typeof body !== "object" || body === null || Array.isArray(body) || Buffer.isBuffer(body)) return body;
+  return Object.fromEntries(Object.entries(body).filter(([, value]) => value !== null));
+}
+
+function typedQuery(schema: TSchema, query: unknown): unknown {
+  const parameters = new Map(Object.entries(Type.IsObject(schema) ? schema.properties : {}));
+  return Object.fromEntries(
+    Object.entries(query ?? {}).map(([name, value]: [string, unknown]) => {
+      const parameter = parameters.get(name);
+      if (parameter === undefined) return [name, value];
+      if (Type.IsArray(parameter)) return [name, [value].flat()];
+      if (typeof value !== "string") throw badRequest(`the parameter ${quote(name)} may be given once`);
+      return [name, Type.IsInteger(parameter) && /^\d{1,30}$/.test(value) ? Number(value) : value];
+    }),
+  );
+}

@@ -1,0 +1,54 @@
+import { GraphfeedError } from "../../feed/errors.js";
+import type { TypeCounts } from "./events.js";
+
+const FORMAT = 1;
+
+/** How far a sink has got. `counts` is what it has sent of a snapshot or a commit that it stopped inside. */
+export type Checkpoint =
+  | {
+      readonly phase: "snapshot";
+      readonly snapshot: string;
+      readonly page_token?: string;
+      readonly counts?: readonly TypeCounts[];
+    }
+  | { readonly phase: "stream"; readonly cursor: string }
+  | { readonly phase: "commit"; readonly page_token: string; readonly counts: readonly TypeCounts[] };
+
+const REQUIRED = new Map([
+  ["snapshot", "snapshot"],
+  ["stream", "cursor"],
+  ["commit", "page_token"],
+]);
+
+export function writeCheckpoint(checkpoint: Checkpoint): string {
+  return JSON.stringify({ format: FORMAT, ...checkpoint });
+}
+
+/** A damaged checkpoint is an error. It never means "start again" or "start now". */
+export function readCheckpoint(text: string): Checkpoint {
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(text);
+  } catch {
+    throw damaged();
+  }
+  const fields = new Map<string, unknown>(Object.entries(parsed ?? {}));
+  const format = fields.get("format");
+  if (typeof format === "number" && format > FORMAT) {
+    throw new GraphfeedError(
+      "conflict",
+      `the checkpoint has format ${format}, from a newer graphfeed; this one reads format ${FORMAT}`,
+    );
+  }
+  const required = REQUIRED.get(String(fields.get("phase")));
+  if (format !== FORMAT || required === undefined || typeof fields.get(required) !== "string") throw damaged();
+  if (fields.has("page_token") && !Array.isArray(fields.get("counts"))) throw damaged();
+  return parsed as Checkpoint;
+}
+
+function damaged(): GraphfeedError {
+  return new GraphfeedError(
+    "conflict",
+    "the checkpoint is damaged. Restore the last good one, or start the sink afresh on a new output",
+  );
+}

@@ -1,0 +1,104 @@
+/** Cuts a feed into deliveries: messages, and the checkpoint that holds once they are written. */
+import { Filter } from "../../feed/changes/filter.js";
+import type { BaselineRequest } from "../../feed/paging/baseline.js";
+import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
+import { poll } from "../../feed/paging/poll.js";
+import { cursorAt, startCommit } from "../../feed/paging/position.js";
+import { snapshotPage } from "../../feed/paging/snapshot.js";
+import type { Message } from "../../feed/sink.js";
+import type { Source } from "../../feed/source.js";
+import { MAIN } from "../../feed/wire.js";
+import { newId } from "../graph/store/new-id.js";
+import type { Checkpoint } from "./checkpoint.js";
+import {
+  addCounts,
+  changeMessages,
+  commitMarker,
+  snapshotMarker,
+  snapshotMessages,
+  type TypeCounts,
+} from "./events.js";
+
+/** A commit with more event text than this is split between deliveries. */
+const SPLIT_BYTES = 16 << 20;
+
+export interface Delivery {
+  readonly messages: readonly Message[];
+  readonly checkpoint: Checkpoint;
+}
+
+export interface Subscription {
+  readonly source: Source;
+  readonly scope: BaselineRequest;
+  /** `snapshot`, or a feed's `start`. It counts only on the first run. */
+  readonly start: string;
+  readonly splitBytes?: number;
+}
+
+export async function firstCheckpoint({ source, scope, start }: Subscription): Promise<Checkpoint> {
+  const head = await source.head(scope.branch ?? MAIN);
+  if (start === "snapshot") return { phase: "snapshot", snapshot: newId() };
+  return { phase: "stream", cursor: cursorAt(head, new Filter(scope), await startCommit(source, head, start)) };
+}
+
+/** From a checkpoint up to the head as it is now. With `singly`, no delivery holds more than one commit. */
+export async function* deliveries(
+  subscription: Subscription,
+  checkpoint: Checkpoint,
+  singly = false,
+): AsyncGenerator<Delivery> {
+  const { source, scope, splitBytes = SPLIT_BYTES } = subscription;
+  const from = checkpoint.phase === "snapshot" ? yield* snapshotDeliveries(subscription, checkpoint) : checkpoint;
+  const filter = new Filter(scope);
+  const until = (await source.head(scope.branch ?? MAIN)).commit.id;
+  let position = from.phase === "stream" ? { cursor: from.cursor } : { page_token: from.page_token };
+  let counts: readonly TypeCounts[] = from.phase === "commit" ? from.counts : [];
+  let held: Message[] = [];
+
+  for (;;) {
+    const { head, blocks, end } = await poll(source, { ...scope, ...position, until, limit: MAX_LIMIT });
+    const whole = "cursor" in end ? blocks.length : blocks.length - 1;
+    for (const [index, { commit, changes }] of blocks.entries()) {
+      for (const message of changeMessages(commit, changes, index < whole)) held.push(message);
+      counts = addCounts(counts, changes);
+      if (index === whole) break;
+      held.push(commitMarker(commit, counts));
+      counts = [];
+      if (!singly && index < whole - 1) continue;
+      yield { messages: held, checkpoint: { phase: "stream", cursor: cursorAt(head, filter, commit) } };
+      held = [];
+    }
+
+    if ("cursor" in end) {
+      // A poll that was resumed inside a commit is caught up only with the head that it first saw.
+      if (end.caught_up && ("cursor" in position || blocks.at(-1)?.commit.id === until)) return;
+      position = { cursor: end.cursor };
+      continue;
+    }
+    position = { page_token: end.next_page_token };
+    if (held.reduce((sum, message) => sum + message.json.length, 0) < splitBytes) continue;
+    yield { messages: held, checkpoint: { phase: "commit", ...position, counts } };
+    held = [];
+  }
+}
+
+async function* snapshotDeliveries(
+  { source, scope }: Subscription,
+  checkpoint: Checkpoint & { phase: "snapshot" },
+): AsyncGenerator<Delivery, Checkpoint & { phase: "stream" }> {
+  const { snapshot } = checkpoint;
+  let { page_token, counts = [] } = checkpoint;
+  for (;;) {
+    const { commit, rows, end } = await snapshotPage(source, { ...scope, page_token, limit: MAX_LIMIT });
+    const messages: Message[] = snapshotMessages(commit, rows, snapshot);
+    if (page_token === undefined) messages.unshift(snapshotMarker(commit, snapshot));
+    counts = addCounts(counts, rows);
+    if ("cursor" in end) {
+      const streaming = { phase: "stream", cursor: end.cursor } as const;
+      yield { messages: [...messages, snapshotMarker(commit, snapshot, counts)], checkpoint: streaming };
+      return streaming;
+    }
+    page_token = end.next_page_token;
+    yield { messages, checkpoint: { phase: "snapshot", snapshot, page_token, counts } };
+  }
+}

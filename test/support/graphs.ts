@@ -1,0 +1,32 @@
+import { join } from "node:path";
+import { LocalStore } from "../../connectors/objects/local-store.js";
+import { LocalGraph } from "../../src/graph/local-graph.js";
+import { tempFolder } from "./folders.js";
+
+export async function newGraph(schema: string, path = join(tempFolder(), "graph")) {
+  await LocalGraph.init(new LocalStore(path), schema);
+  return reopen(path);
+}
+
+/** A handle with cold caches, as a new process would have. */
+export function reopen(path: string) {
+  return LocalGraph.open(new LocalStore(path));
+}
+
+/** Records are objects, or JSON text where the exact digits matter. */
+export function jsonl(records: unknown[]) {
+  return records.map((record) => `${typeof record === "string" ? record : JSON.stringify(record)}\n`).join("");
+}
+
+/** Loads the records and answers the commit's id. */
+export async function put(graph, records: unknown[], mode = "merge", request = {}) {
+  return (await graph.load([Buffer.from(jsonl(records))], { mode, ...request })).commit?.graph_commit_id;
+}
+
+/** The error that a call is refused with. */
+export function refusal(call: Promise<unknown>) {
+  return call.then(
+    () => Promise.reject(new Error("the call was not refused")),
+    (error) => error,
+  );
+}
