@@ -14,7 +14,7 @@ export function toArrowTable(columns: ReadonlyMap<string, Column>): Table {
 }
 
 function toData(column: Column): Data {
-  const { Binary, Bool, DateDay, Field, Float, Int, List, makeData, Precision, TimestampMillisecond, Utf8 } = arrow();
+  const { Binary, DateDay, Field, Float, Int, List, makeData, Precision, TimestampMillisecond, Utf8 } = arrow();
   const { type, length, valid, offsets: valueOffsets, data } = column;
   const common = {
     length,
@@ -23,7 +23,8 @@ function toData(column: Column): Data {
   };
   switch (type.kind) {
     case "bool":
-      return makeData({ ...common, type: new Bool(), data: packBits(data) });
+      // apache-arrow writes no values for a Bool column that is all null, and Lance refuses the batch.
+      return makeData({ ...common, type: new Int(false, 8), data });
     case "int":
       return makeData({ ...common, type: new Int(type.signed, type.bits), data });
     case "float":
@@ -56,7 +57,6 @@ export function fromArrowData(type: ValueType, data: Data): Column {
   const valid = data.nullCount > 0 ? unpackBits(data.nullBitmap, length) : undefined;
   const common = { type, length, width, valid, offsets: NO_OFFSETS, data: NO_DATA, children: [] };
   const values: unknown = data.values;
-  if (type.kind === "bool") return { ...common, data: unpackBits(bytesOf(values), length) };
   if (width > 0) return { ...common, data: bytesOf(values).subarray(0, length * width) };
 
   const stored: unknown = data.valueOffsets;

@@ -1,0 +1,93 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+
+export interface Result {
+  readonly work: string;
+  readonly measured: string;
+  readonly target: string;
+  readonly met: boolean;
+}
+
+export type Benchmark = (folder: string) => AsyncIterable<Result>;
+
+export class Timings {
+  private readonly samples: number[] = [];
+
+  async time<T>(work: () => Promise<T>): Promise<T> {
+    const start = performance.now();
+    const result = await work();
+    this.samples.push(performance.now() - start);
+    return result;
+  }
+
+  get median(): number {
+    return this.quantile(0.5);
+  }
+
+  get mean(): number {
+    return this.samples.reduce((sum, sample) => sum + sample, 0) / this.samples.length;
+  }
+
+  /** The median, and the range of the middle half. */
+  toString(): string {
+    const [low, middle, high] = [0.25, 0.5, 0.75].map((share) => Number(this.quantile(share).toPrecision(3)));
+    return `${middle ?? NaN} ms (${low ?? NaN}–${high ?? NaN})`;
+  }
+
+  private quantile(share: number): number {
+    return this.samples.toSorted((a, b) => a - b)[Math.floor(share * this.samples.length)] ?? NaN;
+  }
+}
+
+export function atMost(work: string, limit: number, large: Timings, small: Timings): Result {
+  const ratio = large.median / small.median;
+  return {
+    work,
+    measured: `${ratio.toFixed(2)}×: ${large.toString()} against ${small.toString()}`,
+    target: `at most ${limit}×`,
+    met: ratio <= limit,
+  };
+}
+
+export interface Run {
+  readonly stdout: string;
+  readonly seconds: number;
+  readonly peakMegabytes: number;
+}
+
+const MAIN = fileURLToPath(new URL("../src/cli/main.js", import.meta.url));
+// getrusage's figure starts from the parent's size, which the kernel's own high-water mark for this program does not.
+const REPORT_PEAK = `data:text/javascript,import fs from "node:fs"; process.on("exit", () => console.error(
+  fs.existsSync("/proc/self/status") ? /VmHWM:\\s*(\\d+)/.exec(fs.readFileSync("/proc/self/status", "utf8"))[1] : String(process.resourceUsage().maxRSS)))`;
+
+/** Runs the real command in a process of its own, with Node's default settings. */
+export async function command(...args: string[]): Promise<Run> {
+  const start = performance.now();
+  const child = spawn(process.execPath, ["--import", REPORT_PEAK, MAIN, ...args], {
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  if (child.exitCode !== 0) throw new Error(`graphfeed ${args.join(" ")} failed:\n${stderr}`);
+  const kibibytes = Number(stderr.trim().split("\n").at(-1));
+  return { stdout, seconds: (performance.now() - start) / 1000, peakMegabytes: Math.round((kibibytes * 1024) / 1e6) };
+}
+
+export function inMemory(work: string, { seconds, peakMegabytes }: Run): Result {
+  return {
+    work,
+    measured: `${peakMegabytes} MB RSS, ${seconds.toFixed(1)} s`,
+    target: "under 512 MB",
+    met: peakMegabytes < 512,
+  };
+}
+
+export function scratchFolder(): string {
+  const folder = mkdtempSync(join(tmpdir(), "graphfeed-bench-"));
+  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}

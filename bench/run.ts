@@ -1,0 +1,21 @@
+/** `npm run bench [-- <name>…]`. Exits 1 if a target is missed. */
+import { cpus, totalmem } from "node:os";
+import { graphBenchmark } from "./graph.js";
+import { type Benchmark, scratchFolder } from "./measure.js";
+
+const BENCHMARKS = new Map<string, Benchmark>([["graph", graphBenchmark]]);
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : [...BENCHMARKS.keys()];
+console.log(
+  `${cpus().length} × ${cpus()[0]?.model ?? "CPU"}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}\n`,
+);
+console.log("| Work | Measured | Target | |\n|---|---|---|---|");
+for (const name of names) {
+  const benchmark = BENCHMARKS.get(name);
+  if (benchmark === undefined)
+    throw new Error(`there is no benchmark ${name}; there is ${[...BENCHMARKS.keys()].join(", ")}`);
+  for await (const { work, measured, target, met } of benchmark(scratchFolder())) {
+    console.log(`| ${work} | ${measured} | ${target} | ${met ? "met" : "MISSED"} |`);
+    if (!met) process.exitCode = 1;
+  }
+}

@@ -1,0 +1,24 @@
+import { newGraph, put } from "../support/graphs.js";
+import { MemorySource, nodeType, TEXT } from "../support/memory-source.js";
+import { describeSource } from "./source-conformance.js";
+
+describeSource("a graph", async () => {
+  const graph = await newGraph("node Item { key: String @key  n: I64?  text: String? }");
+  const record = ({ key, n = null, text = null }) =>
+    `{"type":"Item","data":{"key":${JSON.stringify(key)},"n":${n},"text":${JSON.stringify(text)}}}`;
+  const write = (puts, deletes = []) =>
+    put(graph, [...puts.map(record), ...deletes.map((id) => ({ type: "Item", id, op: "delete" }))]);
+  return { source: graph.source, write };
+});
+
+describeSource("the plain model", async () => {
+  const type = nodeType("item", "Item", { key: TEXT, n: { kind: "int", bits: 64, signed: true }, text: TEXT });
+  const source = new MemorySource([type]);
+  const rows = new Map();
+  const write = async (puts, deletes = []) => {
+    for (const { key, n, text } of puts) rows.set(key, [key, n ?? null, text ?? null]);
+    for (const key of deletes) rows.delete(key);
+    source.add([[type, rows]]);
+  };
+  return { source, write };
+});
