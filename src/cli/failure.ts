@@ -1,14 +1,23 @@
-import { type ErrorCode, GraphfeedError, messageOf } from "../../feed/errors.js";
+import type { CommanderError } from "commander";
+import { badRequest, type ErrorCode, GraphfeedError, messageOf } from "../../feed/errors.js";
 import { errorBody, RemoteError } from "../client/protocol.js";
 import { ClosedPipe, note, outputHasBegun, printJson } from "./output.js";
 
-export const USAGE_EXIT = 64;
+const USAGE_EXIT = 64;
 
 const EXIT_CODES: Partial<Record<ErrorCode, number>> = {
   outcome_unknown: 2,
   actor_mismatch: 4,
   service_unavailable: 75,
 };
+
+/** Commander has printed the help, or its own message, on standard error already. */
+export async function reportUsage({ exitCode, code, message }: CommanderError, json: boolean): Promise<number> {
+  if (exitCode === 0) return 0;
+  const cause = code === "commander.help" ? "name a command; --help lists them" : message.replace(/^error: /, "");
+  if (json) await reportFailure(badRequest(cause), json);
+  return USAGE_EXIT;
+}
 
 /** Prints an error and answers the exit code. */
 export async function reportFailure(cause: unknown, json: boolean): Promise<number> {

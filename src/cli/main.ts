@@ -5,7 +5,8 @@ import { addChangeCommands } from "./commands/changes.js";
 import { addCommitCommands } from "./commands/commit.js";
 import { addGraphCommands } from "./commands/graph.js";
 import { addServiceCommands } from "./commands/services.js";
-import { reportFailure, USAGE_EXIT } from "./failure.js";
+import { reportFailure, reportUsage } from "./failure.js";
+import { refuseBlankValues } from "./options.js";
 import type { GlobalOptions } from "./target.js";
 
 const program = new Command("graphfeed")
@@ -24,9 +25,11 @@ const program = new Command("graphfeed")
 
 for (const add of [addGraphCommands, addCommitCommands, addChangeCommands, addServiceCommands]) add(program);
 
+program.hook("preAction", (_program, command) => refuseBlankValues(command));
+
 try {
   await program.parseAsync();
 } catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : USAGE_EXIT;
-  else process.exitCode = await reportFailure(error, program.opts<GlobalOptions>().json === true);
+  const json = program.opts<GlobalOptions>().json === true;
+  process.exitCode = await (error instanceof CommanderError ? reportUsage(error, json) : reportFailure(error, json));
 }

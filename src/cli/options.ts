@@ -54,6 +54,14 @@ export function formatOf(command: Command): Format {
   return format ?? (globalsOf(command).json === true ? "json" : "text");
 }
 
+/** A blank value is nearly always a shell variable that was not set. */
+export function refuseBlankValues(command: Command): void {
+  for (const [name, given] of Object.entries(command.optsWithGlobals<Record<string, unknown>>())) {
+    if ([given].flat().some((value) => typeof value === "string" && value.trim() === ""))
+      command.error(`error: --${name.replace(/[A-Z]/g, "-$&").toLowerCase()} has a blank value`);
+  }
+}
+
 export function example(...lines: string[]): string {
   return `\nExample:\n${lines.map((line) => `  graphfeed ${line}`).join("\n")}`;
 }

@@ -27,7 +27,9 @@ export interface Call {
   readonly writes?: boolean;
 }
 
-const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
+/** Failures that come before the request is sent. */
+const NEVER_CONNECTED =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|^UNABLE_TO_VERIFY|^ERR_SSL_WRONG_VERSION/;
 
 /** Requests to one graph of one server. Every failure comes out as a `GraphfeedError`. */
 export class Transport {
@@ -97,7 +99,8 @@ export class Transport {
     const cause = error instanceof Error && error.cause instanceof Error ? error.cause : error;
     const code = cause instanceof Error && "code" in cause ? String(cause.code) : "";
     const reason = messageOf(cause) || code;
-    if (NEVER_CONNECTED.test(code))
+    // `fetch` refuses the ports of other protocols, and gives that failure no code.
+    if (NEVER_CONNECTED.test(code) || reason === "bad port")
       return new GraphfeedError("service_unavailable", `cannot reach ${this.origin}: ${reason}`);
     const message = `no whole answer came from ${this.origin}: ${reason}`;
     if (call.writes !== true) return new GraphfeedError("service_unavailable", message);

@@ -20,6 +20,7 @@ export async function readConfig(path: string): Promise<Config> {
       /^[a-z][a-z0-9+.-]*:\/\//i.test(place) ? place : resolve(dirname(path), place);
     for (const source of Object.values(config.sources)) source.store = located(source.store);
     if (config.server?.tokens_file !== undefined) config.server.tokens_file = located(config.server.tokens_file);
+    if (config.state !== undefined) config.state = located(config.state);
     return Promise.resolve(config);
   });
 }

@@ -9,6 +9,14 @@ export interface Mismatch {
   readonly cause: string;
 }
 
+const TYPE_NAMES: Readonly<Record<string, string>> = {
+  object: "an object of keys and values",
+  array: "a list, such as [a, b]",
+  string: "a string",
+  integer: "a whole number",
+  boolean: "true or false",
+};
+
 export function shapeCheck(schema: TSchema): (value: unknown) => Mismatch | undefined {
   const validator = Compile(schema);
   return (value) => {
@@ -19,7 +27,7 @@ export function shapeCheck(schema: TSchema): (value: unknown) => Mismatch | unde
     const path = (error?.instancePath.split("/").slice(1) ?? []).map((key) =>
       key.replaceAll("~1", "/").replaceAll("~0", "~"),
     );
-    const subject = path.length === 0 ? "it" : path.join(".");
+    const subject = path.length === 0 ? "the top level" : path.join(".");
     switch (error?.keyword) {
       case "additionalProperties": {
         const key = error.params.additionalProperties[0] ?? "";
@@ -30,6 +38,11 @@ export function shapeCheck(schema: TSchema): (value: unknown) => Mismatch | unde
         return { path, cause: `${[...path, error.params.requiredProperties[0]].join(".")} is required` };
       case "enum":
         return { path, cause: `${subject} must be one of ${error.params.allowedValues.join(", ")}` };
+      case "type":
+        return { path, cause: `${subject} must be ${TYPE_NAMES[String(error.params.type)] ?? "of another type"}` };
+      case "minLength":
+      case "minItems":
+        return { path, cause: `${subject} must not be empty` };
       default:
         return { path, cause: `${subject} ${error?.message ?? "is not valid"}` };
     }

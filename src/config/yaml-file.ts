@@ -15,8 +15,11 @@ export class YamlFile {
       merge: true,
     });
     const [error] = this.document.errors;
-    if (error !== undefined)
-      throw this.errorAt(error.pos[0], `this is not valid YAML (${error.code.toLowerCase().replaceAll("_", " ")})`);
+    if (error === undefined) return;
+    const line = text.split(/\r\n?|\n/)[this.lines.linePos(error.pos[0]).line - 1] ?? "";
+    const advice = /[{[][^"']*\$\{/.test(line) ? '; inside { } or [ ], put a variable in quotes: "${NAME}"' : "";
+    const fault = error.code.toLowerCase().replaceAll("_", " ");
+    throw this.errorAt(error.pos[0], `this is not valid YAML (${fault})${advice}`);
   }
 
   /** Replaces each `${NAME}` after parsing, so that a variable's text can never change the document's structure. */

@@ -1,11 +1,20 @@
 /** Every way that a request can fail, answered with the one error body. */
 import type { Socket } from "node:net";
-import { STATUS_CODES } from "node:http";
+import { type IncomingMessage, STATUS_CODES } from "node:http";
+import { Readable } from "node:stream";
+import { finished } from "node:stream/promises";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.js";
 import { API_HEADER, API_VERSION, bodyTooLarge, errorBody, NDJSON, statusOf } from "../client/protocol.js";
 
 export const JSON_TYPE = "application/json; charset=utf-8";
+
+const LINGER_MS = 5000;
+
+const MALFORMED: Readonly<Record<string, string>> = {
+  HPE_HEADER_OVERFLOW: "the request's URL and headers are too long",
+  ERR_HTTP_REQUEST_TIMEOUT: "the request took too long to arrive",
+};
 
 export function answerFailure(cause: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const error = asGraphfeedError(cause, request);
@@ -13,10 +22,20 @@ export function answerFailure(cause: unknown, request: FastifyRequest, reply: Fa
   if (status >= 500 || error.code === "change_feed_gap") request.log.error({ err: cause }, "request failed");
   if (error.code === "unauthorized") reply.header("WWW-Authenticate", "Bearer");
   if (error.code === "service_unavailable") reply.header("Retry-After", "1");
-  reply
-    .code(status)
-    .type(JSON_TYPE)
-    .send(JSON.stringify(errorBody(error)));
+  const body = Buffer.from(JSON.stringify(errorBody(error)));
+  reply.code(status).type(JSON_TYPE);
+  if (!isStillSending(request.raw)) reply.send(body);
+  else reply.header("Content-Length", body.length).send(Readable.from(lingering(body, request.raw)));
+}
+
+function isStillSending({ complete, headers }: IncomingMessage): boolean {
+  return !complete && (Number(headers["content-length"]) > 0 || headers["transfer-encoding"] !== undefined);
+}
+
+/** Closing on a client that is still sending resets the connection, and it sees a broken pipe in place of the answer. */
+async function* lingering(answer: Buffer, request: IncomingMessage): AsyncGenerator<Buffer> {
+  yield answer;
+  await finished(request.resume(), { signal: AbortSignal.timeout(LINGER_MS) }).catch(() => undefined);
 }
 
 export function refuseUnknownRoute(app: FastifyInstance, request: FastifyRequest, reply: FastifyReply): never {
@@ -31,10 +50,7 @@ export function refuseUnknownRoute(app: FastifyInstance, request: FastifyRequest
 /** For bytes that never became a request. */
 export function answerMalformedHttp(cause: Error & { code: string }, socket: Socket): void {
   if (!socket.writable || cause.code === "ECONNRESET") return void socket.destroy();
-  const message =
-    cause.code === "HPE_HEADER_OVERFLOW"
-      ? "the request's URL and headers are too long"
-      : "the request is not valid HTTP";
+  const message = MALFORMED[cause.code] ?? "the request is not valid HTTP";
   const body = JSON.stringify(errorBody(badRequest(message)));
   const headers = [
     `${API_HEADER}: ${API_VERSION}`,
@@ -58,6 +74,9 @@ function asGraphfeedError(error: unknown, request: FastifyRequest): GraphfeedErr
     const wanted = request.routeOptions.url?.endsWith("/ndjson") === true ? NDJSON : "application/json";
     return new GraphfeedError("unsupported_media_type", `send the body with Content-Type: ${wanted}`);
   }
+  // The router's message repeats the whole URL, query included.
+  if (request.routeOptions.url === undefined && status < 500)
+    return badRequest("the URL's path is too long, or has a % that starts no valid escape");
   if (status < 500) return badRequest(messageOf(error));
   // The cause may name files, which no answer shows.
   return new GraphfeedError("internal", `the server failed; its log has the cause under request ${request.id}`);

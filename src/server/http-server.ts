@@ -3,12 +3,13 @@ import type { TypeBoxTypeProvider } from "@fastify/type-provider-typebox";
 import Fastify, {
   type FastifyBaseLogger,
   type FastifyInstance,
+  type FastifyRequest,
   LogController,
   type RawReplyDefaultExpression,
   type RawRequestDefaultExpression,
   type RawServerDefault,
 } from "fastify";
-import { Histogram } from "prom-client";
+import { Histogram, type Registry } from "prom-client";
 import { badRequest, messageOf, quote } from "../../feed/errors.js";
 import { API_HEADER, API_VERSION, MAX_BODY_BYTES } from "../client/protocol.js";
 import { answerFailure, answerMalformedHttp, refuseUnknownRoute } from "./failures.js";
@@ -33,11 +34,25 @@ export interface Listening {
 const DRAIN_MS = 25_000;
 const REQUEST_TIMEOUT_MS = 300_000;
 
+/** Requests are logged by `observe`. Turning Fastify's own lines off would also hide why a stream was cut. */
+class QuietLog extends LogController {
+  constructor() {
+    super({ disableRequestLogging: true });
+  }
+
+  override streamError(error: Error, request: FastifyRequest): void {
+    const readerLeft = "code" in error && error.code === "ERR_STREAM_PREMATURE_CLOSE";
+    if (!readerLeft) request.log.error({ err: error }, "a stream failed and was cut off");
+  }
+}
+
 export function baseApp({ log, metrics }: Telemetry): App {
   const loggerInstance: FastifyBaseLogger = log;
   const app = Fastify({
     loggerInstance,
-    logController: new LogController({ disableRequestLogging: true }),
+    logController: new QuietLog(),
+    // Node would refuse a missing Host itself, without the version header or an error body.
+    http: { requireHostHeader: false },
     bodyLimit: MAX_BODY_BYTES,
     requestTimeout: REQUEST_TIMEOUT_MS,
     return503OnClosing: false,
@@ -47,15 +62,24 @@ export function baseApp({ log, metrics }: Telemetry): App {
   }).withTypeProvider<TypeBoxTypeProvider>();
   // Below Fastify, so that answers which skip its hooks carry the header too.
   app.server.prependListener("request", (_request, response) => response.setHeader(API_HEADER, API_VERSION));
+  // An unknown Expect may be ignored, which spares the bare 417 that Node would send.
+  app.server.on("checkExpectation", (request, response) => app.server.emit("request", request, response));
   app.setValidatorCompiler(strictValidator);
   app.setSerializerCompiler(() => (body) => JSON.stringify(body));
   app.setErrorHandler(answerFailure);
   app.removeAllContentTypeParsers();
+  observe(app, metrics);
   app.addHook("onRequest", (request, reply, done) => {
+    if (request.raw.httpVersion === "1.1" && request.headers.host === undefined)
+      throw badRequest("the request has no Host header");
     if (request.is404) refuseUnknownRoute(app, request, reply);
     done();
   });
+  return app;
+}
 
+/** One log line and one measurement for each request. Fastify's `onResponse` misses those that are cut off. */
+function observe(app: App, metrics: Registry): void {
   const latency = new Histogram({
     name: "graphfeed_http_request_duration_seconds",
     help: "Time to answer a request",
@@ -63,20 +87,23 @@ export function baseApp({ log, metrics }: Telemetry): App {
     buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60],
     registers: [metrics],
   });
-  app.addHook("onResponse", (request, reply, done) => {
-    const route = request.routeOptions.url;
-    const { method } = request;
-    const status = reply.statusCode;
-    latency.observe(
-      route === undefined ? { method: "other", route: "other", status } : { method, route, status },
-      reply.elapsedTime / 1000,
-    );
-    // The query is left out: people put tokens there by mistake.
-    const fields = { method, path: request.url.split("?")[0], status, ms: Math.round(reply.elapsedTime * 10) / 10 };
-    request.log[route?.startsWith("/graphs") === false ? "debug" : "info"](fields, "request");
+  app.addHook("onRequest", (request, reply, done) => {
+    const began = performance.now();
+    reply.raw.once("close", () => {
+      const ms = performance.now() - began;
+      const route = request.routeOptions.url;
+      const { method } = request;
+      const status = reply.raw.writableEnded || reply.statusCode >= 400 ? reply.statusCode : "cut_off";
+      latency.observe(
+        route === undefined ? { method: "other", route: "other", status } : { method, route, status },
+        ms / 1000,
+      );
+      // The query is left out: people put tokens there by mistake.
+      const fields = { method, path: request.url.split("?")[0], status, ms: Math.round(ms * 10) / 10 };
+      request.log[route?.startsWith("/graphs") === false ? "debug" : "info"](fields, "request");
+    });
     done();
   });
-  return app;
 }
 
 export async function listen(app: App, bind: string): Promise<Listening> {

@@ -14,6 +14,9 @@ const Microseconds = Type.Integer({ description: "Microseconds since 1970 UTC" }
 export const GraphParams = Type.Object({ graph_id: Text });
 export const CommitParams = Type.Object({ graph_id: Text, commit_id: Text });
 
+/** For routes without parameters, where `?branch=draft` would otherwise be answered from main. */
+export const NoQuery = Type.Object({}, closed);
+
 export const branch = Optional(Type.String({ description: "Default: main" }));
 export const filters = {
   kind: Optional(Type.Array(Kind)),

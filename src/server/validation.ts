@@ -13,7 +13,7 @@ export const strictValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPa
       const mismatch = check(value);
       return mismatch === undefined
         ? { value }
-        : { error: badRequest(`in the ${isQuery ? "query" : "request"}, ${mismatch.cause}`) };
+        : { error: badRequest(`in the ${isQuery ? "query" : "body"}, ${mismatch.cause}`) };
     } catch (error) {
       if (error instanceof Error) return { error };
       throw error;
@@ -35,7 +35,7 @@ function typedQuery(schema: TSchema, query: unknown): unknown {
       if (parameter === undefined) return [name, value];
       if (Type.IsArray(parameter)) return [name, [value].flat()];
       if (typeof value !== "string") throw badRequest(`the parameter ${quote(name)} may be given once`);
-      return [name, Type.IsInteger(parameter) && /^\d{1,30}$/.test(value) ? Number(value) : value];
+      return [name, Type.IsInteger(parameter) && /^-?\d{1,30}$/.test(value) ? Number(value) : value];
     }),
   );
 }

@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { replaceFile } from "../../../connectors/objects/durable-files.js";
-import type { FilterRequest } from "../../../feed/changes/filter.js";
-import { hasCode } from "../../../feed/errors.js";
+import { type FilterRequest, isNamed } from "../../../feed/changes/filter.js";
+import { badRequest, hasCode, quote } from "../../../feed/errors.js";
+import type { GraphApi } from "../../client/api.js";
 import { catchUp } from "../../client/catch-up.js";
 import { fileError } from "../../config/user-files.js";
 import { BlockPrinter } from "../block-printer.js";
@@ -17,7 +18,7 @@ import {
   uriOption,
   withFilters,
 } from "../options.js";
-import { note, print, printJson, syncOutput } from "../output.js";
+import { ClosedPipe, note, print, printJson, syncOutput } from "../output.js";
 import { globalsOf, openTarget } from "../target.js";
 
 interface FeedOptions extends FilterRequest {
@@ -65,6 +66,7 @@ async function runPoll(options: PollOptions, command: Command): Promise<void> {
   const { graph } = await openTarget(command);
   let saved = cursorFile === undefined ? undefined : await readCursorFile(cursorFile);
   if (cursorFile !== undefined) await requireWritable(cursorFile);
+  await noteUnknownTypes(graph, options);
   const resumed = saved !== undefined;
   const position = resumed ? { cursor: saved } : { start, cursor: options.cursor };
 
@@ -91,6 +93,9 @@ async function runPoll(options: PollOptions, command: Command): Promise<void> {
       error.message += ` (the cursor is from ${cursorFile ?? ""})`;
     }
     if (cursor !== undefined) note(`cursor: ${cursor}`);
+    // For `| head` a closed pipe is the normal end. For a job it is work left undone.
+    if (error instanceof ClosedPipe && cursorFile !== undefined)
+      throw badRequest(`the reader closed the output early; the next poll repeats everything after ${cursorFile}`);
     throw error;
   }
   if (format === "ndjson") note(`cursor: ${cursor ?? ""}`);
@@ -103,10 +108,22 @@ async function runBaseline(options: FeedOptions & { out: string }, command: Comm
     command.error("error: --out and --cursor-file must differ");
   const { graph } = await openTarget(command);
   for (const path of [out, cursorFile ?? out]) await requireWritable(path);
+  await noteUnknownTypes(graph, options);
   const baseline = await graph.baseline({ branch, ...filtersOf(options) });
   await replaceFile(out, baseline.records).catch((error: unknown) => Promise.reject(fileError("write", out, error)));
   const handshake = baseline.handshake();
   if (cursorFile !== undefined) await writeCursorFile(cursorFile, handshake.resume_cursor);
   if (globalsOf(command).json === true) return printJson(handshake);
   await print(`wrote ${out} at commit ${handshake.snapshot_commit_id}\ncursor: ${handshake.resume_cursor}\n`);
+}
+
+/** A filter may name a type of the past or the future, so this is no error. More often it is a typo. */
+async function noteUnknownTypes(graph: GraphApi, { branch, type }: FeedOptions): Promise<void> {
+  if (type === undefined) return;
+  const types = (await graph.snapshot(branch)).datasets.map(({ entity_kind, type_name }) => ({
+    kind: entity_kind,
+    name: type_name,
+  }));
+  for (const name of type.filter((given) => !types.some((known) => isNamed(known, given))))
+    note(`warning: there is no type ${quote(name)} now; the types are ${types.map((known) => known.name).join(", ")}`);
 }

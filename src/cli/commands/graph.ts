@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { Snapshot } from "../../client/api.js";
-import { inFile, readUserText } from "../../config/user-files.js";
+import { fileError, inFile, readUserText } from "../../config/user-files.js";
 import { branchOption, example, repeatable } from "../options.js";
 import { print, printJson } from "../output.js";
 import { globalsOf, openTarget, storeOf } from "../target.js";
@@ -76,7 +76,7 @@ async function runInit(
   const source = await readUserText(options.schema, "the schema");
   await inFile(options.schema, () =>
     LocalGraph.init(objectsAt(store), source, { force: options.force, actor: globalsOf(command).as }),
-  );
+  ).catch((error: unknown) => Promise.reject(fileError("create a graph at", store, error)));
   await print(`initialized ${store}\n`);
 }
 

@@ -55,8 +55,11 @@ async function confirm(question: string, inputIsFree: boolean): Promise<void> {
   if (!inputIsFree || !process.stdin.isTTY)
     throw badRequest("an overwrite through a server removes what the file leaves out; pass --yes to go ahead");
   const prompt = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await prompt.question(`${question} [y/N] `).finally(() => prompt.close());
-  if (!/^y(es)?$/i.test(answer.trim())) throw badRequest("nothing was loaded");
+  // Ctrl-C and Ctrl-D reject, and mean no.
+  const answer = await prompt.question(`${question} [y/N] `).catch(() => undefined);
+  prompt.close();
+  if (answer === undefined) note("");
+  if (!/^y(es)?$/i.test(answer?.trim() ?? "")) throw badRequest("nothing was loaded");
 }
 
 function loadedText({ commit, branch, branch_created, mode, nodes, edges, total_entities }: Loaded): string {

@@ -19,8 +19,8 @@ export function addServiceCommands(program: Command): void {
     .action(async (options: ServeOptions & { config?: string }, command: Command) => {
       const store = storeOf(command);
       const { graph } = globalsOf(command);
-      if (options.config !== undefined && store !== undefined)
-        command.error("error: --config and --store exclude each other");
+      if (options.config !== undefined && (store ?? graph) !== undefined)
+        command.error("error: --config names the graphs, so it excludes --store and --graph");
       const { serve } = await import("../run-services.js");
       if (options.config !== undefined) return serve(options.config, options);
       if (store === undefined || graph === undefined)

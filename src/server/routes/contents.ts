@@ -11,6 +11,7 @@ import {
   CommitParams,
   Commits,
   GraphParams,
+  NoQuery,
   paging,
   Snapshot,
 } from "../shapes.js";
@@ -37,7 +38,10 @@ export function contentRoutes(app: App, gate: Gate): void {
 
   app.get(
     "/commits/:commit_id",
-    { onRequest, schema: { summary: "One commit", params: CommitParams, response: answers(Commit) } },
+    {
+      onRequest,
+      schema: { summary: "One commit", params: CommitParams, querystring: NoQuery, response: answers(Commit) },
+    },
     (request) => gate.graph(request).commit(request.params.commit_id),
   );
 
@@ -58,7 +62,10 @@ export function contentRoutes(app: App, gate: Gate): void {
   const Schema = Type.Object({ schema_source: Type.String() });
   app.get(
     "/schema",
-    { onRequest, schema: { summary: "The schema's text", params: GraphParams, response: answers(Schema) } },
+    {
+      onRequest,
+      schema: { summary: "The schema's text", params: GraphParams, querystring: NoQuery, response: answers(Schema) },
+    },
     (request) => gate.graph(request).schema(),
   );
 
@@ -69,6 +76,7 @@ export function contentRoutes(app: App, gate: Gate): void {
       schema: {
         summary: "Every record at a branch's head",
         params: GraphParams,
+        querystring: NoQuery,
         body: Type.Object({ branch, type_names: Type.Optional(Type.Array(Type.String())) }, closed),
         response: answersLines("JSONL records, edges first"),
       },

@@ -2,7 +2,7 @@ import { Type } from "typebox";
 import { MAX_LOAD_BYTES, NDJSON } from "../../client/protocol.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
-import { answers, closed, GraphParams, Loaded, loadOptions } from "../shapes.js";
+import { answers, closed, GraphParams, Loaded, loadOptions, NoQuery } from "../shapes.js";
 
 export function loadRoutes(app: App, gate: Gate): void {
   const common = { onRequest: gate.requiring("change"), bodyLimit: MAX_LOAD_BYTES };
@@ -13,7 +13,7 @@ export function loadRoutes(app: App, gate: Gate): void {
       summary: "Load JSONL that is wrapped in JSON, as one commit",
       deprecated,
       params: GraphParams,
-      querystring: Type.Object({}, closed),
+      querystring: NoQuery,
       body: Type.Object({ data: Type.String(), ...loadOptions }, closed),
       response: answers(Loaded),
     };

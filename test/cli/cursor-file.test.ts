@@ -1,0 +1,111 @@
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { item, newShop, newShopWithGap, served } from "../server/shop.js";
+import { graphfeed, start } from "../support/command.js";
+import { tempFolder } from "../support/folders.js";
+import { put } from "../support/graphs.js";
+import { linesOf } from "../support/replay.js";
+
+const pollArgs = (store: string, file: string) => [
+  "changes",
+  "poll",
+  "--store",
+  store,
+  "--cursor-file",
+  file,
+  "--start",
+  "beginning",
+  "--format",
+  "ndjson",
+];
+const poll = (store: string, file: string) => graphfeed(pollArgs(store, file));
+const idsOf = ({ stdout }) => linesOf(stdout).map((line) => JSON.parse(line).id);
+
+function cursorFile(content?: string | Buffer) {
+  const path = join(tempFolder(), "job.cursor");
+  if (content !== undefined) writeFileSync(path, content);
+  return path;
+}
+
+let shop, gap, afterFirst;
+beforeAll(async () => {
+  [shop, gap] = await Promise.all([newShop(), newShopWithGap()]);
+  afterFirst = (await shop.graph.poll({ start: "beginning", until: shop.commits[0] })).cursor;
+});
+
+test("a job uses --start once, and then gets each commit once", async () => {
+  const { graph, path } = await newShop();
+  const file = cursorFile();
+  expect(idsOf(await poll(path, file))).toHaveLength(7);
+  expect(idsOf(await poll(path, file))).toEqual([]);
+  await put(graph, [item("new")]);
+  expect(idsOf(await poll(path, file))).toEqual(["new"]);
+  expect(readdirSync(dirname(file))).toEqual(["job.cursor"]);
+});
+
+test.each([
+  ["a BOM and CRLF", (cursor) => `\uFEFF${cursor}\r\n`],
+  ["UTF-16", (cursor) => Buffer.from(`\uFEFF${cursor}\r\n`, "utf16le")],
+])("a cursor saved with %s resumes", async (_name, save) => {
+  expect(idsOf(await poll(shop.path, cursorFile(save(afterFirst))))).toEqual(["a", "b", '["b","top"]']);
+});
+
+test.each([
+  ["empty", () => ""],
+  ["truncated", (cursor) => cursor.slice(0, -8)],
+  ["overwritten", () => "{oops}\n"],
+  ["zeroed", () => "\0".repeat(64)],
+])("a cursor file that is %s is an error that names it, never a new start", async (_name, damage) => {
+  const file = cursorFile(damage(afterFirst));
+  expect(await poll(shop.path, file)).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining(file) });
+  expect(readFileSync(file, "utf8")).toBe(damage(afterFirst));
+});
+
+test("a cursor file that cannot be written is found before any output", async () => {
+  expect(await poll(shop.path, join(tempFolder(), "missing", "job.cursor"))).toMatchObject({ code: 1, stdout: "" });
+});
+
+test("a closed pipe leaves the cursor where it was, and fails the job", async () => {
+  const file = cursorFile();
+  const run = start(pollArgs(gap.path, file));
+  run.child.stdout.once("data", () => run.child.stdout.destroy());
+  expect(await run.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("closed the output") });
+  expect(existsSync(file)).toBe(false);
+});
+
+test("a gap keeps the progress before it, and names the command that recovers", async () => {
+  const file = cursorFile();
+  const first = await poll(gap.path, file);
+  expect([first.code, idsOf(first).length]).toEqual([1, 1000]);
+  expect(await poll(gap.path, file)).toMatchObject({
+    code: 1,
+    stdout: "",
+    stderr: expect.stringContaining("graphfeed changes baseline"),
+  });
+});
+
+test("a baseline leaves the cursor that a poll goes on from", async () => {
+  const { graph, path } = await newShop();
+  const file = cursorFile("damaged, and replaced");
+  await graphfeed(["changes", "baseline", "--store", path, "--out", `${file}.jsonl`, "--cursor-file", file]);
+  await put(graph, [item("new")]);
+  expect(idsOf(await poll(path, file))).toEqual(["new"]);
+});
+
+test("a baseline that fails leaves the old records and the old cursor", async () => {
+  for (const target of [
+    ["--store", gap.path],
+    ["--server", (await served(gap.graph)).url, "--graph", "shop"],
+  ]) {
+    const [file, out] = [cursorFile("old"), cursorFile("old")];
+    const { code, stdout } = await graphfeed(["changes", "baseline", ...target, "--out", out, "--cursor-file", file]);
+    expect(code).not.toBe(0);
+    expect([stdout, readFileSync(file, "utf8"), readFileSync(out, "utf8"), readdirSync(dirname(out)).length]).toEqual([
+      "",
+      "old",
+      "old",
+      1,
+    ]);
+  }
+});

@@ -1,0 +1,71 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { GraphfeedError, initGraph, openGraph } from "../src/index.js";
+import { VERSION } from "../src/version.js";
+import { graphfeed, ROOT, startNode } from "./support/command.js";
+import { tempFolder } from "./support/folders.js";
+import { refusal } from "./support/graphs.js";
+import { textOf } from "./support/replay.js";
+
+const SCHEMA = "node N { k: I64 @key  many: [U64]?  f: F64?  constructor: String? }";
+
+test("the package exports these names and no others", async () => {
+  const script = 'console.log(Object.keys(await import("graphfeed")).join())';
+  const { stdout } = await startNode(["--input-type=module", "-e", script], { cwd: ROOT }).ended;
+  expect(stdout).toBe("GraphfeedError,initGraph,openGraph\n");
+  expect(
+    Object.keys(await initGraph(tempFolder(), SCHEMA))
+      .sort()
+      .join(),
+  ).toBe("baseline,commit,commitChanges,commits,export,load,poll,schema,snapshot");
+});
+
+test("the version is package.json's", async () => {
+  expect(VERSION).toBe(JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).version);
+  expect((await graphfeed(["--version"])).stdout).toBe(`${VERSION}\n`);
+});
+
+test("an integer is a bigint exactly when a double cannot be trusted with it", async () => {
+  const graph = await initGraph(tempFolder(), SCHEMA);
+  const { commit } = await graph.load(
+    '{"type":"N","data":{"k":-9007199254740993,"many":[9007199254740991,9007199254740992,18446744073709551615],"f":1e21,"constructor":"c"}}',
+  );
+  const { changes } = await graph.commitChanges(commit.graph_commit_id);
+  expect(changes[0].id).toBe("-9007199254740993");
+  expect(changes[0].after.properties).toEqual({
+    k: -9007199254740993n,
+    many: [9007199254740991, 9007199254740992n, 18446744073709551615n],
+    f: 1e21,
+    constructor: "c",
+  });
+  expect((await graph.poll({ start: "beginning" })).blocks[0].changes).toEqual(changes);
+});
+
+test("one handle follows another's loads from a baseline, as text, bytes or a stream", async () => {
+  const path = tempFolder();
+  const writer = await initGraph(path, SCHEMA, { actor: "ines" });
+  const reader = await openGraph(path);
+  const record = (k) => `{"type":"N","data":{"k":${k}}}\n`;
+  await writer.load(record(1));
+  const baseline = await reader.baseline();
+  await writer.load(Buffer.from(record(2)));
+  await writer.load(new Blob([record(3)]).stream());
+  expect(await textOf(baseline.records)).toBe('{"type":"N","id":"1","data":{"k":1}}\n');
+  const { blocks } = await reader.poll({ cursor: baseline.handshake().resume_cursor });
+  expect(blocks.map(({ cause, changes }) => [cause.actor_id, changes[0].id])).toEqual([
+    ["ines", "2"],
+    ["ines", "3"],
+  ]);
+});
+
+test("failures are GraphfeedErrors with a code and details", async () => {
+  const missing = await refusal(openGraph(tempFolder()));
+  expect([missing instanceof GraphfeedError, missing.code]).toEqual([true, "not_found"]);
+  const graph = await initGraph(tempFolder(), SCHEMA);
+  for (const text of ['\n{"type":"N","data":{"k":"x"}}', '\n{"type":"N","data":{"k":1,"constructor":"\uD800"}}'])
+    expect(await refusal(graph.load(text))).toMatchObject({
+      code: "bad_request",
+      details: { input_error: { line: 2 } },
+    });
+});
