@@ -61,9 +61,7 @@ export interface Run {
 }
 
 const MAIN = fileURLToPath(new URL("../src/cli/main.js", import.meta.url));
-// getrusage's figure starts from the parent's size, which the kernel's own high-water mark for this program does not.
-const REPORT_PEAK = `data:text/javascript,import fs from "node:fs"; process.on("exit", () => console.error(
-  fs.existsSync("/proc/self/status") ? /VmHWM:\\s*(\\d+)/.exec(fs.readFileSync("/proc/self/status", "utf8"))[1] : String(process.resourceUsage().maxRSS)))`;
+const REPORT_PEAK = new URL("report-peak.js", import.meta.url).href;
 
 /** Runs the real command in a process of its own, with Node's default settings. */
 export async function command(...args: string[]): Promise<Run> {
