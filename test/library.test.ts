@@ -69,3 +69,11 @@ test("failures are GraphfeedErrors with a code and details", async () => {
       details: { input_error: { line: 2 } },
     });
 });
+
+test("a blank actor and a file address with a host are refused", async () => {
+  const path = tempFolder();
+  expect((await refusal(initGraph(path, SCHEMA, { actor: " " }))).message).toMatch(/actor is blank/);
+  await initGraph(`file://${path}`, SCHEMA);
+  expect((await refusal(openGraph(path, { actor: "" }))).message).toMatch(/actor is blank/);
+  expect((await refusal(openGraph("file://data/shop"))).message).toMatch(/three slashes/);
+});

@@ -1,5 +1,6 @@
 /** Files that a user names. A failure says which file, and what it was wanted for. */
 import { readFile } from "node:fs/promises";
+import { fileURLToPath } from "node:url";
 import { getSystemErrorMap } from "node:util";
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
 import { decodeText } from "../../feed/values/text-lines.js";
@@ -24,5 +25,21 @@ export async function inFile<T>(path: string, read: () => Promise<T>): Promise<T
     if (error instanceof GraphfeedError && error.details.input_error !== undefined)
       error.message = `${path}: ${error.message}`;
     throw error;
+  }
+}
+
+/** The folder that a path or a `file://` address names. */
+export function folderAt(uri: string, what: string): string {
+  const scheme = /^([a-z][a-z0-9+.-]*):\/\//i.exec(uri)?.[1]?.toLowerCase();
+  if (uri === "") throw badRequest(`the path of ${what} is empty`);
+  if (scheme === undefined) return uri;
+  if (scheme !== "file") {
+    const advice = scheme.startsWith("http") ? "; for a server use --server" : "";
+    throw badRequest(`${what} is a folder or a file:// address, not ${scheme}://${advice}`);
+  }
+  try {
+    return fileURLToPath(uri);
+  } catch {
+    throw badRequest("a file:// address has three slashes and then an absolute path, as in file:///srv/data");
   }
 }

@@ -1,4 +1,3 @@
-import { fileURLToPath } from "node:url";
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
 import { compareIds } from "../../feed/changes/order.js";
@@ -23,6 +22,7 @@ import {
   MAIN,
 } from "../../feed/wire.js";
 import type { Baseline, GraphApi, Loaded, LoadRequest, Snapshot } from "../client/api.js";
+import { folderAt } from "../config/user-files.js";
 import { GraphSource } from "./graph-source.js";
 import { parseSchema } from "./schema/parse-schema.js";
 import { createGraph, openGraphStore } from "./store/create-graph.js";
@@ -31,15 +31,8 @@ import type { GraphStore } from "./store/graph-store.js";
 import { lineRecords, spreadRecords } from "./write/json-records.js";
 import { load } from "./write/load.js";
 
-/** A path or a `file://` address. */
 export function objectsAt(uri: string): ObjectStore {
-  const scheme = /^([a-z][a-z0-9+.-]*):\/\//i.exec(uri)?.[1]?.toLowerCase();
-  if (uri === "") throw badRequest("the graph's path is empty");
-  if (scheme === undefined) return new LocalStore(uri);
-  if (scheme === "file") return new LocalStore(fileURLToPath(uri));
-  throw badRequest(
-    `a graph is a folder or a file:// address, not ${scheme}://${scheme.startsWith("http") ? "; for a server use --server" : ""}`,
-  );
+  return new LocalStore(folderAt(uri, "a graph"));
 }
 
 /** A graph opened directly on its storage. Every route and command is a wrapper of one of these calls. */
@@ -51,6 +44,7 @@ export class LocalGraph implements GraphApi {
     source: string,
     options: { actor?: string; force?: boolean } = {},
   ): Promise<void> {
+    requireActor(options.actor);
     await createGraph(objects, { ...options, source, definition: parseSchema(source) });
   }
 
@@ -68,6 +62,7 @@ export class LocalGraph implements GraphApi {
 
   /** The same graph, with writes recorded under an actor's name. */
   as(actor: string | undefined): LocalGraph {
+    requireActor(actor);
     return new LocalGraph(this.uri, this.store, actor);
   }
 
@@ -126,4 +121,8 @@ export class LocalGraph implements GraphApi {
     const { records, handshake } = await baseline(this.source, request);
     return { records, handshake: () => handshake };
   }
+}
+
+function requireActor(actor: string | undefined): void {
+  if (actor?.trim() === "") throw badRequest("the actor is blank; give a name, or leave it out");
 }

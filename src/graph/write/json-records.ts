@@ -7,6 +7,8 @@ export interface JsonRecord {
   readonly json: Json;
 }
 
+export const NOT_JSONL = "; a JSON array is not JSONL, but jq -c '.[]' turns it into that";
+
 const SPREAD_BATCH = 1024;
 
 /** One JSON value on each line that is not blank. A batch is read lazily, so only one record is in memory at a time. */
@@ -23,9 +25,8 @@ function* readLines(first: number, lines: readonly string[]): Generator<JsonReco
       json = reader.value();
       if (!reader.atEnd()) throw new JsonSyntaxError("more text follows the record", reader.offset);
     } catch (error) {
-      throw error instanceof JsonSyntaxError
-        ? located(error, first + index, text, 0, "; each line holds one whole JSON object")
-        : error;
+      const advice = text.trimStart().startsWith("[") ? NOT_JSONL : "; each line holds one whole JSON object";
+      throw error instanceof JsonSyntaxError ? located(error, first + index, text, 0, advice) : error;
     }
     yield { line: first + index, json };
   }

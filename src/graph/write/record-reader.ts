@@ -6,7 +6,7 @@ import type { Catalog, Field, GraphType } from "../schema/catalog.js";
 import { tupleText } from "../schema/entity-id.js";
 import { newId } from "../store/new-id.js";
 import { inputError } from "./input-error.js";
-import type { JsonRecord } from "./json-records.js";
+import { type JsonRecord, NOT_JSONL } from "./json-records.js";
 import { BadValue, describe, valueReader, type ValueReader } from "./value-input.js";
 import { type ValueRule, valueRules } from "./value-rules.js";
 
@@ -50,7 +50,10 @@ export class RecordReader {
 
   read({ line, json }: JsonRecord): InputRecord {
     if (!(json instanceof Map))
-      throw inputError(line, `expected a record, which is one JSON object, found ${describe(json)}`);
+      throw inputError(
+        line,
+        `expected a record, which is one JSON object, found ${describe(json)}${Array.isArray(json) ? NOT_JSONL : ""}`,
+      );
     const type = this.typeOf(line, json);
     for (const key of json.keys()) {
       if (this.options.lenient || ENVELOPES[type.kind].includes(key)) continue;

@@ -1,0 +1,56 @@
+/** What users stored with a release must open in every later one. The golden folders are never rewritten. */
+import { cpSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { readCheckpoint } from "../../src/worker/checkpoint.js";
+import { deliveries } from "../../src/worker/deliveries.js";
+import { graphfeed, ROOT } from "../support/command.js";
+import { tempFolder } from "../support/folders.js";
+import { put, reopen } from "../support/graphs.js";
+import { linesOf, parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
+
+function golden(name: string) {
+  const folder = tempFolder();
+  cpSync(join(ROOT, "test/formats/golden", name), folder, { recursive: true });
+  return { folder, text: (file) => readFileSync(join(folder, file), "utf8") };
+}
+
+describe("a graph of format 1", () => {
+  it("gives the same bytes from its cursor file, the new cursor included", async () => {
+    const { folder, text } = golden("graph-1");
+    const poll = ["changes", "poll", "--store", "store", "--cursor-file", "job.cursor", "--json"];
+    expect((await graphfeed(poll, { cwd: folder })).stdout).toBe(text("feed.json"));
+  });
+
+  it("replays to its export on every branch, and takes a new commit", async () => {
+    const graph = await reopen(join(golden("graph-1").folder, "store"));
+    await put(graph, [{ type: "Page", id: "8000", op: "delete" }]);
+    for (const [branch, entities] of [
+      ["main", 8200],
+      ["team/draft", 8202],
+    ]) {
+      const { changes } = await readFeed((request) => graph.poll(request), { start: "beginning", branch });
+      const exported = stateOf(await textOf(await graph.export({ branch })));
+      expect(exported.size).toBe(entities);
+      expect(replay(new Map(), changes.map(parseExact))).toEqual(exported);
+    }
+  });
+
+  it("goes on from checkpoints inside a snapshot, inside a commit and between commits", async () => {
+    const { folder, text } = golden("graph-1");
+    const { source } = await reopen(join(folder, "store"));
+    const remaining = [];
+    for (const checkpoint of linesOf(text("checkpoints.ndjson"))) {
+      const messages = [];
+      for await (const delivery of deliveries({ source, scope: {}, start: "snapshot" }, readCheckpoint(checkpoint)))
+        messages.push(...delivery.messages);
+      const entities = messages.filter(({ about }) => about === "entity");
+      remaining.push([entities[0].id, entities.length]);
+    }
+    expect(remaining).toEqual([
+      ["991", 9],
+      ["992", 14],
+      ["bare", 6],
+    ]);
+  });
+});
