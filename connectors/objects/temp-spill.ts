@@ -19,8 +19,9 @@ export class TempSpill implements Spill {
     return readerOf(file, start, length);
   }
 
+  /** It never fails: nothing in the file is needed any more. */
   async close(): Promise<void> {
-    await (await this.file?.catch(() => undefined))?.close();
+    await this.file?.then((file) => file.close()).catch(() => undefined);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import { isTransient } from "../../connectors/objects/transient.js";
 import { hasCode, messageOf } from "../../feed/errors.js";
 import type { Sink } from "../../feed/sink.js";
 import { readCheckpoint, writeCheckpoint } from "./checkpoint.js";
@@ -32,10 +33,11 @@ export class SinkRunner {
   /** Rejects with the error that stops the sink. */
   async feed(): Promise<void> {
     const { subscribe, connect, stop } = this.run;
-    const subscription = await subscribe();
+    let subscription: Subscription | undefined;
     while (!stop.aborted) {
       const sink = connect();
       try {
+        subscription ??= await subscribe();
         await this.deliverAll(subscription, sink);
         return;
       } catch (error) {
@@ -72,7 +74,8 @@ export class SinkRunner {
       this.singly = true;
       return;
     }
-    if (!hasCode(error, "service_unavailable") || (++this.failures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
+    const passing = hasCode(error, "service_unavailable") || isTransient(error);
+    if (!passing || (++this.failures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
     const wait = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** (this.failures - 1)) * (0.5 + Math.random() / 2);
     log.warn({ retry_in_ms: Math.round(wait) }, messageOf(error));
     onRetry();

@@ -5,6 +5,7 @@ import { Datasets } from "../../connectors/lance/datasets.js";
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import { LocalGraph } from "../../src/graph/local-graph.js";
 import { BranchLog } from "../../src/graph/store/branch-log.js";
+import { Staging } from "../../src/graph/write/staging.js";
 import { filesOf, tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal, reopen } from "../support/graphs.js";
 import { parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
@@ -120,6 +121,62 @@ describe("publishing", () => {
     expect((await graph.snapshot()).datasets.map((dataset) => dataset.entity_count)).toEqual([0, 20_000, 1]);
   });
 
+  it.each([
+    ["keeps its edges when a rival only updates a node", item("c", 1), 1],
+    ["checks its edges again when a rival deletes a node", { type: "Item", id: "c", op: "delete" }, 2],
+  ])("%s", async (_name, rivalRecord, stagings) => {
+    const rival = await newGraph(SCHEMA);
+    await put(rival, [item("a"), item("b"), item("c")]);
+    const { graph, onSlot } = await watched(rival.uri);
+    let races = 1;
+    onSlot(async (claim) => {
+      if (races-- > 0) await put(rival, [rivalRecord]);
+      return claim();
+    });
+    const stage = vi.spyOn(Staging.prototype, "stage");
+    await put(graph, [{ edge: "Link", from: "a", to: "b" }]);
+    const ofEdges = stage.mock.calls.filter(([type]) => type.name === "Link").length;
+    stage.mockRestore();
+    // The rival's delete stages its cascade too.
+    expect(ofEdges - (rivalRecord.op ? 1 : 0)).toBe(stagings);
+  });
+
+  it("refuses an edge whose node a rival deletes meanwhile", async () => {
+    const rival = await newGraph(SCHEMA);
+    await put(rival, [item("a"), item("b")]);
+    const { graph, onSlot } = await watched(rival.uri);
+    onSlot(async (claim) => {
+      await put(rival, [{ type: "Item", id: "b", op: "delete" }]);
+      await put(rival, [item("c")]);
+      return claim();
+    });
+    expect((await refusal(put(graph, [{ edge: "Link", from: "a", to: "b" }]))).message).toMatch(
+      /no Item with the id "b"/,
+    );
+  });
+
+  it("reads nothing once its slot is claimed, so a commit that stands is never reported failed", async () => {
+    const { graph, reads, onSlot } = await watched((await newGraph(SCHEMA)).uri);
+    onSlot((claim) => claim().finally(() => reads.mockRejectedValue(new Error("EMFILE"))));
+    expect(await put(graph, [item("a")])).toMatch(/^\w{26}$/);
+  });
+
+  it("neither reads nor fills a branch that has lost a slot", async () => {
+    const graph = await newGraph(SCHEMA);
+    for (let n = 1; n <= 8; n++) await put(graph, [item(`k${n}`)]);
+    const [branch] = readdirSync(join(graph.uri, "branches"));
+    rmSync(join(graph.uri, "branches", branch, "999999999992"));
+    for (const use of [(cold) => cold.export({}), (cold) => put(cold, [item("new")])])
+      expect((await refusal(reopen(graph.uri).then(use))).message).toMatch(/damaged: a slot of a branch is missing/);
+  });
+
+  it("says that the graph is damaged when a write needs a file that is gone", async () => {
+    const graph = await newGraph(SCHEMA);
+    await put(graph, items(20_000));
+    rmSync(join(graph.uri, "data"), { recursive: true });
+    expect((await refusal(put(await reopen(graph.uri), [item("k1", 1)]))).message).toMatch(/the graph is damaged/);
+  });
+
   it("shows nothing of a write that fails before its slot, not even by id", async () => {
     const { graph, onSlot } = await watched((await newGraph(SCHEMA)).uri);
     const spy = onSlot(() => Promise.reject(new Error("disk full")));
@@ -205,6 +262,29 @@ describe("cost", () => {
 
     const paged = () => feedOf(cold, { start: "beginning", until: bulk, type: ["Item"], limit: 500 });
     expect(await lanceRows(paged)).toBe(49_152);
+  });
+
+  it("does not follow rows that were deleted", async () => {
+    const graph = await newGraph(SCHEMA);
+    await put(
+      graph,
+      items(20_000).map(({ data }) => item(data.key, 0, data.key.padEnd(200))),
+    );
+    await put(
+      graph,
+      items(19_990).map(({ data }) => ({ type: "Item", id: data.key, op: "delete" })),
+    );
+    await put(graph, [item("new")]);
+    expect(await lanceRows(async () => textOf(await (await reopen(graph.uri)).export({})))).toBe(10);
+  });
+
+  it("does not follow a node's edges when @card has only a minimum", async () => {
+    const graph = await newGraph(
+      "node Item { key: String @key n: I32? tag: String? }  edge Link: Item -> Item @card(1..)",
+    );
+    const link = (n) => ({ edge: "Link", id: `e${n}`, from: "hub", to: "hub" });
+    await put(graph, [item("hub"), ...Array.from({ length: 20_000 }, (_, n) => link(n))]);
+    expect(await lanceRows(() => put(graph, [link(-1)]))).toBeLessThan(10);
   });
 
   it("stays bounded over large commits too, and folding changes no answer", async () => {

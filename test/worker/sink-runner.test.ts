@@ -1,5 +1,5 @@
 import { pino } from "pino";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { GraphfeedError } from "../../feed/errors.js";
 import { SinkRunner } from "../../src/worker/sink-runner.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
@@ -45,6 +45,18 @@ const brief = (store) =>
     .map((event) => (event.id ? `${event.op} ${event.id}${event.last ? " last" : ""}` : (event.op ?? "commit")));
 
 describe("the worker", () => {
+  it.each([
+    Object.assign(new Error("too many open files"), { code: "EMFILE" }),
+    new Error("lance error: LanceError(IO): Too many open files (os error 24)"),
+  ])("tries again after a passing failure of its source: %s", async (failure) => {
+    const graph = await newItems();
+    await put(graph, items(1, "a"));
+    vi.spyOn(graph.source, "head").mockRejectedValueOnce(failure);
+    const { store, sink } = memorySink();
+    await run(graph, sink);
+    expect(brief(store)).toContain("insert k0");
+  });
+
   it("sends a snapshot between its markers, then each commit's events and its marker", async () => {
     const graph = await newItems();
     const seed = await put(graph, items(2, "a"));

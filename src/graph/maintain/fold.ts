@@ -8,6 +8,7 @@ const TIER_RATIO = 4;
 const MAX_UNSETTLED = 32;
 const MAX_UNSETTLED_DATASETS = 4;
 const MAX_INLINE_BYTES = 2 << 20;
+const SPARE_ROWS = 1024;
 
 /**
  * The layout that a write should build on: the pin's own, folded first if that is due. Every writer on a pin asks
@@ -15,7 +16,7 @@ const MAX_INLINE_BYTES = 2 << 20;
  */
 export async function foldedLayout(store: GraphStore, pin: GraphPin): Promise<Layout> {
   const layout = await store.layout(pin);
-  const first = foldStart(layout);
+  const first = isMostlyDead(layout, pin.rows) ? 0 : foldStart(layout);
   if (first === undefined) return layout;
 
   const state = await store.open(pin.type, layout);
@@ -34,6 +35,11 @@ export async function foldedLayout(store: GraphStore, pin: GraphPin): Promise<La
   if (await store.recordFold(pin, folded)) return folded;
   await writer.discard();
   return store.layout(pin);
+}
+
+/** Deletes are too small to unsettle a base, yet every scan would go on reading the rows that they removed. */
+function isMostlyDead(layout: Layout, liveRows: number): boolean {
+  return layout.reduce((sum, ref) => sum + ("dataset" in ref ? ref.rows : 0), 0) > 3 * liveRows + SPARE_ROWS;
 }
 
 /** Where the unsettled segments start, once there are enough of them to fold. */

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { badRequest, GraphfeedError, quote } from "../../../feed/errors.js";
-import { Frames } from "./frame.js";
+import { damagedStore, Frames } from "./frame.js";
 import type { Slot } from "./records.js";
 
 const MAX_NAME_LENGTH = 255;
@@ -42,8 +42,16 @@ export class BranchLog {
       if (found === undefined) absent = probe;
       else newest = found;
     }
+    if (this.lastSeen.get(branch) !== newest.number) await this.refuseHole(branch, absent);
     this.lastSeen.set(branch, newest.number);
     return newest;
+  }
+
+  /** A writer that filled a lost slot would hide its own commit behind the older ones after it. */
+  private async refuseHole(branch: string, absent: number): Promise<void> {
+    const beyond = (await this.slot(branch, absent + 1)) ?? (await this.slot(branch, absent + 8));
+    if (beyond !== undefined && (await this.slot(branch, absent)) === undefined)
+      throw damagedStore("a slot of a branch is missing", slotKey(branch, absent));
   }
 
   /** The newest slot of a branch that exists. */

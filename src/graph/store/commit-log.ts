@@ -65,8 +65,9 @@ export class CommitLog {
     return commit;
   }
 
-  async write(record: CommitRecord, payload?: Uint8Array): Promise<void> {
+  async write(record: CommitRecord, payload = Buffer.alloc(0)): Promise<GraphCommit> {
     await this.records.create(`commits/${record.id}`, record, payload);
+    return this.remember({ header: record, payload });
   }
 
   /** Only for a record whose slot is known to be another's. */

@@ -54,7 +54,7 @@ export class CountChecks {
     if (this.cardinality === undefined) return;
 
     const { min, max = Infinity, source, tally } = this.cardinality;
-    const outside = mapBatches(tally.counts(stored, min > 0), (count) =>
+    const outside = mapBatches(tally.counts(stored, min > 0, max === Infinity ? min : Infinity), (count) =>
       count.count < min || count.count > max ? count : undefined,
     );
     // A source that the write deletes needs no edges.

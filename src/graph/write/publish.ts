@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { GraphfeedError, hasCode, quote } from "../../../feed/errors.js";
+import { Unretained } from "../../../feed/source.js";
 import { foldedLayout } from "../maintain/fold.js";
 import type { GraphCommit } from "../store/commit-log.js";
+import { damagedStore } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { newId } from "../store/new-id.js";
 import type { ChangeRecord, PinRecord, SegmentRef, Slot } from "../store/records.js";
@@ -9,6 +11,8 @@ import { Staging } from "./staging.js";
 
 const MAX_ATTEMPTS = 200;
 const MAX_PAUSE_MS = 100;
+/** A large write that must stage again after every race would otherwise take hours to run out of attempts. */
+const RESTAGE_MS = 300_000;
 
 export interface Write {
   readonly branch: string;
@@ -34,11 +38,14 @@ export async function startingSlot(store: GraphStore, { branch, from }: Pick<Wri
 export async function publish(store: GraphStore, write: Write): Promise<Published> {
   let staging: Staging | undefined;
   let forked = false;
+  const deadline = performance.now() + RESTAGE_MS;
   try {
     for (let attempt = 1; ; attempt++) {
       let slot: Slot | undefined = await startingSlot(store, write);
       const head = await store.commits.require(slot.commit);
-      if (staging?.holdsOn(head) !== true) {
+      if (staging === undefined || !(await staging.holdsOn(head))) {
+        if (staging !== undefined && performance.now() > deadline)
+          throw await outraced(store, write.branch, staging.base);
         await staging?.discard();
         staging = new Staging(store, head);
         await write.stage(staging);
@@ -48,28 +55,25 @@ export async function publish(store: GraphStore, write: Write): Promise<Publishe
         slot = await store.branches.create(slot.graph, write.branch, head.id);
         forked = slot !== undefined;
       }
-      const id = slot && (await claimNext(store, slot, head, staging, write.actor));
-      if (id !== undefined) {
-        staging = undefined;
-        return { commit: await store.commits.require(id), forked };
-      }
+      const commit = slot && (await claimNext(store, slot, head, staging, write.actor));
+      if (commit !== undefined) return { commit, forked };
       if (attempt === MAX_ATTEMPTS) throw await outraced(store, write.branch, head);
       await sleep(Math.random() * Math.min(MAX_PAUSE_MS, 2 ** attempt));
     }
   } catch (error) {
     if (!hasCode(error, "outcome_unknown")) await staging?.discard();
-    throw error;
+    throw error instanceof Unretained ? damagedStore("files of its current state are gone", error.message) : error;
   }
 }
 
-/** The new commit's id, or undefined if another writer was first. */
+/** Undefined if another writer was first. Nothing is read after the claim, so a commit that stands is never reported failed. */
 async function claimNext(
   store: GraphStore,
   last: Slot,
   head: GraphCommit,
   staging: Staging,
   actor: string | undefined,
-): Promise<string | undefined> {
+): Promise<GraphCommit | undefined> {
   const id = newId();
   const payload: Buffer[] = [];
   const changes: ChangeRecord[] = [];
@@ -96,7 +100,7 @@ async function claimNext(
   const next: Slot = { ...last, number: last.number + 1, event: "commit", commit: id };
   // Looking first spares the syncs of a record that has lost already.
   if ((await store.branches.slot(next.branch, next.number)) !== undefined) return undefined;
-  await store.commits.write(
+  const commit = await store.commits.write(
     {
       id,
       kind: "published",
@@ -113,7 +117,7 @@ async function claimNext(
     },
     Buffer.concat(payload),
   );
-  if (await store.branches.claim(next)) return id;
+  if (await store.branches.claim(next)) return commit;
   await store.commits.discard(id);
   return undefined;
 }
@@ -122,7 +126,7 @@ async function outraced(store: GraphStore, branch: string, expected: GraphCommit
   const actual = (await store.branches.newest(branch))?.commit ?? null;
   return new GraphfeedError(
     "conflict",
-    `other writers moved branch ${quote(branch)} ${MAX_ATTEMPTS} times in a row; nothing was written, so try again`,
+    `other writers kept moving branch ${quote(branch)}; nothing was written. Try again in smaller loads, or while they pause`,
     { read_set_conflict: { member: `graph_head:${branch}`, expected: expected.id, actual } },
   );
 }

@@ -23,22 +23,27 @@ export class Staging {
   readonly staged = new Map<string, StagedType>();
   private readonly read = new Map<string, Promise<TypeState>>();
   private readonly writers: SegmentWriter[] = [];
+  private readonly relied = new Set<string>();
+  /** The latest head that the write is known to hold on. */
+  private checked: GraphCommit;
   private inlineBytes = 0;
 
   constructor(
     private readonly store: GraphStore,
     readonly base: GraphCommit,
-  ) {}
-
-  /** A type as captured. Whatever is read here must be unchanged for the write to land on a later head. */
-  before(type: GraphType): Promise<TypeState> {
-    const state = this.read.get(type.key) ?? this.store.state(this.pinOf(type));
-    this.read.set(type.key, state);
-    return state;
+  ) {
+    this.checked = base;
   }
 
+  /** A type as captured. It must be unchanged for the write to land on a later head. */
+  before(type: GraphType): Promise<TypeState> {
+    this.relied.add(type.key);
+    return this.captured(type);
+  }
+
+  /** A type with the write applied, only for asking which ids it has. A later head may change rows, but not remove any. */
   async after(type: GraphType): Promise<TypeState> {
-    const before = await this.before(type);
+    const before = await this.captured(type);
     const segment = this.staged.get(type.key)?.segment;
     if (segment === undefined) return before;
     return before.withSegment(
@@ -64,17 +69,40 @@ export class Staging {
     if (segment !== undefined) this.staged.set(type.key, { pin, rowsAfter, segment });
   }
 
-  /** Whether validating against `head` would see exactly what was seen here. */
-  holdsOn(head: GraphCommit): boolean {
-    if (head.catalog.id !== this.base.catalog.id) return false;
-    return head.pins.every(
-      (pin, index) => !this.read.has(pin.type.key) || pin.state === item(this.base.pins, index).state,
+  /** Whether validating against `head` would give exactly what it gave here. */
+  async holdsOn(head: GraphCommit): Promise<boolean> {
+    const { checked } = this;
+    if (head.catalog.id !== checked.catalog.id || head.depth < checked.depth) return false;
+    const moved = head.pins.filter(
+      (pin, index) => this.read.has(pin.type.key) && pin.state !== item(checked.pins, index).state,
     );
+    if (moved.some((pin) => this.relied.has(pin.type.key))) return false;
+    for (const pin of moved) if (await this.mayHaveLostRows(pin, head)) return false;
+    this.checked = head;
+    return true;
   }
 
   /** Only when it is certain that no published commit names any of it. */
   async discard(): Promise<void> {
     for (const writer of this.writers) await writer.discard();
+  }
+
+  private captured(type: GraphType): Promise<TypeState> {
+    const state = this.read.get(type.key) ?? this.store.state(this.pinOf(type));
+    this.read.set(type.key, state);
+    return state;
+  }
+
+  /** Reads only what the winners changed, so that it is quicker than they are. */
+  private async mayHaveLostRows({ type }: GraphPin, head: GraphCommit): Promise<boolean> {
+    let commit = head;
+    for (; commit.depth > this.checked.depth; commit = await this.store.commits.ancestor(commit.id, commit.depth - 1)) {
+      const change = commit.record.changes.find((recorded) => recorded.type === type.key);
+      if (change === undefined) continue;
+      for await (const changes of (await this.store.segments.open(type, change.segment)).changes("", []))
+        if (changes.some(({ after }) => after === undefined)) return true;
+    }
+    return commit.id !== this.checked.id;
   }
 
   private pinOf(type: GraphType): GraphPin {

@@ -37,19 +37,26 @@ export class Tally {
     if (after !== undefined) this.moves.add(after, [1, line, id]);
   }
 
-  /** Only keys whose count rises, or with `falling` changes at all, are looked up in the state before the write. */
-  async *counts(stored: TypeState, falling: boolean): Batches<Count> {
+  /**
+   * Only keys whose count rises, or with `falling` changes at all, are looked up in the state before the write. A count
+   * that reaches `enough` may stop there.
+   */
+  async *counts(stored: TypeState, falling: boolean, enough = Infinity): Batches<Count> {
     for await (const deltas of this.deltas()) {
       const counts = new Map(
-        deltas.filter(({ count }) => count > 0 || (falling && count < 0)).map((delta) => [delta.id, delta]),
+        deltas
+          .filter(({ count }) => (count > 0 && count < enough) || (falling && count < 0))
+          .map((delta) => [delta.id, delta]),
       );
+      let short = counts.size;
       for await (const matches of stored.find(this.column, [...counts.keys()])) {
         for (const match of matches) {
           const count = counts.get(match.key);
           if (count === undefined) continue;
-          count.count++;
+          if (++count.count === enough) short--;
           count.other ??= match.id;
         }
+        if (short === 0) break;
       }
       yield [...counts.values()];
     }
