@@ -21,8 +21,12 @@ export class Timings {
   async time<T>(work: () => Promise<T>): Promise<T> {
     const start = performance.now();
     const result = await work();
-    this.samples.push(performance.now() - start);
+    this.add(performance.now() - start);
     return result;
+  }
+
+  add(milliseconds: number): void {
+    this.samples.push(milliseconds);
   }
 
   get median(): number {
@@ -54,13 +58,25 @@ export function atMost(work: string, limit: number, large: Timings, small: Timin
   };
 }
 
+export function faster(work: string, least: number, ours: Timings, theirs: Timings): Result {
+  const ratio = theirs.median / ours.median;
+  return {
+    work,
+    measured: `${ratio.toFixed(1)}×: ${ours.toString()} against ${theirs.toString()}`,
+    target: `at least ${least}×`,
+    met: ratio >= least,
+  };
+}
+
 export interface Run {
   readonly stdout: string;
   readonly seconds: number;
   readonly peakMegabytes: number;
+  /** Its own code included. Linux only. */
+  readonly readMegabytes: number;
 }
 
-const MAIN = fileURLToPath(new URL("../src/cli/main.js", import.meta.url));
+export const MAIN = fileURLToPath(new URL("../src/cli/main.js", import.meta.url));
 const REPORT_PEAK = new URL("report-peak.js", import.meta.url).href;
 
 /** Runs the real command in a process of its own, with Node's default settings. */
@@ -71,8 +87,13 @@ export async function command(...args: string[]): Promise<Run> {
   });
   const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
   if (child.exitCode !== 0) throw new Error(`graphfeed ${args.join(" ")} failed:\n${stderr}`);
-  const kibibytes = Number(stderr.trim().split("\n").at(-1));
-  return { stdout, seconds: (performance.now() - start) / 1000, peakMegabytes: Math.round((kibibytes * 1024) / 1e6) };
+  const [kibibytes = NaN, read = NaN] = stderr.trim().split("\n").at(-1)?.split(" ").map(Number) ?? [];
+  return {
+    stdout,
+    seconds: (performance.now() - start) / 1000,
+    peakMegabytes: Math.round((kibibytes * 1024) / 1e6),
+    readMegabytes: read / 1e6,
+  };
 }
 
 export function inMemory(work: string, { seconds, peakMegabytes }: Run): Result {

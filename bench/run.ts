@@ -2,8 +2,14 @@
 import { cpus, totalmem } from "node:os";
 import { graphBenchmark } from "./graph.js";
 import { type Benchmark, scratchFolder } from "./measure.js";
+import { idleBenchmark, tableBenchmark, vectorBenchmark } from "./table.js";
 
-const BENCHMARKS = new Map<string, Benchmark>([["graph", graphBenchmark]]);
+const BENCHMARKS = new Map<string, Benchmark>([
+  ["graph", graphBenchmark],
+  ["table", tableBenchmark],
+  ["idle", idleBenchmark],
+  ["vectors", vectorBenchmark],
+]);
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...BENCHMARKS.keys()];
 console.log(

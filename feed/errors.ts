@@ -28,6 +28,8 @@ export interface ErrorDetails {
     type_name?: string;
   };
   change_feed_gap?: { first_unreadable_commit_id: string; cursor?: string };
+  duplicate_key?: { type_name: string; id: string; graph_commit_id: string };
+  null_key?: { type_name: string; id: null; graph_commit_id: string };
   resource_limit?: { resource: string; limit: number; actual: number };
 }
 
@@ -64,4 +66,11 @@ export function messageOf(error: unknown): string {
 /** A user's text as it appears in a message: quoted, escaped and cut to a readable length. */
 export function quote(text: string): string {
   return text.length > 120 ? `${JSON.stringify(text.slice(0, 120))}…` : JSON.stringify(text);
+}
+
+/** What exists, for a message about something that does not. */
+export function listed(names: readonly string[]): string {
+  const shown = names.slice(0, 40).map((name) => (/^[\w./-]{1,120}$/.test(name) ? name : quote(name)));
+  if (names.length > shown.length) shown.push(`and ${names.length - shown.length} more`);
+  return shown.join(", ") || "none";
 }

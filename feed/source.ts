@@ -18,6 +18,7 @@ export interface Property {
   readonly id: string;
   readonly name: string;
   readonly type: ValueType;
+  readonly required?: boolean;
 }
 
 export interface EntityType {
@@ -26,6 +27,8 @@ export interface EntityType {
   readonly kind: EntityKind;
   readonly name: string;
   readonly properties: readonly Property[];
+  /** How ids are made, where that can change. Rows cannot be paired across a change of it. */
+  readonly key?: string;
 }
 
 /**
@@ -64,7 +67,13 @@ export interface Commit {
   readonly time: number;
   /** Steps along first parents from the first commit. */
   readonly depth: number;
+  /** The number that users know it by, if that is not its depth plus one. */
+  readonly version?: number;
   readonly pins: readonly Pin[];
+  /** It stands for the nothing before a first commit that has rows. Users never see it. */
+  readonly origin?: true;
+  /** Retention has removed it. Only its place is known: it has no pins, and its id may be incomplete. */
+  readonly gone?: true;
 }
 
 export interface Head {
@@ -73,7 +82,15 @@ export interface Head {
   readonly branch: string;
   /** Tells this branch from earlier and later ones of the same name. */
   readonly life: string;
+  /** How ids are made, where the reader chooses that. It throws for a choice that does not fit, which history does not need. */
+  readonly key?: () => string;
   readonly commit: Commit;
+}
+
+/** The positions of one property in a row of each side. A property that is new has no `from`, and was null. */
+export interface Pair {
+  readonly from: number | undefined;
+  readonly to: number;
 }
 
 /** One type at two commits. A side is missing where the type does not exist. */
@@ -82,27 +99,55 @@ export interface Interval {
   readonly type: EntityType;
   readonly from: Pin | undefined;
   readonly to: Pin | undefined;
+  /** The columns that decide whether a row changed. */
+  readonly pairs: readonly Pair[];
+  /** The properties of either side that nobody will look at. A source may put any column in their place. */
+  readonly hidden: ReadonlySet<Property>;
 }
+
+/** For each property of a later pin, the one of an earlier pin that has the same identity. */
+export type PropertyMatch = ReadonlyMap<Property, Property>;
 
 export interface Source {
   /** The newest commit of a branch, never from a cache. Throws `not_found` for an unknown branch. */
   head(branch: string): Promise<Head>;
 
-  /** The id is a user's text. */
-  commit(id: string): Promise<Commit | undefined>;
+  /** The id is a user's text. `branch` settles a short name that several branches have. */
+  commit(id: string, branch?: string): Promise<Commit | undefined>;
 
   /** The commit at a depth, from 0 to its own, on a commit's first-parent chain. It does not walk the chain. */
   ancestor(commit: Commit, depth: number): Promise<Commit>;
 
-  rows(pin: Pin, floor: string): Batches<Row>;
+  rows(pin: Pin, floor: string, hidden?: ReadonlySet<Property>): Batches<Row>;
 
   /**
-   * A commit's net change to one type against its first parent, at a cost that follows the change. Undefined when
-   * the source has no better way than comparing the two pins' rows.
+   * The net change to one type between two commits, at a cost that follows the change. It may include changes that
+   * touch none of the interval's pairs. Undefined when the source has no better way than comparing the pins' rows.
    */
-  changes(commit: Commit, interval: Interval, floor: string): Promise<Batches<Change> | undefined>;
+  changes(from: Commit, to: Commit, interval: Interval, floor: string): Promise<Batches<Change> | undefined>;
+
+  /** For a source whose property ids alone do not tell identity. */
+  match?(from: Pin, to: Pin): Promise<PropertyMatch>;
+
+  /** For a source with commits that are `gone`: the depths on a commit's chain that are not, in rising order. */
+  retained?(tip: Commit): Promise<readonly number[]>;
+
+  /** For a source that keeps one reader's copy: keeps a commit readable until a later one is released, and answers it as kept. */
+  hold?(commit: Commit): Promise<Commit>;
+
+  /** The reader has stored a cursor at this depth, and needs nothing before it. */
+  release?(depth: number): Promise<void>;
 }
 
 export class Unretained extends Error {
   override readonly name = "Unretained";
+
+  /** `state` is that of the pin whose data is gone, where that is known. */
+  constructor(
+    message: string,
+    options?: ErrorOptions,
+    readonly state?: string,
+  ) {
+    super(message, options);
+  }
 }

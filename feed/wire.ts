@@ -1,4 +1,5 @@
 /** The shapes that consumers see. Changes are carried as JSON text, so that no digit depends on a JavaScript number. */
+import type { SchemaStep } from "./changes/schema-steps.js";
 import type { Commit } from "./source.js";
 
 export const MAIN = "main";
@@ -11,6 +12,8 @@ export interface Cause {
   readonly actor_id?: string;
   /** Microseconds since 1970 UTC. */
   readonly authored_at: number;
+  /** The block holds the net change since this commit, because those between can no longer be read. */
+  readonly coalesced_from?: string;
 }
 
 export interface CommitInfo {
@@ -35,7 +38,15 @@ export interface CommitsPage {
 
 export interface Block<C = string> {
   readonly cause: Cause;
+  /** Only on the block's first page. */
+  readonly schema?: readonly SchemaStep[];
   readonly changes: readonly C[];
+}
+
+export interface DiffPage<C = string> extends Omit<Block<C>, "cause"> {
+  readonly from_commit_id: string;
+  readonly to_commit_id: string;
+  readonly next_page_token?: string;
 }
 
 export interface CommitChangesPage<C = string> extends Block<C> {
@@ -55,7 +66,7 @@ export interface Handshake {
   readonly resume_cursor: string;
 }
 
-export function causeOf(commit: Commit): Cause {
+export function causeOf(commit: Commit, coalescedFrom?: Commit): Cause {
   return {
     graph_commit_id: commit.id,
     ...(commit.parent !== undefined && { parent_commit_id: commit.parent }),
@@ -63,6 +74,7 @@ export function causeOf(commit: Commit): Cause {
     authored_branch: commit.branch,
     ...(commit.actor !== undefined && { actor_id: commit.actor }),
     authored_at: commit.time,
+    ...(coalescedFrom && { coalesced_from: coalescedFrom.id }),
   };
 }
 
@@ -70,7 +82,7 @@ export function commitInfo(commit: Commit): CommitInfo {
   return {
     graph_commit_id: commit.id,
     graph_branch: commit.branch === MAIN ? null : commit.branch,
-    graph_manifest_version: commit.depth + 1,
+    graph_manifest_version: commit.version ?? commit.depth + 1,
     parent_commit_id: commit.parent ?? null,
     merged_parent_commit_id: commit.mergedParent ?? null,
     actor_id: commit.actor ?? null,
@@ -80,8 +92,13 @@ export function commitInfo(commit: Commit): CommitInfo {
   };
 }
 
-export function blockJson({ cause, changes, next_page_token }: CommitChangesPage): string {
-  return withMembers(`{"cause":${JSON.stringify(cause)},"changes":[${changes.join(",")}]}`, { next_page_token });
+export function blockJson({ changes, next_page_token, ...heading }: CommitChangesPage | DiffPage): string {
+  return withMembers(`${blockOpening(heading)}${changes.join(",")}]}`, { next_page_token });
+}
+
+/** A block or diff up to its first change. */
+export function blockOpening(heading: object): string {
+  return `${JSON.stringify(heading).slice(0, -1)},"changes":[`;
 }
 
 export function feedPageJson({ blocks, next_page_token, cursor, caught_up }: FeedPage): string {

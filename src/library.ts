@@ -1,14 +1,16 @@
 import type { Op } from "../feed/changes/net.js";
 import type { BaselineRequest, ExportRequest } from "../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../feed/paging/commit-changes.js";
+import type { DiffRequest } from "../feed/paging/diff.js";
 import type { HistoryRequest } from "../feed/paging/history.js";
 import type { PollRequest } from "../feed/paging/poll.js";
 import type { EntityKind } from "../feed/source.js";
 import { type Json, JsonNumber, readJson } from "../feed/values/json-reader.js";
-import type { Block, CommitChangesPage, CommitInfo, CommitsPage, FeedPage } from "../feed/wire.js";
+import type { Block, CommitChangesPage, CommitInfo, CommitsPage, DiffPage, FeedPage } from "../feed/wire.js";
 import { badRequest } from "../feed/errors.js";
 import type { Baseline, GraphApi, Loaded, LoadRequest, Snapshot } from "./client/api.js";
 import { LocalGraph, objectsAt } from "./graph/local-graph.js";
+import { LocalTable, type TableOptions } from "./table/local-table.js";
 
 /** An integer that a double cannot hold exactly is a bigint. */
 export type PropertyValue =
@@ -24,6 +26,8 @@ export interface Change {
   readonly type: { readonly id: string; readonly name: string };
   readonly id: string;
   readonly op: Op;
+  /** With `changed: true`, on updates. */
+  readonly changed?: readonly string[];
   readonly before?: Image;
   readonly after?: Image;
 }
@@ -38,9 +42,13 @@ export interface Graph {
   commits(request?: HistoryRequest): Promise<CommitsPage>;
   commit(id: string): Promise<CommitInfo>;
   commitChanges(id: string, request?: CommitChangesRequest): Promise<CommitChangesPage<Change>>;
+  diff(request: DiffRequest): Promise<DiffPage<Change>>;
   poll(request?: PollRequest): Promise<FeedPage<Change>>;
   baseline(request?: BaselineRequest): Promise<Baseline>;
 }
+
+/** A LanceDB table reads as a graph with one node type. */
+export type Table = Omit<Graph, "load">;
 
 export interface OpenOptions {
   /** Recorded on the commits made through this handle. */
@@ -55,19 +63,28 @@ export async function initGraph(path: string, schema: string, options: OpenOptio
 
 /** A handle holds nothing that must be closed, and always sees other processes' commits. */
 export async function openGraph(path: string, options: OpenOptions = {}): Promise<Graph> {
-  return withObjects((await LocalGraph.open(objectsAt(path))).as(options.actor));
-}
-
-function withObjects(api: GraphApi): Graph {
+  const api = (await LocalGraph.open(objectsAt(path))).as(options.actor);
   return {
+    ...readsOf(api),
     load: async (jsonl, request = {}) =>
       api.load(typeof jsonl === "string" ? [utf8(jsonl)] : jsonl instanceof Uint8Array ? [jsonl] : jsonl, request),
+  };
+}
+
+/** Follows a table of a LanceDB folder, and never writes to it. */
+export async function openTable(path: string, table: string, options: TableOptions = {}): Promise<Table> {
+  return readsOf(await LocalTable.open(path, table, options));
+}
+
+function readsOf(api: GraphApi): Table {
+  return {
     export: (request = {}) => api.export(request),
     snapshot: (request = {}) => api.snapshot(request.branch),
     schema: () => api.schema(),
     commits: (request = {}) => api.commits(request),
     commit: (id) => api.commit(id),
     commitChanges: async (id, request = {}) => parsedBlock(await api.commitChanges(id, request)),
+    diff: async (request) => parsedBlock(await api.diff(request)),
     poll: async (request = {}) => {
       const page = await api.poll(request);
       return { ...page, blocks: page.blocks.map(parsedBlock) };
@@ -82,7 +99,7 @@ function utf8(text: string): Buffer {
   throw badRequest(`line ${line}: the text holds half of a surrogate pair`, { input_error: { line } });
 }
 
-function parsedBlock<B extends Block>(block: B): Omit<B, "changes"> & Block<Change> {
+function parsedBlock<B extends Pick<Block, "changes">>(block: B): Omit<B, "changes"> & { changes: Change[] } {
   return { ...block, changes: block.changes.map((change) => plain(readJson(change)) as Change) };
 }
 

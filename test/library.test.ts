@@ -13,12 +13,12 @@ const SCHEMA = "node N { k: I64 @key  many: [U64]?  f: F64?  constructor: String
 test("the package exports these names and no others", async () => {
   const script = 'console.log(Object.keys(await import("graphfeed")).join())';
   const { stdout } = await startNode(["--input-type=module", "-e", script], { cwd: ROOT }).ended;
-  expect(stdout).toBe("GraphfeedError,initGraph,openGraph\n");
+  expect(stdout).toBe("GraphfeedError,initGraph,openGraph,openTable\n");
   expect(
     Object.keys(await initGraph(tempFolder(), SCHEMA))
       .sort()
       .join(),
-  ).toBe("baseline,commit,commitChanges,commits,export,load,poll,schema,snapshot");
+  ).toBe("baseline,commit,commitChanges,commits,diff,export,load,poll,schema,snapshot");
 });
 
 test("the version is package.json's", async () => {

@@ -1,7 +1,7 @@
 /** Between the feed's columns and apache-arrow's. Values and offsets are shared; only flags are repacked. */
 import type { Data, DataType, Table } from "apache-arrow";
 import { item } from "../../feed/item.js";
-import { type Column, NO_DATA, NO_OFFSETS } from "../../feed/values/column.js";
+import { type Column, NO_DATA, NO_OFFSETS, unpackBits } from "../../feed/values/column.js";
 import { type ValueType, widthOf } from "../../feed/values/value-type.js";
 import { arrow } from "./library.js";
 
@@ -47,13 +47,15 @@ function toData(column: Column): Data {
         child,
       });
     }
+    default:
+      throw new TypeError(`a graph stores no ${type.kind} values`);
   }
 }
 
 /** `data` must come straight from IPC, where nothing is sliced. */
 export function fromArrowData(type: ValueType, data: Data): Column {
   const { length } = data;
-  const width = widthOf(type) ?? 0;
+  const width = widthOf(type);
   const valid = data.nullCount > 0 ? unpackBits(data.nullBitmap, length) : undefined;
   const common = { type, length, width, valid, offsets: NO_OFFSETS, data: NO_DATA, children: [] };
   const values: unknown = data.values;
@@ -74,10 +76,4 @@ function packBits(flags: Uint8Array): Uint8Array {
   const bits = new Uint8Array(Math.ceil(flags.length / 64) * 8);
   for (let at = 0; at < flags.length; at++) if (flags[at] !== 0) bits[at >> 3] = (bits[at >> 3] ?? 0) | (1 << (at & 7));
   return bits;
-}
-
-function unpackBits(bits: Uint8Array, length: number): Buffer {
-  const flags = Buffer.alloc(length);
-  for (let at = 0; at < length; at++) flags[at] = ((bits[at >> 3] ?? 0) >> (at & 7)) & 1;
-  return flags;
 }

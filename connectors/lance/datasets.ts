@@ -101,15 +101,17 @@ export class Datasets {
   }
 
   private connect(): Promise<Connection> {
-    const { connect, Session } = lance();
-    this.connection ??= connect(this.absolutePath, {
-      session: new Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES),
-    }).catch((error: unknown) => {
+    this.connection ??= connectTo(this.absolutePath).catch((error: unknown) => {
       this.connection = undefined;
       throw error;
     });
     return this.connection;
   }
+}
+
+export function connectTo(absolutePath: string): Promise<Connection> {
+  const { connect, Session } = lance();
+  return connect(absolutePath, { session: new Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES) });
 }
 
 /** Lance's errors have no codes. A denied or timed-out read must not match. */

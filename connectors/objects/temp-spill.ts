@@ -2,12 +2,12 @@ import { randomUUID } from "node:crypto";
 import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Spill } from "../../feed/changes/sorter.js";
+import type { Spill } from "../../feed/changes/sorted-rows.js";
 
 /** A spill in one file of the temporary folder. The file has no name, so even a killed process leaves nothing behind. */
 export class TempSpill implements Spill {
   private file: Promise<FileHandle> | undefined;
-  private size = 0;
+  size = 0;
 
   async put(bytes: Buffer): Promise<() => Promise<Buffer>> {
     const { length } = bytes;

@@ -1,31 +1,91 @@
-import { badRequest, quote } from "../errors.js";
-import type { EntityKind, EntityType } from "../source.js";
+import { badRequest, listed, quote } from "../errors.js";
+import type { Commit, EntityKind, EntityType, Property } from "../source.js";
+import type { CellStyle } from "../values/cell-json.js";
 import type { Op } from "./net.js";
 
-export interface FilterRequest {
+/** How images are written. */
+export interface ImageRequest {
+  /** `<Type>.<property>`, or `*.<property>`: left out of images, and never a change by itself. */
+  readonly exclude?: readonly string[] | undefined;
+  /** `full` (the default) or `digest`. */
+  readonly vectors?: string | undefined;
+  /** `number` (the default) or `string`. */
+  readonly int64?: string | undefined;
+}
+
+export interface FilterRequest extends ImageRequest {
   readonly kind?: readonly string[] | undefined;
   readonly type?: readonly string[] | undefined;
   readonly op?: readonly string[] | undefined;
 }
 
+export interface ChangesRequest extends FilterRequest {
+  /** Updates list the properties that differ. */
+  readonly changed?: boolean | undefined;
+  /** `refuse` or `emit`. */
+  readonly schema_changes?: string | undefined;
+}
+
 const KINDS: readonly EntityKind[] = ["node", "edge"];
 const OPS: readonly Op[] = ["insert", "update", "delete"];
 
-/** Values are ORed within a parameter and ANDed across them. */
+/** What a reader wants to see. Values are ORed within a parameter and ANDed across them. */
 export class Filter {
+  readonly style: CellStyle;
+  readonly listsChanged: boolean;
+  readonly emitsSchema: boolean;
   private readonly kinds: readonly string[];
   private readonly types: readonly string[];
   private readonly ops: readonly string[];
+  private readonly excluded: readonly string[];
 
-  constructor(request: FilterRequest) {
+  constructor(request: ChangesRequest) {
     this.kinds = canonical("kind", request.kind, KINDS);
     this.types = canonical("type", request.type);
     this.ops = canonical("op", request.op, OPS);
+    this.excluded = canonical("exclude", request.exclude);
+    const malformed = this.excluded.find((name) => !/^.+\.[^.]+$/s.test(name));
+    if (malformed !== undefined)
+      throw badRequest(`exclude takes <Type>.<property> or *.<property>, not ${quote(malformed)}`);
+    this.style = {
+      digestsVectors: isSecond("vectors", request.vectors, "full", "digest"),
+      quotesInt64: isSecond("int64", request.int64, "number", "string"),
+    };
+    this.listsChanged = request.changed === true;
+    this.emitsSchema = isSecond("schema_changes", request.schema_changes, "refuse", "emit");
   }
 
-  /** What cursors and tokens are bound to. Order and repeats do not show in it. */
+  /** What cursors and tokens are bound to. Order and repeats do not show in it. Stored cursors depend on its text. */
   get binding(): string {
-    return JSON.stringify([this.kinds, this.types, this.ops]);
+    const images = this.excludesAny || this.style.digestsVectors === true;
+    return JSON.stringify([
+      this.kinds,
+      this.types,
+      this.ops,
+      ...(images ? [this.excluded, this.style.digestsVectors] : []),
+    ]);
+  }
+
+  get excludesAny(): boolean {
+    return this.excluded.length > 0;
+  }
+
+  /** By its present name. */
+  excludes(type: EntityType, property: Property): boolean {
+    return this.excluded.some((name) => names(name, type, property));
+  }
+
+  /** A mistyped name would let out what it was meant to hide. */
+  requireExcludedIn(commits: readonly Commit[]): void {
+    const types = commits.flatMap(({ pins }) => pins.map((pin) => pin.type));
+    for (const name of this.excluded) {
+      if (types.some((type) => type.properties.some((property) => names(name, type, property)))) continue;
+      const meant = types.filter((type) => isNamed(type, name.slice(0, name.lastIndexOf("."))));
+      const known = (meant.length > 0 ? meant : types).flatMap((type) =>
+        type.properties.map((p) => `${type.name}.${p.name}`),
+      );
+      throw badRequest(`there is no property ${quote(name)} to exclude; there is ${listed([...new Set(known)])}`);
+    }
   }
 
   takesType(type: EntityType): boolean {
@@ -41,6 +101,17 @@ export class Filter {
 /** Edge type names resolve without regard to case. */
 export function isNamed(type: Pick<EntityType, "kind" | "name">, name: string): boolean {
   return type.name === name || (type.kind === "edge" && type.name.toLowerCase() === name.toLowerCase());
+}
+
+function names(name: string, type: EntityType, property: Property): boolean {
+  const dot = name.lastIndexOf(".");
+  const typeName = name.slice(0, dot);
+  return property.name === name.slice(dot + 1) && (typeName === "*" || isNamed(type, typeName));
+}
+
+/** For a parameter with two values, of which the first is the default. */
+export function isSecond(parameter: string, value: string | undefined, first: string, second: string): boolean {
+  return value !== undefined && canonical(parameter, [value], [first, second])[0] === second;
 }
 
 function canonical(parameter: string, values: readonly string[] = [], allowed?: readonly string[]): string[] {

@@ -1,48 +1,128 @@
 import { GraphfeedError } from "../errors.js";
-import type { Commit, EntityType, Interval, Pin, Source } from "../source.js";
+import {
+  type Commit,
+  type EntityType,
+  type Interval,
+  type Pair,
+  type Pin,
+  type Property,
+  type PropertyMatch,
+  type Source,
+  Unretained,
+} from "../source.js";
 import { sameType } from "../values/value-type.js";
+import { type Aliases, aliasesOf, hiddenAfter, hiddenIn } from "./exclusion.js";
+import type { Filter } from "./filter.js";
 import { compareTypes } from "./order.js";
+import { matchProperties } from "./property-match.js";
+import { type SchemaStep, schemaSteps } from "./schema-steps.js";
 
-/** Pairs two commits' pins by type identity, in the order of a block. Types that are the same at both are left out. */
-export function tableIntervals(from: readonly Pin[], to: readonly Pin[]): Interval[] {
-  const unpaired = new Map(from.map((pin) => [pin.type.id, pin]));
+/** Two commits to compare. With no `from` it is a snapshot: every row is an insert, whatever the filter's ops. */
+export interface Range {
+  readonly from: Commit | undefined;
+  readonly to: Commit;
+  /** The reader's, at `from`. */
+  readonly aliases?: Aliases | undefined;
+  /** The commits whose names the filter may be using. */
+  readonly references?: readonly Commit[];
+}
+
+export interface Comparison {
+  readonly range: Range;
+  /** In the order of a block. Types whose rows are the same at both ends are left out. */
+  readonly intervals: readonly Interval[];
+  readonly steps: readonly SchemaStep[];
+  /** The reader's, at `to`. */
+  readonly aliases: Aliases;
+}
+
+interface Ends {
+  readonly type: EntityType;
+  readonly from: Pin | undefined;
+  readonly to: Pin | undefined;
+}
+
+const NO_MATCH: PropertyMatch = new Map();
+
+/** Works out what a range compares with what, and refuses one that the reader cannot follow. */
+export async function compare(source: Source, range: Range, filter: Filter): Promise<Comparison> {
+  const gone = [range.from, range.to].find((commit) => commit?.gone);
+  if (gone !== undefined) throw new Unretained(`${gone.id} is past the source's retention`);
+  const { references = [] } = range;
+  const hasPast = range.from !== undefined && !range.from.origin;
   const intervals: Interval[] = [];
+  const steps: SchemaStep[] = [];
+  const aliases: string[] = [];
+
+  for (const ends of pairPins(range.from?.pins ?? [], range.to.pins, filter.excludesAny)) {
+    const { type, from, to } = ends;
+    const match = from && to ? await matchProperties(source, from, to) : NO_MATCH;
+    const hiddenBefore = from ? hiddenIn(filter, from.type, range.aliases) : [];
+    const hiddenNow = to ? await hiddenAfter(source, filter, { to, match, hiddenBefore, references }) : [];
+    aliases.push(...aliasesOf(filter, type, hiddenNow));
+
+    const hidden = new Set([...hiddenBefore, ...hiddenNow]);
+    // Values of two types cannot be compared, so a property that changed its type counts as dropped and added.
+    const comparable = new Map([...match].filter(([now, was]) => sameType(now.type, was.type)));
+    if (hasPast && from?.type !== to?.type) {
+      await refuseBoundary(source, range.to, ends, filter.emitsSchema ? undefined : comparable);
+      if (filter.emitsSchema && filter.takesType(type))
+        steps.push(...schemaSteps(from?.type, to?.type, comparable, hidden));
+    }
+    if (from?.state !== to?.state) intervals.push({ ...ends, hidden, pairs: pairsOf(ends, comparable, hidden) });
+  }
+  return { range, intervals, steps, aliases };
+}
+
+/** By type identity, in the order of a block. Unless `all` are wanted, only those that differ. */
+function pairPins(from: readonly Pin[], to: readonly Pin[], all: boolean): Ends[] {
+  const unpaired = new Map(from.map((pin) => [pin.type.id, pin]));
+  const paired: Ends[] = [];
   for (const pin of to) {
     const old = unpaired.get(pin.type.id);
     unpaired.delete(pin.type.id);
-    if (old?.state !== pin.state) intervals.push({ type: pin.type, from: old, to: pin });
+    if (all || old?.state !== pin.state || old.type !== pin.type) paired.push({ type: pin.type, from: old, to: pin });
   }
-  for (const pin of unpaired.values()) intervals.push({ type: pin.type, from: pin, to: undefined });
-  return intervals.sort((a, b) => compareTypes(a.type, b.type));
+  for (const pin of unpaired.values()) paired.push({ type: pin.type, from: pin, to: undefined });
+  return paired.sort((a, b) => compareTypes(a.type, b.type));
 }
 
-/** Refuses an interval whose two ends cannot be told as images of one shape. */
-export async function refuseSchemaBoundary(source: Source, commit: Commit, interval: Interval): Promise<void> {
-  const { type, from, to } = interval;
+function pairsOf({ from, to }: Ends, match: PropertyMatch, hidden: ReadonlySet<Property>): Pair[] {
+  if (from === undefined || to === undefined) return [];
+  const [earlier, later] = [from.type.properties, to.type.properties];
+  const positions = new Map<Property | undefined, number>(earlier.map((property, index) => [property, index]));
+  const pairs = later.flatMap((property, index) =>
+    hidden.has(property) ? [] : { from: positions.get(match.get(property)), to: index },
+  );
+  const endpoints = to.type.kind === "edge" ? [0, 1] : [];
+  return [...pairs, ...endpoints.map((end) => ({ from: earlier.length + end, to: later.length + end }))];
+}
+
+/** With a `match`, the two ends must have images of one shape. Without one, they need only the same key. */
+async function refuseBoundary(
+  source: Source,
+  commit: Commit,
+  ends: Ends,
+  match: PropertyMatch | undefined,
+): Promise<void> {
+  const { type, from, to } = ends;
+  const refusal = (cause: string, wayOn: string): GraphfeedError =>
+    new GraphfeedError("conflict", `the schema changed at commit ${commit.id}: ${type.name} ${cause}. ${wayOn}`, {
+      change_diff_refusal: { reason: "schema_boundary", graph_commit_id: commit.id, type_name: type.name },
+    });
+  if (from && to && from.type.key !== to.type.key) {
+    const cause = `changed its key from (${from.type.key ?? "none"}) to (${to.type.key ?? "none"}), so its rows cannot be paired`;
+    throw refusal(cause, "Take a new baseline to go on");
+  }
+  if (match === undefined) return;
+  const wayOn = "Take a new baseline, or go on with schema_changes=emit";
   const only = from ?? to;
-  let cause: string | undefined;
-  if (from !== undefined && to !== undefined) {
-    if (!sameProperties(from.type, to.type)) cause = "has different properties at the two ends";
+  if (from && to) {
+    if (schemaSteps(from.type, to.type, match, new Set()).some(({ kind }) => kind !== "rename_type"))
+      throw refusal("has different properties at the two ends", wayOn);
   } else if (only !== undefined && (await hasRows(source, only))) {
-    cause = "has rows and exists at only one end";
+    throw refusal("has rows and exists at only one end", wayOn);
   }
-  if (cause === undefined) return;
-  throw new GraphfeedError(
-    "conflict",
-    `the schema changed at commit ${commit.id}: ${type.name} ${cause}. Take a new baseline to go on`,
-    { change_diff_refusal: { reason: "schema_boundary", graph_commit_id: commit.id, type_name: type.name } },
-  );
-}
-
-function sameProperties(a: EntityType, b: EntityType): boolean {
-  if (a === b) return true;
-  return (
-    a.properties.length === b.properties.length &&
-    a.properties.every((property, index) => {
-      const other = b.properties[index];
-      return other?.id === property.id && other.name === property.name && sameType(other.type, property.type);
-    })
-  );
 }
 
 async function hasRows(source: Source, pin: Pin): Promise<boolean> {

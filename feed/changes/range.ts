@@ -1,10 +1,8 @@
 import { hash } from "node:crypto";
 import { GraphfeedError } from "../errors.js";
-import { isFirstParentEdge } from "../lineage/chain.js";
 import {
   type Batches,
   type Change,
-  type Commit,
   type EntityKind,
   type EntityType,
   type Interval,
@@ -12,15 +10,10 @@ import {
   Unretained,
 } from "../source.js";
 import type { Filter } from "./filter.js";
-import { refuseSchemaBoundary, tableIntervals } from "./intervals.js";
-import { compareRows, opOf } from "./net.js";
+import type { Comparison, Range } from "./intervals.js";
+import { mapBatches } from "./merge.js";
+import { compareRows, netChange, opOf, sameIn } from "./net.js";
 import { compareTypes, prefixOf } from "./order.js";
-
-/** Two commits to compare. With no `from` it is a snapshot: every row is an insert, whatever the filter's ops. */
-export interface Range {
-  readonly from: Commit | undefined;
-  readonly to: Commit;
-}
 
 /** The place of one change in a range. An id may be longer than a token, so it is told by its start and its digest. */
 export interface Place {
@@ -31,7 +24,7 @@ export interface Place {
 }
 
 export interface TypedChanges {
-  readonly type: EntityType;
+  readonly interval: Interval;
   readonly changes: readonly Change[];
 }
 
@@ -52,33 +45,25 @@ export class UnknownPlace extends Error {}
 /** A range's net changes in the frozen order, from the change at `start` on. */
 export async function* rangeChanges(
   source: Source,
-  range: Range,
+  { range, intervals }: Comparison,
   filter: Filter,
   start?: Place,
 ): AsyncGenerator<TypedChanges> {
-  try {
-    const intervals = tableIntervals(range.from?.pins ?? [], range.to.pins);
-    if (range.from !== undefined)
-      for (const interval of intervals) await refuseSchemaBoundary(source, range.to, interval);
-
-    let sought = start;
-    for (const interval of intervals) {
-      const { type } = interval;
-      if (!filter.takesType(type)) continue;
-      if (sought !== undefined && compareTypes(type, { kind: sought.kind, id: sought.type }) !== 0) continue;
-      for await (let changes of await intervalChanges(source, range, interval, sought?.prefix ?? "")) {
-        if (sought !== undefined) {
-          changes = changesFrom(changes, sought);
-          if (changes.length > 0) sought = undefined;
-        }
-        if (range.from !== undefined) changes = changes.filter((change) => filter.takesOp(opOf(change)));
-        if (changes.length > 0) yield { type, changes };
+  let sought = start;
+  for (const interval of intervals) {
+    const { type } = interval;
+    if (!filter.takesType(type)) continue;
+    if (sought !== undefined && compareTypes(type, { kind: sought.kind, id: sought.type }) !== 0) continue;
+    for await (let changes of await intervalChanges(source, range, interval, sought?.prefix ?? "")) {
+      if (sought !== undefined) {
+        changes = changesFrom(changes, sought);
+        if (changes.length > 0) sought = undefined;
       }
+      if (range.from !== undefined) changes = changes.filter((change) => filter.takesOp(opOf(change)));
+      if (changes.length > 0) yield { interval, changes };
     }
-    if (sought !== undefined) throw new UnknownPlace();
-  } catch (error) {
-    throw error instanceof Unretained ? gapAt(range.to.id, error) : error;
   }
+  if (sought !== undefined) throw new UnknownPlace();
 }
 
 async function intervalChanges(
@@ -87,10 +72,13 @@ async function intervalChanges(
   interval: Interval,
   floor: string,
 ): Promise<Batches<Change>> {
-  const { from, to } = interval;
-  const adjacent = range.from !== undefined && isFirstParentEdge(range.from, range.to);
-  const direct = adjacent ? await source.changes(range.to, interval, floor) : undefined;
-  return direct ?? compareRows(from && source.rows(from, floor), to && source.rows(to, floor));
+  const { from, to, hidden } = interval;
+  const same = sameIn(interval.pairs);
+  const direct = range.from && (await source.changes(range.from, range.to, interval, floor));
+  if (direct === undefined)
+    return compareRows(from && source.rows(from, floor, hidden), to && source.rows(to, floor, hidden), same);
+  if (hidden.size === 0 && from?.type === to?.type) return direct;
+  return mapBatches(direct, ({ id, before, after }) => netChange(id, before, after, same));
 }
 
 function changesFrom(changes: readonly Change[], place: Place): readonly Change[] {
@@ -101,11 +89,16 @@ function changesFrom(changes: readonly Change[], place: Place): readonly Change[
   return [];
 }
 
-export function gapAt(commitId: string, cause: unknown): GraphfeedError {
+/** Any other error stays as it is. */
+export function asGap(error: unknown, commitId: string): unknown {
+  return error instanceof Unretained ? gapAt(commitId, error) : error;
+}
+
+export function gapAt(commitId: string, cause?: Unretained): GraphfeedError {
   return new GraphfeedError(
     "change_feed_gap",
     `commit ${commitId} can no longer be read, because data that it needs was removed. ` +
-      "Take a new baseline (graphfeed changes baseline) and resume from its cursor",
+      "Take a new baseline (graphfeed changes baseline) and resume from its cursor, or use on_gap=coalesce while the commit that you stand on is still there",
     { change_feed_gap: { first_unreadable_commit_id: commitId } },
     { cause },
   );

@@ -1,15 +1,16 @@
-import { EntityJson } from "../changes/entity-json.js";
-import { Filter, type FilterRequest, isNamed } from "../changes/filter.js";
+import { ImageJson } from "../changes/entity-json.js";
+import { hiddenIn } from "../changes/exclusion.js";
+import { Filter, type FilterRequest, type ImageRequest, isNamed } from "../changes/filter.js";
 import { compareIds } from "../changes/order.js";
-import { gapAt } from "../changes/range.js";
+import { asGap } from "../changes/range.js";
 import { badRequest, quote } from "../errors.js";
-import { type Commit, type Source, Unretained } from "../source.js";
+import type { Commit, Source } from "../source.js";
 import { type Handshake, MAIN } from "../wire.js";
-import { cursorAt } from "./position.js";
+import { cursorAt, holdCommit } from "./position.js";
 
 const CHUNK_UNITS = 64 << 10;
 
-export interface ExportRequest {
+export interface ExportRequest extends ImageRequest {
   readonly branch?: string | undefined;
   readonly type_names?: readonly string[] | undefined;
 }
@@ -33,7 +34,8 @@ export async function exportRecords(source: Source, request: ExportRequest): Pro
         .join(", ")}`,
     );
   }
-  return records(source, commit, new Filter({ type: request.type_names }));
+  const { type_names: type, exclude, vectors, int64 } = request;
+  return records(source, commit, new Filter({ type, exclude, vectors, int64 }));
 }
 
 /** An export of the head, and the cursor that continues from it. The cursor counts only once every record is read. */
@@ -44,20 +46,37 @@ export async function baseline(
   const filter = new Filter(request);
   const head = await source.head(request.branch ?? MAIN);
   return {
-    records: records(source, head.commit, filter),
-    handshake: { snapshot_commit_id: head.commit.id, resume_cursor: cursorAt(head, filter, head.commit) },
+    records: await records(source, await holdCommit(source, head.commit), filter),
+    handshake: { snapshot_commit_id: head.commit.id, resume_cursor: cursorAt(head, filter, head) },
   };
 }
 
-async function* records(source: Source, commit: Commit, filter: Filter): Lines {
+/** The first piece is read at once: once an HTTP answer has begun, a refusal can only cut it off. */
+async function records(source: Source, commit: Commit, filter: Filter): Promise<Lines> {
+  filter.requireExcludedIn([commit]);
+  const pieces = recordPieces(source, commit, filter);
+  let first: IteratorResult<string> | undefined = await pieces.next();
+  const iterator: AsyncIterator<string> = {
+    next: async () => {
+      const next = first ?? (await pieces.next());
+      first = undefined;
+      return next;
+    },
+    return: () => pieces.return(),
+  };
+  return { [Symbol.asyncIterator]: () => iterator };
+}
+
+async function* recordPieces(source: Source, commit: Commit, filter: Filter): AsyncGenerator<string, void> {
   const pins = commit.pins
     .filter((pin) => filter.takesType(pin.type))
     .sort((a, b) => compareIds(`${a.type.kind}:${a.type.name}`, `${b.type.kind}:${b.type.name}`));
   let chunk = "";
   try {
     for (const pin of pins) {
-      const writer = EntityJson.of(pin.type);
-      for await (const rows of source.rows(pin, "")) {
+      const hidden = new Set(hiddenIn(filter, pin.type));
+      const writer = new ImageJson(pin.type, hidden, filter.style);
+      for await (const rows of source.rows(pin, "", hidden)) {
         for (const row of rows) {
           chunk += `${writer.record(row)}\n`;
           if (chunk.length < CHUNK_UNITS) continue;
@@ -67,7 +86,7 @@ async function* records(source: Source, commit: Commit, filter: Filter): Lines {
       }
     }
   } catch (error) {
-    throw error instanceof Unretained ? gapAt(commit.id, error) : error;
+    throw asGap(error, commit.id);
   }
   if (chunk !== "") yield chunk;
 }

@@ -1,13 +1,14 @@
-import { Filter, type FilterRequest } from "../changes/filter.js";
+import { type ChangesRequest, Filter } from "../changes/filter.js";
 import { GraphfeedError } from "../errors.js";
 import { commitAt } from "../lineage/chain.js";
 import type { Source } from "../source.js";
 import { causeOf, type CommitChangesPage } from "../wire.js";
 import { findCommit } from "./history.js";
-import { PagePacker } from "./page-packer.js";
+import { pageBody, PagePacker } from "./page-packer.js";
+import { freshPosition } from "./position.js";
 import { damaged, readToken, rejected, writeToken } from "./token.js";
 
-export interface CommitChangesRequest extends FilterRequest {
+export interface CommitChangesRequest extends ChangesRequest {
   readonly page_token?: string | undefined;
   /** Changes in a page. */
   readonly limit?: number | undefined;
@@ -25,17 +26,20 @@ export async function commitChanges(
   const token = request.page_token === undefined ? undefined : readToken(request.page_token, "commit", { filter });
   if (token !== undefined && token.at.id !== commit.id) throw rejected("it belongs to another commit");
   if (token !== undefined && token.place === undefined) throw damaged();
-  if (commit.parent === undefined) {
+  if (commit.depth === 0) {
     throw new GraphfeedError("conflict", `commit ${commit.id} is the first one, so it has no parent to compare with`, {
       change_diff_refusal: { reason: "parentless_commit", graph_commit_id: commit.id },
     });
   }
 
   const parent = await commitAt(source, commit, commit.depth - 1);
-  const { changes, next } = await packer.pack({ from: parent, to: commit }, token?.place);
+  const references = filter.excludesAny ? [commit, (await source.head(commit.branch)).commit] : [];
+  const { aliases } = token ?? (await freshPosition(source, filter, parent, references));
+  const packed = await packer.pack({ from: parent, to: commit, aliases, references }, token?.place);
+  const place = packed.next;
   return {
     cause: causeOf(commit),
-    changes: changes.map(({ json }) => json),
-    ...(next && { next_page_token: writeToken("commit", { filter }, { at: commit, place: next }) }),
+    ...pageBody(packed, token !== undefined),
+    ...(place && { next_page_token: writeToken("commit", { filter }, { at: commit, aliases, place }) }),
   };
 }

@@ -1,5 +1,6 @@
+import { gapAt } from "../changes/range.js";
 import { badRequest, GraphfeedError, quote } from "../errors.js";
-import { commitAt } from "../lineage/chain.js";
+import { commitAt, retainedDepths } from "../lineage/chain.js";
 import type { Commit, Source } from "../source.js";
 import { type CommitInfo, commitInfo, type CommitsPage, MAIN } from "../wire.js";
 import { tokenCommit } from "./position.js";
@@ -22,10 +23,11 @@ export function noSuchCommit(id: string): GraphfeedError {
 export async function findCommit(source: Source, id: string): Promise<Commit> {
   const commit = await source.commit(id);
   if (commit === undefined) throw noSuchCommit(id);
+  if (commit.gone) throw gapAt(commit.id);
   return commit;
 }
 
-/** A branch's first-parent chain, newest first. */
+/** A branch's first-parent chain, newest first, without the commits that are gone. */
 export async function history(source: Source, request: HistoryRequest): Promise<CommitsPage> {
   const { limit = request.page_token === undefined ? undefined : TOKEN_LIMIT } = request;
   if (limit !== undefined && !(Number.isInteger(limit) && limit >= 1 && limit <= MAX_LIMIT)) {
@@ -42,10 +44,12 @@ export async function history(source: Source, request: HistoryRequest): Promise<
   }
 
   const commits: CommitInfo[] = [];
-  while (commits.length !== limit) {
+  for await (const depth of retainedDepths(source, tip, commit.depth, -1)) {
+    commit = await commitAt(source, commit, depth);
+    if (commit.gone) continue;
+    if (commits.length === limit)
+      return { commits, head_commit_id: tip.id, next_page_token: writeToken("history", { head }, { at: commit, tip }) };
     commits.push(commitInfo(commit));
-    if (commit.depth === 0) return { commits, head_commit_id: tip.id };
-    commit = await commitAt(source, commit, commit.depth - 1);
   }
-  return { commits, head_commit_id: tip.id, next_page_token: writeToken("history", { head }, { at: commit, tip }) };
+  return { commits, head_commit_id: tip.id };
 }

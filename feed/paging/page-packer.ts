@@ -1,9 +1,11 @@
-import { EntityJson } from "../changes/entity-json.js";
+import { ChangeJson } from "../changes/entity-json.js";
 import type { Filter } from "../changes/filter.js";
+import { compare, type Comparison, type Range } from "../changes/intervals.js";
 import { type Op, opOf } from "../changes/net.js";
-import { type Place, placeOf, type Range, rangeChanges, UnknownPlace } from "../changes/range.js";
+import { asGap, type Place, placeOf, rangeChanges, UnknownPlace } from "../changes/range.js";
 import { badRequest, overLimit } from "../errors.js";
 import type { EntityType, Source } from "../source.js";
+import type { Block } from "../wire.js";
 import { rejected } from "./token.js";
 
 const DEFAULT_LIMIT = 1000;
@@ -17,10 +19,15 @@ export interface PackedChange {
   readonly json: string;
 }
 
-export interface Packed {
+export interface Packed extends Pick<Comparison, "steps" | "aliases"> {
   readonly changes: readonly PackedChange[];
   /** The first change that did not fit. */
   readonly next: Place | undefined;
+}
+
+/** What a consumer sees of it. Steps come once, so that joining pages cannot apply them twice. */
+export function pageBody({ steps, changes }: Packed, continues: boolean): Omit<Block, "cause"> {
+  return { ...(steps.length > 0 && !continues && { schema: steps }), changes: changes.map(({ json }) => json) };
 }
 
 /** Fills one page from one range after another. */
@@ -40,20 +47,28 @@ export class PagePacker {
   }
 
   async pack(range: Range, start?: Place): Promise<Packed> {
-    const packed: PackedChange[] = [];
+    const { source, filter, count, bytes } = this;
     try {
-      for await (const { type, changes } of rangeChanges(this.source, range, this.filter, start)) {
-        const writer = EntityJson.of(type);
+      const comparison = await compare(source, range, filter);
+      const { steps, aliases } = comparison;
+      const packed: PackedChange[] = [];
+      let writer: ChangeJson | undefined;
+      for await (const { interval, changes } of rangeChanges(source, comparison, filter, start)) {
+        const { type } = interval;
+        if (writer?.interval !== interval) writer = new ChangeJson(interval, filter);
         for (const change of changes) {
           const json = this.count < this.limit ? writer.change(change) : undefined;
-          if (json === undefined || !this.admit(json)) return { changes: packed, next: placeOf(type, change.id) };
+          if (json === undefined || !this.admit(json))
+            return { changes: packed, next: placeOf(type, change.id), steps, aliases };
           packed.push({ type, id: change.id, op: opOf(change), json });
         }
       }
+      return { changes: packed, next: undefined, steps, aliases };
     } catch (error) {
-      throw error instanceof UnknownPlace ? rejected("it names a change that its commit does not hold") : error;
+      [this.count, this.bytes] = [count, bytes];
+      if (error instanceof UnknownPlace) throw rejected("it names a change that its commit does not hold");
+      throw asGap(error, range.to.id);
     }
-    return { changes: packed, next: undefined };
   }
 
   /** The first change always fits, however large, so that every page advances. */

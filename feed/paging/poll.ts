@@ -1,17 +1,24 @@
-import { Filter, type FilterRequest } from "../changes/filter.js";
+import { type ChangesRequest, Filter, isSecond } from "../changes/filter.js";
 import type { Place } from "../changes/range.js";
 import { badRequest, GraphfeedError, hasCode } from "../errors.js";
-import { commitAt } from "../lineage/chain.js";
-import type { Commit, Head, Source } from "../source.js";
-import { causeOf, type FeedPage, MAIN } from "../wire.js";
-import { type Packed, type PackedChange, PagePacker } from "./page-packer.js";
-import { cursorAt, namedCommit, startCommit, tokenCommit } from "./position.js";
+import { commitAt, retainedDepths } from "../lineage/chain.js";
+import { type Commit, type Head, type Source, Unretained } from "../source.js";
+import { type Cause, causeOf, type FeedPage, MAIN } from "../wire.js";
+import { type Packed, pageBody, PagePacker } from "./page-packer.js";
+import { cursorAt, holdCommit, namedCommit, type Position, startPosition, tokenCommit } from "./position.js";
 import { damaged, readToken, writeToken } from "./token.js";
 
 const COMMITS_PER_POLL = 128;
+const HOLD_ATTEMPTS = 5;
 
-export interface PollRequest extends FilterRequest {
+/** What stays the same from one poll to the next. */
+export interface FeedScope extends ChangesRequest {
   readonly branch?: string | undefined;
+  /** `fail` (the default) or `coalesce`. */
+  readonly on_gap?: string | undefined;
+}
+
+export interface PollRequest extends FeedScope {
   /** `now` (the default), `beginning` or `after:<commit id>`. At most one of this, `cursor` and `page_token`. */
   readonly start?: string | undefined;
   readonly cursor?: string | undefined;
@@ -22,9 +29,12 @@ export interface PollRequest extends FilterRequest {
   readonly limit?: number | undefined;
 }
 
-export interface PolledBlock {
+/** It is also the position after the block. */
+export interface PolledBlock extends Packed {
   readonly commit: Commit;
-  readonly changes: readonly PackedChange[];
+  readonly cause: Cause;
+  /** An earlier page began it. */
+  readonly continues: boolean;
 }
 
 export interface Polled {
@@ -34,10 +44,10 @@ export interface Polled {
   readonly end: { readonly next_page_token: string } | { readonly cursor: string; readonly caught_up: boolean };
 }
 
-interface Position {
-  /** The last commit that the reader has in full. */
-  readonly done: Commit;
-  readonly place: Place | undefined;
+interface Progress {
+  /** What the reader has in full. */
+  readonly done: Position;
+  readonly inside?: { readonly commit: Commit; readonly place: Place };
   /** The head as it was when the poll began. */
   readonly tip: Commit;
   readonly stop: number;
@@ -45,66 +55,141 @@ interface Position {
 
 /** One page of a branch's feed. */
 export async function poll(source: Source, request: PollRequest): Promise<Polled> {
-  const filter = new Filter(request);
-  const packer = new PagePacker(source, filter, request.limit);
   if ([request.cursor, request.start, request.page_token].filter((given) => given !== undefined).length > 1) {
     throw badRequest("give at most one of cursor, start and page_token");
   }
-  const head = await source.head(request.branch ?? MAIN);
-  const position =
-    request.page_token === undefined
-      ? await beginPoll(source, head, filter, request)
-      : await resumePoll(source, head, filter, request.page_token);
-
-  const { tip, stop } = position;
-  let { done, place } = position;
-  const blocks: PolledBlock[] = [];
-  while (done.depth < stop) {
-    let commit: Commit;
-    let packed: Packed;
+  for (let attempt = 1; ; attempt++) {
+    const { needed, ...page } = await new Poll(source, request).read();
     try {
-      commit = await commitAt(source, tip, done.depth + 1);
-      packed = await packer.pack({ from: done, to: commit }, place);
+      for (const commit of needed) await holdCommit(source, commit);
+      return page;
     } catch (error) {
-      // What is readable comes first. The next poll starts at the refusal, and reports it.
-      if (blocks.length > 0 && (hasCode(error, "change_feed_gap") || hasCode(error, "conflict"))) break;
-      throw withCursor(error, cursorAt(head, filter, done));
+      // Cleanup took a commit between its reading and its holding. Nobody has seen this page, so it is made again.
+      if (!hasCode(error, "change_feed_gap") || attempt === HOLD_ATTEMPTS) throw error;
     }
-    if (packed.next !== undefined && packed.changes.length === 0) break;
-    blocks.push({ commit, changes: packed.changes });
-    if (packed.next !== undefined) {
-      const next_page_token = writeToken("feed", { head, filter }, { at: commit, tip, stop, place: packed.next });
-      return { head, blocks, end: { next_page_token } };
-    }
-    done = commit;
-    place = undefined;
   }
-  return { head, blocks, end: { cursor: cursorAt(head, filter, done), caught_up: done.depth >= tip.depth } };
 }
 
 export function feedPage({ blocks, end }: Polled): FeedPage {
-  return {
-    blocks: blocks.map(({ commit, changes }) => ({ cause: causeOf(commit), changes: changes.map(({ json }) => json) })),
-    ...end,
-  };
+  return { blocks: blocks.map((block) => ({ cause: block.cause, ...pageBody(block, block.continues) })), ...end };
 }
 
-async function beginPoll(source: Source, head: Head, filter: Filter, request: PollRequest): Promise<Position> {
-  const done =
-    request.cursor === undefined
-      ? await startCommit(source, head, request.start ?? "now")
-      : await tokenCommit(source, head.commit, readToken(request.cursor, "cursor", { head, filter }).at);
-  const tip = request.until === undefined ? head.commit : await namedCommit(source, head, request.until);
-  return { done, place: undefined, tip, stop: Math.min(tip.depth, done.depth + COMMITS_PER_POLL) };
+class Poll {
+  private readonly filter: Filter;
+  private readonly packer: PagePacker;
+  private readonly coalesces: boolean;
+
+  constructor(
+    private readonly source: Source,
+    private readonly request: PollRequest,
+  ) {
+    this.filter = new Filter(request);
+    this.packer = new PagePacker(source, this.filter, request.limit);
+    this.coalesces = isSecond("on_gap", request.on_gap, "fail", "coalesce");
+  }
+
+  /** `needed` is what the next page will start from, newest first. */
+  async read(): Promise<Polled & { needed: readonly Commit[] }> {
+    const { source, filter, request } = this;
+    const head = await source.head(request.branch ?? MAIN);
+    let progress =
+      request.page_token === undefined ? await this.begin(head) : await this.resume(head, request.page_token);
+    const { tip, stop } = progress;
+    const blocks: PolledBlock[] = [];
+    while (progress.done.commit.depth < stop) {
+      const { done } = progress;
+      let block: PolledBlock;
+      try {
+        block = await this.nextBlock(head, progress);
+      } catch (error) {
+        // What is readable comes first. The next poll starts at the refusal, and reports it.
+        if (blocks.length > 0 && error instanceof GraphfeedError) break;
+        throw withCursor(error, cursorAt(head, filter, done));
+      }
+      const { commit: at, next: place } = block;
+      if (place !== undefined && block.changes.length === 0) break;
+      blocks.push(block);
+      if (place !== undefined) {
+        const from = block.cause.coalesced_from === undefined ? undefined : done.commit;
+        const token = { at, from, aliases: done.aliases, tip, stop: Math.max(stop, at.depth), place };
+        const end = { next_page_token: writeToken("feed", { head, filter }, token) };
+        return { head, blocks, end, needed: [at, done.commit] };
+      }
+      progress = { done: block, tip, stop };
+    }
+    const { done } = progress;
+    const end = { cursor: cursorAt(head, filter, done), caught_up: done.commit.depth >= tip.depth };
+    return { head, blocks, end, needed: [done.commit] };
+  }
+
+  private async nextBlock(head: Head, { done, inside, tip }: Progress): Promise<PolledBlock> {
+    if (inside !== undefined) return this.block(head, done, inside.commit, inside.place);
+    const next = done.commit.depth + 1;
+    const bridgeable = (error: unknown): boolean => this.coalesces && isGapAfter(error, done.commit);
+    try {
+      return await this.block(head, done, await commitAt(this.source, tip, next));
+    } catch (gap) {
+      if (!bridgeable(gap)) throw gap;
+      for await (const depth of retainedDepths(this.source, tip, next + 1, 1)) {
+        try {
+          // Held first: an owner that cleans up more often than a long block can be read would otherwise always win.
+          return await this.block(head, done, await holdCommit(this.source, await commitAt(this.source, tip, depth)));
+        } catch (error) {
+          if (!hasCode(error, "change_feed_gap")) throw error;
+          if (!bridgeable(error)) break;
+        }
+      }
+      throw gap;
+    }
+  }
+
+  private async block(
+    head: Head,
+    { commit: from, aliases }: Position,
+    commit: Commit,
+    place?: Place,
+  ): Promise<PolledBlock> {
+    const adjacent = commit.depth === from.depth + 1;
+    const packed = await this.packer.pack({ from, to: commit, aliases, references: [head.commit] }, place);
+    // The id of a parent that is gone is only the start of what it was.
+    if (adjacent && commit.parent !== undefined && !from.id.startsWith(commit.parent)) {
+      throw new GraphfeedError(
+        "conflict",
+        `commit ${commit.id} does not follow ${from.id}: the source was replaced, or is damaged. Take a new baseline`,
+      );
+    }
+    return { ...packed, commit, cause: causeOf(commit, adjacent ? undefined : from), continues: place !== undefined };
+  }
+
+  private async begin(head: Head): Promise<Progress> {
+    const { source, filter, request } = this;
+    const token = request.cursor === undefined ? undefined : readToken(request.cursor, "cursor", { head, filter });
+    const done =
+      token === undefined
+        ? await startPosition(source, head, filter, request.start ?? "now")
+        : { commit: await tokenCommit(source, head.commit, token.at), aliases: token.aliases };
+    const tip = request.until === undefined ? head.commit : await namedCommit(source, head, request.until);
+    return { done, tip, stop: Math.min(tip.depth, done.commit.depth + COMMITS_PER_POLL) };
+  }
+
+  private async resume(head: Head, pageToken: string): Promise<Progress> {
+    const { source, filter } = this;
+    const { at, from, aliases, tip: tipPoint, stop, place } = readToken(pageToken, "feed", { head, filter });
+    if (tipPoint === undefined || stop === undefined || place === undefined) throw damaged();
+    if (at.depth <= (from?.depth ?? 0) || stop < at.depth || stop > tipPoint.depth) throw damaged();
+    if (stop >= at.depth + COMMITS_PER_POLL) throw damaged();
+    const tip = await tokenCommit(source, head.commit, tipPoint);
+    const commit = await tokenCommit(source, tip, at);
+    const before = from ? await tokenCommit(source, commit, from) : await commitAt(source, commit, at.depth - 1);
+    return { done: { commit: before, aliases }, inside: { commit, place }, tip, stop };
+  }
 }
 
-async function resumePoll(source: Source, head: Head, filter: Filter, pageToken: string): Promise<Position> {
-  const { at, tip: tipPoint, stop, place } = readToken(pageToken, "feed", { head, filter });
-  if (tipPoint === undefined || stop === undefined || place === undefined) throw damaged();
-  if (at.depth < 1 || stop < at.depth || stop > tipPoint.depth || stop >= at.depth + COMMITS_PER_POLL) throw damaged();
-  const tip = await tokenCommit(source, head.commit, tipPoint);
-  const inside = await tokenCommit(source, tip, at);
-  return { done: await commitAt(source, inside, at.depth - 1), place, tip, stop };
+/** A gap that leaves `commit` itself readable, as far as is known. */
+function isGapAfter(error: unknown, commit: Commit): boolean {
+  if (!hasCode(error, "change_feed_gap") || commit.gone) return false;
+  const { cause } = error;
+  return !(cause instanceof Unretained && commit.pins.some((pin) => pin.state === cause.state));
 }
 
 function withCursor(error: unknown, cursor: string): unknown {

@@ -1,23 +1,62 @@
+import { type Aliases, aliasesAt } from "../changes/exclusion.js";
 import type { Filter } from "../changes/filter.js";
+import { asGap } from "../changes/range.js";
 import { badRequest, quote } from "../errors.js";
 import { type ChainPoint, commitAt, findOnChain } from "../lineage/chain.js";
 import type { Commit, Head, Source } from "../source.js";
-import { rejected, writeToken } from "./token.js";
+import { cursorDepth, rejected, writeToken } from "./token.js";
 
-export function cursorAt(head: Head, filter: Filter, commit: Commit): string {
-  return writeToken("cursor", { head, filter }, { at: commit });
+/** Where a reader stands between two blocks. */
+export interface Position {
+  readonly commit: Commit;
+  readonly aliases?: Aliases | undefined;
+}
+
+export function cursorAt(head: Head, filter: Filter, { commit, aliases }: Position): string {
+  return writeToken("cursor", { head, filter }, { at: commit, aliases });
+}
+
+/** Call it before a reader learns of a position at the commit. Reading what it answers cannot lose a race with cleanup. */
+export async function holdCommit(source: Source, commit: Commit): Promise<Commit> {
+  try {
+    return (await source.hold?.(commit)) ?? commit;
+  } catch (error) {
+    throw asGap(error, commit.id);
+  }
+}
+
+/** Call it once the reader has stored the cursor durably. */
+export async function releaseBefore(source: Source, cursor: string): Promise<void> {
+  await source.release?.(cursorDepth(cursor));
+}
+
+/** Where a reader without a cursor stands. `references` are the commits whose names its filter may be using. */
+export async function freshPosition(
+  source: Source,
+  filter: Filter,
+  commit: Commit,
+  references: readonly Commit[],
+): Promise<Position> {
+  filter.requireExcludedIn([commit, ...references]);
+  return { commit, aliases: await aliasesAt(source, filter, commit, references) };
 }
 
 /** The commit that a token names, which must lie on the chain that ends at `tip`. */
 export async function tokenCommit(source: Source, tip: Commit, point: ChainPoint): Promise<Commit> {
   const commit = await findOnChain(source, tip, point);
   if (commit === undefined)
-    throw rejected("it names a commit that is not in this branch's history. Take a new baseline");
+    throw rejected(
+      "it names a commit that is not in this branch's history: it is from another source, or this one was made again or restored from a backup. Take a new baseline",
+    );
   return commit;
 }
 
-/** The commit that a feed with this `start` continues after. */
-export async function startCommit(source: Source, head: Head, start: string): Promise<Commit> {
+/** Where a feed with this `start` begins. */
+export async function startPosition(source: Source, head: Head, filter: Filter, start: string): Promise<Position> {
+  return freshPosition(source, filter, await startCommit(source, head, start), [head.commit]);
+}
+
+async function startCommit(source: Source, head: Head, start: string): Promise<Commit> {
   if (start === "now") return head.commit;
   if (start === "beginning") return commitAt(source, head.commit, 0);
   if (start.startsWith("after:")) return namedCommit(source, head, start.slice("after:".length));
@@ -26,7 +65,7 @@ export async function startCommit(source: Source, head: Head, start: string): Pr
 
 /** The commit that a user names, which must lie on the branch's first-parent chain. */
 export async function namedCommit(source: Source, head: Head, id: string): Promise<Commit> {
-  const named = await source.commit(id);
+  const named = await source.commit(id, head.branch);
   const commit = named && (await findOnChain(source, head.commit, named));
   // An unknown commit reads the same as one of another branch, which the caller may have no right to know of.
   if (commit === undefined)

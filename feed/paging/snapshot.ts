@@ -3,7 +3,7 @@ import type { Commit, Source } from "../source.js";
 import { MAIN } from "../wire.js";
 import type { BaselineRequest } from "./baseline.js";
 import { type PackedChange, PagePacker } from "./page-packer.js";
-import { cursorAt, tokenCommit } from "./position.js";
+import { cursorAt, holdCommit, tokenCommit } from "./position.js";
 import { readToken, writeToken } from "./token.js";
 
 export interface SnapshotRequest extends BaselineRequest {
@@ -23,12 +23,16 @@ export async function snapshotPage(source: Source, request: SnapshotRequest): Pr
   const head = await source.head(request.branch ?? MAIN);
   const token =
     request.page_token === undefined ? undefined : readToken(request.page_token, "snapshot", { head, filter });
-  const commit = token === undefined ? head.commit : await tokenCommit(source, head.commit, token.at);
+  const commit = await holdCommit(
+    source,
+    token === undefined ? head.commit : await tokenCommit(source, head.commit, token.at),
+  );
+  if (token === undefined) filter.requireExcludedIn([commit]);
   const packer = new PagePacker(source, filter, request.limit);
   const { changes, next } = await packer.pack({ from: undefined, to: commit }, token?.place);
   const end =
     next === undefined
-      ? { cursor: cursorAt(head, filter, commit) }
+      ? { cursor: cursorAt(head, filter, { commit }) }
       : { next_page_token: writeToken("snapshot", { head, filter }, { at: commit, place: next }) };
   return { commit, rows: changes, end };
 }

@@ -3,11 +3,13 @@
  * make a token, so whoever reads one checks every commit that it names against the branch that was asked for.
  */
 import { hash } from "node:crypto";
+import type { Aliases } from "../changes/exclusion.js";
 import type { Filter } from "../changes/filter.js";
 import type { Place } from "../changes/range.js";
 import { badRequest, type GraphfeedError, quote } from "../errors.js";
 import type { ChainPoint } from "../lineage/chain.js";
 import type { Head } from "../source.js";
+import { membersOf } from "../values/json-reader.js";
 
 const VERSION = 1;
 const MAX_TOKEN_BYTES = 4096;
@@ -19,6 +21,7 @@ const PURPOSES = {
   commit: "a page token of a commit's changes",
   snapshot: "a page token of a snapshot",
   history: "a page token of a commit list",
+  diff: "a page token of a diff",
 } as const;
 
 export type Purpose = keyof typeof PURPOSES;
@@ -27,11 +30,17 @@ export type Purpose = keyof typeof PURPOSES;
 export interface Scope {
   readonly head?: Head;
   readonly filter?: Filter;
+  /** A diff's two sides, as they were spelled. */
+  readonly sides?: readonly string[];
 }
 
 export interface Token {
   /** The commit that the reader has finished (a cursor), is inside (a page of changes) or gets next (a commit list). */
   readonly at: ChainPoint;
+  /** Where a diff or a coalesced block starts. */
+  readonly from?: ChainPoint;
+  /** As they are at the last commit that the reader has in full. */
+  readonly aliases?: Aliases;
   /** The head that the first page saw. */
   readonly tip?: ChainPoint;
   /** The greatest depth that this poll looks at. */
@@ -48,13 +57,15 @@ export function damaged(): GraphfeedError {
   return rejected("it is damaged, or was not made by graphfeed");
 }
 
-export function writeToken(purpose: Purpose, scope: Scope, { at, tip, stop, place }: Token): string {
+export function writeToken(purpose: Purpose, scope: Scope, { at, from, aliases, tip, stop, place }: Token): string {
   const body = Buffer.from(
     JSON.stringify({
       v: VERSION,
       use: purpose,
       ...bindings(scope),
       at: [at.id, at.depth],
+      from: from && [from.id, from.depth],
+      aliases: aliases?.length === 0 ? undefined : aliases,
       tip: tip && [tip.id, tip.depth],
       stop,
       place: place && [place.kind, place.type, place.prefix, place.digest],
@@ -82,23 +93,37 @@ export function readToken(text: string, purpose: Purpose, scope: Scope): Token {
   if (fields.get("life") !== wanted.life) {
     throw rejected(`branch ${branch} was deleted and created again since. Take a new baseline`);
   }
+  if (fields.get("key") !== wanted.key)
+    throw rejected("it was made with another key; repeat that one, or take a new baseline");
+  if (fields.get("sides") !== wanted.sides) throw rejected("it belongs to a diff of other sides");
   if (fields.get("filter") !== wanted.filter) throw rejected("it was made with other filters; repeat the same ones");
 
   const optional = <T>(name: string, read: (field: unknown) => T): T | undefined =>
     fields.has(name) ? read(fields.get(name)) : undefined;
   return {
     at: readPoint(fields.get("at")),
+    from: optional("from", readPoint),
+    aliases: optional("aliases", (field) => readList(field).map(readText)),
     tip: optional("tip", readPoint),
     stop: optional("stop", readDepth),
     place: optional("place", readPlace),
   };
 }
 
-function bindings({ head, filter }: Scope): Record<"source" | "branch" | "life" | "filter", string | undefined> {
+/** The depth of a cursor that this process made. */
+export function cursorDepth(cursor: string): number {
+  return readPoint(unpack(cursor).get("at")).depth;
+}
+
+type Binding = "source" | "branch" | "life" | "key" | "sides" | "filter";
+
+function bindings({ head, filter, sides }: Scope): Record<Binding, string | undefined> {
   return {
     source: head && digest(head.source),
     branch: head && digest(head.branch),
     life: head?.life,
+    key: filter && head?.key && digest(head.key()),
+    sides: sides && digest(JSON.stringify(sides)),
     filter: filter && digest(filter.binding),
   };
 }
@@ -116,14 +141,7 @@ function unpack(text: string): Map<string, unknown> {
   const bytes = Buffer.from(text, "base64url");
   const body = bytes.subarray(0, -CHECKSUM_BYTES);
   if (bytes.toString("base64url") !== text || !checksum(body).equals(bytes.subarray(-CHECKSUM_BYTES))) throw damaged();
-  let parsed: unknown;
-  try {
-    parsed = JSON.parse(body.toString());
-  } catch {
-    throw damaged();
-  }
-  if (typeof parsed !== "object" || parsed === null) throw damaged();
-  return new Map(Object.entries(parsed));
+  return membersOf(body.toString());
 }
 
 function readList(field: unknown): unknown[] {

@@ -1,6 +1,6 @@
 import { item } from "../item.js";
 import { type Column, isNull, NO_DATA, NO_OFFSETS, startOf } from "./column.js";
-import { type Value, type ValueType, widthOf } from "./value-type.js";
+import { childTypes, hasOffsets, type Value, type ValueType, widthOf } from "./value-type.js";
 
 const FIRST_ROWS = 8;
 
@@ -8,6 +8,8 @@ const FIRST_ROWS = 8;
 export class ColumnBuilder {
   length = 0;
   private readonly width: number;
+  private readonly children: readonly ColumnBuilder[];
+  /** The child of a list. */
   private readonly items: ColumnBuilder | undefined;
   private capacity = FIRST_ROWS;
   private nulls: number[] = [];
@@ -16,13 +18,14 @@ export class ColumnBuilder {
   private used = 0;
 
   constructor(readonly type: ValueType) {
-    this.width = widthOf(type) ?? 0;
-    this.items = type.kind === "list" ? new ColumnBuilder(type.of) : undefined;
-    this.offsets = this.width === 0 ? new Int32Array(FIRST_ROWS + 1) : NO_OFFSETS;
+    this.width = widthOf(type);
+    this.children = childTypes(type).map((child) => new ColumnBuilder(child));
+    this.items = type.kind === "list" ? this.children[0] : undefined;
+    this.offsets = hasOffsets(type) ? new Int32Array(FIRST_ROWS + 1) : NO_OFFSETS;
   }
 
   get bytes(): number {
-    return this.used + (this.width === 0 ? this.length * 4 : 0) + (this.items?.bytes ?? 0);
+    return this.used + (this.width === 0 ? this.length * 4 : 0) + builtBytes(this.children);
   }
 
   append(value: Value): void {
@@ -30,6 +33,7 @@ export class ColumnBuilder {
       this.nulls.push(this.length);
       this.reserve(this.width);
       this.used += this.width;
+      if (this.type.kind === "struct") for (const child of this.children) child.append(null);
     } else if (typeof value === "string") {
       this.reserve(value.length > 1024 ? Buffer.byteLength(value) : value.length * 3);
       this.used += this.data.write(value, this.used);
@@ -51,8 +55,9 @@ export class ColumnBuilder {
     }
     const start = startOf(column, at);
     const end = startOf(column, at + 1);
-    if (this.items === undefined) this.appendBytes(column.data, start, end);
-    else this.items.copyRun(item(column.children, 0), start, end);
+    if (this.items !== undefined) this.items.copyRun(item(column.children, 0), start, end);
+    else if (this.type.kind !== "struct") this.appendBytes(column.data, start, end);
+    else this.children.forEach((child, index) => child.copy(item(column.children, index), at));
     this.endValue();
   }
 
@@ -68,9 +73,9 @@ export class ColumnBuilder {
       length: this.length,
       width: this.width,
       valid,
-      offsets: this.width === 0 ? this.offsets.subarray(0, this.length + 1) : NO_OFFSETS,
+      offsets: this.offsets === NO_OFFSETS ? NO_OFFSETS : this.offsets.subarray(0, this.length + 1),
       data: this.data.subarray(0, this.used),
-      children: this.items === undefined ? [] : [this.items.finish()],
+      children: this.children.map((child) => child.finish()),
     };
   }
 
@@ -113,7 +118,7 @@ export class ColumnBuilder {
 
   private endValue(): void {
     this.length++;
-    if (this.width > 0) return;
+    if (this.offsets === NO_OFFSETS) return;
     if (this.length > this.capacity) {
       this.capacity *= 2;
       const grown = new Int32Array(this.capacity + 1);

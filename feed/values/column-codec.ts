@@ -1,5 +1,5 @@
 import { type Column, NO_DATA, NO_OFFSETS } from "./column.js";
-import { type ValueType, widthOf } from "./value-type.js";
+import { childTypes, hasOffsets, type ValueType, widthOf } from "./value-type.js";
 
 /**
  * Columns as bytes, for small stored segments and for spills. Arrow IPC would do, but reading its metadata costs
@@ -42,16 +42,16 @@ export function decodeColumns(types: readonly ValueType[], encoded: Buffer): Col
     const length = bytes.readUInt32LE(skip(4));
     const flagBytes = bytes.readUInt32LE(skip(4));
     const dataBytes = bytes.readUInt32LE(skip(4));
-    const width = widthOf(type) ?? 0;
     return {
       type,
       length,
-      width,
+      width: widthOf(type),
       valid: flagBytes === 0 ? undefined : take(flagBytes),
-      offsets:
-        width > 0 ? NO_OFFSETS : new Int32Array(bytes.buffer, bytes.byteOffset + skip(4 * length + 4), length + 1),
+      offsets: hasOffsets(type)
+        ? new Int32Array(bytes.buffer, bytes.byteOffset + skip(4 * length + 4), length + 1)
+        : NO_OFFSETS,
       data: take(dataBytes),
-      children: type.kind === "list" ? [takeColumn(type.of)] : [],
+      children: childTypes(type).map(takeColumn),
     };
   };
   return types.map(takeColumn);

@@ -1,5 +1,5 @@
 import { item } from "../item.js";
-import { type Value, type ValueType, widthOf } from "./value-type.js";
+import { childTypes, hasOffsets, type Value, type ValueType, widthOf } from "./value-type.js";
 
 /**
  * A column in Arrow's buffer layout, except that flags take a byte each. Values are read straight from the buffers:
@@ -8,7 +8,7 @@ import { type Value, type ValueType, widthOf } from "./value-type.js";
 export interface Column {
   readonly type: ValueType;
   readonly length: number;
-  /** Bytes per value in `data`, or 0 when `offsets` delimit the values. */
+  /** Bytes per value in `data`, or 0 when `offsets` delimit the values, and for a struct. */
   readonly width: number;
   /** 0 for a null. Absent when the column has none. */
   readonly valid: Uint8Array | undefined;
@@ -22,15 +22,15 @@ export const NO_OFFSETS = new Int32Array(0);
 export const NO_DATA = Buffer.alloc(0);
 
 export function nullColumn(type: ValueType, length: number): Column {
-  const width = widthOf(type) ?? 0;
+  const width = widthOf(type);
   return {
     type,
     length,
     width,
     valid: new Uint8Array(length),
-    offsets: width === 0 ? new Int32Array(length + 1) : NO_OFFSETS,
+    offsets: hasOffsets(type) ? new Int32Array(length + 1) : NO_OFFSETS,
     data: Buffer.alloc(width * length),
-    children: type.kind === "list" ? [nullColumn(type.of, 0)] : [],
+    children: childTypes(type).map((child) => nullColumn(child, type.kind === "list" ? 0 : length)),
   };
 }
 
@@ -53,7 +53,7 @@ export function textsOf(column: Column): string[] {
   return texts;
 }
 
-/** A value of at most 32 bits, or a double. */
+/** An integer of at most 32 bits, or a float of at least 32. */
 export function numberAt(column: Column, at: number): number {
   const { type, data, width } = column;
   if (type.kind === "float") return width === 4 ? data.readFloatLE(at * 4) : data.readDoubleLE(at * 8);
@@ -65,6 +65,7 @@ export function bigintAt(column: Column, at: number): bigint {
   return type.kind === "int" && !type.signed ? data.readBigUInt64LE(at * 8) : data.readBigInt64LE(at * 8);
 }
 
+/** For the types that a graph has. */
 export function valueAt(column: Column, at: number): Value {
   if (isNull(column, at)) return null;
   const start = startOf(column, at);
@@ -84,10 +85,19 @@ export function valueAt(column: Column, at: number): Value {
       return column.data.subarray(start, end);
     case "list":
       return Array.from({ length: end - start }, (_, index) => valueAt(item(column.children, 0), start + index));
+    default:
+      throw new TypeError(`a graph has no ${column.type.kind} values`);
   }
 }
 
 export function bytesOf(column: Column): number {
   const own = (column.valid?.length ?? 0) + column.offsets.byteLength + column.data.length;
   return column.children.reduce((sum, child) => sum + bytesOf(child), own);
+}
+
+/** Arrow's bits as a column's flags. */
+export function unpackBits(bits: Uint8Array, length: number): Buffer {
+  const flags = Buffer.alloc(length);
+  for (let at = 0; at < length; at++) flags[at] = ((bits[at >> 3] ?? 0) >> (at & 7)) & 1;
+  return flags;
 }

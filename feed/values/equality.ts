@@ -7,6 +7,9 @@ export function sameCell(a: Column, aAt: number, b: Column, bAt: number): boolea
   const bNull = isNull(b, bAt);
   if (aNull || bNull) return aNull === bNull;
 
+  if (a.type.kind === "struct")
+    return a.children.every((child, index) => sameCell(child, aAt, item(b.children, index), bAt));
+
   const aStart = startOf(a, aAt);
   const bStart = startOf(b, bAt);
   const length = startOf(a, aAt + 1) - aStart;

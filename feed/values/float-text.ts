@@ -14,6 +14,37 @@ export function shortestFloat32(value: number): number {
   return Number(value.toPrecision(9));
 }
 
+const shortest16 = new Map<number, number>();
+
+/** The same for the bits of an IEEE half float, or with `brain` of a bfloat16. */
+export function shortestFloat16(bits: number, brain: boolean): number {
+  const key = (bits & 0x7fff) + (brain ? 0x8000 : 0);
+  const size = shortest16.get(key) ?? searchFloat16(bits & 0x7fff, brain ? 7 : 10);
+  shortest16.set(key, size);
+  return bits & 0x8000 ? -size : size;
+}
+
+function searchFloat16(bits: number, fractionBits: number): number {
+  const one = 1 << fractionBits;
+  const infinity = 0x8000 - one;
+  if (bits >= infinity) return bits === infinity ? Infinity : NaN;
+  if (bits === 0) return 0;
+  const bias = (0x4000 >> fractionBits) - 1;
+  const valueOf = (pattern: number): number =>
+    ((pattern % one) + (pattern < one ? 0 : one)) * 2 ** (Math.max(1, pattern >> fractionBits) - bias - fractionBits);
+  const value = valueOf(bits);
+  const [low, high] = [(valueOf(bits - 1) + value) / 2, (value + valueOf(bits + 1)) / 2];
+  for (let digits = 1; ; digits++) {
+    // Above a power of two the neighbour is further away, so the next decimal up may fit where the nearest does not.
+    const exponent = Math.floor(Math.log10(value)) - digits + 1;
+    const nearest = roundHalfEven(exponent < 0 ? value * 10 ** -exponent : value / 10 ** exponent);
+    const fits = [nearest, nearest + 1]
+      .map((units) => Number(`${units}e${exponent}`))
+      .find((n) => (bits % 2 === 0 ? n >= low && n <= high : n > low && n < high));
+    if (fits !== undefined) return fits;
+  }
+}
+
 function roundHalfEven(value: number): number {
   const rounded = Math.round(value);
   return rounded - value === 0.5 && rounded % 2 !== 0 ? rounded - 1 : rounded;

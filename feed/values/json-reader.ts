@@ -182,3 +182,13 @@ export function writeJson(value: Json): string {
   if (!(value instanceof Map)) return JSON.stringify(value);
   return `{${Array.from(value, ([key, member]) => `${JSON.stringify(key)}:${writeJson(member)}`).join(",")}}`;
 }
+
+/** The members of a small stored object. Text that is not one has none. */
+export function membersOf(text: string): Map<string, unknown> {
+  try {
+    const parsed: unknown = JSON.parse(text);
+    return new Map(typeof parsed === "object" && parsed !== null ? Object.entries(parsed) : []);
+  } catch {
+    return new Map();
+  }
+}

@@ -1,3 +1,6 @@
+import type { TimeUnit } from "./value-type.js";
+
+const PER_SECOND: Record<TimeUnit, bigint> = { s: 1n, ms: 1000n, us: 1_000_000n, ns: 1_000_000_000n };
 const DAY_MS = 86_400_000;
 /** The Gregorian calendar repeats every 400 years. */
 const ERA_DAYS = 146_097;
@@ -12,14 +15,20 @@ export function dateText(days: number): string {
   return `${yearText}-${digits(date.getUTCMonth() + 1, 2)}-${digits(date.getUTCDate(), 2)}`;
 }
 
-/** ISO 8601 in UTC, without a `Z`, and without a fraction when that is zero. */
-export function timestampText(milliseconds: bigint): string {
-  const day = BigInt(DAY_MS);
-  const inDay = ((milliseconds % day) + day) % day;
-  const seconds = Math.floor(Number(inDay) / 1000);
-  const fraction = Number(inDay) % 1000;
+/** ISO 8601, without a zone. */
+export function timestampText(ticks: bigint, unit: TimeUnit): string {
+  const day = 86_400n * PER_SECOND[unit];
+  const inDay = ((ticks % day) + day) % day;
+  return `${dateText(Number((ticks - inDay) / day))}T${clockText(inDay, unit)}`;
+}
+
+/** Every stored digit, in groups of three, and no fraction when it is zero. */
+export function clockText(ticks: bigint, unit: TimeUnit): string {
+  if (ticks < 0n) return `-${clockText(-ticks, unit)}`;
+  const seconds = Number(ticks / PER_SECOND[unit]);
+  const nanoseconds = Number((ticks % PER_SECOND[unit]) * (PER_SECOND.ns / PER_SECOND[unit]));
   const clock = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60, seconds % 60].map((n) => digits(n, 2));
-  return `${dateText(Number((milliseconds - inDay) / day))}T${clock.join(":")}${fraction > 0 ? `.${digits(fraction, 3)}` : ""}`;
+  return clock.join(":") + (nanoseconds === 0 ? "" : `.${digits(nanoseconds, 9).replace(/(000){1,2}$/, "")}`);
 }
 
 function digits(value: number, count: number): string {

@@ -1,11 +1,22 @@
-import { type Block, eventWriter } from "../../feed/wire.js";
-import { causeText, changeText } from "./change-text.js";
+import {
+  type Block,
+  blockJson,
+  blockOpening,
+  type CommitChangesPage,
+  type DiffPage,
+  eventWriter,
+} from "../../feed/wire.js";
+import { causeText, changeText, type Renames, renamesIn, stepText } from "./change-text.js";
 import type { Format } from "./options.js";
+import { note, print, printable } from "./output.js";
+
+type Section = Block | DiffPage;
 
 /** Turns pages into output as they come, and joins a block that was split between them. */
 export class BlockPrinter {
   private blocks = 0;
   private open = false;
+  private renames: Renames = new Map();
 
   constructor(private readonly format: Format) {}
 
@@ -14,34 +25,59 @@ export class BlockPrinter {
   }
 
   /** `unfinished` says that the last block goes on in the next page. */
-  page(blocks: readonly Block[], unfinished: boolean): string {
+  page(blocks: readonly Section[], unfinished: boolean): string {
     return blocks.map((block, index) => this.block(block, !unfinished || index < blocks.length - 1)).join("");
   }
 
-  private block({ cause, changes }: Block, ends: boolean): string {
+  private block(block: Section, ends: boolean): string {
+    const { changes, schema } = block;
     const starts = !this.open;
     const follows = this.printedAny;
     if (starts) this.blocks++;
     this.open = !ends;
-    switch (this.format) {
-      case "ndjson": {
-        const event = eventWriter(cause);
-        return changes.map((change, index) => `${event(change, ends && index === changes.length - 1)}\n`).join("");
-      }
-      case "json": {
-        const start = starts
-          ? `${follows ? "," : ""}{"cause":${JSON.stringify(cause)},"changes":[`
-          : changes.length > 0
-            ? ","
-            : "";
-        return `${start}${changes.join(",")}${ends ? "]}" : ""}`;
-      }
-      case "text": {
-        const header = starts
-          ? `${follows ? "\n" : ""}${causeText(cause)}\n${changes.length === 0 ? "  (no changes)\n" : ""}`
-          : "";
-        return header + changes.map((change) => `${changeText(change)}\n`).join("");
-      }
+    if (this.format === "json") {
+      const heading = { ...block, changes: undefined, next_page_token: undefined };
+      const start = starts ? `${follows ? "," : ""}${blockOpening(heading)}` : changes.length > 0 ? "," : "";
+      return `${start}${changes.join(",")}${ends ? "]}" : ""}`;
     }
+    if (this.format === "ndjson" && "cause" in block) {
+      const { cause } = block;
+      const event = eventWriter(cause);
+      const steps = schema && JSON.stringify({ op: "schema", cause, steps: schema });
+      const events = changes.map((change, index) => event(change, ends && index === changes.length - 1));
+      return lines(steps === undefined ? events : [steps, ...events]);
+    }
+    if (starts) this.renames = renamesIn(schema ?? []);
+    const title =
+      "cause" in block ? causeText(block.cause) : printable(`diff ${block.from_commit_id} → ${block.to_commit_id}`);
+    const body = [...(schema ?? []).map(stepText), ...changes.map((change) => changeText(change, this.renames))];
+    if (!starts) return lines(body);
+    return `${follows ? "\n" : ""}${lines([title, ...(body.length === 0 ? ["  (no changes)"] : body)])}`;
   }
+}
+
+/** Every page of one block or diff, or with a token just that page. */
+export async function printPages(
+  format: Format,
+  onlyPage: string | undefined,
+  fetch: (token: string | undefined) => Promise<CommitChangesPage | DiffPage>,
+): Promise<void> {
+  const printer = new BlockPrinter(format);
+  let token = onlyPage;
+  do {
+    const page = await fetch(token);
+    if (onlyPage !== undefined && format === "json") return print(`${blockJson(page)}\n`);
+    token = page.next_page_token;
+    await print(printer.page([page], token !== undefined));
+  } while (token !== undefined && onlyPage === undefined);
+  if (format === "json") await print("\n");
+  noteNextPage(token);
+}
+
+export function noteNextPage(token: string | undefined): void {
+  if (token !== undefined) note(`more with: --page-token ${token}`);
+}
+
+function lines(texts: readonly string[]): string {
+  return texts.map((text) => `${text}\n`).join("");
 }

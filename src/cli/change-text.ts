@@ -1,4 +1,5 @@
 /** Changes as a person reads them. */
+import type { SchemaStep } from "../../feed/changes/schema-steps.js";
 import { type Json, type JsonObject, readJson, writeJson } from "../../feed/values/json-reader.js";
 import type { Cause } from "../../feed/wire.js";
 import { printable } from "./output.js";
@@ -10,19 +11,42 @@ export function timeText(microseconds: number): string {
   return `${new Date(Math.floor(microseconds / 1000)).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 }
 
-export function causeText({ graph_commit_id, authored_branch, authored_at, actor_id }: Cause): string {
+export function causeText({ graph_commit_id, authored_branch, authored_at, actor_id, coalesced_from }: Cause): string {
+  const since = coalesced_from === undefined ? "" : `  (all changes since ${coalesced_from})`;
   return printable(
-    `commit ${graph_commit_id}  ${authored_branch}  ${timeText(authored_at)}${actor_id === undefined ? "" : `  by ${actor_id}`}`,
+    `commit ${graph_commit_id}  ${authored_branch}  ${timeText(authored_at)}${actor_id === undefined ? "" : `  by ${actor_id}`}${since}`,
   );
 }
 
-export function changeText(json: string): string {
+/** A property's earlier name, by "<type>.<its name now>". */
+export type Renames = ReadonlyMap<string, string>;
+
+export function renamesIn(steps: readonly SchemaStep[]): Renames {
+  return new Map(
+    steps.flatMap((step) => (step.kind === "rename_property" ? [[`${step.type_name}.${step.to}`, step.from]] : [])),
+  );
+}
+
+export function stepText(step: SchemaStep): string {
+  const subject =
+    "from" in step
+      ? `${idText(step.from)} → ${idText(step.to)}`
+      : idText("name" in step ? step.name : step.property_name);
+  const owner = "type_name" in step ? `${idText(step.type_name)}: ` : "";
+  return printable(
+    `  * ${owner}${step.kind.replace("_", " ")} ${subject}${"property_type" in step ? ` ${step.property_type}` : ""}`,
+  );
+}
+
+export function changeText(json: string, renames: Renames): string {
   const change = objectOf(readJson(json));
   const [before, after] = [change.get("before"), change.get("after")];
   const name = objectOf(change.get("type")).get("name");
+  const earlierName = (property: string): string =>
+    renames.get(`${typeof name === "string" ? name : ""}.${property}`) ?? property;
   const subject = `${idText(name)} ${idText(change.get("id"))}`;
   if (before !== undefined && after !== undefined)
-    return printable(`  ~ ${subject}${endpointsText(after)}  ${differences(before, after)}`);
+    return printable(`  ~ ${subject}${endpointsText(after)}  ${differences(before, after, earlierName)}`.trimEnd());
 
   const image = after ?? before;
   const values = [...objectOf(objectOf(image).get("properties"))]
@@ -33,11 +57,11 @@ export function changeText(json: string): string {
   );
 }
 
-function differences(before: Json, after: Json): string {
+function differences(before: Json, after: Json, earlierName: (property: string) => string): string {
   const old = valuesOf(before);
   const parts: string[] = [];
   for (const [property, text] of valuesOf(after)) {
-    const was = old.get(property) ?? "null";
+    const was = old.get(earlierName(property)) ?? "null";
     if (was === text) continue;
     let first = 0;
     while (was[first] === text[first]) first++;

@@ -1,8 +1,9 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, Option } from "commander";
 import { VERSION } from "../version.js";
 import { addChangeCommands } from "./commands/changes.js";
 import { addCommitCommands } from "./commands/commit.js";
+import { addDiffCommand } from "./commands/diff.js";
 import { addGraphCommands } from "./commands/graph.js";
 import { addServiceCommands } from "./commands/services.js";
 import { reportFailure, reportUsage } from "./failure.js";
@@ -13,6 +14,18 @@ const program = new Command("graphfeed")
   .description("Tells consumers exactly what changed, commit by commit.")
   .version(VERSION)
   .option("--store <path>", "open a graph's folder directly")
+  .option("--lancedb <path>", "read a table of this LanceDB folder")
+  .option("--table <name>", "the table")
+  .option("--key <columns>", "its key, as column[,column…] (default: its primary key, else id)", (text) =>
+    text.split(","),
+  )
+  .addOption(
+    new Option("--on-duplicate-key <policy>", "fail (the default), or take the row stored last").choices([
+      "fail",
+      "last",
+    ]),
+  )
+  .option("--assume-unique-keys", "do not look for a second row with a changed row's key")
   .option("--server <url>", "go through a server, with the token in GRAPHFEED_BEARER_TOKEN")
   .option("--graph <id>", "the graph's id on the server")
   .option("--as <actor>", "record this actor on a direct write; through a server, insist that the token is theirs")
@@ -23,7 +36,8 @@ const program = new Command("graphfeed")
   .showHelpAfterError("(add --help for usage)")
   .exitOverride();
 
-for (const add of [addGraphCommands, addCommitCommands, addChangeCommands, addServiceCommands]) add(program);
+for (const add of [addGraphCommands, addCommitCommands, addChangeCommands, addDiffCommand, addServiceCommands])
+  add(program);
 
 program.hook("preAction", (_program, command) => refuseBlankValues(command));
 

@@ -1,6 +1,6 @@
 /** Options that several commands share. */
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { FilterRequest } from "../../feed/changes/filter.js";
+import type { ChangesRequest, FilterRequest, ImageRequest } from "../../feed/changes/filter.js";
 import { globalsOf } from "./target.js";
 
 export type Format = "text" | "json" | "ndjson";
@@ -13,15 +13,55 @@ export function repeatable(flags: string, description: string, allowed?: readonl
   });
 }
 
-export function withFilters(command: Command): Command {
-  return command
-    .addOption(repeatable("--kind <kind>", "only node or edge", ["node", "edge"]))
-    .addOption(repeatable("--type <name>", "only this type"))
-    .addOption(repeatable("--op <op>", "only insert, update or delete", ["insert", "update", "delete"]));
+export interface PagingOptions {
+  readonly limit?: number;
+  readonly pageToken?: string;
 }
 
-export function filtersOf({ kind, type, op }: FilterRequest): FilterRequest {
-  return { kind, type, op };
+export function withImageOptions(command: Command): Command {
+  return command
+    .addOption(repeatable("--exclude <Type.property>", "leave this property out, * for any type"))
+    .addOption(
+      new Option("--vectors <form>", "digest puts a SHA-256 in place of each vector").choices(["full", "digest"]),
+    )
+    .addOption(new Option("--int64 <form>", "string quotes 64-bit integers").choices(["number", "string"]));
+}
+
+export function withFilters(command: Command): Command {
+  return withImageOptions(
+    command
+      .addOption(repeatable("--kind <kind>", "only node or edge", ["node", "edge"]))
+      .addOption(repeatable("--type <name>", "only this type"))
+      .addOption(repeatable("--op <op>", "only insert, update or delete", ["insert", "update", "delete"])),
+  );
+}
+
+export function withChangeOptions(command: Command): Command {
+  const schemaChanges = new Option("--schema-changes <policy>", "default: refuse for a graph, emit for a table");
+  return withFilters(command)
+    .option("--changed", "list the properties that each update changed")
+    .addOption(schemaChanges.choices(["refuse", "emit"]));
+}
+
+export function withPaging(command: Command): Command {
+  return command
+    .addOption(limitOption("changes in a page; every page is printed"))
+    .option("--page-token <token>", "print just this page");
+}
+
+export function imageOptionsOf(command: Command): ImageRequest {
+  const { exclude, vectors, int64 } = command.opts<ImageRequest>();
+  return { exclude, vectors, int64 };
+}
+
+export function filtersOf(command: Command): FilterRequest {
+  const { kind, type, op } = command.opts<FilterRequest>();
+  return { kind, type, op, ...imageOptionsOf(command) };
+}
+
+export function changeOptionsOf(command: Command): ChangesRequest {
+  const { changed, schemaChanges } = command.opts<{ changed?: boolean; schemaChanges?: string }>();
+  return { ...filtersOf(command), changed, schema_changes: schemaChanges };
 }
 
 export function branchOption(): Option {
@@ -39,18 +79,14 @@ export function limitOption(description: string): Option {
   });
 }
 
-export function formatOption(): Option {
-  return new Option("--format <format>", "text for a person, one json document, or ndjson events").choices([
-    "text",
-    "json",
-    "ndjson",
-  ]);
+export function formatOption(formats: readonly Format[] = ["text", "json", "ndjson"]): Option {
+  return new Option("--format <format>", "text is for a person, and json is one document").choices(formats);
 }
 
 /** `--format json` and `--json` are the same, down to how errors are printed. */
 export function formatOf(command: Command): Format {
   const { format } = command.opts<{ format?: Format }>();
-  if (format === "json") command.parent?.parent?.setOptionValue("json", true);
+  if (format === "json") (command.parent?.parent ?? command.parent)?.setOptionValue("json", true);
   return format ?? (globalsOf(command).json === true ? "json" : "text");
 }
 

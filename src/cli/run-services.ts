@@ -31,7 +31,7 @@ export async function serve(given: Config | string, options: ServeOptions): Prom
   const access = await readAccess(tokens_file, options.unauthenticated ?? unauthenticated);
   const telemetry = processTelemetry();
   const worker = options.worker === true ? new Worker(config, telemetry) : undefined;
-  const graphs = await openSources(config.sources);
+  const graphs = await openSources(config.sources, telemetry.metrics);
   const stop = stopSignal(telemetry);
   const server = await startServer({ graphs, access, telemetry, bind: options.bind ?? bind });
   if (access.open) telemetry.log.warn("the server is open: anyone who can connect may read and write");

@@ -1,10 +1,17 @@
 /** Which graph a command is about. What it takes to open one is imported only then, which keeps `--help` quick. */
+import { basename } from "node:path";
 import type { Command } from "commander";
 import type { GraphApi } from "../client/api.js";
+import type { SourceConfig } from "../config/config-shape.js";
 import { setting } from "../config/environment.js";
 
 export interface GlobalOptions {
   readonly store?: string;
+  readonly lancedb?: string;
+  readonly table?: string;
+  readonly key?: string[];
+  readonly onDuplicateKey?: "fail" | "last";
+  readonly assumeUniqueKeys?: boolean;
   readonly server?: string;
   readonly graph?: string;
   readonly as?: string;
@@ -13,12 +20,18 @@ export interface GlobalOptions {
   readonly yes?: boolean;
   /** Some commands' own spelling of `--store`. */
   readonly uri?: string;
+  /** The commands that keep a cursor have these. */
+  readonly branch?: string;
+  readonly cursorFile?: string;
+  readonly keepCopy?: string;
 }
 
 export interface Target {
   readonly graph: GraphApi;
   readonly name: string;
   readonly remote: boolean;
+  /** Call it once a cursor is stored. */
+  readonly release?: (cursor: string) => Promise<void>;
 }
 
 export function globalsOf(command: Command): GlobalOptions {
@@ -27,23 +40,64 @@ export function globalsOf(command: Command): GlobalOptions {
 
 /** The folder that the command names, in whichever way, or undefined when it names a server. */
 export function storeOf(command: Command, positional?: string): string | undefined {
-  const { store, uri, server } = globalsOf(command);
+  const { store, uri, server, lancedb } = globalsOf(command);
   const stores = [positional, store, uri].filter((given) => given !== undefined);
   if (stores.length > 1) command.error("error: name the graph's folder once");
   if (stores.length === 1 && server !== undefined) command.error("error: a folder and --server exclude each other");
+  if (lancedb !== undefined && (stores[0] ?? server) !== undefined)
+    command.error("error: --lancedb excludes a graph's folder and --server");
   return stores[0];
+}
+
+/** The table that the command names, if it names one. */
+export function tableOf(command: Command): (SourceConfig & { lancedb: string }) | undefined {
+  const { lancedb, table, key, onDuplicateKey, assumeUniqueKeys, keepCopy } = globalsOf(command);
+  if (lancedb !== undefined)
+    return { lancedb, table, key, on_duplicate_key: onDuplicateKey, assume_unique_keys: assumeUniqueKeys };
+  const flags = {
+    table,
+    key,
+    "on-duplicate-key": onDuplicateKey,
+    "assume-unique-keys": assumeUniqueKeys,
+    "keep-copy": keepCopy,
+  };
+  const stray = Object.entries(flags).find(([, value]) => value !== undefined)?.[0];
+  if (stray !== undefined) command.error(`error: --${stray} needs --lancedb <path>`);
+  return undefined;
 }
 
 export async function openTarget(command: Command, positional?: string): Promise<Target> {
   const { server, graph, as: actor } = globalsOf(command);
   const store = storeOf(command, positional);
+  const table = tableOf(command);
+  if (table !== undefined) return openTable(command, table);
   if (store !== undefined) {
     const { LocalGraph, objectsAt } = await import("../graph/local-graph.js");
     return { graph: (await LocalGraph.open(objectsAt(store))).as(actor), name: store, remote: false };
   }
   if (server === undefined || graph === undefined)
-    command.error("error: name a graph with --store <path>, or with --server <url> --graph <id>");
+    command.error(
+      "error: name a source with --store <path>, with --lancedb <path> --table <name>, or with --server <url> --graph <id>",
+    );
   const { RemoteGraph } = await import("../client/remote-graph.js");
   const remote = new RemoteGraph({ url: server, graph, actor, token: setting("BEARER_TOKEN")?.trim() });
   return { graph: remote, name: `graph ${graph} at ${new URL(server).origin}`, remote: true };
+}
+
+async function openTable(command: Command, table: SourceConfig & { lancedb: string }): Promise<Target> {
+  const { keepCopy: folder, cursorFile, branch } = globalsOf(command);
+  if (folder !== undefined && cursorFile === undefined) command.error("error: --keep-copy needs --cursor-file");
+  const copy =
+    folder === undefined ? undefined : { folder, branch, reader: `cursor file ${basename(cursorFile ?? "")}` };
+  const [{ LocalTable }, { releaseBefore }] = await Promise.all([
+    import("../table/local-table.js"),
+    import("../../feed/paging/position.js"),
+  ]);
+  const graph = await LocalTable.open(table.lancedb, table.table, table, { copy });
+  return {
+    graph,
+    name: `table ${table.table ?? ""}`,
+    remote: false,
+    release: (cursor) => releaseBefore(graph.source, cursor),
+  };
 }

@@ -1,11 +1,12 @@
 /** What can be asked of a graph. A local graph and the HTTP client both provide it, with the same answers. */
 import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
+import type { DiffRequest } from "../../feed/paging/diff.js";
 import type { HistoryRequest } from "../../feed/paging/history.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
 import type { EntityKind } from "../../feed/source.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
-import type { CommitChangesPage, CommitInfo, CommitsPage, FeedPage, Handshake } from "../../feed/wire.js";
+import type { CommitChangesPage, CommitInfo, CommitsPage, DiffPage, FeedPage, Handshake } from "../../feed/wire.js";
 
 export interface LoadProgress {
   readonly phase: "reading" | "writing";
@@ -64,6 +65,7 @@ export interface GraphApi {
   commits(request: HistoryRequest): Promise<CommitsPage>;
   commit(id: string): Promise<CommitInfo>;
   commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage>;
+  diff(request: DiffRequest): Promise<DiffPage>;
   poll(request: PollRequest): Promise<FeedPage>;
   baseline(request: BaselineRequest): Promise<Baseline>;
 }

@@ -1,6 +1,6 @@
 /** Reads pages so that each change stays the text that the server wrote, with every digit. */
 import { JsonReader } from "../../feed/values/json-reader.js";
-import type { CommitChangesPage, FeedPage } from "../../feed/wire.js";
+import type { CommitChangesPage, DiffPage, FeedPage } from "../../feed/wire.js";
 
 export function readFeedPage(text: string): FeedPage {
   const reader = new JsonReader(text);
@@ -8,11 +8,15 @@ export function readFeedPage(text: string): FeedPage {
 }
 
 export function readCommitChangesPage(text: string): CommitChangesPage {
-  return readBlock(new JsonReader(text));
+  return readBlock(new JsonReader(text)) as CommitChangesPage;
 }
 
-function readBlock(reader: JsonReader): CommitChangesPage {
-  return readWithList(reader, "changes", () => reader.raw()) as CommitChangesPage;
+export function readDiffPage(text: string): DiffPage {
+  return readBlock(new JsonReader(text)) as DiffPage;
+}
+
+function readBlock(reader: JsonReader): object {
+  return readWithList(reader, "changes", () => reader.raw());
 }
 
 /** An object with one list whose elements `element` reads. Its other members hold no large integer. */

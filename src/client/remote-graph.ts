@@ -1,12 +1,13 @@
 import { GraphfeedError } from "../../feed/errors.js";
 import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
+import type { DiffRequest } from "../../feed/paging/diff.js";
 import { type HistoryRequest, noSuchCommit } from "../../feed/paging/history.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
-import type { CommitChangesPage, CommitInfo, CommitsPage, FeedPage, Handshake } from "../../feed/wire.js";
+import type { CommitChangesPage, CommitInfo, CommitsPage, DiffPage, FeedPage, Handshake } from "../../feed/wire.js";
 import type { Baseline, GraphApi, Loaded, LoadRequest, Snapshot } from "./api.js";
-import { readCommitChangesPage, readFeedPage } from "./page-reader.js";
+import { readCommitChangesPage, readDiffPage, readFeedPage } from "./page-reader.js";
 import { bodyTooLarge, MAX_LOAD_BYTES, NDJSON } from "./protocol.js";
 import { type Call, type ServerAddress, Transport } from "./transport.js";
 
@@ -56,6 +57,10 @@ export class RemoteGraph implements GraphApi {
     return readCommitChangesPage(
       await this.transport.text({ path: `${commitPath(id)}/changes`, query: { ...request } }),
     );
+  }
+
+  async diff(request: DiffRequest): Promise<DiffPage> {
+    return readDiffPage(await this.transport.text({ path: "/diff", query: { ...request } }));
   }
 
   async poll(request: PollRequest): Promise<FeedPage> {

@@ -20,7 +20,7 @@ export interface ServerAddress {
 
 export interface Call {
   readonly path: string;
-  readonly query?: Readonly<Record<string, string | number | readonly string[] | undefined>>;
+  readonly query?: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
   /** A call with a body is a POST. */
   readonly body?: { readonly type: string; readonly content: string | Uint8Array };
   /** If its answer is lost, nobody knows whether it took effect. */

@@ -21,7 +21,13 @@ const Sink = Type.Object(
     source: Text,
     branch: Type.Optional(Text),
     start: Type.Optional(Text),
-    on_gap: Type.Optional(Type.Enum(["fail"])),
+    on_gap: Type.Optional(Type.Enum(["fail", "coalesce"])),
+    keep_copy: Type.Optional(Text),
+    exclude: Type.Optional(Type.Array(Text)),
+    vectors: Type.Optional(Type.Enum(["full", "digest"])),
+    int64: Type.Optional(Type.Enum(["number", "string"])),
+    changed: Type.Optional(Type.Boolean()),
+    schema_changes: Type.Optional(Type.Enum(["refuse", "emit"])),
     kind: Type.Optional(Type.Array(Type.Enum(["node", "edge"]))),
     type: Type.Optional(Type.Array(Text)),
     op: Type.Optional(Type.Array(Type.Enum(["insert", "update", "delete"]))),
@@ -30,7 +36,18 @@ const Sink = Type.Object(
   closed,
 );
 
-const Source = Type.Object({ store: Text }, closed);
+/** Either `store`, or `lancedb` and what goes with it. A union would hide which key is wrong. */
+const Source = Type.Object(
+  {
+    store: Type.Optional(Text),
+    lancedb: Type.Optional(Text),
+    table: Type.Optional(Text),
+    key: Type.Optional(Type.Array(Text, { minItems: 1 })),
+    on_duplicate_key: Type.Optional(Type.Enum(["fail", "last"])),
+    assume_unique_keys: Type.Optional(Type.Boolean()),
+  },
+  closed,
+);
 
 export const ConfigShape = Type.Object(
   {

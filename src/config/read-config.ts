@@ -14,26 +14,44 @@ export async function readConfig(path: string): Promise<Config> {
     const file = new YamlFile(text);
     file.expand(process.env);
     const config = file.read(ConfigShape);
-    checkReferences(file, config);
+    checkSources(file, config);
 
     const located = (place: string): string =>
       /^[a-z][a-z0-9+.-]*:\/\//i.test(place) ? place : resolve(dirname(path), place);
-    for (const source of Object.values(config.sources)) source.store = located(source.store);
+    for (const source of Object.values(config.sources)) {
+      if (source.store !== undefined) source.store = located(source.store);
+      if (source.lancedb !== undefined) source.lancedb = located(source.lancedb);
+    }
+    for (const sink of Object.values(config.sinks ?? {}))
+      if (sink.keep_copy !== undefined) sink.keep_copy = located(sink.keep_copy);
+    checkSinks(file, config);
     if (config.server?.tokens_file !== undefined) config.server.tokens_file = located(config.server.tokens_file);
     if (config.state !== undefined) config.state = located(config.state);
     return Promise.resolve(config);
   });
 }
 
-function checkReferences(file: YamlFile, { sources, sinks = {} }: Config): void {
+function checkSources(file: YamlFile, { sources }: Config): void {
   const ids = Object.keys(sources);
   if (ids.length === 0) throw file.error(["sources"], "name at least one source");
   const badId = ids.find((id) => !GRAPH_ID.test(id));
   if (badId !== undefined)
     throw file.error(["sources", badId], `a source's name is 1 to 64 letters, digits and '-', not ${quote(badId)}`);
 
+  for (const [id, source] of Object.entries(sources)) {
+    const other = Object.keys(source).find((key) => key !== "store");
+    if (source.store !== undefined && other !== undefined)
+      throw file.error(["sources", id, other], `${other} is for a LanceDB table, and store names a graph`);
+    if (source.store === undefined && (source.lancedb === undefined || source.table === undefined))
+      throw file.error(["sources", id], "a source needs store, or lancedb and table");
+  }
+}
+
+function checkSinks(file: YamlFile, { sources, sinks = {} }: Config): void {
+  const ids = Object.keys(sources);
   const outputs = new Map<string, string>();
-  for (const [name, { source, start = "snapshot", kafka }] of Object.entries(sinks)) {
+  const copies = new Map<string, string>();
+  for (const [name, { source, start = "snapshot", keep_copy, kafka }] of Object.entries(sinks)) {
     const at = (...keys: string[]): string[] => ["sinks", name, ...keys];
     if (!SINK_NAME.test(name))
       throw file.error(at(), `a sink's name is 1 to 128 letters, digits, '.', '-' and '_', not ${quote(name)}`);
@@ -41,6 +59,12 @@ function checkReferences(file: YamlFile, { sources, sinks = {} }: Config): void 
       throw file.error(at("source"), `there is no source ${quote(source)}; there is ${ids.join(", ")}`);
     if (!/^(snapshot|now|beginning|after:.+)$/.test(start)) {
       throw file.error(at("start"), "start must be snapshot, now, beginning or after:<commit id>");
+    }
+    if (keep_copy !== undefined) {
+      if (sources[source]?.lancedb === undefined) throw file.error(at("keep_copy"), "keep_copy is for a LanceDB table");
+      const keeper = copies.get(keep_copy);
+      if (keeper !== undefined) throw file.error(at("keep_copy"), `the sink ${keeper} keeps its copy there too`);
+      copies.set(keep_copy, name);
     }
     const output = JSON.stringify([kafka.brokers.toSorted(), kafka.topic_prefix ?? name]);
     const rival = outputs.get(output);

@@ -1,4 +1,14 @@
-import type { Batches, Change, Commit, Head, Interval, Row, Source } from "../../feed/source.js";
+import { isFirstParentEdge } from "../../feed/lineage/chain.js";
+import {
+  type Batches,
+  type Change,
+  type Commit,
+  type Head,
+  type Interval,
+  type Row,
+  type Source,
+  Unretained,
+} from "../../feed/source.js";
 import type { GraphCommit, GraphPin } from "./store/commit-log.js";
 import type { GraphStore } from "./store/graph-store.js";
 import { afterFields, beforeFields } from "./store/segment-columns.js";
@@ -26,10 +36,20 @@ export class GraphSource implements Source {
   }
 
   async *rows(pin: GraphPin, floor: string): Batches<Row> {
-    yield* (await this.store.state(pin)).rows(floor);
+    try {
+      yield* (await this.store.state(pin)).rows(floor);
+    } catch (error) {
+      throw error instanceof Unretained ? new Unretained(error.message, { cause: error.cause }, pin.state) : error;
+    }
   }
 
-  async changes(commit: GraphCommit, interval: Interval, floor: string): Promise<Batches<Change> | undefined> {
+  async changes(
+    from: Commit,
+    commit: GraphCommit,
+    interval: Interval,
+    floor: string,
+  ): Promise<Batches<Change> | undefined> {
+    if (!isFirstParentEdge(from, commit)) return undefined;
     const type = commit.pins.find((pin) => pin === interval.to)?.type;
     const change = commit.record.changes.find((recorded) => recorded.type === type?.key);
     if (type === undefined || change === undefined) return undefined;

@@ -2,27 +2,11 @@ import { LocalStore } from "../../connectors/objects/local-store.js";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
 import { compareIds } from "../../feed/changes/order.js";
 import { badRequest } from "../../feed/errors.js";
-import {
-  baseline,
-  type BaselineRequest,
-  exportRecords,
-  type ExportRequest,
-  type Lines,
-} from "../../feed/paging/baseline.js";
-import { commitChanges, type CommitChangesRequest } from "../../feed/paging/commit-changes.js";
-import { findCommit, history, type HistoryRequest } from "../../feed/paging/history.js";
-import { feedPage, poll, type PollRequest } from "../../feed/paging/poll.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
-import {
-  type CommitChangesPage,
-  type CommitInfo,
-  commitInfo,
-  type CommitsPage,
-  type FeedPage,
-  MAIN,
-} from "../../feed/wire.js";
-import type { Baseline, GraphApi, Loaded, LoadRequest, Snapshot } from "../client/api.js";
+import { commitInfo, MAIN } from "../../feed/wire.js";
+import type { Loaded, LoadRequest, Snapshot } from "../client/api.js";
 import { folderAt } from "../config/user-files.js";
+import { SourceApi } from "../source-api.js";
 import { GraphSource } from "./graph-source.js";
 import { parseSchema } from "./schema/parse-schema.js";
 import { createGraph, openGraphStore } from "./store/create-graph.js";
@@ -35,10 +19,7 @@ export function objectsAt(uri: string): ObjectStore {
   return new LocalStore(folderAt(uri, "a graph"));
 }
 
-/** A graph opened directly on its storage. Every route and command is a wrapper of one of these calls. */
-export class LocalGraph implements GraphApi {
-  readonly source: GraphSource;
-
+export class LocalGraph extends SourceApi<GraphSource> {
   static async init(
     objects: ObjectStore,
     source: string,
@@ -57,7 +38,7 @@ export class LocalGraph implements GraphApi {
     private readonly store: GraphStore,
     private readonly actor: string | undefined,
   ) {
-    this.source = new GraphSource(store);
+    super(new GraphSource(store));
   }
 
   /** The same graph, with writes recorded under an actor's name. */
@@ -73,10 +54,6 @@ export class LocalGraph implements GraphApi {
   /** Records may spread over lines and have extra keys. */
   loadLenient(text: string, request: LoadRequest): Promise<Loaded> {
     return load(this.store, request, { records: spreadRecords(text), lenient: true, actor: this.actor });
-  }
-
-  export(request: ExportRequest): Promise<Lines> {
-    return exportRecords(this.source, request);
   }
 
   async snapshot(branch = MAIN): Promise<Snapshot> {
@@ -99,27 +76,6 @@ export class LocalGraph implements GraphApi {
 
   async schema(): Promise<{ schema_source: string }> {
     return { schema_source: (await this.source.head(MAIN)).commit.catalog.source };
-  }
-
-  commits(request: HistoryRequest): Promise<CommitsPage> {
-    return history(this.source, request);
-  }
-
-  async commit(id: string): Promise<CommitInfo> {
-    return commitInfo(await findCommit(this.source, id));
-  }
-
-  commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage> {
-    return commitChanges(this.source, id, request);
-  }
-
-  async poll(request: PollRequest): Promise<FeedPage> {
-    return feedPage(await poll(this.source, request));
-  }
-
-  async baseline(request: BaselineRequest): Promise<Baseline> {
-    const { records, handshake } = await baseline(this.source, request);
-    return { records, handshake: () => handshake };
   }
 }
 

@@ -1,16 +1,18 @@
 import type { FastifyRequest } from "fastify";
 import { GraphfeedError, quote } from "../../feed/errors.js";
 import { ACTOR_HEADER, API_HEADER, API_VERSION } from "../client/protocol.js";
-import type { LocalGraph } from "../graph/local-graph.js";
+import { LocalGraph } from "../graph/local-graph.js";
+import type { SourceApi } from "../source-api.js";
+import { readOnly } from "../table/local-table.js";
 import type { Access, Action } from "./access.js";
 
-export type Graphs = ReadonlyMap<string, LocalGraph>;
+export type Graphs = ReadonlyMap<string, SourceApi>;
 
 type GraphRequest = Pick<FastifyRequest, "headers"> & { readonly params: { readonly graph_id: string } };
 
 /** The checks that a protected request passes, in this order, before its body is read. */
 export class Gate {
-  private readonly admitted = new WeakMap<object, LocalGraph>();
+  private readonly admitted = new WeakMap<object, SourceApi>();
 
   constructor(
     private readonly access: Access,
@@ -47,16 +49,23 @@ export class Gate {
           `there is no graph ${quote(request.params.graph_id)}; this server has ${[...this.graphs.keys()].join(", ")}`,
         );
       }
+      if (action === "change" && !(graph instanceof LocalGraph)) throw readOnly();
       this.access.authorize(action);
-      this.admitted.set(request, graph.as(actor));
+      this.admitted.set(request, graph instanceof LocalGraph ? graph.as(actor) : graph);
       done();
     };
   }
 
   /** A route has no other way to a graph, so one that forgets its hook fails. */
-  graph(request: object): LocalGraph {
+  graph(request: object): SourceApi {
     const graph = this.admitted.get(request);
     if (graph === undefined) throw new Error("the route has no access check");
+    return graph;
+  }
+
+  writable(request: object): LocalGraph {
+    const graph = this.graph(request);
+    if (!(graph instanceof LocalGraph)) throw readOnly();
     return graph;
   }
 }

@@ -23,6 +23,19 @@ export const filters = {
   type: Optional(Type.Array(Text)),
   op: Optional(Type.Array(Op)),
 };
+export const imageOptions = {
+  exclude: Optional(Type.Array(Text, { description: "<Type>.<property> or *.<property>" })),
+  vectors: Optional(Type.Enum(["full", "digest"])),
+  int64: Optional(Type.Enum(["number", "string"])),
+};
+export const changeOptions = {
+  ...filters,
+  ...imageOptions,
+  changed: Optional(Type.Boolean({ description: "Updates list the properties that differ" })),
+  schema_changes: Optional(
+    Type.Enum(["refuse", "emit"], { description: "Default: refuse for a graph, emit for a table" }),
+  ),
+};
 export const paging = { limit: Optional(Type.Integer()), page_token: Optional(Text) };
 export const loadOptions = {
   branch,
@@ -55,6 +68,7 @@ const Cause = Type.Object({
   authored_branch: Text,
   actor_id: Optional(Text),
   authored_at: Microseconds,
+  coalesced_from: Optional(Text),
 });
 
 const Image = Type.Object({
@@ -67,11 +81,14 @@ const Change = Type.Object({
   type: Type.Object({ id: Text, name: Text }),
   id: Text,
   op: Op,
+  changed: Optional(Type.Array(Text)),
   before: Optional(Image),
   after: Optional(Image),
 });
 
-const block = { cause: Cause, changes: Type.Array(Change) };
+const Step = Type.Object({ kind: Text, type_kind: Kind }, { additionalProperties: true });
+const body = { schema: Optional(Type.Array(Step)), changes: Type.Array(Change) };
+const block = { cause: Cause, ...body };
 
 /** Documented as its shape, and sent as the JSON text that the feed wrote. */
 function written(shape: TSchema): Type.TUnsafe<string> {
@@ -79,6 +96,10 @@ function written(shape: TSchema): Type.TUnsafe<string> {
 }
 
 export const CommitChanges = written(Type.Object({ ...block, next_page_token: Optional(Text) }));
+
+export const Diff = written(
+  Type.Object({ from_commit_id: Text, to_commit_id: Text, ...body, next_page_token: Optional(Text) }),
+);
 
 export const Feed = written(
   Type.Object({

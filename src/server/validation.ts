@@ -35,6 +35,7 @@ function typedQuery(schema: TSchema, query: unknown): unknown {
       if (parameter === undefined) return [name, value];
       if (Type.IsArray(parameter)) return [name, [value].flat()];
       if (typeof value !== "string") throw badRequest(`the parameter ${quote(name)} may be given once`);
+      if (Type.IsBoolean(parameter) && ["true", "false"].includes(value)) return [name, value === "true"];
       return [name, Type.IsInteger(parameter) && /^-?\d{1,30}$/.test(value) ? Number(value) : value];
     }),
   );

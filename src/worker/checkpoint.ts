@@ -1,4 +1,5 @@
 import { GraphfeedError } from "../../feed/errors.js";
+import { membersOf } from "../../feed/values/json-reader.js";
 import type { TypeCounts } from "./events.js";
 
 const FORMAT = 1;
@@ -26,13 +27,7 @@ export function writeCheckpoint(checkpoint: Checkpoint): string {
 
 /** A damaged checkpoint is an error. It never means "start again" or "start now". */
 export function readCheckpoint(text: string): Checkpoint {
-  let parsed: unknown;
-  try {
-    parsed = JSON.parse(text);
-  } catch {
-    throw damaged();
-  }
-  const fields = new Map<string, unknown>(Object.entries(parsed ?? {}));
+  const fields = membersOf(text);
   const format = fields.get("format");
   if (typeof format === "number" && format > FORMAT) {
     throw new GraphfeedError(
@@ -43,7 +38,7 @@ export function readCheckpoint(text: string): Checkpoint {
   const required = REQUIRED.get(String(fields.get("phase")));
   if (format !== FORMAT || required === undefined || typeof fields.get(required) !== "string") throw damaged();
   if (fields.has("page_token") && !Array.isArray(fields.get("counts"))) throw damaged();
-  return parsed as Checkpoint;
+  return JSON.parse(text) as Checkpoint;
 }
 
 function damaged(): GraphfeedError {

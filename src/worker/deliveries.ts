@@ -1,9 +1,8 @@
 /** Cuts a feed into deliveries: messages, and the checkpoint that holds once they are written. */
 import { Filter } from "../../feed/changes/filter.js";
-import type { BaselineRequest } from "../../feed/paging/baseline.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
-import { poll } from "../../feed/paging/poll.js";
-import { cursorAt, startCommit } from "../../feed/paging/position.js";
+import { type FeedScope, poll } from "../../feed/paging/poll.js";
+import { cursorAt, holdCommit, startPosition } from "../../feed/paging/position.js";
 import { snapshotPage } from "../../feed/paging/snapshot.js";
 import type { Message } from "../../feed/sink.js";
 import type { Source } from "../../feed/source.js";
@@ -29,7 +28,7 @@ export interface Delivery {
 
 export interface Subscription {
   readonly source: Source;
-  readonly scope: BaselineRequest;
+  readonly scope: FeedScope;
   /** `snapshot`, or a feed's `start`. It counts only on the first run. */
   readonly start: string;
   readonly splitBytes?: number;
@@ -37,8 +36,11 @@ export interface Subscription {
 
 export async function firstCheckpoint({ source, scope, start }: Subscription): Promise<Checkpoint> {
   const head = await source.head(scope.branch ?? MAIN);
+  const filter = new Filter(scope);
+  const position = await startPosition(source, head, filter, start === "snapshot" ? "now" : start);
   if (start === "snapshot") return { phase: "snapshot", snapshot: newId() };
-  return { phase: "stream", cursor: cursorAt(head, new Filter(scope), await startCommit(source, head, start)) };
+  await holdCommit(source, position.commit);
+  return { phase: "stream", cursor: cursorAt(head, filter, position) };
 }
 
 /** From a checkpoint up to the head as it is now. With `singly`, no delivery holds more than one commit. */
@@ -58,14 +60,15 @@ export async function* deliveries(
   for (;;) {
     const { head, blocks, end } = await poll(source, { ...scope, ...position, until, limit: MAX_LIMIT });
     const whole = "cursor" in end ? blocks.length : blocks.length - 1;
-    for (const [index, { commit, changes }] of blocks.entries()) {
-      for (const message of changeMessages(commit, changes, index < whole)) held.push(message);
-      counts = addCounts(counts, changes);
+    for (const [index, block] of blocks.entries()) {
+      for (const message of changeMessages(block, index < whole)) held.push(message);
+      counts = addCounts(counts, block.changes);
       if (index === whole) break;
-      held.push(commitMarker(commit, counts));
+      held.push(commitMarker(block, counts));
       counts = [];
       if (!singly && index < whole - 1) continue;
-      yield { messages: held, checkpoint: { phase: "stream", cursor: cursorAt(head, filter, commit) } };
+      await holdCommit(source, block.commit);
+      yield { messages: held, checkpoint: { phase: "stream", cursor: cursorAt(head, filter, block) } };
       held = [];
     }
 

@@ -1,5 +1,6 @@
 /** The messages that sinks get. */
 import type { PackedChange } from "../../feed/paging/page-packer.js";
+import type { PolledBlock } from "../../feed/paging/poll.js";
 import type { EntityMessage, MarkerMessage } from "../../feed/sink.js";
 import type { Commit, EntityKind } from "../../feed/source.js";
 import { causeOf, eventWriter } from "../../feed/wire.js";
@@ -28,8 +29,8 @@ export function addCounts(earlier: readonly TypeCounts[], changes: readonly Pack
   return counts;
 }
 
-export function changeMessages(commit: Commit, changes: readonly PackedChange[], endsCommit: boolean): EntityMessage[] {
-  const event = eventWriter(causeOf(commit));
+export function changeMessages({ cause, changes }: PolledBlock, endsCommit: boolean): EntityMessage[] {
+  const event = eventWriter(cause);
   return changes.map((change, index) =>
     entityMessage(change, event(change.json, endsCommit && index === changes.length - 1)),
   );
@@ -40,8 +41,8 @@ export function snapshotMessages(commit: Commit, rows: readonly PackedChange[], 
   return rows.map((row) => entityMessage(row, event(row.json, false)));
 }
 
-export function commitMarker(commit: Commit, counts: readonly TypeCounts[]): MarkerMessage {
-  return { about: "commit", json: JSON.stringify({ cause: causeOf(commit), counts }) };
+export function commitMarker({ cause, steps }: PolledBlock, counts: readonly TypeCounts[]): MarkerMessage {
+  return { about: "commit", json: JSON.stringify({ cause, counts, ...(steps.length > 0 && { schema: steps }) }) };
 }
 
 /** With counts, it is the snapshot's end. */

@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import { isTransient } from "../../connectors/objects/transient.js";
 import { hasCode, messageOf } from "../../feed/errors.js";
+import { releaseBefore } from "../../feed/paging/position.js";
 import type { Sink } from "../../feed/sink.js";
 import { readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { deliveries, type Delivery, firstCheckpoint, type Subscription } from "./deliveries.js";
@@ -41,7 +42,7 @@ export class SinkRunner {
         await this.deliverAll(subscription, sink);
         return;
       } catch (error) {
-        await this.recover(error);
+        await this.recover(error, subscription?.scope.on_gap === "coalesce");
       } finally {
         await sink.close();
       }
@@ -58,6 +59,7 @@ export class SinkRunner {
       for await (const delivery of deliveries(subscription, checkpoint, this.singly)) {
         await sink.deliver(delivery.messages, writeCheckpoint(delivery.checkpoint));
         checkpoint = delivery.checkpoint;
+        if (checkpoint.phase === "stream") await releaseBefore(subscription.source, checkpoint.cursor);
         this.failures = 0;
         onDelivered(delivery);
         if (stop.aborted) return;
@@ -67,13 +69,15 @@ export class SinkRunner {
     } while (!stop.aborted);
   }
 
-  private async recover(error: unknown): Promise<void> {
+  private async recover(error: unknown, coalesces: boolean): Promise<void> {
     const { once, pause, log, onRetry } = this.run;
     // The commits before the one with the oversized record can still be delivered.
     if (hasCode(error, "payload_too_large") && !this.singly) {
       this.singly = true;
       return;
     }
+    // Cleanup may have overtaken a commit that was being read. From the checkpoint, coalescing passes over it.
+    if (coalesces && hasCode(error, "change_feed_gap") && ++this.failures < ATTEMPTS_WHEN_ONCE) return;
     const passing = hasCode(error, "service_unavailable") || isTransient(error);
     if (!passing || (++this.failures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
     const wait = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** (this.failures - 1)) * (0.5 + Math.random() / 2);

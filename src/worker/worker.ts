@@ -59,7 +59,7 @@ export class Worker {
     const log = this.telemetry.log.child({ sink });
     for (const metric of [this.events, this.retries, this.stopped]) metric.inc({ sink }, 0);
     const runner = new SinkRunner({
-      subscribe: () => this.subscribe(config),
+      subscribe: () => this.subscribe(sink, config),
       connect: () => connect(sink, config, log),
       once,
       stop,
@@ -81,22 +81,19 @@ export class Worker {
     }
   }
 
-  private async subscribe({
-    source: id,
-    branch,
-    kind,
-    type,
-    op,
-    start = "snapshot",
-  }: SinkConfig): Promise<Subscription> {
+  private async subscribe(name: string, sink: SinkConfig): Promise<Subscription> {
+    const { source: id, branch, kind, type, op, exclude, vectors, int64, changed, on_gap, keep_copy } = sink;
+    const { start = "snapshot", schema_changes = "emit" } = sink;
     const config = this.config.sources[id];
     if (config === undefined) throw badRequest(`there is no source ${quote(id)}`);
-    const { source } = await openSource(config);
+    const copy = keep_copy === undefined ? undefined : { folder: keep_copy, branch, reader: `sink ${name}` };
+    const api = await openSource(id, config, this.telemetry.metrics, copy);
     // A mistyped name would make a sink that runs and delivers nothing.
-    const { pins } = (await source.head(branch ?? MAIN)).commit;
-    const unknown = type?.find((name) => !pins.some((pin) => isNamed(pin.type, name)));
+    const { pins } = (await api.source.head(branch ?? MAIN)).commit;
+    const unknown = type?.find((typeName) => !pins.some((pin) => isNamed(pin.type, typeName)));
     if (unknown !== undefined) throw badRequest(`the source ${id} has no type ${quote(unknown)}`);
-    return { source, scope: { branch, kind, type, op }, start };
+    const scope = { branch, kind, type, op, exclude, vectors, int64, changed, schema_changes, on_gap };
+    return { source: api.source, scope: api.withDefaults(scope), start };
   }
 }
 

@@ -5,6 +5,7 @@
 import { describe, expect, it } from "vitest";
 import { baseline, exportRecords } from "../../feed/paging/baseline.js";
 import { commitChanges } from "../../feed/paging/commit-changes.js";
+import { diff } from "../../feed/paging/diff.js";
 import { history } from "../../feed/paging/history.js";
 import { feedPage, poll } from "../../feed/paging/poll.js";
 import { snapshotPage } from "../../feed/paging/snapshot.js";
@@ -48,6 +49,73 @@ export function describeSource(name: string, make) {
       const next = await feedOf(source, { cursor });
       expect(next.blocks.map((block) => block.changes)).toEqual([[]]);
       expect((await feedOf(source, { cursor: next.cursor })).blocks).toEqual([]);
+    });
+
+    it("leaves an excluded property out, and an update of it alone is no change", async () => {
+      const { source, write } = await make();
+      await write([{ key: "a", n: 1n, text: "secret" }]);
+      await write([{ key: "a", n: 1n, text: "secret too" }]);
+      await write([{ key: "a", n: 2n, text: "still secret" }]);
+      for (const exclude of [["Item.text"], ["*.text"]]) {
+        const { changes, cursor } = await feedOf(source, { start: "beginning", exclude });
+        expect(brief(changes)).toEqual(["insert a", "update a"]);
+        const records = await textOf((await baseline(source, { exclude })).records);
+        const { rows } = await snapshotPage(source, { exclude });
+        expect([...changes, records, rows[0].json].filter((text) => /text|secret/.test(text))).toEqual([]);
+        expect((await refusal(poll(source, { cursor }))).message).toMatch(/^change cursor rejected:/);
+      }
+      for (const call of [poll, baseline, exportRecords, snapshotPage])
+        expect((await refusal(call(source, { exclude: ["Item.Text"] }))).message).toMatch(
+          /no property "Item.Text".* Item.text/,
+        );
+    });
+
+    it("lists what an update changed and quotes 64-bit integers, for a cursor made without either", async () => {
+      const { source, write } = await make();
+      await write([{ key: "a", n: 1n, text: "x" }]);
+      const { cursor } = await feedOf(source, { start: "now" });
+      await write([{ key: "a", n: 9007199254740993n, text: "x" }, { key: "b" }]);
+      const [update, insert] = (await feedOf(source, { cursor, changed: true, int64: "string" })).changes.map((text) =>
+        JSON.parse(text),
+      );
+      expect([update.changed, update.after.properties.n, insert.changed]).toEqual([
+        ["n"],
+        "9007199254740993",
+        undefined,
+      ]);
+      expect((await refusal(poll(source, { cursor, vectors: "digest" }))).message).toMatch(/^change cursor rejected:/);
+    });
+
+    it("diffs any two commits, either way, on pages that stand while the branch moves", async () => {
+      const { source, write } = await make();
+      await write([{ key: "gone" }, { key: "reverted", n: 1n }, { key: "updated", n: 1n }]);
+      const from = (await source.head("main")).commit.id;
+      await write([{ key: "passing" }, { key: "new", n: 1n }, { key: "reverted", n: 2n }], ["gone", "updated"]);
+      await write(
+        [
+          { key: "new", n: 2n },
+          { key: "reverted", n: 1n },
+          { key: "updated", n: 2n },
+        ],
+        ["passing"],
+      );
+      expect(brief((await diff(source, { from: "main", to: from })).changes)).toEqual([
+        "insert gone",
+        "delete new",
+        "update updated",
+      ]);
+      expect((await diff(source, { from, to: from })).changes).toEqual([]);
+
+      const first = await diff(source, { from, to: "main", limit: 1 });
+      await write([{ key: "later" }]);
+      const page_token = first.next_page_token;
+      const rest = await diff(source, { from, to: "main", page_token });
+      expect(brief([...first.changes, ...rest.changes])).toEqual(["delete gone", "insert new", "update updated"]);
+      expect([rest.from_commit_id, rest.to_commit_id]).toEqual([from, first.to_commit_id]);
+      expect((await refusal(diff(source, { from, to: first.to_commit_id, page_token }))).message).toMatch(
+        /^change cursor rejected:/,
+      );
+      expect((await refusal(diff(source, { from, to: "no such" }))).code).toBe("not_found");
     });
 
     it("tells null from the empty string", async () => {
@@ -115,7 +183,7 @@ export function describeSource(name: string, make) {
       for (const { write } of [one, other]) await write([{ key: "a" }]);
       const { cursor } = await feedOf(one.source, { start: "now" });
       expect((await refusal(poll(other.source, { cursor }))).message).toMatch(
-        /^change cursor rejected: it belongs to another source/,
+        /^change cursor rejected: .* another source/,
       );
     });
 

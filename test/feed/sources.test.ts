@@ -1,5 +1,6 @@
 import { newGraph, put } from "../support/graphs.js";
 import { MemorySource, nodeType, TEXT } from "../support/memory-source.js";
+import { arrowTable, newTable } from "../support/tables.js";
 import { describeSource } from "./source-conformance.js";
 
 describeSource("a graph", async () => {
@@ -22,3 +23,20 @@ describeSource("the plain model", async () => {
   };
   return { source, write };
 });
+
+for (const stable of [false, true]) {
+  describeSource(`a LanceDB table ${stable ? "with" : "without"} stable row ids`, async () => {
+    const columns = { key: "text", n: "long", text: "text" };
+    const { owner, open } = await newTable([], columns, {
+      name: "Item",
+      storageOptions: { newTableEnableStableRowIds: String(stable) },
+    });
+    const write = (puts, deletes = []) => {
+      let merge = owner.mergeInsert("key").whenMatchedUpdateAll().whenNotMatchedInsertAll();
+      if (deletes.length > 0)
+        merge = merge.whenNotMatchedBySourceDelete({ where: `key IN ('${deletes.join("','")}')` });
+      return merge.execute(arrowTable(columns, puts));
+    };
+    return { source: (await open({ key: ["key"] })).source, write };
+  });
+}

@@ -61,7 +61,7 @@ describe("floats", () => {
 it("dates and times are written as Date writes them, and beyond its range", () => {
   check(
     fc.property(fc.date({ noInvalidDate: true }), (date) => {
-      expect(timestampText(BigInt(date.getTime()))).toBe(date.toISOString().replace(/(\.000)?Z/, ""));
+      expect(timestampText(BigInt(date.getTime()), "ms")).toBe(date.toISOString().replace(/(\.000)?Z/, ""));
     }),
   );
   expect([dateText(10287), dateText(2 ** 31 - 1), dateText(-(2 ** 31))]).toEqual([

@@ -7,6 +7,7 @@ import { graphfeed, ROOT, serve, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put } from "../support/graphs.js";
 import { linesOf, parseExact, replay, stateOf, textOf } from "../support/replay.js";
+import { docs, newTable } from "../support/tables.js";
 
 const CORPUS = process.env.GRAPHFEED_CORPUS;
 
@@ -50,6 +51,34 @@ describeWithKafka("graphfeed worker", () => {
     const printed = await succeed(["changes", "poll", "--store", store, "--start", "beginning", "--format", "ndjson"]);
     expect(loaves.map(({ value }) => value)).toEqual(linesOf(printed).filter((line) => line.includes('"name":"Loaf"')));
     expect((await events("bakery.commits")).map(({ counts }) => counts.length)).toEqual([3, 1, 2]);
+  });
+
+  it("follows a table through a new column and its owner's cleanup, with a copy", async () => {
+    const { db, owner, upsert, cleanUp } = await newTable(docs([1, 2]));
+    const path = join(tempFolder(), "graphfeed.yaml");
+    const sink = { source: "t", keep_copy: "copy", changed: true, kafka: { brokers: kafka.brokers } };
+    writeFileSync(path, JSON.stringify({ sources: { t: { lancedb: db, table: "docs" } }, sinks: { table: sink } }));
+    const work = () => succeed(["worker", "--config", path, "--once"]);
+    await work();
+    await upsert(docs([1], "b"));
+    await owner.addColumns([{ name: "n", valueSql: "CAST(NULL AS INT)" }]);
+    await owner.delete("id = 2");
+    await cleanUp();
+    await work();
+    await work();
+
+    const rows = await events("table.node.docs");
+    expect(rows.map(({ op, id, changed }) => [op, id, changed])).toEqual([
+      ["insert", "1", undefined],
+      ["insert", "2", undefined],
+      ["update", "1", ["text"]],
+      ["delete", "2", undefined],
+    ]);
+    expect((await events("table.commits")).at(-1)).toMatchObject({
+      cause: { coalesced_from: rows[0].cause.graph_commit_id },
+      schema: [{ kind: "add_property", property_name: "n" }],
+    });
+    expect(readdirSync(join(path, "../copy/copy.lance/_versions")).length).toBe(1);
   });
 
   it("leaves each event in Kafka once, however often it is killed", async () => {

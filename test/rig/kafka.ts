@@ -10,7 +10,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { describe, it } from "vitest";
+import { describeNeeding } from "./needs.js";
 
 export interface RunningKafka {
   readonly brokers: string[];
@@ -29,25 +29,8 @@ const JARS = fileURLToPath(new URL("../../.cache/kafka", import.meta.url));
 const JAVA_OPTIONS = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", join(JARS, "*")];
 const START_TIMEOUT_MS = 150_000;
 
-/** A suite that needs a broker. Without the tools it is skipped, except in CI, where a skip would pass unseen. */
 export function describeWithKafka(name: string, suite: () => void): void {
-  const missing = missingTools();
-  if (missing.length === 0) {
-    describe(name, suite);
-    return;
-  }
-  const reason = `needs ${missing.join(" and ")}`;
-  if (process.env.CI === "true") {
-    describe(name, () => {
-      it("has its tools", () => {
-        throw new Error(`${name} ${reason}`);
-      });
-    });
-    return;
-  }
-  // The default reporter prints neither the names of skipped suites nor their console output.
-  process.stderr.write(`Skipped "${name}": ${reason}\n`);
-  describe.skip(`${name} (${reason})`, suite);
+  describeNeeding(missingTools(), name, suite);
 }
 
 function missingTools(): string[] {

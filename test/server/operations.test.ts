@@ -62,6 +62,7 @@ test("every JSON answer fits the OpenAPI document", async () => {
     ["commits?limit=1"],
     ["commits/{commit_id}"],
     ["commits/{commit_id}/changes?limit=1"],
+    [`diff?from=main&to=${commits[0]}&changed=true&limit=1`],
     ["snapshot"],
     ["schema"],
     ["load", json({ data })],

@@ -62,8 +62,9 @@ export async function readFeed(poll, request = {}) {
   let position = { start, cursor };
   for (let pages = 1; ; pages++) {
     const page = await poll({ ...scope, ...position });
-    page.blocks.forEach(({ cause, changes }, index) => {
-      if (index > 0 || !position.page_token) blocks.push({ cause, changes: [] });
+    page.blocks.forEach(({ cause, schema, changes }, index) => {
+      if (index > 0 || !position.page_token) blocks.push({ cause, ...(schema && { schema }), changes: [] });
+      else expect(schema).toBeUndefined();
       expect(cause).toEqual(blocks.at(-1).cause);
       blocks.at(-1).changes.push(...changes);
     });

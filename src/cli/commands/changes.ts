@@ -10,12 +10,14 @@ import { BlockPrinter } from "../block-printer.js";
 import { readCursorFile, requireWritable, writeCursorFile } from "../cursor-file.js";
 import {
   branchOption,
+  changeOptionsOf,
   example,
   filtersOf,
   formatOf,
   formatOption,
   limitOption,
   uriOption,
+  withChangeOptions,
   withFilters,
 } from "../options.js";
 import { ClosedPipe, note, print, printJson, syncOutput } from "../output.js";
@@ -30,23 +32,34 @@ interface PollOptions extends FeedOptions {
   readonly start?: string;
   readonly cursor?: string;
   readonly limit?: number;
+  readonly onGap?: string;
 }
 
 export function addChangeCommands(program: Command): void {
   const changes = program.command("changes").description("Read the change feed");
 
-  withFilters(changes.command("poll"))
+  withChangeOptions(changes.command("poll"))
     .description("Print every commit's changes from a position up to the head")
     .addOption(uriOption())
     .addOption(branchOption())
     .addOption(new Option("--start <start>", "now (the default), beginning or after:<commit>").conflicts("cursor"))
     .option("--cursor <cursor>", "go on from an earlier poll")
     .option("--cursor-file <file>", "go on from this file if it exists, and keep the cursor there")
+    .addOption(keepCopyOption())
+    .addOption(
+      new Option("--on-gap <policy>", "coalesce passes over commits that were cleaned up, in one block").choices([
+        "fail",
+        "coalesce",
+      ]),
+    )
     .addOption(limitOption("changes in a page; every page is printed"))
     .addOption(formatOption())
     .addHelpText(
       "after",
-      example("changes poll --store shop.graph --start beginning --cursor-file job.cursor --format ndjson"),
+      example(
+        "changes poll --store shop.graph --start beginning --cursor-file job.cursor --format ndjson",
+        "changes poll --lancedb ./data --table docs --key id --start after:v12",
+      ),
     )
     .action(runPoll);
 
@@ -56,14 +69,22 @@ export function addChangeCommands(program: Command): void {
     .addOption(uriOption())
     .addOption(branchOption())
     .option("--cursor-file <file>", "also keep the cursor in this file")
+    .addOption(keepCopyOption())
     .addHelpText("after", example("changes baseline --store shop.graph --out shop.jsonl --cursor-file job.cursor"))
     .action(runBaseline);
+}
+
+function keepCopyOption(): Option {
+  return new Option(
+    "--keep-copy <folder>",
+    "keep the files of the cursor's version of a table here, safe from its cleanup",
+  );
 }
 
 async function runPoll(options: PollOptions, command: Command): Promise<void> {
   const { branch, limit, start, cursorFile } = options;
   const format = formatOf(command);
-  const { graph } = await openTarget(command);
+  const { graph, release } = await openTarget(command);
   let saved = cursorFile === undefined ? undefined : await readCursorFile(cursorFile);
   if (cursorFile !== undefined) await requireWritable(cursorFile);
   await noteUnknownTypes(graph, options);
@@ -74,7 +95,13 @@ async function runPoll(options: PollOptions, command: Command): Promise<void> {
   let opening = format === "json" ? '{"blocks":[' : "";
   let cursor: string | undefined;
   try {
-    for await (const page of catchUp(graph, { branch, limit, ...filtersOf(options), ...position })) {
+    for await (const page of catchUp(graph, {
+      branch,
+      limit,
+      on_gap: options.onGap,
+      ...changeOptionsOf(command),
+      ...position,
+    })) {
       const closing =
         format === "json" && page.caught_up === true
           ? `],"cursor":${JSON.stringify(page.cursor)},"caught_up":true}\n`
@@ -87,6 +114,7 @@ async function runPoll(options: PollOptions, command: Command): Promise<void> {
       if (cursorFile === undefined || cursor === saved) continue;
       syncOutput();
       await writeCursorFile(cursorFile, (saved = cursor));
+      await release?.(cursor);
     }
   } catch (error) {
     if (resumed && hasCode(error, "bad_request") && error.message.startsWith("change cursor rejected")) {
@@ -106,13 +134,14 @@ async function runBaseline(options: FeedOptions & { out: string }, command: Comm
   const { out, cursorFile, branch } = options;
   if (cursorFile !== undefined && resolve(cursorFile) === resolve(out))
     command.error("error: --out and --cursor-file must differ");
-  const { graph } = await openTarget(command);
+  const { graph, release } = await openTarget(command);
   for (const path of [out, cursorFile ?? out]) await requireWritable(path);
   await noteUnknownTypes(graph, options);
-  const baseline = await graph.baseline({ branch, ...filtersOf(options) });
+  const baseline = await graph.baseline({ branch, ...filtersOf(command) });
   await replaceFile(out, baseline.records).catch((error: unknown) => Promise.reject(fileError("write", out, error)));
   const handshake = baseline.handshake();
   if (cursorFile !== undefined) await writeCursorFile(cursorFile, handshake.resume_cursor);
+  await release?.(handshake.resume_cursor);
   if (globalsOf(command).json === true) return printJson(handshake);
   await print(`wrote ${out} at commit ${handshake.snapshot_commit_id}\ncursor: ${handshake.resume_cursor}\n`);
 }

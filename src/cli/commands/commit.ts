@@ -1,25 +1,21 @@
 import type { Command } from "commander";
-import type { FilterRequest } from "../../../feed/changes/filter.js";
-import { blockJson, type CommitInfo, MAIN } from "../../../feed/wire.js";
-import { BlockPrinter } from "../block-printer.js";
+import { type CommitInfo, MAIN } from "../../../feed/wire.js";
+import { noteNextPage, printPages } from "../block-printer.js";
 import { timeText } from "../change-text.js";
 import {
   branchOption,
+  changeOptionsOf,
   example,
-  filtersOf,
   formatOf,
   formatOption,
   limitOption,
+  type PagingOptions,
   uriOption,
-  withFilters,
+  withChangeOptions,
+  withPaging,
 } from "../options.js";
-import { note, print, printable, printJson } from "../output.js";
+import { print, printable, printJson } from "../output.js";
 import { globalsOf, openTarget } from "../target.js";
-
-interface Paging {
-  readonly limit?: number;
-  readonly pageToken?: string;
-}
 
 export function addCommitCommands(program: Command): void {
   const commit = program.command("commit").description("Read history");
@@ -31,7 +27,7 @@ export function addCommitCommands(program: Command): void {
     .addOption(limitOption("at most this many"))
     .option("--page-token <token>", "go on from an earlier page")
     .addHelpText("after", example("commit list shop.graph --limit 10"))
-    .action(async (path: string | undefined, options: Paging & { branch?: string }, command: Command) => {
+    .action(async (path: string | undefined, options: PagingOptions & { branch?: string }, command: Command) => {
       const { graph } = await openTarget(command, path);
       const page = await graph.commits({ branch: options.branch, limit: options.limit, page_token: options.pageToken });
       if (globalsOf(command).json === true) return printJson(page);
@@ -49,33 +45,20 @@ export function addCommitCommands(program: Command): void {
       await (globalsOf(command).json === true ? printJson(info) : print(commitText(info)));
     });
 
-  withFilters(commit.command("changes <id>"))
+  withPaging(withChangeOptions(commit.command("changes <id>")))
     .description("Show what a commit changed against its first parent")
     .addOption(uriOption())
-    .addOption(limitOption("changes in a page; every page is printed"))
-    .option("--page-token <token>", "print just this page")
     .addOption(formatOption())
     .addHelpText("after", example("commit changes --store shop.graph <id> --op delete"))
     .action(runChanges);
 }
 
-async function runChanges(id: string, options: Paging & FilterRequest, command: Command): Promise<void> {
+async function runChanges(id: string, { limit, pageToken }: PagingOptions, command: Command): Promise<void> {
   const format = formatOf(command);
   const { graph } = await openTarget(command);
-  const printer = new BlockPrinter(format);
-  let page_token = options.pageToken;
-  do {
-    const page = await graph.commitChanges(id, { ...filtersOf(options), limit: options.limit, page_token });
-    if (options.pageToken !== undefined && format === "json") return print(`${blockJson(page)}\n`);
-    page_token = page.next_page_token;
-    await print(printer.page([page], page_token !== undefined));
-  } while (page_token !== undefined && options.pageToken === undefined);
-  if (format === "json") await print("\n");
-  noteNextPage(page_token);
-}
-
-function noteNextPage(token: string | undefined): void {
-  if (token !== undefined) note(`more with: --page-token ${token}`);
+  await printPages(format, pageToken, (page_token) =>
+    graph.commitChanges(id, { ...changeOptionsOf(command), limit, page_token }),
+  );
 }
 
 function commitLine({ graph_commit_id, graph_branch, created_at, actor_id }: CommitInfo): string {

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import type { Snapshot } from "../../client/api.js";
 import { fileError, inFile, readUserText } from "../../config/user-files.js";
-import { branchOption, example, repeatable } from "../options.js";
+import { branchOption, example, imageOptionsOf, repeatable, withImageOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { globalsOf, openTarget, storeOf } from "../target.js";
 import { runLoad } from "./load.js";
@@ -29,15 +29,18 @@ export function addGraphCommands(program: Command): void {
     .addHelpText("after", example("load --data stock.jsonl --mode merge shop.graph"))
     .action(runLoad);
 
-  program
-    .command("export [path]")
+  withImageOptions(program.command("export [path]"))
     .description("Print every record as JSONL")
     .addOption(branchOption())
     .addOption(repeatable("--type <name>", "only this type"))
     .addHelpText("after", example("export shop.graph --type Product > products.jsonl"))
     .action(async (path: string | undefined, options: { branch?: string; type?: string[] }, command: Command) => {
       const { graph } = await openTarget(command, path);
-      for await (const lines of await graph.export({ branch: options.branch, type_names: options.type }))
+      for await (const lines of await graph.export({
+        branch: options.branch,
+        type_names: options.type,
+        ...imageOptionsOf(command),
+      }))
         await print(lines);
     });
 

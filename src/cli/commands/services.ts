@@ -2,13 +2,13 @@ import type { Command } from "commander";
 import { GRAPH_ID } from "../../client/protocol.js";
 import { example } from "../options.js";
 import type { ServeOptions, WorkerOptions } from "../run-services.js";
-import { globalsOf, storeOf } from "../target.js";
+import { globalsOf, storeOf, tableOf } from "../target.js";
 
 export function addServiceCommands(program: Command): void {
   program
     .command("serve")
     .description("Serve graphs over HTTP")
-    .option("--config <file>", "the YAML configuration; or name one graph with --store and --graph")
+    .option("--config <file>", "the YAML configuration; or name one source, and its id with --graph")
     .option("--bind <host:port>", "where to listen (default: 127.0.0.1:8080)")
     .option("--unauthenticated", "with no tokens, let anyone who can connect read and write")
     .option("--worker", "also run the configuration's sinks")
@@ -18,16 +18,17 @@ export function addServiceCommands(program: Command): void {
     )
     .action(async (options: ServeOptions & { config?: string }, command: Command) => {
       const store = storeOf(command);
-      const { graph } = globalsOf(command);
-      if (options.config !== undefined && (store ?? graph) !== undefined)
-        command.error("error: --config names the graphs, so it excludes --store and --graph");
+      const source = tableOf(command) ?? (store === undefined ? undefined : { store });
+      const { graph = source && "table" in source ? source.table : undefined } = globalsOf(command);
+      if (options.config !== undefined && (source ?? graph) !== undefined)
+        command.error("error: --config names the graphs, so it excludes --store, --lancedb and --graph");
       const { serve } = await import("../run-services.js");
       if (options.config !== undefined) return serve(options.config, options);
-      if (store === undefined || graph === undefined)
-        command.error("error: give --config <file>, or --store <path> --graph <id>");
-      if (!GRAPH_ID.test(graph)) command.error("error: a graph id is 1 to 64 letters, digits and '-'");
+      if (source === undefined || graph === undefined)
+        command.error("error: give --config <file>, --store <path> --graph <id>, or --lancedb <path> --table <name>");
+      if (!GRAPH_ID.test(graph)) command.error("error: give a --graph id of 1 to 64 letters, digits and '-'");
       if (options.worker === true) command.error("error: --worker needs --config");
-      return serve({ sources: { [graph]: { store } } }, options);
+      return serve({ sources: { [graph]: source } }, options);
     });
 
   program

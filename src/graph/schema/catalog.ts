@@ -74,8 +74,8 @@ const SCALARS: Record<Scalar, ValueType> = {
   U64: { kind: "int", bits: 64, signed: false },
   F32: { kind: "float", bits: 32 },
   F64: { kind: "float", bits: 64 },
-  Date: { kind: "date" },
-  DateTime: { kind: "timestamp" },
+  Date: { kind: "date", bits: 32 },
+  DateTime: { kind: "timestamp", unit: "ms", zoned: false },
   Blob: { kind: "binary" },
 };
 
@@ -137,7 +137,12 @@ export class Catalog {
 
 function graphType({ key, id, propertyIds, keyFields, definition }: StoredType): GraphType {
   const fields = definition.properties.map((property, index) => field(index, `p${item(propertyIds, index)}`, property));
-  const properties = fields.map(({ index, name, type }) => ({ id: item(propertyIds, index), name, type }));
+  const properties = fields.map(({ index, name, type }) => ({
+    id: item(propertyIds, index),
+    name,
+    type,
+    required: !item(definition.properties, index).nullable,
+  }));
   const endpoints: Endpoint[] = [];
   if (definition.kind === "edge") {
     for (const [label, column] of [

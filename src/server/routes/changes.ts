@@ -11,12 +11,15 @@ import {
   answers,
   answersLines,
   branch,
+  changeOptions,
   closed,
   CommitChanges,
   CommitParams,
+  Diff,
   Feed,
   filters,
   GraphParams,
+  imageOptions,
   paging,
 } from "../shapes.js";
 
@@ -36,7 +39,8 @@ export function changeRoutes(app: App, gate: Gate): void {
             start: Type.Optional(Type.String({ description: "now (the default), beginning or after:<commit id>" })),
             cursor: Type.Optional(Type.String()),
             until: Type.Optional(Type.String({ description: "The feed ends with this commit" })),
-            ...filters,
+            on_gap: Type.Optional(Type.Enum(["fail", "coalesce"])),
+            ...changeOptions,
             ...paging,
             set,
           },
@@ -55,7 +59,7 @@ export function changeRoutes(app: App, gate: Gate): void {
       schema: {
         summary: "One page of a commit's changes against its first parent",
         params: CommitParams,
-        querystring: Type.Object({ ...filters, ...paging, set }, closed),
+        querystring: Type.Object({ ...changeOptions, ...paging, set }, closed),
         response: answers(CommitChanges),
       },
     },
@@ -65,6 +69,21 @@ export function changeRoutes(app: App, gate: Gate): void {
     },
   );
 
+  const side = Type.String({ description: "A branch or a commit" });
+  app.get(
+    "/diff",
+    {
+      onRequest: gate.requiring("read"),
+      schema: {
+        summary: "One page of the net change between two points",
+        params: GraphParams,
+        querystring: Type.Object({ from: side, to: side, ...changeOptions, ...paging, set }, closed),
+        response: answers(Diff),
+      },
+    },
+    async (request, reply) => reply.type(JSON_TYPE).send(blockJson(await gate.graph(request).diff(request.query))),
+  );
+
   app.post(
     "/changes/baseline",
     {
@@ -72,13 +91,18 @@ export function changeRoutes(app: App, gate: Gate): void {
       schema: {
         summary: "The head's records, and the cursor that continues from them",
         params: GraphParams,
-        querystring: Type.Object({ set }, closed),
-        body: Type.Object({ branch, ...filters }, closed),
+        querystring: Type.Object({ ...imageOptions, set }, closed),
+        body: Type.Object({ branch, ...filters, ...imageOptions }, closed),
         response: answersLines('Export records, then {"baseline":{snapshot_commit_id, resume_cursor}}'),
       },
     },
-    async (request, reply) =>
-      reply.type(NDJSON).send(byteStream(withHandshake(await gate.graph(request).baseline(request.body)))),
+    async (request, reply) => {
+      const { query, body } = request;
+      // Neither place may cancel what the other hides.
+      const exclude = [...(query.exclude ?? []), ...(body.exclude ?? [])];
+      const baseline = await gate.graph(request).baseline({ ...query, ...body, exclude });
+      return reply.type(NDJSON).send(byteStream(withHandshake(baseline)));
+    },
   );
 }
 

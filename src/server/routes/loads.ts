@@ -19,7 +19,7 @@ export function loadRoutes(app: App, gate: Gate): void {
     };
     app.post(path, { ...common, schema }, async (request, reply) => {
       if (deprecated) reply.header("Deprecation", "true").header("Link", '<load>; rel="successor-version"');
-      const graph = gate.graph(request);
+      const graph = gate.writable(request);
       return { uri: graph.uri, ...(await graph.loadLenient(request.body.data, request.body)) };
     });
   }
@@ -36,7 +36,7 @@ export function loadRoutes(app: App, gate: Gate): void {
       response: answers(Loaded),
     };
     scope.post("/load/ndjson", { ...common, schema }, (request) =>
-      gate.graph(request).load(Buffer.isBuffer(request.body) ? [request.body] : [], request.query),
+      gate.writable(request).load(Buffer.isBuffer(request.body) ? [request.body] : [], request.query),
     );
     done();
   });

@@ -1,0 +1,155 @@
+import { deepStrictEqual } from "node:assert";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { LocalTable } from "../src/table/local-table.js";
+import { atMost, type Benchmark, command, faster, inMemory, MAIN, Timings } from "./measure.js";
+import { Owner } from "./owner.js";
+import { edit, jsonl, person, scattered } from "./people.js";
+
+const ROWS = 1_000_000;
+const WARM_UP = 8;
+const ROUNDS = 21;
+const COMPACTIONS = 5;
+const IDLE_POLLS = 3000;
+
+export const tableBenchmark: Benchmark = async function* (folder) {
+  const owner = new Owner();
+  const data = join(folder, "people.jsonl");
+  await writeFile(
+    data,
+    jsonl(ROWS, (step) => person(scattered(step, ROWS))),
+  );
+  const root = (table: string): string => join(folder, `${table}.lance`);
+  for (const table of ["plain", "indexed"]) await owner.call("create", root(table), data);
+  await owner.call("index", root("indexed"));
+
+  const reader = async (work: string, least: number, name: string, assume_unique_keys: boolean): Promise<Reader> => ({
+    work,
+    least,
+    name,
+    table: await LocalTable.open(folder, name, { key: ["key"], assume_unique_keys }),
+    timings: new Timings(),
+  });
+  const assuming = await reader("unique keys assumed", 40, "plain", true);
+  const readers = [
+    await reader("an index on the key", 20, "indexed", false),
+    assuming,
+    await reader("neither", 5, "plain", false),
+  ];
+  const duckdb = new Timings();
+  const commit = async (round: number, name: string): Promise<number> => {
+    const { puts, deletes } = edit(round, ROWS);
+    return owner.call<number>("edit", root(name), puts, deletes);
+  };
+
+  for (let round = 0; round < WARM_UP + ROUNDS; round++) {
+    const counted = (timings: Timings): Timings => (round < WARM_UP ? new Timings() : timings);
+    const versions = new Map([
+      ["plain", await commit(round, "plain")],
+      ["indexed", await commit(round, "indexed")],
+    ]);
+    const joined = await owner.call<{ milliseconds: number; ids: string[] }>(
+      "join",
+      root("plain"),
+      versions.get("plain"),
+    );
+    counted(duckdb).add(joined.milliseconds);
+    deepStrictEqual(joined.ids.length, 100);
+    for (const { name, table, timings } of readers) {
+      const { changes } = await counted(timings).time(() => table.commitChanges(`v${versions.get(name) ?? 0}`, {}));
+      deepStrictEqual(
+        changes.map((change) => (JSON.parse(change) as { id: string }).id),
+        joined.ids,
+      );
+    }
+  }
+  for (const { work, least, timings } of readers)
+    yield faster(`A 100-row version of a 1M-row table against DuckDB's join, with ${work}`, least, timings, duckdb);
+
+  const compactions = new Timings();
+  for (let round = 0; round < COMPACTIONS; round++) {
+    await commit(WARM_UP + ROUNDS + round, "plain");
+    const version = await owner.call<number>("compact", root("plain"));
+    const table = readers.at(-1)?.table ?? assuming.table;
+    deepStrictEqual((await compactions.time(() => table.commitChanges(`v${version}`, {}))).changes, []);
+  }
+  yield atMost("A compaction of all 1M rows, against the cheapest of those", 1, compactions, assuming.timings);
+  owner.close();
+};
+
+interface Reader {
+  readonly work: string;
+  readonly least: number;
+  readonly name: string;
+  readonly table: LocalTable;
+  readonly timings: Timings;
+}
+
+export const idleBenchmark: Benchmark = async function* (folder) {
+  const owner = new Owner();
+  const [few, many] = [
+    { id: "few", versions: 10, timings: new Timings() },
+    { id: "many", versions: 3000, timings: new Timings() },
+  ];
+  for (const { id, versions } of [few, many]) await owner.call("append", join(folder, `${id}.lance`), versions);
+  owner.close();
+  const config = join(folder, "graphfeed.yaml");
+  await writeFile(
+    config,
+    JSON.stringify({ sources: { few: { lancedb: ".", table: "few" }, many: { lancedb: ".", table: "many" } } }),
+  );
+
+  const args = [MAIN, "serve", "--config", config, "--unauthenticated", "--bind", "127.0.0.1:0"];
+  const server = spawn(process.execPath, args, { stdio: ["ignore", "pipe", "ignore"] });
+  try {
+    const address =
+      String(await once(server.stdout, "data"))
+        .trim()
+        .split("=")[1] ?? "";
+    const poll = async (id: string, query: string): Promise<{ blocks: unknown[]; cursor: string }> =>
+      (await fetch(`http://${address}/graphs/${id}/changes?${query}`)).json() as never;
+    const cursors = new Map([
+      ["few", (await poll("few", "")).cursor],
+      ["many", (await poll("many", "")).cursor],
+    ]);
+    for (let round = 0; round < IDLE_POLLS; round++) {
+      for (const { id, timings } of [few, many])
+        deepStrictEqual((await timings.time(() => poll(id, `cursor=${cursors.get(id) ?? ""}`))).blocks, []);
+    }
+  } finally {
+    server.kill();
+  }
+  const result = atMost("An idle poll over HTTP, 3,000 versions against 10", 1.5, many.timings, few.timings);
+  yield {
+    ...result,
+    measured: `${result.measured}; means ${many.timings.mean.toFixed(2)} and ${few.timings.mean.toFixed(2)} ms`,
+  };
+};
+
+export const vectorBenchmark: Benchmark = async function* (folder) {
+  const owner = new Owner();
+  await owner.call("vectors", join(folder, "docs.lance"), 200_000, 3072);
+  await owner.call("vectors", join(folder, "tiny.lance"), 2000, 2);
+  owner.close();
+  const poll = (table: string): ReturnType<typeof command> =>
+    command("changes", "poll", "--lancedb", folder, "--table", table, "--start", "after:v1", "--format", "ndjson");
+  const [run, floor] = [await poll("docs"), await poll("tiny")];
+  deepStrictEqual(
+    run.stdout
+      .trim()
+      .split("\n")
+      .map((line) => (JSON.parse(line) as { op: string }).op),
+    ["update", "delete"],
+  );
+  const work = "One update and one delete in 200,000 vectors of 3,072 floats";
+  yield inMemory(work, run);
+  const read = run.readMegabytes - floor.readMegabytes;
+  yield {
+    work: "Bytes read for that, beyond those for a tiny table",
+    measured: `${read.toFixed(1)} MB of 2,458`,
+    target: "under 10 MB",
+    met: read < 10,
+  };
+};

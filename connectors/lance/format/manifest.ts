@@ -1,0 +1,159 @@
+/** One version of a dataset. Field numbers are those of Lance's `table.proto`. */
+import { hash } from "node:crypto";
+import protobuf from "protobufjs/minimal.js";
+import { type LanceColumn, readColumns } from "./columns.js";
+import { DATA_FILE, DELETION_FILE, type Fragment, FRAGMENT, hasOnly, readFragment } from "./fragments.js";
+import { decoding, expect } from "./malformed.js";
+import { Message } from "./message.js";
+
+const MANIFEST = {
+  fields: 1,
+  fragments: 2,
+  version: 3,
+  auxiliaryData: 4,
+  indexSection: 6,
+  time: 7,
+  readerFlags: 9,
+  transactionFile: 12,
+  writer: 13,
+  basePaths: 18,
+  branch: 20,
+  oldInlineTransaction: 21,
+  inlineTransaction: 23,
+};
+/** Metadata, configuration, the writer's flags and the counters of ids. */
+const HARMLESS_FIELDS = [5, 8, 10, 11, 14, 15, 16, 19, 24];
+const BASE_PATH = { id: 1, isDatasetRoot: 3, path: 4 };
+
+const BASE_PATHS_FLAG = 1n << 4n;
+/** Deletion files, stable row ids, v2 files, configuration, base paths, no transaction files; then those about indexes and file versions. */
+const KNOWN_FLAGS = [0, 1, 2, 3, 4, 5, 7, 8, 9, 13].reduce((flags, bit) => flags | (1n << BigInt(bit)), 0n);
+const FOOTER_BYTES = 16;
+
+export interface BasePath {
+  readonly path: string;
+  readonly isDatasetRoot: boolean;
+}
+
+export class Manifest {
+  readonly version: number;
+  /** Microseconds since 1970 UTC. */
+  readonly time: number;
+  /** Differs between two tables' versions of one number. Stored cursors depend on how it is made. */
+  readonly fingerprint: string;
+  readonly columns: readonly LanceColumn[];
+  readonly transactionFile: string;
+  private readonly message: Message;
+  private decodedFragments: readonly Fragment[] | undefined;
+
+  /** This and every accessor throw `Malformed`. */
+  static read(file: Buffer): Manifest {
+    return decoding("a manifest", () => new Manifest(file));
+  }
+
+  private constructor(private readonly file: Buffer) {
+    expect(
+      file.length > FOOTER_BYTES && file.toString("latin1", file.length - 4) === "LANC",
+      "a manifest has no footer",
+    );
+    const start = Number(file.readBigUInt64LE(file.length - FOOTER_BYTES));
+    const encoded = sized(file, start);
+    expect(start + 4 + encoded.length === file.length - FOOTER_BYTES, "a manifest has the wrong length");
+    this.message = new Message(encoded);
+    this.version = this.message.number(MANIFEST.version);
+    this.transactionFile = this.message.text(MANIFEST.transactionFile);
+    const stamp = this.message.message(MANIFEST.time);
+    const [seconds, nanoseconds] = [stamp.number(1), stamp.number(2)];
+    this.time = seconds * 1e6 + Math.floor(nanoseconds / 1000);
+    expect(Number.isSafeInteger(this.time), "a manifest's time is out of range");
+    this.fingerprint = hash("sha256", `${this.transactionFile} ${seconds} ${nanoseconds}`).slice(0, 12);
+    this.columns = readColumns(this.message.messages(MANIFEST.fields));
+  }
+
+  get bytes(): number {
+    return this.file.length;
+  }
+
+  /** In the order of a scan. */
+  get fragments(): readonly Fragment[] {
+    this.decodedFragments ??= decoding("a manifest", () => this.message.messages(MANIFEST.fragments).map(readFragment));
+    return this.decodedFragments;
+  }
+
+  /** Its fragments, as far as they are read here, may not tell all about its rows. */
+  get opaque(): boolean {
+    const { message, fragments } = this;
+    return (
+      !hasOnly(message, MANIFEST, HARMLESS_FIELDS) ||
+      // Writers from before this field miscounted rows.
+      !message.has(MANIFEST.writer) ||
+      (message.bigint(MANIFEST.readerFlags) & ~KNOWN_FLAGS) !== 0n ||
+      fragments.some((fragment, index) => fragment.opaque || fragment.id <= (fragments[index - 1]?.id ?? -1))
+    );
+  }
+
+  /**
+   * Whether its writer's compactions can be taken at their word. Lance before 0.21 moved nulls to other rows when it
+   * compacted, and before 11 it lost blobs that followed a null or empty one.
+   */
+  get compactsFaithfully(): boolean {
+    const writer = decoding("a manifest", () => this.message.message(MANIFEST.writer).text(2));
+    const [major = 0, minor = 0] = writer.split(".").map(Number);
+    return this.columns.some(({ blob }) => blob !== undefined) ? major >= 11 : major > 0 || minor >= 21;
+  }
+
+  get inlineTransaction(): Buffer | undefined {
+    const field = [MANIFEST.inlineTransaction, MANIFEST.oldInlineTransaction].find((known) => this.message.has(known));
+    return field === undefined
+      ? undefined
+      : decoding("a transaction", () => sized(this.file, this.message.number(field)));
+  }
+
+  basePath(id: number): BasePath {
+    return decoding("a manifest", () => {
+      const base = this.message.messages(MANIFEST.basePaths).find((entry) => entry.number(BASE_PATH.id) === id);
+      expect(base !== undefined, "a file names an unknown base path");
+      return { path: base.text(BASE_PATH.path), isDatasetRoot: base.number(BASE_PATH.isDatasetRoot) !== 0 };
+    });
+  }
+
+  /** The same version for a folder that holds all of its files itself, and no index. */
+  standalone(): Buffer {
+    const { auxiliaryData, indexSection, readerFlags, basePaths, branch, oldInlineTransaction, inlineTransaction } =
+      MANIFEST;
+    const without = [
+      auxiliaryData,
+      indexSection,
+      readerFlags,
+      basePaths,
+      branch,
+      oldInlineTransaction,
+      inlineTransaction,
+    ];
+    const fragment = (message: Message): Buffer =>
+      message.edited([], {
+        [FRAGMENT.files]: (file) => file.edited([DATA_FILE.base]),
+        [FRAGMENT.deletions]: (file) => file.edited([DELETION_FILE.base]),
+      });
+    const flags = Number(this.message.bigint(readerFlags) & ~BASE_PATHS_FLAG);
+    const encoded = Buffer.concat([
+      this.message.edited(without, { [MANIFEST.fragments]: fragment }),
+      new protobuf.Writer()
+        .uint32(readerFlags << 3)
+        .uint32(flags)
+        .finish(),
+    ]);
+    // The oldest format keeps dictionaries before the message, at positions that the schema names.
+    const start = Number(this.file.readBigUInt64LE(this.file.length - FOOTER_BYTES));
+    const length = Buffer.alloc(4);
+    length.writeUInt32LE(encoded.length);
+    return Buffer.concat([this.file.subarray(0, start), length, encoded, this.file.subarray(-FOOTER_BYTES)]);
+  }
+}
+
+/** The bytes that follow a 32-bit length. */
+function sized(file: Buffer, start: number): Buffer {
+  const end = start + 4 + file.readUInt32LE(start);
+  expect(end <= file.length, "a section runs past the end of its manifest");
+  return file.subarray(start + 4, end);
+}

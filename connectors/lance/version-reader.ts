@@ -1,0 +1,141 @@
+/** Reads the rows of one version of a table through Lance, in windows of bounded size. */
+import type { Query } from "@lancedb/lancedb";
+import { item } from "../../feed/item.js";
+import { bytesOf, type Column } from "../../feed/values/column.js";
+import { childTypes, type ValueType, widthOf } from "../../feed/values/value-type.js";
+import { blobPlaceType, type BlobReader, withBlobs } from "./blobs.js";
+import type { LanceColumn } from "./format/columns.js";
+import type { Fragment } from "./format/fragments.js";
+import { readIpc } from "./format/ipc.js";
+import { decoding, expect } from "./format/malformed.js";
+import type { Manifest } from "./format/manifest.js";
+import { type Address, addressText, ADDRESS_TYPE, type StoredRows } from "./stored-rows.js";
+import type { TableHandles } from "./table-handles.js";
+
+const WINDOW_BYTES = 8 << 20;
+const FIRST_WINDOW_ROWS = 1024;
+const WINDOW_ROWS = 65_536;
+const TAKE_ROWS = 1024;
+const BATCH_ROWS = 4096;
+
+/** How Lance's own iterator gets its batches, before it hands them to apache-arrow. */
+interface RawQuery {
+  nativeExecute(options: { maxBatchLength: number }): Promise<{ next(): Promise<Buffer | null> }>;
+}
+
+export class VersionReader {
+  /** The size of a row: at first by its types, then as seen. */
+  private rowBytes: number;
+  private seenAny = false;
+
+  /** The columns must have known types. */
+  constructor(
+    private readonly handles: TableHandles,
+    private readonly manifest: Manifest,
+    private readonly columns: readonly (LanceColumn & { type: ValueType })[],
+  ) {
+    this.rowBytes = columns.reduce((sum, { type }) => sum + leastBytes(type), 8);
+  }
+
+  /** `count` live rows, from the one at `start` in the order of a scan. It ends early at the end of the table. */
+  async *scan(start = 0, count = Infinity): AsyncGenerator<StoredRows> {
+    for (let done = 0; done < count;) {
+      const rows = Math.min(
+        count - done,
+        this.seenAny
+          ? this.rowsIn(WINDOW_ROWS)
+          : this.rowsIn(FIRST_WINDOW_ROWS, storedRowBytes(this.manifest.fragments)),
+      );
+      const wanted = done + rows;
+      for await (const batch of this.read((query) => query.offset(start + done).limit(rows))) {
+        done += batch.end - batch.start;
+        yield batch;
+      }
+      if (done < wanted) return;
+    }
+  }
+
+  /** The live ones of these rows. */
+  async *take(addresses: readonly Address[]): AsyncGenerator<StoredRows> {
+    const ids = new Set(addresses.map(({ fragment }) => fragment));
+    const fragments = this.manifest.fragments.filter(({ id }) => ids.has(id));
+    const stored = storedRowBytes(fragments);
+    for (let start = 0; start < addresses.length;) {
+      const part = addresses.slice(start, (start += this.rowsIn(TAKE_ROWS, stored)));
+      yield* this.read((query) => query.where(`_rowaddr IN (${part.map(addressText).join(",")})`), fragments);
+    }
+  }
+
+  /** Every row for which each named column holds one of its SQL literals. */
+  matching(literals: ReadonlyMap<string, readonly string[]>): AsyncGenerator<StoredRows> {
+    const tests = [...literals].map(([name, values]) => `${quoted(name)} IN (${values.join(",")})`);
+    return this.read((query) => query.where(tests.join(" AND ")));
+  }
+
+  async count(): Promise<number> {
+    await this.handles.folder.checkDeletions(this.manifest, this.manifest.fragments);
+    return (await this.handles.open(this.manifest)).countRows();
+  }
+
+  private rowsIn(most: number, rowBytes = 0): number {
+    return Math.max(1, Math.min(most, Math.floor(WINDOW_BYTES / Math.max(rowBytes, this.rowBytes))));
+  }
+
+  /** `fragments` are those that Lance may look at. */
+  private async *read(
+    narrow: (query: Query) => Query,
+    fragments = this.manifest.fragments,
+  ): AsyncGenerator<StoredRows> {
+    const { columns, manifest, handles } = this;
+    await handles.folder.checkDeletions(manifest, fragments);
+    const table = await handles.open(manifest);
+    const names = [...columns.map(({ name }) => quoted(name)), "_rowaddr"];
+    const types = [...columns.map((column) => blobPlaceType(column) ?? column.type), ADDRESS_TYPE];
+    const managesBlobs = columns.some(({ blob }) => blob === "managed");
+    if (managesBlobs) {
+      names.push("_rowid");
+      types.push(ADDRESS_TYPE);
+    }
+    const blobs: BlobReader = { table, folder: handles.folder, manifest, columns };
+    // Rows that wait in a write-ahead log belong to no version yet.
+    const query = narrow(table.query().select(names).useLsm(false)) as unknown as RawQuery;
+    const stream = await query.nativeExecute({ maxBatchLength: this.rowsIn(BATCH_ROWS) });
+    for (let file = await stream.next(); file !== null; file = await stream.next()) {
+      const ipc = file;
+      for (const read of decoding("Lance's answer", () => readIpc(ipc, types))) {
+        const addresses = item(read, columns.length);
+        expect(
+          read.every(({ length }) => length === addresses.length),
+          "Lance's answer has columns of different lengths",
+        );
+        this.note(read, addresses.length);
+        const rows = { columns: read.slice(0, columns.length), addresses, start: 0, end: addresses.length };
+        if (columns.some(({ blob }) => blob !== undefined)) yield* withBlobs(blobs, rows, read[columns.length + 1]);
+        else yield rows;
+      }
+    }
+  }
+
+  private note(columns: readonly Column[], rows: number): void {
+    if (rows === 0) return;
+    const seen = columns.reduce((sum, column) => sum + bytesOf(column), 0) / rows;
+    this.rowBytes = Math.max(seen, this.rowBytes / 2);
+    this.seenAny = true;
+  }
+}
+
+function quoted(name: string): string {
+  return `\`${name.replaceAll("`", "``")}\``;
+}
+
+function leastBytes(type: ValueType): number {
+  const nested = childTypes(type).reduce((sum, child) => sum + leastBytes(child), 0);
+  return widthOf(type) || 4 + nested * (type.kind === "list" ? (type.size ?? 1) : 1);
+}
+
+/** The mean size of a row on disk, in the fragment where that is greatest. */
+function storedRowBytes(fragments: readonly Fragment[]): number {
+  const mean = ({ files, physicalRows }: Fragment): number =>
+    files.reduce((sum, file) => sum + file.bytes, 0) / (physicalRows || 1);
+  return fragments.reduce((most, fragment) => Math.max(most, mean(fragment)), 0);
+}

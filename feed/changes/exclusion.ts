@@ -1,0 +1,79 @@
+/**
+ * Keeps an excluded property hidden through renames. A property is hidden at a commit if the filter names it there, or
+ * if it is one of the reader's aliases, which its cursor carries from commit to commit.
+ */
+import { hash } from "node:crypto";
+import type { Commit, EntityType, Pin, Property, PropertyMatch, Source } from "../source.js";
+import type { Filter } from "./filter.js";
+import { matchProperties } from "./property-match.js";
+
+/** Digests of the properties of one commit that are hidden although the filter does not have their names. */
+export type Aliases = readonly string[];
+
+export function hiddenIn(filter: Filter, type: EntityType, aliases: Aliases = []): Property[] {
+  if (!filter.excludesAny) return [];
+  return type.properties.filter(
+    (property) => filter.excludes(type, property) || (aliases.length > 0 && aliases.includes(aliasOf(type, property))),
+  );
+}
+
+export function aliasesOf(filter: Filter, type: EntityType, hidden: readonly Property[]): string[] {
+  return hidden.filter((property) => !filter.excludes(type, property)).map((property) => aliasOf(type, property));
+}
+
+/** The properties of a commit that the filter names as they are called at one of the references. */
+export async function aliasesAt(
+  source: Source,
+  filter: Filter,
+  commit: Commit,
+  references: readonly Commit[],
+): Promise<Aliases> {
+  if (!filter.excludesAny) return [];
+  const aliases: string[] = [];
+  for (const pin of commit.pins)
+    aliases.push(...aliasesOf(filter, pin.type, await namedElsewhere(source, filter, pin, references)));
+  return aliases;
+}
+
+export interface Succession {
+  readonly to: Pin;
+  readonly match: PropertyMatch;
+  readonly hiddenBefore: readonly Property[];
+  readonly references: readonly Commit[];
+}
+
+/** What is hidden at the later end of an interval. */
+export async function hiddenAfter(
+  source: Source,
+  filter: Filter,
+  { to, match, hiddenBefore, references }: Succession,
+): Promise<Property[]> {
+  if (!filter.excludesAny) return [];
+  const addsAny = match.size < to.type.properties.length;
+  const namedLater = addsAny ? await namedElsewhere(source, filter, to, references) : [];
+  return to.type.properties.filter((property) => {
+    if (filter.excludes(to.type, property)) return true;
+    const partner = match.get(property);
+    if (partner !== undefined) return hiddenBefore.includes(partner);
+    // A cast makes a new property with the old one's name and content.
+    return namedLater.includes(property) || hiddenBefore.some(({ name }) => name === property.name);
+  });
+}
+
+async function namedElsewhere(
+  source: Source,
+  filter: Filter,
+  pin: Pin,
+  references: readonly Commit[],
+): Promise<Property[]> {
+  const named = new Set<Property>();
+  for (const other of references.flatMap(({ pins }) => pins.filter(({ type }) => type.id === pin.type.id))) {
+    for (const [there, here] of await matchProperties(source, pin, other))
+      if (filter.excludes(other.type, there)) named.add(here);
+  }
+  return [...named];
+}
+
+function aliasOf(type: EntityType, property: Property): string {
+  return hash("sha256", JSON.stringify([type.id, property.name]), "base64url").slice(0, 8);
+}

@@ -1,0 +1,168 @@
+/**
+ * The rows that may differ between two versions, from their manifests and deletion files. Every other row is live in
+ * both at one address, with equal values. Row ids and version columns are no evidence: by default they are wrong.
+ */
+import { type Fragment, liveRows } from "../../connectors/lance/format/fragments.js";
+import { addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
+import { sameIn } from "../../feed/changes/net.js";
+import { item } from "../../feed/item.js";
+import type { Pair } from "../../feed/source.js";
+import { allBut, NO_ROWS, union, without } from "./offsets.js";
+import { deletedRows, PinRows, type Selection } from "./pin-rows.js";
+import type { TablePin } from "./table-pin.js";
+
+export interface Candidates {
+  readonly went: readonly Selection[];
+  readonly came: readonly Selection[];
+}
+
+/** A fragment that both versions have, with other deletions or with other files for some columns. */
+interface Edit {
+  readonly before: Fragment;
+  readonly after: Fragment;
+  readonly moved: readonly Pair[];
+}
+
+export class FragmentDifference {
+  private readonly went: Fragment[];
+  private readonly came: Fragment[] = [];
+  private readonly edits: Edit[] = [];
+
+  /** `pairs` must include the key. */
+  constructor(
+    private readonly from: TablePin,
+    private readonly to: TablePin,
+    pairs: readonly Pair[],
+  ) {
+    const idsOf = (pin: TablePin, index: number | undefined): string | undefined =>
+      index === undefined ? undefined : item(pin.type.columns, index).fieldIds.join();
+    const renumbered = pairs.filter((pair) => idsOf(from, pair.from) !== idsOf(to, pair.to));
+    const earlier = new Map(from.manifest.fragments.map((fragment) => [fragment.id, fragment]));
+    for (const after of to.manifest.fragments) {
+      const before = earlier.get(after.id);
+      if (before?.physicalRows !== after.physicalRows) {
+        this.came.push(after);
+        continue;
+      }
+      earlier.delete(after.id);
+      const suspects = filesText(from, before) === filesText(to, after) ? renumbered : pairs;
+      const moved = suspects.filter((pair) => storage(from, before, pair.from) !== storage(to, after, pair.to));
+      if (moved.length > 0 || before.deletions?.name !== after.deletions?.name)
+        this.edits.push({ before, after, moved });
+    }
+    this.went = [...earlier.values()];
+  }
+
+  /** About how many rows it takes to read. */
+  get rows(): number {
+    const edited = this.edits.map(({ before, after, moved }) =>
+      moved.length > 0 ? liveRows(after) : Math.abs(liveRows(before) - liveRows(after)),
+    );
+    return [...edited, ...[...this.went, ...this.came].map(liveRows)].reduce((sum, rows) => sum + rows, 0);
+  }
+
+  /** Whether the newer version's transaction is a compaction that accounts for all of it. */
+  get isCompaction(): boolean {
+    const operation = this.to.operation();
+    if (operation?.kind !== "rewrite" || this.edits.length > 0 || !this.to.manifest.compactsFaithfully) return false;
+    const names = (fragments: readonly Fragment[]): string[] =>
+      fragments.flatMap(({ files }) => files.map(({ name }) => name));
+    const same = (a: readonly string[], b: readonly string[]): boolean => a.toSorted().join() === b.toSorted().join();
+    const live = (fragments: readonly Fragment[]): number =>
+      fragments.reduce((sum, fragment) => sum + liveRows(fragment), 0);
+    return (
+      same(operation.took, names(this.went)) &&
+      same(operation.made, names(this.came)) &&
+      live(this.went) === live(this.came)
+    );
+  }
+
+  async candidates(): Promise<Candidates> {
+    const { from, to } = this;
+    const edits = [];
+    for (const edit of this.edits) {
+      const [was, now] = await Promise.all([deletedRows(from, edit.before), deletedRows(to, edit.after)]);
+      const staying = edit.moved.length === 0 ? NO_ROWS : allBut(edit.after.physicalRows, union(was, now));
+      edits.push({ ...edit, deleted: without(now, was), revived: without(was, now), staying });
+    }
+    const rewritten = await this.differing(edits.filter(({ staying }) => staying.length > 0));
+    const selections = (
+      whole: readonly Fragment[],
+      parts: readonly (readonly [Fragment, Uint32Array])[],
+    ): Selection[] =>
+      [
+        ...whole.map((fragment) => ({ fragment })),
+        ...parts
+          .map(([fragment, offsets]) => ({
+            fragment,
+            offsets: union(offsets, Uint32Array.from(rewritten.get(fragment.id) ?? [])),
+          }))
+          .filter(({ offsets }) => offsets.length > 0),
+      ].sort((a, b) => a.fragment.id - b.fragment.id);
+    return {
+      went: selections(
+        this.went,
+        edits.map(({ before, deleted }) => [before, deleted]),
+      ),
+      came: selections(
+        this.came,
+        edits.map(({ after, revived }) => [after, revived]),
+      ),
+    };
+  }
+
+  /** A partial upsert writes a column anew for a whole fragment. Reading just that column, side by side, finds the rows. */
+  private async differing(edits: readonly (Edit & { staying: Uint32Array })[]): Promise<Map<number, number[]>> {
+    const found = new Map<number, number[]>(edits.map(({ after }) => [after.id, []]));
+    if (edits.length === 0) return found;
+    const pairs = [...new Set(edits.flatMap(({ moved }) => moved))];
+    const same = sameIn(pairs);
+    const earlier = new PinRows(
+      this.from,
+      pairs.flatMap((pair) => pair.from ?? []),
+    ).selected(edits.map(({ before, staying }) => ({ fragment: before, offsets: staying })));
+    const later = new PinRows(
+      this.to,
+      pairs.map((pair) => pair.to),
+    ).selected(edits.map(({ after, staying }) => ({ fragment: after, offsets: staying })));
+    let old: StoredRows | undefined;
+    let oldAt = 0;
+    for await (const { columns, addresses, start, end } of later) {
+      for (let at = start; at < end; at++, oldAt++) {
+        while (old === undefined || oldAt === old.end) {
+          const next = await earlier.next();
+          if (next.done === true) throw new RangeError("one side of a comparison ended early");
+          old = next.value;
+          oldAt = old.start;
+        }
+        if (same({ id: "", columns: old.columns, at: oldAt }, { id: "", columns, at })) continue;
+        const { fragment, offset } = addressAt(addresses, at);
+        found.get(fragment)?.push(offset);
+      }
+    }
+    return found;
+  }
+}
+
+/** Overwrite and restore reuse fragment ids, so only the files say whether cells are the same. */
+function storage(pin: TablePin, fragment: Fragment, index: number | undefined): string {
+  if (index === undefined) return "";
+  const { fieldIds } = item(pin.type.columns, index);
+  const places = fieldIds.flatMap((id, nested) =>
+    fragment.files.flatMap((file) => {
+      const position = file.fieldIds.indexOf(id);
+      return position < 0 ? [] : `${nested} ${id} ${file.columns[position] ?? ""} ${fileName(pin, file)}`;
+    }),
+  );
+  return places.join("\n");
+}
+
+function filesText(pin: TablePin, { files }: Fragment): string {
+  return files.map((file) => `${file.fieldIds.join()} ${file.columns.join()} ${fileName(pin, file)}`).join("\n");
+}
+
+/** Lance's own names are random, and the same in a branch as in its parent. Imported files have whatever names they had. */
+function fileName({ manifest }: TablePin, { name, base }: Fragment["files"][number]): string {
+  const folder = base === undefined ? undefined : manifest.basePath(base);
+  return folder?.isDatasetRoot === false ? `${folder.path}/${name}` : name;
+}

@@ -1,0 +1,133 @@
+/** The fast path: a table's net change between two versions, at the cost of the rows that went and came. */
+import { expect } from "../../connectors/lance/format/malformed.js";
+import { compareRows, composeChanges, sameIn } from "../../feed/changes/net.js";
+import type { SortSpace } from "../../feed/changes/sorter.js";
+import { item } from "../../feed/item.js";
+import type { Batches, Change, Pair, Property } from "../../feed/source.js";
+import { sameType } from "../../feed/values/value-type.js";
+import { FragmentDifference } from "./candidates.js";
+import { KeyedRows, keyIndexesOf, visibleRows } from "./keyed-rows.js";
+import { sameFields } from "./match-columns.js";
+import { TouchedKeys } from "./namesakes.js";
+import type { Selection } from "./pin-rows.js";
+import type { TableHistory } from "./table-history.js";
+import type { TablePin } from "./table-pin.js";
+
+/** Looking at one more version costs about as much as reading this many rows. */
+const ROWS_PER_VERSION = 256;
+
+export interface KeyPolicy {
+  readonly lastWins: boolean;
+  readonly assumesUnique: boolean;
+}
+
+export interface Ends {
+  readonly from: TablePin;
+  readonly to: TablePin;
+  readonly pairs: readonly Pair[];
+  readonly hidden: ReadonlySet<Property>;
+}
+
+export type Way = (space: SortSpace) => Batches<Change>;
+
+/** The ways to try, best first. There is none when something about the versions is not known here. */
+export function fastWays(history: TableHistory, ends: Ends, policy: KeyPolicy): Way[] {
+  const { from, to } = ends;
+  const adjacent = to.manifest.version === from.manifest.version + 1 && history.precedes(from, to);
+  if (from.manifest.opaque || to.manifest.opaque || (adjacent && to.operation()?.kind === "unknown")) return [];
+
+  const difference = differenceOf(ends);
+  const direct: Way = (space) => directChanges(ends, difference, policy, space);
+  // A compaction can change which of two rows with one key is stored last.
+  if (policy.lastWins) return [direct];
+  if (adjacent) return difference.isCompaction ? [() => composeChanges([])] : [direct];
+
+  const legs = legsAroundCompactions(history, ends, difference.rows);
+  if (legs === undefined) return [direct];
+  const stepwise: Way = (space) =>
+    composeChanges(
+      legs.map((leg) => directChanges(leg, differenceOf(leg), policy, space)),
+      sameIn(ends.pairs),
+    );
+  return [stepwise, direct];
+}
+
+function differenceOf({ from, to, pairs }: Ends): FragmentDifference {
+  const earlier = keyIndexesOf(from);
+  const keys = keyIndexesOf(to).map((index, member) => ({ from: item(earlier, member), to: index }));
+  return new FragmentDifference(from, to, [...keys, ...pairs]);
+}
+
+async function* directChanges(
+  ends: Ends,
+  difference: FragmentDifference,
+  policy: KeyPolicy,
+  space: SortSpace,
+): Batches<Change> {
+  const { from, to, pairs, hidden } = ends;
+  const { went, came } = await difference.candidates();
+  if (went.length + came.length === 0) return;
+  const before = new KeyedRows(visibleRows(from, hidden), space, policy.lastWins);
+  const after = new KeyedRows(visibleRows(to, hidden), space, policy.lastWins);
+  const touched = policy.assumesUnique && !policy.lastWins ? undefined : new TouchedKeys(to);
+  const read = (rows: KeyedRows, selections: readonly Selection[], keys?: TouchedKeys): Promise<void> => {
+    const keyIndexes = keyIndexesOf(rows.source.pin);
+    return rows.add(rows.source.selected(selections), keys && ((row) => keys.note(row, keyIndexes)));
+  };
+  await both(read(before, went, touched), read(after, came, touched));
+
+  const namesakes = (await touched?.namesakes(came)) ?? new Map<number, number[]>();
+  if (namesakes.size > 0) await both(read(before, within(from, namesakes)), read(after, within(to, namesakes)));
+  yield* compareRows(before.sorted(), after.sorted(), sameIn(pairs));
+}
+
+/** Lets neither outlive a failure of the other, and reports the earlier version's first. */
+async function both(first: Promise<void>, second: Promise<void>): Promise<void> {
+  for (const outcome of await Promise.allSettled([first, second]))
+    if (outcome.status === "rejected") throw outcome.reason;
+}
+
+function within({ manifest }: TablePin, rows: ReadonlyMap<number, readonly number[]>): Selection[] {
+  const fragments = manifest.fragments.filter(({ id }) => rows.has(id));
+  expect(fragments.length === rows.size, "Lance has a fragment that the manifest lacks");
+  return fragments.map((fragment) => ({ fragment, offsets: Uint32Array.from(rows.get(fragment.id) ?? []).sort() }));
+}
+
+/** A compaction makes the ends differ in every row that it moved. Going around it costs only what really changed. */
+function legsAroundCompactions(history: TableHistory, ends: Ends, rows: number): Ends[] | undefined {
+  const { from, to } = ends;
+  const [first, last] = [from.manifest.version, to.manifest.version];
+  if (rows < (last - first) * ROWS_PER_VERSION || !history.precedes(from, to) || !sameSchema(from, to))
+    return undefined;
+  const hiddenIndexes = [from, to].map(({ type }) =>
+    type.properties.flatMap((p, index) => (ends.hidden.has(p) ? index : [])),
+  );
+  if (hiddenIndexes[0]?.join() !== hiddenIndexes[1]?.join() || ends.pairs.some((pair) => pair.from !== pair.to))
+    return undefined;
+  const leg = (start: TablePin, end: TablePin): Ends => ({
+    ...ends,
+    from: start,
+    to: end,
+    hidden: new Set(
+      [start, end].flatMap(({ type }) => item(hiddenIndexes, 0).map((index) => item(type.properties, index))),
+    ),
+  });
+
+  const legs: Ends[] = [];
+  let start = from;
+  for (let depth = first + 1; depth <= last; depth++) {
+    const [parent, pin] = [history.pinAt(to.branch, depth - 1), history.pinAt(to.branch, depth)];
+    if (parent === undefined || pin?.operation()?.kind !== "rewrite") continue;
+    const usable = [parent, pin].every((end) => sameSchema(from, end) && !end.manifest.opaque);
+    if (!usable || !differenceOf(leg(parent, pin)).isCompaction) continue;
+    legs.push(leg(start, parent));
+    start = pin;
+  }
+  return legs.length === 0 ? undefined : [...legs, leg(start, to)];
+}
+
+function sameSchema(a: TablePin, b: TablePin): boolean {
+  const sameTypes = (): boolean =>
+    a.type.properties.every(({ type }, index) => sameType(type, item(b.type.properties, index).type));
+  return sameFields(a, b) && sameTypes() && a.type.key === b.type.key;
+}

@@ -1,0 +1,88 @@
+import { ADDRESS_TYPE, addressAt, compareAddresses, type StoredRows } from "../../connectors/lance/stored-rows.js";
+import type { Sorter, SortSpace } from "../../feed/changes/sorter.js";
+import { GraphfeedError, quote } from "../../feed/errors.js";
+import { item } from "../../feed/item.js";
+import type { Batches, Property, Row } from "../../feed/source.js";
+import { PinRows } from "./pin-rows.js";
+import type { TablePin } from "./table-pin.js";
+import { entityId, missingKey } from "./table-type.js";
+
+export function keyIndexesOf({ type, state }: TablePin): readonly number[] {
+  if (type.keyIndexes === undefined) throw missingKey(type, state);
+  return type.keyIndexes;
+}
+
+/** The key, and every column that somebody will look at. */
+export function visibleRows(pin: TablePin, hidden: ReadonlySet<Property>): PinRows {
+  const visible = pin.type.properties.flatMap((property, index) => (hidden.has(property) ? [] : index));
+  return new PinRows(pin, [...keyIndexesOf(pin), ...visible]);
+}
+
+/** Sorts rows of one version by id, and leaves one for each. */
+export class KeyedRows {
+  private readonly sorter: Sorter;
+
+  /** With `lastWins`, of several rows with one key the one stored last counts. Otherwise they are refused. */
+  constructor(
+    readonly source: PinRows,
+    private readonly space: SortSpace,
+    private readonly lastWins: boolean,
+  ) {
+    this.sorter = space.sorter([...source.types, ADDRESS_TYPE]);
+  }
+
+  async add(stream: AsyncIterable<StoredRows>, onRow?: (row: Row) => void): Promise<void> {
+    const { pin } = this.source;
+    const keyIndexes = keyIndexesOf(pin);
+    for await (const { columns: read, addresses, start, end } of stream) {
+      const columns = [...read, addresses];
+      for (let at = start; at < end; at++) {
+        const id = entityId(columns, keyIndexes, at);
+        if (id === undefined) throw nullKey(pin);
+        const row = { id, columns, at };
+        this.sorter.copy(row);
+        onRow?.(row);
+      }
+      await this.space.relieve();
+    }
+  }
+
+  async *sorted(): Batches<Row> {
+    const addressOf = ({ columns, at }: Row): ReturnType<typeof addressAt> =>
+      addressAt(item(columns, columns.length - 1), at);
+    let open: Row | undefined;
+    for await (const rows of this.sorter.sorted()) {
+      const closed: Row[] = [];
+      for (const row of rows) {
+        if (open?.id !== row.id) {
+          if (open !== undefined) closed.push(open);
+        } else if (!this.lastWins) {
+          throw duplicateKey(this.source.pin, row.id);
+        } else if (compareAddresses(addressOf(row), addressOf(open)) < 0) {
+          continue;
+        }
+        open = row;
+      }
+      yield closed;
+    }
+    if (open !== undefined) yield [open];
+  }
+}
+
+function duplicateKey({ type, state }: TablePin, id: string): GraphfeedError {
+  return new GraphfeedError(
+    "conflict",
+    `table ${type.name} has several rows with the key ${quote(id)} at ${state}. ` +
+      "Go on with --on-duplicate-key last (on_duplicate_key in a configuration), or choose a key that is unique",
+    { duplicate_key: { type_name: type.name, id, graph_commit_id: state } },
+  );
+}
+
+function nullKey({ type, state }: TablePin): GraphfeedError {
+  return new GraphfeedError(
+    "conflict",
+    `table ${type.name} has a row with a null in its key (${type.key ?? ""}) at ${state}. ` +
+      "Mend or delete the row, then take a new baseline, or diff from before it to after it",
+    { null_key: { type_name: type.name, id: null, graph_commit_id: state } },
+  );
+}

@@ -1,0 +1,96 @@
+import { isSecond } from "../../feed/changes/filter.js";
+import { declaredType } from "../../feed/changes/schema-steps.js";
+import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
+import { item } from "../../feed/item.js";
+import { nameText } from "../../feed/values/value-type.js";
+import { MAIN } from "../../feed/wire.js";
+import type { Loaded, Snapshot } from "../client/api.js";
+import { FORMAT } from "../graph/store/frame.js";
+import { SourceApi } from "../source-api.js";
+import { findTable } from "./find-table.js";
+import { KeptCopy } from "./kept-copy.js";
+import { PinRows } from "./pin-rows.js";
+import { TableSource } from "./table-source.js";
+
+export interface TableOptions {
+  /** The columns that identify a row. By default the declared primary key, or else `id`. */
+  readonly key?: readonly string[] | undefined;
+  /** `fail` (the default), or `last` to take the row that is stored last. */
+  readonly on_duplicate_key?: string | undefined;
+  /** Skips the look-up that finds a second row with a changed row's key. */
+  readonly assume_unique_keys?: boolean | undefined;
+}
+
+export interface TableUse {
+  /** Where one reader of one branch keeps its copy. */
+  readonly copy?: { readonly folder: string; readonly branch: string | undefined; readonly reader: string } | undefined;
+  readonly onFallback?: (() => void) | undefined;
+}
+
+/** A LanceDB table as a read-only graph with one node type. */
+export class LocalTable extends SourceApi<TableSource> {
+  static async open(
+    database: string,
+    table: string | undefined,
+    options: TableOptions = {},
+    use: TableUse = {},
+  ): Promise<LocalTable> {
+    const { key } = options;
+    if (key?.length === 0) throw badRequest("a key names at least one column");
+    const repeated = key?.find((name, index) => key.indexOf(name) !== index);
+    if (repeated !== undefined) throw badRequest(`the key names ${quote(repeated)} twice`);
+    const policy = {
+      lastWins: isSecond("on_duplicate_key", options.on_duplicate_key, "fail", "last"),
+      assumesUnique: options.assume_unique_keys === true,
+    };
+    const { root, name } = findTable(database, table);
+    const place = { root, name, key, copy: undefined };
+    const source = new TableSource(place, policy, use.onFallback);
+    if (use.copy === undefined) return new LocalTable(source, { schema_changes: "emit" });
+
+    const { folder, branch = MAIN, reader } = use.copy;
+    // A mistyped branch or key must not claim the folder.
+    (await source.head(branch)).key?.();
+    const copy = await KeptCopy.open(folder, { table: name, branch, reader }, root);
+    return new LocalTable(new TableSource({ ...place, copy }, policy, use.onFallback), {
+      schema_changes: "emit",
+      on_gap: "coalesce",
+    });
+  }
+
+  load(): Promise<Loaded> {
+    return Promise.reject(readOnly());
+  }
+
+  async snapshot(branch = MAIN): Promise<Snapshot> {
+    const { commit } = await this.source.head(branch);
+    const pin = item(commit.pins, 0);
+    const dataset = {
+      entity_kind: pin.type.kind,
+      type_name: pin.type.name,
+      dataset_path: `${pin.type.name}.lance`,
+      published_dataset_version: commit.depth,
+      native_dataset_branch: branch === MAIN ? null : branch,
+      entity_count: await new PinRows(pin, []).count(),
+    };
+    return {
+      graph_branch: branch,
+      graph_manifest_version: commit.depth,
+      internal_schema_version: FORMAT,
+      datasets: [dataset],
+    };
+  }
+
+  /** In the manner of a `.pg` schema. */
+  async schema(): Promise<{ schema_source: string }> {
+    const { type } = item((await this.source.head(MAIN)).commit.pins, 0);
+    const lines = type.properties.map((property) => `  ${nameText(property.name)}: ${declaredType(property)}\n`);
+    return {
+      schema_source: `node ${nameText(type.name)} {\n${lines.join("")}  @key(${type.keyNames.map(nameText).join(", ")})\n}\n`,
+    };
+  }
+}
+
+export function readOnly(): GraphfeedError {
+  return new GraphfeedError("method_not_allowed", "a LanceDB table is read-only here; write to it with LanceDB");
+}

@@ -1,0 +1,38 @@
+/** Sets of row offsets, as rising arrays. */
+
+export const NO_ROWS = new Uint32Array(0);
+
+export function allBut(count: number, left: Uint32Array): Uint32Array {
+  const offsets = new Uint32Array(count - left.length);
+  for (let offset = 0, skipped = 0; offset < count; offset++) {
+    if (left[skipped] === offset) skipped++;
+    else offsets[offset - skipped] = offset;
+  }
+  return offsets;
+}
+
+export function without(offsets: Uint32Array, left: Uint32Array): Uint32Array {
+  let at = 0;
+  return offsets.filter((offset) => {
+    while ((left[at] ?? Infinity) < offset) at++;
+    return left[at] !== offset;
+  });
+}
+
+export function union(a: Uint32Array, b: Uint32Array): Uint32Array {
+  const more = without(b, a);
+  const both = new Uint32Array(a.length + more.length);
+  both.set(a);
+  both.set(more, a.length);
+  return both.sort();
+}
+
+export function includes(offsets: Uint32Array, offset: number): boolean {
+  let [low, high] = [0, offsets.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((offsets[middle] ?? Infinity) < offset) low = middle + 1;
+    else high = middle;
+  }
+  return offsets[low] === offset;
+}

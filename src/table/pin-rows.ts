@@ -1,0 +1,147 @@
+import { type Fragment, liveRows } from "../../connectors/lance/format/fragments.js";
+import { expect } from "../../connectors/lance/format/malformed.js";
+import { type Address, addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
+import { VersionReader } from "../../connectors/lance/version-reader.js";
+import { badRequest, quote } from "../../feed/errors.js";
+import { item } from "../../feed/item.js";
+import { nullColumn } from "../../feed/values/column.js";
+import { NULL, type ValueType } from "../../feed/values/value-type.js";
+import { allBut } from "./offsets.js";
+import { readFailure, type TablePin } from "./table-pin.js";
+
+/** Scanning a row costs less than an eighth of fetching it by address, but a scan has more to set up. */
+const SCAN_SHARE = 8;
+const SCAN_LEAST_ROWS = 512;
+const PENDING_ROWS = 8192;
+
+/** Live rows of one fragment. Without `offsets`, all of them. */
+export interface Selection {
+  readonly fragment: Fragment;
+  readonly offsets?: Uint32Array;
+}
+
+export function rowsIn(selections: readonly Selection[]): number {
+  return selections.reduce((sum, { fragment, offsets }) => sum + (offsets?.length ?? liveRows(fragment)), 0);
+}
+
+export function deletedRows(pin: TablePin, fragment: Fragment): Promise<Uint32Array> {
+  return pin.handles.folder.deleted(pin.manifest, fragment).catch((error: unknown) => {
+    throw readFailure(pin, error);
+  });
+}
+
+/** Some columns of one version. Each comes at its property's position, with null columns for those that are not read. */
+export class PinRows {
+  readonly types: readonly ValueType[];
+  private readonly reader: VersionReader;
+  private readonly wanted: readonly number[];
+
+  constructor(
+    readonly pin: TablePin,
+    wanted: Iterable<number>,
+  ) {
+    const { type, handles, manifest } = pin;
+    this.wanted = [...new Set(wanted)];
+    const columns = this.wanted.map((index) => {
+      const column = item(type.columns, index);
+      if (column.type !== undefined && !column.name.includes("`")) return { ...column, type: column.type };
+      const cause =
+        column.type === undefined ? "its type is not supported" : "Lance cannot select a name with a backtick";
+      throw badRequest(
+        `column ${quote(column.name)} cannot be read, because ${cause}; exclude ${quote(`${type.name}.${column.name}`)}`,
+      );
+    });
+    this.types = type.properties.map((property, index) => (this.wanted.includes(index) ? property.type : NULL));
+    this.reader = new VersionReader(handles, manifest, columns);
+  }
+
+  /** As Lance scans it, whatever the manifest seems to say. */
+  all(): AsyncGenerator<StoredRows> {
+    return this.placed(this.reader.scan());
+  }
+
+  matching(literals: ReadonlyMap<string, readonly string[]>): AsyncGenerator<StoredRows> {
+    return this.placed(this.reader.matching(literals));
+  }
+
+  /** Exactly these rows in this order, or a failure. */
+  selected(selections: readonly Selection[]): AsyncGenerator<StoredRows> {
+    return this.placed(this.select(selections));
+  }
+
+  count(): Promise<number> {
+    return this.reader.count().catch((error: unknown) => {
+      throw readFailure(this.pin, error);
+    });
+  }
+
+  private async *select(selections: readonly Selection[]): AsyncGenerator<StoredRows> {
+    let pending: Address[] = [];
+    for (const { fragment, offsets: chosen } of selections) {
+      const offsets = chosen ?? allBut(fragment.physicalRows, await deletedRows(this.pin, fragment));
+      const scans = offsets.length >= SCAN_LEAST_ROWS && offsets.length * SCAN_SHARE >= liveRows(fragment);
+      if (scans || pending.length >= PENDING_ROWS) {
+        yield* this.take(pending);
+        pending = [];
+      }
+      if (scans) yield* this.scan(fragment, offsets);
+      else for (const offset of offsets) pending.push({ fragment: fragment.id, offset });
+    }
+    yield* this.take(pending);
+  }
+
+  private async *take(addresses: readonly Address[]): AsyncGenerator<StoredRows> {
+    if (addresses.length === 0) return;
+    let taken = 0;
+    for await (const rows of this.reader.take(addresses)) {
+      for (let at = rows.start; at < rows.end; at++) {
+        const [found, wanted] = [addressAt(rows.addresses, at), addresses[taken++]];
+        expect(
+          found.fragment === wanted?.fragment && found.offset === wanted.offset,
+          "Lance gave another row than was asked for",
+        );
+      }
+      yield rows;
+    }
+    expect(taken === addresses.length, "Lance lacks a row that the manifest has");
+  }
+
+  private async *scan(fragment: Fragment, offsets: Uint32Array): AsyncGenerator<StoredRows> {
+    const before = this.pin.manifest.fragments.filter(({ id }) => id < fragment.id);
+    let taken = 0;
+    for await (const rows of this.reader.scan(
+      rowsIn(before.map((other) => ({ fragment: other }))),
+      liveRows(fragment),
+    )) {
+      let start = rows.start;
+      for (let at = start; at <= rows.end; at++) {
+        const found = at < rows.end ? addressAt(rows.addresses, at) : undefined;
+        expect(found === undefined || found.fragment === fragment.id, "Lance counts rows otherwise than the manifest");
+        if (found !== undefined && found.offset === offsets[taken]) {
+          taken++;
+          continue;
+        }
+        if (at > start) yield { ...rows, start, end: at };
+        start = at + 1;
+      }
+    }
+    expect(taken === offsets.length, "Lance lacks a row that the manifest has");
+  }
+
+  private async *placed(stream: AsyncIterable<StoredRows>): AsyncGenerator<StoredRows> {
+    let read: StoredRows["columns"] | undefined;
+    let columns: StoredRows["columns"] = [];
+    try {
+      for await (const rows of stream) {
+        if (rows.columns !== read) {
+          const unread = nullColumn(NULL, rows.addresses.length);
+          columns = this.types.map((_, index) => rows.columns[this.wanted.indexOf(index)] ?? unread);
+          read = rows.columns;
+        }
+        yield { ...rows, columns };
+      }
+    } catch (error) {
+      throw readFailure(this.pin, error);
+    }
+  }
+}

@@ -1,0 +1,43 @@
+import { BlobTooLarge, MAX_BLOB_BYTES } from "../../connectors/lance/blobs.js";
+import { isMissingFile } from "../../connectors/lance/datasets.js";
+import type { Manifest } from "../../connectors/lance/format/manifest.js";
+import type { Operation } from "../../connectors/lance/format/transaction.js";
+import type { TableHandles } from "../../connectors/lance/table-handles.js";
+import { isErrno } from "../../connectors/objects/durable-files.js";
+import { isTransient } from "../../connectors/objects/transient.js";
+import { GraphfeedError, messageOf, overLimit, quote } from "../../feed/errors.js";
+import { type Pin, Unretained } from "../../feed/source.js";
+import type { TableType } from "./table-type.js";
+
+/** One version of a table. Its state is its commit's id. */
+export interface TablePin extends Pin {
+  readonly type: TableType;
+  readonly branch: string;
+  readonly manifest: Manifest;
+  /** On the table, or on the copy that is kept of this version. */
+  readonly handles: TableHandles;
+  /** What made it, if that is stored. */
+  operation(): Operation | undefined;
+}
+
+/** Says what a failure to read a version means. Only a file that is absent is a gap. */
+export function readFailure(pin: TablePin, error: unknown): unknown {
+  if (error instanceof GraphfeedError) return error;
+  pin.handles.forget();
+  if (error instanceof Unretained || isErrno(error, "ENOENT") || isMissingFile(error))
+    return new Unretained(`a file of ${pin.state} is gone`, { cause: error }, pin.state);
+  if (!(error instanceof BlobTooLarge)) return unreadable(`${pin.state} of table ${pin.type.name}`, error);
+  const message = `a value of column ${quote(error.column)} at ${pin.state} is larger than ${MAX_BLOB_BYTES >> 20} MiB; exclude the column`;
+  return overLimit(message, "blob_bytes", MAX_BLOB_BYTES, error.bytes);
+}
+
+/** The cause may name files. It reaches logs and the command line, but no HTTP answer. */
+export function unreadable(what: string, cause: unknown): GraphfeedError {
+  if (isTransient(cause))
+    return new GraphfeedError("service_unavailable", `${what} cannot be read just now`, {}, { cause });
+  const denied = isErrno(cause, "EACCES", "EPERM") || /permission denied/i.test(messageOf(cause));
+  const reason = denied
+    ? "permission is denied"
+    : "a file is damaged, or uses a feature of Lance that this graphfeed lacks";
+  return new GraphfeedError("internal", `${what} cannot be read: ${reason}`, {}, { cause });
+}

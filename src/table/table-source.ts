@@ -1,0 +1,149 @@
+import { Malformed } from "../../connectors/lance/format/malformed.js";
+import { mapBatches } from "../../feed/changes/merge.js";
+import type { SortSpace } from "../../feed/changes/sorter.js";
+import { GraphfeedError, hasCode } from "../../feed/errors.js";
+import {
+  type Batches,
+  type Change,
+  type Commit,
+  type Head,
+  type Interval,
+  type Property,
+  type PropertyMatch,
+  type Row,
+  type Source,
+  Unretained,
+} from "../../feed/source.js";
+import { MAIN } from "../../feed/wire.js";
+import { type Ends, fastWays, type KeyPolicy } from "./derive.js";
+import { KeyedRows, visibleRows } from "./keyed-rows.js";
+import { matchColumns } from "./match-columns.js";
+import { Result, Results } from "./results.js";
+import { type TableCommit, TableHistory, type TablePlace } from "./table-history.js";
+import { readFailure, type TablePin, unreadable } from "./table-pin.js";
+import { missingKey } from "./table-type.js";
+
+const NOTHING_HIDDEN: ReadonlySet<Property> = new Set();
+
+/** Someone else's table as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
+export class TableSource implements Source {
+  private readonly history: TableHistory;
+  private readonly results = new Results();
+
+  /** `onFallback` is called when two versions have to be compared in full. */
+  constructor(
+    private readonly place: TablePlace,
+    private readonly policy: KeyPolicy,
+    private readonly onFallback?: () => void,
+  ) {
+    this.history = new TableHistory(place);
+  }
+
+  head(branch: string): Promise<Omit<Head, "commit"> & { commit: TableCommit }> {
+    return this.reading(() => {
+      const { life, commit, pin } = this.history.head(branch);
+      // A table has no identity of its own. One that is made again is told by the fingerprints in its commit ids.
+      const source = `lance table ${this.place.name}`;
+      return { source, branch, life, key: () => JSON.stringify(this.keyNames(pin)), commit };
+    });
+  }
+
+  commit(id: string, branch = MAIN): Promise<TableCommit | undefined> {
+    return this.reading(() => this.history.named(id, branch));
+  }
+
+  ancestor(commit: Commit, depth: number): Promise<TableCommit> {
+    return this.reading(() => this.history.commitAt(commit.branch, depth));
+  }
+
+  retained(tip: Commit): Promise<number[]> {
+    return this.reading(() => this.history.retained(tip.branch, tip.depth));
+  }
+
+  match(from: TablePin, to: TablePin): Promise<PropertyMatch> {
+    return this.reading(() => matchColumns(this.history, from, to));
+  }
+
+  async *rows(pin: TablePin, floor: string, hidden = NOTHING_HIDDEN): Batches<Row> {
+    const source = visibleRows(pin, hidden);
+    const { lastWins } = this.policy;
+    async function* inserts(space: SortSpace): Batches<Change> {
+      const rows = new KeyedRows(source, space, lastWins);
+      await rows.add(source.all());
+      yield* mapBatches(rows.sorted(), (row) => ({ id: row.id, before: undefined, after: row }));
+    }
+    const changes = await this.results.read(sideKey(pin, hidden), floor, () => Result.of([[], source.types], inserts));
+    if (changes !== undefined) yield* mapBatches(changes, (change) => change.after);
+  }
+
+  async changes(
+    older: TableCommit,
+    newer: TableCommit,
+    interval: Interval,
+    floor: string,
+  ): Promise<Batches<Change> | undefined> {
+    const [[from], [to]] = [older.pins, newer.pins];
+    if (from === undefined || to === undefined) return undefined;
+    const { pairs, hidden } = interval;
+    const key = [sideKey(from, hidden), sideKey(to, hidden), JSON.stringify(pairs)].join(" ");
+    return this.results.read(key, floor, () => this.derive({ from, to, pairs, hidden }));
+  }
+
+  async hold(commit: TableCommit): Promise<TableCommit> {
+    const { copy } = this.place;
+    const [pin] = commit.pins;
+    if (copy === undefined || commit.origin) return commit;
+    if (pin !== undefined) {
+      await copy
+        .hold(pin, (depth) => this.history.liveFingerprint(copy.branch, depth))
+        .catch((error: unknown) => {
+          throw readFailure(pin, error);
+        });
+      const kept = await this.ancestor(commit, commit.depth);
+      if (kept.id === commit.id) return kept;
+    }
+    throw new Unretained(`${commit.id} is past the source's retention`);
+  }
+
+  async release(depth: number): Promise<void> {
+    await this.place.copy?.release(depth);
+  }
+
+  private async derive(ends: Ends): Promise<Result | undefined> {
+    const types = [visibleRows(ends.from, ends.hidden).types, visibleRows(ends.to, ends.hidden).types] as const;
+    const ways = await this.reading(() => fastWays(this.history, ends, this.policy));
+    for (const [index, way] of ways.entries()) {
+      try {
+        return await Result.of(types, way);
+      } catch (error) {
+        // All but the last way read versions between the ends, whose gaps and duplicates are of no account.
+        const between = index < ways.length - 1 && (error instanceof Unretained || hasCode(error, "conflict"));
+        if (!between && !(error instanceof Malformed) && !hasCode(error, "internal")) throw error;
+      }
+    }
+    this.onFallback?.();
+    return undefined;
+  }
+
+  /** When the newest version has lost the key, what came before it can still be read. */
+  private keyNames(head: TablePin): readonly string[] {
+    if (head.type.keyIndexes !== undefined) return head.type.keyNames;
+    const [oldest = 0] = this.history.retained(head.branch, head.manifest.version);
+    const type = this.history.pinAt(head.branch, oldest)?.type;
+    if (type?.keyIndexes === undefined) throw missingKey(head.type, head.state);
+    return type.keyNames;
+  }
+
+  // eslint-disable-next-line @typescript-eslint/require-await -- failures must reject
+  private async reading<T>(read: () => T): Promise<T> {
+    try {
+      return read();
+    } catch (error) {
+      throw error instanceof GraphfeedError ? error : unreadable(`the history of table ${this.place.name}`, error);
+    }
+  }
+}
+
+function sideKey({ state, type }: TablePin, hidden: ReadonlySet<Property>): string {
+  return `${state}/${type.properties.flatMap((property, index) => (hidden.has(property) ? index : [])).join()}`;
+}

@@ -1,0 +1,21 @@
+import { describe, it } from "vitest";
+
+/** A suite that needs tools. Without them it is skipped, except in CI, where a skip would pass unseen. */
+export function describeNeeding(missing: string[], name: string, suite: () => void): void {
+  if (missing.length === 0) {
+    describe(name, suite);
+    return;
+  }
+  const reason = `needs ${missing.join(" and ")}`;
+  if (process.env.CI === "true") {
+    describe(name, () => {
+      it("has its tools", () => {
+        throw new Error(`${name} ${reason}`);
+      });
+    });
+    return;
+  }
+  // The default reporter prints neither the names of skipped suites nor their console output.
+  process.stderr.write(`Skipped "${name}": ${reason}\n`);
+  describe.skip(`${name} (${reason})`, suite);
+}

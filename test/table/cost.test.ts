@@ -1,0 +1,129 @@
+/** Cost is counted in the cells that Lance hands over and the folders that are listed. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterEach, describe, expect, it, vi } from "vitest";
+import { TableFolder } from "../../connectors/lance/table-folder.js";
+import { VersionReader } from "../../connectors/lance/version-reader.js";
+import { parseExact, replay, stateOf, textOf } from "../support/replay.js";
+import { arrow, arrowTable, brief, docs, feedOf, lancedb, newTable, range } from "../support/tables.js";
+
+afterEach(() => vi.restoreAllMocks());
+
+/** Rows read, by column. */
+async function reading(call) {
+  const rows = {};
+  const read = VersionReader.prototype.read;
+  const spy = vi.spyOn(VersionReader.prototype, "read").mockImplementation(async function* (...args) {
+    for await (const batch of read.apply(this, args)) {
+      for (const { name } of this.columns) rows[name] = (rows[name] ?? 0) + batch.end - batch.start;
+      yield batch;
+    }
+  });
+  const result = await call();
+  spy.mockRestore();
+  return { rows, result };
+}
+
+const WIDE = { id: "int", text: "text", vec: "vec" };
+const wide = (ids, text = "a") => ids.map((id) => ({ id, text, vec: [id, 1] }));
+
+describe("a table's cost", () => {
+  it("follows the change, with one more look at the keys unless they are assumed unique", async () => {
+    const { owner, upsert, open } = await newTable(docs(range(20_000)));
+    await upsert(docs([5, 19_000, 30_000], "b"));
+    await owner.delete("id = 7");
+    const poll = async (options) =>
+      (await reading(async () => feedOf(await open(options), { start: "after:v1" }))).rows;
+    expect(await poll({ assume_unique_keys: true })).toEqual({ id: 6, text: 6 });
+    expect(await poll({})).toEqual({ id: 9, text: 6 });
+  });
+
+  it("is nothing for a compaction, an index, a rename, a drop or a column of nulls", async () => {
+    const { owner, add, open } = await newTable(wide(range(2000)), WIDE);
+    await add(wide([2000]));
+    await owner.optimize();
+    await owner.createIndex("id", { config: lancedb.Index.btree() });
+    await owner.alterColumns([{ path: "text", rename: "body" }]);
+    await owner.dropColumns(["vec"]);
+    await owner.addColumns([{ name: "note", valueSql: "CAST(NULL AS STRING)" }]);
+    const { rows, result } = await reading(async () => feedOf(await open(), { start: "after:v2" }));
+    expect([rows, result.changes, result.blocks.length]).toEqual([{}, [], 6]);
+  });
+
+  it("follows the change in a diff across a compaction", async () => {
+    const { owner, upsert, open } = await newTable(docs(range(20_000)));
+    await upsert(docs([1, 2], "b"));
+    await owner.optimize();
+    await upsert([...docs([2]), ...docs([3], "c")]);
+    const { rows, result } = await reading(async () => (await open()).diff({ from: "v1", to: "main" }));
+    expect([rows.text, brief(result.changes)]).toEqual([8, ["update 1", "update 3"]]);
+  });
+
+  it("lets a diff pass over duplicates that lie between its ends", async () => {
+    const { owner, add, open } = await newTable(docs(range(20_000)));
+    await add(docs([1], "twin"));
+    await owner.optimize();
+    await owner.delete("text = 'twin' OR id = 2");
+    expect(brief((await (await open()).diff({ from: "v1", to: "main" })).changes)).toEqual(["delete 2"]);
+  });
+
+  it("leaves the other columns unread when one is written anew for a whole fragment", async () => {
+    const { owner, open } = await newTable(wide(range(5000)), WIDE);
+    await owner.createIndex("id", { config: lancedb.Index.btree() });
+    await owner
+      .mergeInsert("id")
+      .whenMatchedUpdateAll()
+      .execute(arrowTable({ id: "int", text: "text" }, docs([4], "b")));
+    const { rows, result } = await reading(async () => (await open()).commitChanges("v3", {}));
+    expect([rows.text > 5000, rows.vec, brief(result.changes)]).toEqual([true, 2, ["update 4"]]);
+  });
+
+  it("leaves an excluded column unread, also when it is backfilled", async () => {
+    const { owner, open } = await newTable(docs(range(2000)));
+    await owner.addColumns([{ name: "embedding", valueSql: "id * 2" }]);
+    await owner.delete("id = 1");
+    const { rows, result } = await reading(async () =>
+      feedOf(await open(), { start: "after:v1", exclude: ["docs.embedding"] }),
+    );
+    expect([rows, brief(result.changes)]).toEqual([{ id: 1, text: 1 }, ["delete 1"]]);
+  });
+
+  it("is one pass for any number of pages, through a sort that spills", async () => {
+    const count = 40_000;
+    const rowsOf = (mark) =>
+      new arrow.Table({
+        id: arrow.vectorFromArray(
+          range(count).map((n) => (n * 7919) % count),
+          new arrow.Int32(),
+        ),
+        text: arrow.vectorFromArray(
+          range(count).map((n) => `${n % 4 === 0 ? mark : ""}${n}`.padEnd(500)),
+          new arrow.Utf8(),
+        ),
+      });
+    const { owner, open } = await newTable(docs([0]));
+    await owner.add(rowsOf("a"), { mode: "overwrite" });
+    const table = await open();
+    const before = stateOf(await textOf(await table.export({})));
+    await owner.add(rowsOf("b").slice(1), { mode: "overwrite" });
+    const { rows, result } = await reading(() => feedOf(table, { start: "after:v2", limit: 500 }));
+    expect([rows.text, result.pages, result.changes.length]).toEqual([2 * count - 1, 20, count / 4]);
+    expect(replay(before, result.changes.map(parseExact))).toEqual(stateOf(await textOf(await table.export({}))));
+  });
+
+  it("is no new listing while nothing changes", async () => {
+    const { root, add } = await newTable(docs([1]));
+    const folder = new TableFolder(root);
+    const now = vi.spyOn(performance, "now");
+    const at = (milliseconds) => now.mockReturnValue(milliseconds) && folder.versions();
+    await sleep(30);
+    const [early, unsettled, settled, idle, stale] = [0, 10, 40, 900, 1100].map(at);
+    expect([unsettled === early, settled === unsettled, idle === settled, stale === idle]).toEqual([
+      false,
+      false,
+      true,
+      false,
+    ]);
+    await add(docs([2]));
+    expect(at(1101)).toEqual([1, 2]);
+  });
+});
