@@ -11,6 +11,8 @@ export interface Result {
   readonly measured: string;
   readonly target: string;
   readonly met: boolean;
+  /** Targets are for a warm process. This is shown beside one, and does not fail the run. */
+  readonly cold?: boolean;
 }
 
 export type Benchmark = (folder: string) => AsyncIterable<Result>;

@@ -16,6 +16,7 @@ export class Owner {
       throw new Error("the table benchmarks need pylance and DuckDB: run test/rig/fetch-pylance.sh");
     this.child = spawn(PYTHON, ["-I", fileURLToPath(new URL("bench/owner.py", ROOT))], {
       stdio: ["pipe", "pipe", "inherit"],
+      env: { ...process.env, LANCE_LOG: "error" },
     });
     this.answers = createInterface({ input: this.child.stdout })[Symbol.asyncIterator]();
   }

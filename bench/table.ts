@@ -9,8 +9,9 @@ import { Owner } from "./owner.js";
 import { edit, jsonl, person, scattered } from "./people.js";
 
 const ROWS = 1_000_000;
-const WARM_UP = 8;
-const ROUNDS = 21;
+/** A reader asks Lance about keys for its first versions, and later knows them. The very first loads Lance. */
+const EARLY = [1, 8] as const;
+const LATE = [45, 76] as const;
 const COMPACTIONS = 5;
 const IDLE_POLLS = 3000;
 
@@ -30,7 +31,8 @@ export const tableBenchmark: Benchmark = async function* (folder) {
     least,
     name,
     table: await LocalTable.open(folder, name, { key: ["key"], assume_unique_keys }),
-    timings: new Timings(),
+    early: new Timings(),
+    late: new Timings(),
   });
   const assuming = await reader("unique keys assumed", 40, "plain", true);
   const readers = [
@@ -38,14 +40,15 @@ export const tableBenchmark: Benchmark = async function* (folder) {
     assuming,
     await reader("neither", 5, "plain", false),
   ];
-  const duckdb = new Timings();
+  const duckdb = { early: new Timings(), late: new Timings() };
   const commit = async (round: number, name: string): Promise<number> => {
     const { puts, deletes } = edit(round, ROWS);
     return owner.call<number>("edit", root(name), puts, deletes);
   };
 
-  for (let round = 0; round < WARM_UP + ROUNDS; round++) {
-    const counted = (timings: Timings): Timings => (round < WARM_UP ? new Timings() : timings);
+  for (let round = 0; round < LATE[1]; round++) {
+    const counted = ({ early, late }: Phases): Timings =>
+      round >= LATE[0] ? late : round >= EARLY[0] && round < EARLY[1] ? early : new Timings();
     const versions = new Map([
       ["plain", await commit(round, "plain")],
       ["indexed", await commit(round, "indexed")],
@@ -57,34 +60,40 @@ export const tableBenchmark: Benchmark = async function* (folder) {
     );
     counted(duckdb).add(joined.milliseconds);
     deepStrictEqual(joined.ids.length, 100);
-    for (const { name, table, timings } of readers) {
-      const { changes } = await counted(timings).time(() => table.commitChanges(`v${versions.get(name) ?? 0}`, {}));
+    for (const { name, table, ...phases } of readers) {
+      const { changes } = await counted(phases).time(() => table.commitChanges(`v${versions.get(name) ?? 0}`, {}));
       deepStrictEqual(
         changes.map((change) => (JSON.parse(change) as { id: string }).id),
         joined.ids,
       );
     }
   }
-  for (const { work, least, timings } of readers)
-    yield faster(`A 100-row version of a 1M-row table against DuckDB's join, with ${work}`, least, timings, duckdb);
+  for (const { work, least, early, late } of readers) {
+    yield faster(`A 100-row version of a 1M-row table against DuckDB's join, with ${work}`, least, late, duckdb.late);
+    yield { ...faster("The same for the first versions that a process reads", least, early, duckdb.early), cold: true };
+  }
 
   const compactions = new Timings();
   for (let round = 0; round < COMPACTIONS; round++) {
-    await commit(WARM_UP + ROUNDS + round, "plain");
+    await commit(LATE[1] + round, "plain");
     const version = await owner.call<number>("compact", root("plain"));
     const table = readers.at(-1)?.table ?? assuming.table;
     deepStrictEqual((await compactions.time(() => table.commitChanges(`v${version}`, {}))).changes, []);
   }
-  yield atMost("A compaction of all 1M rows, against the cheapest of those", 1, compactions, assuming.timings);
+  yield atMost("A compaction of all 1M rows, against the cheapest of those", 1, compactions, assuming.late);
   owner.close();
 };
 
-interface Reader {
+interface Phases {
+  readonly early: Timings;
+  readonly late: Timings;
+}
+
+interface Reader extends Phases {
   readonly work: string;
   readonly least: number;
   readonly name: string;
   readonly table: LocalTable;
-  readonly timings: Timings;
 }
 
 export const idleBenchmark: Benchmark = async function* (folder) {

@@ -1,6 +1,5 @@
 /** The files of someone else's Lance table. Nothing here writes. */
 import { type BigIntStats, readdirSync, readFileSync, statSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { LRUCache } from "lru-cache";
@@ -31,6 +30,10 @@ export class TableFolder {
   /** Counts the times that a manifest which had been read was found removed or replaced. */
   upheavals = 0;
   private listing: Listing | undefined;
+  private readonly deletions = new LRUCache<string, Uint32Array>({
+    maxSize: 16 << 20,
+    sizeCalculation: (offsets) => 256 + offsets.byteLength,
+  });
   private readonly soundDeletions = new LRUCache<string, true>({ maxSize: 1 << 16, sizeCalculation: () => 1 });
   private readonly manifests = new LRUCache<number, { stamp: string; manifest: Manifest }>({
     maxSize: MANIFEST_CACHE_BYTES,
@@ -103,19 +106,21 @@ export class TableFolder {
   }
 
   /** The offsets of a fragment's deleted rows, rising. */
-  async deleted(manifest: Manifest, { deletions, physicalRows }: Fragment): Promise<Uint32Array> {
+  deleted(manifest: Manifest, { deletions, physicalRows }: Fragment): Uint32Array {
     if (deletions === undefined) return new Uint32Array(0);
-    const offsets = readDeletions(deletions, await readFile(this.pathOf(manifest, deletions)), physicalRows);
+    const key = `${deletions.name} ${deletions.count} ${physicalRows}`;
+    const offsets =
+      this.deletions.get(key) ?? readDeletions(deletions, readFileSync(this.pathOf(manifest, deletions)), physicalRows);
+    this.deletions.set(key, offsets);
     this.soundDeletions.set(deletions.name, true);
     return offsets;
   }
 
   /** Lance allocates whatever size a damaged Arrow file names, and that kills the process. So it sees only sound ones. */
-  async checkDeletions(manifest: Manifest, fragments: readonly Fragment[]): Promise<void> {
-    for (const fragment of fragments) {
-      const { deletions } = fragment;
+  checkDeletions(manifest: Manifest): void {
+    for (const { deletions } of manifest.fragments) {
       if (deletions?.encoding !== "arrow" || this.soundDeletions.has(deletions.name)) continue;
-      checkArrowDeletions(await readFile(this.pathOf(manifest, deletions)));
+      checkArrowDeletions(readFileSync(this.pathOf(manifest, deletions)));
       this.soundDeletions.set(deletions.name, true);
     }
   }

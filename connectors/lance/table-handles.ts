@@ -35,7 +35,9 @@ export class TableHandles {
     this.tables.clear();
   }
 
-  private async checkOut({ version, fingerprint }: Manifest): Promise<Table> {
+  private async checkOut(manifest: Manifest): Promise<Table> {
+    const { version, fingerprint } = manifest;
+    this.folder.checkDeletions(manifest);
     const connection = await (this.connection ??= connectTo(dirname(this.tableRoot)));
     const table = await connection.openTable(basename(this.tableRoot, ".lance"), undefined, {
       version,

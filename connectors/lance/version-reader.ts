@@ -16,7 +16,6 @@ const WINDOW_BYTES = 8 << 20;
 const FIRST_WINDOW_ROWS = 1024;
 const WINDOW_ROWS = 65_536;
 const TAKE_ROWS = 1024;
-const BATCH_ROWS = 4096;
 
 /** How Lance's own iterator gets its batches, before it hands them to apache-arrow. */
 interface RawQuery {
@@ -62,7 +61,7 @@ export class VersionReader {
     const stored = storedRowBytes(fragments);
     for (let start = 0; start < addresses.length;) {
       const part = addresses.slice(start, (start += this.rowsIn(TAKE_ROWS, stored)));
-      yield* this.read((query) => query.where(`_rowaddr IN (${part.map(addressText).join(",")})`), fragments);
+      yield* this.read((query) => query.where(`_rowaddr IN (${part.map(addressText).join(",")})`));
     }
   }
 
@@ -73,7 +72,6 @@ export class VersionReader {
   }
 
   async count(): Promise<number> {
-    await this.handles.folder.checkDeletions(this.manifest, this.manifest.fragments);
     return (await this.handles.open(this.manifest)).countRows();
   }
 
@@ -81,13 +79,8 @@ export class VersionReader {
     return Math.max(1, Math.min(most, Math.floor(WINDOW_BYTES / Math.max(rowBytes, this.rowBytes))));
   }
 
-  /** `fragments` are those that Lance may look at. */
-  private async *read(
-    narrow: (query: Query) => Query,
-    fragments = this.manifest.fragments,
-  ): AsyncGenerator<StoredRows> {
+  private async *read(narrow: (query: Query) => Query): AsyncGenerator<StoredRows> {
     const { columns, manifest, handles } = this;
-    await handles.folder.checkDeletions(manifest, fragments);
     const table = await handles.open(manifest);
     const names = [...columns.map(({ name }) => quoted(name)), "_rowaddr"];
     const types = [...columns.map((column) => blobPlaceType(column) ?? column.type), ADDRESS_TYPE];
@@ -99,7 +92,7 @@ export class VersionReader {
     const blobs: BlobReader = { table, folder: handles.folder, manifest, columns };
     // Rows that wait in a write-ahead log belong to no version yet.
     const query = narrow(table.query().select(names).useLsm(false)) as unknown as RawQuery;
-    const stream = await query.nativeExecute({ maxBatchLength: this.rowsIn(BATCH_ROWS) });
+    const stream = await query.nativeExecute({ maxBatchLength: this.rowsIn(WINDOW_ROWS) });
     for (let file = await stream.next(); file !== null; file = await stream.next()) {
       const ipc = file;
       for (const read of decoding("Lance's answer", () => readIpc(ipc, types))) {

@@ -45,8 +45,13 @@ export class FragmentDifference {
         continue;
       }
       earlier.delete(after.id);
-      const suspects = filesText(from, before) === filesText(to, after) ? renumbered : pairs;
-      const moved = suspects.filter((pair) => storage(from, before, pair.from) !== storage(to, after, pair.to));
+      const sameFiles =
+        (before === after && after.files.every(({ base }) => base === undefined)) ||
+        filesText(from, before) === filesText(to, after);
+      const suspects = sameFiles ? renumbered : pairs;
+      const moved = suspects.filter(
+        (pair) => columnStorage(from, before, pair.from) !== columnStorage(to, after, pair.to),
+      );
       if (moved.length > 0 || before.deletions?.name !== after.deletions?.name)
         this.edits.push({ before, after, moved });
     }
@@ -81,7 +86,7 @@ export class FragmentDifference {
     const { from, to } = this;
     const edits = [];
     for (const edit of this.edits) {
-      const [was, now] = await Promise.all([deletedRows(from, edit.before), deletedRows(to, edit.after)]);
+      const [was, now] = [deletedRows(from, edit.before), deletedRows(to, edit.after)];
       const staying = edit.moved.length === 0 ? NO_ROWS : allBut(edit.after.physicalRows, union(was, now));
       edits.push({ ...edit, deleted: without(now, was), revived: without(was, now), staying });
     }
@@ -145,7 +150,7 @@ export class FragmentDifference {
 }
 
 /** Overwrite and restore reuse fragment ids, so only the files say whether cells are the same. */
-function storage(pin: TablePin, fragment: Fragment, index: number | undefined): string {
+export function columnStorage(pin: TablePin, fragment: Fragment, index: number | undefined): string {
   if (index === undefined) return "";
   const { fieldIds } = item(pin.type.columns, index);
   const places = fieldIds.flatMap((id, nested) =>

@@ -6,6 +6,7 @@ import { item } from "../../feed/item.js";
 import type { Batches, Change, Pair, Property } from "../../feed/source.js";
 import { sameType } from "../../feed/values/value-type.js";
 import { FragmentDifference } from "./candidates.js";
+import type { KeyDigests } from "./key-digests.js";
 import { KeyedRows, keyIndexesOf, visibleRows } from "./keyed-rows.js";
 import { sameFields } from "./match-columns.js";
 import { TouchedKeys } from "./namesakes.js";
@@ -18,7 +19,8 @@ const ROWS_PER_VERSION = 256;
 
 export interface KeyPolicy {
   readonly lastWins: boolean;
-  readonly assumesUnique: boolean;
+  /** Absent when keys are assumed unique. */
+  readonly digests: KeyDigests | undefined;
 }
 
 export interface Ends {
@@ -69,7 +71,7 @@ async function* directChanges(
   if (went.length + came.length === 0) return;
   const before = new KeyedRows(visibleRows(from, hidden), space, policy.lastWins);
   const after = new KeyedRows(visibleRows(to, hidden), space, policy.lastWins);
-  const touched = policy.assumesUnique && !policy.lastWins ? undefined : new TouchedKeys(to);
+  const touched = policy.digests && new TouchedKeys(to, policy.digests);
   const read = (rows: KeyedRows, selections: readonly Selection[], keys?: TouchedKeys): Promise<void> => {
     const keyIndexes = keyIndexesOf(rows.source.pin);
     return rows.add(rows.source.selected(selections), keys && ((row) => keys.note(row, keyIndexes)));

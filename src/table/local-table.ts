@@ -9,6 +9,7 @@ import { FORMAT } from "../graph/store/frame.js";
 import { SourceApi } from "../source-api.js";
 import { findTable } from "./find-table.js";
 import { KeptCopy } from "./kept-copy.js";
+import { KeyDigests } from "./key-digests.js";
 import { PinRows } from "./pin-rows.js";
 import { TableSource } from "./table-source.js";
 
@@ -39,9 +40,10 @@ export class LocalTable extends SourceApi<TableSource> {
     if (key?.length === 0) throw badRequest("a key names at least one column");
     const repeated = key?.find((name, index) => key.indexOf(name) !== index);
     if (repeated !== undefined) throw badRequest(`the key names ${quote(repeated)} twice`);
+    const lastWins = isSecond("on_duplicate_key", options.on_duplicate_key, "fail", "last");
     const policy = {
-      lastWins: isSecond("on_duplicate_key", options.on_duplicate_key, "fail", "last"),
-      assumesUnique: options.assume_unique_keys === true,
+      lastWins,
+      digests: options.assume_unique_keys === true && !lastWins ? undefined : new KeyDigests(),
     };
     const { root, name } = findTable(database, table);
     const place = { root, name, key, copy: undefined };

@@ -7,6 +7,7 @@ import { item } from "../../feed/item.js";
 import { type Row, Unretained } from "../../feed/source.js";
 import { cellJson } from "../../feed/values/cell-json.js";
 import { bigintAt, type Column, startOf, textAt } from "../../feed/values/column.js";
+import type { KeyDigests } from "./key-digests.js";
 import { keyIndexesOf } from "./keyed-rows.js";
 import { includes } from "./offsets.js";
 import { PinRows, rowsIn, type Selection } from "./pin-rows.js";
@@ -25,7 +26,10 @@ export class TouchedKeys {
   /** For each member of the key, its values in SQL, while they all have an exact literal. */
   private readonly literals: (Set<string> | undefined)[];
 
-  constructor(private readonly pin: TablePin) {
+  constructor(
+    private readonly pin: TablePin,
+    private readonly digests: KeyDigests,
+  ) {
     this.literals = keyIndexesOf(pin).map(() => new Set());
   }
 
@@ -55,6 +59,16 @@ export class TouchedKeys {
     const { pin } = this;
     const untouched = pin.manifest.fragments.reduce((sum, fragment) => sum + liveRows(fragment), 0) - rowsIn(came);
     if (untouched === 0 || (this.ids.size === 0 && this.bits === undefined)) return new Map();
+    const cameBy = new Map(came.map((selection) => [selection.fragment.id, selection]));
+    const whole = new Set(came.flatMap(({ fragment, offsets }) => (offsets === undefined ? fragment.id : [])));
+    const digested = this.bits === undefined ? await this.digests.find(pin, this.ids, whole) : undefined;
+    if (digested !== undefined) {
+      const others = [...digested].map(
+        ([id, offsets]) => [id, offsets.filter((offset) => !hasCome(cameBy.get(id), offset))] as const,
+      );
+      return new Map(others.filter(([, offsets]) => offsets.length > 0));
+    }
+
     const keys = new PinRows(pin, keyIndexesOf(pin));
     const literals = new Map(
       pin.type.keyNames.flatMap((name, member): [string, string[]][] => {
@@ -64,29 +78,26 @@ export class TouchedKeys {
     );
     if (literals.size > 0) {
       // An index may be missing, damaged or stale. The rows that came are known, so it must find at least those.
-      const found = await this.search(keys.matching(literals), came).catch((error: unknown) => {
+      const found = await this.search(keys.matching(literals), cameBy).catch((error: unknown) => {
         if (error instanceof Unretained || hasCode(error, "internal")) return undefined;
         throw error;
       });
       if (found?.cameRows === rowsIn(came)) return found.others;
     }
-    return (await this.search(keys.all(), came)).others;
+    return (await this.search(keys.all(), cameBy)).others;
   }
 
   private async search(
     stream: AsyncIterable<StoredRows>,
-    came: readonly Selection[],
+    cameBy: ReadonlyMap<number, Selection>,
   ): Promise<{ cameRows: number; others: Map<number, number[]> }> {
     const keyIndexes = keyIndexesOf(this.pin);
-    const cameBy = new Map(came.map((selection) => [selection.fragment.id, selection]));
     const others = new Map<number, number[]>();
     let cameRows = 0;
     for await (const { columns, addresses, start, end } of stream) {
       for (let at = start; at < end; at++) {
         const { fragment, offset } = addressAt(addresses, at);
-        const selection = cameBy.get(fragment);
-        if (selection !== undefined && (selection.offsets === undefined || includes(selection.offsets, offset)))
-          cameRows++;
+        if (hasCome(cameBy.get(fragment), offset)) cameRows++;
         else if (this.has(entityId(columns, keyIndexes, at)) && others.get(fragment)?.push(offset) === undefined)
           others.set(fragment, [offset]);
       }
@@ -100,6 +111,10 @@ export class TouchedKeys {
     const bit = crc32(id) % BITS;
     return (item(this.bits, bit >> 3) & (1 << (bit & 7))) !== 0;
   }
+}
+
+function hasCome(selection: Selection | undefined, offset: number): boolean {
+  return selection !== undefined && (selection.offsets === undefined || includes(selection.offsets, offset));
 }
 
 function setBit(bits: Uint8Array, id: string): void {

@@ -12,11 +12,14 @@ export function allBut(count: number, left: Uint32Array): Uint32Array {
 }
 
 export function without(offsets: Uint32Array, left: Uint32Array): Uint32Array {
-  let at = 0;
-  return offsets.filter((offset) => {
-    while ((left[at] ?? Infinity) < offset) at++;
-    return left[at] !== offset;
-  });
+  const kept = new Uint32Array(offsets.length);
+  let count = 0;
+  for (let index = 0, at = 0; index < offsets.length; index++) {
+    const offset = offsets[index] ?? 0;
+    while (at < left.length && (left[at] ?? 0) < offset) at++;
+    if (at === left.length || left[at] !== offset) kept[count++] = offset;
+  }
+  return kept.slice(0, count);
 }
 
 export function union(a: Uint32Array, b: Uint32Array): Uint32Array {

@@ -9,7 +9,7 @@ import { NULL, type ValueType } from "../../feed/values/value-type.js";
 import { allBut } from "./offsets.js";
 import { readFailure, type TablePin } from "./table-pin.js";
 
-/** Scanning a row costs less than an eighth of fetching it by address, but a scan has more to set up. */
+/** Scanning a row costs less than an eighth of fetching it by address, but small fragments are better fetched together. */
 const SCAN_SHARE = 8;
 const SCAN_LEAST_ROWS = 512;
 const PENDING_ROWS = 8192;
@@ -24,10 +24,12 @@ export function rowsIn(selections: readonly Selection[]): number {
   return selections.reduce((sum, { fragment, offsets }) => sum + (offsets?.length ?? liveRows(fragment)), 0);
 }
 
-export function deletedRows(pin: TablePin, fragment: Fragment): Promise<Uint32Array> {
-  return pin.handles.folder.deleted(pin.manifest, fragment).catch((error: unknown) => {
+export function deletedRows(pin: TablePin, fragment: Fragment): Uint32Array {
+  try {
+    return pin.handles.folder.deleted(pin.manifest, fragment);
+  } catch (error) {
     throw readFailure(pin, error);
-  });
+  }
 }
 
 /** Some columns of one version. Each comes at its property's position, with null columns for those that are not read. */
@@ -78,8 +80,9 @@ export class PinRows {
   private async *select(selections: readonly Selection[]): AsyncGenerator<StoredRows> {
     let pending: Address[] = [];
     for (const { fragment, offsets: chosen } of selections) {
-      const offsets = chosen ?? allBut(fragment.physicalRows, await deletedRows(this.pin, fragment));
-      const scans = offsets.length >= SCAN_LEAST_ROWS && offsets.length * SCAN_SHARE >= liveRows(fragment);
+      const offsets = chosen ?? allBut(fragment.physicalRows, deletedRows(this.pin, fragment));
+      const ownQuery = selections.length === 1 || offsets.length >= SCAN_LEAST_ROWS;
+      const scans = ownQuery && offsets.length * SCAN_SHARE >= liveRows(fragment);
       if (scans || pending.length >= PENDING_ROWS) {
         yield* this.take(pending);
         pending = [];

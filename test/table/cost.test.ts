@@ -37,6 +37,24 @@ describe("a table's cost", () => {
     expect(await poll({})).toEqual({ id: 9, text: 6 });
   });
 
+  it("stops including a search for keys once that has cost as much as reading them all", async () => {
+    const { add, open } = await newTable(docs(range(20_000)));
+    for (const id of range(12, 20_000)) await add(docs([id]));
+    await add(docs([777]));
+    const table = await open();
+    const searches = vi.spyOn(VersionReader.prototype, "matching");
+    const { cursor } = await feedOf(table, { start: "after:v1", until: "v12" });
+    expect(searches.mock.calls.length).toBeLessThan(6);
+    searches.mockClear();
+    const { rows, result } = await reading(() => table.poll({ cursor }));
+    expect([rows.id < 10, searches.mock.calls.length, brief(result.blocks[0].changes)]).toEqual([
+      true,
+      0,
+      ["insert 20011"],
+    ]);
+    await expect(table.poll({ cursor: result.cursor })).rejects.toThrow(/several rows with the key "777"/);
+  });
+
   it("is nothing for a compaction, an index, a rename, a drop or a column of nulls", async () => {
     const { owner, add, open } = await newTable(wide(range(2000)), WIDE);
     await add(wide([2000]));

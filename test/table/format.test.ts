@@ -58,7 +58,7 @@ describeWithPylance("a manifest", () => {
       fragments: await Promise.all(
         manifest.fragments.map(async (fragment) => {
           const { id, physicalRows, files, deletions } = fragment;
-          const deleted = await folder.deleted(manifest, fragment);
+          const deleted = folder.deleted(manifest, fragment);
           encodings.add(deletions?.encoding);
           return [
             id,

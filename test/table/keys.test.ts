@@ -1,7 +1,9 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
+import { KeyDigests } from "../../src/table/key-digests.js";
 import { refusal } from "../support/graphs.js";
+import { seeded, seeds } from "../support/random.js";
 import { parseExact, replay, stateOf, textOf } from "../support/replay.js";
 import { arrow, brief, docs, feedOf, lancedb, newTable, range, slowly } from "../support/tables.js";
 
@@ -74,6 +76,36 @@ describe("two rows with one key", () => {
     );
   });
 });
+
+it.each(seeds(2))(
+  "a process that has digested the keys finds every duplicate that comparing whole versions finds, seed %i",
+  async (seed) => {
+    const random = seeded(seed);
+    const { owner, add, open } = await newTable(docs(range(40)));
+    for (let step = 0; step < 50; step++) {
+      const id = random.below(45);
+      await random.pick([
+        () => add(docs([id, random.below(45)], `t${step}`)),
+        () => owner.delete(`id = ${id} AND text ${random.pick(["=", "<>"])} 'a'`),
+        () => owner.update({ where: `id = ${id} AND text = 'a'`, values: { text: `u${step}` } }),
+        () => owner.delete(`id < ${id} AND text <> 'a'`),
+        () =>
+          random.chance(0.5)
+            ? owner.optimize()
+            : owner
+                .version()
+                .then((last) => owner.checkout(1 + random.below(last)))
+                .then(() => owner.restore()),
+      ])();
+    }
+    const find = vi.spyOn(KeyDigests.prototype, "find");
+    const last = () => open({ on_duplicate_key: "last" });
+    const { blocks } = await feedOf(await last(), { start: "beginning" });
+    expect(find.mock.settledResults.filter(({ value }) => value?.size > 0).length).toBeGreaterThan(10);
+    find.mockRestore();
+    expect(blocks).toEqual((await feedOf(slowly(await last()), { start: "beginning" })).blocks);
+  },
+);
 
 describe("a key", () => {
   it("that is null is refused, whatever the policy", async () => {

@@ -18,10 +18,9 @@ export function readDeletions(file: DeletionFile, bytes: Buffer, physicalRows: n
     };
     (file.encoding === "arrow" ? readArrow : readRoaring)(bytes, add);
     offsets.sort();
-    expect(
-      count === offsets.length && offsets.every((offset, at) => offset !== offsets[at - 1]),
-      "a deletion file has the wrong count",
-    );
+    let repeats = 0;
+    for (let at = 1; at < count; at++) if (offsets[at] === offsets[at - 1]) repeats++;
+    expect(count === offsets.length && repeats === 0, "a deletion file has the wrong count");
     return offsets;
   });
 }

@@ -1,6 +1,7 @@
 /** `lance.table.DataFragment`: some rows, the files that hold their columns, and which of them are deleted. */
+import { LRUCache } from "lru-cache";
 import { expect } from "./malformed.js";
-import type { Message } from "./message.js";
+import { Message } from "./message.js";
 
 export const FRAGMENT = { id: 1, files: 2, deletions: 3, physicalRows: 4 };
 export const DATA_FILE = { path: 1, fields: 2, columns: 3, bytes: 6, base: 7 };
@@ -40,6 +41,19 @@ export interface Fragment {
 
 export function liveRows({ physicalRows, deletions }: Fragment): number {
   return physicalRows - (deletions?.count ?? 0);
+}
+
+/** Successive versions share nearly all of their fragments, so each is decoded once. */
+const decoded = new LRUCache<string, Fragment>({
+  maxSize: 32 << 20,
+  sizeCalculation: (_, encoding) => 512 + 4 * encoding.length,
+});
+
+export function sharedFragment(encoding: string): Fragment {
+  let fragment = decoded.get(encoding);
+  if (fragment === undefined)
+    decoded.set(encoding, (fragment = readFragment(new Message(Buffer.from(encoding, "latin1")))));
+  return fragment;
 }
 
 export function readFragment(message: Message): Fragment {

@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import protobuf from "protobufjs/minimal.js";
 import { type LanceColumn, readColumns } from "./columns.js";
-import { DATA_FILE, DELETION_FILE, type Fragment, FRAGMENT, hasOnly, readFragment } from "./fragments.js";
+import { DATA_FILE, DELETION_FILE, type Fragment, FRAGMENT, hasOnly, sharedFragment } from "./fragments.js";
 import { decoding, expect } from "./malformed.js";
 import { Message } from "./message.js";
 
@@ -76,7 +76,9 @@ export class Manifest {
 
   /** In the order of a scan. */
   get fragments(): readonly Fragment[] {
-    this.decodedFragments ??= decoding("a manifest", () => this.message.messages(MANIFEST.fragments).map(readFragment));
+    this.decodedFragments ??= decoding("a manifest", () =>
+      this.message.encodings(MANIFEST.fragments).map(sharedFragment),
+    );
     return this.decodedFragments;
   }
 
@@ -107,6 +109,16 @@ export class Manifest {
     return field === undefined
       ? undefined
       : decoding("a transaction", () => sized(this.file, this.message.number(field)));
+  }
+
+  /** Only a hint. */
+  indexes(column: LanceColumn): boolean {
+    if (!this.message.has(MANIFEST.indexSection)) return false;
+    return decoding("a list of indexes", () =>
+      new Message(sized(this.file, this.message.number(MANIFEST.indexSection)))
+        .messages(1)
+        .some((index) => index.integers(2).includes(column.id)),
+    );
   }
 
   basePath(id: number): BasePath {

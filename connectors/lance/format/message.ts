@@ -77,6 +77,11 @@ export class Message {
     return this.all(field, DELIMITED).map((entry) => new Message(this.encoded.subarray(entry.value, entry.end)));
   }
 
+  /** The same, undecoded, as strings of one byte a character. */
+  encodings(field: number): string[] {
+    return this.all(field, DELIMITED).map((entry) => this.encoded.toString("latin1", entry.value, entry.end));
+  }
+
   /** A packed list of 32-bit integers. */
   integers(field: number): number[] {
     const values: number[] = [];

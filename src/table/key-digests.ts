@@ -1,0 +1,144 @@
+/**
+ * A checksum of every key, in memory. Asking Lance for a key costs a scan, or with many fragments a file for each. A
+ * process that keeps asking builds this instead, once its questions have cost as much as building does. From then on
+ * it reads only the keys of new fragments.
+ */
+import { crc32 } from "node:zlib";
+import { type Fragment, liveRows } from "../../connectors/lance/format/fragments.js";
+import { addressAt } from "../../connectors/lance/stored-rows.js";
+import { item } from "../../feed/item.js";
+import { columnStorage } from "./candidates.js";
+import { keyIndexesOf } from "./keyed-rows.js";
+import { includes, without } from "./offsets.js";
+import { deletedRows, PinRows } from "./pin-rows.js";
+import type { TablePin } from "./table-pin.js";
+import { entityId } from "./table-type.js";
+
+/** At eight bytes each. */
+const MOST_ROWS = 8 << 20;
+/** As measured, in units of the time that digesting one key takes. */
+const COST = { query: 4000, fragment: 200, scannedRow: 1 / 8, indexedKey: 250 };
+
+interface Digests {
+  readonly storage: string;
+  /** Pairs of an offset and its key's checksum, in the order of the checksums. */
+  readonly pairs: Uint32Array;
+  /** The rows that are missing because they were deleted, and the last fragment seen to have them all deleted. */
+  readonly lacking: Uint32Array;
+  fits: Fragment;
+}
+
+export class KeyDigests {
+  private known = new Map<number, Digests>();
+  private keyFields = "";
+  private spent = 0;
+
+  /**
+   * The offsets by fragment of the live rows that may have one of the ids, leaving out the fragments to `skip`.
+   * Undefined when asking Lance is the cheaper way.
+   */
+  async find(
+    pin: TablePin,
+    ids: ReadonlySet<string>,
+    skip: ReadonlySet<number>,
+  ): Promise<Map<number, number[]> | undefined> {
+    const keys = keyIndexesOf(pin).map((index) => item(pin.type.columns, index));
+    const keyFields = JSON.stringify(keys.map(({ fieldIds, type }) => [fieldIds, type]));
+    const fragments = pin.manifest.fragments.filter(({ id }) => !skip.has(id));
+    const digests = new Map<number, Digests>();
+    const missing: Fragment[] = [];
+    for (const fragment of fragments) {
+      const known = keyFields === this.keyFields ? this.known.get(fragment.id) : undefined;
+      if (known !== undefined && stillFits(known, pin, fragment)) digests.set(fragment.id, known);
+      else missing.push(fragment);
+    }
+
+    const indexed = keys.some((column) => pin.manifest.indexes(column));
+    const asking =
+      COST.query +
+      COST.fragment * fragments.length +
+      (indexed ? COST.indexedKey * ids.size : COST.scannedRow * rowsOf(fragments));
+    const building = COST.fragment * missing.length + rowsOf(missing);
+    if (rowsOf(fragments) > MOST_ROWS || building > this.spent + (digests.size > 0 ? asking : 0)) {
+      this.spent += asking;
+      return undefined;
+    }
+    this.spent = 0;
+    await build(pin, missing, digests);
+    [this.known, this.keyFields] = [digests, keyFields];
+
+    const wanted = new Set([...ids].map((id) => crc32(id)));
+    const found = new Map<number, number[]>();
+    for (const fragment of fragments) {
+      const offsets = offsetsIn(digests.get(fragment.id)?.pairs ?? new Uint32Array(), wanted);
+      const live = offsets.filter((offset) => !includes(deletedRows(pin, fragment), offset));
+      if (live.length > 0) found.set(fragment.id, live);
+    }
+    return found;
+  }
+}
+
+function rowsOf(fragments: readonly Fragment[]): number {
+  return fragments.reduce((sum, fragment) => sum + liveRows(fragment), 0);
+}
+
+function keyStorage(pin: TablePin, fragment: Fragment): string {
+  return [fragment.physicalRows, ...keyIndexesOf(pin).map((index) => columnStorage(pin, fragment, index))].join("\n");
+}
+
+/** A restore, or an earlier version, may have rows that were deleted when the digests were made. */
+function stillFits(digests: Digests, pin: TablePin, fragment: Fragment): boolean {
+  if (digests.fits === fragment) return true;
+  if (digests.storage !== keyStorage(pin, fragment) || without(digests.lacking, deletedRows(pin, fragment)).length > 0)
+    return false;
+  digests.fits = fragment;
+  return true;
+}
+
+async function build(pin: TablePin, fragments: readonly Fragment[], digests: Map<number, Digests>): Promise<void> {
+  const keyIndexes = keyIndexesOf(pin);
+  const filling = new Map(
+    fragments.map((fragment) => [fragment.id, { pairs: new Uint32Array(2 * liveRows(fragment)), used: 0 }]),
+  );
+  for await (const { columns, addresses, start, end } of new PinRows(pin, keyIndexes).selected(
+    fragments.map((fragment) => ({ fragment })),
+  )) {
+    for (let at = start; at < end; at++) {
+      const { fragment, offset } = addressAt(addresses, at);
+      const [target, id] = [filling.get(fragment), entityId(columns, keyIndexes, at)];
+      if (target === undefined || id === undefined) continue;
+      target.pairs[target.used++] = offset;
+      target.pairs[target.used++] = crc32(id);
+    }
+  }
+  for (const fragment of fragments) {
+    const { pairs, used } = filling.get(fragment.id) ?? { pairs: new Uint32Array(), used: 0 };
+    new BigUint64Array(pairs.buffer, 0, used / 2).sort();
+    digests.set(fragment.id, {
+      storage: keyStorage(pin, fragment),
+      pairs: pairs.subarray(0, used),
+      lacking: deletedRows(pin, fragment),
+      fits: fragment,
+    });
+  }
+}
+
+function offsetsIn(pairs: Uint32Array, wanted: ReadonlySet<number>): number[] {
+  const count = pairs.length / 2;
+  const checksumAt = (index: number): number => pairs[2 * index + 1] ?? -1;
+  const offsets: number[] = [];
+  if (count <= wanted.size) {
+    for (let index = 0; index < count; index++) if (wanted.has(checksumAt(index))) offsets.push(item(pairs, 2 * index));
+    return offsets;
+  }
+  for (const checksum of wanted) {
+    let [low, high] = [0, count];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (checksumAt(middle) < checksum) low = middle + 1;
+      else high = middle;
+    }
+    for (; checksumAt(low) === checksum; low++) offsets.push(item(pairs, 2 * low));
+  }
+  return offsets;
+}
