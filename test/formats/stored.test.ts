@@ -54,3 +54,12 @@ describe("a graph of format 1", () => {
     ]);
   });
 });
+
+describe("a table's job of format 1", () => {
+  it("goes on from its cursor file and its copy with the same bytes", async () => {
+    const { folder, text } = golden("table-1");
+    const poll =
+      "changes poll --lancedb data --table docs --exclude docs.secret --cursor-file job.cursor --keep-copy copy --json";
+    expect((await graphfeed(poll.split(" "), { cwd: folder })).stdout).toBe(text("feed.json"));
+  });
+});

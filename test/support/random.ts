@@ -16,10 +16,12 @@ export function seeded(seed: number) {
   };
 }
 
-/** Seeds 1 to `count`, or just the one in GRAPHFEED_SEED. */
+/** Seeds 1 to `count`, or to GRAPHFEED_SEEDS, or just the one in GRAPHFEED_SEED. */
 export function seeds(count: number) {
   const only = process.env.GRAPHFEED_SEED;
-  return only ? [Number(only)] : Array.from({ length: count }, (_, index) => index + 1);
+  return only
+    ? [Number(only)]
+    : Array.from({ length: Number(process.env.GRAPHFEED_SEEDS ?? count) }, (_, index) => index + 1);
 }
 
 export function byUtf8(a: string, b: string) {

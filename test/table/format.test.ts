@@ -201,40 +201,37 @@ describe("a damaged file", () => {
   });
 
   // Without checksums, some damage is a valid table with other content. Then the answer must be what Lance reads.
-  it.each(seeds(Number(process.env.GRAPHFEED_SEEDS ?? 2)))(
-    "gives a typed error or a true answer, seed %i",
-    async (seed) => {
-      const random = seeded(seed);
-      const { db, root, open } = await sample();
-      const answer = async (table) =>
-        (await feedOf(table, { start: "after:v1" })).blocks.map(({ schema, changes }) => ({ schema, changes }));
-      const sound = await answer(await open());
-      const files = ["_versions", "_deletions", "_transactions"].flatMap((folder) =>
-        readdirSync(join(root, folder)).flatMap((name) =>
-          name.endsWith(".json") ? [] : join("docs.lance", folder, name),
-        ),
-      );
-      const outcomes = new Set();
-      for (let round = 0; round < 120; round++) {
-        const copy = tempFolder();
-        cpSync(db, copy, { recursive: true });
-        const file = join(copy, random.pick(files));
-        writeFileSync(file, damage(readFileSync(file), random));
-        const got = await answer(await LocalTable.open(copy, "docs")).catch((error) => error);
-        if (got instanceof Error) {
-          expect(got, `round ${round}: ${got.stack}`).toBeInstanceOf(GraphfeedError);
-          expect(got.message).not.toContain(copy);
-          outcomes.add("error");
-        } else if (JSON.stringify(got) === JSON.stringify(sound)) {
-          outcomes.add("sound");
-        } else {
-          expect(got, `round ${round}: ${file}`).toEqual(await answer(slowly(await LocalTable.open(copy, "docs"))));
-        }
-        rmSync(copy, { recursive: true });
+  it.each(seeds(2))("gives a typed error or a true answer, seed %i", async (seed) => {
+    const random = seeded(seed);
+    const { db, root, open } = await sample();
+    const answer = async (table) =>
+      (await feedOf(table, { start: "after:v1" })).blocks.map(({ schema, changes }) => ({ schema, changes }));
+    const sound = await answer(await open());
+    const files = ["_versions", "_deletions", "_transactions"].flatMap((folder) =>
+      readdirSync(join(root, folder)).flatMap((name) =>
+        name.endsWith(".json") ? [] : join("docs.lance", folder, name),
+      ),
+    );
+    const outcomes = new Set();
+    for (let round = 0; round < 120; round++) {
+      const copy = tempFolder();
+      cpSync(db, copy, { recursive: true });
+      const file = join(copy, random.pick(files));
+      writeFileSync(file, damage(readFileSync(file), random));
+      const got = await answer(await LocalTable.open(copy, "docs")).catch((error) => error);
+      if (got instanceof Error) {
+        expect(got, `round ${round}: ${got.stack}`).toBeInstanceOf(GraphfeedError);
+        expect(got.message).not.toContain(copy);
+        outcomes.add("error");
+      } else if (JSON.stringify(got) === JSON.stringify(sound)) {
+        outcomes.add("sound");
+      } else {
+        expect(got, `round ${round}: ${file}`).toEqual(await answer(slowly(await LocalTable.open(copy, "docs"))));
       }
-      expect(outcomes.size).toBe(2);
-    },
-  );
+      rmSync(copy, { recursive: true });
+    }
+    expect(outcomes.size).toBe(2);
+  });
 
   it("is named by its version, and is no gap", async () => {
     const { root, open } = await sample();

@@ -237,28 +237,26 @@ async function run(seed, db, owners, { branches = false } = {}) {
   expect(fallbacks).toBe(0);
 }
 
-function histories(name, count, ownersAt, options?) {
-  it.each(seeds(count))(`${name}, seed %i`, (seed) => {
+function histories(name, ownersAt, options?) {
+  it.each(seeds(2))(`${name}, seed %i`, (seed) => {
     const db = tempFolder();
     return run(seed * 1000 + name.length, db, ownersAt(db), options);
   });
 }
 
-const MORE = Number(process.env.GRAPHFEED_SEEDS ?? 2);
-
-histories("written by Node", MORE, (db) => [nodeOwner(db)], { branches: true });
-histories("written by Node with stable row ids and old manifest names", MORE, (db) => [
+histories("written by Node", (db) => [nodeOwner(db)], { branches: true });
+histories("written by Node with stable row ids and old manifest names", (db) => [
   nodeOwner(db, { stable: true, oldNames: true }),
 ]);
 
 describeWithPylance("a table", () => {
   const [current, old] = [pylance("current"), pylance("old")];
-  histories("written by pylance", MORE, (db) => [pythonOwner(current, db)], { branches: true });
-  histories("written by pylance with stable row ids", MORE, (db) => [
+  histories("written by pylance", (db) => [pythonOwner(current, db)], { branches: true });
+  histories("written by pylance with stable row ids", (db) => [
     pythonOwner(current, db, { enable_stable_row_ids: true }),
   ]);
-  histories("written by an old pylance", MORE, (db) => [pythonOwner(old, db)]);
-  histories("written by both clients in turn", MORE, (db) => [
+  histories("written by an old pylance", (db) => [pythonOwner(old, db)]);
+  histories("written by both clients in turn", (db) => [
     pythonOwner(current, db, { data_storage_version: "2.0" }),
     nodeOwner(db),
   ]);
