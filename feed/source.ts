@@ -108,6 +108,14 @@ export interface Interval {
 /** For each property of a later pin, the one of an earlier pin that has the same identity. */
 export type PropertyMatch = ReadonlyMap<Property, Property>;
 
+export interface Kinship {
+  readonly match: PropertyMatch;
+  /** The properties of either pin whose fate is not on record. Any of them may be any other. */
+  readonly guessed?: ReadonlySet<Property> | undefined;
+  /** A property without a match may be one that was dropped before the earlier pin. */
+  readonly revives?: boolean;
+}
+
 export interface Source {
   /** The newest commit of a branch, never from a cache. Throws `not_found` for an unknown branch. */
   head(branch: string): Promise<Head>;
@@ -127,7 +135,7 @@ export interface Source {
   changes(from: Commit, to: Commit, interval: Interval, floor: string): Promise<Batches<Change> | undefined>;
 
   /** For a source whose property ids alone do not tell identity. */
-  match?(from: Pin, to: Pin): Promise<PropertyMatch>;
+  match?(from: Pin, to: Pin): Promise<Kinship>;
 
   /** For a source with commits that are `gone`: the depths on a commit's chain that are not, in rising order. */
   retained?(tip: Commit): Promise<readonly number[]>;

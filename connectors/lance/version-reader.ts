@@ -5,7 +5,7 @@ import { bytesOf, type Column } from "../../feed/values/column.js";
 import { childTypes, type ValueType, widthOf } from "../../feed/values/value-type.js";
 import { blobPlaceType, type BlobReader, withBlobs } from "./blobs.js";
 import type { LanceColumn } from "./format/columns.js";
-import type { Fragment } from "./format/fragments.js";
+import { type Fragment, liveRows } from "./format/fragments.js";
 import { readIpc } from "./format/ipc.js";
 import { decoding, expect } from "./format/malformed.js";
 import type { Manifest } from "./format/manifest.js";
@@ -13,9 +13,10 @@ import { type Address, addressText, ADDRESS_TYPE, type StoredRows } from "./stor
 import type { TableHandles } from "./table-handles.js";
 
 const WINDOW_BYTES = 8 << 20;
-const FIRST_WINDOW_ROWS = 1024;
 const WINDOW_ROWS = 65_536;
 const TAKE_ROWS = 1024;
+/** A file tells only the mean size of its rows. This bounds what a run of large ones takes at once. */
+const BATCH_ROWS = 512;
 
 /** How Lance's own iterator gets its batches, before it hands them to apache-arrow. */
 interface RawQuery {
@@ -25,7 +26,8 @@ interface RawQuery {
 export class VersionReader {
   /** The size of a row: at first by its types, then as seen. */
   private rowBytes: number;
-  private seenAny = false;
+  /** What the types of all the table's columns give a row. Undefined when those that are read have no other size. */
+  private readonly leastStored: number | undefined;
 
   /** The columns must have known types. */
   constructor(
@@ -34,17 +36,16 @@ export class VersionReader {
     private readonly columns: readonly (LanceColumn & { type: ValueType })[],
   ) {
     this.rowBytes = columns.reduce((sum, { type }) => sum + leastBytes(type), 8);
+    const varies = columns.some(({ type }) => variesInSize(type));
+    this.leastStored = varies
+      ? manifest.columns.reduce((sum, { type }) => sum + (type ? leastBytes(type) : 0), 0)
+      : undefined;
   }
 
   /** `count` live rows, from the one at `start` in the order of a scan. It ends early at the end of the table. */
   async *scan(start = 0, count = Infinity): AsyncGenerator<StoredRows> {
     for (let done = 0; done < count;) {
-      const rows = Math.min(
-        count - done,
-        this.seenAny
-          ? this.rowsIn(WINDOW_ROWS)
-          : this.rowsIn(FIRST_WINDOW_ROWS, storedRowBytes(this.manifest.fragments)),
-      );
+      const rows = Math.min(count - done, this.windowAt(start + done));
       const wanted = done + rows;
       for await (const batch of this.read((query) => query.offset(start + done).limit(rows))) {
         done += batch.end - batch.start;
@@ -58,7 +59,7 @@ export class VersionReader {
   async *take(addresses: readonly Address[]): AsyncGenerator<StoredRows> {
     const ids = new Set(addresses.map(({ fragment }) => fragment));
     const fragments = this.manifest.fragments.filter(({ id }) => ids.has(id));
-    const stored = storedRowBytes(fragments);
+    const stored = fragments.reduce((most, fragment) => Math.max(most, this.storedRowBytes(fragment)), 0);
     for (let start = 0; start < addresses.length;) {
       const part = addresses.slice(start, (start += this.rowsIn(TAKE_ROWS, stored)));
       yield* this.read((query) => query.where(`_rowaddr IN (${part.map(addressText).join(",")})`));
@@ -68,7 +69,7 @@ export class VersionReader {
   /** Every row for which each named column holds one of its SQL literals. */
   matching(literals: ReadonlyMap<string, readonly string[]>): AsyncGenerator<StoredRows> {
     const tests = [...literals].map(([name, values]) => `${quoted(name)} IN (${values.join(",")})`);
-    return this.read((query) => query.where(tests.join(" AND ")));
+    return this.read((query) => query.where(tests.join(" AND ")), WINDOW_ROWS);
   }
 
   async count(): Promise<number> {
@@ -79,7 +80,27 @@ export class VersionReader {
     return Math.max(1, Math.min(most, Math.floor(WINDOW_BYTES / Math.max(rowBytes, this.rowBytes))));
   }
 
-  private async *read(narrow: (query: Query) => Query): AsyncGenerator<StoredRows> {
+  /** As many rows as fill a window, going by each fragment's own files. */
+  private windowAt(position: number): number {
+    let [skipped, rows, bytes] = [0, 0, 0];
+    for (const fragment of this.manifest.fragments) {
+      const ahead = Math.min(liveRows(fragment), (skipped += liveRows(fragment)) - position);
+      if (ahead <= 0) continue;
+      const rowBytes = Math.max(this.rowBytes, this.storedRowBytes(fragment));
+      const fitting = Math.floor((WINDOW_BYTES - bytes) / rowBytes);
+      if (fitting < ahead) return Math.max(1, Math.min(WINDOW_ROWS, rows + fitting));
+      rows += ahead;
+      bytes += ahead * rowBytes;
+    }
+    return this.rowsIn(Math.min(WINDOW_ROWS, rows + BATCH_ROWS));
+  }
+
+  private storedRowBytes({ files, physicalRows }: Fragment): number {
+    if (this.leastStored === undefined) return 0;
+    return files.reduce((sum, file) => sum + file.bytes, 0) / (physicalRows || 1) - this.leastStored;
+  }
+
+  private async *read(narrow: (query: Query) => Query, batchRows = BATCH_ROWS): AsyncGenerator<StoredRows> {
     const { columns, manifest, handles } = this;
     const table = await handles.open(manifest);
     const names = [...columns.map(({ name }) => quoted(name)), "_rowaddr"];
@@ -92,7 +113,9 @@ export class VersionReader {
     const blobs: BlobReader = { table, folder: handles.folder, manifest, columns };
     // Rows that wait in a write-ahead log belong to no version yet.
     const query = narrow(table.query().select(names).useLsm(false)) as unknown as RawQuery;
-    const stream = await query.nativeExecute({ maxBatchLength: this.rowsIn(WINDOW_ROWS) });
+    const stream = await query.nativeExecute({
+      maxBatchLength: this.rowsIn(this.leastStored === undefined ? WINDOW_ROWS : batchRows),
+    });
     for (let file = await stream.next(); file !== null; file = await stream.next()) {
       const ipc = file;
       for (const read of decoding("Lance's answer", () => readIpc(ipc, types))) {
@@ -113,7 +136,6 @@ export class VersionReader {
     if (rows === 0) return;
     const seen = columns.reduce((sum, column) => sum + bytesOf(column), 0) / rows;
     this.rowBytes = Math.max(seen, this.rowBytes / 2);
-    this.seenAny = true;
   }
 }
 
@@ -126,9 +148,7 @@ function leastBytes(type: ValueType): number {
   return widthOf(type) || 4 + nested * (type.kind === "list" ? (type.size ?? 1) : 1);
 }
 
-/** The mean size of a row on disk, in the fragment where that is greatest. */
-function storedRowBytes(fragments: readonly Fragment[]): number {
-  const mean = ({ files, physicalRows }: Fragment): number =>
-    files.reduce((sum, file) => sum + file.bytes, 0) / (physicalRows || 1);
-  return fragments.reduce((most, fragment) => Math.max(most, mean(fragment)), 0);
+function variesInSize(type: ValueType): boolean {
+  const fixed = widthOf(type) > 0 || type.kind === "struct" || (type.kind === "list" && type.size !== undefined);
+  return !fixed || childTypes(type).some(variesInSize);
 }

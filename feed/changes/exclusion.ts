@@ -3,7 +3,7 @@
  * if it is one of the reader's aliases, which its cursor carries from commit to commit.
  */
 import { hash } from "node:crypto";
-import type { Commit, EntityType, Pin, Property, PropertyMatch, Source } from "../source.js";
+import type { Commit, EntityType, Kinship, Pin, Property, Source } from "../source.js";
 import type { Filter } from "./filter.js";
 import { matchProperties } from "./property-match.js";
 
@@ -35,9 +35,9 @@ export async function aliasesAt(
   return aliases;
 }
 
-export interface Succession {
+export interface Succession extends Kinship {
+  readonly from: Pin | undefined;
   readonly to: Pin;
-  readonly match: PropertyMatch;
   readonly hiddenBefore: readonly Property[];
   readonly references: readonly Commit[];
 }
@@ -60,6 +60,23 @@ export async function hiddenAfter(
   });
 }
 
+/** A property that may be an excluded one under another name. Showing it could leak, and hiding it could lose changes. */
+export function doubtfulIn(
+  filter: Filter,
+  { from, to, match, guessed, revives, hiddenBefore }: Succession,
+): Property | undefined {
+  if (from === undefined || !filter.excludesAny) return undefined;
+  const names = new Set(from.type.properties.map(({ name }) => name));
+  const newlyNamed = to.type.properties.filter(
+    (property) => !names.has(property.name) && !filter.excludes(to.type, property),
+  );
+  const isOneLost = hiddenBefore.some((property) => guessed?.has(property));
+  const wasOneDropped = revives === true && hiddenBefore.length < filter.exclusionsFor(to.type);
+  return newlyNamed.find(
+    (property) => (isOneLost && guessed?.has(property)) || (wasOneDropped && !match.has(property)),
+  );
+}
+
 async function namedElsewhere(
   source: Source,
   filter: Filter,
@@ -68,7 +85,7 @@ async function namedElsewhere(
 ): Promise<Property[]> {
   const named = new Set<Property>();
   for (const other of references.flatMap(({ pins }) => pins.filter(({ type }) => type.id === pin.type.id))) {
-    for (const [there, here] of await matchProperties(source, pin, other))
+    for (const [there, here] of (await matchProperties(source, pin, other)).match)
       if (filter.excludes(other.type, there)) named.add(here);
   }
   return [...named];

@@ -75,12 +75,17 @@ export class Filter {
     return this.excluded.some((name) => names(name, type, property));
   }
 
+  /** How many of a type's properties are named, whether it has them or not. */
+  exclusionsFor(type: EntityType): number {
+    return new Set(this.excluded.filter((name) => namesType(name, type)).map(propertyPart)).size;
+  }
+
   /** A mistyped name would let out what it was meant to hide. */
   requireExcludedIn(commits: readonly Commit[]): void {
     const types = commits.flatMap(({ pins }) => pins.map((pin) => pin.type));
     for (const name of this.excluded) {
       if (types.some((type) => type.properties.some((property) => names(name, type, property)))) continue;
-      const meant = types.filter((type) => isNamed(type, name.slice(0, name.lastIndexOf("."))));
+      const meant = types.filter((type) => namesType(name, type));
       const known = (meant.length > 0 ? meant : types).flatMap((type) =>
         type.properties.map((p) => `${type.name}.${p.name}`),
       );
@@ -104,9 +109,16 @@ export function isNamed(type: Pick<EntityType, "kind" | "name">, name: string): 
 }
 
 function names(name: string, type: EntityType, property: Property): boolean {
-  const dot = name.lastIndexOf(".");
-  const typeName = name.slice(0, dot);
-  return property.name === name.slice(dot + 1) && (typeName === "*" || isNamed(type, typeName));
+  return property.name === propertyPart(name) && namesType(name, type);
+}
+
+function namesType(name: string, type: EntityType): boolean {
+  const typeName = name.slice(0, name.lastIndexOf("."));
+  return typeName === "*" || isNamed(type, typeName);
+}
+
+function propertyPart(name: string): string {
+  return name.slice(name.lastIndexOf(".") + 1);
 }
 
 /** For a parameter with two values, of which the first is the default. */

@@ -1,4 +1,4 @@
-import { GraphfeedError } from "../errors.js";
+import { GraphfeedError, quote } from "../errors.js";
 import {
   type Commit,
   type EntityType,
@@ -11,7 +11,7 @@ import {
   Unretained,
 } from "../source.js";
 import { sameType } from "../values/value-type.js";
-import { type Aliases, aliasesOf, hiddenAfter, hiddenIn } from "./exclusion.js";
+import { type Aliases, aliasesOf, doubtfulIn, hiddenAfter, hiddenIn } from "./exclusion.js";
 import type { Filter } from "./filter.js";
 import { compareTypes } from "./order.js";
 import { matchProperties } from "./property-match.js";
@@ -56,9 +56,21 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
 
   for (const ends of pairPins(range.from?.pins ?? [], range.to.pins, filter.excludesAny)) {
     const { type, from, to } = ends;
-    const match = from && to ? await matchProperties(source, from, to) : NO_MATCH;
+    const kinship = from && to ? await matchProperties(source, from, to) : { match: NO_MATCH };
+    const { match } = kinship;
     const hiddenBefore = from ? hiddenIn(filter, from.type, range.aliases) : [];
-    const hiddenNow = to ? await hiddenAfter(source, filter, { to, match, hiddenBefore, references }) : [];
+    const succession = to && { ...kinship, from, to, hiddenBefore, references };
+    const doubtful = succession && doubtfulIn(filter, succession);
+    if (doubtful !== undefined) {
+      const cause = `has a property ${quote(doubtful.name)} that may be an excluded one under a new name`;
+      throw boundary(
+        range.to,
+        type,
+        cause,
+        `Take a new baseline, or exclude that too and start after:${range.from?.id ?? ""}`,
+      );
+    }
+    const hiddenNow = succession ? await hiddenAfter(source, filter, succession) : [];
     aliases.push(...aliasesOf(filter, type, hiddenNow));
 
     const hidden = new Set([...hiddenBefore, ...hiddenNow]);
@@ -106,10 +118,7 @@ async function refuseBoundary(
   match: PropertyMatch | undefined,
 ): Promise<void> {
   const { type, from, to } = ends;
-  const refusal = (cause: string, wayOn: string): GraphfeedError =>
-    new GraphfeedError("conflict", `the schema changed at commit ${commit.id}: ${type.name} ${cause}. ${wayOn}`, {
-      change_diff_refusal: { reason: "schema_boundary", graph_commit_id: commit.id, type_name: type.name },
-    });
+  const refusal = (cause: string, wayOn: string): GraphfeedError => boundary(commit, type, cause, wayOn);
   if (from && to && from.type.key !== to.type.key) {
     const cause = `changed its key from (${from.type.key ?? "none"}) to (${to.type.key ?? "none"}), so its rows cannot be paired`;
     throw refusal(cause, "Take a new baseline to go on");
@@ -123,6 +132,12 @@ async function refuseBoundary(
   } else if (only !== undefined && (await hasRows(source, only))) {
     throw refusal("has rows and exists at only one end", wayOn);
   }
+}
+
+function boundary(commit: Commit, type: EntityType, cause: string, wayOn: string): GraphfeedError {
+  return new GraphfeedError("conflict", `the schema changed at commit ${commit.id}: ${type.name} ${cause}. ${wayOn}`, {
+    change_diff_refusal: { reason: "schema_boundary", graph_commit_id: commit.id, type_name: type.name },
+  });
 }
 
 async function hasRows(source: Source, pin: Pin): Promise<boolean> {

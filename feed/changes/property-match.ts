@@ -1,7 +1,7 @@
-import type { Pin, Property, PropertyMatch, Source } from "../source.js";
+import type { Kinship, Pin, Property, Source } from "../source.js";
 
-export async function matchProperties(source: Source, from: Pin, to: Pin): Promise<PropertyMatch> {
-  return source.match?.(from, to) ?? matchBy("id", from.type.properties, to.type.properties);
+export async function matchProperties(source: Source, from: Pin, to: Pin): Promise<Kinship> {
+  return source.match?.(from, to) ?? { match: matchBy("id", from.type.properties, to.type.properties) };
 }
 
 export function matchBy(

@@ -95,6 +95,8 @@ class Poll {
     let progress =
       request.page_token === undefined ? await this.begin(head) : await this.resume(head, request.page_token);
     const { tip, stop } = progress;
+    // A first run that fails before it stores a cursor will name this start again.
+    if (request.start !== undefined) await source.hold?.(progress.done.commit).catch(unlessUnretained);
     const blocks: PolledBlock[] = [];
     while (progress.done.commit.depth < stop) {
       const { done } = progress;
@@ -190,6 +192,10 @@ function isGapAfter(error: unknown, commit: Commit): boolean {
   if (!hasCode(error, "change_feed_gap") || commit.gone) return false;
   const { cause } = error;
   return !(cause instanceof Unretained && commit.pins.some((pin) => pin.state === cause.state));
+}
+
+function unlessUnretained(error: unknown): void {
+  if (!(error instanceof Unretained)) throw error;
 }
 
 function withCursor(error: unknown, cursor: string): unknown {

@@ -70,6 +70,11 @@ export class FragmentDifference {
   get isCompaction(): boolean {
     const operation = this.to.operation();
     if (operation?.kind !== "rewrite" || this.edits.length > 0 || !this.to.manifest.compactsFaithfully) return false;
+    // Format 2.0 has no null struct, so compacting a fragment that lacks one gives it a struct of nulls.
+    const nested = this.to.type.columns.flatMap(({ fieldIds }) => (fieldIds.length > 1 ? fieldIds : []));
+    const stored = ({ files }: Fragment): string =>
+      nested.filter((id) => files.some(({ fieldIds }) => fieldIds.includes(id))).join();
+    if (new Set([...this.went, ...this.came].map(stored)).size > 1) return false;
     const names = (fragments: readonly Fragment[]): string[] =>
       fragments.flatMap(({ files }) => files.map(({ name }) => name));
     const same = (a: readonly string[], b: readonly string[]): boolean => a.toSorted().join() === b.toSorted().join();

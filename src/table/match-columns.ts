@@ -4,53 +4,81 @@
  * them are bisected down to the steps that changed them.
  */
 import { matchBy } from "../../feed/changes/property-match.js";
-import type { Property, PropertyMatch } from "../../feed/source.js";
+import { item } from "../../feed/item.js";
+import type { Kinship, Property } from "../../feed/source.js";
 import { sameType } from "../../feed/values/value-type.js";
 import type { TableHistory } from "./table-history.js";
 import type { TablePin } from "./table-pin.js";
 
-export function matchColumns(history: TableHistory, from: TablePin, to: TablePin): PropertyMatch {
-  if (sameFields(from, to)) return byId(from, to);
-  if (history.precedes(to, from)) return new Map([...matchColumns(history, to, from)].map(([now, was]) => [was, now]));
+export function matchColumns(history: TableHistory, from: TablePin, to: TablePin): Kinship {
+  if (sameFields(from, to)) return { match: by("id", from, to) };
+  if (history.precedes(to, from)) {
+    const { match, guessed } = matchColumns(history, to, from);
+    return { match: new Map([...match].map(([now, was]) => [was, now])), guessed };
+  }
   if (!history.precedes(from, to)) return guess(from, to);
   const [first, last] = [from.manifest.version, to.manifest.version];
   const between = last === first + 1 ? [] : history.retained(to.branch, last - 1).filter((depth) => depth > first);
   return matchAlong(history, from, between, to);
 }
 
-function matchAlong(history: TableHistory, from: TablePin, between: readonly number[], to: TablePin): PropertyMatch {
-  if (sameFields(from, to)) return byId(from, to);
+function matchAlong(history: TableHistory, from: TablePin, between: readonly number[], to: TablePin): Kinship {
+  if (sameFields(from, to)) return { match: by("id", from, to) };
   const half = between.length >> 1;
   const depth = between[half];
-  if (depth === undefined) {
-    const kind = to.manifest.version === from.manifest.version + 1 ? to.operation()?.kind : undefined;
-    if (kind === "edit" || kind === "rewrite" || shareFile(from, to)) return byId(from, to);
-    return kind === "overwrite" ? matchBy("name", from.type.properties, to.type.properties) : guess(from, to);
-  }
+  if (depth === undefined) return matchNeighbours(from, to);
   const middle = history.pinAt(to.branch, depth);
   if (middle === undefined) return matchAlong(history, from, between.toSpliced(half, 1), to);
+
   const early = matchAlong(history, from, between.slice(0, half), middle);
   const late = matchAlong(history, middle, between.slice(half + 1), to);
-  return new Map(
-    [...late].flatMap(([now, then]): [Property, Property][] => {
-      const was = early.get(then);
-      return was === undefined ? [] : [[now, was]];
-    }),
-  );
+  const match = new Map<Property, Property>();
+  const guessed = new Set([...(early.guessed ?? []), ...(late.guessed ?? [])]);
+  for (const [then, was] of early.match) if (late.guessed?.has(then) === true) guessed.add(was);
+  for (const [now, then] of late.match) {
+    const was = early.match.get(then);
+    if (was !== undefined) match.set(now, was);
+    if (early.guessed?.has(then) === true) guessed.add(now);
+  }
+  return { match, guessed, revives: early.revives === true || late.revives === true };
 }
 
-/** With no record of what happened: by name, and what is left by id. Values are compared, so no match loses a change. */
-function guess(from: TablePin, to: TablePin): PropertyMatch {
-  if (shareFile(from, to)) return byId(from, to);
-  const match = matchBy("name", from.type.properties, to.type.properties);
-  const taken = new Set(match.values());
-  for (const [now, was] of byId(from, to))
-    if (!match.has(now) && !taken.has(was) && sameType(now.type, was.type)) match.set(now, was);
-  return match;
+function matchNeighbours(from: TablePin, to: TablePin): Kinship {
+  // A version that only a kept copy has may belong to an earlier table of the same name.
+  const isParent = to.manifest.version === from.manifest.version + 1 && (from.live || sharedFields(from, to).size > 0);
+  const kind = isParent ? to.operation()?.kind : undefined;
+  if (kind === "overwrite" && sharedFields(from, to).size === 0) return { match: by("name", from, to) };
+  if (kind !== "edit" && kind !== "rewrite") return { ...guess(from, to), revives: kind === "restore" };
+
+  // A cast gives a column a new id, and perhaps a new name, but leaves it in its place.
+  const match = by("id", from, to);
+  const [earlier, later] = [from.type.properties, to.type.properties];
+  const kept = new Set(match.values());
+  for (const [index, now] of earlier.length === later.length ? later.entries() : [])
+    if (!match.has(now) && !kept.has(item(earlier, index))) match.set(now, item(earlier, index));
+  return { match };
 }
 
-function byId(from: TablePin, to: TablePin): PropertyMatch {
-  return matchBy("id", from.type.properties, to.type.properties);
+/** With no record of what happened. Values are compared, so a wrong guess loses no change. */
+function guess(from: TablePin, to: TablePin): Kinship {
+  const shared = sharedFields(from, to);
+  const inSharedFile = (now: Property): boolean =>
+    item(to.type.columns, to.type.properties.indexOf(now)).fieldIds.some((id) => shared.has(id));
+  const match = new Map([...by("id", from, to)].filter(([now, was]) => now.name === was.name || inSharedFile(now)));
+  const unmatched = ({ type }: TablePin): Property[] => {
+    const matched = new Set([...match].flat());
+    return type.properties.filter((property) => !matched.has(property));
+  };
+  const guessed = new Set([...unmatched(from), ...unmatched(to)]);
+  for (const trait of ["name", "id"] as const) {
+    for (const [now, was] of matchBy(trait, unmatched(from), unmatched(to)))
+      if (sameType(now.type, was.type)) match.set(now, was);
+  }
+  return { match, guessed };
+}
+
+function by(trait: "id" | "name", from: TablePin, to: TablePin): Map<Property, Property> {
+  return matchBy(trait, from.type.properties, to.type.properties);
 }
 
 export function sameFields({ type: a }: TablePin, { type: b }: TablePin): boolean {
@@ -60,8 +88,11 @@ export function sameFields({ type: a }: TablePin, { type: b }: TablePin): boolea
   );
 }
 
-/** A data file names its columns by field id, so two versions that share one number their fields alike. */
-function shareFile(a: TablePin, b: TablePin): boolean {
-  const names = new Set(a.manifest.fragments.flatMap(({ files }) => files.map(({ name }) => name)));
-  return b.manifest.fragments.some(({ files }) => files.some(({ name }) => names.has(name)));
+/** A data file names its columns by field id, so the ids in a file that two versions share mean the same in both. */
+function sharedFields(a: TablePin, b: TablePin): Set<number> {
+  const earlier = new Map(
+    a.manifest.fragments.flatMap(({ files }) => files.map(({ name, fieldIds }) => [name, fieldIds])),
+  );
+  const files = b.manifest.fragments.flatMap((fragment) => fragment.files);
+  return new Set(files.flatMap(({ name, fieldIds }) => fieldIds.filter((id) => earlier.get(name)?.includes(id))));
 }

@@ -145,6 +145,7 @@ export class TableHistory {
       branch,
       manifest,
       handles: usesCopy ? copy.handles : handles,
+      live: live !== undefined,
       operation: () => live && handles.folder.operation(live),
     };
   }

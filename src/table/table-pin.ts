@@ -16,6 +16,8 @@ export interface TablePin extends Pin {
   readonly manifest: Manifest;
   /** On the table, or on the copy that is kept of this version. */
   readonly handles: TableHandles;
+  /** The table itself still has it. */
+  readonly live: boolean;
   /** What made it, if that is stored. */
   operation(): Operation | undefined;
 }

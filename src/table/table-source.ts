@@ -8,8 +8,8 @@ import {
   type Commit,
   type Head,
   type Interval,
+  type Kinship,
   type Property,
-  type PropertyMatch,
   type Row,
   type Source,
   Unretained,
@@ -60,7 +60,7 @@ export class TableSource implements Source {
     return this.reading(() => this.history.retained(tip.branch, tip.depth));
   }
 
-  match(from: TablePin, to: TablePin): Promise<PropertyMatch> {
+  match(from: TablePin, to: TablePin): Promise<Kinship> {
     return this.reading(() => matchColumns(this.history, from, to));
   }
 

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
@@ -108,4 +109,22 @@ test("a baseline that fails leaves the old records and the old cursor", async ()
       1,
     ]);
   }
+});
+
+test("a run that another overtakes does not move the cursor back", async () => {
+  const { graph, path } = await newShop();
+  const file = cursorFile((await graph.poll({})).cursor);
+  await put(
+    graph,
+    Array.from({ length: 900 }, (_, n) => item(`${n}`.padEnd(1000))),
+  );
+  const slow = start(pollArgs(path, file));
+  await once(slow.child.stdout, "data");
+  slow.child.stdout.pause();
+  await put(graph, [item("later")]);
+  await poll(path, file);
+  const ahead = readFileSync(file, "utf8");
+  slow.child.stdout.resume();
+  expect(await slow.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("another run has moved") });
+  expect(readFileSync(file, "utf8")).toBe(ahead);
 });

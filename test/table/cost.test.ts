@@ -1,4 +1,5 @@
 /** Cost is counted in the cells that Lance hands over and the folders that are listed. */
+import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { TableFolder } from "../../connectors/lance/table-folder.js";
@@ -126,6 +127,25 @@ describe("a table's cost", () => {
     const { rows, result } = await reading(() => feedOf(table, { start: "after:v2", limit: 500 }));
     expect([rows.text, result.pages, result.changes.length]).toEqual([2 * count - 1, 20, count / 4]);
     expect(replay(before, result.changes.map(parseExact))).toEqual(stateOf(await textOf(await table.export({}))));
+  });
+
+  it("takes large rows a few at a time, also after small ones", async () => {
+    const { add, open } = await newTable(docs(range(3000)));
+    await add(range(300, 3000).map((id) => ({ id, text: randomBytes(50_000).toString("hex") })));
+    const limits = vi.spyOn(lancedb.Query.prototype, "limit");
+    await textOf(await (await open()).export({}));
+    const windows = limits.mock.calls.map(([rows]) => rows);
+    expect([windows[0] < 3200, Math.max(...windows.slice(1)) < 200]).toEqual([true, true]);
+  });
+
+  it("reads a compaction that first stores a struct, which can change its nulls", async () => {
+    const { owner, add, open } = await newTable(docs([1]));
+    await add(docs([2]));
+    await owner.addColumns(
+      new arrow.Schema([new arrow.Field("s", new arrow.Struct([new arrow.Field("a", new arrow.Int32(), true)]), true)]),
+    );
+    await owner.optimize();
+    expect((await reading(async () => feedOf(await open(), { start: "after:v3" }))).rows.s).toBe(4);
   });
 
   it("is no new listing while nothing changes", async () => {

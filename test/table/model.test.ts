@@ -24,7 +24,7 @@ const VALUES = {
 };
 
 /** Picks an operation that fits the state, and says what the state becomes. A state is `{columns, rows}`. */
-function nextStep(random, { columns, rows }, states, counter) {
+function nextStep(random, { columns, rows }, states, counter, oldWriter) {
   const row = (id, of = columns) =>
     Object.fromEntries(
       Object.entries(of).map(([name, type]) => [name, name === "id" ? id : random.pick(VALUES[type])]),
@@ -80,7 +80,10 @@ function nextStep(random, { columns, rows }, states, counter) {
     },
     partialUpsert() {
       const part = { id: "int", [name]: columns[name] };
-      const given = some(present).map((id) => row(id, part));
+      // The old pylance stores a null of a partial upsert as zero.
+      const given = some(present)
+        .map((id) => row(id, part))
+        .filter((one) => !oldWriter || one[name] !== null);
       const after = rows.map((old) => ({ ...old, ...given.find(({ id }) => id === old.id) }));
       return (
         given.length > 0 &&
@@ -135,7 +138,8 @@ function nextStep(random, { columns, rows }, states, counter) {
   };
   const often = ["append", "update", "delete", "upsert", "partialUpsert", "compact"];
   return (
-    choices[random.pick([...Object.keys(choices), ...often])]() || nextStep(random, { columns, rows }, states, counter)
+    choices[random.pick([...Object.keys(choices), ...often])]() ||
+    nextStep(random, { columns, rows }, states, counter, oldWriter)
   );
 }
 
@@ -163,7 +167,7 @@ function expectPatch(from, to, { schema = [], changes }) {
   expect(parsed.map(({ id }) => id)).toEqual([...new Set(parsed.map(({ id }) => id))].sort(byUtf8));
 }
 
-async function run(seed, db, owners, { branches = false } = {}) {
+async function run(seed, db, owners, { branches = false, oldWriter = false } = {}) {
   const random = seeded(seed);
   let fallbacks = 0;
   const open = (options = {}) => LocalTable.open(db, "docs", options, { onFallback: () => fallbacks++ });
@@ -195,7 +199,7 @@ async function run(seed, db, owners, { branches = false } = {}) {
       await table.delete("true");
       ({ cursor } = await feedOf(live, { branch, start: `after:v${version}` }));
     }
-    const { operation, given, after, steps } = nextStep(random, state, states, counter);
+    const { operation, given, after, steps } = nextStep(random, state, states, counter, oldWriter);
     if (branch && ["overwrite", "restore"].includes(operation)) continue;
     const newest = await random.pick(owners)(operation, { ...given, branch });
 
@@ -255,7 +259,7 @@ describeWithPylance("a table", () => {
   histories("written by pylance with stable row ids", (db) => [
     pythonOwner(current, db, { enable_stable_row_ids: true }),
   ]);
-  histories("written by an old pylance", (db) => [pythonOwner(old, db)]);
+  histories("written by an old pylance", (db) => [pythonOwner(old, db)], { oldWriter: true });
   histories("written by both clients in turn", (db) => [
     pythonOwner(current, db, { data_storage_version: "2.0" }),
     nodeOwner(db),

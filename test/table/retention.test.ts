@@ -233,6 +233,14 @@ describe("a kept copy", () => {
     ]);
   });
 
+  it("keeps the start of a first run that stores no cursor", async () => {
+    const { db, cleanUp } = await growing(3);
+    const { open } = job(db);
+    await (await open()).poll({ start: "after:v1" });
+    await cleanUp();
+    expect(brief((await feedOf(await open(), { start: "after:v1" })).changes)).toEqual(["insert 2", "insert 3"]);
+  });
+
   it("keeps a job exact while the owner writes, compacts and cleans up without a pause", async () => {
     const { db, upsert, owner, cleanUp } = await newTable(docs(range(50)));
     const reader = job(db);

@@ -1,6 +1,8 @@
+import { rmSync } from "node:fs";
 import { describe, expect, it } from "vitest";
+import { tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";
-import { arrow, arrowTable, brief, docs, feedOf, newTable } from "../support/tables.js";
+import { arrow, arrowTable, brief, docs, feedOf, manifestPath, newTable } from "../support/tables.js";
 
 const about = { type_kind: "node", type_name: "docs" };
 const images = (change) => [JSON.parse(change).before?.properties, JSON.parse(change).after?.properties];
@@ -147,6 +149,90 @@ describe("an excluded column", () => {
       [],
     ]);
     expect((await refusal(table.baseline({ exclude: ["docs.secret"] }))).code).toBe("bad_request");
+  });
+
+  it("stays hidden when it is renamed and cast at once", async () => {
+    const { owner, open } = await renamed();
+    await owner.alterColumns([{ path: "secret", rename: "hidden", dataType: new arrow.Int64() }]);
+    await owner.delete("id = 1");
+    const { blocks } = await feedOf(await open(), { start: "after:v1", exclude: ["docs.secret"] });
+    expect(blocks.map(({ schema, changes }) => [schema, changes.map(images)])).toEqual([
+      [undefined, []],
+      [undefined, [[{ id: 1 }, undefined]]],
+    ]);
+  });
+
+  const rename = (owner) => owner.alterColumns([{ path: "secret", rename: "other" }]);
+  const add = (owner, name) => owner.addColumns([{ name, valueSql: "CAST(id AS INT)" }]);
+  it.each([
+    ["a new column takes its field id", (owner) => owner.dropColumns(["secret"]).then(() => add(owner, "other"))],
+    ["it is renamed and a new column takes its name", (owner) => rename(owner).then(() => add(owner, "secret"))],
+  ])("is neither guessed to be there nor gone when %s in versions that were cleaned up", async (_, change) => {
+    const { owner, open, add: append, cleanUp } = await newTable([{ id: 1 }], { id: "int" });
+    await append([{ id: 2 }]);
+    await add(owner, "secret");
+    const table = await open({}, { copy: { folder: tempFolder(), reader: "job" } });
+    const exclude = ["docs.secret"];
+    const { cursor } = await table.poll({ exclude });
+    await change(owner);
+    await cleanUp();
+    const { message, details } = await refusal(table.poll({ cursor, exclude }));
+    expect(details.change_diff_refusal.reason).toBe("schema_boundary");
+    const [start] = /after:v3-\w+$/.exec(message);
+    expect((await feedOf(table, { start, exclude: [...exclude, "docs.other"] })).changes).toEqual([]);
+  });
+
+  it("does not stop the feed when another column is added in versions that were cleaned up", async () => {
+    const { owner, open, cleanUp } = await renamed();
+    const table = await open({}, { copy: { folder: tempFolder(), reader: "job" } });
+    const { cursor } = await table.poll({ exclude: ["docs.secret"] });
+    await add(owner, "n");
+    await owner.delete("id = 2");
+    await cleanUp();
+    expect((await feedOf(table, { cursor, exclude: ["docs.secret"] })).changes.map(images)).toEqual([
+      [{ id: 1 }, { id: 1, n: 1 }],
+      [{ id: 2 }, undefined],
+    ]);
+  });
+
+  it("is not let out by a restore that brings it back under another name", async () => {
+    const { owner, open } = await renamed();
+    await rename(owner);
+    await owner.dropColumns(["other"]);
+    await owner.checkout(2);
+    await owner.restore();
+    const error = await refusal(feedOf(await open(), { start: "after:v1", exclude: ["docs.secret"] }));
+    expect(error.details.change_diff_refusal.graph_commit_id).toMatch(/^v4-/);
+  });
+
+  it("is matched by name when a kept copy outlives its table", async () => {
+    const { db, open, connection } = await newTable([{ id: 1, secret: "s", title: "a" }], {
+      id: "int",
+      secret: "text",
+      title: "text",
+    });
+    const table = await open({}, { copy: { folder: tempFolder(), reader: "job" } });
+    const { cursor } = await table.poll({ exclude: ["docs.secret"] });
+    await connection.dropTable("docs");
+    const again = await newTable(
+      [{ id: 1, secret: "s", title: "a" }],
+      { id: "int", title: "text", secret: "text" },
+      { db },
+    );
+    await again.owner.update({ values: { title: "b" } });
+    rmSync(manifestPath(again.root, 1));
+    const { blocks } = await feedOf(table, { cursor, exclude: ["docs.secret"] });
+    expect(blocks.map(({ schema, changes }) => [schema, changes.map(images)])).toEqual([
+      [
+        undefined,
+        [
+          [
+            { id: 1, title: "a" },
+            { id: 1, title: "b" },
+          ],
+        ],
+      ],
+    ]);
   });
 
   it("is dropped from the reader's view when a column that it saw takes the excluded name", async () => {

@@ -113,6 +113,10 @@ async function runPoll(options: PollOptions, command: Command): Promise<void> {
       cursor = page.cursor;
       if (cursorFile === undefined || cursor === saved) continue;
       syncOutput();
+      if ((await readCursorFile(cursorFile)) !== saved)
+        throw badRequest(
+          `another run has moved ${cursorFile} meanwhile, so this one leaves it alone; run one job on it at a time`,
+        );
       await writeCursorFile(cursorFile, (saved = cursor));
       await release?.(cursor);
     }
