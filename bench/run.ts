@@ -1,11 +1,13 @@
 /** `npm run bench [-- <name>…]`. Exits 1 if a target is missed. */
 import { cpus, totalmem } from "node:os";
+import { branchBenchmark } from "./branches.js";
 import { graphBenchmark } from "./graph.js";
 import { type Benchmark, scratchFolder } from "./measure.js";
 import { idleBenchmark, tableBenchmark, vectorBenchmark } from "./table.js";
 
 const BENCHMARKS = new Map<string, Benchmark>([
   ["graph", graphBenchmark],
+  ["branches", branchBenchmark],
   ["table", tableBenchmark],
   ["idle", idleBenchmark],
   ["vectors", vectorBenchmark],

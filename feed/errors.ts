@@ -16,6 +16,20 @@ export type ErrorCode =
   | "internal"
   | "outcome_unknown";
 
+export interface MergeConflict {
+  readonly entity_kind: "node" | "edge";
+  readonly type_name: string;
+  readonly entity_id: string;
+  readonly kind:
+    | "divergent_insert"
+    | "divergent_update"
+    | "delete_vs_update"
+    | "orphan_edge"
+    | "unique_violation"
+    | "cardinality_violation";
+  readonly message: string;
+}
+
 /** What a program can act on, spelled as in HTTP error bodies. */
 export interface ErrorDetails {
   /** The place in a schema, data or configuration file. Lines and columns count from 1. */
@@ -28,6 +42,9 @@ export interface ErrorDetails {
     type_name?: string;
   };
   change_feed_gap?: { first_unreadable_commit_id: string; cursor?: string };
+  merge_conflicts?: readonly MergeConflict[];
+  /** Only when there are too many to list. */
+  merge_conflicts_total?: number;
   duplicate_key?: { type_name: string; id: string; graph_commit_id: string };
   null_key?: { type_name: string; id: null; graph_commit_id: string };
   resource_limit?: { resource: string; limit: number; actual: number };

@@ -67,6 +67,8 @@ export interface Commit {
   readonly time: number;
   /** Steps along first parents from the first commit. */
   readonly depth: number;
+  /** Steps on the longest path from the first commit, if a merge makes that more than its depth. */
+  readonly generation?: number | undefined;
   /** The number that users know it by, if that is not its depth plus one. */
   readonly version?: number;
   readonly pins: readonly Pin[];

@@ -1,4 +1,5 @@
 /** The shapes that consumers see. Changes are carried as JSON text, so that no digit depends on a JavaScript number. */
+import type { TypeCounts } from "./changes/counts.js";
 import type { SchemaStep } from "./changes/schema-steps.js";
 import type { Commit } from "./source.js";
 
@@ -46,6 +47,9 @@ export interface Block<C = string> {
 export interface DiffPage<C = string> extends Omit<Block<C>, "cause"> {
   readonly from_commit_id: string;
   readonly to_commit_id: string;
+  readonly base_commit_id?: string;
+  /** When it was asked for. Then `changes` is empty, and absent from JSON. */
+  readonly summary?: readonly TypeCounts[];
   readonly next_page_token?: string;
 }
 
@@ -93,6 +97,7 @@ export function commitInfo(commit: Commit): CommitInfo {
 }
 
 export function blockJson({ changes, next_page_token, ...heading }: CommitChangesPage | DiffPage): string {
+  if ("summary" in heading) return JSON.stringify(heading);
   return withMembers(`${blockOpening(heading)}${changes.join(",")}]}`, { next_page_token });
 }
 

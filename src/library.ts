@@ -1,14 +1,25 @@
 import type { Op } from "../feed/changes/net.js";
 import type { BaselineRequest, ExportRequest } from "../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../feed/paging/commit-changes.js";
-import type { DiffRequest } from "../feed/paging/diff.js";
+import type { BranchDiffRequest, BranchPair, DiffRequest, MergeBase } from "../feed/paging/diff.js";
 import type { HistoryRequest } from "../feed/paging/history.js";
 import type { PollRequest } from "../feed/paging/poll.js";
 import type { EntityKind } from "../feed/source.js";
 import { type Json, JsonNumber, readJson } from "../feed/values/json-reader.js";
 import type { Block, CommitChangesPage, CommitInfo, CommitsPage, DiffPage, FeedPage } from "../feed/wire.js";
 import { badRequest } from "../feed/errors.js";
-import type { Baseline, GraphApi, Loaded, LoadRequest, Snapshot } from "./client/api.js";
+import type {
+  Baseline,
+  BranchCreated,
+  BranchDeleted,
+  CreateBranchRequest,
+  GraphApi,
+  Loaded,
+  LoadRequest,
+  Merged,
+  MergeRequest,
+  Snapshot,
+} from "./client/api.js";
 import { LocalGraph, objectsAt } from "./graph/local-graph.js";
 import { LocalTable, type TableOptions } from "./table/local-table.js";
 
@@ -43,12 +54,18 @@ export interface Graph {
   commit(id: string): Promise<CommitInfo>;
   commitChanges(id: string, request?: CommitChangesRequest): Promise<CommitChangesPage<Change>>;
   diff(request: DiffRequest): Promise<DiffPage<Change>>;
+  branches(): Promise<{ readonly branches: readonly string[] }>;
+  createBranch(request: CreateBranchRequest): Promise<BranchCreated>;
+  deleteBranch(name: string): Promise<BranchDeleted>;
+  mergeBase(request: BranchPair): Promise<MergeBase>;
+  branchDiff(request: BranchDiffRequest): Promise<DiffPage<Change>>;
+  merge(request: MergeRequest): Promise<Merged>;
   poll(request?: PollRequest): Promise<FeedPage<Change>>;
   baseline(request?: BaselineRequest): Promise<Baseline>;
 }
 
 /** A LanceDB table reads as a graph with one node type. */
-export type Table = Omit<Graph, "load">;
+export type Table = Omit<Graph, "load" | "createBranch" | "deleteBranch" | "merge">;
 
 export interface OpenOptions {
   /** Recorded on the commits made through this handle. */
@@ -66,6 +83,9 @@ export async function openGraph(path: string, options: OpenOptions = {}): Promis
   const api = (await LocalGraph.open(objectsAt(path))).as(options.actor);
   return {
     ...readsOf(api),
+    createBranch: (request) => api.createBranch(request),
+    deleteBranch: (name) => api.deleteBranch(name),
+    merge: (request) => api.merge(request),
     load: async (jsonl, request = {}) =>
       api.load(typeof jsonl === "string" ? [utf8(jsonl)] : jsonl instanceof Uint8Array ? [jsonl] : jsonl, request),
   };
@@ -85,6 +105,9 @@ function readsOf(api: GraphApi): Table {
     commit: (id) => api.commit(id),
     commitChanges: async (id, request = {}) => parsedBlock(await api.commitChanges(id, request)),
     diff: async (request) => parsedBlock(await api.diff(request)),
+    branches: () => api.branches(),
+    mergeBase: (request) => api.mergeBase(request),
+    branchDiff: async (request) => parsedBlock(await api.branchDiff(request)),
     poll: async (request = {}) => {
       const page = await api.poll(request);
       return { ...page, blocks: page.blocks.map(parsedBlock) };

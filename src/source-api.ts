@@ -6,7 +6,15 @@ import {
   type Lines,
 } from "../feed/paging/baseline.js";
 import { commitChanges, type CommitChangesRequest } from "../feed/paging/commit-changes.js";
-import { diff, type DiffRequest } from "../feed/paging/diff.js";
+import {
+  branchDiff,
+  type BranchDiffRequest,
+  branchMergeBase,
+  type BranchPair,
+  diff,
+  type DiffRequest,
+  type MergeBase,
+} from "../feed/paging/diff.js";
 import { findCommit, history, type HistoryRequest } from "../feed/paging/history.js";
 import { feedPage, type FeedScope, poll, type PollRequest } from "../feed/paging/poll.js";
 import type { Source } from "../feed/source.js";
@@ -19,7 +27,18 @@ import {
   type DiffPage,
   type FeedPage,
 } from "../feed/wire.js";
-import type { Baseline, GraphApi, Loaded, LoadRequest, Snapshot } from "./client/api.js";
+import type {
+  Baseline,
+  BranchCreated,
+  BranchDeleted,
+  CreateBranchRequest,
+  GraphApi,
+  Loaded,
+  LoadRequest,
+  Merged,
+  MergeRequest,
+  Snapshot,
+} from "./client/api.js";
 
 type Defaults = Pick<FeedScope, "schema_changes" | "on_gap">;
 
@@ -31,6 +50,10 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
   ) {}
 
   abstract load(jsonl: Bytes, request: LoadRequest): Promise<Loaded>;
+  abstract branches(): Promise<{ readonly branches: readonly string[] }>;
+  abstract createBranch(request: CreateBranchRequest): Promise<BranchCreated>;
+  abstract deleteBranch(name: string): Promise<BranchDeleted>;
+  abstract merge(request: MergeRequest): Promise<Merged>;
   abstract snapshot(branch?: string): Promise<Snapshot>;
   abstract schema(): Promise<{ readonly schema_source: string }>;
 
@@ -52,6 +75,14 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
 
   diff(request: DiffRequest): Promise<DiffPage> {
     return diff(this.source, this.withDefaults(request));
+  }
+
+  branchDiff(request: BranchDiffRequest): Promise<DiffPage> {
+    return branchDiff(this.source, this.withDefaults(request));
+  }
+
+  mergeBase(request: BranchPair): Promise<MergeBase> {
+    return branchMergeBase(this.source, request);
   }
 
   async poll(request: PollRequest): Promise<FeedPage> {

@@ -18,7 +18,9 @@ test("the package exports these names and no others", async () => {
     Object.keys(await initGraph(tempFolder(), SCHEMA))
       .sort()
       .join(),
-  ).toBe("baseline,commit,commitChanges,commits,diff,export,load,poll,schema,snapshot");
+  ).toBe(
+    "baseline,branchDiff,branches,commit,commitChanges,commits,createBranch,deleteBranch,diff,export,load,merge,mergeBase,poll,schema,snapshot",
+  );
 });
 
 test("the version is package.json's", async () => {

@@ -5,7 +5,7 @@ import type { Source } from "../source.js";
 import { causeOf, type CommitChangesPage } from "../wire.js";
 import { findCommit } from "./history.js";
 import { pageBody, PagePacker } from "./page-packer.js";
-import { freshPosition } from "./position.js";
+import { freshPosition, referencesOf } from "./position.js";
 import { damaged, readToken, rejected, writeToken } from "./token.js";
 
 export interface CommitChangesRequest extends ChangesRequest {
@@ -33,7 +33,7 @@ export async function commitChanges(
   }
 
   const parent = await commitAt(source, commit, commit.depth - 1);
-  const references = filter.excludesAny ? [commit, (await source.head(commit.branch)).commit] : [];
+  const references = await referencesOf(source, filter, commit);
   const { aliases } = token ?? (await freshPosition(source, filter, parent, references));
   const packed = await packer.pack({ from: parent, to: commit, aliases, references }, token?.place);
   const place = packed.next;

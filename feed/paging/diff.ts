@@ -1,52 +1,139 @@
+/** The net change between any two points, and a branch's since its merge base. Later pages stand while branches move. */
+import { count, type TypeCounts } from "../changes/counts.js";
 import { type ChangesRequest, Filter } from "../changes/filter.js";
-import { gapAt } from "../changes/range.js";
-import { GraphfeedError, hasCode, quote } from "../errors.js";
+import { compare, type Range } from "../changes/intervals.js";
+import { opOf } from "../changes/net.js";
+import { asGap, gapAt, type Place, rangeChanges } from "../changes/range.js";
+import { badRequest, GraphfeedError, hasCode, quote } from "../errors.js";
 import type { ChainPoint } from "../lineage/chain.js";
+import { mergeBase } from "../lineage/merge-base.js";
 import type { Commit, Source } from "../source.js";
-import { type DiffPage, MAIN } from "../wire.js";
+import { type CommitInfo, commitInfo, type DiffPage, MAIN } from "../wire.js";
 import { pageBody, PagePacker } from "./page-packer.js";
-import { freshPosition, tokenCommit } from "./position.js";
-import { damaged, readToken, rejected, writeToken } from "./token.js";
+import { freshPosition, referencesOf, tokenCommit } from "./position.js";
+import { damaged, readToken, rejected, type Token, writeToken } from "./token.js";
 
-export interface DiffRequest extends ChangesRequest {
-  /** Each a branch or a commit. */
-  readonly from: string;
-  readonly to: string;
+interface DiffOptions extends ChangesRequest {
+  /** Counts by type in place of the changes. */
+  readonly summary?: boolean | undefined;
   readonly page_token?: string | undefined;
   /** Changes in a page. */
   readonly limit?: number | undefined;
 }
 
-/** One page of the net change between any two points. Later pages stand while branches move. */
-export async function diff(source: Source, request: DiffRequest): Promise<DiffPage> {
+export interface DiffRequest extends DiffOptions {
+  /** Each a branch or a commit. */
+  readonly from: string;
+  readonly to: string;
+}
+
+export interface BranchPair {
+  readonly source: string;
+  /** By default main. */
+  readonly target?: string | undefined;
+}
+
+export interface BranchDiffRequest extends BranchPair, DiffOptions {}
+
+export interface MergeBase {
+  readonly source: string;
+  readonly target: string;
+  readonly source_commit_id: string;
+  readonly target_commit_id: string;
+  readonly merge_base: CommitInfo;
+}
+
+/** What the two names stand for, and the commit to compare from if that is not the first. */
+type Resolve = (
+  pinned: { first: ChainPoint; second: ChainPoint } | undefined,
+) => Promise<{ first: Commit; second: Commit; base?: Commit }>;
+
+export function diff(source: Source, request: DiffRequest): Promise<DiffPage> {
+  return diffPage(source, request, [request.from, request.to], async (pinned) => ({
+    first: await side(source, request.from, pinned?.first),
+    second: await side(source, request.to, pinned?.second),
+  }));
+}
+
+export function branchDiff(source: Source, request: BranchDiffRequest): Promise<DiffPage> {
+  const { target = MAIN } = request;
+  return diffPage(source, request, [target, request.source, "review"], async (pinned) => {
+    const [first, second] = [
+      await tip(source, target, pinned?.first),
+      await tip(source, request.source, pinned?.second),
+    ];
+    return { first, second, base: await mergeBase(source, second, first) };
+  });
+}
+
+export async function branchMergeBase(source: Source, { source: name, target = MAIN }: BranchPair): Promise<MergeBase> {
+  const [from, into] = [await tip(source, name), await tip(source, target)];
+  const merge_base = commitInfo(await mergeBase(source, from, into));
+  return { source: name, target, source_commit_id: from.id, target_commit_id: into.id, merge_base };
+}
+
+async function diffPage(
+  source: Source,
+  request: DiffOptions,
+  sides: readonly string[],
+  resolve: Resolve,
+): Promise<DiffPage> {
   const filter = new Filter(request);
   const packer = new PagePacker(source, filter, request.limit);
-  const scope = { head: await source.head(MAIN), filter, sides: [request.from, request.to] };
+  if (request.summary === true && request.page_token !== undefined) throw badRequest("a summary has no pages");
+  const scope = { head: await source.head(MAIN), filter, sides };
   const token = request.page_token === undefined ? undefined : readToken(request.page_token, "diff", scope);
-  if (token !== undefined && (token.from === undefined || token.place === undefined)) throw damaged();
-  const from = await side(source, request.from, token?.from);
-  const to = await side(source, request.to, token?.at);
+  const { first, second: to, base } = await resolve(token && pinnedBy(token));
+  const from = base ?? first;
 
-  const references = filter.excludesAny ? [to, (await source.head(to.branch)).commit] : [];
+  const references = await referencesOf(source, filter, to);
   const { aliases } = token ?? (await freshPosition(source, filter, from, references));
-  const packed = await packer.pack({ from, to, aliases, references }, token?.place);
-  const place = packed.next;
+  const range = { from, to, aliases, references };
+  const heading = { from_commit_id: from.id, to_commit_id: to.id, ...(base && { base_commit_id: base.id }) };
+  if (request.summary === true) return { ...heading, ...(await summarise(source, range, filter)), changes: [] };
+  const packed = await packer.pack(range, token?.place);
+  const tokenAt = (place: Place): string => writeToken("diff", scope, { at: to, from: first, aliases, place });
   return {
-    from_commit_id: from.id,
-    to_commit_id: to.id,
+    ...heading,
     ...pageBody(packed, token !== undefined),
-    ...(place && { next_page_token: writeToken("diff", scope, { at: to, from, aliases, place }) }),
+    ...(packed.next && { next_page_token: tokenAt(packed.next) }),
   };
 }
 
+function pinnedBy({ from, at, place }: Token): { first: ChainPoint; second: ChainPoint } {
+  if (from === undefined || place === undefined) throw damaged();
+  return { first: from, second: at };
+}
+
+async function summarise(source: Source, range: Range, filter: Filter): Promise<Pick<DiffPage, "schema" | "summary">> {
+  try {
+    const comparison = await compare(source, range, filter);
+    const summary: TypeCounts[] = [];
+    for await (const { interval, changes } of rangeChanges(source, comparison, filter))
+      for (const change of changes) count(summary, interval.type, opOf(change));
+    return { ...(comparison.steps.length > 0 && { schema: comparison.steps }), summary };
+  } catch (error) {
+    throw asGap(error, range.to.id);
+  }
+}
+
 /** `pinned` is what the name stood for on the first page. */
+async function tip(source: Source, branch: string, pinned?: ChainPoint): Promise<Commit> {
+  const { commit } = await source.head(branch);
+  return pinned === undefined ? commit : tokenCommit(source, commit, pinned);
+}
+
 async function side(source: Source, name: string, pinned: ChainPoint | undefined): Promise<Commit> {
-  const head = await source.head(name).catch((error: unknown) => {
-    if (hasCode(error, "not_found") || hasCode(error, "bad_request")) return undefined;
-    throw error;
-  });
-  const commit =
-    head && pinned ? await tokenCommit(source, head.commit, pinned) : (head?.commit ?? (await source.commit(name)));
+  const isBranch = await source.head(name).then(
+    () => true,
+    (error: unknown) => {
+      if (hasCode(error, "not_found") || hasCode(error, "bad_request")) return false;
+      throw error;
+    },
+  );
+  const named = await source.commit(name);
+  if (isBranch && named?.id === name) throw badRequest(`${quote(name)} is both a branch and a commit`);
+  const commit = isBranch ? await tip(source, name, pinned) : named;
   if (commit === undefined) {
     const newest = (await source.head(MAIN)).commit.id;
     throw new GraphfeedError(

@@ -1,7 +1,7 @@
 import { type Aliases, aliasesAt } from "../changes/exclusion.js";
 import type { Filter } from "../changes/filter.js";
 import { asGap } from "../changes/range.js";
-import { badRequest, quote } from "../errors.js";
+import { badRequest, hasCode, quote } from "../errors.js";
 import { type ChainPoint, commitAt, findOnChain } from "../lineage/chain.js";
 import type { Commit, Head, Source } from "../source.js";
 import { cursorDepth, rejected, writeToken } from "./token.js";
@@ -28,6 +28,17 @@ export async function holdCommit(source: Source, commit: Commit): Promise<Commit
 /** Call it once the reader has stored the cursor durably. */
 export async function releaseBefore(source: Source, cursor: string): Promise<void> {
   await source.release?.(cursorDepth(cursor));
+}
+
+/** A commit, and the head of its branch if that is still there: a filter may use the names of either. */
+export async function referencesOf(source: Source, filter: Filter, commit: Commit): Promise<Commit[]> {
+  if (!filter.excludesAny) return [];
+  try {
+    return [commit, (await source.head(commit.branch)).commit];
+  } catch (error) {
+    if (hasCode(error, "not_found")) return [commit];
+    throw error;
+  }
 }
 
 /** Where a reader without a cursor stands. `references` are the commits whose names its filter may be using. */
@@ -69,6 +80,8 @@ export async function namedCommit(source: Source, head: Head, id: string): Promi
   const commit = named && (await findOnChain(source, head.commit, named));
   // An unknown commit reads the same as one of another branch, which the caller may have no right to know of.
   if (commit === undefined)
-    throw rejected(`commit ${quote(id)} is not on the first-parent chain of branch ${quote(head.branch)}`);
+    throw rejected(
+      `commit ${quote(id)} is not on the first-parent chain of branch ${quote(head.branch)}. For what a branch changed since a merge base, use branch diff`,
+    );
   return commit;
 }

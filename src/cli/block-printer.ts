@@ -6,7 +6,7 @@ import {
   type DiffPage,
   eventWriter,
 } from "../../feed/wire.js";
-import { causeText, changeText, type Renames, renamesIn, stepText } from "./change-text.js";
+import { causeText, changeText, countsText, type Renames, renamesIn, stepText } from "./change-text.js";
 import type { Format } from "./options.js";
 import { note, print, printable } from "./output.js";
 
@@ -50,7 +50,11 @@ export class BlockPrinter {
     if (starts) this.renames = renamesIn(schema ?? []);
     const title =
       "cause" in block ? causeText(block.cause) : printable(`diff ${block.from_commit_id} → ${block.to_commit_id}`);
-    const body = [...(schema ?? []).map(stepText), ...changes.map((change) => changeText(change, this.renames))];
+    const body = [
+      ...(schema ?? []).map(stepText),
+      ...("summary" in block ? (block.summary ?? []) : []).map(countsText),
+      ...changes.map((change) => changeText(change, this.renames)),
+    ];
     if (!starts) return lines(body);
     return `${follows ? "\n" : ""}${lines([title, ...(body.length === 0 ? ["  (no changes)"] : body)])}`;
   }
@@ -66,7 +70,7 @@ export async function printPages(
   let token = onlyPage;
   do {
     const page = await fetch(token);
-    if (onlyPage !== undefined && format === "json") return print(`${blockJson(page)}\n`);
+    if ((onlyPage !== undefined || "summary" in page) && format === "json") return print(`${blockJson(page)}\n`);
     token = page.next_page_token;
     await print(printer.page([page], token !== undefined));
   } while (token !== undefined && onlyPage === undefined);

@@ -1,4 +1,5 @@
 /** Changes as a person reads them. */
+import type { TypeCounts } from "../../feed/changes/counts.js";
 import type { SchemaStep } from "../../feed/changes/schema-steps.js";
 import { type Json, type JsonObject, readJson, writeJson } from "../../feed/values/json-reader.js";
 import type { Cause } from "../../feed/wire.js";
@@ -36,6 +37,10 @@ export function stepText(step: SchemaStep): string {
   return printable(
     `  * ${owner}${step.kind.replace("_", " ")} ${subject}${"property_type" in step ? ` ${step.property_type}` : ""}`,
   );
+}
+
+export function countsText({ kind, type, inserted, updated, deleted }: TypeCounts): string {
+  return printable(`  ${kind} ${idText(type)}  +${inserted} ~${updated} -${deleted}`);
 }
 
 export function changeText(json: string, renames: Renames): string {

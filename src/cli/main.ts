@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
 import { VERSION } from "../version.js";
+import { addBranchCommands } from "./commands/branch.js";
 import { addChangeCommands } from "./commands/changes.js";
 import { addCommitCommands } from "./commands/commit.js";
 import { addDiffCommand } from "./commands/diff.js";
@@ -31,12 +32,19 @@ const program = new Command("graphfeed")
   .option("--as <actor>", "record this actor on a direct write; through a server, insist that the token is theirs")
   .option("--json", "print JSON, errors too")
   .option("--quiet", "print no progress, and do not name the target of a write")
-  .option("--yes", "do not ask before overwriting through a server")
+  .option("--yes", "do not ask before overwriting or deleting a branch through a server")
   .configureHelp({ showGlobalOptions: true })
   .showHelpAfterError("(add --help for usage)")
   .exitOverride();
 
-for (const add of [addGraphCommands, addCommitCommands, addChangeCommands, addDiffCommand, addServiceCommands])
+for (const add of [
+  addGraphCommands,
+  addBranchCommands,
+  addCommitCommands,
+  addChangeCommands,
+  addDiffCommand,
+  addServiceCommands,
+])
   add(program);
 
 program.hook("preAction", (_program, command) => refuseBlankValues(command));

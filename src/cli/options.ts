@@ -49,6 +49,17 @@ export function withPaging(command: Command): Command {
     .option("--page-token <token>", "print just this page");
 }
 
+export function withDiffOptions(command: Command): Command {
+  return withPaging(withChangeOptions(command))
+    .option("--summary", "count the changes by type")
+    .addOption(formatOption(["text", "json"]));
+}
+
+export function diffOptionsOf(command: Command): ChangesRequest & { limit?: number; summary?: boolean } {
+  const { limit, summary } = command.opts<{ limit?: number; summary?: boolean }>();
+  return { ...changeOptionsOf(command), limit, summary };
+}
+
 export function imageOptionsOf(command: Command): ImageRequest {
   const { exclude, vectors, int64 } = command.opts<ImageRequest>();
   return { exclude, vectors, int64 };

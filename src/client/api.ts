@@ -1,12 +1,14 @@
 /** What can be asked of a graph. A local graph and the HTTP client both provide it, with the same answers. */
+import type { TypeCounts } from "../../feed/changes/counts.js";
 import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
-import type { DiffRequest } from "../../feed/paging/diff.js";
+import type { BranchDiffRequest, BranchPair, DiffRequest, MergeBase } from "../../feed/paging/diff.js";
 import type { HistoryRequest } from "../../feed/paging/history.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
 import type { EntityKind } from "../../feed/source.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
 import type { CommitChangesPage, CommitInfo, CommitsPage, DiffPage, FeedPage, Handshake } from "../../feed/wire.js";
+import type { ErrorBody } from "./protocol.js";
 
 export interface LoadProgress {
   readonly phase: "reading" | "writing";
@@ -57,7 +59,51 @@ export interface Baseline {
   handshake(): Handshake;
 }
 
+export interface CreateBranchRequest {
+  readonly name: string;
+  /** A branch, by default main; or instead a commit. */
+  readonly from?: string | undefined;
+  readonly from_commit?: string | undefined;
+}
+
+export interface BranchDeleted {
+  readonly uri: string;
+  readonly name: string;
+  readonly actor_id: string | null;
+}
+
+export interface BranchCreated extends BranchDeleted {
+  /** The branch or the commit that was named. */
+  readonly from: string;
+  readonly from_commit_id: string;
+}
+
+export interface MergeRequest extends BranchPair {
+  readonly delete_branch?: boolean | undefined;
+  readonly dry_run?: boolean | undefined;
+  /** With `dry_run`: count what the target would receive. */
+  readonly summary?: boolean | undefined;
+}
+
+export interface Merged {
+  readonly source: string;
+  readonly target: string;
+  readonly outcome: "already_up_to_date" | "fast_forward" | "merged";
+  readonly commit: CommitInfo | null;
+  readonly actor_id: string | null;
+  readonly dry_run?: true;
+  readonly summary?: readonly TypeCounts[];
+  readonly branch_deleted?: boolean;
+  readonly branch_delete_error_details?: ErrorBody;
+}
+
 export interface GraphApi {
+  branches(): Promise<{ readonly branches: readonly string[] }>;
+  createBranch(request: CreateBranchRequest): Promise<BranchCreated>;
+  deleteBranch(name: string): Promise<BranchDeleted>;
+  mergeBase(request: BranchPair): Promise<MergeBase>;
+  branchDiff(request: BranchDiffRequest): Promise<DiffPage>;
+  merge(request: MergeRequest): Promise<Merged>;
   load(jsonl: Bytes, request: LoadRequest): Promise<Loaded>;
   export(request: ExportRequest): Promise<Lines>;
   snapshot(branch?: string): Promise<Snapshot>;

@@ -12,7 +12,8 @@ export function readCommitChangesPage(text: string): CommitChangesPage {
 }
 
 export function readDiffPage(text: string): DiffPage {
-  return readBlock(new JsonReader(text)) as DiffPage;
+  const page = readBlock(new JsonReader(text)) as Omit<DiffPage, "changes"> & Partial<DiffPage>;
+  return { ...page, changes: page.changes ?? [] };
 }
 
 function readBlock(reader: JsonReader): object {

@@ -1,12 +1,23 @@
-import { GraphfeedError } from "../../feed/errors.js";
+import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
-import type { DiffRequest } from "../../feed/paging/diff.js";
+import type { BranchDiffRequest, BranchPair, DiffRequest, MergeBase } from "../../feed/paging/diff.js";
 import { type HistoryRequest, noSuchCommit } from "../../feed/paging/history.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
 import type { CommitChangesPage, CommitInfo, CommitsPage, DiffPage, FeedPage, Handshake } from "../../feed/wire.js";
-import type { Baseline, GraphApi, Loaded, LoadRequest, Snapshot } from "./api.js";
+import type {
+  Baseline,
+  BranchCreated,
+  BranchDeleted,
+  CreateBranchRequest,
+  GraphApi,
+  Loaded,
+  LoadRequest,
+  Merged,
+  MergeRequest,
+  Snapshot,
+} from "./api.js";
 import { readCommitChangesPage, readDiffPage, readFeedPage } from "./page-reader.js";
 import { bodyTooLarge, MAX_LOAD_BYTES, NDJSON } from "./protocol.js";
 import { type Call, type ServerAddress, Transport } from "./transport.js";
@@ -63,6 +74,32 @@ export class RemoteGraph implements GraphApi {
     return readDiffPage(await this.transport.text({ path: "/diff", query: { ...request } }));
   }
 
+  branches(): Promise<{ branches: string[] }> {
+    return this.json({ path: "/branches" });
+  }
+
+  createBranch(request: CreateBranchRequest): Promise<BranchCreated> {
+    return this.json({ path: "/branches", body: jsonBody(request), writes: true });
+  }
+
+  async deleteBranch(name: string): Promise<BranchDeleted> {
+    const segment = pathSegment(name);
+    if (segment === undefined) throw badRequest(`${quote(name)} cannot be named in a URL`);
+    return this.json({ path: `/branches/${segment}`, method: "DELETE", writes: true });
+  }
+
+  mergeBase(request: BranchPair): Promise<MergeBase> {
+    return this.json({ path: "/branches/merge-base", query: { ...request } });
+  }
+
+  async branchDiff(request: BranchDiffRequest): Promise<DiffPage> {
+    return readDiffPage(await this.transport.text({ path: "/branches/diff", query: { ...request } }));
+  }
+
+  merge(request: MergeRequest): Promise<Merged> {
+    return this.json({ path: "/branches/merge", body: jsonBody(request), writes: request.dry_run !== true });
+  }
+
   async poll(request: PollRequest): Promise<FeedPage> {
     return readFeedPage(await this.transport.text({ path: "/changes", query: { ...request } }));
   }
@@ -98,9 +135,14 @@ function jsonBody(request: object): Call["body"] {
 }
 
 function commitPath(id: string): string {
-  // A URL drops these segments, escaped or not, and the request would reach another route.
-  if (["", ".", ".."].includes(id)) throw noSuchCommit(id);
-  return `/commits/${encodeURIComponent(id.toWellFormed())}`;
+  const segment = pathSegment(id);
+  if (segment === undefined) throw noSuchCommit(id);
+  return `/commits/${segment}`;
+}
+
+/** A URL drops some segments, escaped or not, and the request would reach another route. */
+function pathSegment(text: string): string | undefined {
+  return ["", ".", ".."].includes(text) ? undefined : encodeURIComponent(text.toWellFormed());
 }
 
 async function* wholeLines(bytes: AsyncIterable<Uint8Array>): Lines {

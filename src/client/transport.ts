@@ -21,7 +21,8 @@ export interface ServerAddress {
 export interface Call {
   readonly path: string;
   readonly query?: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
-  /** A call with a body is a POST. */
+  /** By default POST for a call with a body, and otherwise GET. */
+  readonly method?: "DELETE";
   readonly body?: { readonly type: string; readonly content: string | Uint8Array };
   /** If its answer is lost, nobody knows whether it took effect. */
   readonly writes?: boolean;
@@ -78,7 +79,7 @@ export class Transport {
       for (const value of [given ?? []].flat()) url.searchParams.append(name, String(value));
     }
     const response = await fetch(url, {
-      method: call.body === undefined ? "GET" : "POST",
+      method: call.method ?? (call.body === undefined ? "GET" : "POST"),
       headers: { ...this.headers, ...(call.body && { "Content-Type": call.body.type }) },
       body: call.body?.content,
       redirect: "manual",

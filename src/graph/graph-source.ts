@@ -12,6 +12,7 @@ import {
 import type { GraphCommit, GraphPin } from "./store/commit-log.js";
 import type { GraphStore } from "./store/graph-store.js";
 import { afterFields, beforeFields } from "./store/segment-columns.js";
+import { changesAlongPath } from "./store/state-path.js";
 
 /** A graph as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
 export class GraphSource implements Source {
@@ -44,15 +45,20 @@ export class GraphSource implements Source {
   }
 
   async changes(
-    from: Commit,
+    from: GraphCommit,
     commit: GraphCommit,
     interval: Interval,
     floor: string,
   ): Promise<Batches<Change> | undefined> {
-    if (!isFirstParentEdge(from, commit)) return undefined;
     const type = commit.pins.find((pin) => pin === interval.to)?.type;
     const change = commit.record.changes.find((recorded) => recorded.type === type?.key);
-    if (type === undefined || change === undefined) return undefined;
+    if (type === undefined || change === undefined || !isFirstParentEdge(from, commit)) {
+      const [earlier, later] = [
+        from.pins.find((pin) => pin === interval.from),
+        commit.pins.find((pin) => pin === interval.to),
+      ];
+      return earlier && later && changesAlongPath(this.store, earlier, later, floor);
+    }
     return (await this.store.segments.open(type, change.segment)).changes(floor, afterFields(type), beforeFields(type));
   }
 }

@@ -4,10 +4,21 @@ import { compareIds } from "../../feed/changes/order.js";
 import { badRequest } from "../../feed/errors.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
 import { commitInfo, MAIN } from "../../feed/wire.js";
-import type { Loaded, LoadRequest, Snapshot } from "../client/api.js";
+import type {
+  BranchCreated,
+  BranchDeleted,
+  CreateBranchRequest,
+  Loaded,
+  LoadRequest,
+  Merged,
+  MergeRequest,
+  Snapshot,
+} from "../client/api.js";
 import { folderAt } from "../config/user-files.js";
 import { SourceApi } from "../source-api.js";
+import { createBranch, deleteBranch, listBranches } from "./branches.js";
 import { GraphSource } from "./graph-source.js";
+import { merge } from "./merge/merge.js";
 import { parseSchema } from "./schema/parse-schema.js";
 import { createGraph, openGraphStore } from "./store/create-graph.js";
 import { FORMAT } from "./store/frame.js";
@@ -54,6 +65,31 @@ export class LocalGraph extends SourceApi<GraphSource> {
   /** Records may spread over lines and have extra keys. */
   loadLenient(text: string, request: LoadRequest): Promise<Loaded> {
     return load(this.store, request, { records: spreadRecords(text), lenient: true, actor: this.actor });
+  }
+
+  async branches(): Promise<{ branches: string[] }> {
+    return { branches: await listBranches(this.store) };
+  }
+
+  async createBranch(request: CreateBranchRequest): Promise<BranchCreated> {
+    const { name, from, from_commit } = request;
+    const { commit } = await createBranch(this.store, request);
+    return {
+      uri: this.uri,
+      name,
+      from: from_commit ?? from ?? MAIN,
+      from_commit_id: commit,
+      actor_id: this.actor ?? null,
+    };
+  }
+
+  async deleteBranch(name: string): Promise<BranchDeleted> {
+    await deleteBranch(this.store, await this.store.branches.head(name));
+    return { uri: this.uri, name, actor_id: this.actor ?? null };
+  }
+
+  merge(request: MergeRequest): Promise<Merged> {
+    return merge(this.store, request, this.actor);
   }
 
   async snapshot(branch = MAIN): Promise<Snapshot> {

@@ -6,7 +6,7 @@ import { BEARER_TOKEN } from "../client/protocol.js";
 import { setting } from "../config/environment.js";
 import { readUserText } from "../config/user-files.js";
 
-export type Action = "read" | "export" | "change";
+export type Action = "read" | "export" | "change" | "branch_create" | "branch_delete" | "branch_merge";
 
 export class Access {
   private readonly digests: readonly (readonly [actor: string, digest: Buffer])[];

@@ -7,6 +7,7 @@ import { API_VERSION } from "../client/protocol.js";
 import type { Access } from "./access.js";
 import { Gate, type Graphs } from "./gate.js";
 import { type App, baseApp, listen, type Listening } from "./http-server.js";
+import { branchRoutes } from "./routes/branches.js";
 import { changeRoutes } from "./routes/changes.js";
 import { contentRoutes } from "./routes/contents.js";
 import { loadRoutes } from "./routes/loads.js";
@@ -52,7 +53,7 @@ export async function startServer({ graphs, access, telemetry, bind }: ServerOpt
   graphListRoutes(app, gate, graphs);
   await app.register(
     (scope: App, _options, done) => {
-      for (const routes of [changeRoutes, contentRoutes, loadRoutes]) routes(scope, gate);
+      for (const routes of [branchRoutes, changeRoutes, contentRoutes, loadRoutes]) routes(scope, gate);
       done();
     },
     { prefix: "/graphs/:graph_id" },

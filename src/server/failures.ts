@@ -40,7 +40,9 @@ async function* lingering(answer: Buffer, request: IncomingMessage): AsyncGenera
 
 export function refuseUnknownRoute(app: FastifyInstance, request: FastifyRequest, reply: FastifyReply): never {
   const url = request.url.split("?")[0] ?? "";
-  const allowed = (["GET", "HEAD", "POST"] as const).filter((method) => Boolean(app.findRoute({ method, url })));
+  const allowed = (["GET", "HEAD", "POST", "DELETE"] as const).filter((method) =>
+    Boolean(app.findRoute({ method, url })),
+  );
   if (allowed.length === 0)
     throw new GraphfeedError("not_found", `there is no route ${quote(url)}; /openapi.json lists them`);
   reply.header("Allow", allowed.join(", "));

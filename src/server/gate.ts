@@ -49,18 +49,23 @@ export class Gate {
           `there is no graph ${quote(request.params.graph_id)}; this server has ${[...this.graphs.keys()].join(", ")}`,
         );
       }
-      if (action === "change" && !(graph instanceof LocalGraph)) throw readOnly();
-      this.access.authorize(action);
+      this.authorize(graph, action);
       this.admitted.set(request, graph instanceof LocalGraph ? graph.as(actor) : graph);
       done();
     };
   }
 
-  /** A route has no other way to a graph, so one that forgets its hook fails. */
-  graph(request: object): SourceApi {
+  /** A route has no other way to a graph, so one that forgets its hook fails. `also` is for an action that only the body shows. */
+  graph(request: object, also?: Action): SourceApi {
     const graph = this.admitted.get(request);
     if (graph === undefined) throw new Error("the route has no access check");
+    if (also !== undefined) this.authorize(graph, also);
     return graph;
+  }
+
+  private authorize(graph: SourceApi, action: Action): void {
+    if (action !== "read" && action !== "export" && !(graph instanceof LocalGraph)) throw readOnly();
+    this.access.authorize(action);
   }
 
   writable(request: object): LocalGraph {

@@ -37,6 +37,13 @@ export const changeOptions = {
   ),
 };
 export const paging = { limit: Optional(Type.Integer()), page_token: Optional(Text) };
+export const set = Optional(Type.Array(Text, { description: "Accepted and ignored" }));
+export const diffOptions = {
+  ...changeOptions,
+  ...paging,
+  set,
+  summary: Optional(Type.Boolean({ description: "Counts by type in place of the changes" })),
+};
 export const loadOptions = {
   branch,
   from: Optional(Type.String({ description: "The branch to fork when `branch` does not exist" })),
@@ -97,8 +104,22 @@ function written(shape: TSchema): Type.TUnsafe<string> {
 
 export const CommitChanges = written(Type.Object({ ...block, next_page_token: Optional(Text) }));
 
+export const Counts = Type.Immutable(
+  Type.Array(
+    Type.Object({ kind: Kind, type: Text, inserted: Type.Integer(), updated: Type.Integer(), deleted: Type.Integer() }),
+  ),
+);
+
 export const Diff = written(
-  Type.Object({ from_commit_id: Text, to_commit_id: Text, ...body, next_page_token: Optional(Text) }),
+  Type.Object({
+    from_commit_id: Text,
+    to_commit_id: Text,
+    base_commit_id: Optional(Text),
+    ...body,
+    changes: Optional(body.changes),
+    summary: Optional(Counts),
+    next_page_token: Optional(Text),
+  }),
 );
 
 export const Feed = written(

@@ -4,7 +4,7 @@ import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { nameText } from "../../feed/values/value-type.js";
 import { MAIN } from "../../feed/wire.js";
-import type { Loaded, Snapshot } from "../client/api.js";
+import type { Snapshot } from "../client/api.js";
 import { FORMAT } from "../graph/store/frame.js";
 import { SourceApi } from "../source-api.js";
 import { findTable } from "./find-table.js";
@@ -60,8 +60,13 @@ export class LocalTable extends SourceApi<TableSource> {
     });
   }
 
-  load(): Promise<Loaded> {
-    return Promise.reject(readOnly());
+  readonly load = refuseWrite;
+  readonly createBranch = refuseWrite;
+  readonly deleteBranch = refuseWrite;
+  readonly merge = refuseWrite;
+
+  async branches(): Promise<{ branches: string[] }> {
+    return { branches: await this.source.branches() };
   }
 
   async snapshot(branch = MAIN): Promise<Snapshot> {
@@ -91,6 +96,10 @@ export class LocalTable extends SourceApi<TableSource> {
       schema_source: `node ${nameText(type.name)} {\n${lines.join("")}  @key(${type.keyNames.map(nameText).join(", ")})\n}\n`,
     };
   }
+}
+
+function refuseWrite(): Promise<never> {
+  return Promise.reject(readOnly());
 }
 
 export function readOnly(): GraphfeedError {

@@ -46,7 +46,7 @@ export class TableHistory {
   head(branch: string): { life: string; commit: TableCommit; pin: TablePin } {
     const life = branch === MAIN ? "" : this.refs.branch(branch)?.life;
     if (life === undefined) {
-      const names = listed([MAIN, ...this.refs.names("branches")]);
+      const names = listed(this.branchNames());
       throw new GraphfeedError(
         "not_found",
         `there is no branch ${quote(branch)}; table ${this.place.name} has ${names}`,
@@ -62,6 +62,10 @@ export class TableHistory {
       "not_found",
       `table ${this.place.name} has no version on ${quote(branch)}: it was dropped, or is being made`,
     );
+  }
+
+  branchNames(): string[] {
+    return [MAIN, ...this.refs.names("branches")].sort();
   }
 
   commitAt(branch: string, depth: number): TableCommit {

@@ -48,6 +48,10 @@ export class TableSource implements Source {
     });
   }
 
+  branches(): Promise<string[]> {
+    return this.reading(() => this.history.branchNames());
+  }
+
   commit(id: string, branch = MAIN): Promise<TableCommit | undefined> {
     return this.reading(() => this.history.named(id, branch));
   }

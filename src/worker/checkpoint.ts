@@ -1,6 +1,6 @@
+import type { TypeCounts } from "../../feed/changes/counts.js";
 import { GraphfeedError } from "../../feed/errors.js";
 import { membersOf } from "../../feed/values/json-reader.js";
-import type { TypeCounts } from "./events.js";
 
 const FORMAT = 1;
 

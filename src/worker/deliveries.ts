@@ -1,4 +1,5 @@
 /** Cuts a feed into deliveries: messages, and the checkpoint that holds once they are written. */
+import type { TypeCounts } from "../../feed/changes/counts.js";
 import { Filter } from "../../feed/changes/filter.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
 import { type FeedScope, poll } from "../../feed/paging/poll.js";
@@ -9,14 +10,7 @@ import type { Source } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
 import { newId } from "../graph/store/new-id.js";
 import type { Checkpoint } from "./checkpoint.js";
-import {
-  addCounts,
-  changeMessages,
-  commitMarker,
-  snapshotMarker,
-  snapshotMessages,
-  type TypeCounts,
-} from "./events.js";
+import { addCounts, changeMessages, commitMarker, snapshotMarker, snapshotMessages } from "./events.js";
 
 /** A commit with more event text than this is split between deliveries. */
 const SPLIT_BYTES = 16 << 20;

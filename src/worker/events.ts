@@ -1,31 +1,14 @@
 /** The messages that sinks get. */
+import { count, type TypeCounts } from "../../feed/changes/counts.js";
 import type { PackedChange } from "../../feed/paging/page-packer.js";
 import type { PolledBlock } from "../../feed/paging/poll.js";
 import type { EntityMessage, MarkerMessage } from "../../feed/sink.js";
-import type { Commit, EntityKind } from "../../feed/source.js";
+import type { Commit } from "../../feed/source.js";
 import { causeOf, eventWriter } from "../../feed/wire.js";
 
-export interface TypeCounts {
-  readonly kind: EntityKind;
-  readonly type: string;
-  inserted: number;
-  updated: number;
-  deleted: number;
-}
-
-const COUNTERS = { insert: "inserted", update: "updated", delete: "deleted" } as const;
-
-/** Changes come type by type, so only the last entry can be continued. */
 export function addCounts(earlier: readonly TypeCounts[], changes: readonly PackedChange[]): TypeCounts[] {
   const counts = earlier.map((entry) => ({ ...entry }));
-  for (const { type, op } of changes) {
-    let entry = counts.at(-1);
-    if (entry?.kind !== type.kind || entry.type !== type.name) {
-      entry = { kind: type.kind, type: type.name, inserted: 0, updated: 0, deleted: 0 };
-      counts.push(entry);
-    }
-    entry[COUNTERS[op]]++;
-  }
+  for (const { type, op } of changes) count(counts, type, op);
   return counts;
 }
 

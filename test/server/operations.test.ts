@@ -63,6 +63,14 @@ test("every JSON answer fits the OpenAPI document", async () => {
     ["commits/{commit_id}"],
     ["commits/{commit_id}/changes?limit=1"],
     [`diff?from=main&to=${commits[0]}&changed=true&limit=1`],
+    ["branches", json({ name: "draft", from_commit: commits[0] })],
+    ["branches"],
+    ["branches/diff?source=main&target=draft"],
+    ["branches/diff?source=main&target=draft&summary=true"],
+    ["branches/merge-base?source=draft"],
+    ["branches/merge", json({ source: "main", target: "draft", dry_run: true, summary: true })],
+    ["branches/merge", json({ source: "main", target: "draft", delete_branch: true })],
+    ["branches/{name}", { method: "DELETE" }],
     ["snapshot"],
     ["schema"],
     ["load", json({ data })],
@@ -73,9 +81,9 @@ test("every JSON answer fits the OpenAPI document", async () => {
   ];
   const unseen = new Set(Object.keys(paths));
   for (const [path, init] of calls) {
-    const { status, body } = await ask(path.replace("{commit_id}", commits[0]), init);
+    const { status, body } = await ask(path.replace("{commit_id}", commits[0]).replace("{name}", "draft"), init);
     const route = (path.startsWith("/") ? path : `/graphs/{graph_id}/${path}`).split("?")[0];
-    const { responses } = paths[route][init ? "post" : "get"];
+    const { responses } = paths[route][init?.method.toLowerCase() ?? "get"];
     const { schema } = responses[status === 200 ? 200 : "default"].content["application/json"];
     expect(schema.required, path).toBeDefined();
     expect([...Compile(closed(schema)).Errors(body)], path).toEqual([]);

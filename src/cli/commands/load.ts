@@ -1,9 +1,8 @@
 import { open } from "node:fs/promises";
-import { createInterface } from "node:readline/promises";
 import type { Command } from "commander";
-import { badRequest } from "../../../feed/errors.js";
 import type { Loaded } from "../../client/api.js";
 import { fileError, inFile } from "../../config/user-files.js";
+import { confirm } from "../confirm.js";
 import { note, print, printJson } from "../output.js";
 import { ProgressLine } from "../progress.js";
 import { globalsOf, openTarget } from "../target.js";
@@ -24,7 +23,11 @@ export async function runLoad(
   const target = await openTarget(command, uri);
   const input = await openInput(data);
   if (mode === "overwrite" && target.remote && yes !== true)
-    await confirm(`Overwrite types of ${target.name}?`, data !== "-");
+    await confirm(
+      `Overwrite types of ${target.name}?`,
+      "an overwrite through a server removes what the file leaves out",
+      data !== "-",
+    );
   if (quiet !== true) note(`loading into ${target.name}, branch ${branch ?? "main"}`);
 
   const progress = quiet !== true && process.stderr.isTTY ? new ProgressLine(input.size) : undefined;
@@ -49,17 +52,6 @@ async function openInput(path: string): Promise<{ chunks: AsyncIterable<Buffer>;
   if (path === "-") return { chunks: process.stdin, size: 0 };
   const file = await open(path).catch((error: unknown) => Promise.reject(fileError("read the data file", path, error)));
   return { size: (await file.stat()).size, chunks: file.createReadStream({ highWaterMark: 256 << 10 }) };
-}
-
-async function confirm(question: string, inputIsFree: boolean): Promise<void> {
-  if (!inputIsFree || !process.stdin.isTTY)
-    throw badRequest("an overwrite through a server removes what the file leaves out; pass --yes to go ahead");
-  const prompt = createInterface({ input: process.stdin, output: process.stderr });
-  // Ctrl-C and Ctrl-D reject, and mean no.
-  const answer = await prompt.question(`${question} [y/N] `).catch(() => undefined);
-  prompt.close();
-  if (answer === undefined) note("");
-  if (!/^y(es)?$/i.test(answer?.trim() ?? "")) throw badRequest("nothing was loaded");
 }
 
 function loadedText({ commit, branch, branch_created, mode, nodes, edges, total_entities }: Loaded): string {

@@ -14,7 +14,7 @@ export class BranchLog {
   private readonly slots: Frames<Slot>;
   private readonly lastSeen = new LRUCache<string, number>({ max: 1024 });
 
-  constructor(objects: ObjectStore) {
+  constructor(private readonly objects: ObjectStore) {
     this.slots = new Frames(objects, "a slot of a branch");
   }
 
@@ -61,6 +61,17 @@ export class BranchLog {
       throw new GraphfeedError("not_found", `there is no branch ${quote(branch)}`);
     }
     return slot;
+  }
+
+  /** The head of every branch that exists. */
+  async live(): Promise<Slot[]> {
+    const heads: Slot[] = [];
+    for (const folder of await this.objects.list("branches")) {
+      const first = await this.slots.read(`branches/${folder}/${LAST_SLOT}`);
+      const newest = first && (await this.newest(first.header.branch));
+      if (newest !== undefined && newest.event !== "deleted") heads.push(newest);
+    }
+    return heads;
   }
 
   /** False when another writer has the slot. */

@@ -81,9 +81,9 @@ export class CommitLog {
 
   private async remember({ header: record, payload }: Frame<CommitRecord>): Promise<GraphCommit> {
     const catalog = await this.catalog(record.schema);
-    const { id, parent, mergedParent, branch, actor, time, depth } = record;
+    const { id, parent, mergedParent, branch, actor, time, depth, generation } = record;
     const pins = record.pins.map(([key, state, rows, version]) => ({ type: catalog.type(key), state, rows, version }));
-    const commit = { id, parent, mergedParent, branch, actor, time, depth, pins, record, catalog, payload };
+    const commit = { id, parent, mergedParent, branch, actor, time, depth, generation, pins, record, catalog, payload };
     this.commits.set(id, commit);
     return commit;
   }

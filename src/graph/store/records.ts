@@ -26,7 +26,7 @@ export type Layout = readonly SegmentRef[];
  */
 export type PinRecord = readonly [type: string, state: string, rows: number, version: number];
 
-/** A commit's net change to one type against its first parent, and the layout of the state that results. */
+/** A commit's net change to one type against its first parent, and the layout of the state that results, unless a merge adopts another's. */
 export interface ChangeRecord {
   readonly type: string;
   readonly segment: SegmentRef;
@@ -45,6 +45,8 @@ export interface CommitRecord {
   readonly life: number;
   readonly slot: number;
   readonly depth: number;
+  /** Absent while it equals the depth. */
+  readonly generation?: number;
   readonly actor?: string;
   readonly time: number;
   readonly schema: string;

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { GraphfeedError, hasCode, quote } from "../../../feed/errors.js";
+import { generationOf } from "../../../feed/lineage/merge-base.js";
 import { Unretained } from "../../../feed/source.js";
 import { foldedLayout } from "../maintain/fold.js";
-import type { GraphCommit } from "../store/commit-log.js";
+import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import { damagedStore } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { newId } from "../store/new-id.js";
@@ -26,6 +27,12 @@ export interface Write {
 export interface Published {
   readonly commit: GraphCommit;
   readonly forked: boolean;
+}
+
+export interface MergedSide {
+  readonly parent: GraphCommit;
+  /** Its pins that become the new commit's as they are. */
+  readonly adopted: readonly GraphPin[];
 }
 
 /** The slot that a write starts from: its branch's head, or the head of the branch that it will fork. */
@@ -67,20 +74,22 @@ export async function publish(store: GraphStore, write: Write): Promise<Publishe
 }
 
 /** Undefined if another writer was first. Nothing is read after the claim, so a commit that stands is never reported failed. */
-async function claimNext(
+export async function claimNext(
   store: GraphStore,
   last: Slot,
   head: GraphCommit,
   staging: Staging,
   actor: string | undefined,
+  merged?: MergedSide,
 ): Promise<GraphCommit | undefined> {
   const id = newId();
   const payload: Buffer[] = [];
   const changes: ChangeRecord[] = [];
+  const adopted = new Map(merged?.adopted.map((pin) => [pin.type.key, pin]));
   let offset = 0;
   for (const { pin, rowsAfter, segment } of staging.staged.values()) {
     const ref: SegmentRef = "dataset" in segment ? segment : { commit: id, bytes: segment.encoded.length };
-    const layout = rowsAfter === 0 ? [] : [...(await foldedLayout(store, pin)), ref];
+    const layout = rowsAfter === 0 || adopted.has(pin.type.key) ? [] : [...(await foldedLayout(store, pin)), ref];
     changes.push({
       type: pin.type.key,
       segment: ref,
@@ -93,10 +102,13 @@ async function claimNext(
   }
   const pins = head.record.pins.map((pin): PinRecord => {
     const [key, , , version] = pin;
+    const theirs = adopted.get(key);
+    if (theirs !== undefined) return [key, theirs.state, theirs.rows, theirs.version];
     const staged = staging.staged.get(key);
     return staged === undefined ? pin : [key, id, staged.rowsAfter, version + 1];
   });
 
+  const generation = 1 + Math.max(generationOf(head), merged ? generationOf(merged.parent) : 0);
   const next: Slot = { ...last, number: last.number + 1, event: "commit", commit: id };
   // Looking first spares the syncs of a record that has lost already.
   if ((await store.branches.slot(next.branch, next.number)) !== undefined) return undefined;
@@ -105,12 +117,14 @@ async function claimNext(
       id,
       kind: "published",
       parent: head.id,
+      mergedParent: merged?.parent.id,
       branch: next.branch,
       life: next.life,
       slot: next.number,
       depth: head.depth + 1,
+      ...(generation > head.depth + 1 && { generation }),
       actor,
-      time: Math.max(Date.now() * 1000, head.time + 1),
+      time: Math.max(Date.now() * 1000, head.time + 1, merged?.parent.time ?? 0),
       schema: head.catalog.id,
       pins,
       changes,

@@ -16,14 +16,14 @@ import {
   CommitChanges,
   CommitParams,
   Diff,
+  diffOptions,
   Feed,
   filters,
   GraphParams,
   imageOptions,
   paging,
+  set,
 } from "../shapes.js";
-
-const set = Type.Optional(Type.Array(Type.String(), { description: "Accepted and ignored" }));
 
 export function changeRoutes(app: App, gate: Gate): void {
   app.get(
@@ -77,7 +77,7 @@ export function changeRoutes(app: App, gate: Gate): void {
       schema: {
         summary: "One page of the net change between two points",
         params: GraphParams,
-        querystring: Type.Object({ from: side, to: side, ...changeOptions, ...paging, set }, closed),
+        querystring: Type.Object({ from: side, to: side, ...diffOptions }, closed),
         response: answers(Diff),
       },
     },

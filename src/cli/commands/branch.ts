@@ -1,0 +1,113 @@
+import { type Command, Option } from "commander";
+import type { Merged } from "../../client/api.js";
+import { printPages } from "../block-printer.js";
+import { countsText } from "../change-text.js";
+import { confirm } from "../confirm.js";
+import { diffOptionsOf, example, formatOf, type PagingOptions, uriOption, withDiffOptions } from "../options.js";
+import { note, print, printJson } from "../output.js";
+import { globalsOf, openTarget, type Target } from "../target.js";
+
+interface Into {
+  readonly into?: string;
+}
+
+interface MergeOptions extends Into {
+  readonly deleteBranch?: boolean;
+  readonly dryRun?: boolean;
+  readonly summary?: boolean;
+}
+
+export function addBranchCommands(program: Command): void {
+  const branch = program.command("branch").description("Work on branches");
+  const verb = (usage: string, description: string, sample: string): Command =>
+    branch
+      .command(usage)
+      .description(description)
+      .addOption(uriOption())
+      .addHelpText("after", example(`branch ${sample} --store shop.graph`));
+  const into = (): Option => new Option("--into <branch>", "the target (default: main)");
+
+  verb("create <name>", "Start a branch; nothing is copied", "create draft")
+    .addOption(new Option("--from <branch>", "at this branch's head (default: main)").conflicts("fromCommit"))
+    .option("--from-commit <id>", "at this commit")
+    .action(async (name: string, { from, fromCommit }: { from?: string; fromCommit?: string }, command: Command) => {
+      const created = await (await writeTarget(command)).graph.createBranch({ name, from, from_commit: fromCommit });
+      await answer(command, created, `created ${name} at commit ${created.from_commit_id}\n`);
+    });
+
+  verb("list", "List the branches", "list").action(async (_options: unknown, command: Command) => {
+    const listing = await (await openTarget(command)).graph.branches();
+    await answer(command, listing, listing.branches.map((name) => `${name}\n`).join(""));
+  });
+
+  verb("delete <name>", "Delete a branch; its commits stay readable", "delete draft").action(
+    async (name: string, _options: unknown, command: Command) => {
+      const target = await writeTarget(command);
+      await confirmDeleting(command, target, name);
+      await answer(command, await target.graph.deleteBranch(name), `deleted ${name}\n`);
+    },
+  );
+
+  verb("merge-base <source>", "Show the commit that a merge would compare both branches with", "merge-base draft")
+    .addOption(into())
+    .action(async (source: string, options: Into, command: Command) => {
+      const base = await (await openTarget(command)).graph.mergeBase({ source, target: options.into });
+      await answer(command, base, `${base.merge_base.graph_commit_id}\n`);
+    });
+
+  withDiffOptions(verb("diff <source>", "Show what a branch changed since its merge base", "diff draft --summary"))
+    .addOption(into())
+    .action(async (source: string, options: Into & PagingOptions, command: Command) => {
+      const format = formatOf(command);
+      const { graph } = await openTarget(command);
+      await printPages(format, options.pageToken, (page_token) =>
+        graph.branchDiff({ ...diffOptionsOf(command), source, target: options.into, page_token }),
+      );
+    });
+
+  verb("merge <source>", "Merge a branch as one commit", "merge draft --dry-run --summary")
+    .addOption(into())
+    .addOption(new Option("--delete-branch", "then delete the source, unless it has moved").conflicts("dryRun"))
+    .option("--dry-run", "only see whether it would merge")
+    .option("--summary", "with --dry-run, count what the target would receive")
+    .action(runMerge);
+}
+
+async function runMerge(
+  source: string,
+  { into, deleteBranch, dryRun, summary }: MergeOptions,
+  command: Command,
+): Promise<void> {
+  const target = await (dryRun === true ? openTarget(command) : writeTarget(command));
+  if (deleteBranch === true) await confirmDeleting(command, target, source);
+  const merged = await target.graph.merge({
+    source,
+    target: into,
+    delete_branch: deleteBranch,
+    dry_run: dryRun,
+    summary,
+  });
+  await answer(command, merged, mergedText(merged));
+  if (merged.branch_deleted === false) note(`warning: ${merged.branch_delete_error_details?.error ?? ""}`);
+}
+
+function mergedText({ source, target, outcome, commit, dry_run, summary = [], branch_deleted }: Merged): string {
+  const title = `${dry_run === true ? "dry run of " : ""}${source} into ${target}: ${outcome.replaceAll("_", " ")}`;
+  const lines = [commit === null ? title : `${title}, commit ${commit.graph_commit_id}`, ...summary.map(countsText)];
+  return `${[...lines, ...(branch_deleted === true ? [`deleted ${source}`] : [])].join("\n")}\n`;
+}
+
+async function writeTarget(command: Command): Promise<Target> {
+  const target = await openTarget(command);
+  if (globalsOf(command).quiet !== true) note(`writing to ${target.name}`);
+  return target;
+}
+
+async function confirmDeleting(command: Command, { remote, name }: Target, branch: string): Promise<void> {
+  if (remote && globalsOf(command).yes !== true)
+    await confirm(`Delete branch ${branch} of ${name}?`, "this deletes a branch through a server");
+}
+
+function answer(command: Command, json: object, text: string): Promise<void> {
+  return globalsOf(command).json === true ? printJson(json) : print(text);
+}

@@ -1,0 +1,41 @@
+import { compareIds } from "../../feed/changes/order.js";
+import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
+import { noSuchCommit } from "../../feed/paging/history.js";
+import { MAIN } from "../../feed/wire.js";
+import type { CreateBranchRequest } from "../client/api.js";
+import type { GraphStore } from "./store/graph-store.js";
+import type { Slot } from "./store/records.js";
+
+export async function listBranches(store: GraphStore): Promise<string[]> {
+  return (await store.branches.live()).map(({ branch }) => branch).sort(compareIds);
+}
+
+/** One slot is all that is written. */
+export async function createBranch(store: GraphStore, { name, from, from_commit }: CreateBranchRequest): Promise<Slot> {
+  if (from !== undefined && from_commit !== undefined) throw badRequest("give from or from_commit, not both");
+  const start = await store.branches.head(from ?? MAIN);
+  if (from_commit !== undefined && (await store.commits.published(from_commit)) === undefined)
+    throw noSuchCommit(from_commit);
+  const slot = await store.branches.create(start.graph, name, from_commit ?? start.commit);
+  if (slot === undefined) throw new GraphfeedError("conflict", `there is a branch ${quote(name)} already`);
+  return slot;
+}
+
+/** It claims the slot right after `head`, so it can never discard a commit that its caller has not seen. */
+export async function deleteBranch(store: GraphStore, head: Slot): Promise<void> {
+  if (head.branch === MAIN) throw badRequest("main cannot be deleted");
+  if (await store.branches.claim({ ...head, number: head.number + 1, event: "deleted" })) return;
+  throw await branchMoved(store, head, "it was not deleted");
+}
+
+export async function branchMoved(store: GraphStore, expected: Slot, consequence: string): Promise<GraphfeedError> {
+  const newest = await store.branches.newest(expected.branch);
+  const actual = newest?.event === "deleted" ? null : (newest?.commit ?? null);
+  return new GraphfeedError(
+    "conflict",
+    `another writer moved branch ${quote(expected.branch)} meanwhile, so ${consequence}`,
+    {
+      read_set_conflict: { member: `graph_head:${expected.branch}`, expected: expected.commit, actual },
+    },
+  );
+}

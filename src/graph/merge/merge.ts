@@ -1,0 +1,157 @@
+/** A three-way merge. A dry run is the same capture, classification and validation, without the staging that follows. */
+import { TempSpill } from "../../../connectors/objects/temp-spill.js";
+import { count, type TypeCounts } from "../../../feed/changes/counts.js";
+import { mapBatches } from "../../../feed/changes/merge.js";
+import { opOf } from "../../../feed/changes/net.js";
+import { compareTypes } from "../../../feed/changes/order.js";
+import { asGap } from "../../../feed/changes/range.js";
+import { SortSpace } from "../../../feed/changes/sorter.js";
+import { badRequest, GraphfeedError, hasCode } from "../../../feed/errors.js";
+import { item } from "../../../feed/item.js";
+import { mergeBase } from "../../../feed/lineage/merge-base.js";
+import { commitInfo, MAIN } from "../../../feed/wire.js";
+import type { Merged, MergeRequest } from "../../client/api.js";
+import { errorBody } from "../../client/protocol.js";
+import { branchMoved, deleteBranch } from "../branches.js";
+import { GraphSource } from "../graph-source.js";
+import type { GraphCommit } from "../store/commit-log.js";
+import type { GraphStore } from "../store/graph-store.js";
+import type { Slot } from "../store/records.js";
+import { claimNext } from "../write/publish.js";
+import { Staging } from "../write/staging.js";
+import { bothSides, type Sides, type ThreePins, verdictOn } from "./classify.js";
+import { Conflicts } from "./conflicts.js";
+import { MergeConstraints } from "./constraints.js";
+
+const CAUSES = {
+  divergent_insert: "was inserted on both branches, with different values",
+  divergent_update: "was updated on both branches, to different values",
+  delete_vs_update: "was deleted on one branch and updated on the other",
+};
+
+interface Plan {
+  readonly sourceSlot: Slot;
+  readonly targetSlot: Slot;
+  readonly source: GraphCommit;
+  readonly target: GraphCommit;
+  readonly outcome: Merged["outcome"];
+  /** In the order of a block. */
+  readonly types: readonly ThreePins[];
+}
+
+export async function merge(store: GraphStore, request: MergeRequest, actor: string | undefined): Promise<Merged> {
+  const { source, target = MAIN, dry_run, delete_branch, summary: wantsSummary } = request;
+  if (source === target) throw badRequest("a branch cannot be merged into itself");
+  if (dry_run === true && delete_branch === true) throw badRequest("a dry run deletes no branch");
+  if (dry_run !== true && wantsSummary === true) throw badRequest("only a dry run has a summary");
+  const receipt = { source, target, actor_id: actor ?? null };
+
+  if (dry_run === true) {
+    const plan = await capture(store, source, target);
+    const summary = await classify(store, plan);
+    return { ...receipt, outcome: plan.outcome, commit: null, dry_run, ...(wantsSummary === true && { summary }) };
+  }
+  return store.inTurn(target, async () => {
+    const plan = await capture(store, source, target);
+    if (plan.outcome === "merged") await classify(store, plan);
+    const commit = plan.outcome === "already_up_to_date" ? null : commitInfo(await land(store, plan, actor));
+    return {
+      ...receipt,
+      outcome: plan.outcome,
+      commit,
+      ...(delete_branch === true && (await deleteSource(store, plan.sourceSlot))),
+    };
+  });
+}
+
+async function capture(store: GraphStore, sourceName: string, targetName: string): Promise<Plan> {
+  const [sourceSlot, targetSlot] = [await store.branches.head(sourceName), await store.branches.head(targetName)];
+  const [source, target] = [
+    await store.commits.require(sourceSlot.commit),
+    await store.commits.require(targetSlot.commit),
+  ];
+  const base = await store.commits.require((await mergeBase(new GraphSource(store), source, target)).id);
+  const captured = { sourceSlot, targetSlot, source, target };
+  if (base.id === source.id) return { ...captured, outcome: "already_up_to_date", types: [] };
+  if ([source, target].some(({ catalog }) => catalog.id !== base.catalog.id))
+    throw new GraphfeedError("conflict", "the two branches do not have the same schema, so they cannot be merged");
+
+  const types = base.pins
+    .map((pin, index) => ({ base: pin, source: item(source.pins, index), target: item(target.pins, index) }))
+    .sort((a, b) => compareTypes(a.base.type, b.base.type));
+  return { ...captured, outcome: types.every(isLeftAlone) ? "fast_forward" : "merged", types };
+}
+
+function isLeftAlone({ base, target }: ThreePins): boolean {
+  return base.state === target.state;
+}
+
+/** What the target would receive. Constraints count only once every entity has one outcome. */
+async function classify(store: GraphStore, { types, outcome, source }: Plan): Promise<TypeCounts[]> {
+  const [clashes, breaches] = [new Conflicts(), new Conflicts()];
+  const summary: TypeCounts[] = [];
+  const spill = new TempSpill();
+  const constraints = new MergeConstraints(new SortSpace(spill), breaches);
+  try {
+    for (const pins of types) {
+      const { type, state } = pins.base;
+      if (pins.source.state === state && isLeftAlone(pins)) continue;
+      const judged = mapBatches(await bothSides(store, pins), (sides): Sides | undefined => {
+        const verdict = verdictOn(sides);
+        if (verdict === "take" && sides.source) count(summary, type, opOf(sides.source));
+        else if (verdict !== "take" && verdict !== "keep") clashes.add(type, sides.id, verdict, CAUSES[verdict]);
+        // A fast-forward leaves the source's own state, which holds its constraints.
+        return outcome === "merged" ? sides : undefined;
+      });
+      await constraints.check(type, judged, () => store.state(pins.target));
+    }
+  } catch (error) {
+    throw asGap(error, source.id);
+  } finally {
+    await spill.close();
+  }
+  clashes.throwIfAny();
+  breaches.throwIfAny();
+  return summary;
+}
+
+async function land(
+  store: GraphStore,
+  { types, source, target, targetSlot }: Plan,
+  actor: string | undefined,
+): Promise<GraphCommit> {
+  const staging = new Staging(store, target);
+  try {
+    const changed = types.filter((pins) => pins.source.state !== pins.base.state);
+    for (const pins of changed) {
+      const taken = mapBatches(await bothSides(store, pins), (sides) =>
+        verdictOn(sides) === "take" ? sides.source : undefined,
+      );
+      await staging.stage(pins.target.type, taken);
+    }
+    const adopted = changed.filter(isLeftAlone).map((pins) => pins.source);
+    const commit = await claimNext(store, targetSlot, target, staging, actor, { parent: source, adopted });
+    if (commit === undefined) throw await branchMoved(store, targetSlot, "nothing was merged; merge again");
+    return commit;
+  } catch (error) {
+    if (!hasCode(error, "outcome_unknown")) await staging.discard();
+    throw asGap(error, source.id);
+  }
+}
+
+/** The merge stands whatever happens here. */
+async function deleteSource(
+  store: GraphStore,
+  merged: Slot,
+): Promise<Pick<Merged, "branch_deleted" | "branch_delete_error_details">> {
+  try {
+    await deleteBranch(store, merged);
+    return { branch_deleted: true };
+  } catch (error) {
+    const known =
+      error instanceof GraphfeedError
+        ? error
+        : new GraphfeedError("internal", "storage failed while deleting the branch");
+    return { branch_deleted: false, branch_delete_error_details: errorBody(known) };
+  }
+}
