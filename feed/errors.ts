@@ -10,6 +10,9 @@ export type ErrorCode =
   | "unsupported_media_type"
   | "conflict"
   | "change_feed_gap"
+  | "branch_start_refusal"
+  | "unattached_cannot_publish"
+  | "precondition_failed"
   | "actor_mismatch"
   | "payload_too_large"
   | "service_unavailable"
@@ -28,6 +31,10 @@ export interface MergeConflict {
     | "unique_violation"
     | "cardinality_violation";
   readonly message: string;
+  /** Images, when details were asked for. Null where the entity is absent. */
+  readonly base?: unknown;
+  readonly source?: unknown;
+  readonly target?: unknown;
 }
 
 /** What a program can act on, spelled as in HTTP error bodies. */
@@ -45,6 +52,8 @@ export interface ErrorDetails {
   merge_conflicts?: readonly MergeConflict[];
   /** Only when there are too many to list. */
   merge_conflicts_total?: number;
+  branch_start_refusal?: { reason: "unpublished_commit" | "unattached_snapshot"; graph_commit_id: string };
+  precondition_failure?: { expected: string; actual?: string };
   duplicate_key?: { type_name: string; id: string; graph_commit_id: string };
   null_key?: { type_name: string; id: null; graph_commit_id: string };
   resource_limit?: { resource: string; limit: number; actual: number };

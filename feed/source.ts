@@ -72,6 +72,8 @@ export interface Commit {
   /** The number that users know it by, if that is not its depth plus one. */
   readonly version?: number;
   readonly pins: readonly Pin[];
+  /** It is complete, but on no branch. `root` is the first of a stack of snapshots. */
+  readonly draft?: { readonly kind: "unpublished" | "unattached"; readonly root: string | undefined };
   /** It stands for the nothing before a first commit that has rows. Users never see it. */
   readonly origin?: true;
   /** Retention has removed it. Only its place is known: it has no pins, and its id may be incomplete. */

@@ -27,8 +27,9 @@ export interface CommitInfo {
   readonly actor_id: string | null;
   /** Microseconds since 1970 UTC. */
   readonly created_at: number;
-  readonly kind: "published";
-  readonly published: true;
+  readonly kind: "published" | "unpublished" | "unattached";
+  readonly published: boolean;
+  readonly root_commit_id?: string;
 }
 
 export interface CommitsPage {
@@ -91,8 +92,9 @@ export function commitInfo(commit: Commit): CommitInfo {
     merged_parent_commit_id: commit.mergedParent ?? null,
     actor_id: commit.actor ?? null,
     created_at: commit.time,
-    kind: "published",
-    published: true,
+    kind: commit.draft?.kind ?? "published",
+    published: commit.draft === undefined,
+    ...(commit.draft?.root !== undefined && { root_commit_id: commit.draft.root }),
   };
 }
 

@@ -2,7 +2,6 @@ import type { Op } from "../feed/changes/net.js";
 import type { BaselineRequest, ExportRequest } from "../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../feed/paging/commit-changes.js";
 import type { BranchDiffRequest, BranchPair, DiffRequest, MergeBase } from "../feed/paging/diff.js";
-import type { HistoryRequest } from "../feed/paging/history.js";
 import type { PollRequest } from "../feed/paging/poll.js";
 import type { EntityKind } from "../feed/source.js";
 import { type Json, JsonNumber, readJson } from "../feed/values/json-reader.js";
@@ -18,7 +17,11 @@ import type {
   LoadRequest,
   Merged,
   MergeRequest,
+  CommitsRequest,
+  MutateRequest,
+  Read,
   Snapshot,
+  Written,
 } from "./client/api.js";
 import { LocalGraph, objectsAt } from "./graph/local-graph.js";
 import { LocalTable, type TableOptions } from "./table/local-table.js";
@@ -50,7 +53,7 @@ export interface Graph {
   export(request?: ExportRequest): Promise<AsyncIterable<string>>;
   snapshot(request?: { readonly branch?: string }): Promise<Snapshot>;
   schema(): Promise<{ readonly schema_source: string }>;
-  commits(request?: HistoryRequest): Promise<CommitsPage>;
+  commits(request?: CommitsRequest): Promise<CommitsPage>;
   commit(id: string): Promise<CommitInfo>;
   commitChanges(id: string, request?: CommitChangesRequest): Promise<CommitChangesPage<Change>>;
   diff(request: DiffRequest): Promise<DiffPage<Change>>;
@@ -60,12 +63,21 @@ export interface Graph {
   mergeBase(request: BranchPair): Promise<MergeBase>;
   branchDiff(request: BranchDiffRequest): Promise<DiffPage<Change>>;
   merge(request: MergeRequest): Promise<Merged>;
+  publishCommit(id: string): Promise<CommitInfo>;
+  dropCommit(id: string): Promise<void>;
+  query(request: { readonly query: string }): Promise<Read<Readonly<Record<string, PropertyValue>>>>;
+  mutate(
+    request: Omit<MutateRequest, "params"> & { readonly params?: Readonly<Record<string, PropertyValue>> },
+  ): Promise<Written>;
   poll(request?: PollRequest): Promise<FeedPage<Change>>;
   baseline(request?: BaselineRequest): Promise<Baseline>;
 }
 
 /** A LanceDB table reads as a graph with one node type. */
-export type Table = Omit<Graph, "load" | "createBranch" | "deleteBranch" | "merge">;
+export type Table = Omit<
+  Graph,
+  "load" | "createBranch" | "deleteBranch" | "merge" | "publishCommit" | "dropCommit" | "mutate"
+>;
 
 export interface OpenOptions {
   /** Recorded on the commits made through this handle. */
@@ -86,6 +98,11 @@ export async function openGraph(path: string, options: OpenOptions = {}): Promis
     createBranch: (request) => api.createBranch(request),
     deleteBranch: (name) => api.deleteBranch(name),
     merge: (request) => api.merge(request),
+    publishCommit: (id) => api.publishCommit(id),
+    dropCommit: async (id) => {
+      await api.dropCommit(id);
+    },
+    mutate: ({ params, ...request }) => api.mutate({ ...request, params: params && exactJson(params) }),
     load: async (jsonl, request = {}) =>
       api.load(typeof jsonl === "string" ? [utf8(jsonl)] : jsonl instanceof Uint8Array ? [jsonl] : jsonl, request),
   };
@@ -105,6 +122,10 @@ function readsOf(api: GraphApi): Table {
     commit: (id) => api.commit(id),
     commitChanges: async (id, request = {}) => parsedBlock(await api.commitChanges(id, request)),
     diff: async (request) => parsedBlock(await api.diff(request)),
+    query: async (request) => {
+      const read = await api.query(request);
+      return { ...read, rows: read.rows.map((row) => plain(readJson(row)) as Record<string, PropertyValue>) };
+    },
     branches: () => api.branches(),
     mergeBase: (request) => api.mergeBase(request),
     branchDiff: async (request) => parsedBlock(await api.branchDiff(request)),
@@ -114,6 +135,15 @@ function readsOf(api: GraphApi): Table {
     },
     baseline: (request = {}) => api.baseline(request),
   };
+}
+
+function exactJson(value: PropertyValue): string {
+  if (typeof value === "bigint" || typeof value === "number") return String(value);
+  if (Array.isArray(value)) return `[${value.map(exactJson).join(",")}]`;
+  if (typeof value !== "object" || value === null) return JSON.stringify(value);
+  return `{${Object.entries(value)
+    .map(([key, member]) => `${JSON.stringify(key)}:${exactJson(member)}`)
+    .join(",")}}`;
 }
 
 function utf8(text: string): Buffer {

@@ -1,3 +1,4 @@
+import { GraphfeedError } from "../feed/errors.js";
 import {
   baseline,
   type BaselineRequest,
@@ -15,7 +16,7 @@ import {
   type DiffRequest,
   type MergeBase,
 } from "../feed/paging/diff.js";
-import { findCommit, history, type HistoryRequest } from "../feed/paging/history.js";
+import { findCommit, history, noSuchCommit } from "../feed/paging/history.js";
 import { feedPage, type FeedScope, poll, type PollRequest } from "../feed/paging/poll.js";
 import type { Source } from "../feed/source.js";
 import type { Bytes } from "../feed/values/text-lines.js";
@@ -26,70 +27,125 @@ import {
   type CommitsPage,
   type DiffPage,
   type FeedPage,
+  MAIN,
 } from "../feed/wire.js";
 import type {
   Baseline,
   BranchCreated,
   BranchDeleted,
+  CommitsRequest,
   CreateBranchRequest,
   GraphApi,
   Loaded,
   LoadRequest,
   Merged,
   MergeRequest,
+  MutateRequest,
+  Read,
   Snapshot,
+  Written,
 } from "./client/api.js";
+import { type Action, type Caller, demand, owner } from "./policy/caller.js";
+import { readStatement } from "./statements.js";
 
 type Defaults = Pick<FeedScope, "schema_changes" | "on_gap">;
 
-/** A source opened directly on its storage. Every route and command is a wrapper of one of these calls. */
+/**
+ * A source opened directly on its storage. Every route, command and statement is a wrapper of one of these calls, and
+ * each call checks its caller's permission itself. A source that can be written overrides the writes.
+ */
 export abstract class SourceApi<S extends Source = Source> implements GraphApi {
+  protected readonly caller: Caller = owner();
+
   protected constructor(
     readonly source: S,
+    readonly uri: string,
     private readonly defaults: Defaults = {},
   ) {}
 
-  abstract load(jsonl: Bytes, request: LoadRequest): Promise<Loaded>;
+  /** The same source, for another caller. */
+  for(caller: Caller): this {
+    return Object.assign(Object.create(this) as this, { caller });
+  }
+
   abstract branches(): Promise<{ readonly branches: readonly string[] }>;
-  abstract createBranch(request: CreateBranchRequest): Promise<BranchCreated>;
-  abstract deleteBranch(name: string): Promise<BranchDeleted>;
-  abstract merge(request: MergeRequest): Promise<Merged>;
   abstract snapshot(branch?: string): Promise<Snapshot>;
   abstract schema(): Promise<{ readonly schema_source: string }>;
 
-  export(request: ExportRequest): Promise<Lines> {
+  load(..._write: [Bytes, LoadRequest]): Promise<Loaded> {
+    return Promise.reject(readOnly());
+  }
+  loadLenient(..._write: [string, LoadRequest]): Promise<Loaded> {
+    return Promise.reject(readOnly());
+  }
+  mutate(..._write: [MutateRequest]): Promise<Written> {
+    return Promise.reject(readOnly());
+  }
+  createBranch(..._write: [CreateBranchRequest]): Promise<BranchCreated> {
+    return Promise.reject(readOnly());
+  }
+  deleteBranch(..._write: [string]): Promise<BranchDeleted> {
+    return Promise.reject(readOnly());
+  }
+  merge(..._write: [MergeRequest]): Promise<Merged> {
+    return Promise.reject(readOnly());
+  }
+  publishCommit(..._write: [string]): Promise<CommitInfo> {
+    return Promise.reject(readOnly());
+  }
+  dropCommit(..._write: [string]): Promise<{ branch: string } | undefined> {
+    return Promise.reject(readOnly());
+  }
+
+  query(request: MutateRequest): Promise<Read> {
+    return readStatement(this, request);
+  }
+
+  async export(request: ExportRequest): Promise<Lines> {
+    this.demand("export", request.branch ?? MAIN);
     return exportRecords(this.source, request);
   }
 
-  commits(request: HistoryRequest): Promise<CommitsPage> {
-    return history(this.source, request);
+  async commits(request: CommitsRequest): Promise<CommitsPage> {
+    const { branch = MAIN, listing = "history" } = request;
+    this.demand("read", branch);
+    if (listing === "history") return history(this.source, request);
+    const head_commit_id = (await this.source.head(branch)).commit.id;
+    return { commits: await this.drafts(branch, listing), head_commit_id };
   }
 
   async commit(id: string): Promise<CommitInfo> {
+    this.demand("read");
     return commitInfo(await findCommit(this.source, id));
   }
 
-  commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage> {
+  async commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage> {
+    const commit = await this.source.commit(id);
+    if (commit === undefined || !this.mayRead(commit.branch)) throw noSuchCommit(id);
     return commitChanges(this.source, id, this.withDefaults(request));
   }
 
   diff(request: DiffRequest): Promise<DiffPage> {
-    return diff(this.source, this.withDefaults(request));
+    return diff(this.source, this.withDefaults(request), (branch) => this.mayRead(branch));
   }
 
-  branchDiff(request: BranchDiffRequest): Promise<DiffPage> {
+  async branchDiff(request: BranchDiffRequest): Promise<DiffPage> {
+    this.demandBoth(request);
     return branchDiff(this.source, this.withDefaults(request));
   }
 
-  mergeBase(request: BranchPair): Promise<MergeBase> {
+  async mergeBase(request: BranchPair): Promise<MergeBase> {
+    this.demandBoth(request);
     return branchMergeBase(this.source, request);
   }
 
   async poll(request: PollRequest): Promise<FeedPage> {
+    this.demand("read", request.branch ?? MAIN);
     return feedPage(await poll(this.source, this.withDefaults(request)));
   }
 
   async baseline(request: BaselineRequest): Promise<Baseline> {
+    this.demand("export", request.branch ?? MAIN);
     const { records, handshake } = await baseline(this.source, request);
     return { records, handshake: () => handshake };
   }
@@ -98,4 +154,24 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
     const { schema_changes = this.defaults.schema_changes, on_gap = this.defaults.on_gap } = request;
     return { ...request, schema_changes, on_gap };
   }
+
+  protected drafts(..._of: [branch: string, kind: "unpublished" | "unattached"]): Promise<CommitInfo[]> {
+    return Promise.resolve([]);
+  }
+
+  protected demand(action: Action, branch?: string): void {
+    demand(this.caller, action, branch);
+  }
+
+  protected demandBoth({ source, target = MAIN }: BranchPair): void {
+    for (const branch of [source, target]) this.demand("read", branch);
+  }
+
+  protected mayRead(branch: string): boolean {
+    return this.caller.allows("read", branch);
+  }
+}
+
+export function readOnly(): GraphfeedError {
+  return new GraphfeedError("method_not_allowed", "a LanceDB table is read-only here; write to it with LanceDB");
 }

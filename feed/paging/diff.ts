@@ -43,15 +43,18 @@ export interface MergeBase {
   readonly merge_base: CommitInfo;
 }
 
+type Visible = (branch: string) => boolean;
+
 /** What the two names stand for, and the commit to compare from if that is not the first. */
 type Resolve = (
   pinned: { first: ChainPoint; second: ChainPoint } | undefined,
 ) => Promise<{ first: Commit; second: Commit; base?: Commit }>;
 
-export function diff(source: Source, request: DiffRequest): Promise<DiffPage> {
+/** A side on a branch that is not `visible` reads as one that does not exist. */
+export function diff(source: Source, request: DiffRequest, visible: Visible = () => true): Promise<DiffPage> {
   return diffPage(source, request, [request.from, request.to], async (pinned) => ({
-    first: await side(source, request.from, pinned?.first),
-    second: await side(source, request.to, pinned?.second),
+    first: await side(source, request.from, pinned?.first, visible),
+    second: await side(source, request.to, pinned?.second, visible),
   }));
 }
 
@@ -123,7 +126,7 @@ async function tip(source: Source, branch: string, pinned?: ChainPoint): Promise
   return pinned === undefined ? commit : tokenCommit(source, commit, pinned);
 }
 
-async function side(source: Source, name: string, pinned: ChainPoint | undefined): Promise<Commit> {
+async function side(source: Source, name: string, pinned: ChainPoint | undefined, visible: Visible): Promise<Commit> {
   const isBranch = await source.head(name).then(
     () => true,
     (error: unknown) => {
@@ -131,15 +134,14 @@ async function side(source: Source, name: string, pinned: ChainPoint | undefined
       throw error;
     },
   );
-  const named = await source.commit(name);
-  if (isBranch && named?.id === name) throw badRequest(`${quote(name)} is both a branch and a commit`);
-  const commit = isBranch ? await tip(source, name, pinned) : named;
+  const found = await source.commit(name);
+  const named = found && visible(found.branch) && (!isBranch || found.id === name) ? found : undefined;
+  if (isBranch && visible(name) && named !== undefined)
+    throw badRequest(`${quote(name)} is both a branch and a commit`);
+  const commit = isBranch && visible(name) ? await tip(source, name, pinned) : named;
   if (commit === undefined) {
-    const newest = (await source.head(MAIN)).commit.id;
-    throw new GraphfeedError(
-      "not_found",
-      `there is no branch or commit ${quote(name)}; the newest commit of main is ${newest}`,
-    );
+    const hint = visible(MAIN) ? `; the newest commit of main is ${(await source.head(MAIN)).commit.id}` : "";
+    throw new GraphfeedError("not_found", `there is no branch or commit ${quote(name)}${hint}`);
   }
   if (commit.gone) throw gapAt(commit.id);
   if (pinned !== undefined && pinned.id !== commit.id) throw rejected(`${quote(name)} names another commit now`);

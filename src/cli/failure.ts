@@ -8,6 +8,7 @@ const USAGE_EXIT = 64;
 const EXIT_CODES: Partial<Record<ErrorCode, number>> = {
   outcome_unknown: 2,
   actor_mismatch: 4,
+  precondition_failed: 4,
   service_unavailable: 75,
 };
 

@@ -6,6 +6,7 @@ import { addChangeCommands } from "./commands/changes.js";
 import { addCommitCommands } from "./commands/commit.js";
 import { addDiffCommand } from "./commands/diff.js";
 import { addGraphCommands } from "./commands/graph.js";
+import { addQueryCommands } from "./commands/query.js";
 import { addServiceCommands } from "./commands/services.js";
 import { reportFailure, reportUsage } from "./failure.js";
 import { refuseBlankValues } from "./options.js";
@@ -43,6 +44,7 @@ for (const add of [
   addCommitCommands,
   addChangeCommands,
   addDiffCommand,
+  addQueryCommands,
   addServiceCommands,
 ])
   add(program);

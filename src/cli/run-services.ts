@@ -3,6 +3,7 @@ import { once, setMaxListeners } from "node:events";
 import type { Config } from "../config/config-shape.js";
 import { openSources } from "../config/open-sources.js";
 import { readConfig } from "../config/read-config.js";
+import { Policy } from "../policy/policy.js";
 import { readAccess } from "../server/access.js";
 import { startServer } from "../server/api-server.js";
 import { baseApp, listen, type Listening } from "../server/http-server.js";
@@ -28,7 +29,10 @@ export interface WorkerOptions {
 export async function serve(given: Config | string, options: ServeOptions): Promise<void> {
   const config = typeof given === "string" ? await readConfig(given) : given;
   const { bind = DEFAULT_BIND, tokens_file, unauthenticated = false } = config.server ?? {};
-  const access = await readAccess(tokens_file, options.unauthenticated ?? unauthenticated);
+  const policies = new Map<string, Policy>();
+  for (const [id, { policy }] of [...Object.entries(config.sources), ["", config.server ?? {}] as const])
+    if (policy !== undefined) policies.set(id, await Policy.read(policy, id === "" ? "server" : "source"));
+  const access = await readAccess(tokens_file, options.unauthenticated ?? unauthenticated, policies);
   const telemetry = processTelemetry();
   const worker = options.worker === true ? new Worker(config, telemetry) : undefined;
   const graphs = await openSources(config.sources, telemetry.metrics);

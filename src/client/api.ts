@@ -81,6 +81,10 @@ export interface BranchCreated extends BranchDeleted {
 export interface MergeRequest extends BranchPair {
   readonly delete_branch?: boolean | undefined;
   readonly dry_run?: boolean | undefined;
+  /** Makes a proposal, which moves no branch until it is published. */
+  readonly as_commit?: boolean | undefined;
+  /** Conflicts between entities show their three images. */
+  readonly details?: boolean | undefined;
   /** With `dry_run`: count what the target would receive. */
   readonly summary?: boolean | undefined;
 }
@@ -97,7 +101,47 @@ export interface Merged {
   readonly branch_delete_error_details?: ErrorBody;
 }
 
+export interface CommitsRequest extends HistoryRequest {
+  readonly listing?: "history" | "unpublished" | "unattached" | undefined;
+}
+
+export interface MutateRequest {
+  /** GQ text. */
+  readonly query: string;
+  readonly name?: string | undefined;
+  /** The text of a JSON object, so that every digit is kept. */
+  readonly params?: string | undefined;
+  readonly branch?: string | undefined;
+  /** The head that the branch must have. */
+  readonly if_commit?: string | undefined;
+}
+
+export interface Written {
+  readonly branch: string;
+  readonly query_name: string;
+  readonly affected_nodes: number;
+  readonly affected_edges: number;
+  readonly actor_id: string | null;
+  /** Null when nothing matched. */
+  readonly commit: CommitInfo | null;
+  readonly outcome?: (Readonly<Record<string, string>> & { readonly kind: string }) | undefined;
+}
+
+export interface Read<Row = string> {
+  readonly query_name: string;
+  readonly target: { readonly branch: null; readonly snapshot: null };
+  readonly row_count: number;
+  readonly columns: readonly string[];
+  readonly rows: readonly Row[];
+  readonly page?: Pick<DiffPage, "from_commit_id" | "to_commit_id" | "base_commit_id" | "next_page_token">;
+}
+
 export interface GraphApi {
+  query(request: MutateRequest): Promise<Read>;
+  mutate(request: MutateRequest): Promise<Written>;
+  publishCommit(id: string): Promise<CommitInfo>;
+  /** A server does not say whose it was. */
+  dropCommit(id: string): Promise<{ readonly branch: string } | undefined>;
   branches(): Promise<{ readonly branches: readonly string[] }>;
   createBranch(request: CreateBranchRequest): Promise<BranchCreated>;
   deleteBranch(name: string): Promise<BranchDeleted>;
@@ -108,7 +152,7 @@ export interface GraphApi {
   export(request: ExportRequest): Promise<Lines>;
   snapshot(branch?: string): Promise<Snapshot>;
   schema(): Promise<{ readonly schema_source: string }>;
-  commits(request: HistoryRequest): Promise<CommitsPage>;
+  commits(request: CommitsRequest): Promise<CommitsPage>;
   commit(id: string): Promise<CommitInfo>;
   commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage>;
   diff(request: DiffRequest): Promise<DiffPage>;

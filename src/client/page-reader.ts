@@ -1,6 +1,7 @@
 /** Reads pages so that each change stays the text that the server wrote, with every digit. */
 import { JsonReader } from "../../feed/values/json-reader.js";
 import type { CommitChangesPage, DiffPage, FeedPage } from "../../feed/wire.js";
+import type { Read } from "./api.js";
 
 export function readFeedPage(text: string): FeedPage {
   const reader = new JsonReader(text);
@@ -14,6 +15,11 @@ export function readCommitChangesPage(text: string): CommitChangesPage {
 export function readDiffPage(text: string): DiffPage {
   const page = readBlock(new JsonReader(text)) as Omit<DiffPage, "changes"> & Partial<DiffPage>;
   return { ...page, changes: page.changes ?? [] };
+}
+
+export function readRows(text: string): Read {
+  const reader = new JsonReader(text);
+  return readWithList(reader, "rows", () => reader.raw()) as Read;
 }
 
 function readBlock(reader: JsonReader): object {

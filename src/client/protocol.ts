@@ -1,9 +1,11 @@
 /** What the client and the server both hold to. */
-import { type ErrorCode, type ErrorDetails, GraphfeedError, overLimit } from "../../feed/errors.js";
+import { badRequest, type ErrorCode, type ErrorDetails, GraphfeedError, overLimit } from "../../feed/errors.js";
+import { type JsonObject, JsonSyntaxError, readJson } from "../../feed/values/json-reader.js";
 
 export const API_HEADER = "Omnigraph-Http-Api";
 export const API_VERSION = "0.14";
 export const ACTOR_HEADER = "Omnigraph-If-Actor";
+export const COMMIT_HEADER = "Omnigraph-If-Graph-Commit";
 export const NDJSON = "application/x-ndjson";
 export const GRAPH_ID = /^[A-Za-z0-9-]{1,64}$/;
 export const BEARER_TOKEN = /^[\x21-\x7e]+$/;
@@ -20,6 +22,9 @@ const OUTCOMES: Record<ErrorCode, readonly [status: number, action: Action]> = {
   not_found: [404, "fix"],
   method_not_allowed: [405, "fix"],
   conflict: [409, "refresh"],
+  branch_start_refusal: [409, "fix"],
+  unattached_cannot_publish: [409, "fix"],
+  precondition_failed: [412, "refresh"],
   change_feed_gap: [410, "refresh"],
   actor_mismatch: [412, "fix"],
   payload_too_large: [413, "fix"],
@@ -46,6 +51,21 @@ export function statusOf(code: ErrorCode): number {
 export function errorBody({ message, code, details }: GraphfeedError): ErrorBody {
   const effects = code === "outcome_unknown" ? "unknown" : "none";
   return { error: message, code, disposition: { effects, action: OUTCOMES[code][1] }, ...details };
+}
+
+export function readParams(text = "{}"): JsonObject {
+  try {
+    const json = readJson(text);
+    if (json instanceof Map) return json;
+  } catch (error) {
+    throw error instanceof JsonSyntaxError ? badRequest(`params is not valid JSON: ${error.message}`) : error;
+  }
+  throw badRequest("params must be a JSON object");
+}
+
+/** Its rows are JSON text already. */
+export function readJsonText({ rows, ...rest }: { readonly rows: readonly string[] }): string {
+  return `${JSON.stringify(rest).slice(0, -1)},"rows":[${rows.join(",")}]}`;
 }
 
 /** An error that a server answered. */

@@ -2,8 +2,9 @@ import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
 import type { BranchDiffRequest, BranchPair, DiffRequest, MergeBase } from "../../feed/paging/diff.js";
-import { type HistoryRequest, noSuchCommit } from "../../feed/paging/history.js";
+import { noSuchCommit } from "../../feed/paging/history.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
+import { writeJson } from "../../feed/values/json-reader.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
 import type { CommitChangesPage, CommitInfo, CommitsPage, DiffPage, FeedPage, Handshake } from "../../feed/wire.js";
 import type {
@@ -16,10 +17,14 @@ import type {
   LoadRequest,
   Merged,
   MergeRequest,
+  CommitsRequest,
+  MutateRequest,
+  Read,
   Snapshot,
+  Written,
 } from "./api.js";
-import { readCommitChangesPage, readDiffPage, readFeedPage } from "./page-reader.js";
-import { bodyTooLarge, MAX_LOAD_BYTES, NDJSON } from "./protocol.js";
+import { readCommitChangesPage, readDiffPage, readFeedPage, readRows } from "./page-reader.js";
+import { bodyTooLarge, COMMIT_HEADER, MAX_LOAD_BYTES, NDJSON, readParams } from "./protocol.js";
 import { type Call, type ServerAddress, Transport } from "./transport.js";
 
 const HANDSHAKE_START = '{"baseline":';
@@ -56,7 +61,7 @@ export class RemoteGraph implements GraphApi {
     return this.json({ path: "/schema" });
   }
 
-  commits(request: HistoryRequest): Promise<CommitsPage> {
+  commits(request: CommitsRequest): Promise<CommitsPage> {
     return this.json({ path: "/commits", query: { ...request } });
   }
 
@@ -72,6 +77,28 @@ export class RemoteGraph implements GraphApi {
 
   async diff(request: DiffRequest): Promise<DiffPage> {
     return readDiffPage(await this.transport.text({ path: "/diff", query: { ...request } }));
+  }
+
+  async query(request: MutateRequest): Promise<Read> {
+    return readRows(await this.transport.text({ path: "/query", body: queryBody(request) }));
+  }
+
+  async mutate(request: MutateRequest): Promise<Written> {
+    const { if_commit } = request;
+    if (if_commit !== undefined && !/^\w+$/.test(if_commit)) throw badRequest(`${quote(if_commit)} is no commit id`);
+    const route =
+      if_commit === undefined
+        ? { path: "/mutate" }
+        : { path: "/mutate/if-graph-commit", headers: { [COMMIT_HEADER]: if_commit } };
+    return this.json({ ...route, body: queryBody(request), writes: true });
+  }
+
+  async publishCommit(id: string): Promise<CommitInfo> {
+    return this.json({ path: `${commitPath(id)}/publish`, method: "POST", writes: true });
+  }
+
+  async dropCommit(id: string): Promise<undefined> {
+    await this.transport.text({ path: commitPath(id), method: "DELETE", writes: true });
   }
 
   branches(): Promise<{ branches: string[] }> {
@@ -132,6 +159,14 @@ export class RemoteGraph implements GraphApi {
 
 function jsonBody(request: object): Call["body"] {
   return { type: "application/json", content: JSON.stringify(request) };
+}
+
+function queryBody({ query, name, branch, params }: MutateRequest): Call["body"] {
+  const rest = JSON.stringify({ query, name, branch });
+  return {
+    type: "application/json",
+    content: params === undefined ? rest : `${rest.slice(0, -1)},"params":${writeJson(readParams(params))}}`,
+  };
 }
 
 function commitPath(id: string): string {

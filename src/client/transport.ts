@@ -22,7 +22,8 @@ export interface Call {
   readonly path: string;
   readonly query?: Readonly<Record<string, string | number | boolean | readonly string[] | undefined>>;
   /** By default POST for a call with a body, and otherwise GET. */
-  readonly method?: "DELETE";
+  readonly method?: "POST" | "DELETE";
+  readonly headers?: Readonly<Record<string, string>>;
   readonly body?: { readonly type: string; readonly content: string | Uint8Array };
   /** If its answer is lost, nobody knows whether it took effect. */
   readonly writes?: boolean;
@@ -80,7 +81,7 @@ export class Transport {
     }
     const response = await fetch(url, {
       method: call.method ?? (call.body === undefined ? "GET" : "POST"),
-      headers: { ...this.headers, ...(call.body && { "Content-Type": call.body.type }) },
+      headers: { ...this.headers, ...call.headers, ...(call.body && { "Content-Type": call.body.type }) },
       body: call.body?.content,
       redirect: "manual",
     }).catch((error: unknown) => Promise.reject(this.lost(call, error)));

@@ -40,6 +40,7 @@ const Sink = Type.Object(
 const Source = Type.Object(
   {
     store: Type.Optional(Text),
+    policy: Type.Optional(Text),
     lancedb: Type.Optional(Text),
     table: Type.Optional(Text),
     key: Type.Optional(Type.Array(Text, { minItems: 1 })),
@@ -54,7 +55,12 @@ export const ConfigShape = Type.Object(
     sources: Type.Record(Type.String(), Source),
     server: Type.Optional(
       Type.Object(
-        { bind: Type.Optional(Text), tokens_file: Type.Optional(Text), unauthenticated: Type.Optional(Type.Boolean()) },
+        {
+          bind: Type.Optional(Text),
+          tokens_file: Type.Optional(Text),
+          policy: Type.Optional(Text),
+          unauthenticated: Type.Optional(Type.Boolean()),
+        },
         closed,
       ),
     ),

@@ -20,12 +20,14 @@ export async function readConfig(path: string): Promise<Config> {
       /^[a-z][a-z0-9+.-]*:\/\//i.test(place) ? place : resolve(dirname(path), place);
     for (const source of Object.values(config.sources)) {
       if (source.store !== undefined) source.store = located(source.store);
+      if (source.policy !== undefined) source.policy = located(source.policy);
       if (source.lancedb !== undefined) source.lancedb = located(source.lancedb);
     }
     for (const sink of Object.values(config.sinks ?? {}))
       if (sink.keep_copy !== undefined) sink.keep_copy = located(sink.keep_copy);
     checkSinks(file, config);
     if (config.server?.tokens_file !== undefined) config.server.tokens_file = located(config.server.tokens_file);
+    if (config.server?.policy !== undefined) config.server.policy = located(config.server.policy);
     if (config.state !== undefined) config.state = located(config.state);
     return Promise.resolve(config);
   });
@@ -39,7 +41,7 @@ function checkSources(file: YamlFile, { sources }: Config): void {
     throw file.error(["sources", badId], `a source's name is 1 to 64 letters, digits and '-', not ${quote(badId)}`);
 
   for (const [id, source] of Object.entries(sources)) {
-    const other = Object.keys(source).find((key) => key !== "store");
+    const other = Object.keys(source).find((key) => key !== "store" && key !== "policy");
     if (source.store !== undefined && other !== undefined)
       throw file.error(["sources", id, other], `${other} is for a LanceDB table, and store names a graph`);
     if (source.store === undefined && (source.lancedb === undefined || source.table === undefined))

@@ -3,6 +3,7 @@ import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { noSuchCommit } from "../../feed/paging/history.js";
 import { MAIN } from "../../feed/wire.js";
 import type { CreateBranchRequest } from "../client/api.js";
+import { GraphSource } from "./graph-source.js";
 import type { GraphStore } from "./store/graph-store.js";
 import type { Slot } from "./store/records.js";
 
@@ -11,11 +12,25 @@ export async function listBranches(store: GraphStore): Promise<string[]> {
 }
 
 /** One slot is all that is written. */
-export async function createBranch(store: GraphStore, { name, from, from_commit }: CreateBranchRequest): Promise<Slot> {
+export async function createBranch(
+  store: GraphStore,
+  { name, from, from_commit }: CreateBranchRequest,
+  mayRead: (branch: string) => boolean,
+): Promise<Slot> {
   if (from !== undefined && from_commit !== undefined) throw badRequest("give from or from_commit, not both");
   const start = await store.branches.head(from ?? MAIN);
-  if (from_commit !== undefined && (await store.commits.published(from_commit)) === undefined)
-    throw noSuchCommit(from_commit);
+  if (from_commit !== undefined) {
+    const commit = await new GraphSource(store).commit(from_commit);
+    if (commit === undefined || !mayRead(commit.branch)) throw noSuchCommit(from_commit);
+    if (commit.draft !== undefined) {
+      const reason = commit.draft.kind === "unpublished" ? "unpublished_commit" : "unattached_snapshot";
+      throw new GraphfeedError(
+        "branch_start_refusal",
+        `commit ${from_commit} is ${commit.draft.kind}, so no branch can start there`,
+        { branch_start_refusal: { reason, graph_commit_id: from_commit } },
+      );
+    }
+  }
   const slot = await store.branches.create(start.graph, name, from_commit ?? start.commit);
   if (slot === undefined) throw new GraphfeedError("conflict", `there is a branch ${quote(name)} already`);
   return slot;

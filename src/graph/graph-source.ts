@@ -28,8 +28,9 @@ export class GraphSource implements Source {
     };
   }
 
-  commit(id: string): Promise<GraphCommit | undefined> {
-    return this.store.commits.published(id);
+  async commit(id: string): Promise<GraphCommit | undefined> {
+    // In this order, a proposal that is published meanwhile is not missed.
+    return (await this.store.drafts.live(id)) ?? this.store.commits.published(id);
   }
 
   ancestor(commit: Commit, depth: number): Promise<GraphCommit> {

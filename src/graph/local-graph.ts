@@ -3,7 +3,8 @@ import type { ObjectStore } from "../../connectors/objects/object-store.js";
 import { compareIds } from "../../feed/changes/order.js";
 import { badRequest } from "../../feed/errors.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
-import { commitInfo, MAIN } from "../../feed/wire.js";
+import { noSuchCommit } from "../../feed/paging/history.js";
+import { type CommitInfo, commitInfo, MAIN } from "../../feed/wire.js";
 import type {
   BranchCreated,
   BranchDeleted,
@@ -12,19 +13,27 @@ import type {
   LoadRequest,
   Merged,
   MergeRequest,
+  MutateRequest,
   Snapshot,
+  Written,
 } from "../client/api.js";
 import { folderAt } from "../config/user-files.js";
+import { owner } from "../policy/caller.js";
 import { SourceApi } from "../source-api.js";
+import { statementIn, writeStatement } from "../statements.js";
 import { createBranch, deleteBranch, listBranches } from "./branches.js";
+import { mutate } from "./gq/mutate.js";
 import { GraphSource } from "./graph-source.js";
 import { merge } from "./merge/merge.js";
 import { parseSchema } from "./schema/parse-schema.js";
 import { createGraph, openGraphStore } from "./store/create-graph.js";
+import { cannotDrop } from "./store/drafts.js";
+import type { DraftKind } from "./store/records.js";
 import { FORMAT } from "./store/frame.js";
 import type { GraphStore } from "./store/graph-store.js";
 import { lineRecords, spreadRecords } from "./write/json-records.js";
 import { load } from "./write/load.js";
+import { startingSlot } from "./write/publish.js";
 
 export function objectsAt(uri: string): ObjectStore {
   return new LocalStore(folderAt(uri, "a graph"));
@@ -41,58 +50,107 @@ export class LocalGraph extends SourceApi<GraphSource> {
   }
 
   static async open(objects: ObjectStore): Promise<LocalGraph> {
-    return new LocalGraph(objects.locate(""), await openGraphStore(objects), undefined);
+    return new LocalGraph(objects.locate(""), await openGraphStore(objects));
   }
 
   private constructor(
-    readonly uri: string,
+    uri: string,
     private readonly store: GraphStore,
-    private readonly actor: string | undefined,
   ) {
-    super(new GraphSource(store));
+    super(new GraphSource(store), uri);
   }
 
   /** The same graph, with writes recorded under an actor's name. */
-  as(actor: string | undefined): LocalGraph {
+  as(actor: string | undefined): this {
     requireActor(actor);
-    return new LocalGraph(this.uri, this.store, actor);
+    return this.for(owner(actor));
   }
 
-  load(jsonl: Bytes, request: LoadRequest): Promise<Loaded> {
-    return load(this.store, request, { records: lineRecords(jsonl), lenient: false, actor: this.actor });
+  override async load(jsonl: Bytes, request: LoadRequest): Promise<Loaded> {
+    return load(this.store, await this.permitted(request), {
+      records: lineRecords(jsonl),
+      lenient: false,
+      actor: this.caller.actor,
+    });
   }
 
   /** Records may spread over lines and have extra keys. */
-  loadLenient(text: string, request: LoadRequest): Promise<Loaded> {
-    return load(this.store, request, { records: spreadRecords(text), lenient: true, actor: this.actor });
+  override async loadLenient(text: string, request: LoadRequest): Promise<Loaded> {
+    return load(this.store, await this.permitted(request), {
+      records: spreadRecords(text),
+      lenient: true,
+      actor: this.caller.actor,
+    });
+  }
+
+  override async mutate(request: MutateRequest): Promise<Written> {
+    const statement = statementIn(request);
+    if (statement !== undefined) return writeStatement(this, statement, this.caller.actor);
+    this.demand("change", request.branch ?? MAIN);
+    return mutate(this.store, request, this.caller.actor);
   }
 
   async branches(): Promise<{ branches: string[] }> {
+    this.demand("read");
     return { branches: await listBranches(this.store) };
   }
 
-  async createBranch(request: CreateBranchRequest): Promise<BranchCreated> {
+  override async createBranch(request: CreateBranchRequest): Promise<BranchCreated> {
     const { name, from, from_commit } = request;
-    const { commit } = await createBranch(this.store, request);
+    this.demand("branch_create", name);
+    const { commit } = await createBranch(this.store, request, (branch) => this.mayRead(branch));
     return {
       uri: this.uri,
       name,
       from: from_commit ?? from ?? MAIN,
       from_commit_id: commit,
-      actor_id: this.actor ?? null,
+      actor_id: this.caller.actor ?? null,
     };
   }
 
-  async deleteBranch(name: string): Promise<BranchDeleted> {
+  override async deleteBranch(name: string): Promise<BranchDeleted> {
+    this.demand("branch_delete", name);
     await deleteBranch(this.store, await this.store.branches.head(name));
-    return { uri: this.uri, name, actor_id: this.actor ?? null };
+    return { uri: this.uri, name, actor_id: this.caller.actor ?? null };
   }
 
-  merge(request: MergeRequest): Promise<Merged> {
-    return merge(this.store, request, this.actor);
+  override async merge(request: MergeRequest): Promise<Merged> {
+    if (request.dry_run !== true) this.demand("branch_merge", request.target ?? MAIN);
+    if (request.dry_run === true || request.details === true) this.demandBoth(request);
+    return merge(this.store, request, this.caller);
+  }
+
+  override async publishCommit(id: string): Promise<CommitInfo> {
+    const commit = (await this.store.commits.published(id)) ?? (await this.store.drafts.stored(id));
+    if (commit === undefined) throw noSuchCommit(id);
+    this.demand("commit_publish", commit.branch);
+    return commitInfo(commit.record.kind === "published" ? commit : await this.store.drafts.publish(commit));
+  }
+
+  override async dropCommit(id: string): Promise<{ branch: string }> {
+    const commit = await this.source.commit(id);
+    if (commit === undefined) throw noSuchCommit(id);
+    this.demand("commit_drop", commit.branch);
+    if (commit.draft === undefined) throw cannotDrop(id);
+    await this.store.drafts.drop(commit);
+    return { branch: commit.branch };
+  }
+
+  protected override async drafts(branch: string, kind: DraftKind): Promise<CommitInfo[]> {
+    return (await this.store.drafts.list(branch, kind)).map(commitInfo);
+  }
+
+  /** A load that forks its branch needs the right to create it. */
+  private async permitted(request: LoadRequest): Promise<LoadRequest> {
+    const { branch = MAIN, from } = request;
+    this.demand("change", branch);
+    if (from !== undefined && (await startingSlot(this.store, { branch, from })).branch !== branch)
+      this.demand("branch_create", branch);
+    return request;
   }
 
   async snapshot(branch = MAIN): Promise<Snapshot> {
+    this.demand("read", branch);
     const { commit } = await this.source.head(branch);
     const datasets = commit.pins.map(({ type, version, rows }) => ({
       entity_kind: type.kind,
@@ -111,6 +169,7 @@ export class LocalGraph extends SourceApi<GraphSource> {
   }
 
   async schema(): Promise<{ schema_source: string }> {
+    this.demand("read");
     return { schema_source: (await this.source.head(MAIN)).commit.catalog.source };
   }
 }

@@ -5,14 +5,20 @@ import { type Json, JsonSyntaxError, readJson } from "../../feed/values/json-rea
 import { BEARER_TOKEN } from "../client/protocol.js";
 import { setting } from "../config/environment.js";
 import { readUserText } from "../config/user-files.js";
+import type { Action, Caller } from "../policy/caller.js";
+import type { Policy } from "../policy/policy.js";
 
-export type Action = "read" | "export" | "change" | "branch_create" | "branch_delete" | "branch_merge";
+/** By source id. The server's own policy is under the empty id. */
+export type Policies = ReadonlyMap<string, Policy>;
 
 export class Access {
   private readonly digests: readonly (readonly [actor: string, digest: Buffer])[];
 
   /** Tokens by actor. With none, everyone may do everything. */
-  constructor(tokens: ReadonlyMap<string, string>) {
+  constructor(
+    tokens: ReadonlyMap<string, string>,
+    private readonly policies: Policies = new Map(),
+  ) {
     this.digests = [...tokens].map(([actor, token]) => [actor, hash("sha256", token, "buffer")]);
   }
 
@@ -32,24 +38,35 @@ export class Access {
     return match[0];
   }
 
-  authorize(action: Action): void {
-    if (this.open || action === "read") return;
-    throw new GraphfeedError(
-      "forbidden",
-      `without a policy a token allows only reading, and this needs ${quote(action)}`,
-    );
+  caller(actor: string | undefined, source: string): Caller {
+    const policy = this.policies.get(source);
+    return { actor, allows: (action, branch) => policy?.allows(actor ?? "", action, branch) ?? this.byDefault(action) };
+  }
+
+  /** Whether it is allowed on any branch, which can be told before a body is read. */
+  mayAllow(actor: string | undefined, source: string, action: Action): boolean {
+    return this.policies.get(source)?.mayAllow(actor ?? "", action) ?? this.byDefault(action);
+  }
+
+  private byDefault(action: Action): boolean {
+    return action === "read" || (this.open && action !== "graph_list");
   }
 }
 
 /** Tokens win over `unauthenticated`, and with neither the server does not start. */
-export async function readAccess(tokensFile: string | undefined, unauthenticated: boolean): Promise<Access> {
+export async function readAccess(
+  tokensFile: string | undefined,
+  unauthenticated: boolean,
+  policies: Policies = new Map(),
+): Promise<Access> {
   const tokens = await readTokens(tokensFile);
+  if (tokens === undefined && policies.size > 0) throw badRequest("a policy needs tokens, which tell who is asking");
   if (tokens === undefined && !unauthenticated && !["1", "true"].includes(setting("UNAUTHENTICATED") ?? "")) {
     throw badRequest(
       "the server has no tokens. Set GRAPHFEED_SERVER_BEARER_TOKEN, or pass --unauthenticated to let anyone who can connect read and write",
     );
   }
-  return new Access(tokens ?? new Map());
+  return new Access(tokens ?? new Map(), policies);
 }
 
 async function readTokens(configuredFile: string | undefined): Promise<Map<string, string> | undefined> {

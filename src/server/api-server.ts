@@ -1,9 +1,8 @@
-import { isUtf8 } from "node:buffer";
 import swagger from "@fastify/swagger";
 import { Type } from "typebox";
-import { badRequest, GraphfeedError, messageOf } from "../../feed/errors.js";
 import { MAIN } from "../../feed/wire.js";
 import { API_VERSION } from "../client/protocol.js";
+import { LocalGraph } from "../graph/local-graph.js";
 import type { Access } from "./access.js";
 import { Gate, type Graphs } from "./gate.js";
 import { type App, baseApp, listen, type Listening } from "./http-server.js";
@@ -12,8 +11,10 @@ import { changeRoutes } from "./routes/changes.js";
 import { contentRoutes } from "./routes/contents.js";
 import { loadRoutes } from "./routes/loads.js";
 import { operationRoutes } from "./routes/operations.js";
-import { answers, Failure } from "./shapes.js";
+import { queryRoutes } from "./routes/queries.js";
+import { answers } from "./shapes.js";
 import type { Telemetry } from "./telemetry.js";
+import { parseBody } from "./validation.js";
 
 export interface ServerOptions {
   readonly graphs: Graphs;
@@ -53,7 +54,7 @@ export async function startServer({ graphs, access, telemetry, bind }: ServerOpt
   graphListRoutes(app, gate, graphs);
   await app.register(
     (scope: App, _options, done) => {
-      for (const routes of [branchRoutes, changeRoutes, contentRoutes, loadRoutes]) routes(scope, gate);
+      for (const routes of [branchRoutes, changeRoutes, contentRoutes, loadRoutes, queryRoutes]) routes(scope, gate);
       done();
     },
     { prefix: "/graphs/:graph_id" },
@@ -69,25 +70,24 @@ function graphListRoutes(app: App, gate: Gate, graphs: Graphs): void {
     gate.identify(request);
     return { graphs: [...graphs.keys()].sort().map((id) => ({ graph_id: id, display_name: id })) };
   });
+  const Listing = Type.Object({
+    graphs: Type.Array(Type.Object({ graph_id: Type.String(), uri: Type.String() }, { additionalProperties: true })),
+  });
   app.get(
     "/graphs",
-    { schema: { summary: "Refused without a graph_list grant", response: { default: Failure } } },
+    { schema: { summary: "The graphs and their places; needs graph_list", response: answers(Listing) } },
     (request) => {
-      gate.identify(request);
-      throw new GraphfeedError(
-        "forbidden",
-        "listing graphs with their locations needs a graph_list grant; /graphs/discovery gives their ids",
-      );
+      gate.demandOfServer(request, "graph_list");
+      const listed = [...graphs].sort(([a], [b]) => (a < b ? -1 : 1));
+      const status = { state: "ready", read_available: true, action: "none" };
+      return {
+        graphs: listed.map(([graph_id, graph]) => ({
+          graph_id,
+          uri: graph.uri,
+          ...status,
+          write_available: graph instanceof LocalGraph,
+        })),
+      };
     },
   );
-}
-
-/** Fastify's own parser turns bytes that are not UTF-8 into U+FFFD, which would then be stored. */
-function parseBody(body: Buffer): unknown {
-  if (!isUtf8(body)) throw badRequest("the body is not valid UTF-8");
-  try {
-    return body.length === 0 ? {} : JSON.parse(body.toString().replace(/^\uFEFF/, ""));
-  } catch (error) {
-    throw badRequest(`the body is not valid JSON: ${messageOf(error)}`);
-  }
 }

@@ -2,9 +2,9 @@ import type { FastifyRequest } from "fastify";
 import { GraphfeedError, quote } from "../../feed/errors.js";
 import { ACTOR_HEADER, API_HEADER, API_VERSION } from "../client/protocol.js";
 import { LocalGraph } from "../graph/local-graph.js";
-import type { SourceApi } from "../source-api.js";
-import { readOnly } from "../table/local-table.js";
-import type { Access, Action } from "./access.js";
+import { type Action, demand } from "../policy/caller.js";
+import { readOnly, type SourceApi } from "../source-api.js";
+import type { Access } from "./access.js";
 
 export type Graphs = ReadonlyMap<string, SourceApi>;
 
@@ -38,8 +38,8 @@ export class Gate {
     return actor;
   }
 
-  /** An `onRequest` hook. */
-  requiring(action: Action): (request: GraphRequest, reply: unknown, done: () => void) => void {
+  /** An `onRequest` hook. Each call checks its own permission; naming one here refuses early whoever has it on no branch. */
+  admitting(action?: Action): (request: GraphRequest, reply: unknown, done: () => void) => void {
     return (request, _reply, done) => {
       const actor = this.identify(request);
       const graph = this.graphs.get(request.params.graph_id);
@@ -49,28 +49,22 @@ export class Gate {
           `there is no graph ${quote(request.params.graph_id)}; this server has ${[...this.graphs.keys()].join(", ")}`,
         );
       }
-      this.authorize(graph, action);
-      this.admitted.set(request, graph instanceof LocalGraph ? graph.as(actor) : graph);
+      const caller = this.access.caller(actor, request.params.graph_id);
+      if (action !== undefined && action !== "export" && !(graph instanceof LocalGraph)) throw readOnly();
+      if (action !== undefined && !this.access.mayAllow(actor, request.params.graph_id, action)) demand(caller, action);
+      this.admitted.set(request, graph.for(caller));
       done();
     };
   }
 
-  /** A route has no other way to a graph, so one that forgets its hook fails. `also` is for an action that only the body shows. */
-  graph(request: object, also?: Action): SourceApi {
+  /** A route has no other way to a graph, so one that forgets its hook fails. */
+  graph(request: object): SourceApi {
     const graph = this.admitted.get(request);
     if (graph === undefined) throw new Error("the route has no access check");
-    if (also !== undefined) this.authorize(graph, also);
     return graph;
   }
 
-  private authorize(graph: SourceApi, action: Action): void {
-    if (action !== "read" && action !== "export" && !(graph instanceof LocalGraph)) throw readOnly();
-    this.access.authorize(action);
-  }
-
-  writable(request: object): LocalGraph {
-    const graph = this.graph(request);
-    if (!(graph instanceof LocalGraph)) throw readOnly();
-    return graph;
+  demandOfServer(request: Pick<FastifyRequest, "headers">, action: Action): void {
+    demand(this.access.caller(this.identify(request), ""), action);
   }
 }

@@ -58,7 +58,8 @@ export const Commit = Type.Object({
   merged_parent_commit_id: NullableText,
   actor_id: NullableText,
   created_at: Microseconds,
-  kind: Type.Enum(["published"]),
+  kind: Type.Enum(["published", "unpublished", "unattached"]),
+  root_commit_id: Optional(Text),
   published: Type.Boolean(),
 });
 
@@ -98,7 +99,7 @@ const body = { schema: Optional(Type.Array(Step)), changes: Type.Array(Change) }
 const block = { cause: Cause, ...body };
 
 /** Documented as its shape, and sent as the JSON text that the feed wrote. */
-function written(shape: TSchema): Type.TUnsafe<string> {
+export function written(shape: TSchema): Type.TUnsafe<string> {
   return Type.Unsafe<string>(shape);
 }
 

@@ -1,6 +1,7 @@
+import { isUtf8 } from "node:buffer";
 import type { FastifySchemaCompiler } from "fastify";
 import { type TSchema, Type } from "typebox";
-import { badRequest, quote } from "../../feed/errors.js";
+import { badRequest, messageOf, quote } from "../../feed/errors.js";
 import { shapeCheck } from "../config/shape-check.js";
 
 /** Fastify's own validator converts freely: it would read a null branch as "", and drop an unknown parameter. */
@@ -39,4 +40,14 @@ function typedQuery(schema: TSchema, query: unknown): unknown {
       return [name, Type.IsInteger(parameter) && /^-?\d{1,30}$/.test(value) ? Number(value) : value];
     }),
   );
+}
+
+/** Fastify's own parser turns bytes that are not UTF-8 into U+FFFD, which would then be stored. */
+export function parseBody(body: Buffer): unknown {
+  if (!isUtf8(body)) throw badRequest("the body is not valid UTF-8");
+  try {
+    return body.length === 0 ? {} : JSON.parse(body.toString().replace(/^\uFEFF/, ""));
+  } catch (error) {
+    throw badRequest(`the body is not valid JSON: ${messageOf(error)}`);
+  }
 }

@@ -1,6 +1,6 @@
 import { isSecond } from "../../feed/changes/filter.js";
 import { declaredType } from "../../feed/changes/schema-steps.js";
-import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
+import { badRequest, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { nameText } from "../../feed/values/value-type.js";
 import { MAIN } from "../../feed/wire.js";
@@ -48,28 +48,25 @@ export class LocalTable extends SourceApi<TableSource> {
     const { root, name } = findTable(database, table);
     const place = { root, name, key, copy: undefined };
     const source = new TableSource(place, policy, use.onFallback);
-    if (use.copy === undefined) return new LocalTable(source, { schema_changes: "emit" });
+    if (use.copy === undefined) return new LocalTable(source, root, { schema_changes: "emit" });
 
     const { folder, branch = MAIN, reader } = use.copy;
     // A mistyped branch or key must not claim the folder.
     (await source.head(branch)).key?.();
     const copy = await KeptCopy.open(folder, { table: name, branch, reader }, root);
-    return new LocalTable(new TableSource({ ...place, copy }, policy, use.onFallback), {
+    return new LocalTable(new TableSource({ ...place, copy }, policy, use.onFallback), root, {
       schema_changes: "emit",
       on_gap: "coalesce",
     });
   }
 
-  readonly load = refuseWrite;
-  readonly createBranch = refuseWrite;
-  readonly deleteBranch = refuseWrite;
-  readonly merge = refuseWrite;
-
   async branches(): Promise<{ branches: string[] }> {
+    this.demand("read");
     return { branches: await this.source.branches() };
   }
 
   async snapshot(branch = MAIN): Promise<Snapshot> {
+    this.demand("read", branch);
     const { commit } = await this.source.head(branch);
     const pin = item(commit.pins, 0);
     const dataset = {
@@ -90,18 +87,11 @@ export class LocalTable extends SourceApi<TableSource> {
 
   /** In the manner of a `.pg` schema. */
   async schema(): Promise<{ schema_source: string }> {
+    this.demand("read");
     const { type } = item((await this.source.head(MAIN)).commit.pins, 0);
     const lines = type.properties.map((property) => `  ${nameText(property.name)}: ${declaredType(property)}\n`);
     return {
       schema_source: `node ${nameText(type.name)} {\n${lines.join("")}  @key(${type.keyNames.map(nameText).join(", ")})\n}\n`,
     };
   }
-}
-
-function refuseWrite(): Promise<never> {
-  return Promise.reject(readOnly());
-}
-
-export function readOnly(): GraphfeedError {
-  return new GraphfeedError("method_not_allowed", "a LanceDB table is read-only here; write to it with LanceDB");
 }

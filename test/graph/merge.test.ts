@@ -67,6 +67,14 @@ describe("the truth table", () => {
     expect((await exported(graph)).get("node/Book/x")?.data.title ?? "-").toBe(result.length > 1 ? target : result);
   });
 
+  it("shows a conflict's three images when asked", async () => {
+    const graph = await diverged([book("x", { pages: 1 })], [book("x", { pages: 2 })], [gone("Book", "x")]);
+    const { details } = await refusal(graph.merge({ source: "draft", dry_run: true, details: true }));
+    expect(details.merge_conflicts).toMatchObject([
+      { base: { properties: { pages: 1 } }, source: { properties: { pages: 2 } }, target: null },
+    ]);
+  });
+
   it("never combines fields", async () => {
     const graph = await diverged([book("x")], [book("x", { title: "A" })], [book("x", { pages: 1 })]);
     expect(await mergeDraft(graph)).toEqual(["divergent_update Book x"]);

@@ -179,7 +179,9 @@ describe("a refusal", () => {
 
   test("for an unexpected cause is a 500 that leaves the cause to the log", async () => {
     const { graph } = await newShop();
-    const { ask, logs } = await served({ schema: () => Promise.reject(new Error(`EIO at ${graph.uri}`)) });
+    const { ask, logs } = await served({
+      for: () => ({ schema: () => Promise.reject(new Error(`EIO at ${graph.uri}`)) }),
+    });
     const { status, body, text } = await ask("schema");
     expect([status, body.code]).toEqual([500, "internal"]);
     expect(text).not.toContain(graph.uri);

@@ -15,6 +15,8 @@ interface MergeOptions extends Into {
   readonly deleteBranch?: boolean;
   readonly dryRun?: boolean;
   readonly summary?: boolean;
+  readonly asCommit?: boolean;
+  readonly details?: boolean;
 }
 
 export function addBranchCommands(program: Command): void {
@@ -69,13 +71,15 @@ export function addBranchCommands(program: Command): void {
     .addOption(into())
     .addOption(new Option("--delete-branch", "then delete the source, unless it has moved").conflicts("dryRun"))
     .option("--dry-run", "only see whether it would merge")
+    .addOption(new Option("--as-commit", "make a proposal, for commit publish").conflicts(["dryRun", "deleteBranch"]))
+    .option("--details", "with --json, show each conflict's three images")
     .option("--summary", "with --dry-run, count what the target would receive")
     .action(runMerge);
 }
 
 async function runMerge(
   source: string,
-  { into, deleteBranch, dryRun, summary }: MergeOptions,
+  { into, deleteBranch, dryRun, summary, asCommit, details }: MergeOptions,
   command: Command,
 ): Promise<void> {
   const target = await (dryRun === true ? openTarget(command) : writeTarget(command));
@@ -86,6 +90,8 @@ async function runMerge(
     delete_branch: deleteBranch,
     dry_run: dryRun,
     summary,
+    as_commit: asCommit,
+    details,
   });
   await answer(command, merged, mergedText(merged));
   if (merged.branch_deleted === false) note(`warning: ${merged.branch_delete_error_details?.error ?? ""}`);
@@ -93,7 +99,10 @@ async function runMerge(
 
 function mergedText({ source, target, outcome, commit, dry_run, summary = [], branch_deleted }: Merged): string {
   const title = `${dry_run === true ? "dry run of " : ""}${source} into ${target}: ${outcome.replaceAll("_", " ")}`;
-  const lines = [commit === null ? title : `${title}, commit ${commit.graph_commit_id}`, ...summary.map(countsText)];
+  const lines = [
+    commit === null ? title : `${title}, ${commit.published ? "commit" : "proposal"} ${commit.graph_commit_id}`,
+    ...summary.map(countsText),
+  ];
   return `${[...lines, ...(branch_deleted === true ? [`deleted ${source}`] : [])].join("\n")}\n`;
 }
 

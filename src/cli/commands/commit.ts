@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { type CommitInfo, MAIN } from "../../../feed/wire.js";
 import { noteNextPage, printPages } from "../block-printer.js";
 import { timeText } from "../change-text.js";
@@ -18,22 +18,35 @@ import { print, printable, printJson } from "../output.js";
 import { globalsOf, openTarget } from "../target.js";
 
 export function addCommitCommands(program: Command): void {
-  const commit = program.command("commit").description("Read history");
+  const commit = program.command("commit").description("Read history, and publish or drop proposals");
 
   commit
     .command("list [path]")
     .description("List a branch's commits, newest first")
     .addOption(branchOption())
+    .addOption(new Option("--unpublished", "list its live proposals instead").conflicts("unattached"))
+    .option("--unattached", "list its live unattached snapshots instead")
     .addOption(limitOption("at most this many"))
     .option("--page-token <token>", "go on from an earlier page")
     .addHelpText("after", example("commit list shop.graph --limit 10"))
-    .action(async (path: string | undefined, options: PagingOptions & { branch?: string }, command: Command) => {
-      const { graph } = await openTarget(command, path);
-      const page = await graph.commits({ branch: options.branch, limit: options.limit, page_token: options.pageToken });
-      if (globalsOf(command).json === true) return printJson(page);
-      await print(page.commits.map(commitLine).join(""));
-      noteNextPage(page.next_page_token);
-    });
+    .action(
+      async (
+        path: string | undefined,
+        options: PagingOptions & { branch?: string; unpublished?: true; unattached?: true },
+        command: Command,
+      ) => {
+        const { graph } = await openTarget(command, path);
+        const page = await graph.commits({
+          listing: (options.unpublished && "unpublished") ?? (options.unattached && "unattached"),
+          branch: options.branch,
+          limit: options.limit,
+          page_token: options.pageToken,
+        });
+        if (globalsOf(command).json === true) return printJson(page);
+        await print(page.commits.map(commitLine).join(""));
+        noteNextPage(page.next_page_token);
+      },
+    );
 
   commit
     .command("show <id>")
@@ -43,6 +56,28 @@ export function addCommitCommands(program: Command): void {
     .action(async (id: string, _options: unknown, command: Command) => {
       const info = await (await openTarget(command)).graph.commit(id);
       await (globalsOf(command).json === true ? printJson(info) : print(commitText(info)));
+    });
+
+  commit
+    .command("publish <id>")
+    .description("Put a proposal on its branch, exactly as it is")
+    .addOption(uriOption())
+    .addHelpText("after", example("commit publish --store shop.graph <id>"))
+    .action(async (id: string, _options: unknown, command: Command) => {
+      const info = await (await openTarget(command)).graph.publishCommit(id);
+      await (globalsOf(command).json === true ? printJson(info) : print(`published ${info.graph_commit_id}\n`));
+    });
+
+  commit
+    .command("drop <id>")
+    .description("Drop a proposal or an unattached snapshot")
+    .addOption(uriOption())
+    .addHelpText("after", example("commit drop --store shop.graph <id>"))
+    .action(async (id: string, _options: unknown, command: Command) => {
+      await (await openTarget(command)).graph.dropCommit(id);
+      await (globalsOf(command).json === true
+        ? printJson({ graph_commit_id: id, dropped: true })
+        : print(`dropped ${id}\n`));
     });
 
   withPaging(withChangeOptions(commit.command("changes <id>")))
@@ -69,6 +104,7 @@ function commitText(info: CommitInfo): string {
   const fields = Object.entries({
     commit: info.graph_commit_id,
     branch: info.graph_branch ?? MAIN,
+    kind: info.published ? null : info.kind,
     version: info.graph_manifest_version,
     parent: info.parent_commit_id,
     merged: info.merged_parent_commit_id,

@@ -11,24 +11,25 @@ export function addServiceCommands(program: Command): void {
     .option("--config <file>", "the YAML configuration; or name one source, and its id with --graph")
     .option("--bind <host:port>", "where to listen (default: 127.0.0.1:8080)")
     .option("--unauthenticated", "with no tokens, let anyone who can connect read and write")
+    .option("--policy <file>", "the one source's policy")
     .option("--worker", "also run the configuration's sinks")
     .addHelpText(
       "after",
       example("serve --store shop.graph --graph shop --unauthenticated", "serve --config graphfeed.yaml --worker"),
     )
-    .action(async (options: ServeOptions & { config?: string }, command: Command) => {
+    .action(async (options: ServeOptions & { config?: string; policy?: string }, command: Command) => {
       const store = storeOf(command);
       const source = tableOf(command) ?? (store === undefined ? undefined : { store });
       const { graph = source && "table" in source ? source.table : undefined } = globalsOf(command);
-      if (options.config !== undefined && (source ?? graph) !== undefined)
-        command.error("error: --config names the graphs, so it excludes --store, --lancedb and --graph");
+      if (options.config !== undefined && (source ?? graph ?? options.policy) !== undefined)
+        command.error("error: --config names the graphs, so it excludes --store, --lancedb, --graph and --policy");
       const { serve } = await import("../run-services.js");
       if (options.config !== undefined) return serve(options.config, options);
       if (source === undefined || graph === undefined)
         command.error("error: give --config <file>, --store <path> --graph <id>, or --lancedb <path> --table <name>");
       if (!GRAPH_ID.test(graph)) command.error("error: give a --graph id of 1 to 64 letters, digits and '-'");
       if (options.worker === true) command.error("error: --worker needs --config");
-      return serve({ sources: { [graph]: source } }, options);
+      return serve({ sources: { [graph]: { ...source, policy: options.policy } } }, options);
     });
 
   program

@@ -1,5 +1,7 @@
+import { ImageJson } from "../../../feed/changes/entity-json.js";
 import { GraphfeedError, type MergeConflict, quote } from "../../../feed/errors.js";
-import type { EntityType } from "../../../feed/source.js";
+import type { EntityType, Row } from "../../../feed/source.js";
+import type { Sides } from "./classify.js";
 
 const MOST_LISTED = 10_000;
 const SHOWN = 10;
@@ -8,7 +10,7 @@ export class Conflicts {
   private readonly listed: MergeConflict[] = [];
   private total = 0;
 
-  add(type: EntityType, id: string, kind: MergeConflict["kind"], cause: string): void {
+  add(type: EntityType, id: string, kind: MergeConflict["kind"], cause: string, sides?: Sides): void {
     if (++this.total > MOST_LISTED) return;
     this.listed.push({
       entity_kind: type.kind,
@@ -16,6 +18,7 @@ export class Conflicts {
       entity_id: id,
       kind,
       message: `${type.name} ${quote(id)} ${cause}`,
+      ...(sides && imagesOf(type, sides)),
     });
   }
 
@@ -30,4 +33,11 @@ export class Conflicts {
       ...(total > listed.length && { merge_conflicts_total: total }),
     });
   }
+}
+
+/** An error body passes through ordinary JSON, so its 64-bit integers are quoted. */
+function imagesOf(type: EntityType, { source, target }: Sides): Pick<MergeConflict, "base" | "source" | "target"> {
+  const writer = new ImageJson(type, new Set(), { quotesInt64: true });
+  const image = (row: Row | undefined): unknown => (row === undefined ? null : JSON.parse(writer.image(row)));
+  return { base: image(source?.before), source: image(source?.after), target: image(target?.after) };
 }

@@ -12,12 +12,13 @@ import { mergeBase } from "../../../feed/lineage/merge-base.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { Merged, MergeRequest } from "../../client/api.js";
 import { errorBody } from "../../client/protocol.js";
+import { type Caller, demand } from "../../policy/caller.js";
 import { branchMoved, deleteBranch } from "../branches.js";
 import { GraphSource } from "../graph-source.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { Slot } from "../store/records.js";
-import { claimNext } from "../write/publish.js";
+import { claimNext, type Write } from "../write/publish.js";
 import { Staging } from "../write/staging.js";
 import { bothSides, type Sides, type ThreePins, verdictOn } from "./classify.js";
 import { Conflicts } from "./conflicts.js";
@@ -39,27 +40,32 @@ interface Plan {
   readonly types: readonly ThreePins[];
 }
 
-export async function merge(store: GraphStore, request: MergeRequest, actor: string | undefined): Promise<Merged> {
+export async function merge(store: GraphStore, request: MergeRequest, caller: Caller): Promise<Merged> {
+  const { actor } = caller;
+  const details = request.details === true;
   const { source, target = MAIN, dry_run, delete_branch, summary: wantsSummary } = request;
   if (source === target) throw badRequest("a branch cannot be merged into itself");
   if (dry_run === true && delete_branch === true) throw badRequest("a dry run deletes no branch");
+  if (request.as_commit === true && (dry_run === true || delete_branch === true))
+    throw badRequest("as_commit goes with neither dry_run nor delete_branch");
+  const draft = request.as_commit === true ? ({ kind: "unpublished" } as const) : undefined;
   if (dry_run !== true && wantsSummary === true) throw badRequest("only a dry run has a summary");
   const receipt = { source, target, actor_id: actor ?? null };
 
   if (dry_run === true) {
     const plan = await capture(store, source, target);
-    const summary = await classify(store, plan);
+    const summary = await classify(store, plan, details);
     return { ...receipt, outcome: plan.outcome, commit: null, dry_run, ...(wantsSummary === true && { summary }) };
   }
   return store.inTurn(target, async () => {
     const plan = await capture(store, source, target);
-    if (plan.outcome === "merged") await classify(store, plan);
-    const commit = plan.outcome === "already_up_to_date" ? null : commitInfo(await land(store, plan, actor));
+    if (plan.outcome === "merged") await classify(store, plan, details);
+    const commit = plan.outcome === "already_up_to_date" ? null : commitInfo(await land(store, plan, { actor, draft }));
     return {
       ...receipt,
       outcome: plan.outcome,
       commit,
-      ...(delete_branch === true && (await deleteSource(store, plan.sourceSlot))),
+      ...(delete_branch === true && (await deleteSource(store, plan.sourceSlot, caller))),
     };
   });
 }
@@ -87,7 +93,7 @@ function isLeftAlone({ base, target }: ThreePins): boolean {
 }
 
 /** What the target would receive. Constraints count only once every entity has one outcome. */
-async function classify(store: GraphStore, { types, outcome, source }: Plan): Promise<TypeCounts[]> {
+async function classify(store: GraphStore, { types, outcome, source }: Plan, details: boolean): Promise<TypeCounts[]> {
   const [clashes, breaches] = [new Conflicts(), new Conflicts()];
   const summary: TypeCounts[] = [];
   const spill = new TempSpill();
@@ -99,7 +105,8 @@ async function classify(store: GraphStore, { types, outcome, source }: Plan): Pr
       const judged = mapBatches(await bothSides(store, pins), (sides): Sides | undefined => {
         const verdict = verdictOn(sides);
         if (verdict === "take" && sides.source) count(summary, type, opOf(sides.source));
-        else if (verdict !== "take" && verdict !== "keep") clashes.add(type, sides.id, verdict, CAUSES[verdict]);
+        else if (verdict !== "take" && verdict !== "keep")
+          clashes.add(type, sides.id, verdict, CAUSES[verdict], details ? sides : undefined);
         // A fast-forward leaves the source's own state, which holds its constraints.
         return outcome === "merged" ? sides : undefined;
       });
@@ -118,7 +125,7 @@ async function classify(store: GraphStore, { types, outcome, source }: Plan): Pr
 async function land(
   store: GraphStore,
   { types, source, target, targetSlot }: Plan,
-  actor: string | undefined,
+  author: Pick<Write, "actor" | "draft">,
 ): Promise<GraphCommit> {
   const staging = new Staging(store, target);
   try {
@@ -130,7 +137,10 @@ async function land(
       await staging.stage(pins.target.type, taken);
     }
     const adopted = changed.filter(isLeftAlone).map((pins) => pins.source);
-    const commit = await claimNext(store, targetSlot, target, staging, actor, { parent: source, adopted });
+    const commit = await claimNext(store, targetSlot, target, staging, {
+      ...author,
+      merged: { parent: source, adopted },
+    });
     if (commit === undefined) throw await branchMoved(store, targetSlot, "nothing was merged; merge again");
     return commit;
   } catch (error) {
@@ -143,8 +153,10 @@ async function land(
 async function deleteSource(
   store: GraphStore,
   merged: Slot,
+  caller: Caller,
 ): Promise<Pick<Merged, "branch_deleted" | "branch_delete_error_details">> {
   try {
+    demand(caller, "branch_delete", merged.branch);
     await deleteBranch(store, merged);
     return { branch_deleted: true };
   } catch (error) {

@@ -21,7 +21,10 @@ export class Scanner {
   private readonly source: string;
   private offset = 0;
 
-  constructor(source: string) {
+  constructor(
+    source: string,
+    private readonly what = "schema",
+  ) {
     this.source = source.startsWith("\uFEFF") ? source.slice(1) : source;
   }
 
@@ -81,6 +84,20 @@ export class Scanner {
     return this.peek(WORD) === keyword && this.takeSymbol(keyword);
   }
 
+  /** Once its first word is there, the rest must be. */
+  takePhrase(first: string, second: string): boolean {
+    if (!this.takeKeyword(first)) return false;
+    if (!this.takeKeyword(second)) throw this.expected(second);
+    return true;
+  }
+
+  requireString(what: string): string {
+    const text = this.takeString();
+    if (text === undefined) throw this.expected(what);
+    if (!text.isWellFormed()) throw schemaError(this.place(), "this string holds half of a surrogate pair");
+    return text;
+  }
+
   /** A quoted string, with its escapes resolved. */
   takeString(): string | undefined {
     const start = this.place();
@@ -114,7 +131,7 @@ export class Scanner {
     const word = this.peek(WORD);
     if (word !== undefined) return quote(word);
     const code = this.source.codePointAt(this.offset);
-    if (code === undefined) return "the end of the schema";
+    if (code === undefined) return `the end of the ${this.what}`;
     const character = String.fromCodePoint(code);
     if (character === '"') return "a string";
     if (/[!-~]/.test(character)) return quote(character);

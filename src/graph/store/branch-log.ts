@@ -107,13 +107,17 @@ export class BranchLog {
   }
 }
 
-/** The digest keeps apart names that differ only in case, or that a file system would not take. */
 function slotKey(branch: string, number: number): string {
+  return `branches/${branchFolder(branch)}/${String(LAST_SLOT - number).padStart(12, "0")}`;
+}
+
+/** The digest keeps apart names that differ only in case, or that a file system would not take. */
+export function branchFolder(branch: string): string {
   const readable = branch
     .slice(0, 40)
     .toLowerCase()
     .replace(/[^a-z0-9]/g, "_");
-  return `branches/${readable}-${hash("sha256", branch).slice(0, 24)}/${String(LAST_SLOT - number).padStart(12, "0")}`;
+  return `${readable}-${hash("sha256", branch).slice(0, 24)}`;
 }
 
 function checkBranchName(name: string): void {

@@ -48,17 +48,29 @@ export class CommitLog {
 
   /** The id is a user's text. A record whose writer lost its race, or died, is no commit. */
   async published(id: string): Promise<GraphCommit | undefined> {
+    const commit = await this.stored(id);
+    const slot = commit && (await this.branches.slot(commit.branch, commit.record.slot));
+    return slot?.commit === id ? commit : undefined;
+  }
+
+  /** Any record, whatever has become of it. */
+  async stored(id: string): Promise<GraphCommit | undefined> {
     if (!ULID.test(id)) return undefined;
-    const record = this.commits.get(id)?.record ?? (await this.records.read(`commits/${id}`))?.header;
-    const slot = record && (await this.branches.slot(record.branch, record.slot));
-    return slot?.commit === id ? this.require(id) : undefined;
+    const known = this.commits.get(id);
+    if (known !== undefined) return known;
+    const frame = await this.records.read(`commits/${id}`);
+    return frame && this.remember(frame);
   }
 
   /** Within one life of a branch, slots and depths rise together. So this costs one step for each fork on the way. */
   async ancestor(id: string, depth: number): Promise<GraphCommit> {
     let commit = await this.require(id);
     while (commit.depth > depth) {
-      const { branch, slot, life } = commit.record;
+      const { branch, slot, life, kind, parent = "" } = commit.record;
+      if (kind === "unattached") {
+        commit = await this.require(parent);
+        continue;
+      }
       const found = await this.branches.requireSlot(branch, Math.max(life, slot - (commit.depth - depth)));
       commit = await this.require(found.commit);
     }

@@ -2,6 +2,7 @@ import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import type { GraphType } from "../schema/catalog.js";
 import { BranchLog } from "./branch-log.js";
 import { CommitLog, type GraphPin } from "./commit-log.js";
+import { Drafts } from "./drafts.js";
 import { Frames } from "./frame.js";
 import type { FoldRecord, Layout } from "./records.js";
 import { Segments } from "./segments.js";
@@ -11,6 +12,7 @@ import { TypeState } from "./type-state.js";
 export class GraphStore {
   readonly branches: BranchLog;
   readonly commits: CommitLog;
+  readonly drafts: Drafts;
   readonly segments: Segments;
   private readonly folds: Frames<FoldRecord>;
   private readonly turns = new Map<string, Promise<unknown>>();
@@ -18,6 +20,7 @@ export class GraphStore {
   constructor(objects: ObjectStore) {
     this.branches = new BranchLog(objects);
     this.commits = new CommitLog(objects, this.branches);
+    this.drafts = new Drafts(objects, this.branches, this.commits);
     this.segments = new Segments(objects, this.commits);
     this.folds = new Frames(objects, "a fold's record");
   }

@@ -34,10 +34,18 @@ export interface ChangeRecord {
   readonly layout: Layout;
 }
 
+export type DraftKind = "unpublished" | "unattached";
+
+export interface Verdict {
+  readonly verdict: "publish" | "drop";
+}
+
 export interface CommitRecord {
   readonly id: string;
   /** What it was written as. Whether it is published is decided by its slot alone. */
-  readonly kind: "published" | "unpublished" | "unattached";
+  readonly kind: "published" | DraftKind;
+  /** The first snapshot of an unattached one's stack. They all have its `slot`, which none ever claims. */
+  readonly root?: string;
   readonly parent?: string;
   readonly mergedParent?: string;
   readonly branch: string;

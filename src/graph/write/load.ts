@@ -70,13 +70,14 @@ export async function load(
         branch,
         from,
         actor,
-        stage: (staging) => {
+        stage: async (staging) => {
           if (staging.base.catalog.id !== catalog.id) throw schemaMoved(catalog, staging.base.catalog);
-          return stageLoad(staging, { mode, intents, space: new SortSpace(spill), onRows });
+          await stageLoad(staging, { mode, intents, space: new SortSpace(spill), onRows });
+          return true;
         },
       }),
     );
-    return { ...receipt, branch_created: forked, commit: commitInfo(commit) };
+    return { ...receipt, branch_created: forked, commit: commit === undefined ? null : commitInfo(commit) };
   } finally {
     await spill.close();
   }

@@ -1,13 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { GraphfeedError, hasCode, quote } from "../../../feed/errors.js";
 import { generationOf } from "../../../feed/lineage/merge-base.js";
+import { noSuchCommit } from "../../../feed/paging/history.js";
 import { Unretained } from "../../../feed/source.js";
 import { foldedLayout } from "../maintain/fold.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
+import { headMoved } from "../store/drafts.js";
 import { damagedStore } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { newId } from "../store/new-id.js";
-import type { ChangeRecord, PinRecord, SegmentRef, Slot } from "../store/records.js";
+import type { ChangeRecord, DraftKind, PinRecord, SegmentRef, Slot } from "../store/records.js";
 import { Staging } from "./staging.js";
 
 const MAX_ATTEMPTS = 200;
@@ -20,12 +22,22 @@ export interface Write {
   /** The branch to fork when `branch` does not exist. */
   readonly from: string | undefined;
   readonly actor: string | undefined;
-  /** Stages and validates against `staging.base`. It is called again when a lost race has changed what it read. */
-  stage(staging: Staging): Promise<void>;
+  /** The head that the branch must have. */
+  readonly expected?: string | undefined;
+  readonly draft?: Draft | undefined;
+  /** Stages and validates against `staging.base`, and says whether to commit. It is called again when a lost race has changed what it read. */
+  stage(staging: Staging): Promise<boolean>;
+}
+
+/** A commit that claims no slot. */
+export interface Draft {
+  readonly kind: DraftKind;
+  /** The snapshot that it is stacked on. */
+  readonly on?: GraphCommit | undefined;
 }
 
 export interface Published {
-  readonly commit: GraphCommit;
+  readonly commit: GraphCommit | undefined;
   readonly forked: boolean;
 }
 
@@ -49,20 +61,28 @@ export async function publish(store: GraphStore, write: Write): Promise<Publishe
   try {
     for (let attempt = 1; ; attempt++) {
       let slot: Slot | undefined = await startingSlot(store, write);
-      const head = await store.commits.require(slot.commit);
+      const { expected, draft } = write;
+      if (expected !== undefined && expected !== slot.commit)
+        throw headMoved(
+          `the head of ${quote(slot.branch)} is ${slot.commit}, not ${quote(expected)}; nothing was written`,
+          expected,
+          slot.commit,
+        );
+      if (draft?.on !== undefined && draft.on.record.slot !== slot.number + 1) throw noSuchCommit(draft.on.id);
+      const head = draft?.on ?? (await store.commits.require(slot.commit));
       if (staging === undefined || !(await staging.holdsOn(head))) {
         if (staging !== undefined && performance.now() > deadline)
           throw await outraced(store, write.branch, staging.base);
         await staging?.discard();
         staging = new Staging(store, head);
-        await write.stage(staging);
+        if (!(await write.stage(staging))) return { commit: undefined, forked };
       }
       // The fork waits until here, so that a refused write leaves no branch behind.
       if (slot.branch !== write.branch) {
         slot = await store.branches.create(slot.graph, write.branch, head.id);
         forked = slot !== undefined;
       }
-      const commit = slot && (await claimNext(store, slot, head, staging, write.actor));
+      const commit = slot && (await claimNext(store, slot, head, staging, write));
       if (commit !== undefined) return { commit, forked };
       if (attempt === MAX_ATTEMPTS) throw await outraced(store, write.branch, head);
       await sleep(Math.random() * Math.min(MAX_PAUSE_MS, 2 ** attempt));
@@ -79,8 +99,7 @@ export async function claimNext(
   last: Slot,
   head: GraphCommit,
   staging: Staging,
-  actor: string | undefined,
-  merged?: MergedSide,
+  { actor, draft, merged }: Pick<Write, "actor" | "draft"> & { merged?: MergedSide },
 ): Promise<GraphCommit | undefined> {
   const id = newId();
   const payload: Buffer[] = [];
@@ -115,7 +134,8 @@ export async function claimNext(
   const commit = await store.commits.write(
     {
       id,
-      kind: "published",
+      kind: draft?.kind ?? "published",
+      ...(draft?.kind === "unattached" && { root: draft.on?.record.root ?? id }),
       parent: head.id,
       mergedParent: merged?.parent.id,
       branch: next.branch,
@@ -131,6 +151,7 @@ export async function claimNext(
     },
     Buffer.concat(payload),
   );
+  if (draft !== undefined) return store.drafts.add(commit);
   if (await store.branches.claim(next)) return commit;
   await store.commits.discard(id);
   return undefined;

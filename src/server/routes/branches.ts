@@ -23,7 +23,7 @@ const Merged = Type.Object({
 });
 
 export function branchRoutes(app: App, gate: Gate): void {
-  const onRequest = gate.requiring("read");
+  const onRequest = gate.admitting();
   const common = { params: GraphParams, querystring: NoQuery };
 
   const Branches = Type.Object({ branches: Type.Immutable(Type.Array(Text)) });
@@ -36,7 +36,7 @@ export function branchRoutes(app: App, gate: Gate): void {
   app.post(
     "/branches",
     {
-      onRequest: gate.requiring("branch_create"),
+      onRequest: gate.admitting("branch_create"),
       schema: {
         summary: "Start a branch at another's head, or at a commit",
         ...common,
@@ -50,7 +50,7 @@ export function branchRoutes(app: App, gate: Gate): void {
   app.delete(
     "/branches/:name",
     {
-      onRequest: gate.requiring("branch_delete"),
+      onRequest: gate.admitting("branch_delete"),
       schema: {
         summary: "Delete a branch. Its commits stay readable",
         params: Type.Object({ graph_id: Text, name: Text }),
@@ -107,10 +107,13 @@ export function branchRoutes(app: App, gate: Gate): void {
       schema: {
         summary: "Merge a branch as one commit, or with dry_run only see whether it would merge",
         ...common,
-        body: Type.Object({ ...pair, delete_branch: flag, dry_run: flag, summary: flag, settings }, closed),
+        body: Type.Object(
+          { ...pair, delete_branch: flag, dry_run: flag, summary: flag, as_commit: flag, details: flag, settings },
+          closed,
+        ),
         response: answers(Merged),
       },
     },
-    (request) => gate.graph(request, request.body.dry_run === true ? undefined : "branch_merge").merge(request.body),
+    (request) => gate.graph(request).merge(request.body),
   );
 }

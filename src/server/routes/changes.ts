@@ -29,7 +29,7 @@ export function changeRoutes(app: App, gate: Gate): void {
   app.get(
     "/changes",
     {
-      onRequest: gate.requiring("read"),
+      onRequest: gate.admitting(),
       schema: {
         summary: "One page of a branch's feed",
         params: GraphParams,
@@ -55,7 +55,7 @@ export function changeRoutes(app: App, gate: Gate): void {
   app.get(
     "/commits/:commit_id/changes",
     {
-      onRequest: gate.requiring("read"),
+      onRequest: gate.admitting(),
       schema: {
         summary: "One page of a commit's changes against its first parent",
         params: CommitParams,
@@ -73,7 +73,7 @@ export function changeRoutes(app: App, gate: Gate): void {
   app.get(
     "/diff",
     {
-      onRequest: gate.requiring("read"),
+      onRequest: gate.admitting(),
       schema: {
         summary: "One page of the net change between two points",
         params: GraphParams,
@@ -87,7 +87,7 @@ export function changeRoutes(app: App, gate: Gate): void {
   app.post(
     "/changes/baseline",
     {
-      onRequest: gate.requiring("export"),
+      onRequest: gate.admitting("export"),
       schema: {
         summary: "The head's records, and the cursor that continues from them",
         params: GraphParams,

@@ -10,6 +10,7 @@ import {
   Commit,
   CommitParams,
   Commits,
+  Failure,
   GraphParams,
   imageOptions,
   NoQuery,
@@ -20,9 +21,9 @@ import { byteStream } from "./changes.js";
 
 /** What a graph holds: its history, schema, counts and records. */
 export function contentRoutes(app: App, gate: Gate): void {
-  const onRequest = gate.requiring("read");
+  const onRequest = gate.admitting();
 
-  const listing = Type.Optional(Type.Enum(["history"]));
+  const listing = Type.Optional(Type.Enum(["history", "unpublished", "unattached"]));
   app.get(
     "/commits",
     {
@@ -44,6 +45,32 @@ export function contentRoutes(app: App, gate: Gate): void {
       schema: { summary: "One commit", params: CommitParams, querystring: NoQuery, response: answers(Commit) },
     },
     (request) => gate.graph(request).commit(request.params.commit_id),
+  );
+
+  const draft = { params: CommitParams, querystring: NoQuery };
+  app.post(
+    "/commits/:commit_id/publish",
+    {
+      onRequest: gate.admitting("commit_publish"),
+      schema: { summary: "Publish a proposal", ...draft, response: answers(Commit) },
+    },
+    (request) => gate.graph(request).publishCommit(request.params.commit_id),
+  );
+
+  app.delete(
+    "/commits/:commit_id",
+    {
+      onRequest: gate.admitting("commit_drop"),
+      schema: {
+        summary: "Drop a proposal or an unattached snapshot",
+        ...draft,
+        response: { 204: Type.Null(), default: Failure },
+      },
+    },
+    async (request, reply) => {
+      await gate.graph(request).dropCommit(request.params.commit_id);
+      return reply.code(204).send(null);
+    },
   );
 
   app.get(
@@ -73,7 +100,7 @@ export function contentRoutes(app: App, gate: Gate): void {
   app.post(
     "/export",
     {
-      onRequest: gate.requiring("export"),
+      onRequest: gate.admitting("export"),
       schema: {
         summary: "Every record at a branch's head",
         params: GraphParams,

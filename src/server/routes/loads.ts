@@ -5,7 +5,7 @@ import type { App } from "../http-server.js";
 import { answers, closed, GraphParams, Loaded, loadOptions, NoQuery } from "../shapes.js";
 
 export function loadRoutes(app: App, gate: Gate): void {
-  const common = { onRequest: gate.requiring("change"), bodyLimit: MAX_LOAD_BYTES };
+  const common = { onRequest: gate.admitting("change"), bodyLimit: MAX_LOAD_BYTES };
 
   for (const path of ["/load", "/ingest"]) {
     const deprecated = path === "/ingest";
@@ -19,7 +19,7 @@ export function loadRoutes(app: App, gate: Gate): void {
     };
     app.post(path, { ...common, schema }, async (request, reply) => {
       if (deprecated) reply.header("Deprecation", "true").header("Link", '<load>; rel="successor-version"');
-      const graph = gate.writable(request);
+      const graph = gate.graph(request);
       return { uri: graph.uri, ...(await graph.loadLenient(request.body.data, request.body)) };
     });
   }
@@ -36,7 +36,7 @@ export function loadRoutes(app: App, gate: Gate): void {
       response: answers(Loaded),
     };
     scope.post("/load/ndjson", { ...common, schema }, (request) =>
-      gate.writable(request).load(Buffer.isBuffer(request.body) ? [request.body] : [], request.query),
+      gate.graph(request).load(Buffer.isBuffer(request.body) ? [request.body] : [], request.query),
     );
     done();
   });

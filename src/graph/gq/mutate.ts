@@ -1,0 +1,80 @@
+/** One query is one commit. */
+import { TempSpill } from "../../../connectors/objects/temp-spill.js";
+import { SortSpace } from "../../../feed/changes/sorter.js";
+import { badRequest, listed, quote } from "../../../feed/errors.js";
+import { noSuchCommit } from "../../../feed/paging/history.js";
+import type { EntityKind } from "../../../feed/source.js";
+import { commitInfo, MAIN } from "../../../feed/wire.js";
+import type { MutateRequest, Written } from "../../client/api.js";
+import { readParams } from "../../client/protocol.js";
+import type { GraphCommit } from "../store/commit-log.js";
+import type { GraphStore } from "../store/graph-store.js";
+import { publish } from "../write/publish.js";
+import { stageLoad } from "../write/stage-load.js";
+import type { Staging } from "../write/staging.js";
+import { Bindings } from "./bindings.js";
+import { compile, evaluate } from "./evaluate.js";
+import { parseMutations } from "./parse-mutation.js";
+import type { Declaration } from "./syntax.js";
+
+export async function mutate(store: GraphStore, request: MutateRequest, actor: string | undefined): Promise<Written> {
+  const { branch = MAIN, if_commit: expected } = request;
+  const declaration = select(parseMutations(request.query), request.name);
+  const bindings = new Bindings(declaration, readParams(request.params));
+  const draft = declaration.draft && {
+    kind: declaration.draft.kind,
+    on: await stackedOn(store, branch, declaration, bindings),
+  };
+  const affected: Record<EntityKind, number> = { node: 0, edge: 0 };
+  const spill = new TempSpill();
+
+  async function stage(staging: Staging): Promise<boolean> {
+    const { catalog, pins } = staging.base;
+    const space = new SortSpace(spill);
+    const intents = await evaluate(compile(declaration.edits, catalog, bindings), staging, space);
+    await stageLoad(staging, { mode: "merge", intents, space, onRows: () => undefined });
+    const deletes = declaration.edits.some(({ verb }) => verb === "delete");
+    [affected.node, affected.edge] = [0, 0];
+    for (const { type, rows } of pins) {
+      // Only the rows that are left tell how many edges went with their nodes.
+      affected[type.kind] += deletes
+        ? rows - (staging.staged.get(type.key)?.rowsAfter ?? rows)
+        : (intents.get(type.key)?.records ?? 0);
+    }
+    return intents.size > 0;
+  }
+
+  const { commit } = await store
+    .inTurn(branch, () => publish(store, { branch, from: undefined, actor, expected, draft, stage }))
+    .finally(() => spill.close());
+  return {
+    branch,
+    query_name: declaration.name,
+    affected_nodes: affected.node,
+    affected_edges: affected.edge,
+    actor_id: actor ?? null,
+    commit: commit === undefined ? null : commitInfo(commit),
+  };
+}
+
+function select(declarations: readonly Declaration[], name: string | undefined): Declaration {
+  const [only, ...more] =
+    name === undefined ? declarations : declarations.filter((declaration) => declaration.name === name);
+  if (only !== undefined && more.length === 0) return only;
+  const problem = name === undefined ? "name the query to run" : `there is no query ${quote(name)}`;
+  throw badRequest(`${problem}; there is ${listed(declarations.map((declaration) => declaration.name))}`);
+}
+
+async function stackedOn(
+  store: GraphStore,
+  branch: string,
+  { draft }: Declaration,
+  bindings: Bindings,
+): Promise<GraphCommit | undefined> {
+  if (draft?.on === undefined) return undefined;
+  const id = bindings.json(draft.on);
+  if (typeof id !== "string") throw badRequest("on takes a commit id, as a string");
+  const below = await store.drafts.live(id);
+  if (below?.branch !== branch || below.record.kind !== "unattached") throw noSuchCommit(id);
+  return below;
+}

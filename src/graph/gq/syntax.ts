@@ -1,0 +1,53 @@
+import type { Json } from "../../../feed/values/json-reader.js";
+import type { PropertyType } from "../schema/definition.js";
+import type { Place } from "../schema/place.js";
+
+export type Operand = { readonly place: Place } & (
+  | { readonly form: "literal"; readonly json: Json }
+  | { readonly form: "param"; readonly name: string }
+  | { readonly form: "now" }
+);
+
+export type Comparison = "=" | "!=" | "<" | "<=" | ">" | ">=" | "in" | "contains" | "starts_with";
+
+export type Predicate =
+  | { readonly form: "and" | "or"; readonly parts: readonly Predicate[] }
+  | { readonly form: "not"; readonly part: Predicate }
+  | { readonly form: "null"; readonly place: Place; readonly field: string }
+  | { readonly form: Comparison; readonly place: Place; readonly field: string; readonly operand: Operand };
+
+export interface Edit {
+  readonly verb: "insert" | "update" | "delete";
+  readonly place: Place;
+  readonly type: string;
+  readonly assignments: ReadonlyMap<string, Operand>;
+  readonly where?: Predicate;
+}
+
+export interface Declaration {
+  readonly name: string;
+  readonly params: ReadonlyMap<string, { readonly type: PropertyType; readonly nullable: boolean }>;
+  /** What it makes, when that is not a commit on its branch. */
+  readonly draft?: { readonly kind: "unpublished" | "unattached"; readonly on?: Operand };
+  readonly edits: readonly Edit[];
+}
+
+interface Paging {
+  readonly page_token?: string;
+  readonly limit?: number;
+}
+
+export type Statement =
+  | { readonly verb: "branch create"; readonly name: string; readonly from?: string; readonly from_commit?: string }
+  | { readonly verb: "branch delete"; readonly name: string }
+  | { readonly verb: "branch list" }
+  | {
+      readonly verb: "branch merge";
+      readonly source: string;
+      readonly target?: string;
+      readonly dry_run: boolean;
+      readonly as_commit: boolean;
+    }
+  | { readonly verb: "branch merge-base"; readonly source: string; readonly target?: string }
+  | ({ readonly verb: "branch diff"; readonly source: string; readonly target?: string; readonly to?: string } & Paging)
+  | { readonly verb: "commit publish" | "commit drop"; readonly id: string };

@@ -1,0 +1,130 @@
+import { compareIds } from "../../../feed/changes/order.js";
+import { listed, quote } from "../../../feed/errors.js";
+import type { Value } from "../../../feed/values/value-type.js";
+import type { Field, GraphType } from "../schema/catalog.js";
+import type { PropertyType } from "../schema/definition.js";
+import { tupleText } from "../schema/entity-id.js";
+import { type Place, schemaError } from "../schema/place.js";
+import type { Bindings } from "./bindings.js";
+import type { Comparison, Predicate } from "./syntax.js";
+
+export interface Entity {
+  readonly id: string;
+  value(field: Field): Value;
+}
+
+/** Keys of an indexed column, one of which every match has. Without a column they are ids. */
+export interface Keys {
+  readonly column?: string;
+  readonly keys: readonly string[];
+}
+
+export interface Where {
+  /** Undefined where a null makes it unknown. That matches nothing, under `not` too. */
+  test(entity: Entity): boolean | undefined;
+  readonly keys?: readonly Keys[] | undefined;
+}
+
+const TEXT: PropertyType = { form: "scalar", scalar: "String" };
+
+export function compileWhere(predicate: Predicate, type: GraphType, bindings: Bindings): Where {
+  switch (predicate.form) {
+    case "not": {
+      const inner = compileWhere(predicate.part, type, bindings);
+      return {
+        test: (entity) => {
+          const result = inner.test(entity);
+          return result === undefined ? undefined : !result;
+        },
+      };
+    }
+    case "and":
+    case "or": {
+      const parts = predicate.parts.map((part) => compileWhere(part, type, bindings));
+      const decisive = predicate.form === "or";
+      const test = (entity: Entity): boolean | undefined => {
+        const results = parts.map((part) => part.test(entity));
+        return results.includes(decisive) ? decisive : results.includes(undefined) ? undefined : !decisive;
+      };
+      if (!decisive) return { test, keys: parts.find((part) => part.keys)?.keys };
+      return { test, keys: parts.every((part) => part.keys) ? parts.flatMap((part) => part.keys ?? []) : undefined };
+    }
+    case "null": {
+      const field = fieldNamed(type, predicate.field, predicate.place);
+      return { test: (entity) => field !== undefined && entity.value(field) === null };
+    }
+    default:
+      return comparison(predicate, type, bindings);
+  }
+}
+
+/** Undefined for the id. */
+function fieldNamed(type: GraphType, name: string, place: Place): Field | undefined {
+  const field =
+    type.fields.find((known) => known.name === name) ?? type.endpoints.find(({ label }) => label === name)?.field;
+  if (field !== undefined || name === "@id" || name === "id") return field;
+  throw schemaError(
+    place,
+    `${type.name} has no property ${quote(name)}; it has ${listed(type.properties.map((p) => p.name))}`,
+  );
+}
+
+function comparison(
+  { form, place, field: name, operand }: Predicate & { form: Comparison },
+  type: GraphType,
+  bindings: Bindings,
+): Where {
+  const field = fieldNamed(type, name, place);
+  const declared = field?.definition.type ?? TEXT;
+  const scalar = declared.form === "enum" ? "String" : declared.form === "vector" ? undefined : declared.scalar;
+  const ofList = declared.form === "list";
+  const fits = ofList ? form === "contains" : scalar === "String" || (form !== "contains" && form !== "starts_with");
+  if (scalar === undefined || scalar === "Blob" || !fits)
+    throw schemaError(place, `${name} cannot be tested with ${form}`);
+
+  const wanted = bindings.value(operand, { form: form === "in" ? "list" : "scalar", scalar });
+  const test = (entity: Entity): boolean | undefined => {
+    const value = field === undefined ? entity.id : entity.value(field);
+    return value === null || wanted === null ? undefined : holds(form, value, wanted);
+  };
+  if (form !== "=" && form !== "in") return { test };
+  const values = (Array.isArray(wanted) ? wanted : [wanted]).filter((value) => value !== null);
+  const isId = field === undefined || (type.keyFields?.length === 1 && type.keyFields[0] === field);
+  const keys = values.flatMap((value) =>
+    field === undefined ? (typeof value === "string" ? value : []) : (tupleText([field], () => value) ?? []),
+  );
+  if (isId) return { test, keys: [{ keys }] };
+  return {
+    test,
+    keys: type.endpoints.some((end) => end.field === field) ? [{ column: field.column, keys }] : undefined,
+  };
+}
+
+function holds(form: Comparison, value: Value, wanted: Value): boolean | undefined {
+  switch (form) {
+    case "in":
+      return Array.isArray(wanted) && (wanted.includes(value) || (wanted.includes(null) ? undefined : false));
+    case "contains":
+      return Array.isArray(value)
+        ? value.includes(wanted)
+        : typeof value === "string" && typeof wanted === "string" && value.includes(wanted);
+    case "starts_with":
+      return typeof value === "string" && typeof wanted === "string" && value.startsWith(wanted);
+    default: {
+      const order = compareValues(value, wanted);
+      return {
+        "=": order === 0,
+        "!=": order !== 0,
+        "<": order < 0,
+        "<=": order <= 0,
+        ">": order > 0,
+        ">=": order >= 0,
+      }[form];
+    }
+  }
+}
+
+function compareValues(a: Value, b: Value): number {
+  if (typeof a === "string" && typeof b === "string") return compareIds(a, b);
+  return typeof a === "bigint" && typeof b === "bigint" ? Number(a - b) : Number(a) - Number(b);
+}

@@ -1,0 +1,109 @@
+/**
+ * Commits that no slot names: proposals and unattached snapshots. One is live while the slot after its branch's head is
+ * free and nobody has dropped it. Its publish and its drop race for one verdict.
+ */
+import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import { GraphfeedError } from "../../../feed/errors.js";
+import { noSuchCommit } from "../../../feed/paging/history.js";
+import { branchFolder, type BranchLog } from "./branch-log.js";
+import type { CommitLog, GraphCommit } from "./commit-log.js";
+import { Frames } from "./frame.js";
+import type { DraftKind, Verdict } from "./records.js";
+
+export class Drafts {
+  private readonly marks: Frames<object>;
+  private readonly verdicts: Frames<Verdict>;
+
+  constructor(
+    private readonly objects: ObjectStore,
+    private readonly branches: BranchLog,
+    private readonly commits: CommitLog,
+  ) {
+    this.marks = new Frames(objects, "a draft's mark");
+    this.verdicts = new Frames(objects, "a draft's verdict");
+  }
+
+  /** Makes a written record a draft that can be listed. */
+  async add(commit: GraphCommit): Promise<GraphCommit> {
+    await this.marks.create(`${folderOf(commit.branch, commit.record.slot)}/${commit.id}`, {});
+    return asDraft(commit);
+  }
+
+  /** The id is a user's text. A commit that has been published is no draft. */
+  async live(id: string): Promise<GraphCommit | undefined> {
+    const commit = await this.stored(id);
+    if (commit === undefined || (await this.branches.slot(commit.branch, commit.record.slot)) !== undefined)
+      return undefined;
+    for (let link = commit; ; link = await this.commits.require(link.parent ?? "")) {
+      if ((await this.verdicts.read(`verdicts/${link.id}`))?.header.verdict === "drop") return undefined;
+      if (link.id === (commit.record.root ?? id)) return asDraft(commit);
+    }
+  }
+
+  /** Newest first. */
+  async list(branch: string, kind: DraftKind): Promise<GraphCommit[]> {
+    const head = await this.branches.head(branch);
+    const found: GraphCommit[] = [];
+    for (const id of (await this.objects.list(folderOf(branch, head.number + 1))).sort().reverse()) {
+      const commit = await this.live(id);
+      if (commit?.record.kind === kind) found.push(commit);
+    }
+    return found;
+  }
+
+  /** Live or not. */
+  async stored(id: string): Promise<GraphCommit | undefined> {
+    const commit = await this.commits.stored(id);
+    return commit?.record.kind === "published" ? undefined : commit;
+  }
+
+  /** Repeating it is harmless. */
+  async publish(commit: GraphCommit): Promise<GraphCommit> {
+    const { id, branch, record } = commit;
+    if (record.kind === "unattached") {
+      if ((await this.live(id)) === undefined) throw noSuchCommit(id);
+      throw new GraphfeedError(
+        "unattached_cannot_publish",
+        `commit ${id} is an unattached snapshot, which can never be published`,
+      );
+    }
+    if ((await this.decide(id, "publish")) === "drop") throw noSuchCommit(id);
+    const parent = await this.branches.requireSlot(branch, record.slot - 1);
+    await this.branches.claim({ ...parent, number: record.slot, event: "commit", commit: id });
+    if ((await this.branches.requireSlot(branch, record.slot)).commit === id) return commit;
+    const head = await this.branches.newest(branch);
+    throw headMoved(
+      `proposal ${id} has expired, because its branch has moved`,
+      parent.commit,
+      head?.event === "deleted" ? undefined : head?.commit,
+    );
+  }
+
+  async drop({ id }: GraphCommit): Promise<void> {
+    if ((await this.decide(id, "drop")) === "publish") throw cannotDrop(id);
+  }
+
+  private async decide(id: string, verdict: Verdict["verdict"]): Promise<Verdict["verdict"]> {
+    await this.verdicts.create(`verdicts/${id}`, { verdict });
+    return (await this.verdicts.require(`verdicts/${id}`)).header.verdict;
+  }
+}
+
+export function cannotDrop(id: string): GraphfeedError {
+  return new GraphfeedError("conflict", `commit ${id} is published, or being published, so it cannot be dropped`);
+}
+
+export function headMoved(message: string, expected: string, actual: string | undefined): GraphfeedError {
+  return new GraphfeedError("precondition_failed", message, {
+    precondition_failure: { expected, ...(actual !== undefined && { actual }) },
+  });
+}
+
+function asDraft(commit: GraphCommit): GraphCommit {
+  const { kind, root } = commit.record;
+  return kind === "published" ? commit : { ...commit, draft: { kind, root } };
+}
+
+function folderOf(branch: string, slot: number): string {
+  return `drafts/${branchFolder(branch)}/${slot}`;
+}

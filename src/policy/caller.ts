@@ -1,0 +1,32 @@
+import { GraphfeedError, quote } from "../../feed/errors.js";
+
+export type Action =
+  | "read"
+  | "export"
+  | "change"
+  | "branch_create"
+  | "branch_delete"
+  | "branch_merge"
+  | "commit_publish"
+  | "commit_drop"
+  | "graph_list";
+
+/** Who is asking one source, and what they may do there. */
+export interface Caller {
+  readonly actor: string | undefined;
+  allows(action: Action, branch?: string): boolean;
+}
+
+/** Whoever can open the storage can do anything with it. */
+export function owner(actor?: string): Caller {
+  return { actor, allows: () => true };
+}
+
+export function demand(caller: Caller, action: Action, branch?: string): void {
+  if (caller.allows(action, branch)) return;
+  const where = branch === undefined ? "" : ` on branch ${quote(branch)}`;
+  throw new GraphfeedError(
+    "forbidden",
+    `this needs ${quote(action)}${where}, which no rule gives ${quote(caller.actor ?? "")}; without a policy a token allows only reading`,
+  );
+}
