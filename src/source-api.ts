@@ -55,19 +55,15 @@ type Defaults = Pick<FeedScope, "schema_changes" | "on_gap">;
  * each call checks its caller's permission itself. A source that can be written overrides the writes.
  */
 export abstract class SourceApi<S extends Source = Source> implements GraphApi {
-  protected readonly caller: Caller = owner();
-
   protected constructor(
     readonly source: S,
     readonly uri: string,
-    private readonly defaults: Defaults = {},
+    protected readonly defaults: Defaults,
+    protected readonly caller: Caller = owner(),
   ) {}
 
   /** The same source, for another caller. */
-  for(caller: Caller): this {
-    return Object.assign(Object.create(this) as this, { caller });
-  }
-
+  abstract for(caller: Caller): SourceApi<S>;
   abstract branches(): Promise<{ readonly branches: readonly string[] }>;
   abstract snapshot(branch?: string): Promise<Snapshot>;
   abstract schema(): Promise<{ readonly schema_source: string }>;

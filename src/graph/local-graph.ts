@@ -18,7 +18,7 @@ import type {
   Written,
 } from "../client/api.js";
 import { folderAt } from "../config/user-files.js";
-import { owner } from "../policy/caller.js";
+import { type Caller, owner } from "../policy/caller.js";
 import { SourceApi } from "../source-api.js";
 import { statementIn, writeStatement } from "../statements.js";
 import { createBranch, deleteBranch, listBranches } from "./branches.js";
@@ -33,7 +33,6 @@ import { FORMAT } from "./store/frame.js";
 import type { GraphStore } from "./store/graph-store.js";
 import { lineRecords, spreadRecords } from "./write/json-records.js";
 import { load } from "./write/load.js";
-import { startingSlot } from "./write/publish.js";
 
 export function objectsAt(uri: string): ObjectStore {
   return new LocalStore(folderAt(uri, "a graph"));
@@ -56,31 +55,28 @@ export class LocalGraph extends SourceApi<GraphSource> {
   private constructor(
     uri: string,
     private readonly store: GraphStore,
+    caller?: Caller,
   ) {
-    super(new GraphSource(store), uri);
+    super(new GraphSource(store), uri, {}, caller);
+  }
+
+  for(caller: Caller): LocalGraph {
+    return new LocalGraph(this.uri, this.store, caller);
   }
 
   /** The same graph, with writes recorded under an actor's name. */
-  as(actor: string | undefined): this {
+  as(actor: string | undefined): LocalGraph {
     requireActor(actor);
     return this.for(owner(actor));
   }
 
   override async load(jsonl: Bytes, request: LoadRequest): Promise<Loaded> {
-    return load(this.store, await this.permitted(request), {
-      records: lineRecords(jsonl),
-      lenient: false,
-      actor: this.caller.actor,
-    });
+    return load(this.store, request, { records: lineRecords(jsonl), lenient: false, caller: this.caller });
   }
 
   /** Records may spread over lines and have extra keys. */
   override async loadLenient(text: string, request: LoadRequest): Promise<Loaded> {
-    return load(this.store, await this.permitted(request), {
-      records: spreadRecords(text),
-      lenient: true,
-      actor: this.caller.actor,
-    });
+    return load(this.store, request, { records: spreadRecords(text), lenient: true, caller: this.caller });
   }
 
   override async mutate(request: MutateRequest): Promise<Written> {
@@ -138,15 +134,6 @@ export class LocalGraph extends SourceApi<GraphSource> {
 
   protected override async drafts(branch: string, kind: DraftKind): Promise<CommitInfo[]> {
     return (await this.store.drafts.list(branch, kind)).map(commitInfo);
-  }
-
-  /** A load that forks its branch needs the right to create it. */
-  private async permitted(request: LoadRequest): Promise<LoadRequest> {
-    const { branch = MAIN, from } = request;
-    this.demand("change", branch);
-    if (from !== undefined && (await startingSlot(this.store, { branch, from })).branch !== branch)
-      this.demand("branch_create", branch);
-    return request;
   }
 
   async snapshot(branch = MAIN): Promise<Snapshot> {

@@ -6,6 +6,7 @@ import { nameText } from "../../feed/values/value-type.js";
 import { MAIN } from "../../feed/wire.js";
 import type { Snapshot } from "../client/api.js";
 import { FORMAT } from "../graph/store/frame.js";
+import type { Caller } from "../policy/caller.js";
 import { SourceApi } from "../source-api.js";
 import { findTable } from "./find-table.js";
 import { KeptCopy } from "./kept-copy.js";
@@ -58,6 +59,10 @@ export class LocalTable extends SourceApi<TableSource> {
       schema_changes: "emit",
       on_gap: "coalesce",
     });
+  }
+
+  for(caller: Caller): LocalTable {
+    return new LocalTable(this.source, this.uri, this.defaults, caller);
   }
 
   async branches(): Promise<{ branches: string[] }> {

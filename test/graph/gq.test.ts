@@ -74,10 +74,10 @@ describe("where", () => {
 });
 
 it.each([
-  ['update Item set { key: "z" } where n > 0', /column 51: Item.key: a key cannot be updated/],
+  ['update Item set { key: "z" } where n > 0', /column 57: Item.key: a key cannot be updated/],
   ["update Item set { n: -6 } where n > 0", /outside @range/],
   ['update Item set { code: "c" } where key = "b"', /@unique is broken/],
-  ['update Item set { size: "xl" } where n > 0', /one of s, m/],
+  ['update Item set { size: "xl" } where n > 0', /one of m, s/],
   ['update Link set { n: 1 } where from = "a"', /an edge cannot be updated/],
   ["delete Item where nope = 1", /no property "nope"; it has key, n/],
   ['delete Item where n contains "1"', /cannot be tested with contains/],

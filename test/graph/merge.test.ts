@@ -1,6 +1,8 @@
 import { describe, expect, it, vi } from "vitest";
+import { Datasets } from "../../connectors/lance/datasets.js";
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import { LocalGraph } from "../../src/graph/local-graph.js";
+import { SegmentWriter } from "../../src/graph/store/segment-writer.js";
 import { TypeState } from "../../src/graph/store/type-state.js";
 import { filesOf } from "../support/folders.js";
 import { newGraph, put, refusal, reopen } from "../support/graphs.js";
@@ -108,11 +110,32 @@ describe("a merge's constraints", () => {
     [[gone("Book", "z")], uncite("y"), "merged"],
     [[edge("Sits", "x", "s"), book("x", { code: "c" })], [edge("Sits", "x", "s"), book("y", { code: "d" })], "merged"],
   ])("for %j against %j give %j", async (onDraft, onMain, expected) => {
-    expect(await mergeDraft(await diverged(base, onDraft, onMain))).toEqual(expected);
+    const graph = await diverged(base, onDraft, onMain);
+    expect(await mergeDraft(graph)).toEqual(expected);
+    if (expected === "merged") return;
+    const [conflict] = (await refusal(graph.merge({ source: "draft", details: true }))).details.merge_conflicts;
+    expect((conflict.source ?? conflict.target).properties).toBeDefined();
   });
 });
 
 describe("a merge", () => {
+  it("leaves a node with too few edges as its own branch had it", async () => {
+    const graph = await diverged([book("x"), edge("Cites", "x", "x")], [gone("Book", "x")], [shelf("s")]);
+    await put(graph, [book("x")], "merge", { branch: "draft" });
+    expect(await mergeDraft(graph)).toBe("merged");
+  });
+
+  it("never lowers a type's version", async () => {
+    const graph = await diverged([], [book("a")], [book("b")]);
+    for (const isbn of "cdef") await put(graph, [book(isbn)]);
+    const version = async () =>
+      (await graph.snapshot()).datasets.find(({ type_name }) => type_name === "Book").published_dataset_version;
+    const before = await version();
+    await graph.merge({ source: "main", target: "draft" });
+    await graph.merge({ source: "draft" });
+    expect(await version()).toBeGreaterThan(before);
+  });
+
   it("is one block against its first parent, and a fast-forward is one too", async () => {
     const graph = await diverged([book("x")], [book("a"), book("passing")], []);
     await put(graph, [gone("Book", "passing"), book("x", { pages: 1 })], "merge", { branch: "draft" });
@@ -144,6 +167,24 @@ describe("a merge", () => {
       (await refusal(graph.poll({ branch: "draft", start: `after:${merge_base.graph_commit_id}` }))).message,
     ).toMatch(/use branch diff$/);
     expect(brief((await graph.branchDiff({ source: "draft" })).changes)).toEqual(["insert a"]);
+  });
+
+  it("past the chain's ceiling is refused before any byte is written, by a dry run too", async () => {
+    const graph = await diverged(
+      [],
+      Array.from({ length: 12 }, (_, n) => book(`b${n}`, { title: "x".repeat(1 << 20) })),
+      [],
+    );
+    const files = filesOf(graph.uri);
+    const ceiling = vi.spyOn(SegmentWriter, "maxLinks", "get").mockReturnValue(1);
+    const created = vi.spyOn(Datasets.prototype, "create");
+    for (const dry_run of [true, false])
+      expect((await refusal(graph.merge({ source: "draft", dry_run }))).details.resource_limit).toMatchObject({
+        resource: "segment_links",
+      });
+    expect([filesOf(graph.uri), created.mock.calls]).toEqual([files, []]);
+    ceiling.mockRestore();
+    expect(await mergeDraft(graph)).toBe("fast_forward");
   });
 
   async function racing(graph, branch, rival) {
@@ -204,6 +245,15 @@ describe("a merge", () => {
 });
 
 describe("a branch", () => {
+  it("that is deleted while a load reads its input is not forked again", async () => {
+    const graph = await diverged([], [], []);
+    async function* input() {
+      await graph.deleteBranch("draft");
+      yield Buffer.from(JSON.stringify(book("x")));
+    }
+    expect((await refusal(graph.load(input(), { branch: "draft", from: "main" }))).code).toBe("not_found");
+  });
+
   it("is one new file, and can start at a commit of a deleted one", async () => {
     const graph = await diverged([book("x")], [book("a")], []);
     const [{ graph_commit_id: from_commit }] = (await graph.commits({ branch: "draft" })).commits;

@@ -1,5 +1,5 @@
 import { badRequest, listed, quote } from "../../../feed/errors.js";
-import type { Json, JsonObject } from "../../../feed/values/json-reader.js";
+import { type Json, JsonNumber, type JsonObject } from "../../../feed/values/json-reader.js";
 import type { Value } from "../../../feed/values/value-type.js";
 import type { PropertyType } from "../schema/definition.js";
 import { schemaError } from "../schema/place.js";
@@ -10,27 +10,27 @@ import type { Declaration, Operand } from "./syntax.js";
 export class Bindings {
   private readonly now = new Date().toISOString();
 
-  constructor(
-    { name, params }: Declaration,
-    private readonly given: JsonObject,
-  ) {
+  private readonly values = new Map<string, Json>();
+
+  constructor({ name, params }: Declaration, given: JsonObject) {
     const unknown = [...given.keys()].find((key) => !params.has(key));
     if (unknown !== undefined)
       throw badRequest(`query ${name} has no parameter ${quote(unknown)}; it has ${listed([...params.keys()])}`);
     for (const [param, { type, nullable }] of params) {
-      const json = given.get(param) ?? null;
+      const json = withIntegers(given.get(param) ?? null, type);
       if (json === null && !nullable) throw badRequest(`query ${name} needs the parameter ${param}`);
       try {
         if (json !== null) valueReader(type)(json);
       } catch (error) {
         throw error instanceof BadValue ? badRequest(`parameter ${param}: ${error.message}`) : error;
       }
+      this.values.set(param, json);
     }
   }
 
   json(operand: Operand): Json {
     if (operand.form === "now") return this.now;
-    return operand.form === "literal" ? operand.json : (this.given.get(operand.name) ?? null);
+    return operand.form === "literal" ? operand.json : (this.values.get(operand.name) ?? null);
   }
 
   value(operand: Operand, type: PropertyType): Value {
@@ -41,4 +41,11 @@ export class Bindings {
       throw error instanceof BadValue ? schemaError(operand.place, error.message) : error;
     }
   }
+}
+
+/** A client whose numbers are doubles sends an integer as a decimal string. */
+function withIntegers(json: Json, type: PropertyType): Json {
+  if (Array.isArray(json)) return json.map((element) => withIntegers(element, type));
+  const isInteger = "scalar" in type && /^[IU]\d/.test(type.scalar);
+  return isInteger && typeof json === "string" && /^-?(0|[1-9]\d*)$/.test(json) ? new JsonNumber(json) : json;
 }

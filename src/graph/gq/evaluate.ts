@@ -2,11 +2,11 @@
  * Turns a query's statements into intents. A statement's effect on an entity depends on that entity alone, so each is
  * passed through all of its type's statements in turn, and later ones see earlier ones without anything being held.
  */
+import { groupById, mapBatches } from "../../../feed/changes/merge.js";
 import type { SortSpace } from "../../../feed/changes/sorter.js";
 import { listed, quote } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
 import type { Batches, Row } from "../../../feed/source.js";
-import { groupById, mapBatches } from "../../../feed/changes/merge.js";
 import { valueAt } from "../../../feed/values/column.js";
 import type { Json } from "../../../feed/values/json-reader.js";
 import type { Value } from "../../../feed/values/value-type.js";

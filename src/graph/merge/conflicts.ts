@@ -1,43 +1,58 @@
 import { ImageJson } from "../../../feed/changes/entity-json.js";
 import { GraphfeedError, type MergeConflict, quote } from "../../../feed/errors.js";
-import type { EntityType, Row } from "../../../feed/source.js";
-import type { Sides } from "./classify.js";
+import type { GraphType } from "../schema/catalog.js";
+import type { GraphStore } from "../store/graph-store.js";
+import type { ThreePins } from "./classify.js";
 
 const MOST_LISTED = 10_000;
 const SHOWN = 10;
 
 export class Conflicts {
-  private readonly listed: MergeConflict[] = [];
+  private readonly listed: { conflict: MergeConflict; holder: GraphType }[] = [];
   private total = 0;
 
-  add(type: EntityType, id: string, kind: MergeConflict["kind"], cause: string, sides?: Sides): void {
+  /** `holder` is the type that has the id, where that is not the type whose rule is broken. */
+  add(type: GraphType, id: string, kind: MergeConflict["kind"], cause: string, holder = type): void {
     if (++this.total > MOST_LISTED) return;
+    const message = `${holder.name} ${quote(id)} ${cause}`;
     this.listed.push({
-      entity_kind: type.kind,
-      type_name: type.name,
-      entity_id: id,
-      kind,
-      message: `${type.name} ${quote(id)} ${cause}`,
-      ...(sides && imagesOf(type, sides)),
+      conflict: { entity_kind: type.kind, type_name: type.name, entity_id: id, kind, message },
+      holder,
     });
   }
 
-  throwIfAny(): void {
-    const { listed, total } = this;
-    if (total === 0) return;
+  /** Adds each entity's three images. An error body passes through ordinary JSON, so 64-bit integers are quoted. */
+  async illustrate(store: GraphStore, types: readonly ThreePins[]): Promise<void> {
+    for (const pins of types) {
+      const entries = this.listed.flatMap((entry) =>
+        entry.holder.key === pins.base.type.key ? { id: entry.conflict.entity_id, entry } : [],
+      );
+      if (entries.length === 0) continue;
+      const writer = new ImageJson(pins.base.type, new Set(), { quotesInt64: true });
+      for (const side of ["base", "source", "target"] as const) {
+        for await (const pairs of (await store.state(pins[side])).join([entries], "rows")) {
+          for (const [{ entry }, row] of pairs) {
+            const image: unknown = row === undefined ? null : JSON.parse(writer.image(row));
+            entry.conflict = { ...entry.conflict, [side]: image };
+          }
+        }
+      }
+    }
+  }
+
+  get any(): boolean {
+    return this.total > 0;
+  }
+
+  refusal(): GraphfeedError {
+    const { total } = this;
+    const listed = this.listed.map(({ conflict }) => conflict);
     const lines = listed.slice(0, SHOWN).map(({ kind, message }) => `\n  ${kind}: ${message}`);
     const more = total > SHOWN ? `\n  and ${total - SHOWN} more` : "";
     const message = `the merge has ${total} conflict${total === 1 ? "" : "s"}, so nothing was written. Edit either branch and merge again:`;
-    throw new GraphfeedError("conflict", message + lines.join("") + more, {
+    return new GraphfeedError("conflict", message + lines.join("") + more, {
       merge_conflicts: listed,
       ...(total > listed.length && { merge_conflicts_total: total }),
     });
   }
-}
-
-/** An error body passes through ordinary JSON, so its 64-bit integers are quoted. */
-function imagesOf(type: EntityType, { source, target }: Sides): Pick<MergeConflict, "base" | "source" | "target"> {
-  const writer = new ImageJson(type, new Set(), { quotesInt64: true });
-  const image = (row: Row | undefined): unknown => (row === undefined ? null : JSON.parse(writer.image(row)));
-  return { base: image(source?.before), source: image(source?.after), target: image(target?.after) };
 }

@@ -9,7 +9,7 @@ import { item } from "../../../feed/item.js";
 import type { Batches, Row } from "../../../feed/source.js";
 import { textAt } from "../../../feed/values/column.js";
 import { STRING } from "../../../feed/values/value-type.js";
-import type { Endpoint, GraphType, UniqueKey } from "../schema/catalog.js";
+import type { Catalog, Endpoint, GraphType, UniqueKey } from "../schema/catalog.js";
 import { uniqueText } from "../schema/entity-id.js";
 import type { TypeState } from "../store/type-state.js";
 import { endpointOf } from "../write/endpoint-checks.js";
@@ -23,6 +23,7 @@ export class MergeConstraints {
   private readonly deleted = new Map<string, Sorter>();
 
   constructor(
+    private readonly catalog: Catalog,
     private readonly space: SortSpace,
     private readonly conflicts: Conflicts,
   ) {}
@@ -36,6 +37,7 @@ export class MergeConstraints {
       this.deleted.has(endpoint.nodeType) ? [[endpoint, space.sorter([STRING])] as const] : [],
     );
     const [from] = type.endpoints;
+    const contested = space.sorter([]);
     const tally = from && new Tally(space, from.field.column);
     const { min, max = Infinity } = type.definition.kind === "edge" ? type.definition.cardinality : { min: 0 };
 
@@ -44,6 +46,8 @@ export class MergeConstraints {
         const after = (source ?? other)?.after;
         if (source && !other && from && (min > 0 || max < Infinity))
           tally?.move(id, 0, source.before && endpointOf(source.before, from), after && endpointOf(after, from));
+        if (other && !source && from && min > 0)
+          for (const row of [other.before, other.after]) if (row) contested.add(endpointOf(row, from), []);
         if (after === undefined) {
           if (type.kind === "node") deleted.add(id, []);
           continue;
@@ -63,11 +67,14 @@ export class MergeConstraints {
     if (from === undefined || tally === undefined || (min === 0 && max === Infinity)) return;
     const counts = tally.counts(await target(), min > 0, max === Infinity ? min : Infinity);
     const outside = mapBatches(counts, (count) => (count.count < min || count.count > max ? count : undefined));
-    for await (const breaches of this.marked(from, outside)) {
-      // A source that is deleted needs no edges.
+    // Too few edges are the merge's doing only where both sides changed them, and a source that is deleted needs none.
+    const caused = mapBatches(marked(contested, outside), ([count, both]) =>
+      both || count.count > max ? count : undefined,
+    );
+    for await (const breaches of marked(this.deleted.get(from.nodeType), caused)) {
       for (const [{ id, count }] of breaches.filter(([, isDeleted]) => !isDeleted)) {
-        const cause = `is a ${from.nodeType} that would have ${count} of these edges, outside @card(${min}..${max === Infinity ? "" : max})`;
-        this.conflicts.add(type, id, "cardinality_violation", cause);
+        const cause = `would have ${count} ${type.name} edges, outside @card(${min}..${max === Infinity ? "" : max})`;
+        this.conflicts.add(type, id, "cardinality_violation", cause, this.catalog.nodeAt(from));
       }
     }
   }
@@ -83,33 +90,29 @@ export class MergeConstraints {
   }
 
   private async checkEndpoint(type: GraphType, endpoint: Endpoint, edges: Sorter): Promise<void> {
-    for await (const batch of this.marked(endpoint, edges.sorted())) {
+    for await (const batch of marked(this.deleted.get(endpoint.nodeType), edges.sorted())) {
       for (const [edge] of batch.filter(([, isDeleted]) => isDeleted)) {
         const cause = `points ${endpoint.label} ${endpoint.nodeType} ${quote(edge.id)}, which the other branch deleted`;
         this.conflicts.add(type, holderOf(edge), "orphan_edge", cause);
       }
     }
   }
+}
 
-  /** Says of each entry, sorted by node id, whether that node is deleted. */
-  private marked<T extends { readonly id: string }>(
-    { nodeType }: Endpoint,
-    entries: Batches<T>,
-  ): Batches<readonly [T, boolean]> {
-    const deleted = mapBatches(this.deleted.get(nodeType)?.sorted() ?? mergeSorted<Row>([]), ({ id }) => ({
-      id,
-      entry: undefined,
-    }));
-    const streams = mergeSorted<{ id: string; entry: T | undefined }>([
-      deleted,
-      mapBatches(entries, (entry) => ({ id: entry.id, entry })),
-    ]);
-    let lastDeleted: string | undefined;
-    return mapBatches(streams, ({ id, entry }) => {
-      if (entry === undefined) lastDeleted = id;
-      return entry && ([entry, id === lastDeleted] as const);
-    });
-  }
+/** Says of each entry, sorted by id, whether that is one of `ids`. */
+function marked<T extends { readonly id: string }>(
+  ids: Sorter | undefined,
+  entries: Batches<T>,
+): Batches<readonly [T, boolean]> {
+  const streams = mergeSorted<{ id: string; entry: T | undefined }>([
+    mapBatches(ids?.sorted() ?? mergeSorted<Row>([]), ({ id }) => ({ id, entry: undefined })),
+    mapBatches(entries, (entry) => ({ id: entry.id, entry })),
+  ]);
+  let lastListed: string | undefined;
+  return mapBatches(streams, ({ id, entry }) => {
+    if (entry === undefined) lastListed = id;
+    return entry && ([entry, id === lastListed] as const);
+  });
 }
 
 function holderOf({ columns, at }: Row): string {

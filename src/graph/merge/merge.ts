@@ -9,6 +9,7 @@ import { SortSpace } from "../../../feed/changes/sorter.js";
 import { badRequest, GraphfeedError, hasCode } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
 import { mergeBase } from "../../../feed/lineage/merge-base.js";
+import type { Batches, Change } from "../../../feed/source.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { Merged, MergeRequest } from "../../client/api.js";
 import { errorBody } from "../../client/protocol.js";
@@ -18,6 +19,7 @@ import { GraphSource } from "../graph-source.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { Slot } from "../store/records.js";
+import { SegmentWriter } from "../store/segment-writer.js";
 import { claimNext, type Write } from "../write/publish.js";
 import { Staging } from "../write/staging.js";
 import { bothSides, type Sides, type ThreePins, verdictOn } from "./classify.js";
@@ -59,7 +61,7 @@ export async function merge(store: GraphStore, request: MergeRequest, caller: Ca
   }
   return store.inTurn(target, async () => {
     const plan = await capture(store, source, target);
-    if (plan.outcome === "merged") await classify(store, plan, details);
+    await classify(store, plan, details);
     const commit = plan.outcome === "already_up_to_date" ? null : commitInfo(await land(store, plan, { actor, draft }));
     return {
       ...receipt,
@@ -97,28 +99,37 @@ async function classify(store: GraphStore, { types, outcome, source }: Plan, det
   const [clashes, breaches] = [new Conflicts(), new Conflicts()];
   const summary: TypeCounts[] = [];
   const spill = new TempSpill();
-  const constraints = new MergeConstraints(new SortSpace(spill), breaches);
+  const constraints = new MergeConstraints(source.catalog, new SortSpace(spill), breaches);
   try {
     for (const pins of types) {
       const { type, state } = pins.base;
       if (pins.source.state === state && isLeftAlone(pins)) continue;
-      const judged = mapBatches(await bothSides(store, pins), (sides): Sides | undefined => {
-        const verdict = verdictOn(sides);
-        if (verdict === "take" && sides.source) count(summary, type, opOf(sides.source));
-        else if (verdict !== "take" && verdict !== "keep")
-          clashes.add(type, sides.id, verdict, CAUSES[verdict], details ? sides : undefined);
-        // A fast-forward leaves the source's own state, which holds its constraints.
-        return outcome === "merged" ? sides : undefined;
-      });
-      await constraints.check(type, judged, () => store.state(pins.target));
+      const rehearsal = new SegmentWriter(undefined, type, pins.target.rows === 0 ? "rows" : "changes");
+      async function* judged(): Batches<Sides> {
+        for await (const batch of await bothSides(store, pins)) {
+          const taken: Change[] = [];
+          for (const sides of batch) {
+            const verdict = verdictOn(sides);
+            if (verdict === "take" && sides.source) taken.push(sides.source);
+            else if (verdict !== "take" && verdict !== "keep") clashes.add(type, sides.id, verdict, CAUSES[verdict]);
+          }
+          for (const change of taken) count(summary, type, opOf(change));
+          await rehearsal.write(taken);
+          // A fast-forward leaves the source's own state, which holds its constraints.
+          if (outcome === "merged") yield batch;
+        }
+      }
+      await constraints.check(type, judged(), () => store.state(pins.target));
+      await rehearsal.finish();
     }
+    const conflicts = [clashes, breaches].find(({ any }) => any);
+    if (details) await conflicts?.illustrate(store, types);
+    if (conflicts !== undefined) throw conflicts.refusal();
   } catch (error) {
     throw asGap(error, source.id);
   } finally {
     await spill.close();
   }
-  clashes.throwIfAny();
-  breaches.throwIfAny();
   return summary;
 }
 

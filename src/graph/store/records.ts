@@ -22,7 +22,7 @@ export type Layout = readonly SegmentRef[];
 
 /**
  * A type's key; its state, which is the id of the commit that made it and that holds its layout; its row count; and
- * how many states it has had. It is this small because every commit has one for every type.
+ * a number above that of every state before it. It is this small because every commit has one for every type.
  */
 export type PinRecord = readonly [type: string, state: string, rows: number, version: number];
 

@@ -14,8 +14,6 @@ import type { Segments } from "./segments.js";
 const WINDOW_ROWS = 8192;
 const WINDOW_BYTES = 1 << 20;
 const LINK_BYTES = 8 << 20;
-/** Each link rewrites a manifest that lists all the earlier ones. */
-const MAX_LINKS = 8192;
 
 export interface InlineSegment {
   readonly shape: SegmentShape;
@@ -24,6 +22,8 @@ export interface InlineSegment {
 
 /** Writes changes, which arrive in id order, as one segment. Nothing can read it until a commit or a fold names it. */
 export class SegmentWriter {
+  /** Each link rewrites a manifest that lists all the earlier ones. */
+  static readonly maxLinks: number = 8192;
   private readonly name = newId();
   private readonly fields: readonly StoredField[];
   private builders: readonly ColumnBuilder[];
@@ -34,8 +34,9 @@ export class SegmentWriter {
   private dataset: DatasetWriter | undefined;
   private lastId = "";
 
+  /** Without `segments` it stores nothing, and only finds out whether the changes would fit. */
   constructor(
-    private readonly segments: Segments,
+    private readonly segments: Segments | undefined,
     private readonly type: GraphType,
     private readonly shape: SegmentShape,
   ) {
@@ -66,16 +67,17 @@ export class SegmentWriter {
     if (this.window.rows === 0) return undefined;
     const windows = [...this.windows, this.window];
     const dataset = await this.writeLink();
+    if (dataset === undefined) return undefined;
     const indexed = windows.length > 1;
     if (indexed) for (const column of indexedColumns(this.type)) await dataset.index(column);
     const columns = this.fields.map((field) => field.name);
-    await this.segments.seal(this.name, { version: await dataset.close(), columns, indexed, windows });
+    await this.segments?.seal(this.name, { version: await dataset.close(), columns, indexed, windows });
     const bytes = windows.reduce((sum, window) => sum + window.bytes, 0);
     return { dataset: this.name, rows: this.window.offset + this.window.rows, bytes };
   }
 
   async discard(): Promise<void> {
-    if (this.links > 0) await this.segments.discard(this.name);
+    if (this.links > 0) await this.segments?.discard(this.name);
   }
 
   /** In the order of `segmentFields`. */
@@ -104,15 +106,16 @@ export class SegmentWriter {
     return first + count;
   }
 
-  private async writeLink(): Promise<DatasetWriter> {
-    if (++this.links > MAX_LINKS) {
-      const message = `one write may store at most ${MAX_LINKS} chunks of ${LINK_BYTES >> 20} MiB for ${this.type.name}; split it`;
-      throw overLimit(message, "segment_links", MAX_LINKS, this.links);
+  private async writeLink(): Promise<DatasetWriter | undefined> {
+    const { maxLinks } = SegmentWriter;
+    if (++this.links > maxLinks) {
+      const message = `one write may store at most ${maxLinks} chunks of ${LINK_BYTES >> 20} MiB for ${this.type.name}; split it`;
+      throw overLimit(message, "segment_links", maxLinks, this.links);
     }
     const columns = new Map(this.fields.map((field, index) => [field.name, item(this.builders, index).finish()]));
     this.builders = this.newBuilders();
     this.linkBytes = 0;
-    if (this.dataset === undefined) this.dataset = await this.segments.datasets.create(this.name, columns);
+    if (this.dataset === undefined) this.dataset = await this.segments?.datasets.create(this.name, columns);
     else await this.dataset.append(columns);
     return this.dataset;
   }

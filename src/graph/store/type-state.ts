@@ -35,7 +35,7 @@ export class TypeState {
 
   /** Pairs each entry with the row that has its id. With `want: "presence"` the rows have no columns. */
   async *join<T extends { readonly id: string }>(
-    entries: Batches<T>,
+    entries: Batches<T> | Iterable<readonly T[]>,
     want: "rows" | "presence",
   ): Batches<readonly [T, Row | undefined]> {
     const fields = want === "rows" ? afterFields(this.type) : [];

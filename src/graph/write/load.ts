@@ -5,6 +5,7 @@ import { GraphfeedError } from "../../../feed/errors.js";
 import type { EntityKind } from "../../../feed/source.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { Loaded, LoadRequest } from "../../client/api.js";
+import { type Caller, demand } from "../../policy/caller.js";
 import type { Catalog, GraphType } from "../schema/catalog.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { TypeIntents } from "./intents.js";
@@ -18,18 +19,21 @@ export interface LoadInput {
   readonly records: AsyncIterable<Iterable<JsonRecord>> | Iterable<Iterable<JsonRecord>>;
   /** Unknown keys are passed over. */
   readonly lenient: boolean;
-  readonly actor: string | undefined;
+  readonly caller: Caller;
 }
 
 /** One commit or nothing. */
 export async function load(
   store: GraphStore,
   request: LoadRequest,
-  { records, lenient, actor }: LoadInput,
+  { records, lenient, caller }: LoadInput,
 ): Promise<Loaded> {
   const { branch = MAIN, from, onProgress } = request;
   const mode = loadMode(request.mode ?? "merge");
+  const { actor } = caller;
+  demand(caller, "change", branch);
   const start = await startingSlot(store, { branch, from });
+  if (start.branch !== branch) demand(caller, "branch_create", branch);
   const { catalog } = await store.commits.require(start.commit);
   const spill = new TempSpill();
   try {
@@ -68,7 +72,8 @@ export async function load(
     const { commit, forked } = await store.inTurn(branch, () =>
       publish(store, {
         branch,
-        from,
+        // The branch may be deleted while the input is read, and only a fork that was permitted above may make it again.
+        from: start.branch === branch ? undefined : from,
         actor,
         stage: async (staging) => {
           if (staging.base.catalog.id !== catalog.id) throw schemaMoved(catalog, staging.base.catalog);

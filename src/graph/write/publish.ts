@@ -119,8 +119,10 @@ export async function claimNext(
     payload.push(segment.encoded);
     offset += segment.encoded.length;
   }
-  const pins = head.record.pins.map((pin): PinRecord => {
-    const [key, , , version] = pin;
+  const pins = head.record.pins.map((pin, index): PinRecord => {
+    const [key, , , own] = pin;
+    // Above both sides, so that it never falls when either branch later adopts this state.
+    const version = Math.max(own, merged?.parent.pins[index]?.version ?? 0);
     const theirs = adopted.get(key);
     if (theirs !== undefined) return [key, theirs.state, theirs.rows, theirs.version];
     const staged = staging.staged.get(key);
