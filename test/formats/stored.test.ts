@@ -55,6 +55,30 @@ describe("a graph of format 1", () => {
   });
 });
 
+describe("a review of format 1", () => {
+  it("keeps its merge, its deleted branch and its dropped proposal, and publishes the live one", async () => {
+    const graph = await reopen(join(golden("review-1").folder, "store"));
+    const { commits } = await graph.commits({ listing: "unpublished" });
+    expect([(await graph.branches()).branches, commits.length]).toEqual([["main"], 1]);
+    await graph.publishCommit(commits[0].graph_commit_id);
+    const { blocks } = await readFeed((request) => graph.poll(request), { start: "beginning" });
+    expect(
+      blocks.map(({ cause, changes }) => [
+        "merged_parent_commit_id" in cause,
+        changes.map((change) => parseExact(change).id),
+      ]),
+    ).toEqual([
+      [true, ["a", "b"]],
+      [false, ["live"]],
+    ]);
+    expect([...stateOf(await textOf(await graph.export({}))).keys()]).toEqual([
+      "node/Item/a",
+      "node/Item/b",
+      "node/Item/live",
+    ]);
+  });
+});
+
 describe("a table's job of format 1", () => {
   it("goes on from its cursor file and its copy with the same bytes", async () => {
     const { folder, text } = golden("table-1");
