@@ -1,24 +1,11 @@
 import { quote } from "../../../feed/errors.js";
 import { type Json, JsonNumber } from "../../../feed/values/json-reader.js";
-import type { PropertyType, Scalar } from "../schema/definition.js";
+import { SCALARS, type PropertyType, type Scalar } from "../schema/definition.js";
 import { schemaError } from "../schema/place.js";
 import { Scanner } from "../schema/scanner.js";
 import type { Comparison, Declaration, Edit, Operand, Predicate } from "./syntax.js";
 
 const NAME = /[a-z_]\w*/y;
-const SCALARS: readonly Scalar[] = [
-  "String",
-  "Bool",
-  "I32",
-  "I64",
-  "U32",
-  "U64",
-  "F32",
-  "F64",
-  "Date",
-  "DateTime",
-  "Blob",
-];
 const COMPARISONS: readonly Comparison[] = ["!=", "<=", ">=", "=", "<", ">", "in", "contains", "starts_with"];
 const MAX_NESTING = 64;
 

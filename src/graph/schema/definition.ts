@@ -1,6 +1,20 @@
 /** A schema as its author wrote it, checked and with interfaces copied in. It has names, and no identities yet. */
 
-export type Scalar = "String" | "Bool" | "I32" | "I64" | "U32" | "U64" | "F32" | "F64" | "Date" | "DateTime" | "Blob";
+export const SCALARS = [
+  "String",
+  "Bool",
+  "I32",
+  "I64",
+  "U32",
+  "U64",
+  "F32",
+  "F64",
+  "Date",
+  "DateTime",
+  "Blob",
+] as const;
+
+export type Scalar = (typeof SCALARS)[number];
 
 export type PropertyType =
   | { readonly form: "scalar"; readonly scalar: Scalar }

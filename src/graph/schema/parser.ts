@@ -1,7 +1,7 @@
 /** The grammar of `.pg` files. Rules that need to look up a name are in `resolve.ts` and `constraint-rules.ts`. */
 
 import { quote } from "../../../feed/errors.js";
-import type { EdgeDefinition, PropertyType, Scalar } from "./definition.js";
+import { SCALARS, type EdgeDefinition, type PropertyType, type Scalar } from "./definition.js";
 import { schemaError } from "./place.js";
 import type { Scanner } from "./scanner.js";
 import type {
@@ -27,19 +27,6 @@ const INTEGER = /\d+\b/y;
 const NUMBER = /-?\d+(?:\.\d+)?\b/y;
 const BOOLEAN = /(?:true|false)\b/y;
 
-const SCALARS: readonly Scalar[] = [
-  "String",
-  "Bool",
-  "I32",
-  "I64",
-  "U32",
-  "U64",
-  "F32",
-  "F64",
-  "Date",
-  "DateTime",
-  "Blob",
-];
 const TUPLE_RULES: readonly TupleRule[] = ["key", "unique", "index"];
 const MAX_VECTOR_SIZE = 2 ** 31 - 1;
 
