@@ -119,7 +119,7 @@ export function eventWriter(cause: Cause, more: object = {}): (change: string, l
 }
 
 /** Adds members to the JSON text of an object that has some already. */
-export function withMembers(json: string, members: object): string {
+function withMembers(json: string, members: object): string {
   const added = JSON.stringify(members);
   return added === "{}" ? json : `${json.slice(0, -1)},${added.slice(1)}`;
 }

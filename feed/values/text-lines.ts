@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { badRequest, type GraphfeedError, overLimit } from "../errors.js";
 
-export const MAX_LINE_BYTES = 128 << 20;
+const MAX_LINE_BYTES = 128 << 20;
 const LF = 0x0a;
 const CR = 0x0d;
 /** A caller may hand over a whole file at once. */

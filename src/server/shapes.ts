@@ -6,7 +6,7 @@ export const closed = { additionalProperties: false };
 
 const { Optional } = Type;
 const Text = Type.String();
-const NullableText = Type.Union([Text, Type.Null()]);
+export const NullableText = Type.Union([Text, Type.Null()]);
 const Kind = Type.Enum(["node", "edge"]);
 const Op = Type.Enum(["insert", "update", "delete"]);
 const Microseconds = Type.Integer({ description: "Microseconds since 1970 UTC" });
@@ -38,6 +38,7 @@ export const changeOptions = {
 };
 export const paging = { limit: Optional(Type.Integer()), page_token: Optional(Text) };
 export const set = Optional(Type.Array(Text, { description: "Accepted and ignored" }));
+export const settings = Optional(Type.Unknown({ description: "Accepted and ignored" }));
 export const diffOptions = {
   ...changeOptions,
   ...paging,
@@ -168,6 +169,11 @@ export const Failure = Type.Object(
   { error: Text, code: Text, disposition: Type.Object({ effects: Text, action: Text }) },
   { additionalProperties: true, description: "A failure. Some codes add an object of details" },
 );
+
+/** The headers of a deprecated route. */
+export function succeededBy(route: string): Record<string, string> {
+  return { Deprecation: "true", Link: `<${route}>; rel="successor-version"` };
+}
 
 export function answers<T extends TSchema>(success: T): { 200: T; default: typeof Failure } {
   return { 200: success, default: Failure };

@@ -21,7 +21,7 @@ import type { GraphStore } from "../store/graph-store.js";
 import type { Slot } from "../store/records.js";
 import { SegmentWriter } from "../store/segment-writer.js";
 import { claimNext, type Write } from "../write/publish.js";
-import { Staging } from "../write/staging.js";
+import { changeShape, Staging } from "../write/staging.js";
 import { bothSides, type Sides, type ThreePins, verdictOn } from "./classify.js";
 import { Conflicts } from "./conflicts.js";
 import { MergeConstraints } from "./constraints.js";
@@ -104,7 +104,7 @@ async function classify(store: GraphStore, { types, outcome, source }: Plan, det
     for (const pins of types) {
       const { type, state } = pins.base;
       if (pins.source.state === state && isLeftAlone(pins)) continue;
-      const rehearsal = new SegmentWriter(undefined, type, pins.target.rows === 0 ? "rows" : "changes");
+      const rehearsal = new SegmentWriter(undefined, type, changeShape(pins.target));
       async function* judged(): Batches<Sides> {
         for await (const batch of await bothSides(store, pins)) {
           const taken: Change[] = [];

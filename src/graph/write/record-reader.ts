@@ -10,7 +10,7 @@ import { type JsonRecord, NOT_JSONL } from "./json-records.js";
 import { BadValue, describe, valueReader, type ValueReader } from "./value-input.js";
 import { type ValueRule, valueRules } from "./value-rules.js";
 
-export const MAX_ID_BYTES = 64 << 10;
+const MAX_ID_BYTES = 64 << 10;
 
 const ENVELOPES: Record<EntityKind, readonly string[]> = {
   node: ["type", "id", "op", "data"],

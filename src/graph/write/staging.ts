@@ -3,7 +3,7 @@ import type { Batches, Change } from "../../../feed/source.js";
 import type { GraphType } from "../schema/catalog.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
-import type { DatasetRef } from "../store/records.js";
+import type { DatasetRef, SegmentShape } from "../store/records.js";
 import { type InlineSegment, SegmentWriter } from "../store/segment-writer.js";
 import { inlineSegment } from "../store/segments.js";
 import type { TypeState } from "../store/type-state.js";
@@ -16,6 +16,11 @@ export interface StagedType {
   readonly pin: GraphPin;
   readonly rowsAfter: number;
   readonly segment: DatasetRef | InlineSegment;
+}
+
+/** A change to an empty type is all inserts, so it serves as the type's base as it is. */
+export function changeShape({ rows }: GraphPin): SegmentShape {
+  return rows === 0 ? "rows" : "changes";
 }
 
 /** A write's net changes against one captured commit, stored where no reader can see them. */
@@ -55,8 +60,7 @@ export class Staging {
 
   async stage(type: GraphType, changes: Batches<Change>): Promise<void> {
     const pin = this.pinOf(type);
-    // A change to an empty type is all inserts, so it serves as the type's base as it is.
-    const writer = new SegmentWriter(this.store.segments, type, pin.rows === 0 ? "rows" : "changes");
+    const writer = new SegmentWriter(this.store.segments, type, changeShape(pin));
     this.writers.push(writer);
     let rowsAfter = pin.rows;
     for await (const batch of changes) {

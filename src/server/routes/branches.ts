@@ -3,11 +3,22 @@ import { blockJson } from "../../../feed/wire.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
-import { answers, closed, Commit, Counts, Diff, diffOptions, Failure, GraphParams, NoQuery } from "../shapes.js";
+import {
+  answers,
+  closed,
+  Commit,
+  Counts,
+  Diff,
+  diffOptions,
+  Failure,
+  GraphParams,
+  NoQuery,
+  NullableText,
+  settings,
+} from "../shapes.js";
 
 const { Optional } = Type;
 const Text = Type.String();
-const Actor = Type.Union([Text, Type.Null()]);
 const pair = { source: Text, target: Optional(Type.String({ description: "Default: main" })) };
 
 const Merged = Type.Object({
@@ -15,7 +26,7 @@ const Merged = Type.Object({
   target: Text,
   outcome: Type.Enum(["already_up_to_date", "fast_forward", "merged"]),
   commit: Type.Union([Commit, Type.Null()]),
-  actor_id: Actor,
+  actor_id: NullableText,
   dry_run: Optional(Type.Boolean()),
   summary: Optional(Counts),
   branch_deleted: Optional(Type.Boolean()),
@@ -41,7 +52,9 @@ export function branchRoutes(app: App, gate: Gate): void {
         summary: "Start a branch at another's head, or at a commit",
         ...common,
         body: Type.Object({ name: Text, from: Optional(Text), from_commit: Optional(Text) }, closed),
-        response: answers(Type.Object({ uri: Text, name: Text, from: Text, from_commit_id: Text, actor_id: Actor })),
+        response: answers(
+          Type.Object({ uri: Text, name: Text, from: Text, from_commit_id: Text, actor_id: NullableText }),
+        ),
       },
     },
     (request) => gate.graph(request).createBranch(request.body),
@@ -55,7 +68,7 @@ export function branchRoutes(app: App, gate: Gate): void {
         summary: "Delete a branch. Its commits stay readable",
         params: Type.Object({ graph_id: Text, name: Text }),
         querystring: NoQuery,
-        response: answers(Type.Object({ uri: Text, name: Text, actor_id: Actor })),
+        response: answers(Type.Object({ uri: Text, name: Text, actor_id: NullableText })),
       },
     },
     (request) => gate.graph(request).deleteBranch(request.params.name),
@@ -99,7 +112,6 @@ export function branchRoutes(app: App, gate: Gate): void {
   );
 
   const flag = Optional(Type.Boolean());
-  const settings = Optional(Type.Unknown({ description: "Accepted and ignored" }));
   app.post(
     "/branches/merge",
     {

@@ -2,7 +2,7 @@ import { Type } from "typebox";
 import { MAX_LOAD_BYTES, NDJSON } from "../../client/protocol.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
-import { answers, closed, GraphParams, Loaded, loadOptions, NoQuery } from "../shapes.js";
+import { answers, closed, GraphParams, Loaded, loadOptions, NoQuery, succeededBy } from "../shapes.js";
 
 export function loadRoutes(app: App, gate: Gate): void {
   const common = { onRequest: gate.admitting("change"), bodyLimit: MAX_LOAD_BYTES };
@@ -18,7 +18,7 @@ export function loadRoutes(app: App, gate: Gate): void {
       response: answers(Loaded),
     };
     app.post(path, { ...common, schema }, async (request, reply) => {
-      if (deprecated) reply.header("Deprecation", "true").header("Link", '<load>; rel="successor-version"');
+      if (deprecated) reply.headers(succeededBy("load"));
       const graph = gate.graph(request);
       return { uri: graph.uri, ...(await graph.loadLenient(request.body.data, request.body)) };
     });

@@ -1,6 +1,6 @@
 import type { FastifyRequest } from "fastify";
 import { type Static, Type } from "typebox";
-import { badRequest } from "../../../feed/errors.js";
+import { badRequest, messageOf } from "../../../feed/errors.js";
 import { JsonReader } from "../../../feed/values/json-reader.js";
 import type { MutateRequest } from "../../client/api.js";
 import { COMMIT_HEADER, readJsonText } from "../../client/protocol.js";
@@ -8,12 +8,22 @@ import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
 import { parseBody } from "../validation.js";
-import { answers, branch, closed, Commit, GraphParams, NoQuery, written } from "../shapes.js";
+import {
+  answers,
+  branch,
+  closed,
+  Commit,
+  GraphParams,
+  NoQuery,
+  NullableText,
+  settings,
+  succeededBy,
+  written,
+} from "../shapes.js";
 
 const { Optional } = Type;
 const Text = Type.String();
 const Open = Type.Object({}, { additionalProperties: true });
-const NullableText = Type.Union([Text, Type.Null()]);
 
 const Body = Type.Object(
   {
@@ -24,7 +34,7 @@ const Body = Type.Object(
     params: Optional(Open),
     branch,
     snapshot: Optional(Text),
-    settings: Optional(Type.Unknown({ description: "Accepted and ignored" })),
+    settings,
   },
   closed,
 );
@@ -82,7 +92,6 @@ export function queryRoutes(outer: App, gate: Gate): void {
       return { query, name, branch, if_commit, params: params && paramsText(bodies.get(request)) };
     };
     const common = { params: GraphParams, querystring: NoQuery, body: Body };
-    const successor = (path: string): object => ({ Deprecation: "true", Link: `<${path}>; rel="successor-version"` });
 
     for (const path of ["/query", "/read"]) {
       const schema = {
@@ -92,7 +101,7 @@ export function queryRoutes(outer: App, gate: Gate): void {
         response: answers(Read),
       };
       app.post(path, { onRequest: gate.admitting(), schema }, async (request, reply) => {
-        if (schema.deprecated) reply.headers(successor("query"));
+        if (schema.deprecated) reply.headers(succeededBy("query"));
         return reply.type(JSON_TYPE).send(readJsonText(await gate.graph(request).query(requestOf(request, false))));
       });
     }
@@ -104,7 +113,7 @@ export function queryRoutes(outer: App, gate: Gate): void {
         response: answers(Written),
       };
       app.post(path, { onRequest: gate.admitting(), schema }, (request, reply) => {
-        if (schema.deprecated) reply.headers(successor("mutate"));
+        if (schema.deprecated) reply.headers(succeededBy("mutate"));
         return gate.graph(request).mutate(requestOf(request, path.endsWith("commit")));
       });
     }
@@ -121,7 +130,7 @@ function paramsText(body: Buffer | undefined): string | undefined {
       if (key === "params") text = raw;
     });
   } catch (error) {
-    throw badRequest(`the body is not valid JSON: ${error instanceof Error ? error.message : ""}`);
+    throw badRequest(`the body is not valid JSON: ${messageOf(error)}`);
   }
   return text;
 }
