@@ -59,6 +59,8 @@ export interface ErrorDetails {
   resource_limit?: { resource: string; limit: number; actual: number };
 }
 
+const CURSOR_REJECTED = "change cursor rejected: ";
+
 /** A failure with a known cause. Its message is safe to show: it holds no secret. */
 export class GraphfeedError extends Error {
   override readonly name = "GraphfeedError";
@@ -71,6 +73,11 @@ export class GraphfeedError extends Error {
   ) {
     super(message, options);
   }
+
+  /** The position that was given is damaged, or belongs to another source, branch or filter. */
+  get rejectsCursor(): boolean {
+    return this.code === "bad_request" && this.message.startsWith(CURSOR_REJECTED);
+  }
 }
 
 export function badRequest(message: string, details?: ErrorDetails): GraphfeedError {
@@ -79,6 +86,14 @@ export function badRequest(message: string, details?: ErrorDetails): GraphfeedEr
 
 export function overLimit(message: string, resource: string, limit: number, actual: number): GraphfeedError {
   return new GraphfeedError("payload_too_large", message, { resource_limit: { resource, limit, actual } });
+}
+
+export function noSuchCommit(id: string): GraphfeedError {
+  return new GraphfeedError("not_found", `there is no commit ${quote(id)}`);
+}
+
+export function cursorRejected(reason: string): GraphfeedError {
+  return badRequest(CURSOR_REJECTED + reason);
 }
 
 export function hasCode(error: unknown, code: ErrorCode): error is GraphfeedError {

@@ -6,6 +6,7 @@
  *
  * A sink throws `service_unavailable` when trying again later may work. Any other error stops it.
  */
+import { GraphfeedError, overLimit, quote } from "./errors.js";
 
 /** One change or snapshot row. */
 export interface EntityMessage {
@@ -14,24 +15,38 @@ export interface EntityMessage {
   readonly typeName: string;
   readonly id: string;
   readonly op: "insert" | "update" | "delete";
-  /** The Event, as JSON text. */
+  /** The Event, or what an envelope has made of it, as JSON text. */
   readonly json: string;
+  /** An envelope's own key, in place of the id. */
+  readonly key?: string;
+  /** What may be sent in place of `json` when that is too large. Without it, such a message stops the sink. */
+  readonly reference?: (() => string) | undefined;
 }
 
-/** The end of a commit's events, or either end of a snapshot. */
+/**
+ * `schema` comes before a commit's events and `commit` after them, and `snapshot` at either end of a snapshot. The
+ * other two belong to Debezium's envelope.
+ */
 export interface MarkerMessage {
-  readonly about: "commit" | "snapshot";
+  readonly about: "schema" | "commit" | "snapshot" | "transaction" | "heartbeat";
   readonly json: string;
+  readonly key?: string;
 }
 
 export type Message = EntityMessage | MarkerMessage;
 
 export interface Sink {
+  /** A commit with more event text than this is split between deliveries, at the end of a page. */
+  readonly splitBytes: number;
+
   /**
    * Shuts out any earlier writer, then answers the checkpoint of the last delivery that took effect, or undefined on
    * a first run. Output without a checkpoint is an error, never a first run.
+   *
+   * With `afresh` the caller is about to choose a new position. A missing or damaged checkpoint is then no error, and
+   * the output is taken as it is.
    */
-  open(): Promise<string | undefined>;
+  open(afresh?: boolean): Promise<string | undefined>;
 
   /**
    * Writes the messages in order, with the checkpoint, which is opaque text. The stored checkpoint is never ahead of
@@ -39,6 +54,72 @@ export interface Sink {
    */
   deliver(messages: readonly Message[], checkpoint: string): Promise<void>;
 
-  /** Releases connections. Safe after a failed `open` or `deliver`. */
+  /** For an output that can lose its end by itself: throws if it has. It is called while there is nothing to deliver. */
+  verify?(): Promise<void>;
+
+  /** The checkpoint, without `open`. It writes nothing and shuts nobody out. */
+  peek(): Promise<string | undefined>;
+
+  /** Tries the output, where `peek` does not. It writes nothing. */
+  probe?(): Promise<void>;
+
+  /** Releases connections, and fails a call that is waiting on one. Safe at any time, and more than once. */
   close(): Promise<void>;
+}
+
+/** A later `open` has shut this writer out. */
+export class TakenOver extends GraphfeedError {
+  constructor(message: string, options?: ErrorOptions) {
+    super("conflict", message, {}, options);
+  }
+}
+
+/** A living writer has the output, and cannot be shut out. */
+export class Occupied extends GraphfeedError {
+  constructor(message: string) {
+    super("service_unavailable", message);
+  }
+}
+
+/** The receiver has said how long to stay away. */
+export class RetryLater extends GraphfeedError {
+  constructor(
+    message: string,
+    readonly milliseconds: number,
+  ) {
+    super("service_unavailable", message);
+  }
+}
+
+/** The messages of an output that is one sequence of Events. There, `last` marks a commit's end. */
+export function eventsAmong(messages: readonly Message[]): Message[] {
+  return messages.filter(({ about }) => about !== "commit");
+}
+
+export interface SizeLimit {
+  readonly bytes: number;
+  readonly setting: string;
+  /** Completes "… takes N bytes, and …". */
+  readonly refusal: string;
+}
+
+/** What to send for a message of `bytes` that is over a limit. */
+export function referenceTo(message: Message, bytes: number, limit: SizeLimit): Message {
+  if (message.about === "entity" && message.reference !== undefined)
+    return { ...message, json: message.reference(), reference: undefined };
+  const subject =
+    message.about === "entity"
+      ? `the ${message.op} of ${message.kind} ${message.typeName} ${quote(message.id)}`
+      : `a ${message.about} marker`;
+  const wayOn = message.about === "entity" ? ", or set oversized: reference to send it without images" : "";
+  throw overLimit(`${subject} takes ${bytes} bytes, and ${limit.refusal}${wayOn}`, limit.setting, limit.bytes, bytes);
+}
+
+/** Every stored checkpoint says its format. */
+export function refuseNewerFormat(format: unknown, known: number, holder: string): void {
+  if (typeof format !== "number" || format <= known) return;
+  throw new GraphfeedError(
+    "conflict",
+    `${holder} holds a checkpoint in format ${format}, from a later release. Upgrade graphfeed`,
+  );
 }

@@ -29,6 +29,8 @@ export interface EntityType {
   readonly properties: readonly Property[];
   /** How ids are made, where that can change. Rows cannot be paired across a change of it. */
   readonly key?: string;
+  /** The properties that a typed output should use as its key, in place of the id. */
+  readonly keyNames?: readonly string[];
 }
 
 /**
@@ -120,7 +122,16 @@ export interface Kinship {
   readonly revives?: boolean;
 }
 
+/** Told what a source's changes cost. */
+export interface Meter {
+  derived(seconds: number): void;
+  /** Two states had to be compared in full. */
+  fellBack(): void;
+}
+
 export interface Source {
+  meter?: Meter;
+
   /** The newest commit of a branch, never from a cache. Throws `not_found` for an unknown branch. */
   head(branch: string): Promise<Head>;
 
@@ -149,6 +160,9 @@ export interface Source {
 
   /** The reader has stored a cursor at this depth, and needs nothing before it. */
   release?(depth: number): Promise<void>;
+
+  /** Calls `wake` when the branch may have moved, until the answer is called. It may miss a commit. */
+  watch?(branch: string, wake: () => void): () => void;
 }
 
 export class Unretained extends Error {

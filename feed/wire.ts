@@ -1,5 +1,6 @@
 /** The shapes that consumers see. Changes are carried as JSON text, so that no digit depends on a JavaScript number. */
 import type { TypeCounts } from "./changes/counts.js";
+import type { ImageTypes } from "./changes/image-types.js";
 import type { SchemaStep } from "./changes/schema-steps.js";
 import type { Commit } from "./source.js";
 
@@ -42,6 +43,10 @@ export interface Block<C = string> {
   readonly cause: Cause;
   /** Only on the block's first page. */
   readonly schema?: readonly SchemaStep[];
+  /** When they were asked for: the types of this page's changes. */
+  readonly types?: readonly ImageTypes[];
+  /** When it was asked for, on the page where the block ends: the feed's position after it. */
+  readonly cursor?: string;
   readonly changes: readonly C[];
 }
 
@@ -116,6 +121,10 @@ export function feedPageJson({ blocks, next_page_token, cursor, caught_up }: Fee
 export function eventWriter(cause: Cause, more: object = {}): (change: string, last: boolean) => string {
   const members = JSON.stringify({ ...more, cause }).slice(1, -1);
   return (change, last) => `${change.slice(0, -1)},${members}${last ? ',"last":true}' : "}"}`;
+}
+
+export function schemaEvent(cause: Cause, steps: readonly SchemaStep[]): string {
+  return JSON.stringify({ op: "schema", cause, steps });
 }
 
 /** Adds members to the JSON text of an object that has some already. */

@@ -1,12 +1,4 @@
-/** The whole public library. Whatever is exported here is kept in every later release. */
+/** The whole public library, beside `graphfeed/client`. Whatever is exported here is kept in every later release. */
 export { type ErrorCode, GraphfeedError } from "../feed/errors.js";
-export {
-  type Change,
-  type Graph,
-  type Image,
-  initGraph,
-  openGraph,
-  openTable,
-  type PropertyValue,
-  type Table,
-} from "./library.js";
+export type { Change, Graph, Image, PropertyValue, Table } from "./client/typed-graph.js";
+export { initGraph, openGraph, openTable } from "./library.js";

@@ -1,4 +1,4 @@
-import { GraphfeedError } from "../feed/errors.js";
+import { GraphfeedError, noSuchCommit } from "../feed/errors.js";
 import {
   baseline,
   type BaselineRequest,
@@ -16,7 +16,7 @@ import {
   type DiffRequest,
   type MergeBase,
 } from "../feed/paging/diff.js";
-import { findCommit, history, noSuchCommit } from "../feed/paging/history.js";
+import { findCommit, history } from "../feed/paging/history.js";
 import { feedPage, type FeedScope, poll, type PollRequest } from "../feed/paging/poll.js";
 import type { Source } from "../feed/source.js";
 import type { Bytes } from "../feed/values/text-lines.js";
@@ -46,6 +46,7 @@ import type {
   Written,
 } from "./client/api.js";
 import { type Action, type Caller, demand, owner } from "./policy/caller.js";
+import { LiveFeed, type StreamRequest } from "./push/live-feed.js";
 import { readStatement } from "./statements.js";
 
 type Defaults = Pick<FeedScope, "schema_changes" | "on_gap">;
@@ -135,9 +136,25 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
     return branchMergeBase(this.source, request);
   }
 
-  async poll(request: PollRequest): Promise<FeedPage> {
+  /** The signal ends a wait early. */
+  async poll(request: PollRequest, signal?: AbortSignal): Promise<FeedPage> {
     this.demand("read", request.branch ?? MAIN);
+    if (request.wait !== undefined) return LiveFeed.of(this.source).longPoll(this.withDefaults(request), signal);
     return feedPage(await poll(this.source, this.withDefaults(request)));
+  }
+
+  async *stream(request: StreamRequest, signal: AbortSignal): AsyncGenerator<FeedPage, void> {
+    const branch = request.branch ?? MAIN;
+    this.demand("read", branch);
+    for await (const page of LiveFeed.of(this.source).stream(this.withDefaults(request), signal)) {
+      this.demand("read", branch);
+      yield page;
+    }
+  }
+
+  /** The listener is told of each branch that a write through this source moves. */
+  onCommit(..._listener: [(branch: string) => void]): void {
+    // Only a source that can be written has any.
   }
 
   async baseline(request: BaselineRequest): Promise<Baseline> {
@@ -163,7 +180,7 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
     for (const branch of [source, target]) this.demand("read", branch);
   }
 
-  protected mayRead(branch: string): boolean {
+  mayRead(branch: string): boolean {
     return this.caller.allows("read", branch);
   }
 }

@@ -5,15 +5,17 @@
  * aborted records through and cannot read without joining a group.
  */
 
-import { connect, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import kafkajs, { type Logger } from "kafkajs";
 import Broker from "kafkajs/src/broker/index.js";
 import ConnectionPool from "kafkajs/src/network/connectionPool.js";
+import Encoder from "kafkajs/src/protocol/encoder.js";
 import protocolErrors from "kafkajs/src/protocol/error.js";
 import protocol, { type Exchange } from "kafkajs/src/protocol/requests/index.js";
-import { NO_ANSWER, RequestFailure } from "./failures.js";
+import { NO_ANSWER, REFUSED_LOGIN, RequestFailure, UNTRUSTED } from "./failures.js";
 import { decodeFetch, FETCH_VERSION, type Fetched } from "./fetch-response.js";
-import type { KafkaRecord, TopicPartition } from "./records.js";
+import type { TopicPartition } from "./records.js";
+import { isUntrusted, openSocket, type Security } from "./security.js";
 
 export type Log = (level: "debug" | "warn", message: string) => void;
 
@@ -41,6 +43,11 @@ export interface Producer {
   readonly producerEpoch: number;
 }
 
+/** One encoded record batch, and where it goes. */
+export interface Append extends TopicPartition {
+  readonly batch: Buffer;
+}
+
 /** A partition's first offset, the one after its last replicated record, or the first in an undecided transaction. */
 export type Boundary = "start" | "end" | "stable";
 
@@ -51,7 +58,9 @@ const BROKER_TIMEOUT_MS = 10_000;
 const FETCH_BYTES = 1024 * 1024;
 
 const METADATA_VERSION = 6;
+const PRODUCE_VERSION = 7;
 const ADD_PARTITIONS_VERSION = 1;
+const REFUSAL = /Authentication failed|not supported by the server/;
 const UNKNOWN_TOPIC = 3;
 const NOT_ATTEMPTED = 55;
 const BROKER_DEFAULT = -1;
@@ -70,11 +79,13 @@ export class BrokerConnection {
   private readonly broker: Broker;
   private readonly connection: ConnectionPool["pool"][0];
   private socket: Socket | undefined;
+  private socketError: unknown;
   private handshake: Promise<void> | undefined;
   private ended = false;
 
   constructor(
     private readonly address: Address,
+    private readonly security: Security,
     log: Log,
   ) {
     const logger = loggerFor(log);
@@ -84,6 +95,8 @@ export class BrokerConnection {
       connectionTimeout: CONNECT_TIMEOUT_MS,
       requestTimeout: REQUEST_TIMEOUT_MS,
       logger,
+      // A copy, because kafkajs stores its authenticator in it.
+      sasl: security.sasl && { ...security.sasl },
       socketFactory: ({ onConnect }) => this.openSocket(onConnect),
     });
     this.broker = new Broker({ connectionPool, logger });
@@ -182,11 +195,7 @@ export class BrokerConnection {
   }
 
   async addToTransaction(producer: Producer, places: readonly TopicPartition[]): Promise<void> {
-    const partitionsByTopic = new Map<string, number[]>();
-    for (const { topic, partition } of places) {
-      partitionsByTopic.set(topic, [...(partitionsByTopic.get(topic) ?? []), partition]);
-    }
-    const topics = [...partitionsByTopic].map(([topic, partitions]) => ({ topic, partitions }));
+    const topics = byTopic(places).map(([topic, same]) => ({ topic, partitions: same.map((one) => one.partition) }));
     const exchange = protocol.requests.AddPartitionsToTxn.protocol({ version: ADD_PARTITIONS_VERSION });
     await this.request(async () => {
       const { errors } = await this.unchecked(exchange({ ...producer, topics }));
@@ -198,23 +207,32 @@ export class BrokerConnection {
     });
   }
 
-  /** Appends one batch to one partition, and resolves only if every in-sync replica has it. */
-  async produce(
-    producer: Producer,
-    { topic, partition }: TopicPartition,
-    firstSequence: number,
-    messages: readonly KafkaRecord[],
-  ): Promise<void> {
-    const topicData = [{ topic, partitions: [{ partition, firstSequence, messages }] }];
-    const answer = await this.request(() =>
-      this.broker.produce({ ...producer, acks: ALL_REPLICAS, timeout: BROKER_TIMEOUT_MS, topicData }),
-    );
-    const acknowledgement = answer.topics
-      .find((entry) => entry.topicName === topic)
-      ?.partitions.find((entry) => entry.partition === partition);
-    if (acknowledgement?.errorCode !== 0 || BigInt(acknowledgement.baseOffset) < 0n) {
-      throw new RequestFailure("UNKNOWN", "the broker's answer does not acknowledge the records");
+  /** Appends one batch to each partition, and answers why for those that some in-sync replica does not have. */
+  async produce({ transactionalId }: Producer, appends: readonly Append[]): Promise<Map<Append, RequestFailure>> {
+    const topics = byTopic(appends);
+    const body = new Encoder(appends.reduce((sum, { batch }) => sum + batch.length + 300, 300));
+    body.writeString(transactionalId).writeInt16(ALL_REPLICAS).writeInt32(BROKER_TIMEOUT_MS).writeInt32(topics.length);
+    for (const [topic, same] of topics) {
+      body.writeString(topic).writeInt32(same.length);
+      for (const { partition, batch } of same) body.writeInt32(partition).writeBytes(batch);
     }
+    const { request, response } = protocol.requests.Produce.protocol({ version: PRODUCE_VERSION })({ topicData: [] });
+    const answer = await this.request(() =>
+      this.unchecked({ request: { ...request, encode: () => Promise.resolve(body) }, response }),
+    );
+
+    const failures = new Map<Append, RequestFailure>();
+    for (const append of appends) {
+      const place = `partition ${append.partition} of ${append.topic}: `;
+      const { errorCode = 0, baseOffset = -1 } =
+        answer.topics
+          .find(({ topicName }) => topicName === append.topic)
+          ?.partitions.find(({ partition }) => partition === append.partition) ?? {};
+      if (errorCode !== 0) failures.set(append, refusalOf(protocolErrors.createErrorFromCode(errorCode), place));
+      else if (BigInt(baseOffset) < 0n)
+        failures.set(append, new RequestFailure("UNKNOWN", `${place}the broker does not acknowledge the records`));
+    }
+    return failures;
   }
 
   async endTransaction(producer: Producer, outcome: "commit" | "abort"): Promise<void> {
@@ -227,12 +245,13 @@ export class BrokerConnection {
       return await send();
     } catch (thrown) {
       const error = thrown instanceof kafkajs.KafkaJSAggregateError ? thrown.errors[0] : thrown;
-      if (error instanceof kafkajs.KafkaJSProtocolError) {
-        throw new RequestFailure(error.type, `${error.message} (${error.type})`, { cause: error });
-      }
+      if (error instanceof kafkajs.KafkaJSProtocolError) throw refusalOf(error);
       if (!(error instanceof kafkajs.KafkaJSError)) throw error;
       this.close();
-      throw new RequestFailure(NO_ANSWER, `${addressText(this.address)}: ${error.message}`, { cause: error });
+      // kafkajs reports a connection that breaks during the login in the same way as a wrong password.
+      const refused = error instanceof kafkajs.KafkaJSSASLAuthenticationError && REFUSAL.test(error.message);
+      const type = refused ? REFUSED_LOGIN : isUntrusted(this.socketError) ? UNTRUSTED : NO_ANSWER;
+      throw new RequestFailure(type, `${addressText(this.address)}: ${error.message.trim()}`, { cause: error });
     }
   }
 
@@ -257,11 +276,20 @@ export class BrokerConnection {
   private openSocket(onConnect: () => void): Socket {
     // kafkajs reconnects by itself, once for each waiting request, and reads all those sockets into one buffer.
     if (this.ended || this.socket !== undefined) throw new Error("the connection was closed");
-    this.socket = connect({ ...this.address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 60_000 });
-    return this.socket.once("connect", onConnect).once("close", () => {
-      this.ended = true;
-    });
+    this.socket = openSocket(this.address, this.security, onConnect);
+    return this.socket.once("error", (error) => (this.socketError = error)).once("close", () => (this.ended = true));
   }
+}
+
+function refusalOf(error: Error, place = ""): RequestFailure {
+  const type = error instanceof kafkajs.KafkaJSProtocolError ? error.type : "UNKNOWN";
+  return new RequestFailure(type, `${place}${error.message} (${type})`, { cause: error });
+}
+
+function byTopic<P extends TopicPartition>(places: readonly P[]): [string, P[]][] {
+  const topics = new Map<string, P[]>();
+  for (const place of places) topics.set(place.topic, [...(topics.get(place.topic) ?? []), place]);
+  return [...topics];
 }
 
 /** kafkajs logs every refused request as an error, routine ones too. Those that matter are thrown as well. */

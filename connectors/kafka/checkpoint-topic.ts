@@ -6,12 +6,14 @@
  */
 
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
+import { refuseNewerFormat } from "../../feed/sink.js";
+import { membersOf } from "../../feed/values/json-reader.js";
 import type { Producer } from "./broker-connection.js";
 import type { Cluster } from "./cluster.js";
 import { lastCommitted, settledRange, type OffsetRange } from "./committed-log.js";
 import { recordsOf, type StoredBatch } from "./fetch-response.js";
 import type { KafkaRecord, TopicPartition } from "./records.js";
-import { ensureTopic, type Topic } from "./topics.js";
+import { describeTopic, ensureTopic, type Topic } from "./topics.js";
 
 const FORMAT = 1;
 const KEY = Buffer.from("checkpoint");
@@ -32,6 +34,8 @@ export class CheckpointTopic {
     private readonly sink: string,
   ) {
     this.place = { topic: topic.name, partition: 0 };
+    requireSetting(topic, "cleanup.policy", ["compact"], "so Kafka would delete the checkpoint in time");
+    requireSetting(topic, "compression.type", ["producer", "uncompressed"], "which graphfeed cannot read");
   }
 
   static async ensure(
@@ -41,9 +45,13 @@ export class CheckpointTopic {
     sink: string,
   ): Promise<CheckpointTopic> {
     const topic = await ensureTopic(cluster, { name, partitions: 1, replicationFactor, settings: SETTINGS });
-    requireSetting(topic, "cleanup.policy", ["compact"], "so Kafka would delete the checkpoint in time");
-    requireSetting(topic, "compression.type", ["producer", "uncompressed"], "which graphfeed cannot read");
     return new CheckpointTopic(cluster, topic, sink);
+  }
+
+  /** Undefined when there is no such topic. */
+  static async find(cluster: Cluster, name: string, sink: string): Promise<CheckpointTopic | undefined> {
+    const { leaders } = await cluster.attempt(`look for ${quote(name)}`, () => cluster.metadata([name]));
+    return leaders.has(name) ? new CheckpointTopic(cluster, await describeTopic(cluster, name), sink) : undefined;
   }
 
   record(checkpoint: string): KafkaRecord {
@@ -51,15 +59,15 @@ export class CheckpointTopic {
   }
 
   /** The last committed checkpoint. It is final only once earlier writers are fenced. */
-  async read(): Promise<string | undefined> {
+  async read(afresh: boolean): Promise<string | undefined> {
     const batch = await lastCommitted(this.cluster, this.place, await settledRange(this.cluster, this.place));
-    return batch === undefined ? undefined : this.decode(batch);
+    return batch && this.decode(batch, afresh);
   }
 
   /** Throws if the checkpoint is not this sink's to continue. Needs no fence, so the rightful writer runs on. */
-  async checkOwner(): Promise<void> {
+  async peek(afresh: boolean): Promise<string | undefined> {
     const batch = await this.lastStable();
-    if (batch !== undefined) this.decode(batch);
+    return batch && this.decode(batch, afresh);
   }
 
   /** Whether the last checkpoint was committed, at the offset or later, by some other producer. */
@@ -81,16 +89,17 @@ export class CheckpointTopic {
     return lastCommitted(this.cluster, this.place, await this.stableRange());
   }
 
-  private decode(batch: StoredBatch): string {
+  private decode(batch: StoredBatch, afresh: boolean): string | undefined {
     const where = `the Kafka topic ${quote(this.topic.name)}`;
-    const { format, sink, checkpoint } = fieldsOf(batch.compressed ? undefined : recordsOf(batch).at(-1));
-    if (typeof format === "number" && format > FORMAT) {
-      throw conflict(`${where} holds a checkpoint in format ${format}, from a later release. Upgrade graphfeed`);
-    }
+    const record = batch.compressed ? undefined : recordsOf(batch).at(-1);
+    const fields = membersOf(record?.key?.equals(KEY) === true ? String(record.value) : "");
+    const { format, sink, checkpoint } = Object.fromEntries(fields);
+    refuseNewerFormat(format, FORMAT, where);
     if (format !== FORMAT || typeof sink !== "string" || typeof checkpoint !== "string") {
+      if (afresh) return undefined;
       throw conflict(
         `the record at offset ${batch.lastOffset} of ${where} is not a checkpoint. ` +
-          "Write the last good record to the topic again, uncompressed, or start afresh with another topic_prefix",
+          "Write the last good record to the topic again, uncompressed, or choose a position with graphfeed sink reset",
       );
     }
     if (sink !== this.sink) {
@@ -100,16 +109,6 @@ export class CheckpointTopic {
       );
     }
     return checkpoint;
-  }
-}
-
-function fieldsOf(record: KafkaRecord | undefined): { format?: unknown; sink?: unknown; checkpoint?: unknown } {
-  if (!record?.key?.equals(KEY) || record.value === null) return {};
-  try {
-    const value: unknown = JSON.parse(record.value.toString());
-    return typeof value === "object" && value !== null ? value : {};
-  } catch {
-    return {};
   }
 }
 

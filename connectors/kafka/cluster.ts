@@ -5,6 +5,7 @@ import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.
 import { addressText, BrokerConnection, type Address, type Log, type Metadata } from "./broker-connection.js";
 import { codeOf, isPassing, NOT_READY, RequestFailure } from "./failures.js";
 import type { TopicPartition } from "./records.js";
+import { mismatchHint, type Security } from "./security.js";
 
 const PATIENCE_MS = 10_000;
 /** Every commit waits a few milliseconds for its markers, so the first pauses set the pace of small deliveries. */
@@ -20,6 +21,7 @@ export class Cluster {
 
   constructor(
     brokers: readonly string[],
+    private readonly security: Security,
     private readonly log: Log,
   ) {
     if (brokers.length === 0) throw badRequest("a Kafka sink needs at least one broker");
@@ -39,7 +41,7 @@ export class Cluster {
         if (!(error instanceof RequestFailure)) throw error;
         if (this.closed || !mayRepeat(error) || performance.now() > deadline) {
           const message = `could not ${action} on Kafka at ${this.seedsText()}: ${error.message}`;
-          throw new GraphfeedError(codeOf(error), message, {}, { cause: error });
+          throw new GraphfeedError(codeOf(error), message + mismatchHint(message), {}, { cause: error });
         }
         if (error.type !== "CONCURRENT_TRANSACTIONS") {
           this.leaders.clear();
@@ -56,9 +58,13 @@ export class Cluster {
     try {
       return await Promise.any([...candidates].map((connection) => connection.connect().then(() => connection)));
     } catch (error) {
-      const reasons = error instanceof AggregateError ? error.errors.map(messageOf).join("; ") : messageOf(error);
-      const message = `no Kafka broker answers at ${this.seedsText()} (${reasons})`;
-      throw new GraphfeedError("service_unavailable", message, {}, { cause: error });
+      const causes: unknown[] = error instanceof AggregateError ? error.errors : [error];
+      const lasting = causes.find(
+        (cause) => cause instanceof RequestFailure && codeOf(cause) !== "service_unavailable",
+      );
+      if (lasting instanceof RequestFailure) throw lasting;
+      const message = `no Kafka broker answers at ${this.seedsText()} (${causes.map(messageOf).join("; ")})`;
+      throw new GraphfeedError("service_unavailable", message + mismatchHint(message), {}, { cause: error });
     }
   }
 
@@ -89,7 +95,7 @@ export class Cluster {
     if (this.closed) throw new GraphfeedError("service_unavailable", "the Kafka sink was closed");
     const known = this.connections.get(addressText(address));
     if (known !== undefined && !known.closed) return known;
-    const connection = new BrokerConnection(address, this.log);
+    const connection = new BrokerConnection(address, this.security, this.log);
     this.connections.set(addressText(address), connection);
     return connection;
   }

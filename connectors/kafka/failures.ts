@@ -6,11 +6,14 @@ import type { ErrorCode } from "../../feed/errors.js";
 export const NO_ANSWER = "NO_ANSWER";
 /** The answer was sound, but what was asked for is not there yet. */
 export const NOT_READY = "NOT_READY";
+export const REFUSED_LOGIN = "SASL_AUTHENTICATION_FAILED";
+/** One side does not accept the other's certificate. */
+export const UNTRUSTED = "UNTRUSTED";
 
 export class RequestFailure extends Error {
   override readonly name = "RequestFailure";
 
-  /** `type` is one of the two above, or a Kafka error as kafkajs spells it. */
+  /** `type` is one of those above, or a Kafka error as kafkajs spells it. */
   constructor(
     readonly type: string,
     message: string,
@@ -52,6 +55,10 @@ const PASSING: ReadonlySet<string> = new Set([
 
 /** Failures that last until somebody changes a setting. */
 const LASTING: ReadonlyMap<string, ErrorCode> = new Map([
+  [REFUSED_LOGIN, "unauthorized"],
+  [UNTRUSTED, "unauthorized"],
+  ["ILLEGAL_SASL_STATE", "unauthorized"],
+  ["UNSUPPORTED_SASL_MECHANISM", "unauthorized"],
   ["CLUSTER_AUTHORIZATION_FAILED", "forbidden"],
   ["TOPIC_AUTHORIZATION_FAILED", "forbidden"],
   ["TRANSACTIONAL_ID_AUTHORIZATION_FAILED", "forbidden"],

@@ -15,7 +15,7 @@ export async function checkFirstRun(cluster: Cluster, names: Names): Promise<voi
     "conflict",
     `the Kafka topic ${quote(names.checkpointTopic)} holds no checkpoint, but records were already written to ` +
       `${used.sort().map(quote).join(", ")}, so this is not a first run. Restore the checkpoint record to go on, ` +
-      "or start afresh: choose an unused topic_prefix (and topic, if set), or delete those topics",
+      "choose a position with graphfeed sink reset, or start afresh with an unused topic_prefix (and topic, if set)",
   );
 }
 

@@ -1,21 +1,20 @@
 /** The Kafka sink: each delivery is one transaction, with its checkpoint inside. */
 
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
-import type { Message, Sink } from "../../feed/sink.js";
+import type { MarkerMessage, Message, Sink } from "../../feed/sink.js";
 import { CheckpointTopic } from "./checkpoint-topic.js";
 import { Cluster } from "./cluster.js";
 import { Delivery } from "./delivery.js";
 import { checkFirstRun } from "./first-run.js";
-import { Names } from "./names.js";
+import { Names, type Naming } from "./names.js";
+import type { Security } from "./security.js";
 import { ensureTopic, type Topic } from "./topics.js";
 import { TransactionalWriter } from "./transactional-writer.js";
 
-export interface KafkaOptions {
+export interface KafkaOptions extends Naming, Security {
   /** Each as `host:port`. */
   brokers: readonly string[];
-  topicPrefix: string;
-  /** One topic for every type's events, in place of a topic each. */
-  topic?: string;
+  gzip?: boolean;
   /** For the event topics that the sink creates. Default 1. A topic that exists keeps its own count. */
   partitions?: number;
   /** For the topics that the sink creates. Default: the broker's. */
@@ -32,14 +31,14 @@ interface Session {
   readonly cluster: Cluster;
   readonly names: Names;
   readonly checkpoints: CheckpointTopic;
-  readonly commits: Topic;
-  readonly eventTopics: Map<string, Topic>;
+  readonly topics: Map<string, Topic>;
   readonly writer: TransactionalWriter;
   /** Where the checkpoint topic ended after the fence. */
   readonly openedAt: bigint;
 }
 
 export class KafkaSink implements Sink {
+  readonly splitBytes = 16 << 20;
   private cluster: Cluster | undefined;
   private session: Session | undefined;
 
@@ -49,23 +48,26 @@ export class KafkaSink implements Sink {
     private readonly log: (level: "debug" | "warn", message: string) => void,
   ) {}
 
-  async open(): Promise<string | undefined> {
-    const { brokers, topicPrefix, topic, replicationFactor, transactionTimeoutMs } = this.options;
-    this.release();
-    const names = new Names(topicPrefix, topic);
-    const cluster = (this.cluster = new Cluster(brokers, this.log));
-
+  async open(afresh = false): Promise<string | undefined> {
+    const { replicationFactor, transactionTimeoutMs } = this.options;
+    const names = new Names(this.options);
+    const cluster = this.connect();
     const checkpoints = await CheckpointTopic.ensure(cluster, names.checkpointTopic, replicationFactor, this.name);
-    await checkpoints.checkOwner();
+    await checkpoints.peek(afresh);
     const timeoutMs = transactionTimeoutMs ?? TRANSACTION_TIMEOUT_MS;
     const writer = await TransactionalWriter.fence(cluster, names.transactionalId, timeoutMs);
-    const checkpoint = await checkpoints.read();
-    if (checkpoint === undefined) await checkFirstRun(cluster, names);
+    const checkpoint = await checkpoints.read(afresh);
+    if (checkpoint === undefined && !afresh) await checkFirstRun(cluster, names);
 
     const openedAt = (await checkpoints.stableRange()).end;
-    const commits = await this.ensureCommitsTopic(cluster, names.commitsTopic);
-    this.session = { cluster, names, checkpoints, commits, eventTopics: new Map(), writer, openedAt };
+    const commits = await this.ensureCommitsTopic(cluster, names.markerTopics.commit);
+    this.session = { cluster, names, checkpoints, topics: new Map([[commits.name, commits]]), writer, openedAt };
     return checkpoint;
+  }
+
+  async peek(): Promise<string | undefined> {
+    const { checkpointTopic } = new Names(this.options);
+    return (await CheckpointTopic.find(this.connect(), checkpointTopic, this.name))?.peek(false);
   }
 
   async deliver(messages: readonly Message[], checkpoint: string): Promise<void> {
@@ -73,16 +75,17 @@ export class KafkaSink implements Sink {
     if (session === undefined) throw new GraphfeedError("internal", "the Kafka sink is not open for a delivery");
     // It comes back only on success. After a failure, a second delivery would commit the remains of the first.
     this.session = undefined;
-    const { names, checkpoints, writer } = session;
+    const { names, checkpoints, topics, writer } = session;
 
-    const delivery = new Delivery();
+    const delivery = new Delivery(this.options.gzip === true);
     for (const message of messages) {
       if (message.about === "entity") {
         const name = names.topicOf(message);
-        const topic = session.eventTopics.get(name) ?? (await this.ensureEventTopic(session, name));
+        const topic = topics.get(name) ?? (await this.ensureEventTopic(session, name));
         delivery.addEntity(topic, names.keyOf(message), message, this.options.tombstones ?? false);
-      } else {
-        delivery.addMarker(session.commits, message);
+      } else if (message.about !== "schema") {
+        // Schema steps are in the commit's marker.
+        delivery.addMarker(await this.markerTopic(session, message.about), message);
       }
     }
     delivery.addCheckpoint(checkpoints.topic, checkpoints.record(checkpoint));
@@ -96,19 +99,36 @@ export class KafkaSink implements Sink {
     return Promise.resolve();
   }
 
+  private connect(): Cluster {
+    this.release();
+    return (this.cluster = new Cluster(this.options.brokers, this.options, this.log));
+  }
+
   private release(): void {
     this.cluster?.close();
     this.cluster = undefined;
     this.session = undefined;
   }
 
-  private async ensureEventTopic({ cluster, eventTopics }: Session, name: string): Promise<Topic> {
+  private async ensureEventTopic({ cluster, topics }: Session, name: string): Promise<Topic> {
     const { partitions = 1, replicationFactor } = this.options;
     const topic = await ensureTopic(cluster, { name, partitions, replicationFactor, settings: {} });
     if (this.options.partitions !== undefined && topic.partitions !== partitions) {
       this.log("warn", `the Kafka topic ${quote(name)} keeps its ${topic.partitions} partitions, not ${partitions}`);
     }
-    eventTopics.set(name, topic);
+    topics.set(name, topic);
+    return topic;
+  }
+
+  private async markerTopic(
+    { cluster, names, topics }: Session,
+    about: Exclude<MarkerMessage["about"], "schema">,
+  ): Promise<Topic> {
+    const name = names.markerTopics[about === "snapshot" ? "commit" : about];
+    const { replicationFactor } = this.options;
+    const topic =
+      topics.get(name) ?? (await ensureTopic(cluster, { name, partitions: 1, replicationFactor, settings: {} }));
+    topics.set(name, topic);
     return topic;
   }
 

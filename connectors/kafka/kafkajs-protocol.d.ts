@@ -31,6 +31,10 @@ declare module "kafkajs/src/protocol/requests/index.js" {
   export const requests: {
     Metadata: Api<{ topics: readonly string[]; allowAutoTopicCreation: boolean }, MetadataResponse>;
     Fetch: Api<FetchArguments, unknown>;
+    Produce: Api<
+      { topicData: [] },
+      { topics: { topicName: string; partitions: { partition: number; errorCode: number; baseOffset: string }[] }[] }
+    >;
     AddPartitionsToTxn: Api<
       {
         transactionalId: string;
@@ -41,6 +45,20 @@ declare module "kafkajs/src/protocol/requests/index.js" {
       { errors: { topic: string; partitionErrors: { errorCode: number }[] }[] }
     >;
   };
+}
+
+declare module "kafkajs/src/protocol/encoder.js" {
+  export default class Encoder {
+    constructor(initialLength?: number);
+    writeInt16(value: number): this;
+    writeInt32(value: number): this;
+    writeString(value: string): this;
+    writeBytes(value: Buffer): this;
+  }
+}
+
+declare module "kafkajs/src/protocol/recordBatch/crc32C/index.js" {
+  export default function crc32C(bytes: Buffer): number;
 }
 
 declare module "kafkajs/src/protocol/error.js" {
@@ -67,6 +85,7 @@ declare module "kafkajs/src/network/connectionPool.js" {
       requestTimeout: number;
       logger: Logger;
       socketFactory: ISocketFactory;
+      sasl: object | undefined;
     });
     pool: [Connection, Connection];
   }
@@ -107,22 +126,6 @@ declare module "kafkajs/src/broker/index.js" {
     initProducerId(request: { transactionalId: string; transactionTimeout: number }): Promise<{
       producerId: string;
       producerEpoch: number;
-    }>;
-    produce(
-      request: Producer & {
-        acks: number;
-        timeout: number;
-        topicData: {
-          topic: string;
-          partitions: {
-            partition: number;
-            firstSequence: number;
-            messages: readonly { key: Buffer | null; value: Buffer | null }[];
-          }[];
-        }[];
-      },
-    ): Promise<{
-      topics: { topicName: string; partitions: { partition: number; errorCode: number; baseOffset: string }[] }[];
     }>;
     endTxn(request: Producer & { transactionResult: boolean }): Promise<unknown>;
   }

@@ -11,40 +11,69 @@ import type { EntityMessage } from "../../feed/sink.js";
 
 const LONGEST_TOPIC_NAME = 249;
 
+export interface Naming {
+  readonly topicPrefix: string;
+  /** One topic for every type's events, in place of a topic each. */
+  readonly topic?: string | undefined;
+  /** Debezium's topics too, and its way with a character that a topic's name cannot hold. */
+  readonly debezium?: boolean | undefined;
+}
+
 export class Names {
   readonly transactionalId: string;
   readonly checkpointTopic: string;
-  readonly commitsTopic: string;
+  readonly markerTopics: Readonly<Record<"commit" | "transaction" | "heartbeat", string>>;
 
-  constructor(
-    readonly prefix: string,
-    private readonly singleTopic: string | undefined,
-  ) {
+  constructor(private readonly naming: Naming) {
+    const { topicPrefix: prefix, topic } = naming;
     if (prefix === "") throw badRequest("a Kafka sink's topic_prefix cannot be empty");
     this.transactionalId = `graphfeed.${prefix}`;
     this.checkpointTopic = `${prefix}.checkpoint`;
-    this.commitsTopic = `${prefix}.commits`;
-    checkTopicName(this.checkpointTopic);
-    if (singleTopic === undefined) return;
-    checkTopicName(singleTopic);
-    const taken = [this.checkpointTopic, this.commitsTopic].find((own) => collide(own, singleTopic));
-    if (taken !== undefined) {
-      throw badRequest(`the Kafka topic ${quote(singleTopic)} collides with the sink's own ${quote(taken)}`);
-    }
+    this.markerTopics = {
+      commit: `${prefix}.commits`,
+      transaction: `${prefix}.transaction`,
+      heartbeat: `__debezium-heartbeat.${prefix}`,
+    };
+    for (const name of this.fixed) checkTopicName(name);
+    const taken = topic === undefined ? undefined : this.fixed.slice(1).find((own) => collide(own, topic));
+    if (topic !== undefined && taken !== undefined)
+      throw badRequest(`the Kafka topic ${quote(topic)} collides with the sink's own ${quote(taken)}`);
   }
 
-  topicOf({ kind, typeName }: EntityMessage): string {
-    return this.singleTopic ?? `${this.prefix}.${kind}.${typeName}`;
+  topicOf({ kind, typeName }: Pick<EntityMessage, "kind" | "typeName">): string {
+    const { topicPrefix, topic, debezium } = this.naming;
+    return topic ?? `${topicPrefix}.${kind}.${debezium === true ? typeName.replace(/[^\w.-]/g, "_") : typeName}`;
   }
 
-  keyOf({ kind, typeName, id }: EntityMessage): string {
-    return this.singleTopic === undefined ? id : `${kind}/${typeName}/${id}`;
+  keyOf({ kind, typeName, id, key }: EntityMessage): string {
+    return key ?? (this.naming.topic === undefined ? id : `${kind}/${typeName}/${id}`);
   }
 
   /** Whether a sink with this prefix may have written events or markers there. */
   isOutput(topic: string): boolean {
-    const perType = topic.startsWith(`${this.prefix}.node.`) || topic.startsWith(`${this.prefix}.edge.`);
-    return perType || topic === this.commitsTopic || topic === this.singleTopic;
+    const perType = this.typePrefixes.some((start) => topic.startsWith(start));
+    return perType || (topic !== this.checkpointTopic && this.fixed.includes(topic));
+  }
+
+  /** A topic of this sink that Kafka cannot tell from one that the other may write to. */
+  clashWith(other: Names): string | undefined {
+    const patterns = other.naming.topic === undefined ? other.typePrefixes : [];
+    return this.fixed.find(
+      (own) =>
+        other.fixed.some((theirs) => collide(own, theirs)) ||
+        patterns.some((start) => collide(own.slice(0, start.length), start)),
+    );
+  }
+
+  /** The topics that do not depend on a type's name. The single one, if there is one, is first. */
+  private get fixed(): string[] {
+    const { commit, ...debeziums } = this.markerTopics;
+    const { topic, debezium } = this.naming;
+    return [topic ?? [], this.checkpointTopic, commit, debezium === true ? Object.values(debeziums) : []].flat();
+  }
+
+  private get typePrefixes(): string[] {
+    return ["node", "edge"].map((kind) => `${this.naming.topicPrefix}.${kind}.`);
   }
 }
 

@@ -20,26 +20,36 @@ export function bytesAlone(record: KafkaRecord): number {
   return BATCH_HEADER_BYTES + recordBytes(record, 0);
 }
 
-/** Splits records, each of which fits the limit alone, into batches that fit it. */
-export function* batchesOf(records: readonly KafkaRecord[], limit: number): Generator<KafkaRecord[]> {
+export interface Batch {
+  readonly records: readonly KafkaRecord[];
+  /** Before compression, with the header. */
+  readonly bytes: number;
+}
+
+/** Splits records into batches that fit the limit. One that does not fit it alone gets a batch to itself. */
+export function* batchesOf(all: readonly KafkaRecord[], limit: number): Generator<Batch, void> {
   const full = Math.min(limit, FULL_BATCH_BYTES);
-  let batch: KafkaRecord[] = [];
+  let records: KafkaRecord[] = [];
   let bytes = BATCH_HEADER_BYTES;
-  for (const record of records) {
-    if (batch.length > 0 && bytes + recordBytes(record, batch.length) > full) {
-      yield batch;
-      batch = [];
+  for (const record of all) {
+    if (records.length > 0 && bytes + recordBytes(record, records.length) > full) {
+      yield { records, bytes };
+      records = [];
       bytes = BATCH_HEADER_BYTES;
     }
-    bytes += recordBytes(record, batch.length);
-    batch.push(record);
+    bytes += recordBytes(record, records.length);
+    records.push(record);
   }
-  if (batch.length > 0) yield batch;
+  if (records.length > 0) yield { records, bytes };
+}
+
+/** The attributes, a timestamp delta of zero and an empty list of headers take one byte each. */
+export function bodyBytes(record: KafkaRecord, indexInBatch: number): number {
+  return 3 + varintBytes(indexInBatch) + fieldBytes(record.key) + fieldBytes(record.value);
 }
 
 function recordBytes(record: KafkaRecord, indexInBatch: number): number {
-  // The attributes, a timestamp delta of zero and an empty list of headers take one byte each.
-  const body = 3 + varintBytes(indexInBatch) + fieldBytes(record.key) + fieldBytes(record.value);
+  const body = bodyBytes(record, indexInBatch);
   return varintBytes(body) + body;
 }
 

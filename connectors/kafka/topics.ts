@@ -18,6 +18,10 @@ export async function ensureTopic(cluster: Cluster, wanted: NewTopic): Promise<T
   const { name } = wanted;
   checkTopicName(name);
   await createIfMissing(cluster, wanted);
+  return describeTopic(cluster, name);
+}
+
+export function describeTopic(cluster: Cluster, name: string): Promise<Topic> {
   return cluster.attempt(`describe the topic ${quote(name)}`, async () => {
     const partitions = (await cluster.metadata([name])).leaders.get(name)?.length ?? 0;
     const settings = await (await cluster.leader({ topic: name, partition: 0 })).topicSettings(name);

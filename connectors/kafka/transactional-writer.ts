@@ -1,19 +1,22 @@
 /** Writes records in transactions, as the one producer that holds a transactional id. */
 
 import { GraphfeedError, hasCode, quote } from "../../feed/errors.js";
-import type { Producer } from "./broker-connection.js";
+import { TakenOver } from "../../feed/sink.js";
+import type { Append, BrokerConnection, Producer } from "./broker-connection.js";
 import type { Cluster } from "./cluster.js";
-import { failureType, isPassing, NO_ANSWER, type RequestFailure } from "./failures.js";
+import { failureType, isPassing, NO_ANSWER, RequestFailure } from "./failures.js";
+import { encodeBatch } from "./record-batch.js";
 import { batchesOf, type KafkaRecord, type TopicPartition } from "./records.js";
 
 /** All that one transaction appends to one partition, in order. */
 export interface PartitionWrite extends TopicPartition {
   readonly records: readonly KafkaRecord[];
   readonly maxBatchBytes: number;
+  readonly gzip: boolean;
 }
 
-/** A broker serves a connection's requests in turn, so with more in flight the last would only time out sooner. */
-const PARTITIONS_AT_ONCE = 4;
+/** A round of requests closes once it is this large. */
+const ROUND_BYTES = 4 << 20;
 const SEQUENCE_WRAP = 2 ** 31;
 
 export class TransactionalWriter {
@@ -54,30 +57,57 @@ export class TransactionalWriter {
   }
 
   private async appendOrAbort(writes: readonly PartitionWrite[]): Promise<void> {
-    const waiting = [...writes];
-    const errors: unknown[] = [];
-    const drain = async (): Promise<void> => {
-      for (let write = waiting.shift(); write !== undefined && errors.length === 0; write = waiting.shift()) {
-        await this.append(write).catch((error: unknown) => errors.push(error));
-      }
-    };
-    await Promise.all(Array.from({ length: PARTITIONS_AT_ONCE }, drain));
-    if (errors.length === 0) return;
-    // An open transaction holds readers up. After a passing failure the next writer aborts it; otherwise none follows.
-    if (!hasCode(errors[0], "service_unavailable")) await this.end("abort").catch(() => undefined);
-    throw errors[0];
+    try {
+      for (const round of this.rounds(writes)) await this.append(await Promise.all(round));
+    } catch (error) {
+      // An open transaction holds readers up. After a passing failure the next writer aborts it; otherwise none follows.
+      if (!hasCode(error, "service_unavailable")) await this.end("abort").catch(() => undefined);
+      throw error;
+    }
   }
 
-  /** One batch at a time keeps the order. A repeated batch has the same sequence number, so Kafka stores it once. */
-  private async append(write: PartitionWrite): Promise<void> {
-    const key = `${write.topic}/${write.partition}`;
-    for (const batch of batchesOf(write.records, write.maxBatchBytes)) {
-      const sequence = this.sequences.get(key) ?? 0;
-      await this.cluster.attempt(`write to partition ${write.partition} of ${quote(write.topic)}`, async () =>
-        (await this.cluster.leader(write)).produce(this.producer, write, sequence, batch),
-      );
-      this.sequences.set(key, (sequence + batch.length) % SEQUENCE_WRAP);
+  /** A round has at most one batch for a partition, which keeps the order. */
+  private *rounds(writes: readonly PartitionWrite[]): Generator<Promise<Append>[]> {
+    const lanes = writes.map((write) => ({ write, batches: batchesOf(write.records, write.maxBatchBytes) }));
+    while (lanes.length > 0) {
+      const round: Promise<Append>[] = [];
+      for (let left = lanes.length, bytes = 0; left > 0 && bytes < ROUND_BYTES; left--) {
+        const lane = lanes.shift();
+        const next = lane?.batches.next();
+        if (lane === undefined || next?.done !== false) continue;
+        lanes.push(lane);
+        bytes += next.value.bytes;
+        const { topic, partition, gzip } = lane.write;
+        const key = `${topic}/${partition}`;
+        const sequence = this.sequences.get(key) ?? 0;
+        this.sequences.set(key, (sequence + next.value.records.length) % SEQUENCE_WRAP);
+        round.push(
+          encodeBatch(next.value, this.producer, sequence, gzip).then((batch) => ({ topic, partition, batch })),
+        );
+      }
+      if (round.length > 0) yield round;
     }
+  }
+
+  /** Each batch is sent until its own acknowledgement comes. A repeat has the same sequence number, so Kafka stores it once. */
+  private async append(round: readonly Append[]): Promise<void> {
+    const waiting = new Set(round);
+    await this.cluster.attempt("write records", async () => {
+      const requests = new Map<BrokerConnection, Append[]>();
+      for (const append of waiting) {
+        const leader = await this.cluster.leader(append);
+        requests.set(leader, [...(requests.get(leader) ?? []), append]);
+      }
+      const errors: unknown[] = [];
+      const send = async ([leader, appends]: [BrokerConnection, Append[]]): Promise<void> => {
+        const failures = await leader.produce(this.producer, appends);
+        for (const append of appends) if (!failures.has(append)) waiting.delete(append);
+        errors.push(...failures.values());
+      };
+      await Promise.all([...requests].map((request) => send(request).catch((error: unknown) => errors.push(error))));
+      if (waiting.size > 0)
+        throw errors.find((error) => !(error instanceof RequestFailure && isPassing(error))) ?? errors[0];
+    });
   }
 
   private end(outcome: "commit" | "abort"): Promise<void> {
@@ -98,8 +128,8 @@ export class TransactionalWriter {
     if ((staleEpoch && !overdue) || (await hasSuccessor().catch(() => false))) {
       const message =
         `another worker took over the Kafka transactional id ${quote(this.producer.transactionalId)} and fenced ` +
-        "this one. Run one worker for each sink, and give each sink its own topic_prefix";
-      return new GraphfeedError("conflict", message, {}, { cause: error });
+        "this one. Give each sink its own topic_prefix, and let several workers share it through coordination.redis";
+      return new TakenOver(message, { cause: error });
     }
     if (!overdue) return error;
     const message = `a Kafka transaction timed out: it took ${elapsedMs} ms, and ${this.timeoutMs} ms are allowed`;

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { open, realpath, rename, rm } from "node:fs/promises";
+import { access, constants, type FileHandle, open, realpath, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 
 export function isErrno(error: unknown, ...codes: string[]): boolean {
@@ -16,6 +16,20 @@ export async function sync(path: string): Promise<void> {
   }
 }
 
+/** Throws unless the path could be written, once any folders above it were made. */
+export async function requireCreatable(path: string): Promise<void> {
+  try {
+    await access(path, constants.W_OK);
+  } catch (error) {
+    if (!isErrno(error, "ENOENT")) throw error;
+    await requireCreatable(dirname(path));
+  }
+}
+
+export function temporaryBeside(path: string): string {
+  return join(dirname(path), `.${basename(path).slice(0, 64)}.${randomUUID()}.tmp`);
+}
+
 type Content = Iterable<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
 
 /** Writes and syncs a temporary file beside `path`, and lets `place` put it there. The temporary name never stays. */
@@ -24,7 +38,7 @@ export async function writeBeside<T>(
   content: Content,
   place: (written: string) => Promise<T>,
 ): Promise<T> {
-  const temporary = join(dirname(path), `.${basename(path).slice(0, 64)}.${randomUUID()}.tmp`);
+  const temporary = temporaryBeside(path);
   const handle = await open(temporary, "wx");
   try {
     try {
@@ -44,4 +58,10 @@ export async function replaceFile(path: string, content: Content): Promise<void>
   const target = await realpath(path).catch(() => path);
   await writeBeside(target, content, (written) => rename(written, target));
   await sync(dirname(target));
+}
+
+/** All of it, without moving the descriptor's own position. */
+export async function writeAt(file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
+  for (let done = 0; done < bytes.length;)
+    done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
 }

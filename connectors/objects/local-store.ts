@@ -1,8 +1,9 @@
 import { readFileSync, statSync } from "node:fs";
-import { link, mkdir, readdir, rm } from "node:fs/promises";
+import { link, mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { isErrno, sync, writeBeside } from "./durable-files.js";
+import { isErrno, sync, temporaryBeside, writeBeside } from "./durable-files.js";
 import type { ObjectStore } from "./object-store.js";
+import { watchFolder } from "./watch-folder.js";
 
 /** A folder on a file system that has hard links. */
 export class LocalStore implements ObjectStore {
@@ -36,6 +37,25 @@ export class LocalStore implements ObjectStore {
     }
     await sync(dirname(path));
     return true;
+  }
+
+  async overwrite(key: string, bytes: Uint8Array): Promise<void> {
+    const path = this.locate(key);
+    const temporary = temporaryBeside(path);
+    await this.makeFolder(dirname(path));
+    try {
+      await writeFile(temporary, bytes);
+      await rename(temporary, path);
+    } catch (error) {
+      await rm(temporary, { force: true });
+      throw error;
+    }
+  }
+
+  watch(prefix: string, wake: () => void): () => void {
+    const folder = this.locate(prefix);
+    // The name shows before its writer has synced it. Waking at once would pass on what a power cut can still undo.
+    return watchFolder(folder, () => void sync(folder).then(wake, wake));
   }
 
   async list(prefix: string): Promise<string[]> {

@@ -9,6 +9,12 @@ export interface ObjectStore {
   /** Writes the object if it is absent, and says whether it did. Of any number of racing calls, one wins. */
   create(key: string, bytes: Uint8Array): Promise<boolean>;
 
+  /** Writes an object whether it exists or not. It is for hints: a crash of the machine may lose or damage it. */
+  overwrite(key: string, bytes: Uint8Array): Promise<void>;
+
+  /** Calls `wake` when an object may have appeared directly under a prefix, until the answer is called. */
+  watch?(prefix: string, wake: () => void): () => void;
+
   /** The names directly under a prefix, or under the root for "". */
   list(prefix: string): Promise<string[]>;
 

@@ -24,6 +24,8 @@ export interface ChangesRequest extends FilterRequest {
   readonly changed?: boolean | undefined;
   /** `refuse` or `emit`. */
   readonly schema_changes?: string | undefined;
+  /** Blocks state the types of their images. */
+  readonly types?: boolean | undefined;
 }
 
 const KINDS: readonly EntityKind[] = ["node", "edge"];
@@ -33,6 +35,7 @@ const OPS: readonly Op[] = ["insert", "update", "delete"];
 export class Filter {
   readonly style: CellStyle;
   readonly listsChanged: boolean;
+  readonly listsTypes: boolean;
   readonly emitsSchema: boolean;
   private readonly kinds: readonly string[];
   private readonly types: readonly string[];
@@ -52,6 +55,7 @@ export class Filter {
       quotesInt64: isSecond("int64", request.int64, "number", "string"),
     };
     this.listsChanged = request.changed === true;
+    this.listsTypes = request.types === true;
     this.emitsSchema = isSecond("schema_changes", request.schema_changes, "refuse", "emit");
   }
 

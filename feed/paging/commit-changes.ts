@@ -1,12 +1,12 @@
 import { type ChangesRequest, Filter } from "../changes/filter.js";
-import { GraphfeedError } from "../errors.js";
+import { cursorRejected, GraphfeedError } from "../errors.js";
 import { commitAt } from "../lineage/chain.js";
 import type { Source } from "../source.js";
 import { causeOf, type CommitChangesPage } from "../wire.js";
 import { findCommit } from "./history.js";
 import { pageBody, PagePacker } from "./page-packer.js";
 import { freshPosition, referencesOf } from "./position.js";
-import { damaged, readToken, rejected, writeToken } from "./token.js";
+import { damaged, readToken, writeToken } from "./token.js";
 
 export interface CommitChangesRequest extends ChangesRequest {
   readonly page_token?: string | undefined;
@@ -24,7 +24,7 @@ export async function commitChanges(
   const packer = new PagePacker(source, filter, request.limit);
   const commit = await findCommit(source, id);
   const token = request.page_token === undefined ? undefined : readToken(request.page_token, "commit", { filter });
-  if (token !== undefined && token.at.id !== commit.id) throw rejected("it belongs to another commit");
+  if (token !== undefined && token.at.id !== commit.id) throw cursorRejected("it belongs to another commit");
   if (token !== undefined && token.place === undefined) throw damaged();
   if (commit.depth === 0) {
     throw new GraphfeedError("conflict", `commit ${commit.id} is the first one, so it has no parent to compare with`, {

@@ -4,14 +4,14 @@ import { type ChangesRequest, Filter } from "../changes/filter.js";
 import { compare, type Range } from "../changes/intervals.js";
 import { opOf } from "../changes/net.js";
 import { asGap, gapAt, type Place, rangeChanges } from "../changes/range.js";
-import { badRequest, GraphfeedError, hasCode, quote } from "../errors.js";
+import { badRequest, cursorRejected, GraphfeedError, hasCode, quote } from "../errors.js";
 import type { ChainPoint } from "../lineage/chain.js";
 import { mergeBase } from "../lineage/merge-base.js";
 import type { Commit, Source } from "../source.js";
 import { type CommitInfo, commitInfo, type DiffPage, MAIN } from "../wire.js";
 import { pageBody, PagePacker } from "./page-packer.js";
 import { freshPosition, referencesOf, tokenCommit } from "./position.js";
-import { damaged, readToken, rejected, type Token, writeToken } from "./token.js";
+import { damaged, readToken, type Token, writeToken } from "./token.js";
 
 interface DiffOptions extends ChangesRequest {
   /** Counts by type in place of the changes. */
@@ -144,6 +144,6 @@ async function side(source: Source, name: string, pinned: ChainPoint | undefined
     throw new GraphfeedError("not_found", `there is no branch or commit ${quote(name)}${hint}`);
   }
   if (commit.gone) throw gapAt(commit.id);
-  if (pinned !== undefined && pinned.id !== commit.id) throw rejected(`${quote(name)} names another commit now`);
+  if (pinned !== undefined && pinned.id !== commit.id) throw cursorRejected(`${quote(name)} names another commit now`);
   return commit;
 }

@@ -1,5 +1,5 @@
 import { gapAt } from "../changes/range.js";
-import { badRequest, GraphfeedError, quote } from "../errors.js";
+import { badRequest, noSuchCommit } from "../errors.js";
 import { commitAt, retainedDepths } from "../lineage/chain.js";
 import type { Commit, Source } from "../source.js";
 import { type CommitInfo, commitInfo, type CommitsPage, MAIN } from "../wire.js";
@@ -14,10 +14,6 @@ export interface HistoryRequest {
   /** With neither this nor `page_token`, the whole history is one page. */
   readonly limit?: number | undefined;
   readonly page_token?: string | undefined;
-}
-
-export function noSuchCommit(id: string): GraphfeedError {
-  return new GraphfeedError("not_found", `there is no commit ${quote(id)}`);
 }
 
 export async function findCommit(source: Source, id: string): Promise<Commit> {

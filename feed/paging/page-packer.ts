@@ -1,12 +1,12 @@
 import { ChangeJson } from "../changes/entity-json.js";
 import type { Filter } from "../changes/filter.js";
+import { type ImageTypes, imageTypes } from "../changes/image-types.js";
 import { compare, type Comparison, type Range } from "../changes/intervals.js";
 import { type Op, opOf } from "../changes/net.js";
 import { asGap, type Place, placeOf, rangeChanges, UnknownPlace } from "../changes/range.js";
-import { badRequest, overLimit } from "../errors.js";
+import { badRequest, cursorRejected, overLimit } from "../errors.js";
 import type { EntityType, Source } from "../source.js";
 import type { Block } from "../wire.js";
-import { rejected } from "./token.js";
 
 const DEFAULT_LIMIT = 1000;
 export const MAX_LIMIT = 8192;
@@ -21,13 +21,16 @@ export interface PackedChange {
 
 export interface Packed extends Pick<Comparison, "steps" | "aliases"> {
   readonly changes: readonly PackedChange[];
+  /** For the types among `changes`, when the reader asked for them. */
+  readonly types: readonly ImageTypes[] | undefined;
   /** The first change that did not fit. */
   readonly next: Place | undefined;
 }
 
 /** What a consumer sees of it. Steps come once, so that joining pages cannot apply them twice. */
-export function pageBody({ steps, changes }: Packed, continues: boolean): Omit<Block, "cause"> {
-  return { ...(steps.length > 0 && !continues && { schema: steps }), changes: changes.map(({ json }) => json) };
+export function pageBody({ steps, types, changes }: Packed, continues: boolean): Omit<Block, "cause"> {
+  const schema = steps.length > 0 && !continues ? { schema: steps } : {};
+  return { ...schema, ...(types && { types }), changes: changes.map(({ json }) => json) };
 }
 
 /** Fills one page from one range after another. */
@@ -48,10 +51,12 @@ export class PagePacker {
 
   async pack(range: Range, start?: Place): Promise<Packed> {
     const { source, filter, count, bytes } = this;
+    const began = performance.now();
     try {
       const comparison = await compare(source, range, filter);
       const { steps, aliases } = comparison;
       const packed: PackedChange[] = [];
+      const types: ImageTypes[] | undefined = filter.listsTypes ? [] : undefined;
       let writer: ChangeJson | undefined;
       for await (const { interval, changes } of rangeChanges(source, comparison, filter, start)) {
         const { type } = interval;
@@ -59,15 +64,18 @@ export class PagePacker {
         for (const change of changes) {
           const json = this.count < this.limit ? writer.change(change) : undefined;
           if (json === undefined || !this.admit(json))
-            return { changes: packed, next: placeOf(type, change.id), steps, aliases };
+            return { changes: packed, types, next: placeOf(type, change.id), steps, aliases };
+          if (types !== undefined && types.at(-1)?.id !== type.id) types.push(imageTypes(interval, filter.style));
           packed.push({ type, id: change.id, op: opOf(change), json });
         }
       }
-      return { changes: packed, next: undefined, steps, aliases };
+      return { changes: packed, types, next: undefined, steps, aliases };
     } catch (error) {
       [this.count, this.bytes] = [count, bytes];
-      if (error instanceof UnknownPlace) throw rejected("it names a change that its commit does not hold");
+      if (error instanceof UnknownPlace) throw cursorRejected("it names a change that its commit does not hold");
       throw asGap(error, range.to.id);
+    } finally {
+      source.meter?.derived((performance.now() - began) / 1000);
     }
   }
 

@@ -27,6 +27,10 @@ export interface PollRequest extends FeedScope {
   readonly until?: string | undefined;
   /** Changes in a page. */
   readonly limit?: number | undefined;
+  /** Each block that ends in the page has a cursor of its own. */
+  readonly cursors?: boolean | undefined;
+  /** Seconds to wait for a block. Waiting is not done here. */
+  readonly wait?: number | undefined;
 }
 
 /** It is also the position after the block. */
@@ -35,6 +39,7 @@ export interface PolledBlock extends Packed {
   readonly cause: Cause;
   /** An earlier page began it. */
   readonly continues: boolean;
+  readonly cursor?: string;
 }
 
 export interface Polled {
@@ -71,7 +76,12 @@ export async function poll(source: Source, request: PollRequest): Promise<Polled
 }
 
 export function feedPage({ blocks, end }: Polled): FeedPage {
-  return { blocks: blocks.map((block) => ({ cause: block.cause, ...pageBody(block, block.continues) })), ...end };
+  const shown = blocks.map(({ cause, cursor, ...block }) => ({
+    cause,
+    ...(cursor !== undefined && { cursor }),
+    ...pageBody(block, block.continues),
+  }));
+  return { blocks: shown, ...end };
 }
 
 class Poll {
@@ -110,7 +120,9 @@ class Poll {
       }
       const { commit: at, next: place } = block;
       if (place !== undefined && block.changes.length === 0) break;
-      blocks.push(block);
+      blocks.push(
+        request.cursors === true && place === undefined ? { ...block, cursor: cursorAt(head, filter, block) } : block,
+      );
       if (place !== undefined) {
         const from = block.cause.coalesced_from === undefined ? undefined : done.commit;
         const token = { at, from, aliases: done.aliases, tip, stop: Math.max(stop, at.depth), place };

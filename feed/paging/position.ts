@@ -1,10 +1,10 @@
 import { type Aliases, aliasesAt } from "../changes/exclusion.js";
 import type { Filter } from "../changes/filter.js";
 import { asGap } from "../changes/range.js";
-import { badRequest, hasCode, quote } from "../errors.js";
+import { badRequest, cursorRejected, hasCode, quote } from "../errors.js";
 import { type ChainPoint, commitAt, findOnChain } from "../lineage/chain.js";
 import type { Commit, Head, Source } from "../source.js";
-import { cursorDepth, rejected, writeToken } from "./token.js";
+import { tokenPoints, writeToken } from "./token.js";
 
 /** Where a reader stands between two blocks. */
 export interface Position {
@@ -27,7 +27,7 @@ export async function holdCommit(source: Source, commit: Commit): Promise<Commit
 
 /** Call it once the reader has stored the cursor durably. */
 export async function releaseBefore(source: Source, cursor: string): Promise<void> {
-  await source.release?.(cursorDepth(cursor));
+  await source.release?.(tokenPoints(cursor).at.depth);
 }
 
 /** A commit, and the head of its branch if that is still there: a filter may use the names of either. */
@@ -56,7 +56,7 @@ export async function freshPosition(
 export async function tokenCommit(source: Source, tip: Commit, point: ChainPoint): Promise<Commit> {
   const commit = await findOnChain(source, tip, point);
   if (commit === undefined)
-    throw rejected(
+    throw cursorRejected(
       "it names a commit that is not in this branch's history: it is from another source, or this one was made again or restored from a backup. Take a new baseline",
     );
   return commit;
@@ -80,7 +80,7 @@ export async function namedCommit(source: Source, head: Head, id: string): Promi
   const commit = named && (await findOnChain(source, head.commit, named));
   // An unknown commit reads the same as one of another branch, which the caller may have no right to know of.
   if (commit === undefined)
-    throw rejected(
+    throw cursorRejected(
       `commit ${quote(id)} is not on the first-parent chain of branch ${quote(head.branch)}. For what a branch changed since a merge base, use branch diff`,
     );
   return commit;

@@ -1,19 +1,18 @@
-import { Filter } from "../changes/filter.js";
+import { type ChangesRequest, Filter } from "../changes/filter.js";
 import type { Commit, Source } from "../source.js";
 import { MAIN } from "../wire.js";
 import type { BaselineRequest } from "./baseline.js";
-import { type PackedChange, PagePacker } from "./page-packer.js";
+import { type Packed, PagePacker } from "./page-packer.js";
 import { cursorAt, holdCommit, tokenCommit } from "./position.js";
 import { readToken, writeToken } from "./token.js";
 
-export interface SnapshotRequest extends BaselineRequest {
+export interface SnapshotRequest extends BaselineRequest, Pick<ChangesRequest, "types"> {
   readonly page_token?: string | undefined;
   readonly limit?: number | undefined;
 }
 
-export interface SnapshotPage {
+export interface SnapshotPage extends Packed {
   readonly commit: Commit;
-  readonly rows: readonly PackedChange[];
   readonly end: { readonly next_page_token: string } | { readonly cursor: string };
 }
 
@@ -29,10 +28,11 @@ export async function snapshotPage(source: Source, request: SnapshotRequest): Pr
   );
   if (token === undefined) filter.requireExcludedIn([commit]);
   const packer = new PagePacker(source, filter, request.limit);
-  const { changes, next } = await packer.pack({ from: undefined, to: commit }, token?.place);
+  const packed = await packer.pack({ from: undefined, to: commit }, token?.place);
+  const { next } = packed;
   const end =
     next === undefined
       ? { cursor: cursorAt(head, filter, { commit }) }
       : { next_page_token: writeToken("snapshot", { head, filter }, { at: commit, place: next }) };
-  return { commit, rows: changes, end };
+  return { ...packed, commit, end };
 }

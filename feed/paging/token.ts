@@ -6,7 +6,7 @@ import { hash } from "node:crypto";
 import type { Aliases } from "../changes/exclusion.js";
 import type { Filter } from "../changes/filter.js";
 import type { Place } from "../changes/range.js";
-import { badRequest, type GraphfeedError, quote } from "../errors.js";
+import { cursorRejected, type GraphfeedError, quote } from "../errors.js";
 import type { ChainPoint } from "../lineage/chain.js";
 import type { Head } from "../source.js";
 import { membersOf } from "../values/json-reader.js";
@@ -49,12 +49,8 @@ export interface Token {
   readonly place?: Place;
 }
 
-export function rejected(reason: string): GraphfeedError {
-  return badRequest(`change cursor rejected: ${reason}`);
-}
-
 export function damaged(): GraphfeedError {
-  return rejected("it is damaged, or was not made by graphfeed");
+  return cursorRejected("it is damaged, or was not made by graphfeed");
 }
 
 export function writeToken(purpose: Purpose, scope: Scope, { at, from, aliases, tip, stop, place }: Token): string {
@@ -78,25 +74,26 @@ export function readToken(text: string, purpose: Purpose, scope: Scope): Token {
   const fields = unpack(text);
   const version = fields.get("v");
   if (typeof version === "number" && version > VERSION) {
-    throw rejected(`it has format ${version}, from a newer graphfeed; this one reads format ${VERSION}`);
+    throw cursorRejected(`it has format ${version}, from a newer graphfeed; this one reads format ${VERSION}`);
   }
   const actual = Object.entries(PURPOSES).find(([name]) => name === fields.get("use"));
   if (version !== VERSION || actual === undefined) throw damaged();
-  if (actual[0] !== purpose) throw rejected(`it is ${actual[1]}, where ${PURPOSES[purpose]} is needed`);
+  if (actual[0] !== purpose) throw cursorRejected(`it is ${actual[1]}, where ${PURPOSES[purpose]} is needed`);
 
   const wanted = bindings(scope);
   const branch = quote(scope.head?.branch ?? "");
   if (fields.get("source") !== wanted.source) {
-    throw rejected("it belongs to another source, or to an earlier one in the same place. Take a new baseline");
+    throw cursorRejected("it belongs to another source, or to an earlier one in the same place. Take a new baseline");
   }
-  if (fields.get("branch") !== wanted.branch) throw rejected(`it belongs to another branch than ${branch}`);
+  if (fields.get("branch") !== wanted.branch) throw cursorRejected(`it belongs to another branch than ${branch}`);
   if (fields.get("life") !== wanted.life) {
-    throw rejected(`branch ${branch} was deleted and created again since. Take a new baseline`);
+    throw cursorRejected(`branch ${branch} was deleted and created again since. Take a new baseline`);
   }
   if (fields.get("key") !== wanted.key)
-    throw rejected("it was made with another key; repeat that one, or take a new baseline");
-  if (fields.get("sides") !== wanted.sides) throw rejected("it belongs to a diff of other sides");
-  if (fields.get("filter") !== wanted.filter) throw rejected("it was made with other filters; repeat the same ones");
+    throw cursorRejected("it was made with another key; repeat that one, or take a new baseline");
+  if (fields.get("sides") !== wanted.sides) throw cursorRejected("it belongs to a diff of other sides");
+  if (fields.get("filter") !== wanted.filter)
+    throw cursorRejected("it was made with other filters; repeat the same ones");
 
   const optional = <T>(name: string, read: (field: unknown) => T): T | undefined =>
     fields.has(name) ? read(fields.get(name)) : undefined;
@@ -110,9 +107,10 @@ export function readToken(text: string, purpose: Purpose, scope: Scope): Token {
   };
 }
 
-/** The depth of a cursor that this process made. */
-export function cursorDepth(cursor: string): number {
-  return readPoint(unpack(cursor).get("at")).depth;
+/** The commits in a token, unchecked against any source. */
+export function tokenPoints(text: string): Pick<Token, "at" | "from"> {
+  const fields = unpack(text);
+  return { at: readPoint(fields.get("at")), from: fields.has("from") ? readPoint(fields.get("from")) : undefined };
 }
 
 type Binding = "source" | "branch" | "life" | "key" | "sides" | "filter";
@@ -137,7 +135,7 @@ function checksum(body: Buffer): Buffer {
 }
 
 function unpack(text: string): Map<string, unknown> {
-  if (text.length > MAX_TOKEN_BYTES) throw rejected(`it is longer than ${MAX_TOKEN_BYTES} bytes`);
+  if (text.length > MAX_TOKEN_BYTES) throw cursorRejected(`it is longer than ${MAX_TOKEN_BYTES} bytes`);
   const bytes = Buffer.from(text, "base64url");
   const body = bytes.subarray(0, -CHECKSUM_BYTES);
   if (bytes.toString("base64url") !== text || !checksum(body).equals(bytes.subarray(-CHECKSUM_BYTES))) throw damaged();

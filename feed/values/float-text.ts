@@ -24,6 +24,18 @@ export function shortestFloat16(bits: number, brain: boolean): number {
   return bits & 0x8000 ? -size : size;
 }
 
+/** The way back: the bits of the nearest half float or bfloat16. */
+export function float16Bits(value: number, brain: boolean): number {
+  const fractionBits = brain ? 7 : 10;
+  const infinity = 0x8000 - (1 << fractionBits);
+  if (Number.isNaN(value)) return infinity | (1 << (fractionBits - 1));
+  const least = 2 - (0x4000 >> fractionBits);
+  const size = Math.abs(value);
+  const exponent = Math.max(least, Math.floor(Math.log2(size)));
+  const bits = ((exponent - least) << fractionBits) + roundHalfEven(size / 2 ** (exponent - fractionBits));
+  return (value < 0 || Object.is(value, -0) ? 0x8000 : 0) | (size === Infinity ? infinity : bits);
+}
+
 function searchFloat16(bits: number, fractionBits: number): number {
   const one = 1 << fractionBits;
   const infinity = 0x8000 - one;

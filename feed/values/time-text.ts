@@ -34,3 +34,21 @@ export function clockText(ticks: bigint, unit: TimeUnit): string {
 function digits(value: number, count: number): string {
   return String(value).padStart(count, "0");
 }
+
+export function dateDays(text: string): number {
+  const year = Number(text.slice(0, -6));
+  const eras = Math.floor((year - 2000) / 400);
+  return Date.UTC(year - eras * 400, Number(text.slice(-5, -3)) - 1, Number(text.slice(-2))) / DAY_MS + eras * ERA_DAYS;
+}
+
+export function timestampTicks(text: string, unit: TimeUnit): bigint {
+  const [date = "", clock = "00:00:00"] = text.replace(/Z$/, "").split("T");
+  return BigInt(dateDays(date)) * 86_400n * PER_SECOND[unit] + clockTicks(clock, unit);
+}
+
+export function clockTicks(text: string, unit: TimeUnit): bigint {
+  if (text.startsWith("-")) return -clockTicks(text.slice(1), unit);
+  const [clock = "", fraction = ""] = text.split(".");
+  const seconds = clock.split(":").reduce((sum, part) => sum * 60n + BigInt(part), 0n);
+  return seconds * PER_SECOND[unit] + BigInt(fraction.padEnd(9, "0")) / (PER_SECOND.ns / PER_SECOND[unit]);
+}

@@ -5,6 +5,7 @@ import {
   type CommitChangesPage,
   type DiffPage,
   eventWriter,
+  schemaEvent,
 } from "../../feed/wire.js";
 import { causeText, changeText, countsText, type Renames, renamesIn, stepText } from "./change-text.js";
 import type { Format } from "./options.js";
@@ -43,7 +44,7 @@ export class BlockPrinter {
     if (this.format === "ndjson" && "cause" in block) {
       const { cause } = block;
       const event = eventWriter(cause);
-      const steps = schema && JSON.stringify({ op: "schema", cause, steps: schema });
+      const steps = schema && schemaEvent(cause, schema);
       const events = changes.map((change, index) => event(change, ends && index === changes.length - 1));
       return lines(steps === undefined ? events : [steps, ...events]);
     }

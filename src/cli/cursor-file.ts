@@ -2,7 +2,7 @@
 import { access, constants, lstat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { isErrno, replaceFile } from "../../connectors/objects/durable-files.js";
-import { badRequest } from "../../feed/errors.js";
+import { cursorRejected } from "../../feed/errors.js";
 import { fileError, readUserText } from "../config/user-files.js";
 
 /** Undefined only when there is no such file. */
@@ -15,8 +15,8 @@ export async function readCursorFile(path: string): Promise<string | undefined> 
   }
   const cursor = (await readUserText(path, "the cursor file")).trim();
   if (!/^[\w-]{1,4096}$/.test(cursor)) {
-    throw badRequest(
-      `change cursor rejected: the cursor file ${path} is ${cursor === "" ? "empty" : "damaged"}. Restore it, or remove it and choose a --start`,
+    throw cursorRejected(
+      `the cursor file ${path} is ${cursor === "" ? "empty" : "damaged"}. Restore it, or remove it and choose a --start`,
     );
   }
   return cursor;

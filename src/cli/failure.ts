@@ -12,6 +12,17 @@ const EXIT_CODES: Partial<Record<ErrorCode, number>> = {
   service_unavailable: 75,
 };
 
+/** What ended a batch job, with the way on and an exit code of the job's choosing. */
+export class JobFailure extends Error {
+  constructor(
+    cause: unknown,
+    readonly recovery: string | undefined,
+    readonly exitCode: number | undefined,
+  ) {
+    super(messageOf(cause), { cause });
+  }
+}
+
 /** Commander has printed the help, or its own message, on standard error already. */
 export async function reportUsage({ exitCode, code, message }: CommanderError, json: boolean): Promise<number> {
   if (exitCode === 0) return 0;
@@ -21,15 +32,22 @@ export async function reportUsage({ exitCode, code, message }: CommanderError, j
 }
 
 /** Prints an error and answers the exit code. */
-export async function reportFailure(cause: unknown, json: boolean): Promise<number> {
+export async function reportFailure(thrown: unknown, json: boolean): Promise<number> {
+  const { cause, recovery, exitCode } =
+    thrown instanceof JobFailure ? thrown : new JobFailure(thrown, undefined, undefined);
   if (cause instanceof ClosedPipe) return 0;
   const error = cause instanceof GraphfeedError ? cause : new GraphfeedError("internal", messageOf(cause));
   if (json) {
-    const body = { ...errorBody(error), ...(error instanceof RemoteError && { http_status: error.status }) };
+    const body = {
+      ...errorBody(error),
+      ...(error instanceof RemoteError && { http_status: error.status }),
+      recover_with: recovery,
+    };
     if (outputHasBegun()) note(JSON.stringify(body));
     else await printJson(body).catch(() => undefined);
   } else {
     note(`error: ${error.message}${error.cause === undefined ? "" : `\ncause: ${messageOf(error.cause)}`}`);
+    if (recovery !== undefined) note(`recover with: ${recovery}`);
   }
-  return EXIT_CODES[error.code] ?? 1;
+  return exitCode ?? EXIT_CODES[error.code] ?? 1;
 }

@@ -8,6 +8,7 @@ import { addDiffCommand } from "./commands/diff.js";
 import { addGraphCommands } from "./commands/graph.js";
 import { addQueryCommands } from "./commands/query.js";
 import { addServiceCommands } from "./commands/services.js";
+import { addSinkCommands } from "./commands/sink.js";
 import { reportFailure, reportUsage } from "./failure.js";
 import { refuseBlankValues } from "./options.js";
 import type { GlobalOptions } from "./target.js";
@@ -46,6 +47,7 @@ for (const add of [
   addDiffCommand,
   addQueryCommands,
   addServiceCommands,
+  addSinkCommands,
 ])
   add(program);
 

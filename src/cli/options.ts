@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { ChangesRequest, FilterRequest, ImageRequest } from "../../feed/changes/filter.js";
 import { globalsOf } from "./target.js";
 
-export type Format = "text" | "json" | "ndjson";
+export type Format = "text" | "json" | "ndjson" | "arrow";
 
 export function repeatable(flags: string, description: string, allowed?: readonly string[]): Option {
   return new Option(flags, `${description}; repeatable`).argParser((value: string, earlier: string[] | undefined) => {

@@ -32,6 +32,12 @@ export function syncOutput(): void {
   if (fstatSync(process.stdout.fd).isFile()) fsyncSync(process.stdout.fd);
 }
 
+/** What a pipe has accepted may never be read. */
+export function outputIsPipe(): boolean {
+  const stats = fstatSync(process.stdout.fd);
+  return stats.isFIFO() || stats.isSocket();
+}
+
 export function note(text: string): void {
   process.stderr.write(`${text.split("\n").map(printable).join("\n")}\n`);
 }

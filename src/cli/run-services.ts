@@ -1,16 +1,18 @@
-/** The commands that keep running, and how they stop. */
-import { once, setMaxListeners } from "node:events";
+/** The server and the worker as processes. */
+import { pause } from "../client/backoff.js";
 import type { Config } from "../config/config-shape.js";
-import { openSources } from "../config/open-sources.js";
+import { Deployment } from "../config/deployment.js";
 import { readConfig } from "../config/read-config.js";
-import { Policy } from "../policy/policy.js";
-import { readAccess } from "../server/access.js";
+import { accessOf } from "../server/access.js";
 import { startServer } from "../server/api-server.js";
 import { baseApp, listen, type Listening } from "../server/http-server.js";
 import { operationRoutes } from "../server/routes/operations.js";
 import { processTelemetry, type Telemetry } from "../server/telemetry.js";
+import type { SourceApi } from "../source-api.js";
+import { ConfiguredSink } from "../worker/configured-sink.js";
 import { Worker } from "../worker/worker.js";
 import { print } from "./output.js";
+import { stopSignal } from "./stop-signal.js";
 
 const DEFAULT_BIND = "127.0.0.1:8080";
 
@@ -28,39 +30,52 @@ export interface WorkerOptions {
 
 export async function serve(given: Config | string, options: ServeOptions): Promise<void> {
   const config = typeof given === "string" ? await readConfig(given) : given;
-  const { bind = DEFAULT_BIND, tokens_file, unauthenticated = false } = config.server ?? {};
-  const policies = new Map<string, Policy>();
-  for (const [id, { policy }] of [...Object.entries(config.sources), ["", config.server ?? {}] as const])
-    if (policy !== undefined) policies.set(id, await Policy.read(policy, id === "" ? "server" : "source"));
-  const access = await readAccess(tokens_file, options.unauthenticated ?? unauthenticated, policies);
+  const { bind = DEFAULT_BIND, max_streams } = config.server ?? {};
+  const access = await accessOf(config, options.unauthenticated);
   const telemetry = processTelemetry();
-  const worker = options.worker === true ? new Worker(config, telemetry) : undefined;
-  const graphs = await openSources(config.sources, telemetry.metrics);
-  const stop = stopSignal(telemetry);
-  const server = await startServer({ graphs, access, telemetry, bind: options.bind ?? bind });
-  if (access.open) telemetry.log.warn("the server is open: anyone who can connect may read and write");
-  await whileListening(server, async () => {
+  await running(config, telemetry, async (deployment) => {
+    const worker = options.worker === true ? new Worker(deployment, telemetry, "beside") : undefined;
+    const graphs = new Map<string, SourceApi>();
+    for (const id of Object.keys(config.sources)) graphs.set(id, await deployment.checkedSource(id));
+    const stop = stopSignal(telemetry.log);
+    const sinks = ConfiguredSink.all(deployment);
+    const limits = max_streams === undefined ? {} : { readers: max_streams };
+    const server = await startServer({ graphs, access, telemetry, sinks, limits, bind: options.bind ?? bind });
+    if (access.open) telemetry.log.warn("the server is open: anyone who can connect may read and write");
     // A stopped sink is reported at exit. It does not take the server down.
-    const [sinks] = await Promise.allSettled([worker?.run(false, stop), stop.aborted || once(stop, "abort")]);
-    if (sinks.status === "rejected") throw sinks.reason;
+    await whileListening(server, () => worker?.run(stop) ?? pause(Infinity, stop));
   });
 }
 
 export async function work(options: WorkerOptions): Promise<void> {
   const config = await readConfig(options.config);
   const telemetry = processTelemetry();
-  const worker = new Worker(config, telemetry);
-  const stop = stopSignal(telemetry);
-  const run = (): Promise<void> => worker.run(options.once === true, stop);
-  if (options.once === true && options.bind === undefined) return run();
+  await running(config, telemetry, async (deployment) => {
+    const worker = new Worker(deployment, telemetry, options.once === true ? "once" : "alone");
+    const stop = stopSignal(telemetry.log);
+    if (options.once === true && options.bind === undefined) return worker.run(stop);
 
-  const app = baseApp(telemetry);
-  operationRoutes(app, telemetry.metrics, () =>
-    Promise.resolve(
-      worker.failures.size === 0 ? undefined : `stopped sinks: ${[...worker.failures.keys()].join(", ")}`,
-    ),
-  );
-  await whileListening(await listen(app, options.bind ?? "127.0.0.1:0"), run);
+    const app = baseApp(telemetry);
+    operationRoutes(app, telemetry.metrics, () => {
+      const stopped = [...worker.failures.keys()];
+      return Promise.resolve(stopped.length === 0 ? undefined : `stopped sinks: ${stopped.join(", ")}`);
+    });
+    await whileListening(await listen(app, options.bind ?? "127.0.0.1:0"), () => worker.run(stop));
+  });
+}
+
+async function running(
+  config: Config,
+  { metrics }: Telemetry,
+  run: (deployment: Deployment) => Promise<void>,
+): Promise<void> {
+  const deployment = new Deployment(config, metrics);
+  deployment.listenForCommits();
+  try {
+    await run(deployment);
+  } finally {
+    deployment.close();
+  }
 }
 
 async function whileListening(server: Listening, run: () => Promise<void>): Promise<void> {
@@ -70,17 +85,4 @@ async function whileListening(server: Listening, run: () => Promise<void>): Prom
   } finally {
     await server.close();
   }
-}
-
-/** The first SIGTERM or SIGINT asks for a clean stop. A second one kills the process, as it would by default. */
-function stopSignal({ log }: Telemetry): AbortSignal {
-  const controller = new AbortController();
-  setMaxListeners(0, controller.signal);
-  const stop = (signal: NodeJS.Signals): void => {
-    process.off("SIGTERM", stop).off("SIGINT", stop);
-    log.info({ signal }, "stopping");
-    controller.abort();
-  };
-  process.on("SIGTERM", stop).on("SIGINT", stop);
-  return controller.signal;
 }

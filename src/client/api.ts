@@ -1,5 +1,6 @@
 /** What can be asked of a graph. A local graph and the HTTP client both provide it, with the same answers. */
 import type { TypeCounts } from "../../feed/changes/counts.js";
+import type { ErrorCode } from "../../feed/errors.js";
 import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
 import type { BranchDiffRequest, BranchPair, DiffRequest, MergeBase } from "../../feed/paging/diff.js";
@@ -136,6 +137,46 @@ export interface Read<Row = string> {
   readonly page?: Pick<DiffPage, "from_commit_id" | "to_commit_id" | "base_commit_id" | "next_page_token">;
 }
 
+export const SINK_STATES = [
+  "starting",
+  "snapshotting",
+  "streaming",
+  "retrying",
+  "stopped",
+  "paused",
+  "standby",
+  "idle",
+] as const;
+
+export type SinkState = (typeof SINK_STATES)[number];
+
+export interface SinkError {
+  readonly code: ErrorCode;
+  readonly message: string;
+  /** Microseconds since 1970 UTC. */
+  readonly at: number;
+}
+
+export interface SinkStatus {
+  readonly name: string;
+  readonly source: string;
+  readonly branch: string;
+  readonly output: "kafka" | "redis" | "webhook" | "file";
+  readonly state: SinkState;
+  /** The `host:pid` that is at work on it. */
+  readonly worker: string | null;
+  /** Inside a snapshot, between two commits, or inside one. Null before the first run. */
+  readonly phase: "snapshot" | "stream" | "commit" | null;
+  /** The last commit that is delivered in full, or the one that a snapshot is of. */
+  readonly commit_id: string | null;
+  readonly head_commit_id: string | null;
+  readonly lag_commits: number | null;
+  readonly lag_seconds: number | null;
+  readonly last_error: SinkError | null;
+  /** Why some of the above is missing, or is only what a worker last reported. */
+  readonly status_error: SinkError | null;
+}
+
 export interface GraphApi {
   query(request: MutateRequest): Promise<Read>;
   mutate(request: MutateRequest): Promise<Written>;
@@ -156,6 +197,6 @@ export interface GraphApi {
   commit(id: string): Promise<CommitInfo>;
   commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage>;
   diff(request: DiffRequest): Promise<DiffPage>;
-  poll(request: PollRequest): Promise<FeedPage>;
+  poll(request: PollRequest, signal?: AbortSignal): Promise<FeedPage>;
   baseline(request: BaselineRequest): Promise<Baseline>;
 }

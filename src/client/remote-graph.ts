@@ -1,8 +1,7 @@
-import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
+import { badRequest, GraphfeedError, noSuchCommit, quote } from "../../feed/errors.js";
 import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
 import type { BranchDiffRequest, BranchPair, DiffRequest, MergeBase } from "../../feed/paging/diff.js";
-import { noSuchCommit } from "../../feed/paging/history.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
 import { writeJson } from "../../feed/values/json-reader.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
@@ -20,6 +19,7 @@ import type {
   CommitsRequest,
   MutateRequest,
   Read,
+  SinkStatus,
   Snapshot,
   Written,
 } from "./api.js";
@@ -45,7 +45,7 @@ export class RemoteGraph implements GraphApi {
       if (size > MAX_LOAD_BYTES) throw bodyTooLarge(MAX_LOAD_BYTES, size);
       chunks.push(chunk);
     }
-    const body = { type: NDJSON, content: Buffer.concat(chunks) };
+    const body = { type: NDJSON, content: new Blob(chunks) };
     return this.json({ path: "/load/ndjson", query: { mode, branch, from }, body, writes: true });
   }
 
@@ -127,8 +127,12 @@ export class RemoteGraph implements GraphApi {
     return this.json({ path: "/branches/merge", body: jsonBody(request), writes: request.dry_run !== true });
   }
 
-  async poll(request: PollRequest): Promise<FeedPage> {
-    return readFeedPage(await this.transport.text({ path: "/changes", query: { ...request } }));
+  async poll(request: PollRequest, signal?: AbortSignal): Promise<FeedPage> {
+    return readFeedPage(await this.transport.text({ path: "/changes", query: { ...request }, signal }));
+  }
+
+  sinks(): Promise<{ sinks: SinkStatus[] }> {
+    return this.json({ path: "/sinks" });
   }
 
   async baseline(request: BaselineRequest): Promise<Baseline> {

@@ -24,9 +24,10 @@ export interface Call {
   /** By default POST for a call with a body, and otherwise GET. */
   readonly method?: "POST" | "DELETE";
   readonly headers?: Readonly<Record<string, string>>;
-  readonly body?: { readonly type: string; readonly content: string | Uint8Array };
+  readonly body?: { readonly type: string; readonly content: string | Blob };
   /** If its answer is lost, nobody knows whether it took effect. */
   readonly writes?: boolean;
+  readonly signal?: AbortSignal | undefined;
 }
 
 /** Failures that come before the request is sent. */
@@ -53,7 +54,7 @@ export class Transport {
     this.origin = parsed.origin;
     this.base = `${parsed.origin}${parsed.pathname.replace(/\/+$/, "")}/graphs/${graph}`;
     if (token !== undefined) this.headers.Authorization = `Bearer ${token}`;
-    if (actor !== undefined) this.headers[ACTOR_HEADER] = Buffer.from(actor).toString("latin1");
+    if (actor !== undefined) this.headers[ACTOR_HEADER] = String.fromCharCode(...new TextEncoder().encode(actor));
   }
 
   async text(call: Call): Promise<string> {
@@ -84,6 +85,7 @@ export class Transport {
       headers: { ...this.headers, ...call.headers, ...(call.body && { "Content-Type": call.body.type }) },
       body: call.body?.content,
       redirect: "manual",
+      signal: call.signal,
     }).catch((error: unknown) => Promise.reject(this.lost(call, error)));
 
     const version = response.headers.get(API_HEADER);
@@ -92,7 +94,8 @@ export class Transport {
     const text = await response.text().catch(() => "");
     const error = version === API_VERSION ? remoteError(status, text) : undefined;
     if (error !== undefined) throw error;
-    if (status >= 500) throw this.lost(call, new Error(`something on the way answered ${status}`));
+    if (status >= 500 || ((status === 429 || status === 408) && call.writes !== true))
+      throw this.lost(call, new Error(`something on the way answered ${status}`));
     const message = `${this.origin} answered ${status}, but not as a server of HTTP API ${API_VERSION}; check the address`;
     throw new RemoteError(status, "api_contract_mismatch", message);
   }

@@ -3,15 +3,63 @@ import { type Static, Type } from "typebox";
 const closed = { additionalProperties: false };
 const Text = Type.String({ minLength: 1 });
 
+const Count = (minimum: number, maximum = 2 ** 31 - 1): Type.TOptional<Type.TInteger> =>
+  Type.Optional(Type.Integer({ minimum, maximum }));
+const MECHANISMS = ["plain", "scram-sha-256", "scram-sha-512"];
+
+export const OUTPUTS = ["kafka", "redis", "webhook", "file"] as const;
+
+const Ssl = Type.Object(
+  {
+    ca: Type.Optional(Text),
+    cert: Type.Optional(Text),
+    key: Type.Optional(Text),
+    passphrase: Type.Optional(Text),
+    servername: Type.Optional(Text),
+    verify: Type.Optional(Type.Boolean()),
+  },
+  closed,
+);
+
+const Sasl = Type.Object(
+  {
+    mechanism: Type.Enum([...MECHANISMS, ...MECHANISMS.map((name) => name.toUpperCase())]),
+    username: Text,
+    password: Text,
+  },
+  closed,
+);
+
 const Kafka = Type.Object(
   {
     brokers: Type.Array(Text, { minItems: 1 }),
     topic_prefix: Type.Optional(Text),
     topic: Type.Optional(Text),
-    format: Type.Optional(Type.Enum(["native"])),
-    partitions: Type.Optional(Type.Integer({ minimum: 1, maximum: 100_000 })),
-    replication_factor: Type.Optional(Type.Integer({ minimum: 1, maximum: 32_767 })),
+    format: Type.Optional(Type.Enum(["native", "debezium"])),
+    partitions: Count(1, 100_000),
+    replication_factor: Count(1, 32_767),
     tombstones: Type.Optional(Type.Boolean()),
+    compression: Type.Optional(Type.Enum(["none", "gzip"])),
+    transaction_timeout_ms: Count(1000),
+    // One schema of two types, since a union would hide which key is wrong.
+    ssl: Type.Optional(Type.Unsafe<boolean | Static<typeof Ssl>>({ ...Ssl, type: ["object", "boolean"] })),
+    sasl: Type.Optional(Sasl),
+    schemas: Type.Optional(Type.Boolean()),
+    transactions: Type.Optional(Type.Boolean()),
+    heartbeat_ms: Count(0),
+    decimals: Type.Optional(Type.Enum(["precise", "string"])),
+  },
+  closed,
+);
+
+const Webhook = Type.Object(
+  {
+    url: Text,
+    secret: Type.Unsafe<string | string[]>({ type: ["string", "array"], items: Text, minItems: 1 }),
+    headers: Type.Optional(Type.Record(Type.String(), Type.String())),
+    timeout_ms: Count(1),
+    batch_events: Count(1),
+    batch_bytes: Count(1),
   },
   closed,
 );
@@ -21,7 +69,9 @@ const Sink = Type.Object(
     source: Text,
     branch: Type.Optional(Text),
     start: Type.Optional(Text),
-    on_gap: Type.Optional(Type.Enum(["fail", "coalesce"])),
+    on_gap: Type.Optional(Type.Enum(["fail", "coalesce", "snapshot"])),
+    oversized: Type.Optional(Type.Enum(["fail", "reference"])),
+    max_event_bytes: Count(1),
     keep_copy: Type.Optional(Text),
     exclude: Type.Optional(Type.Array(Text)),
     vectors: Type.Optional(Type.Enum(["full", "digest"])),
@@ -31,7 +81,10 @@ const Sink = Type.Object(
     kind: Type.Optional(Type.Array(Type.Enum(["node", "edge"]))),
     type: Type.Optional(Type.Array(Text)),
     op: Type.Optional(Type.Array(Type.Enum(["insert", "update", "delete"]))),
-    kafka: Kafka,
+    kafka: Type.Optional(Kafka),
+    redis: Type.Optional(Type.Object({ url: Text, stream: Type.Optional(Text), max_length: Count(1) }, closed)),
+    webhook: Type.Optional(Webhook),
+    file: Type.Optional(Type.Object({ path: Text }, closed)),
   },
   closed,
 );
@@ -60,11 +113,15 @@ export const ConfigShape = Type.Object(
           tokens_file: Type.Optional(Text),
           policy: Type.Optional(Text),
           unauthenticated: Type.Optional(Type.Boolean()),
+          max_streams: Count(1),
         },
         closed,
       ),
     ),
     state: Type.Optional(Text),
+    coordination: Type.Optional(
+      Type.Object({ redis: Text, prefix: Type.Optional(Text), lease_ms: Count(1000, 600_000) }, closed),
+    ),
     sinks: Type.Optional(Type.Record(Type.String(), Sink)),
   },
   closed,
@@ -72,4 +129,5 @@ export const ConfigShape = Type.Object(
 
 export type Config = Static<typeof ConfigShape>;
 export type SinkConfig = Static<typeof Sink>;
+export type KafkaConfig = Static<typeof Kafka>;
 export type SourceConfig = Static<typeof Source>;

@@ -1,11 +1,13 @@
 import { dirname, resolve } from "node:path";
 import { quote } from "../../feed/errors.js";
 import { GRAPH_ID } from "../client/protocol.js";
+import { checkSinks } from "./check-sinks.js";
 import { type Config, ConfigShape } from "./config-shape.js";
-import { inFile, readUserText } from "./user-files.js";
+import { isPem, PEM_KEYS } from "./tls-files.js";
+import { folderAt, inFile, readUserText } from "./user-files.js";
 import { YamlFile } from "./yaml-file.js";
 
-const SINK_NAME = /^[A-Za-z0-9_.-]{1,128}$/;
+const DEFAULT_STATE = "graphfeed-state";
 
 /** Paths in the answer are absolute. */
 export async function readConfig(path: string): Promise<Config> {
@@ -23,12 +25,16 @@ export async function readConfig(path: string): Promise<Config> {
       if (source.policy !== undefined) source.policy = located(source.policy);
       if (source.lancedb !== undefined) source.lancedb = located(source.lancedb);
     }
-    for (const sink of Object.values(config.sinks ?? {}))
+    for (const sink of Object.values(config.sinks ?? {})) {
       if (sink.keep_copy !== undefined) sink.keep_copy = located(sink.keep_copy);
+      if (sink.file !== undefined) sink.file.path = resolve(folderAt(located(sink.file.path), "a sink's file"));
+      const ssl = typeof sink.kafka?.ssl === "object" ? sink.kafka.ssl : {};
+      for (const key of PEM_KEYS) if (ssl[key] !== undefined && !isPem(ssl[key])) ssl[key] = located(ssl[key]);
+    }
     checkSinks(file, config);
     if (config.server?.tokens_file !== undefined) config.server.tokens_file = located(config.server.tokens_file);
     if (config.server?.policy !== undefined) config.server.policy = located(config.server.policy);
-    if (config.state !== undefined) config.state = located(config.state);
+    if (config.state !== undefined || config.sinks !== undefined) config.state = located(config.state ?? DEFAULT_STATE);
     return Promise.resolve(config);
   });
 }
@@ -46,32 +52,5 @@ function checkSources(file: YamlFile, { sources }: Config): void {
       throw file.error(["sources", id, other], `${other} is for a LanceDB table, and store names a graph`);
     if (source.store === undefined && (source.lancedb === undefined || source.table === undefined))
       throw file.error(["sources", id], "a source needs store, or lancedb and table");
-  }
-}
-
-function checkSinks(file: YamlFile, { sources, sinks = {} }: Config): void {
-  const ids = Object.keys(sources);
-  const outputs = new Map<string, string>();
-  const copies = new Map<string, string>();
-  for (const [name, { source, start = "snapshot", keep_copy, kafka }] of Object.entries(sinks)) {
-    const at = (...keys: string[]): string[] => ["sinks", name, ...keys];
-    if (!SINK_NAME.test(name))
-      throw file.error(at(), `a sink's name is 1 to 128 letters, digits, '.', '-' and '_', not ${quote(name)}`);
-    if (!ids.includes(source))
-      throw file.error(at("source"), `there is no source ${quote(source)}; there is ${ids.join(", ")}`);
-    if (!/^(snapshot|now|beginning|after:.+)$/.test(start)) {
-      throw file.error(at("start"), "start must be snapshot, now, beginning or after:<commit id>");
-    }
-    if (keep_copy !== undefined) {
-      if (sources[source]?.lancedb === undefined) throw file.error(at("keep_copy"), "keep_copy is for a LanceDB table");
-      const keeper = copies.get(keep_copy);
-      if (keeper !== undefined) throw file.error(at("keep_copy"), `the sink ${keeper} keeps its copy there too`);
-      copies.set(keep_copy, name);
-    }
-    const output = JSON.stringify([kafka.brokers.toSorted(), kafka.topic_prefix ?? name]);
-    const rival = outputs.get(output);
-    if (rival !== undefined)
-      throw file.error(at("kafka", "topic_prefix"), `the sink ${rival} has this topic_prefix too`);
-    outputs.set(output, name);
   }
 }

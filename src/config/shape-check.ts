@@ -14,6 +14,7 @@ const TYPE_NAMES: Readonly<Record<string, string>> = {
   array: "a list, such as [a, b]",
   string: "a string",
   integer: "a whole number",
+  number: "a number",
   boolean: "true or false",
 };
 
@@ -39,7 +40,13 @@ export function shapeCheck(schema: TSchema): (value: unknown) => Mismatch | unde
       case "enum":
         return { path, cause: `${subject} must be one of ${error.params.allowedValues.join(", ")}` };
       case "type":
-        return { path, cause: `${subject} must be ${TYPE_NAMES[String(error.params.type)] ?? "of another type"}` };
+        return {
+          path,
+          cause: `${subject} must be ${[error.params.type]
+            .flat()
+            .map((type) => TYPE_NAMES[type] ?? "of another type")
+            .join(", or ")}`,
+        };
       case "minLength":
       case "minItems":
         return { path, cause: `${subject} must not be empty` };

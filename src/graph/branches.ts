@@ -1,6 +1,5 @@
 import { compareIds } from "../../feed/changes/order.js";
-import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
-import { noSuchCommit } from "../../feed/paging/history.js";
+import { badRequest, GraphfeedError, noSuchCommit, quote } from "../../feed/errors.js";
 import { MAIN } from "../../feed/wire.js";
 import type { CreateBranchRequest } from "../client/api.js";
 import { GraphSource } from "./graph-source.js";

@@ -5,6 +5,7 @@ import {
   type Commit,
   type Head,
   type Interval,
+  type Meter,
   type Row,
   type Source,
   Unretained,
@@ -16,7 +17,13 @@ import { changesAlongPath } from "./store/state-path.js";
 
 /** A graph as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
 export class GraphSource implements Source {
+  meter?: Meter;
+
   constructor(private readonly store: GraphStore) {}
+
+  watch(branch: string, wake: () => void): () => void {
+    return this.store.branches.watch(branch, wake);
+  }
 
   async head(branch: string): Promise<Omit<Head, "commit"> & { commit: GraphCommit }> {
     const slot = await this.store.branches.head(branch);
@@ -58,7 +65,10 @@ export class GraphSource implements Source {
         from.pins.find((pin) => pin === interval.from),
         commit.pins.find((pin) => pin === interval.to),
       ];
-      return earlier && later && changesAlongPath(this.store, earlier, later, floor);
+      if (earlier === undefined || later === undefined) return undefined;
+      const along = await changesAlongPath(this.store, earlier, later, floor);
+      if (along === undefined) this.meter?.fellBack();
+      return along;
     }
     return (await this.store.segments.open(type, change.segment)).changes(floor, afterFields(type), beforeFields(type));
   }

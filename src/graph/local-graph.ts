@@ -1,9 +1,8 @@
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
 import { compareIds } from "../../feed/changes/order.js";
-import { badRequest } from "../../feed/errors.js";
+import { badRequest, noSuchCommit } from "../../feed/errors.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
-import { noSuchCommit } from "../../feed/paging/history.js";
 import { type CommitInfo, commitInfo, MAIN } from "../../feed/wire.js";
 import type {
   BranchCreated,
@@ -34,8 +33,8 @@ import type { GraphStore } from "./store/graph-store.js";
 import { lineRecords, spreadRecords } from "./write/json-records.js";
 import { load } from "./write/load.js";
 
-export function objectsAt(uri: string): ObjectStore {
-  return new LocalStore(folderAt(uri, "a graph"));
+export function objectsAt(uri: string, what = "a graph"): ObjectStore {
+  return new LocalStore(folderAt(uri, what));
 }
 
 export class LocalGraph extends SourceApi<GraphSource> {
@@ -55,19 +54,24 @@ export class LocalGraph extends SourceApi<GraphSource> {
   private constructor(
     uri: string,
     private readonly store: GraphStore,
+    source = new GraphSource(store),
     caller?: Caller,
   ) {
-    super(new GraphSource(store), uri, {}, caller);
+    super(source, uri, {}, caller);
   }
 
   for(caller: Caller): LocalGraph {
-    return new LocalGraph(this.uri, this.store, caller);
+    return new LocalGraph(this.uri, this.store, this.source, caller);
   }
 
   /** The same graph, with writes recorded under an actor's name. */
   as(actor: string | undefined): LocalGraph {
     requireActor(actor);
     return this.for(owner(actor));
+  }
+
+  override onCommit(listener: (branch: string) => void): void {
+    this.store.branches.listeners.add(listener);
   }
 
   override async load(jsonl: Bytes, request: LoadRequest): Promise<Loaded> {

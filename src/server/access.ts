@@ -3,10 +3,11 @@ import { hash, timingSafeEqual } from "node:crypto";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { type Json, JsonSyntaxError, readJson } from "../../feed/values/json-reader.js";
 import { BEARER_TOKEN } from "../client/protocol.js";
+import type { Config } from "../config/config-shape.js";
 import { setting } from "../config/environment.js";
 import { readUserText } from "../config/user-files.js";
 import type { Action, Caller } from "../policy/caller.js";
-import type { Policy } from "../policy/policy.js";
+import { Policy } from "../policy/policy.js";
 
 /** By source id. The server's own policy is under the empty id. */
 export type Policies = ReadonlyMap<string, Policy>;
@@ -51,6 +52,14 @@ export class Access {
   private byDefault(action: Action): boolean {
     return action === "read" || (this.open && action !== "graph_list");
   }
+}
+
+/** `unauthenticated` is the command line's, which wins over the configuration's. */
+export async function accessOf({ sources, server = {} }: Config, unauthenticated?: boolean): Promise<Access> {
+  const policies = new Map<string, Policy>();
+  for (const [id, { policy }] of [...Object.entries(sources), ["", server] as const])
+    if (policy !== undefined) policies.set(id, await Policy.read(policy, id === "" ? "server" : "source"));
+  return readAccess(server.tokens_file, unauthenticated ?? server.unauthenticated ?? false, policies);
 }
 
 /** Tokens win over `unauthenticated`, and with neither the server does not start. */

@@ -3,16 +3,20 @@ import { Type } from "typebox";
 import { MAIN } from "../../feed/wire.js";
 import { API_VERSION } from "../client/protocol.js";
 import { LocalGraph } from "../graph/local-graph.js";
+import type { ConfiguredSink } from "../worker/configured-sink.js";
 import type { Access } from "./access.js";
 import { Gate, type Graphs } from "./gate.js";
 import { type App, baseApp, listen, type Listening } from "./http-server.js";
 import { branchRoutes } from "./routes/branches.js";
 import { changeRoutes } from "./routes/changes.js";
 import { contentRoutes } from "./routes/contents.js";
+import { feedRoutes } from "./routes/feed.js";
 import { loadRoutes } from "./routes/loads.js";
 import { operationRoutes } from "./routes/operations.js";
 import { queryRoutes } from "./routes/queries.js";
+import { sinkRoutes } from "./routes/sinks.js";
 import { answers } from "./shapes.js";
+import { type StreamLimits, Streams } from "./streams.js";
 import type { Telemetry } from "./telemetry.js";
 import { parseBody } from "./validation.js";
 
@@ -21,9 +25,12 @@ export interface ServerOptions {
   readonly access: Access;
   readonly telemetry: Telemetry;
   readonly bind: string;
+  readonly sinks?: readonly ConfiguredSink[];
+  readonly limits?: Partial<StreamLimits>;
 }
 
-export async function startServer({ graphs, access, telemetry, bind }: ServerOptions): Promise<Listening> {
+export async function startServer(options: ServerOptions): Promise<Listening> {
+  const { graphs, access, telemetry, bind, sinks = [], limits } = options;
   const app = baseApp(telemetry);
   await app.register(swagger, {
     openapi: {
@@ -51,10 +58,17 @@ export async function startServer({ graphs, access, telemetry, bind }: ServerOpt
   app.get("/openapi.json", { schema: { summary: "This document", security: [] } }, () => app.swagger());
 
   const gate = new Gate(access, graphs);
+  const streams = new Streams(telemetry.metrics, limits);
+  app.addHook("preClose", (done) => {
+    streams.close();
+    done();
+  });
   graphListRoutes(app, gate, graphs);
   await app.register(
     (scope: App, _options, done) => {
       for (const routes of [branchRoutes, changeRoutes, contentRoutes, loadRoutes, queryRoutes]) routes(scope, gate);
+      feedRoutes(scope, gate, streams);
+      sinkRoutes(scope, gate, sinks);
       done();
     },
     { prefix: "/graphs/:graph_id" },

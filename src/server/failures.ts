@@ -65,7 +65,7 @@ export function answerMalformedHttp(cause: Error & { code: string }, socket: Soc
   );
 }
 
-function asGraphfeedError(error: unknown, request: FastifyRequest): GraphfeedError {
+export function asGraphfeedError(error: unknown, request: FastifyRequest): GraphfeedError {
   if (error instanceof GraphfeedError) return error;
   const status = error instanceof Error && "statusCode" in error ? Number(error.statusCode) : 500;
   if (status === 413) {

@@ -32,6 +32,8 @@ export interface Listening {
 }
 
 const DRAIN_MS = 25_000;
+/** After a restart every stream connects at once. */
+const BACKLOG = 4096;
 const REQUEST_TIMEOUT_MS = 300_000;
 
 /** Requests are logged by `observe`. Turning Fastify's own lines off would also hide why a stream was cut. */
@@ -94,8 +96,10 @@ function observe(app: App, metrics: Registry): void {
       const route = request.routeOptions.url;
       const { method } = request;
       const status = reply.raw.writableEnded || reply.statusCode >= 400 ? reply.statusCode : "cut_off";
+      // Time spent waiting for a commit is no latency, so it gets a series of its own.
+      const waits = route?.endsWith("/changes") === true && /[?&]wait=/.test(request.url) ? "?wait" : "";
       latency.observe(
-        route === undefined ? { method: "other", route: "other", status } : { method, route, status },
+        route === undefined ? { method: "other", route: "other", status } : { method, route: route + waits, status },
         ms / 1000,
       );
       // The query is left out: people put tokens there by mistake.
@@ -113,7 +117,7 @@ export async function listen(app: App, bind: string): Promise<Listening> {
     throw badRequest(`an address to bind is host:port, such as 127.0.0.1:8080, not ${quote(bind)}`);
   await app.ready();
   const url = await app
-    .listen({ host, port: Number(port), listenTextResolver: (address) => `listening on ${address}` })
+    .listen({ host, port: Number(port), backlog: BACKLOG, listenTextResolver: (address) => `listening on ${address}` })
     .catch((error: unknown) => {
       throw badRequest(`cannot listen on ${bind} (${messageOf(error)}); choose another address with --bind`);
     });

@@ -96,6 +96,21 @@ const Change = Type.Object({
 });
 
 const Step = Type.Object({ kind: Text, type_kind: Kind }, { additionalProperties: true });
+const Fields = Type.Array(
+  Type.Object({
+    name: Text,
+    type: Type.Object({ kind: Text }, { additionalProperties: true }),
+    required: Optional(Type.Boolean()),
+  }),
+);
+const ImageTypes = Type.Object({
+  kind: Kind,
+  id: Text,
+  name: Text,
+  key: Optional(Type.Array(Text)),
+  before: Fields,
+  after: Fields,
+});
 const body = { schema: Optional(Type.Array(Step)), changes: Type.Array(Change) };
 const block = { cause: Cause, ...body };
 
@@ -126,7 +141,7 @@ export const Diff = written(
 
 export const Feed = written(
   Type.Object({
-    blocks: Type.Array(Type.Object(block)),
+    blocks: Type.Array(Type.Object({ ...block, cursor: Optional(Text), types: Optional(Type.Array(ImageTypes)) })),
     next_page_token: Optional(Text),
     cursor: Optional(Text),
     caught_up: Optional(Type.Boolean()),

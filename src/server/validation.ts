@@ -37,6 +37,7 @@ function typedQuery(schema: TSchema, query: unknown): unknown {
       if (Type.IsArray(parameter)) return [name, [value].flat()];
       if (typeof value !== "string") throw badRequest(`the parameter ${quote(name)} may be given once`);
       if (Type.IsBoolean(parameter) && ["true", "false"].includes(value)) return [name, value === "true"];
+      if (Type.IsNumber(parameter) && /^-?\d{1,30}(\.\d{1,30})?$/.test(value)) return [name, Number(value)];
       return [name, Type.IsInteger(parameter) && /^-?\d{1,30}$/.test(value) ? Number(value) : value];
     }),
   );

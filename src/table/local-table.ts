@@ -26,7 +26,6 @@ export interface TableOptions {
 export interface TableUse {
   /** Where one reader of one branch keeps its copy. */
   readonly copy?: { readonly folder: string; readonly branch: string | undefined; readonly reader: string } | undefined;
-  readonly onFallback?: (() => void) | undefined;
 }
 
 /** A LanceDB table as a read-only graph with one node type. */
@@ -48,14 +47,14 @@ export class LocalTable extends SourceApi<TableSource> {
     };
     const { root, name } = findTable(database, table);
     const place = { root, name, key, copy: undefined };
-    const source = new TableSource(place, policy, use.onFallback);
+    const source = new TableSource(place, policy);
     if (use.copy === undefined) return new LocalTable(source, root, { schema_changes: "emit" });
 
     const { folder, branch = MAIN, reader } = use.copy;
     // A mistyped branch or key must not claim the folder.
     (await source.head(branch)).key?.();
     const copy = await KeptCopy.open(folder, { table: name, branch, reader }, root);
-    return new LocalTable(new TableSource({ ...place, copy }, policy, use.onFallback), root, {
+    return new LocalTable(new TableSource({ ...place, copy }, policy), root, {
       schema_changes: "emit",
       on_gap: "coalesce",
     });

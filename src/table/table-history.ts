@@ -181,11 +181,17 @@ export class TableHistory {
     return lineage;
   }
 
+  versionsFolder(branch: string): string {
+    return join(this.folderOf(branch), "_versions");
+  }
+
+  private folderOf(branch: string): string {
+    return branch === MAIN ? this.place.root : join(this.place.root, "tree", branch);
+  }
+
   private handles(branch: string): TableHandles {
-    const { root } = this.place;
     const handles =
-      this.branches.get(branch) ??
-      new TableHandles(root, branch, new TableFolder(branch === MAIN ? root : join(root, "tree", branch)));
+      this.branches.get(branch) ?? new TableHandles(this.place.root, branch, new TableFolder(this.folderOf(branch)));
     this.branches.set(branch, handles);
     return handles;
   }

@@ -1,4 +1,5 @@
 import { Malformed } from "../../connectors/lance/format/malformed.js";
+import { watchFolder } from "../../connectors/objects/watch-folder.js";
 import { mapBatches } from "../../feed/changes/merge.js";
 import type { SortSpace } from "../../feed/changes/sorter.js";
 import { GraphfeedError, hasCode } from "../../feed/errors.js";
@@ -9,6 +10,7 @@ import {
   type Head,
   type Interval,
   type Kinship,
+  type Meter,
   type Property,
   type Row,
   type Source,
@@ -27,14 +29,13 @@ const NOTHING_HIDDEN: ReadonlySet<Property> = new Set();
 
 /** Someone else's table as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
 export class TableSource implements Source {
+  meter?: Meter;
   private readonly history: TableHistory;
   private readonly results = new Results();
 
-  /** `onFallback` is called when two versions have to be compared in full. */
   constructor(
     private readonly place: TablePlace,
     private readonly policy: KeyPolicy,
-    private readonly onFallback?: () => void,
   ) {
     this.history = new TableHistory(place);
   }
@@ -46,6 +47,10 @@ export class TableSource implements Source {
       const source = `lance table ${this.place.name}`;
       return { source, branch, life, key: () => JSON.stringify(this.keyNames(pin)), commit };
     });
+  }
+
+  watch(branch: string, wake: () => void): () => void {
+    return watchFolder(this.history.versionsFolder(branch), wake);
   }
 
   branches(): Promise<string[]> {
@@ -125,7 +130,7 @@ export class TableSource implements Source {
         if (!between && !(error instanceof Malformed) && !hasCode(error, "internal")) throw error;
       }
     }
-    this.onFallback?.();
+    this.meter?.fellBack();
     return undefined;
   }
 

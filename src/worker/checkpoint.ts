@@ -44,6 +44,6 @@ export function readCheckpoint(text: string): Checkpoint {
 function damaged(): GraphfeedError {
   return new GraphfeedError(
     "conflict",
-    "the checkpoint is damaged. Restore the last good one, or start the sink afresh on a new output",
+    "the checkpoint is damaged. Restore the last good one, or choose a position with graphfeed sink reset",
   );
 }

@@ -5,15 +5,14 @@ import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
 import { type FeedScope, poll } from "../../feed/paging/poll.js";
 import { cursorAt, holdCommit, startPosition } from "../../feed/paging/position.js";
 import { snapshotPage } from "../../feed/paging/snapshot.js";
-import type { Message } from "../../feed/sink.js";
-import type { Source } from "../../feed/source.js";
+import { type Message, referenceTo } from "../../feed/sink.js";
+import type { Head, Source } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
 import { newId } from "../graph/store/new-id.js";
 import type { Checkpoint } from "./checkpoint.js";
-import { addCounts, changeMessages, commitMarker, snapshotMarker, snapshotMessages } from "./events.js";
+import { addCounts, commitMarker, type Envelope, nativeEnvelope, snapshotMarker } from "./events.js";
 
-/** A commit with more event text than this is split between deliveries. */
-const SPLIT_BYTES = 16 << 20;
+const EVENTS = nativeEnvelope(false);
 
 export interface Delivery {
   readonly messages: readonly Message[];
@@ -25,7 +24,13 @@ export interface Subscription {
   readonly scope: FeedScope;
   /** `snapshot`, or a feed's `start`. It counts only on the first run. */
   readonly start: string;
-  readonly splitBytes?: number;
+  /** Events, by default. */
+  readonly envelope?: Envelope;
+  /** A commit with more event text than this is split between deliveries. */
+  readonly splitBytes?: number | undefined;
+  readonly maxEventBytes?: number | undefined;
+  readonly snapshotsOnGap?: boolean;
+  readonly keepsCopy?: boolean;
 }
 
 export async function firstCheckpoint({ source, scope, start }: Subscription): Promise<Checkpoint> {
@@ -37,25 +42,32 @@ export async function firstCheckpoint({ source, scope, start }: Subscription): P
   return { phase: "stream", cursor: cursorAt(head, filter, position) };
 }
 
-/** From a checkpoint up to the head as it is now. With `singly`, no delivery holds more than one commit. */
+/** From a checkpoint up to the head as it is now, which it answers. With `singly`, no delivery holds more than one commit. */
 export async function* deliveries(
   subscription: Subscription,
   checkpoint: Checkpoint,
   singly = false,
-): AsyncGenerator<Delivery> {
-  const { source, scope, splitBytes = SPLIT_BYTES } = subscription;
+): AsyncGenerator<Delivery, Head> {
+  const { source, scope, envelope = EVENTS, splitBytes = Infinity } = subscription;
   const from = checkpoint.phase === "snapshot" ? yield* snapshotDeliveries(subscription, checkpoint) : checkpoint;
   const filter = new Filter(scope);
-  const until = (await source.head(scope.branch ?? MAIN)).commit.id;
+  const goal = await source.head(scope.branch ?? MAIN);
+  const until = goal.commit.id;
   let position = from.phase === "stream" ? { cursor: from.cursor } : { page_token: from.page_token };
   let counts: readonly TypeCounts[] = from.phase === "commit" ? from.counts : [];
   let held: Message[] = [];
 
   for (;;) {
-    const { head, blocks, end } = await poll(source, { ...scope, ...position, until, limit: MAX_LIMIT });
+    const { head, blocks, end } = await poll(source, {
+      ...scope,
+      ...position,
+      until,
+      limit: MAX_LIMIT,
+      types: envelope.needsTypes,
+    });
     const whole = "cursor" in end ? blocks.length : blocks.length - 1;
     for (const [index, block] of blocks.entries()) {
-      for (const message of changeMessages(block, index < whole)) held.push(message);
+      for (const message of fitted(subscription, envelope.changes(block, counts, index < whole))) held.push(message);
       counts = addCounts(counts, block.changes);
       if (index === whole) break;
       held.push(commitMarker(block, counts));
@@ -68,7 +80,7 @@ export async function* deliveries(
 
     if ("cursor" in end) {
       // A poll that was resumed inside a commit is caught up only with the head that it first saw.
-      if (end.caught_up && ("cursor" in position || blocks.at(-1)?.commit.id === until)) return;
+      if (end.caught_up && ("cursor" in position || blocks.at(-1)?.commit.id === until)) return goal;
       position = { cursor: end.cursor };
       continue;
     }
@@ -80,14 +92,16 @@ export async function* deliveries(
 }
 
 async function* snapshotDeliveries(
-  { source, scope }: Subscription,
+  subscription: Subscription,
   checkpoint: Checkpoint & { phase: "snapshot" },
 ): AsyncGenerator<Delivery, Checkpoint & { phase: "stream" }> {
+  const { source, scope, envelope = EVENTS } = subscription;
   const { snapshot } = checkpoint;
   let { page_token, counts = [] } = checkpoint;
   for (;;) {
-    const { commit, rows, end } = await snapshotPage(source, { ...scope, page_token, limit: MAX_LIMIT });
-    const messages: Message[] = snapshotMessages(commit, rows, snapshot);
+    const page = await snapshotPage(source, { ...scope, page_token, limit: MAX_LIMIT, types: envelope.needsTypes });
+    const { commit, changes: rows, end } = page;
+    const messages = fitted(subscription, envelope.rows(page, counts, snapshot));
     if (page_token === undefined) messages.unshift(snapshotMarker(commit, snapshot));
     counts = addCounts(counts, rows);
     if ("cursor" in end) {
@@ -98,4 +112,14 @@ async function* snapshotDeliveries(
     page_token = end.next_page_token;
     yield { messages, checkpoint: { phase: "snapshot", snapshot, page_token, counts } };
   }
+}
+
+function fitted({ maxEventBytes: most }: Subscription, messages: Message[]): Message[] {
+  if (most === undefined) return messages;
+  const limit = { bytes: most, setting: "max_event_bytes", refusal: `max_event_bytes is ${most}. Raise that` };
+  const fit = (message: Message): Message => {
+    const bytes = Buffer.byteLength(message.json);
+    return bytes <= most || message.about !== "entity" ? message : fit(referenceTo(message, bytes, limit));
+  };
+  return messages.map(fit);
 }

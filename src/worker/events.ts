@@ -2,26 +2,50 @@
 import { count, type TypeCounts } from "../../feed/changes/counts.js";
 import type { PackedChange } from "../../feed/paging/page-packer.js";
 import type { PolledBlock } from "../../feed/paging/poll.js";
-import type { EntityMessage, MarkerMessage } from "../../feed/sink.js";
+import type { SnapshotPage } from "../../feed/paging/snapshot.js";
+import type { EntityMessage, MarkerMessage, Message } from "../../feed/sink.js";
 import type { Commit } from "../../feed/source.js";
-import { causeOf, eventWriter } from "../../feed/wire.js";
+import { causeOf, eventWriter, schemaEvent } from "../../feed/wire.js";
+
+/** How changes become messages. `earlier` counts what has been sent of the same commit or snapshot. */
+export interface Envelope {
+  readonly needsTypes?: boolean;
+  readonly heartbeat?: { readonly everyMs: number; message(): MarkerMessage } | undefined;
+  changes(block: PolledBlock, earlier: readonly TypeCounts[], endsCommit: boolean): Message[];
+  rows(page: SnapshotPage, earlier: readonly TypeCounts[], snapshot: string): Message[];
+}
+
+/** Events. With `truncates`, one that is too large may go without its images. */
+export function nativeEnvelope(truncates: boolean): Envelope {
+  const messages = (
+    changes: readonly PackedChange[],
+    event: ReturnType<typeof eventWriter>,
+    ends: boolean,
+  ): Message[] =>
+    changes.map((change, index) => {
+      const last = ends && index === changes.length - 1;
+      return entityMessage(
+        change,
+        event(change.json, last),
+        truncates ? () => event(withoutImages(change), last) : undefined,
+      );
+    });
+  return {
+    changes: ({ cause, changes, steps, continues }, _earlier, endsCommit) => {
+      const events = messages(changes, eventWriter(cause), endsCommit);
+      return steps.length === 0 || continues
+        ? events
+        : [{ about: "schema", json: schemaEvent(cause, steps) }, ...events];
+    },
+    rows: ({ commit, changes }, _earlier, snapshot) =>
+      messages(changes, eventWriter(causeOf(commit), { snapshot }), false),
+  };
+}
 
 export function addCounts(earlier: readonly TypeCounts[], changes: readonly PackedChange[]): TypeCounts[] {
   const counts = earlier.map((entry) => ({ ...entry }));
   for (const { type, op } of changes) count(counts, type, op);
   return counts;
-}
-
-export function changeMessages({ cause, changes }: PolledBlock, endsCommit: boolean): EntityMessage[] {
-  const event = eventWriter(cause);
-  return changes.map((change, index) =>
-    entityMessage(change, event(change.json, endsCommit && index === changes.length - 1)),
-  );
-}
-
-export function snapshotMessages(commit: Commit, rows: readonly PackedChange[], snapshot: string): EntityMessage[] {
-  const event = eventWriter(causeOf(commit), { snapshot });
-  return rows.map((row) => entityMessage(row, event(row.json, false)));
 }
 
 export function commitMarker({ cause, steps }: PolledBlock, counts: readonly TypeCounts[]): MarkerMessage {
@@ -34,6 +58,10 @@ export function snapshotMarker(commit: Commit, snapshot: string, counts?: readon
   return { about: "snapshot", json: JSON.stringify({ op, snapshot, cause: causeOf(commit), counts }) };
 }
 
-function entityMessage({ type, id, op }: PackedChange, json: string): EntityMessage {
-  return { about: "entity", kind: type.kind, typeName: type.name, id, op, json };
+export function entityMessage({ type, id, op }: PackedChange, json: string, reference?: () => string): EntityMessage {
+  return { about: "entity", kind: type.kind, typeName: type.name, id, op, json, reference };
+}
+
+function withoutImages({ type, id, op }: PackedChange): string {
+  return JSON.stringify({ kind: type.kind, type: { id: type.id, name: type.name }, id, op, truncated: true });
 }

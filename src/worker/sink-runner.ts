@@ -1,15 +1,18 @@
 import type { Logger } from "pino";
 import { isTransient } from "../../connectors/objects/transient.js";
-import { hasCode, messageOf } from "../../feed/errors.js";
+import { GraphfeedError, hasCode, messageOf } from "../../feed/errors.js";
 import { releaseBefore } from "../../feed/paging/position.js";
-import type { Sink } from "../../feed/sink.js";
-import { readCheckpoint, writeCheckpoint } from "./checkpoint.js";
+import { Occupied, RetryLater, type Sink, TakenOver } from "../../feed/sink.js";
+import type { Head } from "../../feed/source.js";
+import { backoffMs, within } from "../client/backoff.js";
+import { LiveFeed } from "../push/live-feed.js";
+import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { deliveries, type Delivery, firstCheckpoint, type Subscription } from "./deliveries.js";
 
-const IDLE_MS = 100;
-const FIRST_RETRY_MS = 200;
-const LONGEST_RETRY_MS = 30_000;
-const ATTEMPTS_WHEN_ONCE = 5;
+export const ATTEMPTS_WHEN_ONCE = 5;
+const VERIFY_MS = 1000;
+/** How long a stop waits for the delivery in flight. Cutting one off is as safe as a crash. */
+const DRAIN_MS = 10_000;
 
 export interface SinkRun {
   readonly subscribe: () => Promise<Subscription>;
@@ -19,70 +22,171 @@ export interface SinkRun {
   readonly stop: AbortSignal;
   /** Ends early, without an error, when `stop` is signalled. */
   readonly pause: (milliseconds: number) => Promise<void>;
+  /** Where a lease decides who works: whether this process still has it. It signals `stop` when it answers no. */
+  readonly holdsLease?: (() => Promise<boolean>) | undefined;
   readonly log: Logger;
+  readonly onOpened?: (checkpoint: Checkpoint) => void;
   readonly onDelivered: (delivery: Delivery) => void;
-  readonly onRetry: () => void;
+  readonly onCaughtUp?: () => void;
+  readonly onRetry: (error: unknown) => void;
+}
+
+/** Unwinds a run that has been told to stop. */
+class Stopped extends Error {}
+
+export function mayPass(error: unknown): boolean {
+  return hasCode(error, "service_unavailable") || isTransient(error);
 }
 
 /** Feeds one sink. It is the one owner of retries: each starts over from the checkpoint that the sink itself holds. */
 export class SinkRunner {
   private failures = 0;
   private singly = false;
+  private checkpoint: Checkpoint | undefined;
+  private inFlight: Promise<unknown> = Promise.resolve();
+  private nextHeartbeat = 0;
+  /** The commit of the gap that the last new snapshot was meant to pass, and whether that is still to be begun. */
+  private gap: { readonly commit: string | undefined; due: boolean } | undefined;
 
   constructor(private readonly run: SinkRun) {}
 
   /** Rejects with the error that stops the sink. */
   async feed(): Promise<void> {
-    const { subscribe, connect, stop } = this.run;
+    const { subscribe, connect, stop, pause } = this.run;
     let subscription: Subscription | undefined;
     while (!stop.aborted) {
       const sink = connect();
+      let wait: number;
       try {
         subscription ??= await subscribe();
-        await this.deliverAll(subscription, sink);
+        await within(this.deliverAll(subscription, sink), Infinity, stop);
+        await within(this.inFlight, DRAIN_MS);
         return;
       } catch (error) {
-        await this.recover(error, subscription?.scope.on_gap === "coalesce");
+        if (error instanceof Stopped) return;
+        wait = this.recover(error, subscription);
       } finally {
         await sink.close();
       }
+      if (wait > 0) await pause(wait);
     }
   }
 
   private async deliverAll(subscription: Subscription, sink: Sink): Promise<void> {
-    const { once, stop, pause, onDelivered } = this.run;
-    const stored = await sink.open();
-    let checkpoint = stored === undefined ? await firstCheckpoint(subscription) : readCheckpoint(stored);
-    // Stored before any output, so that `now` keeps its meaning and output never exists without a checkpoint.
-    if (stored === undefined) await sink.deliver([], writeCheckpoint(checkpoint));
-    do {
-      for await (const delivery of deliveries(subscription, checkpoint, this.singly)) {
-        await sink.deliver(delivery.messages, writeCheckpoint(delivery.checkpoint));
-        checkpoint = delivery.checkpoint;
-        if (checkpoint.phase === "stream") await releaseBefore(subscription.source, checkpoint.cursor);
-        this.failures = 0;
-        onDelivered(delivery);
+    const { heads } = LiveFeed.of(subscription.source);
+    const { once, stop, onCaughtUp } = this.run;
+    let checkpoint = await this.open(subscription, sink);
+    for (;;) {
+      let head: Head;
+      [checkpoint, head] = await this.catchUp(subscription, sink, checkpoint);
+      this.failures = 0;
+      onCaughtUp?.();
+      const beats = subscription.envelope?.heartbeat !== undefined;
+      for (let moved = false; !moved;) {
+        if (beats && performance.now() >= this.nextHeartbeat)
+          await this.send(subscription, sink, { messages: [], checkpoint });
+        if (once) return;
+        moved = await heads.moved(
+          head,
+          Math.min(VERIFY_MS, beats ? this.nextHeartbeat - performance.now() : Infinity),
+          stop,
+        );
         if (stop.aborted) return;
+        if (!moved) await sink.verify?.();
       }
-      if (once) return;
-      await pause(IDLE_MS);
-    } while (!stop.aborted);
+    }
   }
 
-  private async recover(error: unknown, coalesces: boolean): Promise<void> {
-    const { once, pause, log, onRetry } = this.run;
+  private async open(subscription: Subscription, sink: Sink): Promise<Checkpoint> {
+    await this.requireRight();
+    const stored = await sink.open();
+    if (stored === undefined && this.checkpoint !== undefined && subscription.start === "now") {
+      throw new GraphfeedError(
+        "conflict",
+        "the sink has lost its checkpoint along with its output, and to start at now again would skip commits. Choose a position with graphfeed sink reset",
+      );
+    }
+    const { gap } = this;
+    const start = gap?.due === true ? "snapshot" : stored === undefined ? subscription.start : undefined;
+    const checkpoint =
+      start === undefined ? readCheckpoint(stored ?? "") : await firstCheckpoint({ ...subscription, start });
+    // Stored before any output, so that `now` keeps its meaning and output never exists without a checkpoint.
+    if (start !== undefined) await this.write(sink, { messages: [], checkpoint });
+    if (gap !== undefined) gap.due = false;
+    this.run.onOpened?.((this.checkpoint = checkpoint));
+    return checkpoint;
+  }
+
+  /** At most one delivery is made ahead of the one being sent, which is all the back-pressure that it takes. */
+  private async catchUp(subscription: Subscription, sink: Sink, from: Checkpoint): Promise<[Checkpoint, Head]> {
+    const queue = deliveries({ splitBytes: sink.splitBytes, ...subscription }, from, this.singly);
+    let checkpoint = from;
+    let next = await queue.next();
+    while (next.done !== true) {
+      const sent = this.send(subscription, sink, next.value);
+      // A kept copy takes one step at a time.
+      const ahead = subscription.keepsCopy === true ? undefined : queue.next();
+      ahead?.catch(() => undefined);
+      await sent;
+      checkpoint = next.value.checkpoint;
+      next = await (ahead ?? queue.next());
+    }
+    return [checkpoint, next.value];
+  }
+
+  private async send(
+    { source, envelope }: Subscription,
+    sink: Sink,
+    { messages, checkpoint }: Delivery,
+  ): Promise<void> {
+    const heartbeat = performance.now() >= this.nextHeartbeat ? envelope?.heartbeat : undefined;
+    if (heartbeat !== undefined) this.nextHeartbeat = performance.now() + heartbeat.everyMs;
+    const delivery = { messages: heartbeat === undefined ? messages : [...messages, heartbeat.message()], checkpoint };
+    await this.write(sink, delivery, async () => {
+      this.failures = 0;
+      this.run.onDelivered(delivery);
+      if (checkpoint.phase === "stream") await releaseBefore(source, checkpoint.cursor);
+    });
+  }
+
+  private async write(sink: Sink, { messages, checkpoint }: Delivery, then?: () => Promise<void>): Promise<void> {
+    // Also the first write after `open`: a process that stalled before its fence has by now fenced its successor.
+    await this.requireRight();
+    const written = sink.deliver(messages, writeCheckpoint(checkpoint)).then(then);
+    this.inFlight = written.catch(() => undefined);
+    await written;
+  }
+
+  private async requireRight(): Promise<void> {
+    const { holdsLease, stop } = this.run;
+    if ((holdsLease !== undefined && !(await holdsLease())) || stop.aborted) throw new Stopped();
+  }
+
+  /** Answers how long to wait before the next attempt, or throws if there is to be none. */
+  private recover(error: unknown, subscription: Subscription | undefined): number {
+    const { once, holdsLease, log, onRetry } = this.run;
     // The commits before the one with the oversized record can still be delivered.
     if (hasCode(error, "payload_too_large") && !this.singly) {
       this.singly = true;
-      return;
+      return 0;
     }
-    // Cleanup may have overtaken a commit that was being read. From the checkpoint, coalescing passes over it.
-    if (coalesces && hasCode(error, "change_feed_gap") && ++this.failures < ATTEMPTS_WHEN_ONCE) return;
-    const passing = hasCode(error, "service_unavailable") || isTransient(error);
+    if (hasCode(error, "change_feed_gap")) {
+      const commit = error.details.change_feed_gap?.first_unreadable_commit_id;
+      // The same commit twice is a head that cannot be read, and no snapshot will get past that.
+      if (subscription?.snapshotsOnGap === true && (this.gap === undefined || this.gap.commit !== commit)) {
+        this.gap = { commit, due: true };
+        log.warn({ commit }, "a commit can no longer be read, so a new snapshot follows");
+        return 0;
+      }
+      // Cleanup may have overtaken a commit that was being read. From the checkpoint, coalescing passes over it.
+      if (subscription?.scope.on_gap === "coalesce" && ++this.failures < ATTEMPTS_WHEN_ONCE) return 0;
+    }
+    const passing =
+      error instanceof TakenOver ? holdsLease !== undefined : mayPass(error) && !(error instanceof Occupied);
     if (!passing || (++this.failures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
-    const wait = Math.min(LONGEST_RETRY_MS, FIRST_RETRY_MS * 2 ** (this.failures - 1)) * (0.5 + Math.random() / 2);
+    const wait = Math.max(backoffMs(this.failures), error instanceof RetryLater ? error.milliseconds : 0);
     log.warn({ retry_in_ms: Math.round(wait) }, messageOf(error));
-    onRetry();
-    await pause(wait);
+    onRetry(error);
+    return wait;
   }
 }

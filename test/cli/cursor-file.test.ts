@@ -67,11 +67,11 @@ test("a cursor file that cannot be written is found before any output", async ()
   expect(await poll(shop.path, join(tempFolder(), "missing", "job.cursor"))).toMatchObject({ code: 1, stdout: "" });
 });
 
-test("a closed pipe leaves the cursor where it was, and fails the job", async () => {
+test("a closed pipe leaves the cursor where it was, and ends the job quietly", async () => {
   const file = cursorFile();
   const run = start(pollArgs(gap.path, file));
   run.child.stdout.once("data", () => run.child.stdout.destroy());
-  expect(await run.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("closed the output") });
+  expect(await run.ended).toMatchObject({ code: 0, stderr: "" });
   expect(existsSync(file)).toBe(false);
 });
 

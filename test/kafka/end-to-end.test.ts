@@ -2,7 +2,9 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { describeWithKafka, freeAddresses, readTopic, startKafka } from "../rig/kafka.js";
+import { readTopic, startKafka } from "../rig/kafka.js";
+import { describeWithKafka } from "../rig/needs.js";
+import { freeAddresses } from "../rig/ports.js";
 import { graphfeed, ROOT, serve, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put } from "../support/graphs.js";

@@ -7,7 +7,9 @@ import { BrokerConnection } from "../../connectors/kafka/broker-connection.js";
 import { NO_ANSWER, RequestFailure } from "../../connectors/kafka/failures.js";
 import { KafkaSink, type KafkaOptions } from "../../connectors/kafka/kafka-sink.js";
 import type { EntityMessage, MarkerMessage } from "../../feed/sink.js";
-import { describeWithKafka, freeAddresses, readTopic, startKafka, type RunningKafka } from "../rig/kafka.js";
+import { readTopic, startKafka, type RunningKafka } from "../rig/kafka.js";
+import { describeWithKafka } from "../rig/needs.js";
+import { freeAddresses } from "../rig/ports.js";
 
 const SOON = { timeout: 30_000, interval: 50 };
 
@@ -450,9 +452,9 @@ describeWithKafka("a Kafka sink", () => {
         this: BrokerConnection,
         ...request
       ) {
-        await send.apply(this, request);
-        if (answered.has(request[3])) return;
-        answered.add(request[3]);
+        const failures = await send.apply(this, request);
+        if (request[1].every((append) => answered.has(append))) return failures;
+        for (const append of request[1]) answered.add(append);
         this.close();
         throw new RequestFailure(NO_ANSWER, "lost");
       });

@@ -1,20 +1,31 @@
-/** Real Kafka brokers for tests, and a reader that shares no code with the sink. */
+/** Real Kafka brokers for tests and benchmarks, and a reader that shares no code with the sink. */
 
 import { execFile, spawn, spawnSync, type ChildProcess } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { join, resolve as resolvePath } from "node:path";
 import { promisify } from "node:util";
-import { describeNeeding } from "./needs.js";
+import { freeAddresses } from "./ports.js";
 
 export interface RunningKafka {
   readonly brokers: string[];
+  /** The first node's further listeners, by name. */
+  readonly listeners: Record<string, string>;
+  /** Ends a node with the signal, and starts it again on its own data. */
+  restart(node: number, signal: NodeJS.Signals): Promise<void>;
   stop(): Promise<void>;
+}
+
+export interface KafkaSetup {
+  /** Further listeners of a single node: each one's security protocol, by name. */
+  readonly listeners?: Record<string, string>;
+  /** Lines that are added to each node's properties. */
+  readonly properties?: string;
+  /** Further arguments for formatting the storage. */
+  readonly format?: string[];
 }
 
 export interface TopicRecord {
@@ -25,15 +36,12 @@ export interface TopicRecord {
 }
 
 const run = promisify(execFile);
-const JARS = fileURLToPath(new URL("../../.cache/kafka", import.meta.url));
-const JAVA_OPTIONS = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", join(JARS, "*")];
+/** npm runs its scripts in the project's folder. */
+const JARS = resolvePath(".cache/kafka");
+export const JAVA_OPTIONS = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", join(JARS, "*")];
 const START_TIMEOUT_MS = 150_000;
 
-export function describeWithKafka(name: string, suite: () => void): void {
-  describeNeeding(missingTools(), name, suite);
-}
-
-function missingTools(): string[] {
+export function missingForKafka(): string[] {
   const missing: string[] = [];
   const java = spawnSync("java", ["--version"], { encoding: "utf8" });
   if (java.status !== 0 || Number(/\d+/.exec(java.stdout)?.[0]) < 17) {
@@ -45,51 +53,62 @@ function missingTools(): string[] {
 }
 
 /** Starts a cluster whose nodes are numbered from 1. Node 1 is also the controller. */
-export async function startKafka(nodes = 1): Promise<RunningKafka> {
+export async function startKafka(nodes = 1, setup: KafkaSetup = {}): Promise<RunningKafka> {
   const folder = await mkdtemp(join(tmpdir(), "graphfeed-kafka-"));
-  const addresses = await freeAddresses(nodes + 1);
-  const controller = addresses.slice(0, 1).join();
-  const brokers = addresses.slice(1);
+  const names = Object.keys(setup.listeners ?? {});
+  const [controller = "", ...addresses] = await freeAddresses(1 + nodes + names.length);
+  const brokers = addresses.slice(0, nodes);
+  const listeners = Object.fromEntries(names.map((name, index) => [name, addresses[nodes + index] ?? ""]));
   const clusterId = randomBytes(16).toString("base64url");
-  const processes: ChildProcess[] = [];
+  const processes = new Map<number, ChildProcess>();
+  const fileOf = (node: number): string => join(folder, `${node}.properties`);
 
+  const launch = (node: number): Promise<void> => {
+    const child = spawn("java", [...JAVA_OPTIONS, "kafka.Kafka", fileOf(node)]);
+    processes.set(node, child);
+    return started(child);
+  };
+  const end = async (child: ChildProcess | undefined, signal: NodeJS.Signals): Promise<void> => {
+    if (child?.kill(signal) === true) await once(child, "exit");
+  };
   const kill = (): void => processes.forEach((child) => child.kill("SIGKILL"));
   const stop = async (): Promise<void> => {
     process.off("exit", kill);
-    const running = processes.filter((child) => child.exitCode === null && child.signalCode === null);
-    const exits = running.map((child) => once(child, "exit"));
-    kill();
-    await Promise.all(exits);
+    await Promise.all([...processes.values()].map((child) => end(child, "SIGKILL")));
     await rm(folder, { recursive: true, force: true });
   };
   process.once("exit", kill);
 
   try {
-    const files = await Promise.all(
+    await Promise.all(
       brokers.map(async (address, index) => {
-        const file = join(folder, `${index + 1}.properties`);
-        await writeFile(file, properties(index + 1, address, controller, folder));
+        const file = fileOf(index + 1);
+        const served = Object.entries({ PLAINTEXT: address, ...listeners }).map(([name, at]) => `${name}://${at}`);
+        await writeFile(file, properties(index + 1, served.join(), controller, folder, setup));
         const format = ["kafka.tools.StorageTool", "format", `--cluster-id=${clusterId}`, "--config", file];
-        await run("java", [...JAVA_OPTIONS, ...format]);
-        return file;
+        await run("java", [...JAVA_OPTIONS, ...format, ...(setup.format ?? [])]);
       }),
     );
-    processes.push(...files.map((file) => spawn("java", [...JAVA_OPTIONS, "kafka.Kafka", file])));
-    await Promise.all(processes.map(started));
+    await Promise.all(brokers.map((_, index) => launch(index + 1)));
   } catch (error) {
     await stop();
     throw error;
   }
-  return { brokers, stop };
+  const restart = async (node: number, signal: NodeJS.Signals): Promise<void> => {
+    await end(processes.get(node), signal);
+    await launch(node);
+  };
+  return { brokers, listeners, restart, stop };
 }
 
-function properties(node: number, address: string, controller: string, folder: string): string {
+function properties(node: number, served: string, controller: string, folder: string, setup: KafkaSetup): string {
+  const protocols = Object.entries({ PLAINTEXT: "PLAINTEXT", CONTROLLER: "PLAINTEXT", ...setup.listeners });
   return `
 node.id=${node}
 process.roles=${node === 1 ? "broker,controller" : "broker"}
-listeners=PLAINTEXT://${address}${node === 1 ? `,CONTROLLER://${controller}` : ""}
-advertised.listeners=PLAINTEXT://${address}
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT
+listeners=${served}${node === 1 ? `,CONTROLLER://${controller}` : ""}
+advertised.listeners=${served}
+listener.security.protocol.map=${protocols.map((pair) => pair.join(":")).join()}
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@${controller}
 log.dirs=${join(folder, `data-${node}`)}
@@ -103,6 +122,7 @@ transaction.abort.timed.out.transaction.cleanup.interval.ms=100
 group.initial.rebalance.delay.ms=0
 log.cleaner.backoff.ms=200
 log.cleaner.dedupe.buffer.size=4194304
+${setup.properties ?? ""}
 `;
 }
 
@@ -126,19 +146,6 @@ function started(broker: ChildProcess): Promise<void> {
     broker.once("error", (error) => fail(`could not be run (${error.message})`));
     broker.once("close", () => fail("exited while starting"));
   });
-}
-
-/** Distinct loopback addresses on which nothing listens. */
-export async function freeAddresses(count: number): Promise<string[]> {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(servers.map((server) => once(server, "listening")));
-  const addresses = servers.map((server) => {
-    const address = server.address();
-    if (address === null || typeof address === "string") throw new Error("the server has no port");
-    return `127.0.0.1:${address.port}`;
-  });
-  await Promise.all(servers.map((server) => once(server.close(), "close")));
-  return addresses;
 }
 
 /** What a `read_committed` consumer sees now, by partition and then offset. Rejects if the topic does not exist. */

@@ -1,4 +1,6 @@
 import { describe, it } from "vitest";
+import { missingForKafka } from "./kafka.js";
+import { missingForRedis } from "./redis.js";
 
 /** A suite that needs tools. Without them it is skipped, except in CI, where a skip would pass unseen. */
 export function describeNeeding(missing: string[], name: string, suite: () => void): void {
@@ -18,4 +20,12 @@ export function describeNeeding(missing: string[], name: string, suite: () => vo
   // The default reporter prints neither the names of skipped suites nor their console output.
   process.stderr.write(`Skipped "${name}": ${reason}\n`);
   describe.skip(`${name} (${reason})`, suite);
+}
+
+export function describeWithKafka(name: string, suite: () => void): void {
+  describeNeeding(missingForKafka(), name, suite);
+}
+
+export function describeWithRedis(name: string, suite: () => void): void {
+  describeNeeding(missingForRedis(), name, suite);
 }

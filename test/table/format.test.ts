@@ -159,7 +159,8 @@ describe("an unknown", () => {
     const { root, open } = await sample();
     extend(manifestPath(root, 3), [0xf8, 0x03, 1]);
     let fallbacks = 0;
-    const table = await open({}, { onFallback: () => fallbacks++ });
+    const table = await open();
+    table.source.meter = { derived: () => undefined, fellBack: () => fallbacks++ };
     const { changes } = await feedOf(table, { start: "after:v2", until: "v3", limit: 1 });
     expect([brief(changes), fallbacks]).toEqual([["update 2", "insert 9"], 1]);
   });

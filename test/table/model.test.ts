@@ -170,7 +170,11 @@ function expectPatch(from, to, { schema = [], changes }) {
 async function run(seed, db, owners, { branches = false, oldWriter = false } = {}) {
   const random = seeded(seed);
   let fallbacks = 0;
-  const open = (options = {}) => LocalTable.open(db, "docs", options, { onFallback: () => fallbacks++ });
+  const open = async (options = {}) => {
+    const table = await LocalTable.open(db, "docs", options);
+    table.source.meter = { derived: () => undefined, fellBack: () => fallbacks++ };
+    return table;
+  };
   let states, state, version, cursor, branch;
   const create = async () => {
     const columns = { id: "int", n: "int", text: "text", vec: "vec" };

@@ -13,6 +13,7 @@ const unavailable = () => new GraphfeedError("service_unavailable", "down");
 function memorySink(fault = () => undefined) {
   const store = { checkpoint: undefined, deliveries: [] };
   const sink = {
+    splitBytes: 16 << 20,
     open: async () => store.checkpoint,
     deliver: async (messages, checkpoint) => {
       fault("before", messages);
@@ -102,7 +103,7 @@ describe("the worker", () => {
     await put(graph, items(20_000, "b"));
     const sizes = async (splitBytes) => {
       const { store, sink } = memorySink();
-      await run(graph, sink, { start: "beginning", splitBytes });
+      await run(graph, { ...sink, ...(splitBytes && { splitBytes }) }, { start: "beginning" });
       return store.deliveries.map((delivery) => delivery.length);
     };
     expect(await sizes(undefined)).toEqual([0, 2, 20_001]);

@@ -1,8 +1,7 @@
 /** One query is one commit. */
 import { TempSpill } from "../../../connectors/objects/temp-spill.js";
 import { SortSpace } from "../../../feed/changes/sorter.js";
-import { badRequest, listed, quote } from "../../../feed/errors.js";
-import { noSuchCommit } from "../../../feed/paging/history.js";
+import { badRequest, listed, noSuchCommit, quote } from "../../../feed/errors.js";
 import type { EntityKind } from "../../../feed/source.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { MutateRequest, Written } from "../../client/api.js";

@@ -178,6 +178,8 @@ function graphType({ key, id, propertyIds, keyFields, definition }: StoredType):
     kind: definition.kind,
     name: definition.name,
     properties,
+    // Any other key would change its name in a rename, and with it the bytes that Kafka partitions by.
+    ...(keyFields?.join() === "id" && { keyNames: keyFields }),
     definition,
     fields,
     keyFields: keyFields?.flatMap((name) => fields.filter((member) => member.name === name)),

@@ -11,6 +11,8 @@ const LAST_SLOT = 999_999_999_999;
 
 /** Branches, each an append-only sequence of numbered slots. Claiming a slot is the only write that takes effect. */
 export class BranchLog {
+  /** Each is told the branch of every slot that this process claims. */
+  readonly listeners = new Set<(branch: string) => void>();
   private readonly slots: Frames<Slot>;
   private readonly lastSeen = new LRUCache<string, number>({ max: 1024 });
 
@@ -79,8 +81,10 @@ export class BranchLog {
     const key = slotKey(slot.branch, slot.number);
     try {
       const won = await this.slots.create(key, slot);
-      if (won) this.lastSeen.set(slot.branch, slot.number);
-      return won;
+      if (!won) return false;
+      this.lastSeen.set(slot.branch, slot.number);
+      for (const listener of this.listeners) listener(slot.branch);
+      return true;
     } catch (error) {
       // The failure may have come after the slot appeared.
       const holder = await this.slots.read(key).then(
@@ -95,6 +99,18 @@ export class BranchLog {
         { cause: error },
       );
     }
+  }
+
+  watch(branch: string, wake: () => void): () => void {
+    const listener = (moved: string): void => {
+      if (moved === branch) wake();
+    };
+    this.listeners.add(listener);
+    const unwatch = this.objects.watch?.(`branches/${branchFolder(branch)}`, wake);
+    return () => {
+      this.listeners.delete(listener);
+      unwatch?.();
+    };
   }
 
   /** Starts a branch at a commit. Undefined when the name is taken. */

@@ -3,8 +3,7 @@
  * free and nobody has dropped it. Its publish and its drop race for one verdict.
  */
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
-import { GraphfeedError } from "../../../feed/errors.js";
-import { noSuchCommit } from "../../../feed/paging/history.js";
+import { GraphfeedError, noSuchCommit } from "../../../feed/errors.js";
 import { branchFolder, type BranchLog } from "./branch-log.js";
 import type { CommitLog, GraphCommit } from "./commit-log.js";
 import { Frames } from "./frame.js";

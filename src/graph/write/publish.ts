@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { GraphfeedError, hasCode, quote } from "../../../feed/errors.js";
+import { GraphfeedError, hasCode, noSuchCommit, quote } from "../../../feed/errors.js";
 import { generationOf } from "../../../feed/lineage/merge-base.js";
-import { noSuchCommit } from "../../../feed/paging/history.js";
 import { Unretained } from "../../../feed/source.js";
 import { foldedLayout } from "../maintain/fold.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";

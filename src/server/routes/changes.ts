@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { Type } from "typebox";
 import type { Lines } from "../../../feed/paging/baseline.js";
-import { blockJson, feedPageJson } from "../../../feed/wire.js";
+import { blockJson } from "../../../feed/wire.js";
 import type { Baseline } from "../../client/api.js";
 import { NDJSON } from "../../client/protocol.js";
 import { JSON_TYPE } from "../failures.js";
@@ -17,7 +17,6 @@ import {
   CommitParams,
   Diff,
   diffOptions,
-  Feed,
   filters,
   GraphParams,
   imageOptions,
@@ -26,32 +25,6 @@ import {
 } from "../shapes.js";
 
 export function changeRoutes(app: App, gate: Gate): void {
-  app.get(
-    "/changes",
-    {
-      onRequest: gate.admitting(),
-      schema: {
-        summary: "One page of a branch's feed",
-        params: GraphParams,
-        querystring: Type.Object(
-          {
-            branch,
-            start: Type.Optional(Type.String({ description: "now (the default), beginning or after:<commit id>" })),
-            cursor: Type.Optional(Type.String()),
-            until: Type.Optional(Type.String({ description: "The feed ends with this commit" })),
-            on_gap: Type.Optional(Type.Enum(["fail", "coalesce"])),
-            ...changeOptions,
-            ...paging,
-            set,
-          },
-          closed,
-        ),
-        response: answers(Feed),
-      },
-    },
-    async (request, reply) => reply.type(JSON_TYPE).send(feedPageJson(await gate.graph(request).poll(request.query))),
-  );
-
   app.get(
     "/commits/:commit_id/changes",
     {

@@ -1,0 +1,35 @@
+/** TLS and SASL. */
+
+import { connect, isIP, type Socket } from "node:net";
+import { connect as connectSecurely, type ConnectionOptions } from "node:tls";
+
+export interface Security {
+  readonly tls?: Pick<ConnectionOptions, "secureContext" | "servername" | "rejectUnauthorized"> | undefined;
+  readonly sasl?:
+    | {
+        readonly mechanism: string;
+        readonly username: string;
+        readonly password: string;
+      }
+    | undefined;
+}
+
+const KEEP_ALIVE_MS = 60_000;
+
+export function openSocket(address: { host: string; port: number }, { tls }: Security, onConnect: () => void): Socket {
+  const servername = tls?.servername ?? (isIP(address.host) === 0 ? address.host : undefined);
+  const socket =
+    tls === undefined ? connect(address, onConnect) : connectSecurely({ ...address, ...tls, servername }, onConnect);
+  return socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
+}
+
+export function isUntrusted(socketError: unknown): boolean {
+  const code = socketError instanceof Error && "code" in socketError ? String(socketError.code) : "";
+  return /CERT|^UNABLE_TO_|UNKNOWN_CA/.test(code);
+}
+
+/** A broker that expects TLS or a login, or does not, just hangs up. */
+export function mismatchHint(message: string): string {
+  const hungUp = /Closed connection|ECONNRESET|no answer in|before secure TLS/.test(message);
+  return hungUp ? ". If the broker is running, see that ssl and sasl are as its listener expects" : "";
+}

@@ -1,0 +1,13 @@
+import { badRequest } from "../../feed/errors.js";
+
+/** An address as messages may show it: without its password. Throws unless it is one of Redis. */
+export function redisOrigin(url: string): string {
+  const parsed = URL.canParse(url) ? new URL(url) : undefined;
+  if ((parsed?.protocol !== "redis:" && parsed?.protocol !== "rediss:") || parsed.hostname === "")
+    throw badRequest("an address of Redis is redis://[user:password@]host[:port][/db], or rediss:// for TLS");
+  if (!/^\/?\d*$/.test(parsed.pathname) || parsed.search !== "" || parsed.hash !== "")
+    throw badRequest(
+      "an address of Redis ends with its port or its database's number; write / ? # in a password as %2F %3F %23",
+    );
+  return `${parsed.hostname}:${parsed.port || 6379}`;
+}

@@ -1,0 +1,89 @@
+/** One connection to Redis. A command is sent once: nothing is queued or repeated behind its caller's back. */
+import { Redis } from "ioredis";
+import { type ErrorCode, GraphfeedError, messageOf } from "../../feed/errors.js";
+import { redisOrigin } from "./address.js";
+
+const CONNECT_TIMEOUT_MS = 5000;
+
+/** Refusals that last until somebody changes a setting. */
+const LASTING: readonly (readonly [RegExp, ErrorCode])[] = [
+  [/^(WRONGPASS|NOAUTH)|invalid password/, "unauthorized"],
+  [/^NOPERM|can't run this command|can't access at least one of the keys/, "forbidden"],
+  [/^(WRONGTYPE|MOVED|CROSSSLOT)|DB index is out of range|unknown command/, "bad_request"],
+];
+
+export class RedisConnection {
+  readonly origin: string;
+  private client: Redis | undefined;
+  private ready: Promise<void> | undefined;
+  private closed = false;
+
+  /** `onMessage` gets what is published on the channels that this connection subscribes to. */
+  constructor(
+    private readonly url: string,
+    private readonly timeoutMs: number,
+    private readonly onMessage?: (message: string) => void,
+  ) {
+    this.origin = redisOrigin(url);
+  }
+
+  /** Connects first, if the last connection has ended. */
+  async call(command: string, args: readonly (string | number | Buffer)[]): Promise<unknown> {
+    if (this.closed) throw new GraphfeedError("service_unavailable", "the connection to Redis was closed");
+    const client = this.client === undefined || this.client.status === "end" ? this.connect() : this.client;
+    try {
+      await this.ready;
+      return await client.call(command, [...args]);
+    } catch (error) {
+      if (!(error instanceof Error && error.name === "ReplyError")) this.drop(client);
+      // No cause is attached: ioredis's errors carry the command's arguments, and with them passwords and data.
+      const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error).replace(/, with args.*/s, "");
+      const code = LASTING.find(([pattern]) => pattern.test(reason))?.[1] ?? "service_unavailable";
+      throw new GraphfeedError(code, `Redis at ${this.origin}: ${reason}`);
+    }
+  }
+
+  async script(lua: string, keys: readonly string[], args: readonly (string | number)[]): Promise<unknown[]> {
+    return [await this.call("EVAL", [lua, keys.length, ...keys, ...args])].flat();
+  }
+
+  close(): void {
+    this.closed = true;
+    if (this.client !== undefined) this.drop(this.client);
+  }
+
+  private connect(): Redis {
+    const client = new Redis(this.url, {
+      protocol: 2,
+      lazyConnect: true,
+      retryStrategy: () => null,
+      enableOfflineQueue: false,
+      enableReadyCheck: false,
+      autoResendUnfulfilledCommands: false,
+      disableClientInfo: true,
+      connectTimeout: CONNECT_TIMEOUT_MS,
+      commandTimeout: this.timeoutMs,
+      disconnectTimeout: 0,
+      keepAlive: 30_000,
+    });
+    // A refused password or database comes only as an event, and after the second ioredis would go on in database 0.
+    let refusal: Error | undefined;
+    client.on("error", (error: Error) => (refusal ??= error));
+    client.on("message", (_channel: string, message: string) => this.onMessage?.(message));
+    this.ready = client
+      .connect()
+      .then(() => client.ping())
+      .catch((error: unknown) => (refusal ??= new Error(messageOf(error))))
+      .then(() => {
+        if (refusal === undefined) return;
+        this.drop(client);
+        throw refusal;
+      });
+    return (this.client = client);
+  }
+
+  private drop(client: Redis): void {
+    if (this.client === client) this.client = undefined;
+    if (client.status !== "end") client.disconnect();
+  }
+}

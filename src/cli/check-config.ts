@@ -1,0 +1,59 @@
+/** `config check`: everything that a server or worker would need, tried without a write. */
+import { requireCreatable } from "../../connectors/objects/durable-files.js";
+import { Filter } from "../../feed/changes/filter.js";
+import { GraphfeedError, messageOf } from "../../feed/errors.js";
+import { tokenCommit } from "../../feed/paging/position.js";
+import { readToken } from "../../feed/paging/token.js";
+import type { Deployment } from "../config/deployment.js";
+import { accessOf } from "../server/access.js";
+import { readCheckpoint } from "../worker/checkpoint.js";
+import { ConfiguredSink } from "../worker/configured-sink.js";
+import { firstCheckpoint } from "../worker/deliveries.js";
+import { withDeployment } from "./manage-sinks.js";
+import { print, printable, printJson } from "./output.js";
+
+export function checkConfig(path: string, json: boolean): Promise<void> {
+  return withDeployment(path, async (deployment) => {
+    const checks = await Promise.all(
+      [...checksOf(deployment)].map(([subject, check]) =>
+        check().then(
+          () => ({ subject, ok: true, error: null }),
+          (error: unknown) => ({ subject, ok: false, error: messageOf(error) }),
+        ),
+      ),
+    );
+    const failed = checks.filter(({ ok }) => !ok);
+    if (json) await printJson({ ok: failed.length === 0, checks });
+    else
+      for (const { subject, error } of checks)
+        await print(`${printable(error === null ? `ok      ${subject}` : `FAILED  ${subject}: ${error}`)}\n`);
+    if (failed.length > 0)
+      throw new GraphfeedError("bad_request", `${path}: ${failed.map(({ subject }) => subject).join(", ")} failed`);
+  });
+}
+
+function* checksOf(deployment: Deployment): Generator<[string, () => Promise<unknown>]> {
+  const { config, redis } = deployment;
+  const sinks = ConfiguredSink.all(deployment);
+  for (const id of Object.keys(config.sources)) yield [`source ${id}`, () => deployment.checkedSource(id)];
+  if (config.server !== undefined || Object.values(config.sources).some(({ policy }) => policy !== undefined))
+    yield ["server", () => accessOf(config)];
+  if (redis !== undefined) yield ["coordination", () => redis.ping()];
+  if (sinks.some(({ output }) => output === "file" || output === "webhook"))
+    yield ["state", async () => requireCreatable(deployment.state.locate(""))];
+  for (const sink of sinks) yield [`sink ${sink.name}`, () => checkSink(sink)];
+}
+
+/** Its filters must fit the source, and the checkpoint if there is one. */
+async function checkSink(sink: ConfiguredSink): Promise<void> {
+  const subscription = await sink.subscribe(false);
+  const stored = await sink.using(async (connected) => {
+    await connected.probe?.();
+    return connected.peek();
+  });
+  const checkpoint = stored === undefined ? await firstCheckpoint(subscription) : readCheckpoint(stored);
+  if (checkpoint.phase !== "stream") return;
+  const { source, head } = await sink.head();
+  const { at } = readToken(checkpoint.cursor, "cursor", { head, filter: new Filter(subscription.scope) });
+  await tokenCommit(source, head.commit, at);
+}

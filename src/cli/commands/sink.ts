@@ -1,0 +1,56 @@
+import type { Command } from "commander";
+import { example } from "../options.js";
+import { globalsOf } from "../target.js";
+
+interface ConfigOption {
+  readonly config: string;
+}
+
+const START = /^(snapshot|now|beginning|checkpoint|after:.+)$/;
+const STARTS =
+  "now, beginning, after:<commit>, snapshot, or checkpoint to keep the position and accept the output as it is";
+
+export function addSinkCommands(program: Command): void {
+  const configured = (parent: Command, usage: string, description: string, sample: string): Command =>
+    parent
+      .command(usage)
+      .description(description)
+      .requiredOption("--config <file>", "the YAML configuration")
+      .addHelpText("after", example(`${sample} --config graphfeed.yaml`));
+  const calls = (): Promise<typeof import("../manage-sinks.js")> => import("../manage-sinks.js");
+  const json = (command: Command): boolean => globalsOf(command).json === true;
+
+  const sink = program.command("sink").description("See and move the configuration's sinks");
+  configured(
+    sink,
+    "status [name]",
+    "Show a sink's position, lag and last error, or every sink's",
+    "sink status",
+  ).action(async (name: string | undefined, { config }: ConfigOption, command: Command) =>
+    (await calls()).showStatus(config, name, json(command)),
+  );
+  configured(sink, "reset <name>", "Move a sink's checkpoint", "sink reset shop-kafka --start beginning")
+    .requiredOption("--start <start>", STARTS)
+    .action(async (name: string, { config, start }: ConfigOption & { start: string }, command: Command) => {
+      if (!START.test(start)) command.error(`error: --start is ${STARTS}`);
+      return (await calls()).reset(config, name, start, json(command));
+    });
+  configured(
+    sink,
+    "snapshot <name>",
+    "Send a new snapshot; the stream goes on from it",
+    "sink snapshot shop-kafka",
+  ).action(async (name: string, { config }: ConfigOption, command: Command) =>
+    (await calls()).snapshot(config, name, json(command)),
+  );
+
+  const group = program.command("config").description("Work with a configuration");
+  configured(
+    group,
+    "check",
+    "Validate a configuration, and try each connection. It writes nothing",
+    "config check",
+  ).action(async ({ config }: ConfigOption, command: Command) =>
+    (await import("../check-config.js")).checkConfig(config, json(command)),
+  );
+}

@@ -1,0 +1,65 @@
+/**
+ * `--exec`. Events are gathered in a temporary file first, and that is the command's standard input. Through a pipe, a
+ * feed that failed part-way would look to the command like one that had ended.
+ */
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { type FileHandle, open, unlink } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { writeAt } from "../../../connectors/objects/durable-files.js";
+import { GraphfeedError } from "../../../feed/errors.js";
+import type { FeedPage } from "../../../feed/wire.js";
+import { BlockPrinter } from "../block-printer.js";
+import type { JobOutput } from "./job-output.js";
+
+export class CommandFailed extends GraphfeedError {}
+
+export class ExecOutput implements JobOutput {
+  readonly eager = false;
+  readonly salvages = true;
+  private printer = new BlockPrinter("ndjson");
+  private file: FileHandle | undefined;
+  private written = 0;
+  private whole = 0;
+
+  constructor(private readonly command: string) {}
+
+  async write({ blocks, cursor }: FeedPage): Promise<void> {
+    const bytes = Buffer.from(this.printer.page(blocks, cursor === undefined));
+    if (bytes.length > 0) await writeAt((this.file ??= await unnamedFile()), bytes, this.written);
+    this.written += bytes.length;
+    if (cursor !== undefined) this.whole = this.written;
+  }
+
+  async settle(): Promise<void> {
+    const { file, whole } = this;
+    try {
+      if (file === undefined || whole === 0) return;
+      await file.truncate(whole);
+      const child = spawn(this.command, { shell: true, stdio: [file.fd, "inherit", "inherit"] });
+      await once(child, "close");
+      const { exitCode, signalCode } = child;
+      if (exitCode === 0) return;
+      // The command's text is not repeated: it may hold a password.
+      const outcome = signalCode === null ? `exited with ${exitCode ?? "no code"}` : `was killed by ${signalCode}`;
+      throw new CommandFailed("conflict", `the --exec command ${outcome}, so the cursor has not moved`);
+    } finally {
+      await this.close();
+    }
+  }
+
+  async close(): Promise<void> {
+    const { file } = this;
+    [this.file, this.written, this.whole, this.printer] = [undefined, 0, 0, new BlockPrinter("ndjson")];
+    await file?.close();
+  }
+}
+
+async function unnamedFile(): Promise<FileHandle> {
+  const path = join(tmpdir(), `graphfeed-exec-${randomUUID()}`);
+  const file = await open(path, "wx+", 0o600);
+  await unlink(path);
+  return file;
+}

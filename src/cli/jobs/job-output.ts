@@ -1,0 +1,46 @@
+import type { FeedPage } from "../../../feed/wire.js";
+import { BlockPrinter } from "../block-printer.js";
+import type { Format } from "../options.js";
+import { outputIsPipe, print, syncOutput } from "../output.js";
+
+/** Where a job's events go. The cursor moves only after `settle`. */
+export interface JobOutput {
+  /** Whether it is worth settling after every page, and not only once the job has caught up or failed. */
+  readonly eager: boolean;
+  /** Whether the blocks of an unfinished round are of any use to its reader. */
+  readonly salvages: boolean;
+  write(page: FeedPage): Promise<void>;
+  /** Hands over for good what was written up to the last page that has a cursor. */
+  settle(): Promise<void>;
+  /** Drops what is not settled, as far as it can. */
+  close?(): Promise<void>;
+}
+
+export class PrintedOutput implements JobOutput {
+  readonly printer: BlockPrinter;
+  readonly eager: boolean;
+  readonly salvages: boolean;
+  private opening: string;
+
+  constructor(private readonly format: Format) {
+    this.printer = new BlockPrinter(format);
+    this.opening = format === "json" ? '{"blocks":[' : "";
+    // Half of a JSON document is of no use to its reader.
+    this.salvages = format !== "json";
+    // A reader that closes its pipe may not have looked at the pages that the pipe took before.
+    this.eager = this.salvages && !outputIsPipe();
+  }
+
+  async write({ blocks, cursor, caught_up }: FeedPage): Promise<void> {
+    const closing =
+      this.format === "json" && caught_up === true ? `],"cursor":${JSON.stringify(cursor)},"caught_up":true}\n` : "";
+    const text = this.opening + this.printer.page(blocks, cursor === undefined) + closing;
+    this.opening = "";
+    if (text !== "") await print(text);
+  }
+
+  settle(): Promise<void> {
+    syncOutput();
+    return Promise.resolve();
+  }
+}

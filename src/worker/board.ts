@@ -1,0 +1,78 @@
+/**
+ * What the processes around a sink tell each other, through Redis or the state folder. None of it decides what is
+ * delivered, so a notice that is damaged, or in a format that this release does not know, reads as none.
+ */
+import { hostname } from "node:os";
+import { sinkFolder } from "../../connectors/objects/checkpoint-log.js";
+import { isErrno } from "../../connectors/objects/durable-files.js";
+import type { ObjectStore } from "../../connectors/objects/object-store.js";
+import { membersOf } from "../../feed/values/json-reader.js";
+import type { SinkError, SinkState } from "../client/api.js";
+
+const FORMAT = 1;
+/** A worker reports at least this often. */
+export const REPORT_MS = 5000;
+const STALE_MS = 3 * REPORT_MS;
+
+export interface Report {
+  readonly state: SinkState;
+  readonly checkpoint?: string | undefined;
+  readonly last_error?: SinkError | undefined;
+}
+
+export interface PostedReport extends Report {
+  readonly host: string;
+  readonly pid: number;
+  /** Milliseconds since 1970. */
+  readonly at: number;
+}
+
+/** A command asks workers to leave the sink alone until then. Any new one also gives a stopped sink another try. */
+export interface Pause {
+  readonly id: string;
+  readonly until: number;
+}
+
+export class Board {
+  constructor(private readonly notices: Pick<ObjectStore, "read" | "overwrite">) {}
+
+  async report(sink: string): Promise<PostedReport | undefined> {
+    return (await this.read(sink, "report")) as PostedReport | undefined;
+  }
+
+  postReport(sink: string, report: Report): Promise<void> {
+    return this.post(sink, "report", { ...report, host: hostname(), pid: process.pid, at: Date.now() });
+  }
+
+  async pause(sink: string): Promise<Pause | undefined> {
+    return (await this.read(sink, "pause")) as Pause | undefined;
+  }
+
+  postPause(sink: string, pause: Pause): Promise<void> {
+    return this.post(sink, "pause", pause);
+  }
+
+  private async read(sink: string, notice: string): Promise<object | undefined> {
+    const fields = membersOf(String(await this.notices.read(`${sinkFolder(sink)}/${notice}`)));
+    return fields.get("format") === FORMAT ? Object.fromEntries(fields) : undefined;
+  }
+
+  private post(sink: string, notice: string, fields: object): Promise<void> {
+    const text = JSON.stringify({ format: FORMAT, ...fields });
+    return this.notices.overwrite(`${sinkFolder(sink)}/${notice}`, Buffer.from(text));
+  }
+}
+
+/** Whether the report's author is, by all signs, still at work on the sink. */
+export function isAtWork(report: PostedReport | undefined): report is PostedReport {
+  if (report === undefined || ["stopped", "idle", "paused"].includes(report.state)) return false;
+  return Date.now() - report.at < STALE_MS && !(report.host === hostname() && isGone(report.pid));
+}
+
+function isGone(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return isErrno(error, "ESRCH");
+  }
+}

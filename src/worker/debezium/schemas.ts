@@ -1,0 +1,69 @@
+/** The parts of Debezium's schemas that do not depend on a type. */
+import { type ConnectSchema, structSchema } from "./connect-types.js";
+
+const COMMON = "io.debezium.connector.common";
+
+/** A field whose name ends in `?` is optional. */
+export function struct(name: string, fields: Readonly<Record<string, string | ConnectSchema>>): ConnectSchema {
+  const members = Object.entries(fields).map(([field, type]) => ({
+    name: field.replace("?", ""),
+    optional: field.endsWith("?"),
+    schema: typeof type === "string" ? { type } : type,
+  }));
+  return { ...structSchema(members), optional: false, name };
+}
+
+export const SOURCE = struct("io.debezium.connector.graphfeed.Source", {
+  version: "string",
+  connector: "string",
+  name: "string",
+  ts_ms: "int64",
+  "snapshot?": {
+    type: "string",
+    name: "io.debezium.data.Enum",
+    version: 1,
+    parameters: { allowed: "true,first,first_in_data_collection,last_in_data_collection,last,false,incremental" },
+    default: "false",
+  },
+  db: "string",
+  "sequence?": "string",
+  "ts_us?": "int64",
+  "ts_ns?": "int64",
+  schema: "string",
+  table: "string",
+  branch: "string",
+  commit: "string",
+  "actor?": "string",
+  "coalesced_from?": "string",
+  "snapshot_id?": "string",
+});
+
+export const TRANSACTION_BLOCK = {
+  ...struct("event.block", { id: "string", total_order: "int64", data_collection_order: "int64" }),
+  version: 1,
+};
+
+export const TRANSACTION_KEY = { ...struct(`${COMMON}.TransactionMetadataKey`, { id: "string" }), version: 1 };
+
+export const TRANSACTION_VALUE = {
+  ...struct(`${COMMON}.TransactionMetadataValue`, {
+    status: "string",
+    id: "string",
+    "event_count?": "int64",
+    "data_collections?": {
+      type: "array",
+      items: { ...struct("event.collection", { data_collection: "string", event_count: "int64" }), version: 1 },
+    },
+    ts_ms: "int64",
+  }),
+  version: 1,
+};
+
+export const HEARTBEAT_KEY = { ...struct(`${COMMON}.ServerNameKey`, { serverName: "string" }), version: 1 };
+export const HEARTBEAT_VALUE = { ...struct(`${COMMON}.Heartbeat`, { ts_ms: "int64" }), version: 1 };
+
+/** Puts a payload's text in the form that JsonConverter reads, which with schemas is `{schema, payload}`. */
+export function framing(schema: ConnectSchema, withSchema: boolean): (payload: string) => string {
+  const start = withSchema ? `{"schema":${JSON.stringify(schema)},"payload":` : undefined;
+  return (payload) => (start === undefined ? payload : `${start}${payload}}`);
+}

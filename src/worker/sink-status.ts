@@ -1,0 +1,52 @@
+/** A sink as any process sees it. Nothing here writes, or shuts a worker out. */
+import type { SinkStatus } from "../client/api.js";
+import { isAtWork } from "./board.js";
+import { readCheckpoint } from "./checkpoint.js";
+import type { ConfiguredSink } from "./configured-sink.js";
+import { lagOf } from "./lag.js";
+import { sinkError } from "./sink-duty.js";
+
+/** The position is the output's own. With `trustsWorker`, a running worker's report will do, which spares a connection. */
+export async function sinkStatus(sink: ConfiguredSink, trustsWorker: boolean): Promise<SinkStatus> {
+  const { name, branch, output, config } = sink;
+  let trouble: unknown;
+  const noting = (error: unknown): undefined => void (trouble ??= error);
+  const report = await sink.deployment.board.report(name).catch(noting);
+  const worker = isAtWork(report) ? `${report.host}:${report.pid}` : null;
+  const reported = report?.checkpoint;
+  const stored =
+    trustsWorker && worker !== null && reported !== undefined
+      ? reported
+      : await sink
+          .using((connected) => connected.peek())
+          .catch((error: unknown) => {
+            noting(error);
+            return reported;
+          });
+  const measured = await measure(sink, stored).catch(noting);
+  const resting = report?.state === "stopped" ? "stopped" : "idle";
+  return {
+    name,
+    source: config.source,
+    branch,
+    output,
+    state: worker === null || report === undefined ? resting : report.state,
+    worker,
+    ...{ phase: null, commit_id: null, head_commit_id: null, lag_commits: null, lag_seconds: null, ...measured },
+    last_error: report?.last_error ?? null,
+    status_error: trouble === undefined ? null : sinkError(trouble, name),
+  };
+}
+
+async function measure(sink: ConfiguredSink, stored: string | undefined): Promise<Partial<SinkStatus>> {
+  const { source, head } = await sink.head();
+  const checkpoint = stored === undefined ? undefined : readCheckpoint(stored);
+  const lag = checkpoint && (await lagOf(source, head, checkpoint));
+  return {
+    phase: checkpoint?.phase ?? null,
+    commit_id: lag?.commitId ?? null,
+    head_commit_id: head.commit.id,
+    lag_commits: lag?.commits ?? null,
+    lag_seconds: lag?.seconds ?? null,
+  };
+}

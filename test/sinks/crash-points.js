@@ -1,0 +1,73 @@
+/**
+ * Loaded before a worker. Each request and write that a sink makes has two steps, one before it and one after, and the
+ * sink whose name ends in `-<n>` does nothing from its n-th step on. When every sink has come to its step or gone idle,
+ * the process prints which ones did, and kills itself.
+ */
+import { AsyncLocalStorage } from "node:async_hooks";
+import { writeSync } from "node:fs";
+import { open } from "node:fs/promises";
+import process from "node:process";
+import { setInterval } from "node:timers";
+import { fileURLToPath } from "node:url";
+import { BrokerConnection } from "../../dist/connectors/kafka/broker-connection.js";
+import { LocalStore } from "../../dist/connectors/objects/local-store.js";
+import { RedisConnection } from "../../dist/connectors/redis/connection.js";
+import { Endpoint } from "../../dist/connectors/webhook/endpoint.js";
+import { ConfiguredSink } from "../../dist/src/worker/configured-sink.js";
+import { SinkDuty } from "../../dist/src/worker/sink-duty.js";
+
+const current = new AsyncLocalStorage();
+const sinks = new Map();
+
+const { run } = SinkDuty.prototype;
+SinkDuty.prototype.run = async function (...args) {
+  const sink = { left: Number(/\d+$/.exec(this.sink.name)[0]), steps: 0 };
+  sinks.set(this.sink.name, sink);
+  await run.apply(this, args);
+  sink.ended = true;
+  await new Promise(() => undefined);
+};
+
+const { connect } = ConfiguredSink.prototype;
+ConfiguredSink.prototype.connect = function (...args) {
+  const connected = connect.apply(this, args);
+  for (const method of ["open", "deliver"]) {
+    const original = connected[method];
+    connected[method] = (...given) => current.run(sinks.get(this.name), () => original.apply(connected, given));
+  }
+  return connected;
+};
+
+const reached = (sink) => (sink.crashed ||= ++sink.steps === sink.left);
+const never = () => new Promise(() => undefined);
+
+function count(prototype, ...methods) {
+  for (const method of methods) {
+    const original = prototype[method];
+    prototype[method] = async function (...args) {
+      const sink = current.getStore();
+      if (sink === undefined) return original.apply(this, args);
+      if (reached(sink)) await never();
+      // A write to a file can also be torn.
+      if (method === "write" && reached(sink))
+        await original.call(this, args[0], args[1], args[2] >> 1, args[3]).then(never);
+      const result = await current.exit(() => original.apply(this, args));
+      if (reached(sink)) await never();
+      return result;
+    };
+  }
+}
+
+const file = await open(fileURLToPath(import.meta.url));
+count(Object.getPrototypeOf(file), "write", "datasync", "truncate");
+await file.close();
+count(LocalStore.prototype, "create", "remove");
+count(Endpoint.prototype, "post");
+count(RedisConnection.prototype, "script");
+count(BrokerConnection.prototype, "initProducer", "addToTransaction", "produce", "endTransaction");
+
+setInterval(() => {
+  if (sinks.size === 0 || ![...sinks.values()].every((sink) => sink.crashed || sink.ended)) return;
+  writeSync(1, JSON.stringify([...sinks].flatMap(([name, sink]) => (sink.crashed ? name : []))));
+  process.kill(process.pid, "SIGKILL");
+}, 50);
