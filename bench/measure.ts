@@ -1,8 +1,9 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 
@@ -33,6 +34,10 @@ export class Timings {
 
   get median(): number {
     return this.quantile(0.5);
+  }
+
+  get p99(): number {
+    return this.quantile(0.99);
   }
 
   get mean(): number {
@@ -96,6 +101,25 @@ export async function command(...args: string[]): Promise<Run> {
     peakMegabytes: Math.round((kibibytes * 1024) / 1e6),
     readMegabytes: read / 1e6,
   };
+}
+
+export interface Service {
+  readonly child: ChildProcess;
+  readonly url: Promise<string>;
+}
+
+/** Starts `serve` or `worker` on a free loopback port. It is killed when this process exits. */
+export function service(args: readonly string[], onLog?: (line: string) => void): Service {
+  const child = spawn(process.execPath, [MAIN, ...args, "--bind", "127.0.0.1:0"], {
+    stdio: ["ignore", "pipe", "pipe"],
+  });
+  const kill = (): void => void child.kill("SIGKILL");
+  process.on("exit", kill);
+  child.on("exit", () => process.off("exit", kill));
+  if (onLog === undefined) child.stderr.resume();
+  else createInterface({ input: child.stderr }).on("line", onLog);
+  const url = once(child.stdout, "data").then(([line]) => `http://${String(line).trim().split("=")[1] ?? ""}`);
+  return { child, url };
 }
 
 export function inMemory(work: string, { seconds, peakMegabytes }: Run): Result {

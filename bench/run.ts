@@ -1,6 +1,8 @@
 /** `npm run bench [-- <name>…]`. Exits 1 if a target is missed. */
 import { cpus, totalmem } from "node:os";
 import { branchBenchmark } from "./branches.js";
+import { kafkaBenchmark } from "./kafka.js";
+import { streamBenchmark } from "./streams.js";
 import { graphBenchmark } from "./graph.js";
 import { type Benchmark, scratchFolder } from "./measure.js";
 import { idleBenchmark, tableBenchmark, vectorBenchmark } from "./table.js";
@@ -11,6 +13,8 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["table", tableBenchmark],
   ["idle", idleBenchmark],
   ["vectors", vectorBenchmark],
+  ["kafka", kafkaBenchmark],
+  ["streams", streamBenchmark],
 ]);
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...BENCHMARKS.keys()];

@@ -1,10 +1,8 @@
 import { deepStrictEqual } from "node:assert";
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { LocalTable } from "../src/table/local-table.js";
-import { atMost, type Benchmark, command, faster, inMemory, MAIN, Timings } from "./measure.js";
+import { atMost, type Benchmark, command, faster, inMemory, service, Timings } from "./measure.js";
 import { Owner } from "./owner.js";
 import { edit, jsonl, person, scattered } from "./people.js";
 
@@ -110,15 +108,11 @@ export const idleBenchmark: Benchmark = async function* (folder) {
     JSON.stringify({ sources: { few: { lancedb: ".", table: "few" }, many: { lancedb: ".", table: "many" } } }),
   );
 
-  const args = [MAIN, "serve", "--config", config, "--unauthenticated", "--bind", "127.0.0.1:0"];
-  const server = spawn(process.execPath, args, { stdio: ["ignore", "pipe", "ignore"] });
+  const server = service(["serve", "--config", config, "--unauthenticated"]);
   try {
-    const address =
-      String(await once(server.stdout, "data"))
-        .trim()
-        .split("=")[1] ?? "";
+    const url = await server.url;
     const poll = async (id: string, query: string): Promise<{ blocks: unknown[]; cursor: string }> =>
-      (await fetch(`http://${address}/graphs/${id}/changes?${query}`)).json() as never;
+      (await fetch(`${url}/graphs/${id}/changes?${query}`)).json() as never;
     const cursors = new Map([
       ["few", (await poll("few", "")).cursor],
       ["many", (await poll("many", "")).cursor],
@@ -128,7 +122,7 @@ export const idleBenchmark: Benchmark = async function* (folder) {
         deepStrictEqual((await timings.time(() => poll(id, `cursor=${cursors.get(id) ?? ""}`))).blocks, []);
     }
   } finally {
-    server.kill();
+    server.child.kill();
   }
   const result = atMost("An idle poll over HTTP, 3,000 versions against 10", 1.5, many.timings, few.timings);
   yield {

@@ -55,6 +55,8 @@ const CONNECT_TIMEOUT_MS = 5_000;
 const REQUEST_TIMEOUT_MS = 15_000;
 /** Shorter than the request's, so that a broker waiting for its replicas still gets to say so. */
 const BROKER_TIMEOUT_MS = 10_000;
+/** How long before a login expires it is renewed. If that comes too late, the broker hangs up and we connect again. */
+const LOGIN_MARGIN_MS = 1000;
 const FETCH_BYTES = 1024 * 1024;
 
 const METADATA_VERSION = 6;
@@ -94,6 +96,7 @@ export class BrokerConnection {
       clientId: "graphfeed",
       connectionTimeout: CONNECT_TIMEOUT_MS,
       requestTimeout: REQUEST_TIMEOUT_MS,
+      reauthenticationThreshold: LOGIN_MARGIN_MS,
       logger,
       // A copy, because kafkajs stores its authenticator in it.
       sasl: security.sasl && { ...security.sasl },
@@ -240,12 +243,16 @@ export class BrokerConnection {
   }
 
   private async request<T>(send: () => Promise<T>): Promise<T> {
+    let shaken = false;
     try {
       await (this.handshake ??= this.shakeHands());
+      shaken = true;
       return await send();
     } catch (thrown) {
       const error = thrown instanceof kafkajs.KafkaJSAggregateError ? thrown.errors[0] : thrown;
-      if (error instanceof kafkajs.KafkaJSProtocolError) throw refusalOf(error);
+      // On a connection that was accepted, this is a renewed login that met another request, not a wrong setting.
+      const mistimed = shaken && error instanceof kafkajs.KafkaJSProtocolError && error.type === "ILLEGAL_SASL_STATE";
+      if (error instanceof kafkajs.KafkaJSProtocolError && !mistimed) throw refusalOf(error);
       if (!(error instanceof kafkajs.KafkaJSError)) throw error;
       this.close();
       // kafkajs reports a connection that breaks during the login in the same way as a wrong password.

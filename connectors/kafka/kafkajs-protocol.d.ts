@@ -85,6 +85,7 @@ declare module "kafkajs/src/network/connectionPool.js" {
       requestTimeout: number;
       logger: Logger;
       socketFactory: ISocketFactory;
+      reauthenticationThreshold: number;
       sasl: object | undefined;
     });
     pool: [Connection, Connection];

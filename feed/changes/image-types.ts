@@ -1,6 +1,9 @@
+import { item } from "../item.js";
 import type { EntityKind, EntityType, Interval } from "../source.js";
 import type { CellStyle } from "../values/cell-json.js";
 import { isVector, STRING, type ValueType } from "../values/value-type.js";
+
+const PAIR = ["key", "value"];
 
 export interface ImageField {
   readonly name: string;
@@ -43,7 +46,13 @@ function shownType(type: ValueType, style: CellStyle): ValueType {
     case "list":
       return { ...type, of: shownType(type.of, style) };
     case "struct":
-      return { ...type, fields: type.fields.map(({ name, type: of }) => ({ name, type: shownType(of, style) })) };
+      return {
+        ...type,
+        fields: type.fields.map(({ name, type: of }, index) => ({
+          name: type.pair ? item(PAIR, index) : name,
+          type: shownType(of, style),
+        })),
+      };
     default:
       return type;
   }

@@ -54,7 +54,7 @@ function arrowType(type: ValueType): arrow.DataType {
     case "list": {
       const { of, size } = type;
       if (of.kind === "struct" && of.pair) {
-        const parts = childTypes(of).map((part, index) => arrowField(index === 0 ? "key" : "value", part, index > 0));
+        const parts = of.fields.map((part, index) => arrowField(part.name, part.type, index > 0));
         const entries = new arrow.Struct<{ key: arrow.DataType; value: arrow.DataType }>(parts);
         return new arrow.Map_(new arrow.Field("entries", entries, false));
       }

@@ -76,6 +76,54 @@ test.each([
     9,
     /has this topic_prefix too/,
   ],
+  ...[
+    ["prefixes that Kafka cannot tell apart", "topic_prefix: a.b", "topic_prefix: a_b"],
+    ["one topic for two sinks", "topic: all", "topic: all"],
+    ["a topic among another sink's", "partitions: 1", "topic: out.node.Item"],
+    ["a prefix inside another sink's", "topic_prefix: two.edge", "partitions: 1"],
+  ].map(([name, ...options]) => {
+    const [first, second] = options.map((option) => KAFKA.replace("}", `, ${option} }`));
+    return [name, withSink("source: shop", first) + sink("two", "source: shop", second), 9, /collide at/];
+  }),
+  ["no output", withSink("source: shop"), 4, /exactly one of kafka, redis, webhook, file/],
+  ["two outputs", withSink("source: shop", KAFKA, "file: { path: x }"), 7, /exactly one of/],
+  [
+    "two sinks on one file",
+    withSink("source: shop", "file: { path: x }") + sink("two", "source: shop", "file: { path: ./x }"),
+    9,
+    /writes there too/,
+  ],
+  [
+    "a Debezium key for native records",
+    withSink("source: shop", KAFKA.replace("}", ", schemas: true }")),
+    6,
+    /for format: debezium/,
+  ],
+  [
+    "a mistyped key of ssl",
+    withSink("source: shop", "kafka:", "  brokers: [b]", "  ssl:", "    cafile: x"),
+    9,
+    /known here: ca, cert/,
+  ],
+  ["a word for ssl", withSink("source: shop", "kafka:", "  brokers: [b]", "  ssl: yes"), 8, /or true or false/],
+  [
+    "a secret that is not base64",
+    withSink("source: shop", "webhook: { url: 'http://h', secret: hunter2! }"),
+    6,
+    /whsec_ and then base64/,
+  ],
+  [
+    "a header with a line break",
+    withSink("source: shop", 'webhook: { url: "http://h", secret: AAAA, headers: { A: "hunter2\\n" } }'),
+    6,
+    /Invalid character/,
+  ],
+  [
+    "an address that is not Redis's",
+    withSink("source: shop", "redis: { url: 'redis://:hunter2/x@h' }"),
+    6,
+    /address of Redis/,
+  ],
 ])("a file with %s is refused at its line", async (_name, text, line, cause) => {
   const path = configFile(text);
   const { message } = await refusal(readConfig(path));

@@ -54,7 +54,7 @@ const servers = [];
 afterAll(() => Promise.all(servers.splice(0).map((server) => server.close())));
 
 /** Serves the graph as `shop`. `logs` collects the log's lines. */
-export async function served(graph, tokens: Record<string, string> = {}) {
+export async function served(graph, tokens: Record<string, string> = {}, limits = {}) {
   const logs = [];
   const log = pino({ level: "debug" }, { write: (line) => logs.push(JSON.parse(line)) });
   const server = await startServer({
@@ -62,6 +62,7 @@ export async function served(graph, tokens: Record<string, string> = {}) {
     access: new Access(new Map(Object.entries(tokens))),
     telemetry: { log, metrics: new Registry() },
     bind: "127.0.0.1:0",
+    limits,
   });
   servers.push(server);
   const url = `http://${server.address}`;
@@ -73,7 +74,7 @@ export async function served(graph, tokens: Record<string, string> = {}) {
     const isJson = text !== "" && response.headers.get("content-type")?.startsWith("application/json");
     return { status: response.status, headers: response.headers, text, body: isJson ? JSON.parse(text) : undefined };
   };
-  return { url, logs, send, ask };
+  return { url, logs, send, ask, close: server.close };
 }
 
 export function json(body: unknown, headers = {}) {

@@ -1,0 +1,136 @@
+/** Two brokers, Redis and two workers, and the faults that can be done to them. */
+import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import kafkajs, { type Admin } from "kafkajs";
+import { type RunningKafka, startKafka } from "../../test/rig/kafka.js";
+import { type RunningRedis, startRedis } from "../../test/rig/redis.js";
+import { type Service, service } from "../measure.js";
+
+export const FAULTS = [
+  "SIGKILL of a worker",
+  "SIGSTOP of a worker",
+  "restart of Redis",
+  "leader move",
+  "restart of a broker",
+] as const;
+export type Fault = (typeof FAULTS)[number];
+
+const LEASE_MS = 1000;
+const BROKER_SETTINGS = `
+transaction.state.log.replication.factor=2
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=4000
+leader.imbalance.check.interval.seconds=1`;
+
+export class Stage {
+  readonly config: string;
+  readonly file: string;
+  /** How many deliveries the workers have logged, by sink. */
+  readonly deliveries = new Map<string, number>();
+  /** A worker that ended by itself, or a sink that stopped. */
+  readonly troubles: string[] = [];
+  private readonly workers: Service[];
+  private readonly admin: Admin;
+
+  static async start(folder: string, store: string): Promise<Stage> {
+    const [kafka, redis] = await Promise.all([
+      startKafka(2, { properties: BROKER_SETTINGS }),
+      startRedis("--appendonly", "yes", "--appendfsync", "always"),
+    ]);
+    return new Stage(folder, store, kafka, redis);
+  }
+
+  private constructor(
+    folder: string,
+    store: string,
+    readonly kafka: RunningKafka,
+    readonly redis: RunningRedis,
+  ) {
+    const { brokers } = kafka;
+    const from = { source: "g", start: "beginning" };
+    [this.config, this.file] = [join(folder, "graphfeed.yaml"), join(folder, "events.ndjson")];
+    const sinks = {
+      kafka: { ...from, kafka: { brokers, topic: "events", partitions: 4, replication_factor: 2 } },
+      redis: { ...from, redis: { url: redis.url } },
+      file: { ...from, file: { path: this.file } },
+    };
+    const coordination = { redis: redis.url, lease_ms: LEASE_MS };
+    writeFileSync(this.config, JSON.stringify({ sources: { g: { store } }, coordination, sinks }));
+    this.admin = new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING }).admin();
+    this.workers = [this.worker(), this.worker()];
+  }
+
+  /** `choose` answers a whole number below its argument. */
+  async inflict(fault: Fault, choose: (count: number) => number): Promise<void> {
+    const which = choose(2);
+    const { child } = this.workers[which] ?? {};
+    switch (fault) {
+      case "SIGKILL of a worker": {
+        child?.removeAllListeners("close").kill("SIGKILL");
+        await (this.workers[which] = this.worker()).url;
+        return;
+      }
+      case "SIGSTOP of a worker":
+        // Sometimes less than a lease, and mostly long enough for the other to take over.
+        child?.kill("SIGSTOP");
+        await sleep(LEASE_MS / 2 + choose(2 * LEASE_MS));
+        child?.kill("SIGCONT");
+        return;
+      case "restart of Redis":
+        return this.redis.restart();
+      case "restart of a broker":
+        return this.kafka.restart(which + 1, choose(2) === 0 ? "SIGKILL" : "SIGTERM");
+      case "leader move":
+        return this.moveLeaders(["events", "events", "kafka.checkpoint", "__transaction_state"][choose(4)] ?? "");
+    }
+  }
+
+  async stopWorkers(): Promise<void> {
+    for (const { child } of this.workers) {
+      if (child.removeAllListeners("close").kill("SIGTERM")) await once(child, "exit");
+      if (child.exitCode !== 0) this.troubles.push(`a worker exited with ${child.exitCode ?? "a signal"} on SIGTERM`);
+    }
+  }
+
+  async close(): Promise<void> {
+    await this.admin.disconnect();
+    await Promise.all([this.kafka.stop(), this.redis.stop()]);
+  }
+
+  private worker(): Service {
+    const started = service(["worker", "--config", this.config], (line) => {
+      const sink = /"sink":"(\w+)".*"msg":"delivered"/.exec(line)?.[1];
+      if (sink !== undefined) this.deliveries.set(sink, (this.deliveries.get(sink) ?? 0) + 1);
+      else if (!/"level":"(info|warn)"/.test(line)) this.troubles.push(line);
+      if (process.env.GRAPHFEED_SOAK_LOG !== undefined) console.error(line);
+    });
+    started.child.on("close", () => this.troubles.push("a worker ended by itself"));
+    return started;
+  }
+
+  /** Gives each partition to its other replica, and waits until that is done. */
+  private async moveLeaders(topic: string): Promise<void> {
+    const leaders = async (): Promise<number[]> => {
+      const { topics } = await this.admin.fetchTopicMetadata({ topics: [topic] });
+      return (topics[0]?.partitions ?? []).sort((a, b) => a.partitionId - b.partitionId).map(({ leader }) => leader);
+    };
+    const wanted = (await persist(leaders)).map((leader) => (leader === 1 ? 2 : 1));
+    const partitionAssignment = wanted.map((leader, partition) => ({ partition, replicas: [leader, 3 - leader] }));
+    await persist(() => this.admin.alterPartitionReassignments({ topics: [{ topic, partitionAssignment }] }));
+    await persist(async () => {
+      if ((await leaders()).join() !== wanted.join()) throw new Error(`the leaders of ${topic} have not moved`);
+    });
+  }
+}
+
+export async function persist<T>(attempt: () => Promise<T> | T, seconds = 120): Promise<T> {
+  for (const deadline = performance.now() + seconds * 1000; ; await sleep(100)) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (performance.now() > deadline) throw error;
+    }
+  }
+}

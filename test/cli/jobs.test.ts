@@ -1,0 +1,253 @@
+import { execSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, describe, expect, it } from "vitest";
+import { float16Bits, shortestFloat16 } from "../../feed/values/float-text.js";
+import { describeWithPylance, pylance } from "../rig/pylance.js";
+import { item, newShop, newShopWithGap, served } from "../server/shop.js";
+import { graphfeed, MAIN, serve, start } from "../support/command.js";
+import { tempFolder } from "../support/folders.js";
+import { put } from "../support/graphs.js";
+import { linesOf } from "../support/replay.js";
+import { arrow, docs, newTable, range } from "../support/tables.js";
+import { soon } from "../support/workers.js";
+import { CASES } from "../table/type-cases.js";
+
+const idsOf = (text) => linesOf(text).map((line) => JSON.parse(line).id);
+const JOB = ["--cursor-file", "job.cursor", "--start", "beginning"];
+
+let shop, gap;
+beforeAll(async () => void ([shop, gap] = await Promise.all([newShop(), newShopWithGap()])));
+
+function job(...target) {
+  const cwd = tempFolder();
+  return {
+    cwd,
+    text: (name) => readFileSync(join(cwd, name), "utf8"),
+    poll: (...args) => graphfeed(["changes", "poll", ...target, ...args], { cwd }),
+    follow: (...args) => start(["changes", "follow", ...target, ...args], { cwd }),
+    recover: ({ stderr }) =>
+      execSync(/^recover with: graphfeed (.*)$/m.exec(stderr)[1].replace(/^/, `"${process.execPath}" "${MAIN}" `), {
+        cwd,
+        encoding: "utf8",
+        stdio: "pipe",
+      }),
+  };
+}
+
+describe("changes follow", () => {
+  it("prints each commit as it comes, stops cleanly, and resumes from its file", async () => {
+    const { graph, path } = await newShop();
+    const { follow, cwd } = job("--store", path, "--cursor-file", "job.cursor", "--format", "ndjson");
+    const first = follow();
+    await soon(() => expect(existsSync(join(cwd, "job.cursor"))).toBe(true));
+    await put(graph, [item("one")]);
+    await first.printed("stdout", /"one"/);
+    first.child.kill("SIGTERM");
+    expect(await first.ended).toMatchObject({ code: 0 });
+    await put(graph, [item("two")]);
+    const second = follow();
+    await second.printed("stdout", /"two".*\n/);
+    expect([idsOf(first.output.stdout), idsOf(second.output.stdout)]).toEqual([["one"], ["two"]]);
+
+    second.child.stdout.destroy();
+    await put(graph, [item("three")]);
+    expect(await second.ended).toMatchObject({ code: 0, stderr: "" });
+    const third = follow();
+    await third.printed("stdout", /"three".*\n/);
+    third.child.kill("SIGINT");
+    expect(idsOf((await third.ended).stdout)).toEqual(["three"]);
+  });
+
+  it("outlasts its server, and repeats nothing", async () => {
+    const { graph, path } = await newShop();
+    const args = ["--store", path, "--graph", "shop", "--unauthenticated"];
+    const first = await serve(args);
+    const running = job("--server", first.url, "--graph", "shop").follow(
+      "--start",
+      "beginning",
+      "--json",
+      "--limit",
+      "1",
+    );
+    await running.printed("stdout", /(.+\n){7}/);
+    first.child.kill("SIGKILL");
+    await running.printed("stderr", /trying again/);
+    await put(graph, [item("x"), item("y")]);
+    const second = await serve([...args, "--bind", first.url.slice("http://".length)]);
+    await running.printed("stdout", /"y".*\n/);
+    running.child.kill("SIGTERM");
+    expect([(await running.ended).code, idsOf(running.output.stdout).slice(7)]).toEqual([0, ["x", "y"]]);
+    await second.stop();
+  });
+
+  it("ends with --until, with the same events as a poll", async () => {
+    const { poll, follow } = job(
+      "--store",
+      shop.path,
+      "--start",
+      "beginning",
+      "--until",
+      shop.commits[1],
+      "--format",
+      "ndjson",
+    );
+    const polled = await poll();
+    expect([idsOf(polled.stdout).length, await follow().ended]).toEqual([5, polled]);
+  });
+});
+
+describe("--exec", () => {
+  it("moves the cursor only when the command exits 0, and runs none for no events", async () => {
+    const { poll, text, cwd } = job("--store", shop.path, ...JOB);
+    for (const command of ["cat > seen; exit 3 # hunter2", "kill -9 $$", "no-such-command"]) {
+      const { code, stderr } = await poll("--exec", command);
+      expect([code, existsSync(join(cwd, "job.cursor")), stderr.includes("hunter2")]).toEqual([8, false, false]);
+    }
+    expect(await poll("--exec", "cat > loaded; echo done")).toMatchObject({ code: 0, stdout: "done\n" });
+    expect([idsOf(text("loaded")).length, text("loaded")]).toEqual([7, text("seen")]);
+    expect(await poll("--exec", "false")).toMatchObject({ code: 0 });
+  });
+
+  it("gives the command only whole blocks before a gap", async () => {
+    const { poll, text } = job("--store", gap.path, ...JOB, "--limit", "300", "--exec", "cat >> loaded");
+    expect([(await poll()).code, (await poll()).code, idsOf(text("loaded")).length]).toEqual([3, 3, 1000]);
+  });
+
+  it("runs once for each new batch while following", async () => {
+    const { graph, path } = await newShop();
+    const running = job("--store", path, ...JOB).follow("--exec", "wc -l");
+    await running.printed("stdout", /7\n/);
+    await put(graph, [item("x"), item("y")]);
+    await running.printed("stdout", /7\n *2\n/);
+    running.child.kill("SIGTERM");
+    expect((await running.ended).code).toBe(0);
+  });
+});
+
+describe("a job that fails", () => {
+  it("has an exit code for its cause, and prints a command that recovers", async () => {
+    const { db, owner, add, upsert, cleanUp } = await newTable(docs([1]), undefined, {
+      db: join(tempFolder(), "it's a $db"),
+    });
+    const table = ["--lancedb", db, "--table", "docs", "--key", "id", "--format", "ndjson", "--detailed-exit-codes"];
+    const { poll, recover, cwd, text } = job(...table, ...JOB);
+    await poll();
+
+    await owner.addColumns([{ name: "n", valueSql: "1" }]);
+    const boundary = await poll("--schema-changes", "refuse");
+    expect([boundary.code, idsOf(recover(boundary))]).toEqual([6, [undefined, "1"]]);
+    await owner.dropColumns(["n"]);
+
+    await upsert(docs([2]));
+    await cleanUp();
+    const lost = await poll();
+    recover(lost);
+    expect([lost.code, idsOf(text("baseline.jsonl")), (await poll()).code]).toEqual([3, ["1", "2"], 0]);
+
+    writeFileSync(join(cwd, "job.cursor"), "damaged!");
+    const rejected = await poll();
+    recover(rejected);
+    await add(docs([2], "twin"));
+    const duplicate = await poll();
+    expect([rejected.code, duplicate.code, idsOf(recover(duplicate))]).toEqual([5, 7, ["2"]]);
+  });
+
+  it("tells a refused token from a gap when it follows", async () => {
+    const { url } = await served(gap.graph, { ines: "secret" });
+    expect((await job("--server", url, "--graph", "shop").follow().ended).code).toBe(77);
+    expect((await job("--store", gap.path, "--start", `after:${gap.readable}`).follow().ended).code).toBe(3);
+  });
+});
+
+describe("--format arrow", () => {
+  const read = (cwd, name) => arrow.tableFromIPC(readFileSync(join(cwd, "out", name)));
+  const ARROW = ["--format", "arrow", "--out", "out"];
+
+  it("writes a file for each type, the same through a server, and never replaces one", async () => {
+    const { graph, path, commits } = await newShop();
+    const [direct, remote] = [
+      job("--store", path, ...JOB, ...ARROW),
+      job("--server", (await served(graph)).url, "--graph", "shop", ...JOB, ...ARROW),
+    ];
+    const names = ["000001.edge.Sits.arrow", "000001.node.Item.arrow", "000001.node.Shelf.arrow"];
+    expect(linesOf((await direct.poll()).stdout).sort()).toEqual(names.map((name) => `out/${name}`));
+    await remote.poll();
+    for (const name of names) expect(remote.text(`out/${name}`)).toBe(direct.text(`out/${name}`));
+    const table = read(direct.cwd, names[1]);
+    expect(table.schema.names).toEqual(["_op", "_commit", "_id", "before", "after"]);
+    expect(table.toArray().map((row) => [row._op, row._commit, row._id, row.before?.count, row.after?.count])).toEqual([
+      ["insert", commits[0], "a", undefined, 9007199254740992n],
+      ["insert", commits[0], "b", undefined, null],
+      ["update", commits[1], "a", 9007199254740992n, 9007199254740993n],
+      ["delete", commits[2], "b", null, undefined],
+    ]);
+    expect(read(direct.cwd, names[0]).get(0).after.toJSON()).toEqual({ from: "b", to: "top" });
+
+    await put(graph, [item("new")]);
+    await direct.poll();
+    await direct.poll();
+    expect(readdirSync(join(direct.cwd, "out")).sort()).toEqual([...names, "000002.node.Item.arrow"]);
+  });
+
+  it("starts a new file when the properties change, and leaves out what is excluded", async () => {
+    const { db, owner } = await newTable(docs([1]));
+    await owner.addColumns([{ name: "n", valueSql: "CAST(1 AS INT)" }]);
+    await owner.delete("id = 1");
+    const { poll, cwd } = job("--lancedb", db, "--table", "docs", ...JOB, ...ARROW, "--exclude", "docs.text");
+    await poll();
+    const sides = (name) =>
+      read(cwd, name)
+        .schema.fields.slice(3)
+        .map(({ type }) => type.children.map((field) => field.name).join());
+    expect(readdirSync(join(cwd, "out")).sort().map(sides)).toEqual([
+      ["id", "id"],
+      ["id", "id,n"],
+      ["id,n", "id,n"],
+    ]);
+  });
+
+  it("keeps the whole blocks before a gap", async () => {
+    const { poll, cwd } = job("--store", gap.path, ...JOB, ...ARROW, "--limit", "300");
+    expect([(await poll()).code, readdirSync(join(cwd, "out"))]).toEqual([1, ["000001.node.Item.arrow"]]);
+    expect(read(cwd, "000001.node.Item.arrow").numRows).toBe(1000);
+  });
+
+  it("finds every half float again from its shortest digits", () => {
+    for (const brain of [false, true]) {
+      const differs = (bits) =>
+        !Number.isNaN(shortestFloat16(bits, brain)) && float16Bits(shortestFloat16(bits, brain), brain) !== bits;
+      expect(range(1 << 16).filter(differs)).toEqual([]);
+    }
+  });
+
+  describeWithPylance("read by pyarrow", () => {
+    const python = pylance("current");
+    it("gives back the values of every type", async () => {
+      const db = tempFolder();
+      const columns = Object.entries(CASES).map(([name, [array]]) => `"${name}": ${array}`);
+      const write = `
+arrays = {${columns.join(", ")}}
+arrays = {name: values.take([n % len(values) for n in range(7)]) if name != "stringView" else pa.array(["a"] * 7) for name, values in arrays.items()}
+arrays["unset"] = pa.nulls(7, pa.bool_())
+lance.write_dataset(pa.table({"id": range(7), **arrays}), root)`;
+      await python(write, { root: `${db}/docs.lance` });
+      const { poll, cwd } = job("--lancedb", db, "--table", "docs", ...JOB, ...ARROW);
+      expect((await poll()).code).toBe(0);
+      const compare = `
+table = pa.ipc.open_file(path).read_all()
+table.validate(full=True)
+after = table["after"].combine_chunks()
+def same(name, wanted):
+    got = after.field(name)
+    if name == "bfloat16": return got.to_pylist()[:3] == [1.5, -0.10009765625, None]
+    if isinstance(wanted, pa.ExtensionArray): wanted = wanted.storage
+    if pa.types.is_dictionary(wanted.type): wanted = wanted.dictionary_decode()
+    if name in ("nestedJson", "dictionaryList"): return got.to_pylist() == wanted.to_pylist()
+    if "loat" in name: return got.type == wanted.type and repr(got.to_pylist()) == repr(wanted.to_pylist())
+    return got.equals(wanted.cast(got.type)) and (pa.types.is_string(got.type) == ("string" in str(wanted.type).split("<")[0]))
+result = [table["before"].null_count, [name for name, wanted in arrays.items() if not same(name, wanted)]]`;
+      expect(await python(compare, { path: join(cwd, "out/000001.node.docs.arrow") })).toEqual([7, []]);
+    });
+  });
+});

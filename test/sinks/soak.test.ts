@@ -1,0 +1,42 @@
+import { expect, it } from "vitest";
+import { Ledger } from "../../bench/soak/ledger.js";
+import { missingForKafka } from "../rig/kafka.js";
+import { describeNeeding } from "../rig/needs.js";
+import { missingForRedis } from "../rig/redis.js";
+import { ROOT, startNode } from "../support/command.js";
+
+it("the soak's judge finds an event that is lost, doubled, out of order or wrong", async () => {
+  const ledger = new Ledger();
+  for (let n = 1; n <= 3; n++) ledger.next("A", "k", "");
+  const event = (n, was = n - 1) =>
+    JSON.stringify({
+      ...{ type: { name: "A" }, id: "k", op: n === 1 ? "insert" : "update", after: { properties: { n } } },
+      ...(n > 1 && { before: { properties: { n: was } } }),
+    });
+  const flaws = async (...lines) =>
+    Object.keys(
+      Object.fromEntries(
+        Object.entries(await ledger.judge(lines))
+          .slice(1)
+          .filter(([, count]) => count),
+      ),
+    );
+  expect(await flaws(event(1), event(2), event(3))).toEqual([]);
+  expect(await flaws(event(1), event(3))).toEqual(["lost"]);
+  expect(await flaws(event(1), event(2), event(2), event(3))).toEqual(["duplicated"]);
+  expect(await flaws(event(1), event(3), event(2))).toEqual(["reordered"]);
+  expect(await flaws(event(1), event(2), event(3, 1))).toEqual(["lost", "wrong"]);
+});
+
+describeNeeding([...missingForKafka(), ...missingForRedis()], "a short soak", () => {
+  it("loses, repeats and reorders nothing through every kind of fault", async () => {
+    const args = ["dist/bench/soak/run.js", "--faults", "8", "--events", "20000", "--seed", "3"];
+    const { code, stdout, stderr } = await startNode(args, { cwd: ROOT }).ended;
+    expect(code, stdout + stderr).toBe(0);
+    const { events, faults, kafka, redis, file } = JSON.parse(stdout);
+    expect([events >= 20_000, Object.keys(faults).length]).toEqual([true, 5]);
+    expect([kafka, redis, file]).toEqual(
+      Array(3).fill({ read: events, lost: 0, duplicated: 0, reordered: 0, wrong: 0 }),
+    );
+  });
+});
