@@ -1,0 +1,83 @@
+/** Runs each page's example: its named blocks are files, its `sh` block is the script, and its `text` block what that prints. */
+import { execFile, spawnSync } from "node:child_process";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { missingForKafka, startKafka } from "./rig/kafka.js";
+import { describeNeeding } from "./rig/needs.js";
+import { freeAddresses } from "./rig/ports.js";
+import { missingForRedis, startRedis } from "./rig/redis.js";
+import { MAIN, ROOT } from "./support/command.js";
+import { tempFolder } from "./support/folders.js";
+import { newGraph } from "./support/graphs.js";
+
+const missing = ["bash", "curl", "jq"].filter((tool) => spawnSync(tool, ["--version"]).status !== 0);
+const portOf = (address) => address.split(":").at(-1);
+
+async function runExample(page, ports = {}) {
+  const cwd = tempFolder();
+  const bakery = `${ROOT}examples/bakery`;
+  const graph = await newGraph(readFileSync(`${bakery}/schema.pg`, "utf8"));
+  for (const name of readdirSync(bakery).filter((file) => file.endsWith(".jsonl")))
+    await graph.load([readFileSync(join(bakery, name))], {});
+  cpSync(graph.uri, join(cwd, "bakery.graph"), { recursive: true });
+  mkdirSync(join(cwd, "node_modules"));
+  symlinkSync(ROOT, join(cwd, "node_modules/graphfeed"));
+  symlinkSync(`${ROOT}node_modules/standardwebhooks`, join(cwd, "node_modules/standardwebhooks"));
+  symlinkSync(MAIN, join(cwd, "graphfeed"));
+
+  const [own] = await freeAddresses(1);
+  const text = readFileSync(`${ROOT}docs/${page}.md`, "utf8").replace(
+    /\b(8080|9000|9092|6379)\b/g,
+    (port) => ports[port] ?? portOf(own),
+  );
+  const blocks = [...text.matchAll(/^```(\w+) ?(.*)\n([^]*?)^```$/gm)];
+  for (const [, , name, body] of blocks) if (name !== "") writeFileSync(join(cwd, name), body);
+  const [script, printed] = ["sh", "text"].map((language) => blocks.find((block) => block[1] === language)[3]);
+  const env = { PATH: `${cwd}:${dirname(process.execPath)}:${process.env.PATH}` };
+  const ran = promisify(execFile)("bash", ["-c", `trap 'kill $(jobs -p) 2>/dev/null' EXIT\n${script}`], { cwd, env });
+  onTestFinished(() => void ran.child.kill());
+  const { stdout, stderr } = await ran;
+  expect(stdout.trim(), stderr).toBe(printed.trim());
+}
+
+describeNeeding(missing, "the manual's example", () => {
+  it.each(["feed", "streams", "client", "jobs", "webhooks", "file-sink"])("in %s prints what the page says", (page) =>
+    runExample(page),
+  );
+});
+
+describeNeeding([...missing, ...missingForRedis(), ...missingForKafka()], "the manual's example with a server", () => {
+  let kafka, redis;
+  beforeAll(async () => void ([kafka, redis] = await Promise.all([startKafka(), startRedis()])));
+  afterAll(() => Promise.all([kafka?.stop(), redis?.stop()]));
+  it.each(["kafka", "debezium", "redis"])("in %s prints what the page says", (page) =>
+    runExample(page, { 9092: portOf(kafka.brokers[0]), 6379: portOf(redis.url) }),
+  );
+});
+
+it("every link between pages leads to a page and a heading", () => {
+  const pages = [
+    "README.md",
+    ...readdirSync(`${ROOT}docs`)
+      .filter((name) => name.endsWith(".md"))
+      .map((name) => `docs/${name}`),
+  ];
+  const anchors = (path) =>
+    [...readFileSync(path, "utf8").matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const broken = pages.flatMap((page) =>
+    [...readFileSync(ROOT + page, "utf8").matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)].flatMap(
+      ([link, file, anchor]) => {
+        const path = file === "" ? ROOT + page : join(ROOT, dirname(page), file);
+        return existsSync(path) && (anchor === "" || anchors(path).includes(anchor)) ? [] : `${page}: ${link}`;
+      },
+    ),
+  );
+  expect(broken).toEqual([]);
+});
