@@ -21,6 +21,8 @@ export interface EntityMessage {
   readonly key?: string;
   /** What may be sent in place of `json` when that is too large. Without it, such a message stops the sink. */
   readonly reference?: (() => string) | undefined;
+  /** `json` is that already. */
+  readonly truncated?: true;
 }
 
 /**
@@ -38,6 +40,9 @@ export type Message = EntityMessage | MarkerMessage;
 export interface Sink {
   /** A commit with more event text than this is split between deliveries, at the end of a page. */
   readonly splitBytes: number;
+
+  /** Part of a delivery has taken effect, so a failure after it is not one more in a row. */
+  readonly progressed?: boolean;
 
   /**
    * Shuts out any earlier writer, then answers the checkpoint of the last delivery that took effect, or undefined on
@@ -106,12 +111,15 @@ export interface SizeLimit {
 /** What to send for a message of `bytes` that is over a limit. */
 export function referenceTo(message: Message, bytes: number, limit: SizeLimit): Message {
   if (message.about === "entity" && message.reference !== undefined)
-    return { ...message, json: message.reference(), reference: undefined };
+    return { ...message, json: message.reference(), reference: undefined, truncated: true };
   const subject =
     message.about === "entity"
       ? `the ${message.op} of ${message.kind} ${message.typeName} ${quote(message.id)}`
       : `a ${message.about} marker`;
-  const wayOn = message.about === "entity" ? ", or set oversized: reference to send it without images" : "";
+  const wayOn =
+    message.about === "entity" && message.truncated !== true
+      ? ", or set oversized: reference to send it without images"
+      : "";
   throw overLimit(`${subject} takes ${bytes} bytes, and ${limit.refusal}${wayOn}`, limit.setting, limit.bytes, bytes);
 }
 

@@ -106,7 +106,9 @@ export class Stage {
       else if (!/"level":"(info|warn)"/.test(line)) this.troubles.push(line);
       if (process.env.GRAPHFEED_SOAK_LOG !== undefined) console.error(line);
     });
-    started.child.on("close", () => this.troubles.push("a worker ended by itself"));
+    started.child.on("close", (code, signal) =>
+      this.troubles.push(`a worker ended by itself, with ${signal ?? code ?? "no code"}`),
+    );
     return started;
   }
 

@@ -127,6 +127,12 @@ export class FileSink implements Sink {
 
   private async fits(file: FileHandle, stored: Extent, size: number): Promise<boolean> {
     if (size < stored.length) return false;
+    // What a crash leaves is the start of an Event, or zeros. Anything else is someone's data.
+    const extra = String(await bytesBefore(file, Math.min(size, stored.length + 8), stored.length)).replace(
+      /\0.*/s,
+      "",
+    );
+    if (!['{"kind":', '{"op":"s'].some((start) => start.startsWith(extra))) return false;
     const { tail, inode } = await extentOf(file, stored.length);
     return stored.length > 0 ? tail === stored.tail : size === 0 || inode === stored.inode;
   }
@@ -145,8 +151,7 @@ async function extentOf(file: FileHandle, length: number): Promise<Extent> {
   return { length, tail, inode: String((await file.stat({ bigint: true })).ino) };
 }
 
-async function bytesBefore(file: FileHandle, end: number): Promise<Buffer> {
-  const start = Math.max(0, end - TAIL_BYTES);
+async function bytesBefore(file: FileHandle, end: number, start = Math.max(0, end - TAIL_BYTES)): Promise<Buffer> {
   return (await file.read(Buffer.alloc(end - start), 0, end - start, start)).buffer;
 }
 

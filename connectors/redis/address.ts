@@ -9,5 +9,6 @@ export function redisOrigin(url: string): string {
     throw badRequest(
       "an address of Redis ends with its port or its database's number; write / ? # in a password as %2F %3F %23",
     );
+  if (/%(?![0-9a-f]{2})/i.test(url)) throw badRequest("in an address of Redis, write % as %25");
   return `${parsed.hostname}:${parsed.port || 6379}`;
 }

@@ -28,6 +28,7 @@ const EMPTY_BODY = '{"events":[]}';
 export class WebhookSink implements Sink {
   /** With every page a delivery, the one that is made again from a checkpoint is never shorter than the first was. */
   readonly splitBytes = 0;
+  progressed = false;
   private readonly endpoint: Endpoint;
   private record: CheckpointRecord = {};
   private batchBytes: number;
@@ -54,7 +55,7 @@ export class WebhookSink implements Sink {
       const through = digestOf(batch, before.copy());
       const output = { start, end, digest: through.copy().digest("base64url") };
       await this.log.write({ checkpoint: this.record.checkpoint, output });
-      if (await this.post(batch)) [start, before] = [end, through];
+      if (await this.post(batch)) [start, before, this.progressed] = [end, through, true];
       end = this.batchEnd(events, start);
     }
     await this.log.write((this.record = { checkpoint }));

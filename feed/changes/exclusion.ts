@@ -6,8 +6,9 @@ import { hash } from "node:crypto";
 import type { Commit, EntityType, Kinship, Pin, Property, Source } from "../source.js";
 import type { Filter } from "./filter.js";
 import { matchProperties } from "./property-match.js";
+import { typeAlias } from "./type-aliases.js";
 
-/** Digests of the properties of one commit that are hidden although the filter does not have their names. */
+/** Digests of one commit's properties that are hidden, and types that are followed, although the filter does not have their names. */
 export type Aliases = readonly string[];
 
 export function hiddenIn(filter: Filter, type: EntityType, aliases: Aliases = []): Property[] {
@@ -15,6 +16,15 @@ export function hiddenIn(filter: Filter, type: EntityType, aliases: Aliases = []
   return type.properties.filter(
     (property) => filter.excludes(type, property) || (aliases.length > 0 && aliases.includes(aliasOf(type, property))),
   );
+}
+
+/** Those that still name something at a commit. */
+export function aliasesLeftAt({ pins }: Commit, aliases: Aliases): Aliases {
+  const there = pins.flatMap(({ type }) => [
+    typeAlias(type),
+    ...type.properties.map((property) => aliasOf(type, property)),
+  ]);
+  return aliases.filter((alias) => there.includes(alias));
 }
 
 export function aliasesOf(filter: Filter, type: EntityType, hidden: readonly Property[]): string[] {

@@ -16,12 +16,13 @@ import type { Filter } from "./filter.js";
 import { compareTypes } from "./order.js";
 import { matchProperties } from "./property-match.js";
 import { type SchemaStep, schemaSteps } from "./schema-steps.js";
+import { followsType, typeAlias } from "./type-aliases.js";
 
 /** Two commits to compare. With no `from` it is a snapshot: every row is an insert, whatever the filter's ops. */
 export interface Range {
   readonly from: Commit | undefined;
   readonly to: Commit;
-  /** The reader's, at `from`. */
+  /** The reader's, at `from`, or for a snapshot at `to`. */
   readonly aliases?: Aliases | undefined;
   /** The commits whose names the filter may be using. */
   readonly references?: readonly Commit[];
@@ -29,7 +30,7 @@ export interface Range {
 
 export interface Comparison {
   readonly range: Range;
-  /** In the order of a block. Types whose rows are the same at both ends are left out. */
+  /** In the order of a block. Types that the reader does not follow, or whose rows are the same at both ends, are left out. */
   readonly intervals: readonly Interval[];
   readonly steps: readonly SchemaStep[];
   /** The reader's, at `to`. */
@@ -54,7 +55,11 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
   const steps: SchemaStep[] = [];
   const aliases: string[] = [];
 
-  for (const ends of pairPins(range.from?.pins ?? [], range.to.pins, filter.excludesAny)) {
+  for (const ends of pairPins(
+    range.from?.pins ?? [],
+    range.to.pins,
+    filter.excludesAny || (range.aliases ?? []).length > 0,
+  )) {
     const { type, from, to } = ends;
     const kinship = from && to ? await matchProperties(source, from, to) : { match: NO_MATCH };
     const { match } = kinship;
@@ -70,18 +75,25 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
         `Take a new baseline, or exclude that too and start after:${range.from?.id ?? ""}`,
       );
     }
-    const hiddenNow = succession ? await hiddenAfter(source, filter, succession) : [];
+    const hiddenNow =
+      range.from === undefined
+        ? hiddenIn(filter, type, range.aliases)
+        : succession
+          ? await hiddenAfter(source, filter, succession)
+          : [];
     aliases.push(...aliasesOf(filter, type, hiddenNow));
+    const followed = [type, from?.type ?? type].some((one) => followsType(filter, one, range.aliases, references));
+    if (followed && to !== undefined && !filter.takesType(type)) aliases.push(typeAlias(type));
 
     const hidden = new Set([...hiddenBefore, ...hiddenNow]);
     // Values of two types cannot be compared, so a property that changed its type counts as dropped and added.
     const comparable = new Map([...match].filter(([now, was]) => sameType(now.type, was.type)));
     if (hasPast && from?.type !== to?.type) {
       await refuseBoundary(source, range.to, ends, filter.emitsSchema ? undefined : comparable);
-      if (filter.emitsSchema && filter.takesType(type))
-        steps.push(...schemaSteps(from?.type, to?.type, comparable, hidden));
+      if (filter.emitsSchema && followed) steps.push(...schemaSteps(from?.type, to?.type, comparable, hidden));
     }
-    if (from?.state !== to?.state) intervals.push({ ...ends, hidden, pairs: pairsOf(ends, comparable, hidden) });
+    if (followed && from?.state !== to?.state)
+      intervals.push({ ...ends, hidden, pairs: pairsOf(ends, comparable, hidden) });
   }
   return { range, intervals, steps, aliases };
 }

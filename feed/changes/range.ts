@@ -52,7 +52,6 @@ export async function* rangeChanges(
   let sought = start;
   for (const interval of intervals) {
     const { type } = interval;
-    if (!filter.takesType(type)) continue;
     if (sought !== undefined && compareTypes(type, { kind: sought.kind, id: sought.type }) !== 0) continue;
     for await (let changes of await intervalChanges(source, range, interval, sought?.prefix ?? "")) {
       if (sought !== undefined) {

@@ -1,10 +1,11 @@
-import { type Aliases, aliasesAt } from "../changes/exclusion.js";
+import { type Aliases, aliasesAt, aliasesLeftAt } from "../changes/exclusion.js";
 import type { Filter } from "../changes/filter.js";
+import { compare } from "../changes/intervals.js";
 import { asGap } from "../changes/range.js";
 import { badRequest, cursorRejected, hasCode, quote } from "../errors.js";
 import { type ChainPoint, commitAt, findOnChain } from "../lineage/chain.js";
-import type { Commit, Head, Source } from "../source.js";
-import { tokenPoints, writeToken } from "./token.js";
+import { type Commit, type Head, type Source, Unretained } from "../source.js";
+import { type Token, tokenPoints, writeToken } from "./token.js";
 
 /** Where a reader stands between two blocks. */
 export interface Position {
@@ -62,9 +63,32 @@ export async function tokenCommit(source: Source, tip: Commit, point: ChainPoint
   return commit;
 }
 
-/** Where a feed with this `start` begins. */
-export async function startPosition(source: Source, head: Head, filter: Filter, start: string): Promise<Position> {
-  return freshPosition(source, filter, await startCommit(source, head, start), [head.commit]);
+/** Where a feed with this `start` begins. A reader that stood elsewhere before keeps what its filter has followed through renames. */
+export async function startPosition(
+  source: Source,
+  head: Head,
+  filter: Filter,
+  start: string,
+  former?: Token,
+): Promise<Position> {
+  const commit = await startCommit(source, head, start);
+  const aliases = former === undefined ? [] : await carriedAliases(source, head, filter, former, commit);
+  return aliases.length > 0 ? { commit, aliases } : freshPosition(source, filter, commit, [head.commit]);
+}
+
+async function carriedAliases(source: Source, head: Head, filter: Filter, former: Token, to: Commit): Promise<Aliases> {
+  const { aliases = [] } = former;
+  const from = await findOnChain(source, head.commit, former.from ?? former.at);
+  try {
+    if (from !== undefined)
+      return (await compare(source, { from, to, aliases, references: [head.commit] }, filter)).aliases;
+  } catch (error) {
+    if (!(error instanceof Unretained) && !hasCode(error, "conflict")) throw error;
+  }
+  if (aliasesLeftAt(to, aliases).length === aliases.length) return aliases;
+  throw badRequest(
+    "something that the filter names was renamed, and what has become of it since is not on record. Give the filter the present names",
+  );
 }
 
 async function startCommit(source: Source, head: Head, start: string): Promise<Commit> {

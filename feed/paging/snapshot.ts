@@ -1,9 +1,9 @@
 import { type ChangesRequest, Filter } from "../changes/filter.js";
-import type { Commit, Source } from "../source.js";
+import type { Commit, Head, Source } from "../source.js";
 import { MAIN } from "../wire.js";
 import type { BaselineRequest } from "./baseline.js";
 import { type Packed, PagePacker } from "./page-packer.js";
-import { cursorAt, holdCommit, tokenCommit } from "./position.js";
+import { cursorAt, holdCommit, type Position, tokenCommit } from "./position.js";
 import { readToken, writeToken } from "./token.js";
 
 export interface SnapshotRequest extends BaselineRequest, Pick<ChangesRequest, "types"> {
@@ -14,6 +14,11 @@ export interface SnapshotRequest extends BaselineRequest, Pick<ChangesRequest, "
 export interface SnapshotPage extends Packed {
   readonly commit: Commit;
   readonly end: { readonly next_page_token: string } | { readonly cursor: string };
+}
+
+/** The token of a snapshot's first page, which fixes its commit. */
+export function snapshotAt(head: Head, filter: Filter, { commit, aliases }: Position): string {
+  return writeToken("snapshot", { head, filter }, { at: commit, aliases });
 }
 
 /** A baseline as inserts, in pages, for a reader that must be able to stop part-way. */
@@ -28,11 +33,12 @@ export async function snapshotPage(source: Source, request: SnapshotRequest): Pr
   );
   if (token === undefined) filter.requireExcludedIn([commit]);
   const packer = new PagePacker(source, filter, request.limit);
-  const packed = await packer.pack({ from: undefined, to: commit }, token?.place);
+  const aliases = token?.aliases;
+  const packed = await packer.pack({ from: undefined, to: commit, aliases }, token?.place);
   const { next } = packed;
   const end =
     next === undefined
-      ? { cursor: cursorAt(head, filter, { commit }) }
-      : { next_page_token: writeToken("snapshot", { head, filter }, { at: commit, place: next }) };
+      ? { cursor: cursorAt(head, filter, { commit, aliases }) }
+      : { next_page_token: writeToken("snapshot", { head, filter }, { at: commit, aliases, place: next }) };
   return { ...packed, commit, end };
 }

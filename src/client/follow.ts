@@ -7,7 +7,7 @@ import { backoffMs, pause } from "./backoff.js";
 import { type Change, parsedBlock } from "./typed-graph.js";
 
 export const WAIT_SECONDS = 25;
-/** A connection that is silent for this long is taken for dead. The server goes on with the page for the next one. */
+/** A connection that is silent for this long is taken for dead. The server goes on with the page, and the next one joins in and waits longer. */
 const SILENCE_MS = (WAIT_SECONDS + 35) * 1000;
 
 export interface FollowRequest extends Omit<PollRequest, "page_token" | "cursors" | "wait"> {
@@ -31,7 +31,7 @@ export async function* follow(graph: GraphApi, request: FollowRequest): AsyncGen
   for (let failures = 0; signal?.aborted !== true;) {
     let page: FeedPage;
     try {
-      page = await pollOnce(graph, { ...scope, ...position, cursors: true }, signal);
+      page = await pollOnce(graph, { ...scope, ...position, cursors: true }, signal, failures);
     } catch (error) {
       if (isAborted(signal)) return;
       if (!hasCode(error, "service_unavailable") || ++failures > retries) throw error;
@@ -52,14 +52,19 @@ export async function* follow(graph: GraphApi, request: FollowRequest): AsyncGen
   }
 }
 
-export async function pollOnce(graph: GraphApi, request: PollRequest, signal?: AbortSignal): Promise<FeedPage> {
+export async function pollOnce(
+  graph: GraphApi,
+  request: PollRequest,
+  signal: AbortSignal | undefined,
+  failures: number,
+): Promise<FeedPage> {
   const ending = new AbortController();
   const end = (): void => ending.abort();
-  const timer = setTimeout(end, SILENCE_MS);
+  const timer = setTimeout(end, SILENCE_MS * Math.min(1 + failures, 5));
   if (isAborted(signal)) end();
   signal?.addEventListener("abort", end);
   try {
-    return await graph.poll(request, ending.signal);
+    return await graph.poll({ wait: 0, ...request }, ending.signal);
   } finally {
     clearTimeout(timer);
     signal?.removeEventListener("abort", end);

@@ -92,6 +92,8 @@ function checkKafka(sink: string, kafka: KafkaConfig, earlier: readonly Claimed[
 function checkWebhook({ url, secret, headers = {} }: NonNullable<SinkConfig["webhook"]>, refuse: Refuse): void {
   if (!URL.canParse(url) || !/^https?:$/.test(new URL(url).protocol))
     refuse(["webhook", "url"], "a webhook's url starts with http:// or https://");
+  if (/%(?![0-9a-f]{2})/i.test(new URL(url).username + new URL(url).password))
+    refuse(["webhook", "url"], "in a password, write % as %25");
   if ([secret].flat().some((one) => keyOf(one) === undefined))
     refuse(
       ["webhook", "secret"],

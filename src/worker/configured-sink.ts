@@ -1,12 +1,13 @@
 /** From a sink's configuration to the things that run it. */
+import { hash } from "node:crypto";
 import { FileSink } from "../../connectors/file/file-sink.js";
 import { KafkaSink } from "../../connectors/kafka/kafka-sink.js";
-import { CheckpointLog } from "../../connectors/objects/checkpoint-log.js";
+import { CheckpointLog, sinkFolder } from "../../connectors/objects/checkpoint-log.js";
+import { redisOrigin } from "../../connectors/redis/address.js";
 import { RedisSink } from "../../connectors/redis/redis-sink.js";
 import { keyOf } from "../../connectors/webhook/signature.js";
 import { WebhookSink } from "../../connectors/webhook/webhook-sink.js";
-import { isNamed } from "../../feed/changes/filter.js";
-import { badRequest, GraphfeedError, listed, quote } from "../../feed/errors.js";
+import { GraphfeedError, listed, quote } from "../../feed/errors.js";
 import type { Sink } from "../../feed/sink.js";
 import type { Head, Source } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
@@ -18,6 +19,7 @@ import { DebeziumEnvelope } from "./debezium/envelope.js";
 import type { Subscription } from "./deliveries.js";
 import { type Envelope, nativeEnvelope } from "./events.js";
 import type { Leases } from "./leases.js";
+import type { SinkRun } from "./sink-runner.js";
 
 type Log = (level: "debug" | "warn", message: string) => void;
 
@@ -75,6 +77,23 @@ export class ConfiguredSink {
     }
   }
 
+  /**
+   * Redis can lose a stream and its checkpoint together, which looks like a first run. That is harmless unless the sink
+   * starts at `now`, so such a sink leaves a mark in the state folder.
+   */
+  get runMark(): SinkRun["runMark"] {
+    const { redis, start } = this.config;
+    if (redis === undefined || start !== "now") return undefined;
+    const { state } = this.deployment;
+    const place = JSON.stringify([redisOrigin(redis.url), new URL(redis.url).pathname, redis.stream]);
+    const key = `${sinkFolder(this.name)}/ran-${hash("sha256", place).slice(0, 16)}`;
+    const isSet = async (): Promise<boolean> => (await state.read(key)) !== undefined;
+    return {
+      isSet,
+      set: async () => void ((await isSet()) || (await state.create(key, Buffer.from('{"format":1}\n')))),
+    };
+  }
+
   /** It leaves a kept copy alone. */
   async head(): Promise<{ source: Source; head: Head }> {
     const { source } = await this.deployment.source(this.config.source);
@@ -88,10 +107,6 @@ export class ConfiguredSink {
     const copy =
       keeping && keep_copy !== undefined ? { folder: keep_copy, branch, reader: `sink ${this.name}` } : undefined;
     const api = await this.deployment.source(id, copy);
-    // A mistyped name would make a sink that runs and delivers nothing.
-    const { pins } = (await api.source.head(this.branch)).commit;
-    const unknown = type?.find((typeName) => !pins.some((pin) => isNamed(pin.type, typeName)));
-    if (unknown !== undefined) throw badRequest(`the source ${id} has no type ${quote(unknown)}`);
     const snapshotsOnGap = on_gap === "snapshot";
     const filters = { branch, kind, type, op, exclude, vectors, int64, changed, schema_changes };
     const scope = api.withDefaults({ ...filters, on_gap: snapshotsOnGap ? undefined : on_gap });

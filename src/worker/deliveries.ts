@@ -1,15 +1,17 @@
 /** Cuts a feed into deliveries: messages, and the checkpoint that holds once they are written. */
 import type { TypeCounts } from "../../feed/changes/counts.js";
-import { Filter } from "../../feed/changes/filter.js";
+import { Filter, isNamed } from "../../feed/changes/filter.js";
+import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
 import { type FeedScope, poll } from "../../feed/paging/poll.js";
 import { cursorAt, holdCommit, startPosition } from "../../feed/paging/position.js";
-import { snapshotPage } from "../../feed/paging/snapshot.js";
+import { snapshotAt, snapshotPage } from "../../feed/paging/snapshot.js";
+import { readToken, type Token } from "../../feed/paging/token.js";
 import { type Message, referenceTo } from "../../feed/sink.js";
 import type { Head, Source } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
 import { newId } from "../graph/store/new-id.js";
-import type { Checkpoint } from "./checkpoint.js";
+import { type Checkpoint, readCheckpoint } from "./checkpoint.js";
 import { addCounts, commitMarker, type Envelope, nativeEnvelope, snapshotMarker } from "./events.js";
 
 const EVENTS = nativeEnvelope(false);
@@ -33,13 +35,40 @@ export interface Subscription {
   readonly keepsCopy?: boolean;
 }
 
-export async function firstCheckpoint({ source, scope, start }: Subscription): Promise<Checkpoint> {
+/** `former` is the checkpoint that it replaces, sound or not. */
+export async function firstCheckpoint({ source, scope, start }: Subscription, former?: string): Promise<Checkpoint> {
   const head = await source.head(scope.branch ?? MAIN);
   const filter = new Filter(scope);
-  const position = await startPosition(source, head, filter, start === "snapshot" ? "now" : start);
-  if (start === "snapshot") return { phase: "snapshot", snapshot: newId() };
+  const position = await startPosition(
+    source,
+    head,
+    filter,
+    start === "snapshot" ? "now" : start,
+    tokenIn(former, head, filter),
+  );
+  // A mistyped name would make a sink that runs and delivers nothing.
+  const types = [position.commit, head.commit].flatMap(({ pins }) => pins.map((pin) => pin.type));
+  const unknown = scope.type?.find((name) => !types.some((type) => isNamed(type, name)));
+  if (unknown !== undefined && (position.aliases ?? []).length === 0)
+    throw badRequest(`the source has no type ${quote(unknown)}`);
   await holdCommit(source, position.commit);
-  return { phase: "stream", cursor: cursorAt(head, filter, position) };
+  if (start !== "snapshot") return { phase: "stream", cursor: cursorAt(head, filter, position) };
+  return { phase: "snapshot", snapshot: newId(), page_token: snapshotAt(head, filter, position), counts: [] };
+}
+
+/** Undefined unless the checkpoint is of this branch and filter. */
+function tokenIn(stored: string | undefined, head: Head, filter: Filter): Token | undefined {
+  try {
+    const checkpoint = readCheckpoint(stored ?? "");
+    if (checkpoint.phase === "stream") return readToken(checkpoint.cursor, "cursor", { head, filter });
+    return readToken(checkpoint.page_token ?? "", checkpoint.phase === "commit" ? "feed" : "snapshot", {
+      head,
+      filter,
+    });
+  } catch (error) {
+    if (error instanceof GraphfeedError) return undefined;
+    throw error;
+  }
 }
 
 /** From a checkpoint up to the head as it is now, which it answers. With `singly`, no delivery holds more than one commit. */
@@ -102,7 +131,7 @@ async function* snapshotDeliveries(
     const page = await snapshotPage(source, { ...scope, page_token, limit: MAX_LIMIT, types: envelope.needsTypes });
     const { commit, changes: rows, end } = page;
     const messages = fitted(subscription, envelope.rows(page, counts, snapshot));
-    if (page_token === undefined) messages.unshift(snapshotMarker(commit, snapshot));
+    if (counts.length === 0) messages.unshift(snapshotMarker(commit, snapshot));
     counts = addCounts(counts, rows);
     if ("cursor" in end) {
       const streaming = { phase: "stream", cursor: end.cursor } as const;

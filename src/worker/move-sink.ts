@@ -1,7 +1,7 @@
 /** Moves a sink's checkpoint by command. Running workers are asked to step aside, and go on from the new position. */
 import { randomUUID } from "node:crypto";
 import type { Logger } from "pino";
-import { badRequest } from "../../feed/errors.js";
+import { badRequest, hasCode } from "../../feed/errors.js";
 import { Occupied } from "../../feed/sink.js";
 import { pause } from "../client/backoff.js";
 import { isAtWork } from "./board.js";
@@ -53,7 +53,11 @@ export async function sendSnapshot(sink: ConfiguredSink, log: Logger): Promise<n
 function writePosition(sink: ConfiguredSink, subscription: Subscription, start: string): Promise<Checkpoint> {
   return sink.using(async (connected) => {
     // Before the fence, so that a mistyped commit changes nothing.
-    const chosen = start === "checkpoint" ? undefined : await firstCheckpoint({ ...subscription, start });
+    const former = await connected.peek().catch((error: unknown) => {
+      if (!hasCode(error, "conflict")) throw error;
+      return undefined;
+    });
+    const chosen = start === "checkpoint" ? undefined : await firstCheckpoint({ ...subscription, start }, former);
     const stored = await connected.open(true);
     if (chosen === undefined && stored === undefined)
       throw badRequest("the sink has no checkpoint to keep; choose another --start");

@@ -105,6 +105,7 @@ export class SinkDuty {
       stop: ending.signal,
       pause: (milliseconds) => pause(milliseconds, ending.signal),
       holdsLease: lease?.holds,
+      runMark: sink.runMark,
       log,
       onOpened: (checkpoint) => this.advance(checkpoint, this.state !== "retrying"),
       onDelivered: (delivery) => {

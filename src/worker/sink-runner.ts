@@ -24,6 +24,8 @@ export interface SinkRun {
   readonly pause: (milliseconds: number) => Promise<void>;
   /** Where a lease decides who works: whether this process still has it. It signals `stop` when it answers no. */
   readonly holdsLease?: (() => Promise<boolean>) | undefined;
+  /** Remembers, apart from the output, that the sink has had a checkpoint. */
+  readonly runMark?: { isSet(): Promise<boolean>; set(): Promise<void> } | undefined;
   readonly log: Logger;
   readonly onOpened?: (checkpoint: Checkpoint) => void;
   readonly onDelivered: (delivery: Delivery) => void;
@@ -64,6 +66,7 @@ export class SinkRunner {
         return;
       } catch (error) {
         if (error instanceof Stopped) return;
+        if (sink.progressed === true) this.failures = 0;
         wait = this.recover(error, subscription);
       } finally {
         await sink.close();
@@ -100,7 +103,8 @@ export class SinkRunner {
   private async open(subscription: Subscription, sink: Sink): Promise<Checkpoint> {
     await this.requireRight();
     const stored = await sink.open();
-    if (stored === undefined && this.checkpoint !== undefined && subscription.start === "now") {
+    const { runMark } = this.run;
+    if (stored === undefined && (await runMark?.isSet()) === true) {
       throw new GraphfeedError(
         "conflict",
         "the sink has lost its checkpoint along with its output, and to start at now again would skip commits. Choose a position with graphfeed sink reset",
@@ -109,9 +113,10 @@ export class SinkRunner {
     const { gap } = this;
     const start = gap?.due === true ? "snapshot" : stored === undefined ? subscription.start : undefined;
     const checkpoint =
-      start === undefined ? readCheckpoint(stored ?? "") : await firstCheckpoint({ ...subscription, start });
+      start === undefined ? readCheckpoint(stored ?? "") : await firstCheckpoint({ ...subscription, start }, stored);
     // Stored before any output, so that `now` keeps its meaning and output never exists without a checkpoint.
     if (start !== undefined) await this.write(sink, { messages: [], checkpoint });
+    await runMark?.set();
     if (gap !== undefined) gap.due = false;
     this.run.onOpened?.((this.checkpoint = checkpoint));
     return checkpoint;
@@ -144,6 +149,7 @@ export class SinkRunner {
     const delivery = { messages: heartbeat === undefined ? messages : [...messages, heartbeat.message()], checkpoint };
     await this.write(sink, delivery, async () => {
       this.failures = 0;
+      this.checkpoint = checkpoint;
       this.run.onDelivered(delivery);
       if (checkpoint.phase === "stream") await releaseBefore(source, checkpoint.cursor);
     });
@@ -172,8 +178,12 @@ export class SinkRunner {
     }
     if (hasCode(error, "change_feed_gap")) {
       const commit = error.details.change_feed_gap?.first_unreadable_commit_id;
+      const unbegun = this.checkpoint?.phase === "snapshot" && this.checkpoint.counts?.length === 0;
       // The same commit twice is a head that cannot be read, and no snapshot will get past that.
-      if (subscription?.snapshotsOnGap === true && (this.gap === undefined || this.gap.commit !== commit)) {
+      if (
+        (unbegun || subscription?.snapshotsOnGap === true) &&
+        (this.gap === undefined || this.gap.commit !== commit)
+      ) {
         this.gap = { commit, due: true };
         log.warn({ commit }, "a commit can no longer be read, so a new snapshot follows");
         return 0;

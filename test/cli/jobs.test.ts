@@ -97,6 +97,12 @@ describe("changes follow", () => {
   });
 });
 
+it("a reader that leaves after one line of a small feed does not move the cursor", () => {
+  const cwd = tempFolder();
+  const command = `"${process.execPath}" "${MAIN}" changes poll --store "${shop.path}" ${JOB.join(" ")} --format ndjson | head -1`;
+  expect([linesOf(execSync(command, { cwd, encoding: "utf8" })).length, readdirSync(cwd)]).toEqual([1, []]);
+});
+
 describe("--exec", () => {
   it("moves the cursor only when the command exits 0, and runs none for no events", async () => {
     const { poll, text, cwd } = job("--store", shop.path, ...JOB);

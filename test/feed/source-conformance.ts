@@ -60,7 +60,7 @@ export function describeSource(name: string, make) {
         const { changes, cursor } = await feedOf(source, { start: "beginning", exclude });
         expect(brief(changes)).toEqual(["insert a", "update a"]);
         const records = await textOf((await baseline(source, { exclude })).records);
-        const { rows } = await snapshotPage(source, { exclude });
+        const { changes: rows } = await snapshotPage(source, { exclude });
         expect([...changes, records, rows[0].json].filter((text) => /text|secret/.test(text))).toEqual([]);
         expect((await refusal(poll(source, { cursor }))).message).toMatch(/^change cursor rejected:/);
       }
@@ -193,7 +193,7 @@ export function describeSource(name: string, make) {
       const first = await snapshotPage(source, { limit: 1 });
       await write([{ key: "c" }], ["b"]);
       const second = await snapshotPage(source, { limit: 1, page_token: first.end.next_page_token });
-      expect([...first.rows, ...second.rows].map((row) => row.id)).toEqual(["a", "b"]);
+      expect([...first.changes, ...second.changes].map((row) => row.id)).toEqual(["a", "b"]);
       expect(brief((await feedOf(source, { cursor: second.end.cursor })).changes)).toEqual(["delete b", "insert c"]);
     });
 

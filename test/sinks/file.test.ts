@@ -4,6 +4,7 @@ import { describe, expect, it } from "vitest";
 import { tempFolder } from "../support/folders.js";
 import { put } from "../support/graphs.js";
 import { linesOf } from "../support/replay.js";
+import { docs, newTable } from "../support/tables.js";
 import { briefly, configured, items, newItems, soon } from "../support/workers.js";
 
 async function filed(keys = "a") {
@@ -19,6 +20,7 @@ async function filed(keys = "a") {
 
 describe("a file sink", () => {
   it.each([
+    ["written to", "a", (path) => appendFileSync(path, '{"mine":1}\n')],
     ["cut short", "a", (path) => truncateSync(path, 10)],
     ["replaced by a longer file", "a", (path) => writeFileSync(path, "someone's notes\n".repeat(100))],
     [
@@ -72,6 +74,24 @@ describe("a file sink", () => {
     expect(written()).toEqual(["insert a"]);
     first.child.kill("SIGKILL");
     await soon(() => expect(written()).toEqual(["insert a", "insert b"]));
+  });
+
+  it("keeps a renamed property hidden through a reset, a new snapshot and a gap", async () => {
+    const { db, owner, cleanUp } = await newTable(docs([1], "secret"));
+    const worker = configured(
+      { lancedb: db, table: "docs" },
+      { out: { exclude: ["docs.text"], on_gap: "snapshot", file: { path: "out" } } },
+    );
+    await worker.once();
+    await owner.alterColumns([{ path: "text", rename: "old" }]);
+    await worker.succeed("sink", "snapshot", "out");
+    await owner.addColumns([{ name: "text", valueSql: "'x'" }]);
+    await worker.succeed("sink", "reset", "out", "--start", "now");
+    for (const id of [2, 3]) await owner.update({ values: { id } });
+    await cleanUp();
+    await worker.once();
+    const written = readFileSync(join(worker.folder, "out"), "utf8");
+    expect([written.match(/snapshot_end/g).length, written.includes("secret")]).toEqual([3, false]);
   });
 
   it("refuses what is not a regular file", async () => {

@@ -37,10 +37,12 @@ withRedis("a Redis sink", () => {
 
   it("does not start at now again when the server has lost everything", async () => {
     const graph = await newItems();
-    const running = await configured(graph, { wiped: { ...sink(), start: "now" } }).launch("worker");
+    const config = configured(graph, { wiped: { ...sink(), start: "now" } }, shared("wipe"));
+    const running = await config.launch("worker");
     await soon(async () => expect(await running.metric('sink_state{sink="wiped",state="streaming"}')).toBe(1));
     await redis.cli("FLUSHALL");
     expect(await running.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("would skip commits") });
+    expect((await config.run("worker", "--once")).stderr).toContain("would skip commits");
   });
 
   it("writes nothing while the server is out of memory, and everything after", async () => {

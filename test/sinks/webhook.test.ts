@@ -33,6 +33,25 @@ describe("a webhook", () => {
     expect(receiver.requests.every(({ id, path }) => !id.includes(".") && path === "/")).toBe(true);
   });
 
+  it("gets an interrupted snapshot at one commit, however often every other request fails", async () => {
+    const { receiver, graph, worker } = await hooked(
+      async (_, n) => {
+        if (n === 2) await put(graph, [{ type: "Item", id: "a", op: "delete" }]);
+        return n % 2 === 0 ? 503 : 204;
+      },
+      { batch_events: 1 },
+      { start: "snapshot" },
+    );
+    await put(graph, items("abcde"));
+    await worker.once();
+    expect(briefly(receiver.events())).toEqual([
+      "snapshot_begin",
+      ...[..."abcde"].map((id) => `insert ${id}`),
+      "snapshot_end",
+      "delete a",
+    ]);
+  });
+
   it("is left alone for as long as Retry-After says", async () => {
     const { graph, worker } = await hooked(() => [429, { "retry-after": "120" }]);
     await put(graph, items("a"));

@@ -39,7 +39,11 @@ export class ExecOutput implements JobOutput {
       if (file === undefined || whole === 0) return;
       await file.truncate(whole);
       const child = spawn(this.command, { shell: true, stdio: [file.fd, "inherit", "inherit"] });
-      await once(child, "close");
+      // Left running, it would overlap the next run, which gets the same events.
+      const forward = (signal: NodeJS.Signals): void => void child.kill(signal);
+      const signals = process.listenerCount("SIGTERM") === 0 ? (["SIGTERM", "SIGINT"] as const) : [];
+      for (const signal of signals) process.once(signal, forward);
+      await once(child, "close").finally(() => signals.map((signal) => process.off(signal, forward)));
       const { exitCode, signalCode } = child;
       if (exitCode === 0) return;
       // The command's text is not repeated: it may hold a password.

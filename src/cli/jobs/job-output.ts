@@ -1,7 +1,10 @@
 import type { FeedPage } from "../../../feed/wire.js";
+import { pause } from "../../client/backoff.js";
 import { BlockPrinter } from "../block-printer.js";
 import type { Format } from "../options.js";
 import { outputIsPipe, print, syncOutput } from "../output.js";
+
+const LEAVING_MS = 25;
 
 /** Where a job's events go. The cursor moves only after `settle`. */
 export interface JobOutput {
@@ -22,7 +25,10 @@ export class PrintedOutput implements JobOutput {
   readonly salvages: boolean;
   private opening: string;
 
-  constructor(private readonly format: Format) {
+  constructor(
+    private readonly format: Format,
+    private readonly keepsCursor: boolean,
+  ) {
     this.printer = new BlockPrinter(format);
     this.opening = format === "json" ? '{"blocks":[' : "";
     // Half of a JSON document is of no use to its reader.
@@ -35,12 +41,22 @@ export class PrintedOutput implements JobOutput {
     const closing =
       this.format === "json" && caught_up === true ? `],"cursor":${JSON.stringify(cursor)},"caught_up":true}\n` : "";
     const text = this.opening + this.printer.page(blocks, cursor === undefined) + closing;
-    this.opening = "";
-    if (text !== "") await print(text);
+    // Only a write can tell that a pipe's reader has left, so the last newline waits until one like `head` has had time to.
+    this.opening = this.keepsCursor && outputIsPipe() && text.endsWith("\n") ? "\n" : "";
+    if (text !== this.opening) await print(text.slice(0, text.length - this.opening.length));
   }
 
-  settle(): Promise<void> {
+  async settle(): Promise<void> {
+    if (this.opening === "\n") {
+      await pause(LEAVING_MS);
+      await this.close();
+    }
     syncOutput();
-    return Promise.resolve();
+  }
+
+  async close(): Promise<void> {
+    if (this.opening !== "\n") return;
+    this.opening = "";
+    await print("\n");
   }
 }

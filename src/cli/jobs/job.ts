@@ -44,7 +44,7 @@ export async function runJob(command: Command, follows: boolean): Promise<void> 
       ? await (await import("./arrow-output.js")).ArrowOutput.in(out)
       : exec !== undefined
         ? new ExecOutput(exec)
-        : new PrintedOutput(format);
+        : new PrintedOutput(format, options.cursorFile !== undefined);
   const scope = {
     branch,
     limit,
@@ -61,7 +61,7 @@ export async function runJob(command: Command, follows: boolean): Promise<void> 
     if (job.cursor !== undefined) note(`cursor: ${job.cursor}`);
     throw jobFailure(error, command, job.cursor, follows || options.detailedExitCodes === true);
   } finally {
-    await output.close?.();
+    await output.close?.().catch(() => undefined);
   }
   if (job.cursor === undefined || format === "json") return;
   if (!(output instanceof PrintedOutput) || format !== "text" || follows) note(`cursor: ${job.cursor}`);
@@ -107,7 +107,7 @@ class Job {
     const patient = {
       commits: (request: Parameters<typeof graph.commits>[0]) => this.patiently(() => graph.commits(request)),
       poll: (request: PollRequest) =>
-        this.patiently(() => (stop ? pollOnce(graph, request, stop) : graph.poll(request))),
+        this.patiently((failures) => (stop ? pollOnce(graph, request, stop, failures) : graph.poll(request))),
     };
     await this.round(catchUp(patient, { ...scope, ...first }));
     while (stop?.aborted === false && scope.until === undefined) {
@@ -161,10 +161,10 @@ class Job {
   }
 
   /** A follower waits for a server that is out of reach, and repeats the very request, so nothing is printed twice. */
-  private async patiently<T>(call: () => Promise<T>): Promise<T> {
+  private async patiently<T>(call: (failures: number) => Promise<T>): Promise<T> {
     for (let failures = 1; ; failures++) {
       try {
-        return await call();
+        return await call(failures - 1);
       } catch (error) {
         if (this.stop?.aborted !== false || !hasCode(error, "service_unavailable")) throw error;
         const wait = backoffMs(failures);
