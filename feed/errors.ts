@@ -29,7 +29,8 @@ export interface MergeConflict {
     | "delete_vs_update"
     | "orphan_edge"
     | "unique_violation"
-    | "cardinality_violation";
+    | "cardinality_violation"
+    | "value_constraint_violation";
   readonly message: string;
   /** Images, when details were asked for. Null where the entity is absent. */
   readonly base?: unknown;

@@ -80,6 +80,8 @@ export interface Commit {
   readonly origin?: true;
   /** Retention has removed it. Only its place is known: it has no pins, and its id may be incomplete. */
   readonly gone?: true;
+  /** Its rows and changes can no longer be read, but all else about it is known. */
+  readonly reclaimed?: true;
 }
 
 export interface Head {

@@ -42,6 +42,9 @@ import type {
   MergeRequest,
   MutateRequest,
   Read,
+  SchemaApplied,
+  SchemaPlan,
+  SchemaRequest,
   Snapshot,
   Written,
 } from "./client/api.js";
@@ -67,7 +70,7 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
   abstract for(caller: Caller): SourceApi<S>;
   abstract branches(): Promise<{ readonly branches: readonly string[] }>;
   abstract snapshot(branch?: string): Promise<Snapshot>;
-  abstract schema(): Promise<{ readonly schema_source: string }>;
+  abstract schema(branch?: string): Promise<{ readonly schema_source: string }>;
 
   load(..._write: [Bytes, LoadRequest]): Promise<Loaded> {
     return Promise.reject(readOnly());
@@ -76,6 +79,12 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
     return Promise.reject(readOnly());
   }
   mutate(..._write: [MutateRequest]): Promise<Written> {
+    return Promise.reject(readOnly());
+  }
+  planSchema(..._write: [SchemaRequest]): Promise<SchemaPlan> {
+    return Promise.reject(readOnly());
+  }
+  applySchema(..._write: [SchemaRequest]): Promise<SchemaApplied> {
     return Promise.reject(readOnly());
   }
   createBranch(..._write: [CreateBranchRequest]): Promise<BranchCreated> {

@@ -19,7 +19,7 @@ test("the package exports these names and no others", async () => {
       .sort()
       .join(),
   ).toBe(
-    "baseline,branchDiff,branches,commit,commitChanges,commits,createBranch,deleteBranch,diff,dropCommit,export,load,merge,mergeBase,mutate,poll,publishCommit,query,schema,snapshot",
+    "applySchema,baseline,branchDiff,branches,commit,commitChanges,commits,createBranch,deleteBranch,diff,dropCommit,export,load,merge,mergeBase,mutate,planSchema,poll,publishCommit,query,schema,snapshot",
   );
 });
 

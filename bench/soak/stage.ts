@@ -128,11 +128,12 @@ export class Stage {
 }
 
 export async function persist<T>(attempt: () => Promise<T> | T, seconds = 120): Promise<T> {
-  for (const deadline = performance.now() + seconds * 1000; ; await sleep(100)) {
+  for (const deadline = performance.now() + seconds * 1000; ;) {
     try {
       return await attempt();
     } catch (error) {
       if (performance.now() > deadline) throw error;
     }
+    await sleep(100);
   }
 }

@@ -1,5 +1,4 @@
 /** A scan gives only the place and size of a blob. This fetches the content, a bounded amount at a time. */
-import { open } from "node:fs/promises";
 import type { Table } from "@lancedb/lancedb";
 import { item } from "../../feed/item.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
@@ -9,6 +8,7 @@ import type { LanceColumn } from "./format/columns.js";
 import { expect } from "./format/malformed.js";
 import type { Manifest } from "./format/manifest.js";
 import { addressAt, ADDRESS_TYPE as U64, type StoredRows } from "./stored-rows.js";
+import { readPart } from "./table-files.js";
 import type { TableFolder } from "./table-folder.js";
 
 const PART_BYTES = 8 << 20;
@@ -103,17 +103,12 @@ async function readRange(
   position: number,
   size: number,
 ): Promise<Buffer> {
-  const content = Buffer.alloc(size);
-  if (size === 0) return content;
+  if (size === 0) return Buffer.alloc(0);
   const file = manifest.fragments
     .find(({ id }) => id === fragment)
     ?.files.find(({ fieldIds }) => fieldIds.includes(column.id));
   expect(file !== undefined, "a blob has no data file");
-  const handle = await open(folder.pathOf(manifest, file));
-  try {
-    expect((await handle.read(content, 0, size, position)).bytesRead === size, "a blob runs past the end of its file");
-  } finally {
-    await handle.close();
-  }
+  const content = await readPart(folder.pathOf(manifest, file), position, size);
+  expect(content.length === size, "a blob runs past the end of its file");
   return content;
 }

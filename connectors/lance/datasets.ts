@@ -1,10 +1,12 @@
 import type { Connection, Query, Table } from "@lancedb/lancedb";
 import { LRUCache } from "lru-cache";
-import { messageOf } from "../../feed/errors.js";
+import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { Unretained } from "../../feed/source.js";
 import type { Column } from "../../feed/values/column.js";
 import type { ValueType } from "../../feed/values/value-type.js";
+import { isS3, s3Settings } from "../objects/s3-address.js";
+import { isTransient } from "../objects/transient.js";
 import { fromArrowData, toArrowTable } from "./arrow-columns.js";
 import { lance } from "./library.js";
 
@@ -68,8 +70,9 @@ export class Datasets {
     fields: readonly StoredField[],
   ): AsyncGenerator<NamedColumns> {
     for (let start = 0; start < keys.length; start += KEYS_PER_QUERY) {
-      const literals = keys.slice(start, start + KEYS_PER_QUERY).map((key) => `'${key.replaceAll("'", "''")}'`);
-      yield* this.read(dataset, fields, (query) => query.where(`\`${column}\` IN (${literals.join(",")})`));
+      yield* this.read(dataset, fields, (query) =>
+        query.where(oneOf(column, keys.slice(start, start + KEYS_PER_QUERY))),
+      );
     }
   }
 
@@ -87,6 +90,13 @@ export class Datasets {
       }
     } catch (error) {
       this.tables.delete(dataset.name);
+      if (isTransient(error))
+        throw new GraphfeedError(
+          "service_unavailable",
+          "the graph's data cannot be read just now",
+          {},
+          { cause: error },
+        );
       throw isMissingFile(error)
         ? new Unretained(`a file of dataset ${dataset.name} is gone`, { cause: error })
         : error;
@@ -109,12 +119,22 @@ export class Datasets {
   }
 }
 
+/** A filter. The column's name is ours, and the texts are anyone's. */
+export function oneOf(column: string, texts: readonly string[]): string {
+  return `\`${column}\` IN (${texts.map((text) => `'${text.replaceAll("'", "''")}'`).join(",")})`;
+}
+
 export function connectTo(absolutePath: string): Promise<Connection> {
   const { connect, Session } = lance();
-  return connect(absolutePath, { session: new Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES) });
+  const { endpoint, region } = isS3(absolutePath) ? s3Settings() : {};
+  const storageOptions = {
+    ...(region !== undefined && { aws_region: region }),
+    ...(endpoint !== undefined && { aws_endpoint: endpoint, allow_http: String(endpoint.startsWith("http:")) }),
+  };
+  return connect(absolutePath, { session: new Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES), storageOptions });
 }
 
 /** Lance's errors have no codes. A denied or timed-out read must not match. */
 export function isMissingFile(error: unknown): boolean {
-  return /\bNot found: |\bwas not found\b|No such file or directory/.test(messageOf(error));
+  return !isTransient(error) && /\bNot found: |\bwas not found\b|No such file or directory/.test(messageOf(error));
 }

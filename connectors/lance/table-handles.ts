@@ -37,13 +37,15 @@ export class TableHandles {
 
   private async checkOut(manifest: Manifest): Promise<Table> {
     const { version, fingerprint } = manifest;
-    this.folder.checkDeletions(manifest);
+    await this.folder.checkDeletions(manifest);
     const connection = await (this.connection ??= connectTo(dirname(this.tableRoot)));
     const table = await connection.openTable(basename(this.tableRoot, ".lance"), undefined, {
       version,
       branch: this.branch,
     });
-    if (this.folder.manifest(version)?.fingerprint !== fingerprint) throw new Unretained("its manifest is gone");
+    await this.folder.newest();
+    if ((await this.folder.manifest(version))?.fingerprint !== fingerprint)
+      throw new Unretained("its manifest is gone");
     return table;
   }
 }

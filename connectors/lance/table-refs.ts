@@ -1,11 +1,9 @@
 /** A Lance table's branches and tags. A user's text is only ever compared with the names that are there. */
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { unescape } from "node:querystring";
 import { membersOf } from "../../feed/values/json-reader.js";
 import { MAIN } from "../../feed/wire.js";
 import { expect } from "./format/malformed.js";
-import { namesIn, unlessAbsent } from "./table-folder.js";
+import { namesAt, pathIn, readIfThere } from "./table-files.js";
 
 export interface VersionRef {
   readonly branch: string;
@@ -22,33 +20,33 @@ export class TableRefs {
   constructor(private readonly root: string) {}
 
   /** Without main. */
-  names(kind: "branches" | "tags"): string[] {
-    return [...this.files(kind).keys()].sort();
+  async names(kind: "branches" | "tags"): Promise<string[]> {
+    return [...(await this.files(kind)).keys()].sort();
   }
 
-  branch(name: string): BranchRef | undefined {
-    const fields = this.read("branches", name);
+  async branch(name: string): Promise<BranchRef | undefined> {
+    const fields = await this.read("branches", name);
     if (fields === undefined) return undefined;
     const life = JSON.stringify([fields.get("identifier"), fields.get("createAt")]);
     return { parent: versionRef(fields.get("parentBranch"), fields.get("parentVersion")), life };
   }
 
-  tag(name: string): VersionRef | undefined {
-    const fields = this.read("tags", name);
+  async tag(name: string): Promise<VersionRef | undefined> {
+    const fields = await this.read("tags", name);
     return fields && versionRef(fields.get("branch"), fields.get("version"));
   }
 
-  private read(kind: "branches" | "tags", name: string): Map<string, unknown> | undefined {
-    const path = this.files(kind).get(name);
-    const text = path === undefined ? undefined : unlessAbsent(() => readFileSync(path, "utf8"));
+  private async read(kind: "branches" | "tags", name: string): Promise<Map<string, unknown> | undefined> {
+    const path = (await this.files(kind)).get(name);
+    const text = path === undefined ? undefined : (await readIfThere(path))?.toString();
     return text === undefined ? undefined : membersOf(text);
   }
 
-  private files(kind: "branches" | "tags"): Map<string, string> {
-    const folder = join(this.root, "_refs", kind);
-    const named = namesIn(folder)
+  private async files(kind: "branches" | "tags"): Promise<Map<string, string>> {
+    const folder = pathIn(this.root, "_refs", kind);
+    const named = (await namesAt(folder))
       .filter((file) => file.endsWith(".json"))
-      .map((file) => [unescape(file.slice(0, -".json".length)), join(folder, file)] as const);
+      .map((file) => [unescape(file.slice(0, -".json".length)), pathIn(folder, file)] as const);
     return new Map(named.filter(([name]) => !name.split("/").includes("..")));
   }
 }

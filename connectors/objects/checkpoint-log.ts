@@ -1,17 +1,15 @@
 /**
  * The checkpoint of a sink whose output cannot hold one. It is a stored format: numbered records under
- * `sinks/<name>-<digest>/checkpoint/`, each `{"format":1,"checkpoint":"…","output":{…}}`. The highest number counts.
- *
- * A record is created only if absent, so of two writers at one number only one goes on. That is the fence.
+ * `sinks/<name>-<digest>/checkpoint/`, each `{"format":1,"checkpoint":"…","output":{…}}`. The numbering is the fence.
  */
 import { hash } from "node:crypto";
 import { GraphfeedError } from "../../feed/errors.js";
 import { refuseNewerFormat, TakenOver } from "../../feed/sink.js";
 import { membersOf } from "../../feed/values/json-reader.js";
+import { NumberedLog } from "./numbered-log.js";
 import type { ObjectStore } from "./object-store.js";
 
 const FORMAT = 1;
-const DIGITS = 16;
 const ATTEMPTS = 20;
 
 export interface CheckpointRecord {
@@ -27,14 +25,14 @@ export function sinkFolder(sink: string): string {
 }
 
 export class CheckpointLog {
-  private readonly folder: string;
+  private readonly log: NumberedLog;
   private number = 0;
 
   constructor(
     private readonly objects: ObjectStore,
     sink: string,
   ) {
-    this.folder = `${sinkFolder(sink)}/checkpoint`;
+    this.log = new NumberedLog(objects, `${sinkFolder(sink)}/checkpoint`);
   }
 
   /** With `afresh`, a damaged record reads as none. */
@@ -64,46 +62,28 @@ export class CheckpointLog {
   damaged(): GraphfeedError {
     return new GraphfeedError(
       "conflict",
-      `the checkpoint in ${this.objects.locate(this.folder)} is damaged. Restore it, or choose a position with graphfeed sink reset`,
+      `the checkpoint in ${this.objects.locate(this.log.folder)} is damaged. Restore it, or choose a position with graphfeed sink reset`,
     );
   }
 
   private async append(text: string): Promise<void> {
-    const next = this.number + 1;
-    const created = await this.objects.create(this.key(next), Buffer.from(`${text}\n`));
-    // A later writer removes the records before its own, so that creating one proves nothing by itself.
-    const numbers = await this.numbers();
-    if (!created || numbers.some((number) => number > next))
+    if (!(await this.log.append(this.number, (key) => this.objects.create(key, Buffer.from(`${text}\n`)))))
       throw new TakenOver("another worker took the sink over. Let several workers share it through coordination.redis");
-    this.number = next;
-    for (const old of numbers.filter((number) => number < next)) await this.objects.remove(this.key(old));
+    this.number++;
   }
 
   private async newest(afresh: boolean): Promise<{ number: number; record: CheckpointRecord }> {
-    for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-      const number = Math.max(0, ...(await this.numbers()));
-      if (number === 0) return { number, record: {} };
-      const bytes = await this.objects.read(this.key(number));
-      if (bytes === undefined) continue;
-      const { format, checkpoint, output } = Object.fromEntries(membersOf(bytes.toString().replace(/^\uFEFF/, "")));
-      refuseNewerFormat(format, FORMAT, this.objects.locate(this.folder));
-      if (format === FORMAT && (checkpoint === undefined || typeof checkpoint === "string"))
-        return {
-          number,
-          record: { checkpoint, output: output ? Object.fromEntries(Object.entries(output)) : undefined },
-        };
-      if (afresh) return { number, record: DAMAGED };
-      throw this.damaged();
-    }
-    throw new GraphfeedError("service_unavailable", "the checkpoint keeps being replaced before it can be read");
-  }
-
-  private async numbers(): Promise<number[]> {
-    return (await this.objects.list(this.folder)).filter((name) => /^\d+$/.test(name)).map(Number);
-  }
-
-  private key(number: number): string {
-    return `${this.folder}/${String(number).padStart(DIGITS, "0")}`;
+    const { number, record: bytes } = await this.log.newest((key) => this.objects.read(key));
+    if (bytes === undefined) return { number, record: {} };
+    const { format, checkpoint, output } = Object.fromEntries(membersOf(bytes.toString().replace(/^\uFEFF/, "")));
+    refuseNewerFormat(format, FORMAT, this.objects.locate(this.log.folder));
+    if (format === FORMAT && (checkpoint === undefined || typeof checkpoint === "string"))
+      return {
+        number,
+        record: { checkpoint, output: output ? Object.fromEntries(Object.entries(output)) : undefined },
+      };
+    if (afresh) return { number, record: DAMAGED };
+    throw this.damaged();
   }
 }
 

@@ -1,8 +1,9 @@
-import { readFileSync, statSync } from "node:fs";
+import { createReadStream, readdirSync, readFileSync, statSync } from "node:fs";
 import { link, mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { isErrno, sync, temporaryBeside, writeBeside } from "./durable-files.js";
-import type { ObjectStore } from "./object-store.js";
+import { crc32 } from "node:zlib";
+import { isErrno, replaceFile, sync, temporaryBeside, unlessAbsent, writeBeside } from "./durable-files.js";
+import type { ObjectStore, StoredObject } from "./object-store.js";
 import { watchFolder } from "./watch-folder.js";
 
 /** A folder on a file system that has hard links. */
@@ -18,12 +19,7 @@ export class LocalStore implements ObjectStore {
   async read(key: string): Promise<Buffer | undefined> {
     // Objects are small. Four trips through the thread pool, or building an ENOENT error, cost more than reading one.
     const path = this.locate(key);
-    try {
-      return statSync(path, { throwIfNoEntry: false }) && readFileSync(path);
-    } catch (error) {
-      if (isErrno(error, "ENOENT", "ENOTDIR")) return undefined;
-      throw error;
-    }
+    return unlessAbsent(() => statSync(path, { throwIfNoEntry: false }) && readFileSync(path));
   }
 
   async create(key: string, bytes: Uint8Array): Promise<boolean> {
@@ -39,10 +35,11 @@ export class LocalStore implements ObjectStore {
     return true;
   }
 
-  async overwrite(key: string, bytes: Uint8Array): Promise<void> {
+  async overwrite(key: string, bytes: Uint8Array, durable = false): Promise<void> {
     const path = this.locate(key);
     const temporary = temporaryBeside(path);
     await this.makeFolder(dirname(path));
+    if (durable) return replaceFile(path, [bytes]);
     try {
       await writeFile(temporary, bytes);
       await rename(temporary, path);
@@ -58,13 +55,26 @@ export class LocalStore implements ObjectStore {
     return watchFolder(folder, () => void sync(folder).then(wake, wake));
   }
 
+  // eslint-disable-next-line @typescript-eslint/require-await -- as for `read`
   async list(prefix: string): Promise<string[]> {
-    try {
-      return (await readdir(this.locate(prefix))).filter((name) => !/^\..*\.tmp$/.test(name));
-    } catch (error) {
-      if (isErrno(error, "ENOENT")) return [];
-      throw error;
+    return namesIn(this.locate(prefix)).filter((name) => !/^\..*\.tmp$/.test(name));
+  }
+
+  async walk(prefix: string): Promise<StoredObject[]> {
+    const found: StoredObject[] = [];
+    for (const key of namesIn(this.locate(prefix)).map((name) => `${prefix}/${name}`)) {
+      const stat = statSync(this.locate(key), { throwIfNoEntry: false });
+      if (stat?.isDirectory() === true) for (const inner of await this.walk(key)) found.push(inner);
+      else if (stat !== undefined) found.push({ key, bytes: stat.size });
     }
+    return found;
+  }
+
+  async checksum(key: string): Promise<number> {
+    let sum = 0;
+    for await (const chunk of createReadStream(this.locate(key), { highWaterMark: 1 << 20 }))
+      sum = crc32(chunk as Buffer, sum);
+    return sum;
   }
 
   async remove(key: string): Promise<void> {
@@ -75,9 +85,10 @@ export class LocalStore implements ObjectStore {
     return join(this.root, prefix);
   }
 
-  async persist(prefix: string): Promise<void> {
+  async persist(prefix: string, sinceMs = 0): Promise<void> {
     const folder = this.locate(prefix);
-    for (const name of await readdir(folder, { recursive: true })) await sync(join(folder, name));
+    for (const path of (await readdir(folder, { recursive: true })).map((name) => join(folder, name)))
+      if (sinceMs === 0 || (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) >= sinceMs) await sync(path);
     await sync(folder);
     await this.makeFolder(dirname(folder));
     await sync(dirname(folder));
@@ -91,4 +102,9 @@ export class LocalStore implements ObjectStore {
     for (let made = folder; made !== top; made = dirname(made)) await sync(dirname(made));
     this.durableFolders.add(folder);
   }
+}
+
+/** None for a folder that is absent. A denied or failed listing throws. */
+export function namesIn(folder: string): string[] {
+  return unlessAbsent(() => statSync(folder, { throwIfNoEntry: false }) && readdirSync(folder)) ?? [];
 }

@@ -1,3 +1,17 @@
+import { GraphfeedError } from "../../feed/errors.js";
+
+export interface StoredObject {
+  readonly key: string;
+  readonly bytes: number;
+}
+
+/** A write got no answer, and reading did not settle whether it took effect. It may yet. */
+export class Unsettled extends GraphfeedError {
+  constructor(message: string) {
+    super("service_unavailable", message);
+  }
+}
+
 /**
  * What a graph needs of its storage. Keys are `/`-separated and are never a user's text. An object appears whole or
  * not at all, and is durable once the call that wrote it returns.
@@ -9,8 +23,11 @@ export interface ObjectStore {
   /** Writes the object if it is absent, and says whether it did. Of any number of racing calls, one wins. */
   create(key: string, bytes: Uint8Array): Promise<boolean>;
 
-  /** Writes an object whether it exists or not. It is for hints: a crash of the machine may lose or damage it. */
-  overwrite(key: string, bytes: Uint8Array): Promise<void>;
+  /** Writes an object whether it exists or not. Unless it is `durable`, a crash of the machine may lose or damage it. */
+  overwrite(key: string, bytes: Uint8Array, durable?: boolean): Promise<void>;
+
+  /** For a store that might not honour `create`'s condition: throws if it does not. The key is of an object that never changes. */
+  requireConditional?(key: string): Promise<void>;
 
   /** Calls `wake` when an object may have appeared directly under a prefix, until the answer is called. */
   watch?(prefix: string, wake: () => void): () => void;
@@ -18,12 +35,21 @@ export interface ObjectStore {
   /** The names directly under a prefix, or under the root for "". */
   list(prefix: string): Promise<string[]>;
 
-  /** Removes an object, or everything under a prefix. Absence is no error. */
+  /** The name that sorts first, for a store where that costs one request whatever follows it. */
+  first?(prefix: string): Promise<string | undefined>;
+
+  /** Every object at any depth under a prefix, half-written ones too. */
+  walk(prefix: string): Promise<StoredObject[]>;
+
+  /** For a store that does not guard its objects' content itself. */
+  checksum?(key: string): Promise<number>;
+
+  /** Removes an object, or everything under a prefix that ends in `.lance`. Absence is no error. */
   remove(key: string): Promise<void>;
 
   /** Where Lance finds a prefix. */
   locate(prefix: string): string;
 
-  /** Makes what Lance wrote under a prefix durable. Lance never syncs. */
-  persist(prefix: string): Promise<void>;
+  /** Makes what Lance wrote under a prefix durable, or just what it wrote since a time. Lance never syncs. */
+  persist(prefix: string, sinceMs?: number): Promise<void>;
 }

@@ -1,5 +1,5 @@
 import { constants } from "node:os";
-import { messageOf } from "../../feed/errors.js";
+import { hasCode, messageOf } from "../../feed/errors.js";
 import { isErrno } from "./durable-files.js";
 
 const PASSING = ["EMFILE", "ENFILE", "EAGAIN", "EINTR", "EIO", "ENOMEM", "ENOSPC", "ESTALE", "ETIMEDOUT"] as const;
@@ -7,5 +7,15 @@ const PASSING = ["EMFILE", "ENFILE", "EAGAIN", "EINTR", "EIO", "ENOMEM", "ENOSPC
 /** Whether a failure of storage may pass by itself. Lance gives the system's error only as a number in its message. */
 export function isTransient(error: unknown): boolean {
   const number = Number(/\(os error (\d+)\)/.exec(messageOf(error))?.[1]);
-  return isErrno(error, ...PASSING) || PASSING.some((code) => constants.errno[code] === number);
+  return (
+    hasCode(error, "service_unavailable") ||
+    isS3Trouble(messageOf(error)) ||
+    isErrno(error, ...PASSING) ||
+    PASSING.some((code) => constants.errno[code] === number)
+  );
+}
+
+/** Lance has retried by then. Anything that S3 did not refuse outright is taken to pass. */
+function isS3Trouble(message: string): boolean {
+  return message.includes("Generic S3 error") && !/\b40[0134] [A-Z]/.test(message);
 }

@@ -47,7 +47,7 @@ const NO_MATCH: PropertyMatch = new Map();
 
 /** Works out what a range compares with what, and refuses one that the reader cannot follow. */
 export async function compare(source: Source, range: Range, filter: Filter): Promise<Comparison> {
-  const gone = [range.from, range.to].find((commit) => commit?.gone);
+  const gone = [range.from, range.to].find((commit) => commit?.gone ?? commit?.reclaimed);
   if (gone !== undefined) throw new Unretained(`${gone.id} is past the source's retention`);
   const { references = [] } = range;
   const hasPast = range.from !== undefined && !range.from.origin;

@@ -143,7 +143,7 @@ async function side(source: Source, name: string, pinned: ChainPoint | undefined
     const hint = visible(MAIN) ? `; the newest commit of main is ${(await source.head(MAIN)).commit.id}` : "";
     throw new GraphfeedError("not_found", `there is no branch or commit ${quote(name)}${hint}`);
   }
-  if (commit.gone) throw gapAt(commit.id);
+  if (commit.gone ?? commit.reclaimed) throw gapAt(commit.id);
   if (pinned !== undefined && pinned.id !== commit.id) throw cursorRejected(`${quote(name)} names another commit now`);
   return commit;
 }

@@ -201,7 +201,7 @@ class Poll {
 
 /** A gap that leaves `commit` itself readable, as far as is known. */
 function isGapAfter(error: unknown, commit: Commit): boolean {
-  if (!hasCode(error, "change_feed_gap") || commit.gone) return false;
+  if (!hasCode(error, "change_feed_gap") || commit.gone || commit.reclaimed) return false;
   const { cause } = error;
   return !(cause instanceof Unretained && commit.pins.some((pin) => pin.state === cause.state));
 }

@@ -1,5 +1,6 @@
 /** `config check`: everything that a server or worker would need, tried without a write. */
 import { requireCreatable } from "../../connectors/objects/durable-files.js";
+import { isS3 } from "../../connectors/objects/s3-address.js";
 import { Filter } from "../../feed/changes/filter.js";
 import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import { tokenCommit } from "../../feed/paging/position.js";
@@ -40,8 +41,12 @@ function* checksOf(deployment: Deployment): Generator<[string, () => Promise<unk
     yield ["server", () => accessOf(config)];
   if (redis !== undefined) yield ["coordination", () => redis.ping()];
   if (sinks.some(({ output }) => output === "file" || output === "webhook"))
-    yield ["state", async () => requireCreatable(deployment.state.locate(""))];
+    yield ["state", () => checkState(deployment)];
   for (const sink of sinks) yield [`sink ${sink.name}`, () => checkSink(sink)];
+}
+
+async function checkState({ state }: Deployment): Promise<void> {
+  await (isS3(state.locate("")) ? state.list("sinks") : requireCreatable(state.locate("")));
 }
 
 /** Its filters must fit the source, and the checkpoint if there is one. */

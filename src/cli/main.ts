@@ -6,7 +6,9 @@ import { addChangeCommands } from "./commands/changes.js";
 import { addCommitCommands } from "./commands/commit.js";
 import { addDiffCommand } from "./commands/diff.js";
 import { addGraphCommands } from "./commands/graph.js";
+import { addMaintenanceCommands } from "./commands/maintain.js";
 import { addQueryCommands } from "./commands/query.js";
+import { addSchemaCommands } from "./commands/schema.js";
 import { addServiceCommands } from "./commands/services.js";
 import { addSinkCommands } from "./commands/sink.js";
 import { reportFailure, reportUsage } from "./failure.js";
@@ -16,8 +18,8 @@ import type { GlobalOptions } from "./target.js";
 const program = new Command("graphfeed")
   .description("Tells consumers exactly what changed, commit by commit.")
   .version(VERSION)
-  .option("--store <path>", "open a graph's folder directly")
-  .option("--lancedb <path>", "read a table of this LanceDB folder")
+  .option("--store <path>", "open a graph's folder or s3:// address directly")
+  .option("--lancedb <path>", "read a table of this LanceDB folder or s3:// address")
   .option("--table <name>", "the table")
   .option("--key <columns>", "its key, as column[,column…] (default: its primary key, else id)", (text) =>
     text.split(","),
@@ -34,18 +36,20 @@ const program = new Command("graphfeed")
   .option("--as <actor>", "record this actor on a direct write; through a server, insist that the token is theirs")
   .option("--json", "print JSON, errors too")
   .option("--quiet", "print no progress, and do not name the target of a write")
-  .option("--yes", "do not ask before overwriting or deleting a branch through a server")
+  .option("--yes", "do not ask before overwriting or deleting a branch through a server or on S3, or cleaning up there")
   .configureHelp({ showGlobalOptions: true })
   .showHelpAfterError("(add --help for usage)")
   .exitOverride();
 
 for (const add of [
   addGraphCommands,
+  addSchemaCommands,
   addBranchCommands,
   addCommitCommands,
   addChangeCommands,
   addDiffCommand,
   addQueryCommands,
+  addMaintenanceCommands,
   addServiceCommands,
   addSinkCommands,
 ])

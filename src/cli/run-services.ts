@@ -10,6 +10,7 @@ import { operationRoutes } from "../server/routes/operations.js";
 import { processTelemetry, type Telemetry } from "../server/telemetry.js";
 import type { SourceApi } from "../source-api.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
+import { keepPromoted, measurePromotions } from "../worker/promotions.js";
 import { Worker } from "../worker/worker.js";
 import { print } from "./output.js";
 import { stopSignal } from "./stop-signal.js";
@@ -43,7 +44,7 @@ export async function serve(given: Config | string, options: ServeOptions): Prom
     const server = await startServer({ graphs, access, telemetry, sinks, limits, bind: options.bind ?? bind });
     if (access.open) telemetry.log.warn("the server is open: anyone who can connect may read and write");
     // A stopped sink is reported at exit. It does not take the server down.
-    await whileListening(server, () => worker?.run(stop) ?? pause(Infinity, stop));
+    await whileListening(server, () => promoting(deployment, telemetry, worker?.run(stop) ?? pause(Infinity, stop)));
   });
 }
 
@@ -53,14 +54,18 @@ export async function work(options: WorkerOptions): Promise<void> {
   await running(config, telemetry, async (deployment) => {
     const worker = new Worker(deployment, telemetry, options.once === true ? "once" : "alone");
     const stop = stopSignal(telemetry.log);
-    if (options.once === true && options.bind === undefined) return worker.run(stop);
+    const run = (): Promise<void> =>
+      options.once === true
+        ? worker.run(stop).finally(() => keepPromoted(deployment, telemetry.log, true, stop))
+        : promoting(deployment, telemetry, worker.run(stop));
+    if (options.once === true && options.bind === undefined) return run();
 
     const app = baseApp(telemetry);
     operationRoutes(app, telemetry.metrics, () => {
       const stopped = [...worker.failures.keys()];
       return Promise.resolve(stopped.length === 0 ? undefined : `stopped sinks: ${stopped.join(", ")}`);
     });
-    await whileListening(await listen(app, options.bind ?? "127.0.0.1:0"), () => worker.run(stop));
+    await whileListening(await listen(app, options.bind ?? "127.0.0.1:0"), run);
   });
 }
 
@@ -71,11 +76,22 @@ async function running(
 ): Promise<void> {
   const deployment = new Deployment(config, metrics);
   deployment.listenForCommits();
+  measurePromotions(deployment, metrics);
   try {
     await run(deployment);
   } finally {
     deployment.close();
   }
+}
+
+/** Promotes for as long as the work lasts. */
+async function promoting(deployment: Deployment, { log }: Telemetry, work: Promise<void>): Promise<void> {
+  const ending = new AbortController();
+  const promoted = keepPromoted(deployment, log, false, ending.signal);
+  await work.finally(() => {
+    ending.abort();
+    return promoted;
+  });
 }
 
 async function whileListening(server: Listening, run: () => Promise<void>): Promise<void> {

@@ -73,7 +73,11 @@ export async function openTarget(command: Command, positional?: string): Promise
   if (table !== undefined) return openTable(command, table);
   if (store !== undefined) {
     const { LocalGraph, objectsAt } = await import("../graph/local-graph.js");
-    return { graph: (await LocalGraph.open(objectsAt(store))).as(actor), name: store, remote: false };
+    return {
+      graph: (await LocalGraph.open(objectsAt(store))).as(actor),
+      name: store,
+      remote: store.startsWith("s3://"),
+    };
   }
   if (server === undefined || graph === undefined)
     command.error(

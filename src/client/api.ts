@@ -51,6 +51,9 @@ export interface Snapshot {
     readonly published_dataset_version: number;
     readonly native_dataset_branch: string | null;
     readonly entity_count: number;
+    /** On a graph: whether the table at `dataset_path` holds these rows. */
+    readonly promotion?: "promoted" | "pending" | "blocked";
+    readonly blocked_reason?: string;
   }[];
 }
 
@@ -137,6 +140,29 @@ export interface Read<Row = string> {
   readonly page?: Pick<DiffPage, "from_commit_id" | "to_commit_id" | "base_commit_id" | "next_page_token">;
 }
 
+export interface SchemaRequest {
+  readonly schema_source: string;
+  /** A dropped property also leaves the current rows at once. History keeps it until cleanup. */
+  readonly allow_data_loss?: boolean | undefined;
+  readonly branch?: string | undefined;
+}
+
+export type PlanStep = Readonly<Record<string, unknown>> & { readonly kind: string };
+
+export interface SchemaPlan {
+  readonly supported: boolean;
+  readonly steps: readonly PlanStep[];
+}
+
+export interface SchemaApplied extends SchemaPlan {
+  readonly uri: string;
+  /** False when there was nothing to do. */
+  readonly applied: boolean;
+  readonly step_count: number;
+  readonly graph_manifest_version: number;
+  readonly commit: CommitInfo | null;
+}
+
 export const SINK_STATES = [
   "starting",
   "snapshotting",
@@ -192,7 +218,9 @@ export interface GraphApi {
   load(jsonl: Bytes, request: LoadRequest): Promise<Loaded>;
   export(request: ExportRequest): Promise<Lines>;
   snapshot(branch?: string): Promise<Snapshot>;
-  schema(): Promise<{ readonly schema_source: string }>;
+  schema(branch?: string): Promise<{ readonly schema_source: string }>;
+  planSchema(request: SchemaRequest): Promise<SchemaPlan>;
+  applySchema(request: SchemaRequest): Promise<SchemaApplied>;
   commits(request: CommitsRequest): Promise<CommitsPage>;
   commit(id: string): Promise<CommitInfo>;
   commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage>;

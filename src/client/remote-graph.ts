@@ -19,6 +19,9 @@ import type {
   CommitsRequest,
   MutateRequest,
   Read,
+  SchemaApplied,
+  SchemaPlan,
+  SchemaRequest,
   SinkStatus,
   Snapshot,
   Written,
@@ -57,8 +60,16 @@ export class RemoteGraph implements GraphApi {
     return this.json({ path: "/snapshot", query: { branch } });
   }
 
-  schema(): Promise<{ schema_source: string }> {
-    return this.json({ path: "/schema" });
+  schema(branch?: string): Promise<{ schema_source: string }> {
+    return this.json({ path: "/schema", query: { branch } });
+  }
+
+  planSchema(request: SchemaRequest): Promise<SchemaPlan> {
+    return this.json({ path: "/schema/plan", body: jsonBody(request) });
+  }
+
+  applySchema(request: SchemaRequest): Promise<SchemaApplied> {
+    return this.json({ path: "/schema/apply", body: jsonBody(request), writes: true });
   }
 
   commits(request: CommitsRequest): Promise<CommitsPage> {

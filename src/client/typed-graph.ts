@@ -21,6 +21,9 @@ import type {
   CommitsRequest,
   MutateRequest,
   Read,
+  SchemaApplied,
+  SchemaPlan,
+  SchemaRequest,
   Snapshot,
   Written,
 } from "./api.js";
@@ -51,7 +54,9 @@ export interface Graph {
   /** JSONL text, in pieces that each hold whole lines. */
   export(request?: ExportRequest): Promise<AsyncIterable<string>>;
   snapshot(request?: { readonly branch?: string }): Promise<Snapshot>;
-  schema(): Promise<{ readonly schema_source: string }>;
+  schema(request?: { readonly branch?: string }): Promise<{ readonly schema_source: string }>;
+  planSchema(request: SchemaRequest): Promise<SchemaPlan>;
+  applySchema(request: SchemaRequest): Promise<SchemaApplied>;
   commits(request?: CommitsRequest): Promise<CommitsPage>;
   commit(id: string): Promise<CommitInfo>;
   commitChanges(id: string, request?: CommitChangesRequest): Promise<CommitChangesPage<Change>>;
@@ -75,7 +80,15 @@ export interface Graph {
 /** A LanceDB table reads as a graph with one node type. */
 export type Table = Omit<
   Graph,
-  "load" | "createBranch" | "deleteBranch" | "merge" | "publishCommit" | "dropCommit" | "mutate"
+  | "load"
+  | "createBranch"
+  | "deleteBranch"
+  | "merge"
+  | "publishCommit"
+  | "dropCommit"
+  | "mutate"
+  | "planSchema"
+  | "applySchema"
 >;
 
 export function typedGraph(api: GraphApi): Graph {
@@ -83,6 +96,8 @@ export function typedGraph(api: GraphApi): Graph {
     ...typedReads(api),
     createBranch: (request) => api.createBranch(request),
     deleteBranch: (name) => api.deleteBranch(name),
+    planSchema: (request) => api.planSchema(request),
+    applySchema: (request) => api.applySchema(request),
     merge: (request) => api.merge(request),
     publishCommit: (id) => api.publishCommit(id),
     dropCommit: async (id) => {
@@ -98,7 +113,7 @@ export function typedReads(api: GraphApi): Table {
   return {
     export: (request = {}) => api.export(request),
     snapshot: (request = {}) => api.snapshot(request.branch),
-    schema: () => api.schema(),
+    schema: (request = {}) => api.schema(request.branch),
     commits: (request = {}) => api.commits(request),
     commit: (id) => api.commit(id),
     commitChanges: async (id, request = {}) => parsedBlock(await api.commitChanges(id, request)),

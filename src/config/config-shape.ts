@@ -94,6 +94,7 @@ const Source = Type.Object(
   {
     store: Type.Optional(Text),
     policy: Type.Optional(Text),
+    promote: Type.Optional(Type.Unsafe<boolean | string[]>({ type: ["boolean", "array"], items: Text })),
     lancedb: Type.Optional(Text),
     table: Type.Optional(Text),
     key: Type.Optional(Type.Array(Text, { minItems: 1 })),

@@ -15,6 +15,7 @@ import type { Config } from "./config-shape.js";
 export class Deployment {
   readonly redis: RedisCoordination | undefined;
   readonly leases: Leases | undefined;
+  private stateStore: ObjectStore | undefined;
   private readonly opening = new Map<string, Promise<SourceApi>>();
   private readonly opened: { readonly id: string; readonly api: SourceApi }[] = [];
   private readonly derivations: Histogram<"source">;
@@ -42,7 +43,7 @@ export class Deployment {
   }
 
   get state(): ObjectStore {
-    return objectsAt(this.config.state ?? "", "state");
+    return (this.stateStore ??= objectsAt(this.config.state ?? "", "state"));
   }
 
   get board(): Board {

@@ -47,7 +47,9 @@ function checkSources(file: YamlFile, { sources }: Config): void {
     throw file.error(["sources", badId], `a source's name is 1 to 64 letters, digits and '-', not ${quote(badId)}`);
 
   for (const [id, source] of Object.entries(sources)) {
-    const other = Object.keys(source).find((key) => key !== "store" && key !== "policy");
+    const other = Object.keys(source).find((key) => !["store", "policy", "promote"].includes(key));
+    if (source.store === undefined && source.promote !== undefined)
+      throw file.error(["sources", id, "promote"], "promote is for a graph");
     if (source.store !== undefined && other !== undefined)
       throw file.error(["sources", id, other], `${other} is for a LanceDB table, and store names a graph`);
     if (source.store === undefined && (source.lancedb === undefined || source.table === undefined))

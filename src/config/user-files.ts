@@ -2,6 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { getSystemErrorMap } from "node:util";
+import { checkedS3, isS3 } from "../../connectors/objects/s3-address.js";
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
 import { decodeText } from "../../feed/values/text-lines.js";
 
@@ -28,14 +29,20 @@ export async function inFile<T>(path: string, read: () => Promise<T>): Promise<T
   }
 }
 
+/** A folder, or an `s3://` address. */
+export function placeAt(uri: string, what: string): string {
+  if (isS3(uri)) return checkedS3(uri);
+  return folderAt(uri, what, "a folder, or a file:// or s3:// address");
+}
+
 /** The folder that a path or a `file://` address names. */
-export function folderAt(uri: string, what: string): string {
+export function folderAt(uri: string, what: string, forms = "a path or a file:// address"): string {
   const scheme = /^([a-z][a-z0-9+.-]*):\/\//i.exec(uri)?.[1]?.toLowerCase();
   if (uri === "") throw badRequest(`the path of ${what} is empty`);
   if (scheme === undefined) return uri;
   if (scheme !== "file") {
     const advice = scheme.startsWith("http") ? "; for a server use --server" : "";
-    throw badRequest(`${what} is a folder or a file:// address, not ${scheme}://${advice}`);
+    throw badRequest(`${what} is ${forms}, not ${scheme}://${advice}`);
   }
   try {
     return fileURLToPath(uri);

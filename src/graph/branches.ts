@@ -1,8 +1,11 @@
 import { compareIds } from "../../feed/changes/order.js";
+import { gapAt } from "../../feed/changes/range.js";
 import { badRequest, GraphfeedError, noSuchCommit, quote } from "../../feed/errors.js";
 import { MAIN } from "../../feed/wire.js";
 import type { CreateBranchRequest } from "../client/api.js";
 import { GraphSource } from "./graph-source.js";
+import type { Outset } from "./store/cleanup-log.js";
+import type { GraphCommit } from "./store/commit-log.js";
 import type { GraphStore } from "./store/graph-store.js";
 import type { Slot } from "./store/records.js";
 
@@ -17,6 +20,7 @@ export async function createBranch(
   mayRead: (branch: string) => boolean,
 ): Promise<Slot> {
   if (from !== undefined && from_commit !== undefined) throw badRequest("give from or from_commit, not both");
+  const outset = await store.cleanups.outset();
   const start = await store.branches.head(from ?? MAIN);
   if (from_commit !== undefined) {
     const commit = await new GraphSource(store).commit(from_commit);
@@ -30,9 +34,27 @@ export async function createBranch(
       );
     }
   }
-  const slot = await store.branches.create(start.graph, name, from_commit ?? start.commit);
+  const slot = await forkAt(store, start.graph, name, await store.commits.require(from_commit ?? start.commit), outset);
   if (slot === undefined) throw new GraphfeedError("conflict", `there is a branch ${quote(name)} already`);
   return slot;
+}
+
+/** Undefined when the name is taken. */
+export async function forkAt(
+  store: GraphStore,
+  graph: string,
+  name: string,
+  commit: GraphCommit,
+  outset: Outset,
+): Promise<Slot | undefined> {
+  await outset.confirm();
+  await refuseReclaimed(store, commit);
+  return store.branches.create(graph, name, commit.id);
+}
+
+/** No operation starts from condemned data. */
+export async function refuseReclaimed(store: GraphStore, { id, record }: GraphCommit): Promise<void> {
+  if (await store.cleanups.isReclaimed(record)) throw gapAt(id);
 }
 
 /** It claims the slot right after `head`, so it can never discard a commit that its caller has not seen. */

@@ -12,8 +12,8 @@ import {
 } from "../../feed/source.js";
 import type { GraphCommit, GraphPin } from "./store/commit-log.js";
 import type { GraphStore } from "./store/graph-store.js";
-import { afterFields, beforeFields } from "./store/segment-columns.js";
-import { changesAlongPath } from "./store/state-path.js";
+import { columnsLost } from "./store/segment-columns.js";
+import { changesAlongPath, changesOn } from "./store/state-path.js";
 
 /** A graph as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
 export class GraphSource implements Source {
@@ -26,6 +26,7 @@ export class GraphSource implements Source {
   }
 
   async head(branch: string): Promise<Omit<Head, "commit"> & { commit: GraphCommit }> {
+    this.store.cleanups.expire();
     const slot = await this.store.branches.head(branch);
     return {
       source: slot.graph,
@@ -36,19 +37,35 @@ export class GraphSource implements Source {
   }
 
   async commit(id: string): Promise<GraphCommit | undefined> {
+    await this.store.cleanups.newest();
     // In this order, a proposal that is published meanwhile is not missed.
-    return (await this.store.drafts.live(id)) ?? this.store.commits.published(id);
+    const draft = await this.store.drafts.live(id);
+    const commit = draft ?? (await this.store.commits.published(id));
+    return draft ?? (commit && this.marked(commit));
   }
 
-  ancestor(commit: Commit, depth: number): Promise<GraphCommit> {
-    return this.store.commits.ancestor(commit.id, depth);
+  async ancestor(commit: Commit, depth: number): Promise<GraphCommit> {
+    await this.store.cleanups.current();
+    return this.marked(await this.store.commits.ancestor(commit.id, depth));
   }
 
+  /** A fold may have replaced the layout since it was resolved, and cleanup removed the old one. */
   async *rows(pin: GraphPin, floor: string): Batches<Row> {
-    try {
-      yield* (await this.store.state(pin)).rows(floor);
-    } catch (error) {
-      throw error instanceof Unretained ? new Unretained(error.message, { cause: error.cause }, pin.state) : error;
+    let last: string | undefined;
+    for (let tried = ""; ;) {
+      const layout = await this.store.layout(pin);
+      try {
+        const resumed = last;
+        for await (const rows of (await this.store.open(pin.type, layout)).rows(resumed ?? floor)) {
+          yield rows[0]?.id === resumed ? rows.slice(1) : rows;
+          last = rows.at(-1)?.id ?? last;
+        }
+        return;
+      } catch (error) {
+        if (!(error instanceof Unretained)) throw error;
+        if (tried === JSON.stringify(layout)) throw new Unretained(error.message, { cause: error.cause }, pin.state);
+        tried = JSON.stringify(layout);
+      }
     }
   }
 
@@ -58,18 +75,22 @@ export class GraphSource implements Source {
     interval: Interval,
     floor: string,
   ): Promise<Batches<Change> | undefined> {
-    const type = commit.pins.find((pin) => pin === interval.to)?.type;
-    const change = commit.record.changes.find((recorded) => recorded.type === type?.key);
-    if (type === undefined || change === undefined || !isFirstParentEdge(from, commit)) {
-      const [earlier, later] = [
-        from.pins.find((pin) => pin === interval.from),
-        commit.pins.find((pin) => pin === interval.to),
-      ];
-      if (earlier === undefined || later === undefined) return undefined;
-      const along = await changesAlongPath(this.store, earlier, later, floor);
-      if (along === undefined) this.meter?.fellBack();
-      return along;
+    const [earlier, later] = [
+      from.pins.find((pin) => pin === interval.from),
+      commit.pins.find((pin) => pin === interval.to),
+    ];
+    if (earlier === undefined || later === undefined) return undefined;
+    const own = commit.record.changes.find((recorded) => recorded.type === later.type.key)?.segment;
+    if (own !== undefined && isFirstParentEdge(from, commit)) {
+      const drops = columnsLost(earlier.type, later.type).length > 0;
+      return changesOn(this.store, earlier, later, { up: [], down: [own], drops }, floor);
     }
-    return (await this.store.segments.open(type, change.segment)).changes(floor, afterFields(type), beforeFields(type));
+    const along = await changesAlongPath(this.store, earlier, later, floor);
+    if (along === undefined) this.meter?.fellBack();
+    return along;
+  }
+
+  private async marked(commit: GraphCommit): Promise<GraphCommit> {
+    return (await this.store.cleanups.isReclaimed(commit.record)) ? { ...commit, reclaimed: true } : commit;
   }
 }

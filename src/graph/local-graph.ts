@@ -1,5 +1,7 @@
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
+import { isS3 } from "../../connectors/objects/s3-address.js";
+import { S3Store } from "../../connectors/objects/s3-store.js";
 import { compareIds } from "../../feed/changes/order.js";
 import { badRequest, noSuchCommit } from "../../feed/errors.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
@@ -13,10 +15,13 @@ import type {
   Merged,
   MergeRequest,
   MutateRequest,
+  SchemaApplied,
+  SchemaPlan,
+  SchemaRequest,
   Snapshot,
   Written,
 } from "../client/api.js";
-import { folderAt } from "../config/user-files.js";
+import { placeAt } from "../config/user-files.js";
 import { type Caller, owner } from "../policy/caller.js";
 import { SourceApi } from "../source-api.js";
 import { statementIn, writeStatement } from "../statements.js";
@@ -29,12 +34,14 @@ import { createGraph, openGraphStore } from "./store/create-graph.js";
 import { cannotDrop } from "./store/drafts.js";
 import type { DraftKind } from "./store/records.js";
 import { FORMAT } from "./store/frame.js";
-import type { GraphStore } from "./store/graph-store.js";
+import { GraphStore } from "./store/graph-store.js";
+import { applySchema, planChange } from "./write/apply-schema.js";
 import { lineRecords, spreadRecords } from "./write/json-records.js";
 import { load } from "./write/load.js";
 
 export function objectsAt(uri: string, what = "a graph"): ObjectStore {
-  return new LocalStore(folderAt(uri, what));
+  const place = placeAt(uri, what);
+  return isS3(place) ? new S3Store(place) : new LocalStore(place);
 }
 
 export class LocalGraph extends SourceApi<GraphSource> {
@@ -51,9 +58,14 @@ export class LocalGraph extends SourceApi<GraphSource> {
     return new LocalGraph(objects.locate(""), await openGraphStore(objects));
   }
 
+  /** Without a look at its head. */
+  static unverified(objects: ObjectStore): LocalGraph {
+    return new LocalGraph(objects.locate(""), new GraphStore(objects));
+  }
+
   private constructor(
     uri: string,
-    private readonly store: GraphStore,
+    readonly store: GraphStore,
     source = new GraphSource(store),
     caller?: Caller,
   ) {
@@ -124,7 +136,8 @@ export class LocalGraph extends SourceApi<GraphSource> {
     const commit = (await this.store.commits.published(id)) ?? (await this.store.drafts.stored(id));
     if (commit === undefined) throw noSuchCommit(id);
     this.demand("commit_publish", commit.branch);
-    return commitInfo(commit.record.kind === "published" ? commit : await this.store.drafts.publish(commit));
+    const stands = (await this.store.commits.published(id)) !== undefined;
+    return commitInfo(stands ? commit : await this.store.drafts.publish(commit));
   }
 
   override async dropCommit(id: string): Promise<{ branch: string }> {
@@ -143,14 +156,17 @@ export class LocalGraph extends SourceApi<GraphSource> {
   async snapshot(branch = MAIN): Promise<Snapshot> {
     this.demand("read", branch);
     const { commit } = await this.source.head(branch);
-    const datasets = commit.pins.map(({ type, version, rows }) => ({
-      entity_kind: type.kind,
-      type_name: type.name,
-      dataset_path: `tables/${type.kind}.${type.name}.lance`,
-      published_dataset_version: version,
-      native_dataset_branch: null,
-      entity_count: rows,
-    }));
+    const { promotionStatus } = await import("./promote/promote.js");
+    const datasets = await Promise.all(
+      commit.pins.map(async (pin) => ({
+        entity_kind: pin.type.kind,
+        type_name: pin.type.name,
+        dataset_path: `tables/${pin.type.kind}.${pin.type.name}.lance`,
+        published_dataset_version: pin.version,
+        entity_count: pin.rows,
+        ...(await promotionStatus(this.store, branch, pin)),
+      })),
+    );
     return {
       graph_branch: branch,
       graph_manifest_version: commitInfo(commit).graph_manifest_version,
@@ -159,9 +175,19 @@ export class LocalGraph extends SourceApi<GraphSource> {
     };
   }
 
-  async schema(): Promise<{ schema_source: string }> {
-    this.demand("read");
-    return { schema_source: (await this.source.head(MAIN)).commit.catalog.source };
+  async schema(branch?: string): Promise<{ schema_source: string }> {
+    this.demand("read", branch);
+    return { schema_source: (await this.source.head(branch ?? MAIN)).commit.catalog.source };
+  }
+
+  override async planSchema(request: SchemaRequest): Promise<SchemaPlan> {
+    this.demand("read", request.branch ?? MAIN);
+    return planChange(this.store, request);
+  }
+
+  override async applySchema(request: SchemaRequest): Promise<SchemaApplied> {
+    this.demand("schema_apply", request.branch ?? MAIN);
+    return { uri: this.uri, ...(await applySchema(this.store, request, this.caller.actor)) };
   }
 }
 

@@ -7,6 +7,7 @@ export type Action =
   | "branch_create"
   | "branch_delete"
   | "branch_merge"
+  | "schema_apply"
   | "commit_publish"
   | "commit_drop"
   | "graph_list";

@@ -14,6 +14,7 @@ import { feedRoutes } from "./routes/feed.js";
 import { loadRoutes } from "./routes/loads.js";
 import { operationRoutes } from "./routes/operations.js";
 import { queryRoutes } from "./routes/queries.js";
+import { schemaRoutes } from "./routes/schema.js";
 import { sinkRoutes } from "./routes/sinks.js";
 import { answers } from "./shapes.js";
 import { type StreamLimits, Streams } from "./streams.js";
@@ -66,7 +67,8 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
   graphListRoutes(app, gate, graphs);
   await app.register(
     (scope: App, _options, done) => {
-      for (const routes of [branchRoutes, changeRoutes, contentRoutes, loadRoutes, queryRoutes]) routes(scope, gate);
+      for (const routes of [branchRoutes, changeRoutes, contentRoutes, loadRoutes, queryRoutes, schemaRoutes])
+        routes(scope, gate);
       feedRoutes(scope, gate, streams);
       sinkRoutes(scope, gate, sinks);
       done();

@@ -171,6 +171,8 @@ const Dataset = Type.Object({
   published_dataset_version: Type.Integer(),
   native_dataset_branch: NullableText,
   entity_count: Type.Integer(),
+  promotion: Optional(Type.Enum(["promoted", "pending", "blocked"])),
+  blocked_reason: Optional(Text),
 });
 
 export const Snapshot = Type.Object({

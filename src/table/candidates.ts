@@ -3,6 +3,7 @@
  * both at one address, with equal values. Row ids and version columns are no evidence: by default they are wrong.
  */
 import { type Fragment, liveRows } from "../../connectors/lance/format/fragments.js";
+import type { Operation } from "../../connectors/lance/format/transaction.js";
 import { addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { sameIn } from "../../feed/changes/net.js";
 import { item } from "../../feed/item.js";
@@ -67,8 +68,7 @@ export class FragmentDifference {
   }
 
   /** Whether the newer version's transaction is a compaction that accounts for all of it. */
-  get isCompaction(): boolean {
-    const operation = this.to.operation();
+  isCompaction(operation: Operation | undefined): boolean {
     if (operation?.kind !== "rewrite" || this.edits.length > 0 || !this.to.manifest.compactsFaithfully) return false;
     // Format 2.0 has no null struct, so compacting a fragment that lacks one gives it a struct of nulls.
     const nested = this.to.type.columns.flatMap(({ fieldIds }) => (fieldIds.length > 1 ? fieldIds : []));
@@ -91,7 +91,7 @@ export class FragmentDifference {
     const { from, to } = this;
     const edits = [];
     for (const edit of this.edits) {
-      const [was, now] = [deletedRows(from, edit.before), deletedRows(to, edit.after)];
+      const [was, now] = [await deletedRows(from, edit.before), await deletedRows(to, edit.after)];
       const staying = edit.moved.length === 0 ? NO_ROWS : allBut(edit.after.physicalRows, union(was, now));
       edits.push({ ...edit, deleted: without(now, was), revived: without(was, now), staying });
     }

@@ -33,18 +33,19 @@ export interface Ends {
 export type Way = (space: SortSpace) => Batches<Change>;
 
 /** The ways to try, best first. There is none when something about the versions is not known here. */
-export function fastWays(history: TableHistory, ends: Ends, policy: KeyPolicy): Way[] {
+export async function fastWays(history: TableHistory, ends: Ends, policy: KeyPolicy): Promise<Way[]> {
   const { from, to } = ends;
-  const adjacent = to.manifest.version === from.manifest.version + 1 && history.precedes(from, to);
-  if (from.manifest.opaque || to.manifest.opaque || (adjacent && to.operation()?.kind === "unknown")) return [];
+  const adjacent = to.manifest.version === from.manifest.version + 1 && (await history.precedes(from, to));
+  const operation = adjacent ? await to.operation() : undefined;
+  if (from.manifest.opaque || to.manifest.opaque || operation?.kind === "unknown") return [];
 
   const difference = differenceOf(ends);
   const direct: Way = (space) => directChanges(ends, difference, policy, space);
   // A compaction can change which of two rows with one key is stored last.
   if (policy.lastWins) return [direct];
-  if (adjacent) return difference.isCompaction ? [() => composeChanges([])] : [direct];
+  if (adjacent) return difference.isCompaction(operation) ? [() => composeChanges([])] : [direct];
 
-  const legs = legsAroundCompactions(history, ends, difference.rows);
+  const legs = await legsAroundCompactions(history, ends, difference.rows);
   if (legs === undefined) return [direct];
   const stepwise: Way = (space) =>
     composeChanges(
@@ -96,10 +97,10 @@ function within({ manifest }: TablePin, rows: ReadonlyMap<number, readonly numbe
 }
 
 /** A compaction makes the ends differ in every row that it moved. Going around it costs only what really changed. */
-function legsAroundCompactions(history: TableHistory, ends: Ends, rows: number): Ends[] | undefined {
+async function legsAroundCompactions(history: TableHistory, ends: Ends, rows: number): Promise<Ends[] | undefined> {
   const { from, to } = ends;
   const [first, last] = [from.manifest.version, to.manifest.version];
-  if (rows < (last - first) * ROWS_PER_VERSION || !history.precedes(from, to) || !sameSchema(from, to))
+  if (rows < (last - first) * ROWS_PER_VERSION || !(await history.precedes(from, to)) || !sameSchema(from, to))
     return undefined;
   const hiddenIndexes = [from, to].map(({ type }) =>
     type.properties.flatMap((p, index) => (ends.hidden.has(p) ? index : [])),
@@ -118,10 +119,11 @@ function legsAroundCompactions(history: TableHistory, ends: Ends, rows: number):
   const legs: Ends[] = [];
   let start = from;
   for (let depth = first + 1; depth <= last; depth++) {
-    const [parent, pin] = [history.pinAt(to.branch, depth - 1), history.pinAt(to.branch, depth)];
-    if (parent === undefined || pin?.operation()?.kind !== "rewrite") continue;
+    const [parent, pin] = [await history.pinAt(to.branch, depth - 1), await history.pinAt(to.branch, depth)];
+    const operation = await pin?.operation();
+    if (parent === undefined || pin === undefined || operation?.kind !== "rewrite") continue;
     const usable = [parent, pin].every((end) => sameSchema(from, end) && !end.manifest.opaque);
-    if (!usable || !differenceOf(leg(parent, pin)).isCompaction) continue;
+    if (!usable || !differenceOf(leg(parent, pin)).isCompaction(operation)) continue;
     legs.push(leg(start, parent));
     start = pin;
   }

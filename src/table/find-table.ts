@@ -1,26 +1,27 @@
 import { statSync } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
-import { namesIn } from "../../connectors/lance/table-folder.js";
+import { basename, dirname, resolve } from "node:path";
+import { namesAt, pathIn } from "../../connectors/lance/table-files.js";
+import { isS3 } from "../../connectors/objects/s3-address.js";
 import { GraphfeedError, listed, quote } from "../../feed/errors.js";
-import { fileError, folderAt } from "../config/user-files.js";
+import { fileError, placeAt } from "../config/user-files.js";
 
 const SUFFIX = ".lance";
 
 /** The absolute path of a table's folder. A mistake gets a message that says what is there instead. */
-export function findTable(database: string, table: string | undefined): { root: string; name: string } {
-  const given = folderAt(database, "a LanceDB database");
-  const folder = resolve(given);
+export async function findTable(database: string, table: string | undefined): Promise<{ root: string; name: string }> {
+  const given = placeAt(database, "a LanceDB database");
+  const folder = isS3(given) ? given : resolve(given);
   const missing = (message: string): GraphfeedError => new GraphfeedError("not_found", message);
   try {
-    if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() !== true) {
-      const beside = namesIn(dirname(folder));
+    if (!isS3(folder) && statSync(folder, { throwIfNoEntry: false })?.isDirectory() !== true) {
+      const beside = await namesAt(dirname(folder));
       throw missing(
         `there is no folder ${given}; ${dirname(given)} holds ${beside.length === 0 ? "nothing" : listed(beside)}`,
       );
     }
-    const names = namesIn(folder);
+    const names = await namesAt(folder);
     const tables = names.filter((name) => name.endsWith(SUFFIX)).map((name) => basename(name, SUFFIX));
-    if (table !== undefined && tables.includes(table)) return { root: join(folder, table + SUFFIX), name: table };
+    if (table !== undefined && tables.includes(table)) return { root: pathIn(folder, table + SUFFIX), name: table };
     if (names.includes("_versions")) {
       const way = folder.endsWith(SUFFIX)
         ? `name the folder ${dirname(given)} and the table ${basename(folder, SUFFIX)}`

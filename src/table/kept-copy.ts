@@ -5,9 +5,12 @@
 import { constants, copyFile, link, mkdir, readdir, readFile, realpath, rm } from "node:fs/promises";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import type { Manifest } from "../../connectors/lance/format/manifest.js";
-import { manifestName, namesIn, TableFolder } from "../../connectors/lance/table-folder.js";
+import { download, namesAt, pathIn } from "../../connectors/lance/table-files.js";
+import { TableFolder } from "../../connectors/lance/table-folder.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
+import { manifestName } from "../../connectors/lance/version-index.js";
 import { isErrno, replaceFile, sync } from "../../connectors/objects/durable-files.js";
+import { isS3 } from "../../connectors/objects/s3-address.js";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import { MAIN } from "../../feed/wire.js";
@@ -30,9 +33,10 @@ export class KeptCopy {
   private readonly heldHere = new Set<string>();
 
   static async open(path: string, owner: CopyOwner, tableRoot: string): Promise<KeptCopy> {
+    if (isS3(path)) throw badRequest("a copy is kept in a local folder, not on S3");
     const folder = resolve(path);
     try {
-      if (`${await realAncestry(folder)}${sep}`.startsWith(`${await realpath(tableRoot)}${sep}`))
+      if (!isS3(tableRoot) && `${await realAncestry(folder)}${sep}`.startsWith(`${await realpath(tableRoot)}${sep}`))
         throw badRequest(`the copy cannot be kept in ${path}, which is inside the table's own folder`);
       await mkdir(folder, { recursive: true });
       await claim(folder, owner);
@@ -52,23 +56,24 @@ export class KeptCopy {
     this.handles = new TableHandles(root, MAIN, new TableFolder(root));
   }
 
-  versions(): readonly number[] {
+  versions(): Promise<readonly number[]> {
     return this.handles.folder.versions();
   }
 
   /** `live` gives the fingerprint that the table itself has for a version. */
-  async hold(pin: TablePin, live: (version: number) => string | undefined): Promise<void> {
+  async hold(pin: TablePin, live: (version: number) => Promise<string | undefined>): Promise<void> {
     const { manifest } = pin;
     if (this.heldHere.has(manifest.fingerprint) && pin.handles === this.handles) return;
     // A later version that the table does not confirm may be left from a table or branch that was made again.
     await this.remove(
-      ({ version, fingerprint }) =>
+      async ({ version, fingerprint }) =>
         version >= manifest.version &&
         !this.heldHere.has(fingerprint) &&
         fingerprint !== manifest.fingerprint &&
-        fingerprint !== live(version),
+        fingerprint !== (await live(version)),
     );
-    if (this.handles.folder.manifest(manifest.version)?.fingerprint !== manifest.fingerprint) await this.add(pin);
+    if ((await this.handles.folder.manifest(manifest.version))?.fingerprint !== manifest.fingerprint)
+      await this.add(pin);
     this.heldHere.add(manifest.fingerprint);
   }
 
@@ -82,7 +87,7 @@ export class KeptCopy {
         "conflict",
         `${state} uses a feature of Lance that hides which files it needs, so no copy of it can be kept`,
       );
-    const held = this.neededFiles();
+    const held = await this.neededFiles();
     const hasSidecars = manifest.columns.some(({ blob }) => blob === "managed");
     const folders = new Set<string>();
     const take = async (from: string, to: string): Promise<void> => {
@@ -94,8 +99,8 @@ export class KeptCopy {
       const [from, to] = [handles.folder.pathOf(manifest, file), join(this.root, file.folder, file.name)];
       if (held.has(to)) continue;
       await take(from, to);
-      for (const name of hasSidecars && file.folder === "data" ? namesIn(stem(from)) : [])
-        await take(join(stem(from), name), join(stem(to), name));
+      for (const name of hasSidecars && file.folder === "data" ? await namesAt(stem(from)) : [])
+        await take(pathIn(stem(from), name), join(stem(to), name));
     }
     for (const folder of folders) await sync(folder);
     await replaceFile(join(this.root, "_versions", manifestName(manifest.version)), [manifest.standalone()]).catch(
@@ -103,15 +108,16 @@ export class KeptCopy {
     );
   }
 
-  private async remove(unwanted: (manifest: Manifest) => boolean): Promise<void> {
-    const going = this.manifests().filter(unwanted);
+  private async remove(unwanted: (manifest: Manifest) => Promise<boolean> | boolean): Promise<void> {
+    const going: Manifest[] = [];
+    for (const manifest of await this.manifests()) if (await unwanted(manifest)) going.push(manifest);
     if (going.length === 0) return;
     for (const { version, fingerprint } of going) {
       await rm(join(this.root, "_versions", manifestName(version)));
       this.heldHere.delete(fingerprint);
     }
     await sync(join(this.root, "_versions"));
-    const needed = new Set([...this.neededFiles()].flatMap((path) => [path, stem(path)]));
+    const needed = new Set([...(await this.neededFiles())].flatMap((path) => [path, stem(path)]));
     for (const entry of await readdir(this.root, { recursive: true, withFileTypes: true })) {
       const path = join(entry.parentPath, entry.name);
       if (
@@ -125,16 +131,13 @@ export class KeptCopy {
     }
   }
 
-  private manifests(): Manifest[] {
-    return this.versions().flatMap((version) => this.handles.folder.manifest(version) ?? []);
+  private async manifests(): Promise<Manifest[]> {
+    const found = await Promise.all((await this.versions()).map((version) => this.handles.folder.manifest(version)));
+    return found.filter((manifest) => manifest !== undefined);
   }
 
-  private neededFiles(): Set<string> {
-    return new Set(
-      this.manifests()
-        .flatMap(filesOf)
-        .map(({ folder, name }) => join(this.root, folder, name)),
-    );
+  private async neededFiles(): Promise<Set<string>> {
+    return new Set((await this.manifests()).flatMap(filesOf).map(({ folder, name }) => join(this.root, folder, name)));
   }
 }
 
@@ -149,11 +152,11 @@ function stem(path: string): string {
 
 /** A file that no manifest names may be half written, so it is replaced. */
 async function linkOrCopy(source: string, to: string): Promise<void> {
-  const from = await realpath(source);
+  const from = isS3(source) ? source : await realpath(source);
   await rm(to, { force: true });
-  await link(from, to)
-    .catch(() => copyFile(from, to, constants.COPYFILE_FICLONE))
-    .catch(refuseWrite);
+  await (
+    isS3(from) ? download(from, to) : link(from, to).catch(() => copyFile(from, to, constants.COPYFILE_FICLONE))
+  ).catch(refuseWrite);
   await sync(to);
 }
 

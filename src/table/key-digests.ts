@@ -49,7 +49,7 @@ export class KeyDigests {
     const missing: Fragment[] = [];
     for (const fragment of fragments) {
       const known = keyFields === this.keyFields ? this.known.get(fragment.id) : undefined;
-      if (known !== undefined && stillFits(known, pin, fragment)) digests.set(fragment.id, known);
+      if (known !== undefined && (await stillFits(known, pin, fragment))) digests.set(fragment.id, known);
       else missing.push(fragment);
     }
 
@@ -71,7 +71,9 @@ export class KeyDigests {
     const found = new Map<number, number[]>();
     for (const fragment of fragments) {
       const offsets = offsetsIn(digests.get(fragment.id)?.pairs ?? new Uint32Array(), wanted);
-      const live = offsets.filter((offset) => !includes(deletedRows(pin, fragment), offset));
+      if (offsets.length === 0) continue;
+      const deleted = await deletedRows(pin, fragment);
+      const live = offsets.filter((offset) => !includes(deleted, offset));
       if (live.length > 0) found.set(fragment.id, live);
     }
     return found;
@@ -87,9 +89,12 @@ function keyStorage(pin: TablePin, fragment: Fragment): string {
 }
 
 /** A restore, or an earlier version, may have rows that were deleted when the digests were made. */
-function stillFits(digests: Digests, pin: TablePin, fragment: Fragment): boolean {
+async function stillFits(digests: Digests, pin: TablePin, fragment: Fragment): Promise<boolean> {
   if (digests.fits === fragment) return true;
-  if (digests.storage !== keyStorage(pin, fragment) || without(digests.lacking, deletedRows(pin, fragment)).length > 0)
+  if (
+    digests.storage !== keyStorage(pin, fragment) ||
+    without(digests.lacking, await deletedRows(pin, fragment)).length > 0
+  )
     return false;
   digests.fits = fragment;
   return true;
@@ -117,7 +122,7 @@ async function build(pin: TablePin, fragments: readonly Fragment[], digests: Map
     digests.set(fragment.id, {
       storage: keyStorage(pin, fragment),
       pairs: pairs.subarray(0, used),
-      lacking: deletedRows(pin, fragment),
+      lacking: await deletedRows(pin, fragment),
       fits: fragment,
     });
   }

@@ -45,7 +45,7 @@ export class LocalTable extends SourceApi<TableSource> {
       lastWins,
       digests: options.assume_unique_keys === true && !lastWins ? undefined : new KeyDigests(),
     };
-    const { root, name } = findTable(database, table);
+    const { root, name } = await findTable(database, table);
     const place = { root, name, key, copy: undefined };
     const source = new TableSource(place, policy);
     if (use.copy === undefined) return new LocalTable(source, root, { schema_changes: "emit" });
@@ -90,9 +90,9 @@ export class LocalTable extends SourceApi<TableSource> {
   }
 
   /** In the manner of a `.pg` schema. */
-  async schema(): Promise<{ schema_source: string }> {
-    this.demand("read");
-    const { type } = item((await this.source.head(MAIN)).commit.pins, 0);
+  async schema(branch?: string): Promise<{ schema_source: string }> {
+    this.demand("read", branch);
+    const { type } = item((await this.source.head(branch ?? MAIN)).commit.pins, 0);
     const lines = type.properties.map((property) => `  ${nameText(property.name)}: ${declaredType(property)}\n`);
     return {
       schema_source: `node ${nameText(type.name)} {\n${lines.join("")}  @key(${type.keyNames.map(nameText).join(", ")})\n}\n`,

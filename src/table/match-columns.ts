@@ -10,28 +10,34 @@ import { sameType } from "../../feed/values/value-type.js";
 import type { TableHistory } from "./table-history.js";
 import type { TablePin } from "./table-pin.js";
 
-export function matchColumns(history: TableHistory, from: TablePin, to: TablePin): Kinship {
+export async function matchColumns(history: TableHistory, from: TablePin, to: TablePin): Promise<Kinship> {
   if (sameFields(from, to)) return { match: by("id", from, to) };
-  if (history.precedes(to, from)) {
-    const { match, guessed } = matchColumns(history, to, from);
+  if (await history.precedes(to, from)) {
+    const { match, guessed } = await matchColumns(history, to, from);
     return { match: new Map([...match].map(([now, was]) => [was, now])), guessed };
   }
-  if (!history.precedes(from, to)) return guess(from, to);
+  if (!(await history.precedes(from, to))) return guess(from, to);
   const [first, last] = [from.manifest.version, to.manifest.version];
-  const between = last === first + 1 ? [] : history.retained(to.branch, last - 1).filter((depth) => depth > first);
+  const between =
+    last === first + 1 ? [] : (await history.retained(to.branch, last - 1)).filter((depth) => depth > first);
   return matchAlong(history, from, between, to);
 }
 
-function matchAlong(history: TableHistory, from: TablePin, between: readonly number[], to: TablePin): Kinship {
+async function matchAlong(
+  history: TableHistory,
+  from: TablePin,
+  between: readonly number[],
+  to: TablePin,
+): Promise<Kinship> {
   if (sameFields(from, to)) return { match: by("id", from, to) };
   const half = between.length >> 1;
   const depth = between[half];
   if (depth === undefined) return matchNeighbours(from, to);
-  const middle = history.pinAt(to.branch, depth);
+  const middle = await history.pinAt(to.branch, depth);
   if (middle === undefined) return matchAlong(history, from, between.toSpliced(half, 1), to);
 
-  const early = matchAlong(history, from, between.slice(0, half), middle);
-  const late = matchAlong(history, middle, between.slice(half + 1), to);
+  const early = await matchAlong(history, from, between.slice(0, half), middle);
+  const late = await matchAlong(history, middle, between.slice(half + 1), to);
   const match = new Map<Property, Property>();
   const guessed = new Set([...(early.guessed ?? []), ...(late.guessed ?? [])]);
   for (const [then, was] of early.match) if (late.guessed?.has(then) === true) guessed.add(was);
@@ -43,10 +49,10 @@ function matchAlong(history: TableHistory, from: TablePin, between: readonly num
   return { match, guessed, revives: early.revives === true || late.revives === true };
 }
 
-function matchNeighbours(from: TablePin, to: TablePin): Kinship {
+async function matchNeighbours(from: TablePin, to: TablePin): Promise<Kinship> {
   // A version that only a kept copy has may belong to an earlier table of the same name.
   const isParent = to.manifest.version === from.manifest.version + 1 && (from.live || sharedFields(from, to).size > 0);
-  const kind = isParent ? to.operation()?.kind : undefined;
+  const kind = isParent ? (await to.operation())?.kind : undefined;
   if (kind === "overwrite" && sharedFields(from, to).size === 0) return { match: by("name", from, to) };
   if (kind !== "edit" && kind !== "rewrite") return { ...guess(from, to), revives: kind === "restore" };
 

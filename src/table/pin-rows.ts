@@ -24,9 +24,9 @@ export function rowsIn(selections: readonly Selection[]): number {
   return selections.reduce((sum, { fragment, offsets }) => sum + (offsets?.length ?? liveRows(fragment)), 0);
 }
 
-export function deletedRows(pin: TablePin, fragment: Fragment): Uint32Array {
+export async function deletedRows(pin: TablePin, fragment: Fragment): Promise<Uint32Array> {
   try {
-    return pin.handles.folder.deleted(pin.manifest, fragment);
+    return await pin.handles.folder.deleted(pin.manifest, fragment);
   } catch (error) {
     throw readFailure(pin, error);
   }
@@ -80,7 +80,7 @@ export class PinRows {
   private async *select(selections: readonly Selection[]): AsyncGenerator<StoredRows> {
     let pending: Address[] = [];
     for (const { fragment, offsets: chosen } of selections) {
-      const offsets = chosen ?? allBut(fragment.physicalRows, deletedRows(this.pin, fragment));
+      const offsets = chosen ?? allBut(fragment.physicalRows, await deletedRows(this.pin, fragment));
       const ownQuery = selections.length === 1 || offsets.length >= SCAN_LEAST_ROWS;
       const scans = ownQuery && offsets.length * SCAN_SHARE >= liveRows(fragment);
       if (scans || pending.length >= PENDING_ROWS) {

@@ -1,10 +1,10 @@
 /** A table's versions as commits. A commit's depth is its version; a branch inherits its parent's up to its fork. */
 import { hash } from "node:crypto";
-import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import { Malformed } from "../../connectors/lance/format/malformed.js";
 import type { Manifest } from "../../connectors/lance/format/manifest.js";
-import { TableFolder } from "../../connectors/lance/table-folder.js";
+import { pathIn } from "../../connectors/lance/table-files.js";
+import { branchRoot, TableFolder } from "../../connectors/lance/table-folder.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
 import { TableRefs } from "../../connectors/lance/table-refs.js";
 import { GraphfeedError, listed, quote } from "../../feed/errors.js";
@@ -43,10 +43,10 @@ export class TableHistory {
     this.refs = new TableRefs(place.root);
   }
 
-  head(branch: string): { life: string; commit: TableCommit; pin: TablePin } {
-    const life = branch === MAIN ? "" : this.refs.branch(branch)?.life;
+  async head(branch: string): Promise<{ life: string; commit: TableCommit; pin: TablePin }> {
+    const life = branch === MAIN ? "" : (await this.refs.branch(branch))?.life;
     if (life === undefined) {
-      const names = listed(this.branchNames());
+      const names = listed(await this.branchNames());
       throw new GraphfeedError(
         "not_found",
         `there is no branch ${quote(branch)}; table ${this.place.name} has ${names}`,
@@ -54,7 +54,7 @@ export class TableHistory {
     }
     // The newest version that is listed may be cleaned up before it is read.
     for (let attempt = 0; attempt < HEAD_ATTEMPTS; attempt++) {
-      const commit = this.commitAt(branch, this.newest(branch));
+      const commit = await this.commitAt(branch, await this.handles(branch).folder.newest());
       const [pin] = commit.pins;
       if (pin !== undefined) return { life: life === "" ? "0" : hash("sha256", life).slice(0, 12), commit, pin };
     }
@@ -64,15 +64,15 @@ export class TableHistory {
     );
   }
 
-  branchNames(): string[] {
-    return [MAIN, ...this.refs.names("branches")].sort();
+  async branchNames(): Promise<string[]> {
+    return [MAIN, ...(await this.refs.names("branches"))].sort();
   }
 
-  commitAt(branch: string, depth: number): TableCommit {
-    const lineage = this.lineage(branch);
+  async commitAt(branch: string, depth: number): Promise<TableCommit> {
+    const lineage = await this.lineage(branch);
     let pin: TablePin | undefined;
     try {
-      pin = this.pinIn(lineage, depth);
+      pin = await this.pinIn(lineage, depth);
     } catch (error) {
       throw unreadable(`v${depth} of table ${this.place.name}`, error);
     }
@@ -81,63 +81,69 @@ export class TableHistory {
       const absence = depth === 0 ? { origin: true as const } : { gone: true as const };
       return { ...common, ...absence, id: `v${depth}`, parent: undefined, branch, time: 0, pins: [] };
     }
-    const parent = depth === 1 ? undefined : (soundPin(() => this.pinIn(lineage, depth - 1))?.state ?? `v${depth - 1}`);
+    const parent =
+      depth === 1
+        ? undefined
+        : ((await this.pinIn(lineage, depth - 1).catch(unlessMalformed))?.state ?? `v${depth - 1}`);
     return { ...common, id: pin.state, parent, branch: pin.branch, time: pin.manifest.time, pins: [pin] };
   }
 
   /** Undefined when the version is gone or damaged. */
-  pinAt(branch: string, depth: number): TablePin | undefined {
-    return soundPin(() => this.pinIn(this.lineage(branch), depth));
+  pinAt(branch: string, depth: number): Promise<TablePin | undefined> {
+    return this.lineage(branch)
+      .then((lineage) => this.pinIn(lineage, depth))
+      .catch(unlessMalformed);
   }
 
   /** A branch wins over a version, and that over a tag. A version without its fingerprint is one of `branch`. */
-  named(name: string, branch: string): TableCommit | undefined {
-    const others = this.refs.names("branches");
-    if (name === MAIN || others.includes(name)) return this.head(name).commit;
+  async named(name: string, branch: string): Promise<TableCommit | undefined> {
+    const others = await this.refs.names("branches");
+    if (name === MAIN || others.includes(name)) return (await this.head(name)).commit;
     const [, digits, fingerprint] = /^v([1-9]\d{0,14})(-[0-9a-f]{12})?$/.exec(name) ?? [];
     const depth = Number(digits);
     let gone: TableCommit | undefined;
     for (const candidate of fingerprint === undefined ? [branch] : new Set([branch, MAIN, ...others])) {
-      if (!(depth <= this.newest(candidate))) continue;
-      const commit = this.commitAt(candidate, depth);
+      if (!(depth <= (await this.handles(candidate).folder.newest()))) continue;
+      const commit = await this.commitAt(candidate, depth);
       if (commit.gone) gone ??= { ...commit, id: name };
       else if (fingerprint === undefined || commit.id === name) return commit;
     }
-    const tag = gone === undefined ? this.refs.tag(name) : undefined;
+    const tag = gone === undefined ? await this.refs.tag(name) : undefined;
     return tag === undefined ? gone : this.commitAt(tag.branch, tag.version);
   }
 
   /** Rising. */
-  retained(branch: string, upTo: number): number[] {
-    const depths = new Set(this.place.copy?.versions());
+  async retained(branch: string, upTo: number): Promise<number[]> {
+    const depths = new Set(await this.place.copy?.versions());
     let last = upTo;
-    for (const stretch of this.lineage(branch)) {
-      for (const version of this.handles(stretch.branch).folder.versions()) if (version <= last) depths.add(version);
+    for (const stretch of await this.lineage(branch)) {
+      for (const version of await this.handles(stretch.branch).folder.versions())
+        if (version <= last) depths.add(version);
       last = Math.min(last, stretch.fork);
     }
     return [...depths].filter((depth) => depth <= upTo).sort((a, b) => a - b);
   }
 
   /** Whether `from` lies on the chain of `to`. */
-  precedes(from: TablePin, to: TablePin): boolean {
+  async precedes(from: TablePin, to: TablePin): Promise<boolean> {
     const { version } = from.manifest;
-    return version < to.manifest.version && this.pinAt(to.branch, version)?.state === from.state;
+    return version < to.manifest.version && (await this.pinAt(to.branch, version))?.state === from.state;
   }
 
   /** The fingerprint that the table itself has for a version, whatever the copy holds. */
-  liveFingerprint(branch: string, depth: number): string | undefined {
-    return this.locate(this.lineage(branch), depth).manifest?.fingerprint;
+  async liveFingerprint(branch: string, depth: number): Promise<string | undefined> {
+    return (await this.locate(await this.lineage(branch), depth)).manifest?.fingerprint;
   }
 
-  private newest(branch: string): number {
-    return this.handles(branch).folder.versions().at(-1) ?? 0;
+  versionsFolder(branch: string): string {
+    return pathIn(branchRoot(this.place.root, branch), "_versions");
   }
 
-  private pinIn(lineage: readonly Stretch[], depth: number): TablePin | undefined {
+  private async pinIn(lineage: readonly Stretch[], depth: number): Promise<TablePin | undefined> {
     if (depth === 0) return undefined;
     const { name, key, copy } = this.place;
-    const { branch, handles, manifest: live } = this.locate(lineage, depth);
-    const kept = copy?.handles.folder.manifest(depth);
+    const { branch, handles, manifest: live } = await this.locate(lineage, depth);
+    const kept = await copy?.handles.folder.manifest(depth);
     const usesCopy = copy !== undefined && kept !== undefined && (live ?? kept).fingerprint === kept.fingerprint;
     const manifest = usesCopy ? kept : live;
     if (manifest === undefined) return undefined;
@@ -150,58 +156,46 @@ export class TableHistory {
       manifest,
       handles: usesCopy ? copy.handles : handles,
       live: live !== undefined,
-      operation: () => live && handles.folder.operation(live),
+      operation: async () => live && handles.folder.operation(live),
     };
   }
 
   /** A branch starts with a clone of the version that it forked from, which stands in if the parent has lost that. */
-  private locate(
+  private async locate(
     lineage: readonly Stretch[],
     depth: number,
-  ): { branch: string; handles: TableHandles; manifest?: Manifest } {
+  ): Promise<{ branch: string; handles: TableHandles; manifest?: Manifest }> {
     const own = lineage.find(({ fork }) => depth > fork)?.branch ?? MAIN;
     for (const branch of [own, ...lineage.filter(({ fork }) => fork === depth).map((stretch) => stretch.branch)]) {
       const handles = this.handles(branch);
-      const manifest = handles.folder.manifest(depth);
+      const manifest = await handles.folder.manifest(depth);
       if (manifest !== undefined) return { branch, handles, manifest };
     }
     return { branch: own, handles: this.handles(own) };
   }
 
   /** Newest first. */
-  private lineage(tip: string): Stretch[] {
+  private async lineage(tip: string): Promise<Stretch[]> {
     const lineage: Stretch[] = [];
     for (let branch: string | undefined = tip; branch !== undefined;) {
       if (lineage.some((stretch) => stretch.branch === branch)) throw new Malformed("a branch is its own ancestor");
       const parent: { branch: string; version: number } | undefined =
-        branch === MAIN ? undefined : this.refs.branch(branch)?.parent;
+        branch === MAIN ? undefined : (await this.refs.branch(branch))?.parent;
       lineage.push({ branch, fork: parent?.version ?? 0 });
       branch = parent?.branch;
     }
     return lineage;
   }
 
-  versionsFolder(branch: string): string {
-    return join(this.folderOf(branch), "_versions");
-  }
-
-  private folderOf(branch: string): string {
-    return branch === MAIN ? this.place.root : join(this.place.root, "tree", branch);
-  }
-
   private handles(branch: string): TableHandles {
+    const { root } = this.place;
     const handles =
-      this.branches.get(branch) ?? new TableHandles(this.place.root, branch, new TableFolder(this.folderOf(branch)));
+      this.branches.get(branch) ?? new TableHandles(root, branch, new TableFolder(branchRoot(root, branch)));
     this.branches.set(branch, handles);
     return handles;
   }
 }
 
-function soundPin(find: () => TablePin | undefined): TablePin | undefined {
-  try {
-    return find();
-  } catch (error) {
-    if (error instanceof Malformed) return undefined;
-    throw error;
-  }
+function unlessMalformed(error: unknown): undefined {
+  if (!(error instanceof Malformed)) throw error;
 }

@@ -19,7 +19,7 @@ export interface TablePin extends Pin {
   /** The table itself still has it. */
   readonly live: boolean;
   /** What made it, if that is stored. */
-  operation(): Operation | undefined;
+  operation(): Promise<Operation | undefined>;
 }
 
 /** Says what a failure to read a version means. Only a file that is absent is a gap. */
@@ -37,7 +37,8 @@ export function readFailure(pin: TablePin, error: unknown): unknown {
 export function unreadable(what: string, cause: unknown): GraphfeedError {
   if (isTransient(cause))
     return new GraphfeedError("service_unavailable", `${what} cannot be read just now`, {}, { cause });
-  const denied = isErrno(cause, "EACCES", "EPERM") || /permission denied/i.test(messageOf(cause));
+  const denied =
+    isErrno(cause, "EACCES", "EPERM") || /permission denied|AccessDenied|Forbidden/i.test(messageOf(cause));
   const reason = denied
     ? "permission is denied"
     : "a file is damaged, or uses a feature of Lance that this graphfeed lacks";

@@ -41,11 +41,16 @@ export class TableSource implements Source {
   }
 
   head(branch: string): Promise<Omit<Head, "commit"> & { commit: TableCommit }> {
-    return this.reading(() => {
-      const { life, commit, pin } = this.history.head(branch);
+    return this.reading(async () => {
+      const { life, commit, pin } = await this.history.head(branch);
+      const keyNames = await this.keyNames(pin);
+      const key = (): string => {
+        if (keyNames === undefined) throw missingKey(pin.type, pin.state);
+        return JSON.stringify(keyNames);
+      };
       // A table has no identity of its own. One that is made again is told by the fingerprints in its commit ids.
       const source = `lance table ${this.place.name}`;
-      return { source, branch, life, key: () => JSON.stringify(this.keyNames(pin)), commit };
+      return { source, branch, life, key, commit };
     });
   }
 
@@ -135,18 +140,16 @@ export class TableSource implements Source {
   }
 
   /** When the newest version has lost the key, what came before it can still be read. */
-  private keyNames(head: TablePin): readonly string[] {
+  private async keyNames(head: TablePin): Promise<readonly string[] | undefined> {
     if (head.type.keyIndexes !== undefined) return head.type.keyNames;
-    const [oldest = 0] = this.history.retained(head.branch, head.manifest.version);
-    const type = this.history.pinAt(head.branch, oldest)?.type;
-    if (type?.keyIndexes === undefined) throw missingKey(head.type, head.state);
-    return type.keyNames;
+    const [oldest = 0] = await this.history.retained(head.branch, head.manifest.version);
+    const type = (await this.history.pinAt(head.branch, oldest))?.type;
+    return type?.keyIndexes && type.keyNames;
   }
 
-  // eslint-disable-next-line @typescript-eslint/require-await -- failures must reject
-  private async reading<T>(read: () => T): Promise<T> {
+  private async reading<T>(read: () => Promise<T>): Promise<T> {
     try {
-      return read();
+      return await read();
     } catch (error) {
       throw error instanceof GraphfeedError ? error : unreadable(`the history of table ${this.place.name}`, error);
     }

@@ -2,12 +2,11 @@
  * What the processes around a sink tell each other, through Redis or the state folder. None of it decides what is
  * delivered, so a notice that is damaged, or in a format that this release does not know, reads as none.
  */
-import { hostname } from "node:os";
 import { sinkFolder } from "../../connectors/objects/checkpoint-log.js";
-import { isErrno } from "../../connectors/objects/durable-files.js";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import type { SinkError, SinkState } from "../client/api.js";
+import { hasDied, type ProcessId, thisProcess } from "../process-id.js";
 
 const FORMAT = 1;
 /** A worker reports at least this often. */
@@ -20,9 +19,7 @@ export interface Report {
   readonly last_error?: SinkError | undefined;
 }
 
-export interface PostedReport extends Report {
-  readonly host: string;
-  readonly pid: number;
+export interface PostedReport extends Report, ProcessId {
   /** Milliseconds since 1970. */
   readonly at: number;
 }
@@ -41,7 +38,7 @@ export class Board {
   }
 
   postReport(sink: string, report: Report): Promise<void> {
-    return this.post(sink, "report", { ...report, host: hostname(), pid: process.pid, at: Date.now() });
+    return this.post(sink, "report", { ...report, ...thisProcess(), at: Date.now() });
   }
 
   async pause(sink: string): Promise<Pause | undefined> {
@@ -66,13 +63,5 @@ export class Board {
 /** Whether the report's author is, by all signs, still at work on the sink. */
 export function isAtWork(report: PostedReport | undefined): report is PostedReport {
   if (report === undefined || ["stopped", "idle", "paused"].includes(report.state)) return false;
-  return Date.now() - report.at < STALE_MS && !(report.host === hostname() && isGone(report.pid));
-}
-
-function isGone(pid: number): boolean {
-  try {
-    return !process.kill(pid, 0);
-  } catch (error) {
-    return isErrno(error, "ESRCH");
-  }
+  return Date.now() - report.at < STALE_MS && !hasDied(report);
 }

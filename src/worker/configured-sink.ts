@@ -90,7 +90,9 @@ export class ConfiguredSink {
     const isSet = async (): Promise<boolean> => (await state.read(key)) !== undefined;
     return {
       isSet,
-      set: async () => void ((await isSet()) || (await state.create(key, Buffer.from('{"format":1}\n')))),
+      set: async () => {
+        if (!(await isSet())) await state.create(key, Buffer.from('{"format":1}\n'));
+      },
     };
   }
 

@@ -1,5 +1,6 @@
 /** One worker's part in one sink: it works on it whenever it may, and says how that is going. */
 import type { Logger } from "pino";
+import { isTransient } from "../../connectors/objects/transient.js";
 import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import { Occupied, TakenOver } from "../../feed/sink.js";
 import type { SinkError, SinkState } from "../client/api.js";
@@ -10,7 +11,7 @@ import type { ConfiguredSink } from "./configured-sink.js";
 import type { Delivery } from "./deliveries.js";
 import { type Lag, lagOf } from "./lag.js";
 import type { Lease } from "./leases.js";
-import { ATTEMPTS_WHEN_ONCE, mayPass, SinkRunner } from "./sink-runner.js";
+import { ATTEMPTS_WHEN_ONCE, SinkRunner } from "./sink-runner.js";
 
 const TICK_MS = 400;
 /** How long `--once` waits on another worker that gets nowhere. */
@@ -70,7 +71,7 @@ export class SinkDuty {
       lease = await leases?.take(name, !once);
       this.leaseFailures = 0;
     } catch (error) {
-      if (!mayPass(error) || (++this.leaseFailures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
+      if (!isTransient(error) || (++this.leaseFailures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
       if (this.leaseFailures === 1) this.log.warn(`no lease can be had: ${messageOf(error)}`);
       this.retrying(error);
       return false;

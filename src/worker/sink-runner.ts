@@ -36,10 +36,6 @@ export interface SinkRun {
 /** Unwinds a run that has been told to stop. */
 class Stopped extends Error {}
 
-export function mayPass(error: unknown): boolean {
-  return hasCode(error, "service_unavailable") || isTransient(error);
-}
-
 /** Feeds one sink. It is the one owner of retries: each starts over from the checkpoint that the sink itself holds. */
 export class SinkRunner {
   private failures = 0;
@@ -192,7 +188,7 @@ export class SinkRunner {
       if (subscription?.scope.on_gap === "coalesce" && ++this.failures < ATTEMPTS_WHEN_ONCE) return 0;
     }
     const passing =
-      error instanceof TakenOver ? holdsLease !== undefined : mayPass(error) && !(error instanceof Occupied);
+      error instanceof TakenOver ? holdsLease !== undefined : isTransient(error) && !(error instanceof Occupied);
     if (!passing || (++this.failures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
     const wait = Math.max(backoffMs(this.failures), error instanceof RetryLater ? error.milliseconds : 0);
     log.warn({ retry_in_ms: Math.round(wait) }, messageOf(error));

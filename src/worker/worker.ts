@@ -1,8 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
+import { pause } from "../client/backoff.js";
 import type { Deployment } from "../config/deployment.js";
 import type { Telemetry } from "../server/telemetry.js";
 import { ConfiguredSink } from "./configured-sink.js";
+import { promotedBranches } from "./promotions.js";
 import { SinkDuty } from "./sink-duty.js";
 import { SinkMetrics } from "./sink-metrics.js";
 
@@ -20,7 +22,8 @@ export class Worker {
     private readonly mode: WorkerMode,
   ) {
     const sinks = ConfiguredSink.all(deployment);
-    if (sinks.length === 0) throw badRequest("the configuration has no sinks");
+    if (sinks.length + promotedBranches(deployment.config).length === 0)
+      throw badRequest("the configuration has no sinks");
     setMaxListeners(0, this.ending.signal);
     const metrics = new SinkMetrics(telemetry.metrics, () => this.duties);
     this.duties = sinks.map((sink) => {
@@ -49,6 +52,7 @@ export class Worker {
   async run(stop: AbortSignal): Promise<void> {
     if (stop.aborted) return;
     stop.addEventListener("abort", () => this.ending.abort());
+    if (this.duties.length === 0 && this.mode !== "once") await pause(Infinity, stop);
     await Promise.all(this.duties.map((duty) => duty.run(this.mode === "once", this.ending.signal)));
     const causes = [...this.failures].map(([name, cause]) => `sink ${name} stopped: ${cause}`);
     if (causes.length > 0) throw new GraphfeedError("conflict", causes.join("\n"));

@@ -8,7 +8,7 @@ import { serve, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { jsonl, reopen } from "../support/graphs.js";
 import { linesOf } from "../support/replay.js";
-import { item, json, ndjson, newShop, rawConnection, served } from "./shop.js";
+import { item, json, ndjson, newShop, rawConnection, SCHEMA, served } from "./shop.js";
 
 test("a server whose graph is gone is alive but not ready", async () => {
   const { graph, path } = await newShop();
@@ -83,6 +83,8 @@ test("every JSON answer fits the OpenAPI document", async () => {
     ["commits/{commit_id}", { method: "DELETE" }],
     ["snapshot"],
     ["schema"],
+    ["schema/plan", json({ schema_source: "node Item { sku: String @key }" })],
+    ["schema/apply", json({ schema_source: `${SCHEMA} node More { n: I32 }` })],
     ["load", json({ data })],
     ["ingest", json({ data: "" })],
     ["load/ndjson", ndjson(data)],

@@ -21,9 +21,8 @@ async function opened(url, query, headers = {}) {
 /** A stream's pages, one at a time. Undefined is its end. */
 async function lines(url, query, headers = {}) {
   const response = await opened(url, query, { accept: "application/x-ndjson", ...headers });
-  const iterator = createInterface({ input: response })
-    .on("error", () => undefined)
-    [Symbol.asyncIterator]();
+  const reader = createInterface({ input: response }).on("error", () => undefined);
+  const iterator = reader[Symbol.asyncIterator]();
   return async () => JSON.parse((await iterator.next()).value ?? "null") ?? undefined;
 }
 

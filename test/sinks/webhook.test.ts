@@ -130,12 +130,11 @@ describe("a webhook", () => {
   });
 
   it("finishes the delivery in flight on SIGTERM, so that nothing is sent twice", async () => {
-    let running;
     const { receiver, graph, worker } = await hooked(async () => {
       running.child.kill("SIGTERM");
       await running.printed("stderr", /stopping/);
     });
-    running = await worker.launch("worker");
+    const running = await worker.launch("worker");
     await put(graph, items("a"));
     expect((await running.ended).code).toBe(0);
     await worker.once();

@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, describe, expect, it, vi } from "vitest";
-import { TableFolder } from "../../connectors/lance/table-folder.js";
+import { LocalVersions } from "../../connectors/lance/version-index.js";
 import { VersionReader } from "../../connectors/lance/version-reader.js";
 import { parseExact, replay, stateOf, textOf } from "../support/replay.js";
 import { arrow, arrowTable, brief, docs, feedOf, lancedb, newTable, range } from "../support/tables.js";
@@ -150,9 +150,9 @@ describe("a table's cost", () => {
 
   it("is no new listing while nothing changes", async () => {
     const { root, add } = await newTable(docs([1]));
-    const folder = new TableFolder(root);
+    const folder = new LocalVersions(`${root}/_versions`, () => undefined);
     const now = vi.spyOn(performance, "now");
-    const at = (milliseconds) => now.mockReturnValue(milliseconds) && folder.versions();
+    const at = (milliseconds) => now.mockReturnValue(milliseconds) && folder.all();
     await sleep(30);
     const [early, unsettled, settled, idle, stale] = [0, 10, 40, 900, 1100].map(at);
     expect([unsettled === early, settled === unsettled, idle === settled, stale === idle]).toEqual([

@@ -50,7 +50,7 @@ describeWithPylance("a manifest", () => {
     );
 
     const folder = new TableFolder(root);
-    const manifests = folder.versions().map((version) => folder.manifest(version));
+    const manifests = await Promise.all((await folder.versions()).map((version) => folder.manifest(version)));
     const encodings = new Set();
     const read = async (manifest) => ({
       seconds: Math.floor(manifest.time / 1e6),
@@ -58,7 +58,7 @@ describeWithPylance("a manifest", () => {
       fragments: await Promise.all(
         manifest.fragments.map(async (fragment) => {
           const { id, physicalRows, files, deletions } = fragment;
-          const deleted = folder.deleted(manifest, fragment);
+          const deleted = await folder.deleted(manifest, fragment);
           encodings.add(deletions?.encoding);
           return [
             id,

@@ -67,7 +67,7 @@ describe("a wrong place", () => {
     expect(await cause(join(db, "docs.lance"), "docs")).toMatch(
       /is a table, not a folder of tables; name the folder .* and the table docs$/,
     );
-    expect(await cause("s3://bucket/db", "docs")).toMatch(/not s3:\/\//);
+    expect(await cause("gs://bucket/db", "docs")).toMatch(/not gs:\/\//);
     expect(brief((await (await LocalTable.open(db, "docs")).commitChanges("v1", {})).changes)).toEqual(["insert 1"]);
   });
 });

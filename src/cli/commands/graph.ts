@@ -53,19 +53,6 @@ export function addGraphCommands(program: Command): void {
       const snapshot = await (await openTarget(command, path)).graph.snapshot(options.branch);
       await (globalsOf(command).json === true ? printJson(snapshot) : print(snapshotText(snapshot)));
     });
-
-  program
-    .command("schema")
-    .description("Read a graph's schema")
-    .command("show [path]")
-    .description("Print the schema")
-    .addHelpText("after", example("schema show shop.graph"))
-    .action(async (path: string | undefined, _options: unknown, command: Command) => {
-      const schema = await (await openTarget(command, path)).graph.schema();
-      await (globalsOf(command).json === true
-        ? printJson(schema)
-        : print(schema.schema_source.replace(/(?<!\n)$/, "\n")));
-    });
 }
 
 async function runInit(
@@ -85,8 +72,11 @@ async function runInit(
 
 function snapshotText({ graph_branch, graph_manifest_version, datasets }: Snapshot): string {
   const width = Math.max(...datasets.map(({ type_name }) => type_name.length));
+  // A graph that nobody promotes has nothing to say about it.
+  const promotes = datasets.some(({ promotion = "pending" }) => promotion !== "pending");
   const lines = datasets.map(
-    ({ entity_kind, type_name, entity_count }) => `  ${entity_kind} ${type_name.padEnd(width)}  ${entity_count}\n`,
+    ({ entity_kind, type_name, entity_count, promotion }) =>
+      `  ${entity_kind} ${type_name.padEnd(width)}  ${entity_count}${promotes ? `  ${promotion ?? ""}` : ""}\n`,
   );
   return `branch ${graph_branch}, version ${graph_manifest_version}\n${lines.join("")}`;
 }

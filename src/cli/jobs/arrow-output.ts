@@ -5,8 +5,9 @@
 import { type FileHandle, link, mkdir, open, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { sync, temporaryBeside, writeAt } from "../../../connectors/objects/durable-files.js";
-import { ChangeFile, type FileMark } from "../../../feed/changes/arrow-file.js";
+import { ChangeFile } from "../../../feed/changes/change-file.js";
 import type { ImageTypes } from "../../../feed/changes/image-types.js";
+import type { FileMark } from "../../../feed/values/arrow-file.js";
 import { memberOf, scalarText } from "../../../feed/values/cell-reader.js";
 import { readJson } from "../../../feed/values/json-reader.js";
 import type { FeedPage } from "../../../feed/wire.js";
@@ -48,7 +49,7 @@ export class ArrowOutput implements JobOutput {
         const change = readJson(text);
         const part = parts.get(scalarText(memberOf(memberOf(change, "type"), "id")));
         if (part === undefined) throw new TypeError("a block does not state the type of one of its changes");
-        part.encoder.add(cause.graph_commit_id, change);
+        part.encoder.addChange(cause.graph_commit_id, change);
       }
     }
     for (const part of this.parts) {

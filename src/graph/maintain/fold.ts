@@ -1,3 +1,4 @@
+import type { Outset } from "../store/cleanup-log.js";
 import type { GraphPin } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { Layout } from "../store/records.js";
@@ -14,7 +15,7 @@ const SPARE_ROWS = 1024;
  * The layout that a write should build on: the pin's own, folded first if that is due. Every writer on a pin asks
  * this, so no crash or race can let the number of segments grow past its bound.
  */
-export async function foldedLayout(store: GraphStore, pin: GraphPin): Promise<Layout> {
+export async function foldedLayout(store: GraphStore, pin: GraphPin, outset: Outset): Promise<Layout> {
   const layout = await store.layout(pin);
   const first = isMostlyDead(layout, pin.rows) ? 0 : foldStart(layout);
   if (first === undefined) return layout;
@@ -28,6 +29,7 @@ export async function foldedLayout(store: GraphStore, pin: GraphPin): Promise<La
     }
     const dataset = await writer.finish();
     folded = [...layout.slice(0, first), ...(dataset ? [dataset] : [])];
+    await outset.confirm();
   } catch (error) {
     await writer.discard();
     throw error;

@@ -43,7 +43,7 @@ export async function bothSides(store: GraphStore, { base, source, target }: Thr
 
 async function between(store: GraphStore, from: GraphPin, to: GraphPin): Promise<Batches<Change>> {
   return (
-    (await changesAlongPath(store, from, to, "")) ??
+    (from.state === "" || to.state === "" ? undefined : await changesAlongPath(store, from, to, "")) ??
     compareRows((await store.state(from)).rows(""), (await store.state(to)).rows(""))
   );
 }

@@ -7,7 +7,7 @@ import type { Sorter, SortSpace } from "../../../feed/changes/sorter.js";
 import { quote } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
 import type { Batches, Row } from "../../../feed/source.js";
-import { textAt } from "../../../feed/values/column.js";
+import { isNull, textAt } from "../../../feed/values/column.js";
 import { STRING } from "../../../feed/values/value-type.js";
 import type { Catalog, Endpoint, GraphType, UniqueKey } from "../schema/catalog.js";
 import { uniqueText } from "../schema/entity-id.js";
@@ -37,6 +37,7 @@ export class MergeConstraints {
       this.deleted.has(endpoint.nodeType) ? [[endpoint, space.sorter([STRING])] as const] : [],
     );
     const [from] = type.endpoints;
+    const required = type.fields.filter(({ definition }) => !definition.nullable);
     const contested = space.sorter([]);
     const tally = from && new Tally(space, from.field.column);
     const { min, max = Infinity } = type.definition.kind === "edge" ? type.definition.cardinality : { min: 0 };
@@ -52,6 +53,15 @@ export class MergeConstraints {
           if (type.kind === "node") deleted.add(id, []);
           continue;
         }
+        // One side may have made a property required while the other wrote rows without it.
+        const lacking = required.find(({ index }) => isNull(item(after.columns, index), after.at));
+        if (lacking !== undefined)
+          this.conflicts.add(
+            type,
+            id,
+            "value_constraint_violation",
+            `has no ${lacking.name}, which the other branch made required`,
+          );
         for (const [endpoint, sorter] of ends) sorter.add(endpointOf(after, endpoint), [id]);
         for (const [key, sorter] of uniques) {
           const text = uniqueText(key, after);

@@ -3,28 +3,29 @@ import { TempSpill } from "../../../connectors/objects/temp-spill.js";
 import { count, type TypeCounts } from "../../../feed/changes/counts.js";
 import { mapBatches } from "../../../feed/changes/merge.js";
 import { opOf } from "../../../feed/changes/net.js";
-import { compareTypes } from "../../../feed/changes/order.js";
 import { asGap } from "../../../feed/changes/range.js";
 import { SortSpace } from "../../../feed/changes/sorter.js";
-import { badRequest, GraphfeedError, hasCode } from "../../../feed/errors.js";
-import { item } from "../../../feed/item.js";
+import { badRequest, GraphfeedError } from "../../../feed/errors.js";
 import { mergeBase } from "../../../feed/lineage/merge-base.js";
 import type { Batches, Change } from "../../../feed/source.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { Merged, MergeRequest } from "../../client/api.js";
 import { errorBody } from "../../client/protocol.js";
 import { type Caller, demand } from "../../policy/caller.js";
-import { branchMoved, deleteBranch } from "../branches.js";
+import { branchMoved, deleteBranch, refuseReclaimed } from "../branches.js";
 import { GraphSource } from "../graph-source.js";
+import type { Catalog } from "../schema/catalog.js";
+import type { Outset } from "../store/cleanup-log.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { Slot } from "../store/records.js";
 import { SegmentWriter } from "../store/segment-writer.js";
-import { claimNext, type Write } from "../write/publish.js";
+import { abandon, claimNext, type Write } from "../write/publish.js";
 import { changeShape, Staging } from "../write/staging.js";
 import { bothSides, type Sides, type ThreePins, verdictOn } from "./classify.js";
 import { Conflicts } from "./conflicts.js";
 import { MergeConstraints } from "./constraints.js";
+import { mergedSchema } from "./merged-schema.js";
 
 const CAUSES = {
   divergent_insert: "was inserted on both branches, with different values",
@@ -37,7 +38,9 @@ interface Plan {
   readonly targetSlot: Slot;
   readonly source: GraphCommit;
   readonly target: GraphCommit;
+  readonly outset: Outset;
   readonly outcome: Merged["outcome"];
+  readonly catalog: Catalog;
   /** In the order of a block. */
   readonly types: readonly ThreePins[];
 }
@@ -62,6 +65,7 @@ export async function merge(store: GraphStore, request: MergeRequest, caller: Ca
   return store.inTurn(target, async () => {
     const plan = await capture(store, source, target);
     await classify(store, plan, details);
+    await store.seam("validated");
     const commit = plan.outcome === "already_up_to_date" ? null : commitInfo(await land(store, plan, { actor, draft }));
     return {
       ...receipt,
@@ -73,21 +77,25 @@ export async function merge(store: GraphStore, request: MergeRequest, caller: Ca
 }
 
 async function capture(store: GraphStore, sourceName: string, targetName: string): Promise<Plan> {
+  const outset = await store.cleanups.outset();
   const [sourceSlot, targetSlot] = [await store.branches.head(sourceName), await store.branches.head(targetName)];
   const [source, target] = [
     await store.commits.require(sourceSlot.commit),
     await store.commits.require(targetSlot.commit),
   ];
   const base = await store.commits.require((await mergeBase(new GraphSource(store), source, target)).id);
-  const captured = { sourceSlot, targetSlot, source, target };
-  if (base.id === source.id) return { ...captured, outcome: "already_up_to_date", types: [] };
-  if ([source, target].some(({ catalog }) => catalog.id !== base.catalog.id))
-    throw new GraphfeedError("conflict", "the two branches do not have the same schema, so they cannot be merged");
+  const captured = { sourceSlot, targetSlot, source, target, outset };
+  if (base.id === source.id) return { ...captured, outcome: "already_up_to_date", catalog: target.catalog, types: [] };
+  for (const commit of [source, base]) await refuseReclaimed(store, commit);
 
-  const types = base.pins
-    .map((pin, index) => ({ base: pin, source: item(source.pins, index), target: item(target.pins, index) }))
-    .sort((a, b) => compareTypes(a.base.type, b.base.type));
-  return { ...captured, outcome: types.every(isLeftAlone) ? "fast_forward" : "merged", types };
+  const { catalog, types, targetKeptSchema } = await mergedSchema(store, base, source, target);
+  await store.seam("captured");
+  return {
+    ...captured,
+    outcome: targetKeptSchema && types.every(isLeftAlone) ? "fast_forward" : "merged",
+    catalog,
+    types,
+  };
 }
 
 function isLeftAlone({ base, target }: ThreePins): boolean {
@@ -95,11 +103,15 @@ function isLeftAlone({ base, target }: ThreePins): boolean {
 }
 
 /** What the target would receive. Constraints count only once every entity has one outcome. */
-async function classify(store: GraphStore, { types, outcome, source }: Plan, details: boolean): Promise<TypeCounts[]> {
+async function classify(
+  store: GraphStore,
+  { types, outcome, source, catalog }: Plan,
+  details: boolean,
+): Promise<TypeCounts[]> {
   const [clashes, breaches] = [new Conflicts(), new Conflicts()];
   const summary: TypeCounts[] = [];
   const spill = new TempSpill();
-  const constraints = new MergeConstraints(source.catalog, new SortSpace(spill), breaches);
+  const constraints = new MergeConstraints(catalog, new SortSpace(spill), breaches);
   try {
     for (const pins of types) {
       const { type, state } = pins.base;
@@ -135,10 +147,11 @@ async function classify(store: GraphStore, { types, outcome, source }: Plan, det
 
 async function land(
   store: GraphStore,
-  { types, source, target, targetSlot }: Plan,
+  { types, source, target, targetSlot, catalog, outset }: Plan,
   author: Pick<Write, "actor" | "draft">,
 ): Promise<GraphCommit> {
-  const staging = new Staging(store, target);
+  const staging = new Staging(store, target, outset);
+  staging.schema = catalog;
   try {
     const changed = types.filter((pins) => pins.source.state !== pins.base.state);
     for (const pins of changed) {
@@ -155,8 +168,7 @@ async function land(
     if (commit === undefined) throw await branchMoved(store, targetSlot, "nothing was merged; merge again");
     return commit;
   } catch (error) {
-    if (!hasCode(error, "outcome_unknown")) await staging.discard();
-    throw asGap(error, source.id);
+    throw asGap(await abandon(staging, error), source.id);
   }
 }
 

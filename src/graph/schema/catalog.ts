@@ -20,14 +20,14 @@ export interface StoredSchema {
   readonly types: readonly StoredType[];
 }
 
-interface StoredType {
+export interface StoredType {
   /** Short, for use inside the store. */
   readonly key: string;
   /** The `type.id` of the feed. */
   readonly id: string;
   /** One for each of the definition's properties. */
   readonly propertyIds: readonly string[];
-  readonly keyFields?: readonly string[];
+  readonly keyFields?: readonly string[] | undefined;
   readonly definition: TypeDefinition;
 }
 
@@ -81,26 +81,37 @@ const SCALARS: Record<Scalar, ValueType> = {
 
 const ENDPOINT_NAMES = ["@src", "@dst"];
 
-/** Gives a new graph's types and properties their identities. Properties are numbered in name order. */
+/** Gives a new graph's types and properties their identities. */
 export function identify(graphId: string, source: string, { interfaces, types }: SchemaDefinition): StoredSchema {
   return {
     source,
     interfaces,
-    types: types.map((definition, index) => {
-      const key = String(index + 1);
-      const names = definition.properties.map(({ name }) => name).sort();
-      const written = definition.constraints.flatMap((constraint) =>
-        constraint.rule === "key" ? constraint.fields : [],
-      );
-      const keyFields = [...ENDPOINT_NAMES, ...names].filter((name) => written.includes(name));
-      return {
-        key,
-        id: hash("sha256", `${graphId}\x1f${key}`, "base64url"),
-        propertyIds: definition.properties.map(({ name }) => String(names.indexOf(name) + 1)),
-        ...(keyFields.length > 0 && { keyFields }),
-        definition,
-      };
-    }),
+    types: types.map((definition, index) => identifyType(graphId, String(index + 1), definition)),
+  };
+}
+
+/** A new type's properties are numbered in name order. */
+export function identifyType(graphId: string, key: string, definition: TypeDefinition): StoredType {
+  const names = definition.properties.map(({ name }) => name).sort();
+  const written = definition.constraints.flatMap((constraint) => (constraint.rule === "key" ? constraint.fields : []));
+  const keyFields = [...ENDPOINT_NAMES, ...names].filter((name) => written.includes(name));
+  return {
+    key,
+    id: hash("sha256", `${graphId}\x1f${key}`, "base64url"),
+    propertyIds: definition.properties.map(({ name }) => String(names.indexOf(name) + 1)),
+    ...(keyFields.length > 0 && { keyFields }),
+    definition,
+  };
+}
+
+/** What a later version of a type asks that rows of an earlier one may break. */
+export function tightened(was: GraphType, now: GraphType): { required: Field[]; uniqueKeys: UniqueKey[] } {
+  const earlier = ({ column }: Field): Field | undefined => was.fields.find((field) => field.column === column);
+  return {
+    required: now.fields.filter((field) => !field.definition.nullable && earlier(field)?.definition.nullable !== false),
+    uniqueKeys: now.uniqueKeys.filter(
+      ({ column, fields }) => fields.every(earlier) && !was.uniqueKeys.some((key) => key.column === column),
+    ),
   };
 }
 
@@ -111,7 +122,7 @@ export class Catalog {
 
   constructor(
     readonly id: string,
-    stored: StoredSchema,
+    readonly stored: StoredSchema,
   ) {
     this.source = stored.source;
     this.types = stored.types.map(graphType);

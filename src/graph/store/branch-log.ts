@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import { type ObjectStore, Unsettled } from "../../../connectors/objects/object-store.js";
 import { badRequest, GraphfeedError, quote } from "../../../feed/errors.js";
-import { damagedStore, Frames } from "./frame.js";
+import { damagedStore, Frames, MARKER } from "./frame.js";
 import type { Slot } from "./records.js";
 
 const MAX_NAME_LENGTH = 255;
@@ -34,7 +34,9 @@ export class BranchLog {
    */
   async newest(branch: string): Promise<Slot | undefined> {
     checkBranchName(branch);
-    let newest = (await this.slot(branch, this.lastSeen.get(branch) ?? 0)) ?? (await this.slot(branch, 0));
+    const start =
+      this.lastSeen.get(branch) ?? slotNumber(await this.objects.first?.(`branches/${branchFolder(branch)}`));
+    let newest = (await this.slot(branch, start)) ?? (await this.slot(branch, 0));
     if (newest === undefined) return undefined;
 
     let absent = Infinity;
@@ -69,7 +71,11 @@ export class BranchLog {
   async live(): Promise<Slot[]> {
     const heads: Slot[] = [];
     for (const folder of await this.objects.list("branches")) {
-      const first = await this.slots.read(`branches/${folder}/${LAST_SLOT}`);
+      const key = `branches/${folder}/${LAST_SLOT}`;
+      // Without its first slot a branch would pass for none, and cleanup would take its data.
+      const first =
+        (await this.slots.read(key)) ??
+        ((await this.objects.list(`branches/${folder}`)).length > 0 ? await this.slots.require(key) : undefined);
       const newest = first && (await this.newest(first.header.branch));
       if (newest !== undefined && newest.event !== "deleted") heads.push(newest);
     }
@@ -79,6 +85,7 @@ export class BranchLog {
   /** False when another writer has the slot. */
   async claim(slot: Slot): Promise<boolean> {
     const key = slotKey(slot.branch, slot.number);
+    await this.objects.requireConditional?.(MARKER);
     try {
       const won = await this.slots.create(key, slot);
       if (!won) return false;
@@ -88,7 +95,7 @@ export class BranchLog {
     } catch (error) {
       // The failure may have come after the slot appeared.
       const holder = await this.slots.read(key).then(
-        (frame) => frame?.header.commit,
+        (frame) => frame?.header.commit ?? (error instanceof Unsettled ? slot.commit : undefined),
         () => slot.commit,
       );
       if (holder !== slot.commit) throw error;
@@ -123,7 +130,12 @@ export class BranchLog {
   }
 }
 
-function slotKey(branch: string, number: number): string {
+/** From a slot's key or name. Zero for anything else. */
+export function slotNumber(key: string | undefined): number {
+  return LAST_SLOT - Number(/(?:^|\/)(\d{12})$/.exec(key ?? "")?.[1] ?? LAST_SLOT);
+}
+
+export function slotKey(branch: string, number: number): string {
   return `branches/${branchFolder(branch)}/${String(LAST_SLOT - number).padStart(12, "0")}`;
 }
 

@@ -23,7 +23,16 @@ export interface GraphCommit extends Commit {
   readonly payload: Buffer;
 }
 
-/** Commit records and the schemas that they name. Both are immutable and uniquely named, so caching them is safe. */
+export function pinOf({ pins }: GraphCommit, { key }: GraphType): GraphPin | undefined {
+  return pins.find((pin) => pin.type.key === key);
+}
+
+/** For a commit that does not have the type. */
+export function emptyPin(type: GraphType): GraphPin {
+  return { type, state: "", rows: 0, version: 0 };
+}
+
+/** Commit records and the schemas that they name. Both are uniquely named, and only cleanup changes a record. */
 export class CommitLog {
   private readonly records: Frames<CommitRecord>;
   private readonly schemas: Frames<StoredSchema>;
@@ -77,14 +86,31 @@ export class CommitLog {
     return commit;
   }
 
-  async write(record: CommitRecord, payload = Buffer.alloc(0)): Promise<GraphCommit> {
+  async write(record: CommitRecord, payload: Buffer = Buffer.alloc(0)): Promise<GraphCommit> {
     await this.records.create(`commits/${record.id}`, record, payload);
     return this.remember({ header: record, payload });
   }
 
   /** Only for a record whose slot is known to be another's. */
   async discard(id: string): Promise<void> {
+    this.commits.delete(id);
     await this.objects.remove(`commits/${id}`);
+  }
+
+  /** Lineage stays, so that a gap can name its commit. The payload may still be part of a later state. */
+  async reclaim(id: string, dropsPayload: boolean): Promise<void> {
+    const { header, payload } = await this.records.require(`commits/${id}`);
+    if (header.reclaimed === true && (!dropsPayload || payload.length === 0)) return;
+    await this.records.replace(
+      `commits/${id}`,
+      { ...header, reclaimed: true },
+      dropsPayload ? Buffer.alloc(0) : payload,
+    );
+    this.commits.delete(id);
+  }
+
+  forget(): void {
+    this.commits.clear();
   }
 
   async writeSchema(id: string, schema: StoredSchema): Promise<void> {

@@ -3,11 +3,9 @@ import { GraphfeedError } from "../../../feed/errors.js";
 import { MAIN } from "../../../feed/wire.js";
 import { identify } from "../schema/catalog.js";
 import type { SchemaDefinition } from "../schema/definition.js";
-import { damagedStore, FORMAT, newerFormat } from "./frame.js";
+import { damagedStore, FORMAT, MARKER, newerFormat } from "./frame.js";
 import { GraphStore } from "./graph-store.js";
 import { newId } from "./new-id.js";
-
-const MARKER = "graph.json";
 
 export interface NewGraph {
   readonly source: string;

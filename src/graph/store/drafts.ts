@@ -7,7 +7,7 @@ import { GraphfeedError, noSuchCommit } from "../../../feed/errors.js";
 import { branchFolder, type BranchLog } from "./branch-log.js";
 import type { CommitLog, GraphCommit } from "./commit-log.js";
 import { Frames } from "./frame.js";
-import type { DraftKind, Verdict } from "./records.js";
+import type { CommitRecord, DraftKind, Verdict } from "./records.js";
 
 export class Drafts {
   private readonly marks: Frames<object>;
@@ -24,7 +24,12 @@ export class Drafts {
 
   /** Makes a written record a draft that can be listed. */
   async add(commit: GraphCommit): Promise<GraphCommit> {
-    await this.marks.create(`${folderOf(commit.branch, commit.record.slot)}/${commit.id}`, {});
+    try {
+      await this.marks.create(markKey(commit.record), {});
+    } catch (cause) {
+      const message = `storage failed while storing draft ${commit.id}; see whether it stands with: graphfeed commit show ${commit.id}`;
+      throw new GraphfeedError("outcome_unknown", message, {}, { cause });
+    }
     return asDraft(commit);
   }
 
@@ -33,10 +38,16 @@ export class Drafts {
     const commit = await this.stored(id);
     if (commit === undefined || (await this.branches.slot(commit.branch, commit.record.slot)) !== undefined)
       return undefined;
-    for (let link = commit; ; link = await this.commits.require(link.parent ?? "")) {
-      if ((await this.verdicts.read(`verdicts/${link.id}`))?.header.verdict === "drop") return undefined;
+    for (
+      let link: GraphCommit | undefined = commit;
+      link !== undefined;
+      link = await this.commits.stored(link.parent ?? "")
+    ) {
+      if ((await this.verdicts.read(`verdicts/${link.id}`))?.header.verdict === "drop" || !(await this.isMarked(link)))
+        break;
       if (link.id === (commit.record.root ?? id)) return asDraft(commit);
     }
+    return undefined;
   }
 
   /** Newest first. */
@@ -66,7 +77,7 @@ export class Drafts {
         `commit ${id} is an unattached snapshot, which can never be published`,
       );
     }
-    if ((await this.decide(id, "publish")) === "drop") throw noSuchCommit(id);
+    if ((await this.decide(id, "publish")) === "drop" || !(await this.isMarked(commit))) throw noSuchCommit(id);
     const parent = await this.branches.requireSlot(branch, record.slot - 1);
     await this.branches.claim({ ...parent, number: record.slot, event: "commit", commit: id });
     if ((await this.branches.requireSlot(branch, record.slot)).commit === id) return commit;
@@ -80,6 +91,11 @@ export class Drafts {
 
   async drop({ id }: GraphCommit): Promise<void> {
     if ((await this.decide(id, "drop")) === "publish") throw cannotDrop(id);
+  }
+
+  /** Asked after the verdict: cleanup removes a dropped draft's mark before its verdict. */
+  private async isMarked({ record }: GraphCommit): Promise<boolean> {
+    return (await this.marks.read(markKey(record))) !== undefined;
   }
 
   private async decide(id: string, verdict: Verdict["verdict"]): Promise<Verdict["verdict"]> {
@@ -101,6 +117,10 @@ export function headMoved(message: string, expected: string, actual: string | un
 function asDraft(commit: GraphCommit): GraphCommit {
   const { kind, root } = commit.record;
   return kind === "published" ? commit : { ...commit, draft: { kind, root } };
+}
+
+export function markKey({ branch, slot, id }: CommitRecord): string {
+  return `${folderOf(branch, slot)}/${id}`;
 }
 
 function folderOf(branch: string, slot: number): string {

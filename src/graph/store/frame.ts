@@ -7,6 +7,7 @@ import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 
 export const FORMAT = 1;
+export const MARKER = "graph.json";
 
 export interface Frame<T> {
   readonly header: T;
@@ -21,9 +22,11 @@ export class Frames<T extends object> {
   ) {}
 
   create(key: string, header: T, payload: Uint8Array = new Uint8Array()): Promise<boolean> {
-    const rest = Buffer.concat([paddedLine(JSON.stringify(header)), payload]);
-    const first = paddedLine(`graphfeed ${FORMAT} ${crc32(rest).toString(16).padStart(8, "0")}`);
-    return this.objects.create(key, Buffer.concat([first, rest]));
+    return this.objects.create(key, framed(header, payload));
+  }
+
+  replace(key: string, header: T, payload: Uint8Array): Promise<void> {
+    return this.objects.overwrite(key, framed(header, payload), true);
   }
 
   async read(key: string): Promise<Frame<T> | undefined> {
@@ -45,6 +48,11 @@ export class Frames<T extends object> {
     if (frame === undefined) throw damagedStore(`${this.what} is missing`, key);
     return frame;
   }
+}
+
+function framed(header: object, payload: Uint8Array): Buffer {
+  const rest = Buffer.concat([paddedLine(JSON.stringify(header)), payload]);
+  return Buffer.concat([paddedLine(`graphfeed ${FORMAT} ${crc32(rest).toString(16).padStart(8, "0")}`), rest]);
 }
 
 function paddedLine(text: string): Buffer {

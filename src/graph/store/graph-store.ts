@@ -1,28 +1,36 @@
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import type { GraphType } from "../schema/catalog.js";
 import { BranchLog } from "./branch-log.js";
+import { CleanupLog } from "./cleanup-log.js";
 import { CommitLog, type GraphPin } from "./commit-log.js";
 import { Drafts } from "./drafts.js";
 import { Frames } from "./frame.js";
 import type { FoldRecord, Layout } from "./records.js";
+import { type Seam, seams } from "./seams.js";
 import { Segments } from "./segments.js";
 import { TypeState } from "./type-state.js";
 
 /** The parts of one graph's storage, and the way from a pin to its rows. */
 export class GraphStore {
   readonly branches: BranchLog;
+  readonly cleanups: CleanupLog;
   readonly commits: CommitLog;
   readonly drafts: Drafts;
   readonly segments: Segments;
   private readonly folds: Frames<FoldRecord>;
   private readonly turns = new Map<string, Promise<unknown>>();
 
-  constructor(objects: ObjectStore) {
+  constructor(readonly objects: ObjectStore) {
     this.branches = new BranchLog(objects);
     this.commits = new CommitLog(objects, this.branches);
+    this.cleanups = new CleanupLog(objects, () => this.commits.forget());
     this.drafts = new Drafts(objects, this.branches, this.commits);
     this.segments = new Segments(objects, this.commits);
     this.folds = new Frames(objects, "a fold's record");
+  }
+
+  async seam(name: Seam): Promise<void> {
+    await seams.hook?.(name, this.objects);
   }
 
   /** The layout of a pin's fold if it has one, and otherwise the layout that its commit wrote. */
@@ -59,6 +67,6 @@ export class GraphStore {
   }
 }
 
-function foldKey(pin: GraphPin): string {
+export function foldKey(pin: GraphPin): string {
   return `folds/${pin.state}-${pin.type.key}`;
 }

@@ -60,6 +60,8 @@ export interface CommitRecord {
   readonly schema: string;
   readonly pins: readonly PinRecord[];
   readonly changes: readonly ChangeRecord[];
+  /** Set by cleanup, before it deletes anything that the commit needs. */
+  readonly reclaimed?: true;
 }
 
 /** One step in the history of a branch name. `commit` is the head after it, or the last head for "deleted". */
@@ -85,8 +87,24 @@ export interface DatasetRecord {
   readonly columns: readonly string[];
   readonly indexed: boolean;
   readonly windows: readonly Window[];
+  /** Lance's files, which have no checksum of their own. The first release did not list them. */
+  readonly files?: readonly (readonly [name: string, bytes: number, crc32?: number])[];
 }
 
 export interface FoldRecord {
   readonly layout: Layout;
+}
+
+export interface CleanupRecord {
+  /** For a writer that saw record n: the first entry above n has the shortest grace period, in ms, of any pass since. */
+  readonly graces: readonly (readonly [number: number, graceMs: number])[];
+  /** The condemned commits, by slot. `since` is in ms since 1970, and 0 once their deletion has begun. */
+  readonly commits: readonly (readonly [
+    branch: string,
+    ranges: readonly (readonly [first: number, last: number, since: number])[],
+  ])[];
+}
+
+export interface CondemnedRecord {
+  readonly items: readonly (readonly [item: string, since: number])[];
 }

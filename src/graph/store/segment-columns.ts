@@ -32,3 +32,11 @@ export function segmentFields(type: GraphType, shape: SegmentShape): StoredField
 export function indexedColumns(type: GraphType): string[] {
   return [ID.name, ...type.endpoints.map(({ field }) => field.column), ...type.uniqueKeys.map((key) => key.column)];
 }
+
+/** The columns of one type's rows that another version of it does not have. */
+export function columnsLost(from: GraphType, to: GraphType): string[] {
+  if (from === to) return [];
+  return from.fields
+    .map(({ column }) => column)
+    .filter((column) => !to.fields.some((field) => field.column === column));
+}

@@ -13,7 +13,6 @@ import type { Segments } from "./segments.js";
 
 const WINDOW_ROWS = 8192;
 const WINDOW_BYTES = 1 << 20;
-const LINK_BYTES = 8 << 20;
 
 export interface InlineSegment {
   readonly shape: SegmentShape;
@@ -24,6 +23,7 @@ export interface InlineSegment {
 export class SegmentWriter {
   /** Each link rewrites a manifest that lists all the earlier ones. */
   static readonly maxLinks: number = 8192;
+  static readonly linkBytes: number = 8 << 20;
   private readonly name = newId();
   private readonly fields: readonly StoredField[];
   private builders: readonly ColumnBuilder[];
@@ -50,7 +50,7 @@ export class SegmentWriter {
         this.windows.push(this.window);
         const offset = this.window.offset + this.window.rows;
         this.window = { floor: separator(this.lastId, change.id), offset, rows: 0, bytes: 0 };
-        if (this.linkBytes >= LINK_BYTES) await this.writeLink();
+        if (this.linkBytes >= SegmentWriter.linkBytes) await this.writeLink().then(() => this.segments?.seam("chunk"));
       }
       this.append(change);
     }
@@ -72,6 +72,7 @@ export class SegmentWriter {
     if (indexed) for (const column of indexedColumns(this.type)) await dataset.index(column);
     const columns = this.fields.map((field) => field.name);
     await this.segments?.seal(this.name, { version: await dataset.close(), columns, indexed, windows });
+    await this.segments?.seam("chained");
     const bytes = windows.reduce((sum, window) => sum + window.bytes, 0);
     return { dataset: this.name, rows: this.window.offset + this.window.rows, bytes };
   }
@@ -109,7 +110,7 @@ export class SegmentWriter {
   private async writeLink(): Promise<DatasetWriter | undefined> {
     const { maxLinks } = SegmentWriter;
     if (++this.links > maxLinks) {
-      const message = `one write may store at most ${maxLinks} chunks of ${LINK_BYTES >> 20} MiB for ${this.type.name}; split it`;
+      const message = `one write may store at most ${maxLinks} chunks of ${SegmentWriter.linkBytes >> 20} MiB for ${this.type.name}; split it`;
       throw overLimit(message, "segment_links", maxLinks, this.links);
     }
     const columns = new Map(this.fields.map((field, index) => [field.name, item(this.builders, index).finish()]));
@@ -123,6 +124,12 @@ export class SegmentWriter {
   private newBuilders(): ColumnBuilder[] {
     return this.fields.map((field) => new ColumnBuilder(field.type));
   }
+}
+
+/** The change of a commit that gives a type other columns or another layout, and leaves its rows as they are. */
+export function noChange(type: GraphType): InlineSegment {
+  const columns = segmentFields(type, "changes").map((field) => new ColumnBuilder(field.type).finish());
+  return { shape: "changes", encoded: encodeColumns(columns) };
 }
 
 /** The shortest start of `next` that sorts after `last`. */

@@ -37,6 +37,7 @@ export class Slice {
 
 /** How a segment's bytes are reached. Slices hold the id, the op and whichever of `fields` are stored. */
 export interface SegmentStorage {
+  readonly columns: readonly string[];
   readonly windows: readonly Window[];
   window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]>;
   /** Absent when the segment has no indexes. */
@@ -54,6 +55,10 @@ export class Segment {
 
   constructor(private readonly storage: SegmentStorage) {
     this.floors = storage.windows.map((window) => window.floor);
+  }
+
+  stores(column: string): boolean {
+    return this.storage.columns.includes(column);
   }
 
   /** With no `before` fields given, the changes have no before image. */
@@ -103,6 +108,7 @@ export class Segment {
 
   /** The after images whose string column holds one of the keys. */
   async *find(column: string, keys: readonly string[]): Batches<Match> {
+    if (!this.stores(column)) return;
     const fields = [{ name: column, type: STRING }];
     const wanted = new Set(keys);
     for await (const slice of this.storage.matching?.(column, keys, fields) ?? this.slices(fields)) {

@@ -8,6 +8,7 @@ import type { GraphType } from "../schema/catalog.js";
 import type { CommitLog } from "./commit-log.js";
 import { damagedStore, Frames } from "./frame.js";
 import type { DatasetRecord, SegmentRef, SegmentShape } from "./records.js";
+import { type Seam, seams } from "./seams.js";
 import { ID, OP, segmentFields } from "./segment-columns.js";
 import { Segment, Slice } from "./segment.js";
 
@@ -54,13 +55,47 @@ export class Segments {
 
   /** Makes a written dataset durable and readable. */
   async seal(name: string, record: DatasetRecord): Promise<void> {
-    await this.objects.persist(`data/${name}.lance`);
-    await this.records.create(`data/${name}.windows`, record);
+    const folder = `data/${name}.lance`;
+    await this.objects.persist(folder);
+    const files: [string, number, number?][] = [];
+    for (const { key, bytes } of await this.objects.walk(folder)) {
+      const sum = await this.objects.checksum?.(key);
+      files.push(
+        sum === undefined ? [key.slice(folder.length + 1), bytes] : [key.slice(folder.length + 1), bytes, sum],
+      );
+    }
+    await this.records.create(`data/${name}.windows`, { ...record, files });
+  }
+
+  async seam(name: Seam): Promise<void> {
+    await seams.hook?.(name, this.objects);
+  }
+
+  /** Each file of a dataset that is not as it was written, and how. */
+  async faultsOf(name: string): Promise<[key: string, problem: string][]> {
+    const { files = [] } = (await this.records.require(`data/${name}.windows`)).header;
+    const sizes = new Map((await this.objects.walk(`data/${name}.lance`)).map(({ key, bytes }) => [key, bytes]));
+    const faults: [string, string][] = [];
+    for (const [file, bytes, sum] of files) {
+      const key = `data/${name}.lance/${file}`;
+      const size = sizes.get(key);
+      if (size !== bytes)
+        faults.push([key, size === undefined ? "it is missing" : `it has ${size} bytes, not ${bytes}`]);
+      else if (sum !== undefined && ((await this.objects.checksum?.(key)) ?? sum) !== sum)
+        faults.push([key, "it fails its checksum"]);
+    }
+    return faults;
+  }
+
+  /** Its record goes first, so that a reader finds a gap and never half a dataset. */
+  async remove(name: string): Promise<void> {
+    await this.objects.remove(`data/${name}.windows`);
+    await this.objects.remove(`data/${name}.lance`);
   }
 
   /** Only for a dataset that nothing published names. Failing leaves an unreferenced file, which harms nothing. */
   async discard(name: string): Promise<void> {
-    await Promise.allSettled([this.objects.remove(`data/${name}.lance`), this.objects.remove(`data/${name}.windows`)]);
+    await this.remove(name).catch(() => undefined);
   }
 
   private keep(key: string, segment: Segment, bytes: number): Segment {
@@ -97,7 +132,7 @@ export class Segments {
         yield new Slice(batch);
     }
 
-    return new Segment({ windows, window, ...(indexed && { matching }) });
+    return new Segment({ columns, windows, window, ...(indexed && { matching }) });
   }
 }
 
@@ -110,6 +145,7 @@ export function inlineSegment(type: GraphType, shape: SegmentShape, bytes: Buffe
   );
   const slice = new Slice(new Map(fields.map((field, index) => [field.name, item(columns, index)])));
   return new Segment({
+    columns: fields.map((field) => field.name),
     windows: [{ floor: "", offset: 0, rows: slice.ids.length, bytes: bytes.length }],
     window: () => Promise.resolve([slice]),
   });

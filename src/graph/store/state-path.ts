@@ -3,12 +3,13 @@
  * so they form a tree, and commits that left the type alone are not in it.
  */
 import { mapBatches } from "../../../feed/changes/merge.js";
-import { composeChanges } from "../../../feed/changes/net.js";
+import { composeChanges, netChange, sameIn, type SameRow } from "../../../feed/changes/net.js";
 import type { Batches, Change } from "../../../feed/source.js";
+import type { GraphType } from "../schema/catalog.js";
 import type { GraphPin } from "./commit-log.js";
 import type { GraphStore } from "./graph-store.js";
 import type { SegmentRef } from "./records.js";
-import { afterFields, beforeFields } from "./segment-columns.js";
+import { afterFields, beforeFields, columnsLost } from "./segment-columns.js";
 
 /** Every step is open at once, with a window of up to 1 MiB. */
 const OPEN_BYTES = 64 << 20;
@@ -18,41 +19,79 @@ const STEP_BYTES = 4096;
 const STEP_ROWS = 64;
 const FREE_ROWS = 4096;
 
-/** Undefined when comparing the two states costs less. */
+export interface Path {
+  /** The changes to undo, newest first, and then those to make, oldest first. */
+  readonly up: readonly SegmentRef[];
+  readonly down: readonly SegmentRef[];
+  /** A property of the first state is dropped on the way, so later changes lack it in their before images. */
+  readonly drops: boolean;
+}
+
+/** Undefined when the path is reclaimed, or comparing the two states costs less. */
 export async function changesAlongPath(
   store: GraphStore,
   from: GraphPin,
   to: GraphPin,
   floor: string,
 ): Promise<Batches<Change> | undefined> {
-  const { type } = to;
+  const { key } = to.type;
   const ends: [GraphPin, GraphPin] = [from, to];
   const steps: [SegmentRef[], SegmentRef[]] = [[], []];
-  let [rows, bytes] = [0, 0];
+  let [rows, bytes, drops] = [0, 0, false];
   while (ends[0].state !== ends[1].state) {
     const side = ends[0].version > ends[1].version ? 0 : 1;
-    const { record } = await store.commits.require(ends[side].state);
-    const segment = record.changes.find((change) => change.type === type.key)?.segment;
+    const { record, catalog } = await store.commits.require(ends[side].state);
+    const segment = record.changes.find((change) => change.type === key)?.segment;
     const parent = record.parent === undefined ? undefined : await store.commits.require(record.parent);
-    const earlier = parent?.pins.find((pin) => pin.type.key === type.key);
-    if (
-      segment === undefined ||
-      earlier === undefined ||
-      ends.some((pin) => pin.type.definition !== earlier.type.definition)
-    )
-      return undefined;
+    const earlier = parent?.pins.find((pin) => pin.type.key === key);
+    if (segment === undefined || earlier === undefined || (await store.cleanups.isReclaimed(record))) return undefined;
+    const dropped = columnsLost(earlier.type, catalog.type(key));
+    const has = ({ type }: GraphPin): boolean => type.fields.some(({ column }) => dropped.includes(column));
+    // Undoing a drop gives values back to rows that no change names.
+    if (has(to)) return undefined;
+    drops ||= has(from);
     rows += STEP_ROWS + ("dataset" in segment ? segment.rows : 0);
     bytes += STEP_BYTES + Math.min(segment.bytes, WINDOW_BYTES);
     if (rows > from.rows + to.rows + FREE_ROWS || bytes > OPEN_BYTES) return undefined;
     steps[side].push(segment);
     ends[side] = earlier;
   }
+  return changesOn(store, from, to, { up: steps[0], down: steps[1].reverse(), drops }, floor);
+}
 
-  const read = async (ref: SegmentRef): Promise<Batches<Change>> =>
-    (await store.segments.open(type, ref)).changes(floor, afterFields(type), beforeFields(type));
+/** Each image has the columns of its own end. */
+export async function changesOn(
+  store: GraphStore,
+  from: GraphPin,
+  { type }: GraphPin,
+  { up, down, drops }: Path,
+  floor: string,
+): Promise<Batches<Change>> {
   const streams: Batches<Change>[] = [];
-  for (const ref of steps[0])
-    streams.push(mapBatches(await read(ref), ({ id, before, after }) => ({ id, before: after, after: before })));
-  for (const ref of steps[1].reverse()) streams.push(await read(ref));
-  return composeChanges(streams);
+  for (const ref of up) {
+    const undone = (await store.segments.open(type, ref)).changes(floor, afterFields(from.type), beforeFields(type));
+    streams.push(mapBatches(undone, ({ id, before, after }) => ({ id, before: after, after: before })));
+  }
+  for (const ref of down)
+    streams.push((await store.segments.open(type, ref)).changes(floor, afterFields(type), beforeFields(from.type)));
+  const same = sameColumnsOf(from.type, type);
+  const [only] = streams;
+  const changes = only !== undefined && streams.length === 1 ? only : composeChanges(streams, same);
+  if (!drops)
+    return from.type === type
+      ? changes
+      : mapBatches(changes, ({ id, before, after }) => netChange(id, before, after, same));
+  return mapBatches((await store.state(from)).join(changes, "rows"), ([{ id, after }, before]) =>
+    netChange(id, before, after, same),
+  );
+}
+
+/** A column that `from` lacks was null there. */
+function sameColumnsOf(from: GraphType, to: GraphType): SameRow {
+  return sameIn(
+    to.fields.map(({ column, index }) => ({
+      from: from.fields.find((field) => field.column === column)?.index,
+      to: index,
+    })),
+  );
 }

@@ -22,6 +22,11 @@ export class TypeState {
     return new TypeState(this.type, this.layout, [...this.segments, segment]);
   }
 
+  /** Whether any of these columns is stored, even if the type no longer has it. */
+  stores(columns: readonly string[]): boolean {
+    return this.segments.some((segment) => columns.some((column) => segment.stores(column)));
+  }
+
   rows(floor: string): Batches<Row> {
     return mapBatches(this.entries(floor), (entry) => entry.after);
   }

@@ -6,6 +6,7 @@ import type { EntityKind } from "../../../feed/source.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { Loaded, LoadRequest } from "../../client/api.js";
 import { type Caller, demand } from "../../policy/caller.js";
+import { forkAt } from "../branches.js";
 import type { Catalog, GraphType } from "../schema/catalog.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { TypeIntents } from "./intents.js";
@@ -63,8 +64,11 @@ export async function load(
       actor_id: actor ?? null,
     };
     if (total === 0) {
+      const outset = await store.cleanups.outset();
       const created =
-        start.branch === branch ? undefined : await store.branches.create(start.graph, branch, start.commit);
+        start.branch === branch
+          ? undefined
+          : await forkAt(store, start.graph, branch, await store.commits.require(start.commit), outset);
       return { ...receipt, branch_created: created !== undefined, commit: null };
     }
     const onRows = (type: GraphType, rows: number): void =>

@@ -2,16 +2,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { GraphfeedError, hasCode, noSuchCommit, quote } from "../../../feed/errors.js";
 import { generationOf } from "../../../feed/lineage/merge-base.js";
 import { Unretained } from "../../../feed/source.js";
-import { foldedLayout } from "../maintain/fold.js";
-import type { GraphCommit, GraphPin } from "../store/commit-log.js";
+import { forkAt } from "../branches.js";
+import { Outlived } from "../store/cleanup-log.js";
+import type { GraphCommit } from "../store/commit-log.js";
 import { headMoved } from "../store/drafts.js";
 import { damagedStore } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { newId } from "../store/new-id.js";
-import type { ChangeRecord, DraftKind, PinRecord, SegmentRef, Slot } from "../store/records.js";
+import type { DraftKind, Slot } from "../store/records.js";
+import { commitContent, type MergedSide } from "./commit-content.js";
 import { Staging } from "./staging.js";
 
 const MAX_ATTEMPTS = 200;
+const OUTLIVED_ATTEMPTS = 3;
 const MAX_PAUSE_MS = 100;
 /** A large write that must stage again after every race would otherwise take hours to run out of attempts. */
 const RESTAGE_MS = 300_000;
@@ -40,12 +43,6 @@ export interface Published {
   readonly forked: boolean;
 }
 
-export interface MergedSide {
-  readonly parent: GraphCommit;
-  /** Its pins that become the new commit's as they are. */
-  readonly adopted: readonly GraphPin[];
-}
-
 /** The slot that a write starts from: its branch's head, or the head of the branch that it will fork. */
 export async function startingSlot(store: GraphStore, { branch, from }: Pick<Write, "branch" | "from">): Promise<Slot> {
   const own = await store.branches.newest(branch);
@@ -54,11 +51,27 @@ export async function startingSlot(store: GraphStore, { branch, from }: Pick<Wri
 
 /** Stages a write and claims its branch's next slot, trying again on the new head after each lost race. */
 export async function publish(store: GraphStore, write: Write): Promise<Published> {
+  const progress = { forked: false };
+  for (let attempt = 1; ; attempt++) {
+    try {
+      const commit = await publishOnce(store, write, progress);
+      return { commit, forked: progress.forked };
+    } catch (error) {
+      if (!(error instanceof Outlived) || attempt === OUTLIVED_ATTEMPTS) throw error;
+    }
+  }
+}
+
+async function publishOnce(
+  store: GraphStore,
+  write: Write,
+  progress: { forked: boolean },
+): Promise<GraphCommit | undefined> {
   let staging: Staging | undefined;
-  let forked = false;
   const deadline = performance.now() + RESTAGE_MS;
   try {
     for (let attempt = 1; ; attempt++) {
+      const outset = await store.cleanups.outset();
       let slot: Slot | undefined = await startingSlot(store, write);
       const { expected, draft } = write;
       if (expected !== undefined && expected !== slot.commit)
@@ -67,29 +80,48 @@ export async function publish(store: GraphStore, write: Write): Promise<Publishe
           expected,
           slot.commit,
         );
-      if (draft?.on !== undefined && draft.on.record.slot !== slot.number + 1) throw noSuchCommit(draft.on.id);
+      if (
+        draft?.on !== undefined &&
+        (draft.on.record.slot !== slot.number + 1 || (await store.drafts.live(draft.on.id)) === undefined)
+      )
+        throw noSuchCommit(draft.on.id);
       const head = draft?.on ?? (await store.commits.require(slot.commit));
       if (staging === undefined || !(await staging.holdsOn(head))) {
         if (staging !== undefined && performance.now() > deadline)
           throw await outraced(store, write.branch, staging.base);
         await staging?.discard();
-        staging = new Staging(store, head);
-        if (!(await write.stage(staging))) return { commit: undefined, forked };
+        staging = new Staging(store, head, outset);
+        await store.seam("captured");
+        if (!(await write.stage(staging))) return undefined;
+        await store.seam("validated");
       }
       // The fork waits until here, so that a refused write leaves no branch behind.
       if (slot.branch !== write.branch) {
-        slot = await store.branches.create(slot.graph, write.branch, head.id);
-        forked = slot !== undefined;
+        slot = await forkAt(store, slot.graph, write.branch, head, staging.outset);
+        progress.forked ||= slot !== undefined;
+        await store.seam("forked");
       }
       const commit = slot && (await claimNext(store, slot, head, staging, write));
-      if (commit !== undefined) return { commit, forked };
+      if (commit !== undefined) return commit;
       if (attempt === MAX_ATTEMPTS) throw await outraced(store, write.branch, head);
       await sleep(Math.random() * Math.min(MAX_PAUSE_MS, 2 ** attempt));
     }
   } catch (error) {
-    if (!hasCode(error, "outcome_unknown")) await staging?.discard();
-    throw error instanceof Unretained ? damagedStore("files of its current state are gone", error.message) : error;
+    const cause = staging === undefined ? error : await abandon(staging, error);
+    throw cause instanceof Unretained ? damagedStore("files of its current state are gone", cause.message) : cause;
   }
+}
+
+/** Discards what a failed write has staged, unless it may stand, and answers the error to report. */
+export async function abandon(staging: Staging, error: unknown): Promise<unknown> {
+  if (hasCode(error, "outcome_unknown")) return error;
+  await staging.discard();
+  if (error instanceof GraphfeedError && error.code !== "internal") return error;
+  // A file that is missing, or a failure of Lance, may be the work of a cleanup that the write has outlived.
+  return staging.outset.confirm().then(
+    () => error,
+    (other: unknown) => (other instanceof Outlived ? other : error),
+  );
 }
 
 /** Undefined if another writer was first. Nothing is read after the claim, so a commit that stands is never reported failed. */
@@ -101,33 +133,8 @@ export async function claimNext(
   { actor, draft, merged }: Pick<Write, "actor" | "draft"> & { merged?: MergedSide },
 ): Promise<GraphCommit | undefined> {
   const id = newId();
-  const payload: Buffer[] = [];
-  const changes: ChangeRecord[] = [];
-  const adopted = new Map(merged?.adopted.map((pin) => [pin.type.key, pin]));
-  let offset = 0;
-  for (const { pin, rowsAfter, segment } of staging.staged.values()) {
-    const ref: SegmentRef = "dataset" in segment ? segment : { commit: id, bytes: segment.encoded.length };
-    const layout = rowsAfter === 0 || adopted.has(pin.type.key) ? [] : [...(await foldedLayout(store, pin)), ref];
-    changes.push({
-      type: pin.type.key,
-      segment: ref,
-      ...("shape" in segment && { inline: { shape: segment.shape, offset } }),
-      layout,
-    });
-    if ("dataset" in segment) continue;
-    payload.push(segment.encoded);
-    offset += segment.encoded.length;
-  }
-  const pins = head.record.pins.map((pin, index): PinRecord => {
-    const [key, , , own] = pin;
-    // Above both sides, so that it never falls when either branch later adopts this state.
-    const version = Math.max(own, merged?.parent.pins[index]?.version ?? 0);
-    const theirs = adopted.get(key);
-    if (theirs !== undefined) return [key, theirs.state, theirs.rows, theirs.version];
-    const staged = staging.staged.get(key);
-    return staged === undefined ? pin : [key, id, staged.rowsAfter, version + 1];
-  });
-
+  const catalog = staging.schema ?? head.catalog;
+  const { pins, changes, payload } = await commitContent(store, id, head, staging, merged);
   const generation = 1 + Math.max(generationOf(head), merged ? generationOf(merged.parent) : 0);
   const next: Slot = { ...last, number: last.number + 1, event: "commit", commit: id };
   // Looking first spares the syncs of a record that has lost already.
@@ -146,16 +153,21 @@ export async function claimNext(
       ...(generation > head.depth + 1 && { generation }),
       actor,
       time: Math.max(Date.now() * 1000, head.time + 1, merged?.parent.time ?? 0),
-      schema: head.catalog.id,
+      schema: catalog.id,
       pins,
       changes,
     },
-    Buffer.concat(payload),
+    payload,
   );
-  if (draft !== undefined) return store.drafts.add(commit);
-  if (await store.branches.claim(next)) return commit;
-  await store.commits.discard(id);
-  return undefined;
+  await store.seam("publishing");
+  await staging.outset.confirm();
+  if (draft === undefined && !(await store.branches.claim(next))) {
+    await store.commits.discard(id);
+    return undefined;
+  }
+  const made = draft === undefined ? commit : await store.drafts.add(commit);
+  await store.seam("published").catch(() => undefined);
+  return made;
 }
 
 async function outraced(store: GraphStore, branch: string, expected: GraphCommit): Promise<GraphfeedError> {

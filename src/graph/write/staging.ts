@@ -1,9 +1,9 @@
-import { item } from "../../../feed/item.js";
 import type { Batches, Change } from "../../../feed/source.js";
-import type { GraphType } from "../schema/catalog.js";
-import type { GraphCommit, GraphPin } from "../store/commit-log.js";
+import type { Catalog, GraphType } from "../schema/catalog.js";
+import type { Outset } from "../store/cleanup-log.js";
+import { emptyPin, type GraphCommit, type GraphPin, pinOf } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
-import type { DatasetRef, SegmentShape } from "../store/records.js";
+import type { DatasetRef, Layout, SegmentShape } from "../store/records.js";
 import { type InlineSegment, SegmentWriter } from "../store/segment-writer.js";
 import { inlineSegment } from "../store/segments.js";
 import type { TypeState } from "../store/type-state.js";
@@ -12,8 +12,6 @@ const INLINE_SEGMENT_BYTES = 256 << 10;
 const INLINE_COMMIT_BYTES = 1 << 20;
 
 export interface StagedType {
-  /** The pin that the change was made against. */
-  readonly pin: GraphPin;
   readonly rowsAfter: number;
   readonly segment: DatasetRef | InlineSegment;
 }
@@ -26,6 +24,10 @@ export function changeShape({ rows }: GraphPin): SegmentShape {
 /** A write's net changes against one captured commit, stored where no reader can see them. */
 export class Staging {
   readonly staged = new Map<string, StagedType>();
+  /** Types whose rows stay as they are, in a layout written anew. */
+  readonly rewritten = new Map<string, Layout>();
+  /** The schema that the commit will have, if that is not its parent's. */
+  schema: Catalog | undefined;
   private readonly read = new Map<string, Promise<TypeState>>();
   private readonly writers: SegmentWriter[] = [];
   private readonly relied = new Set<string>();
@@ -36,6 +38,7 @@ export class Staging {
   constructor(
     private readonly store: GraphStore,
     readonly base: GraphCommit,
+    readonly outset: Outset,
   ) {
     this.checked = base;
   }
@@ -70,7 +73,17 @@ export class Staging {
     const inline = writer.inline(Math.min(INLINE_SEGMENT_BYTES, INLINE_COMMIT_BYTES - this.inlineBytes));
     this.inlineBytes += inline?.encoded.length ?? 0;
     const segment = inline ?? (await writer.finish());
-    if (segment !== undefined) this.staged.set(type.key, { pin, rowsAfter, segment });
+    if (segment !== undefined) this.staged.set(type.key, { rowsAfter, segment });
+  }
+
+  /** Stores the captured rows again as one segment, with the columns that `type` has. */
+  async rewrite(type: GraphType): Promise<void> {
+    const writer = new SegmentWriter(this.store.segments, type, "rows");
+    this.writers.push(writer);
+    for await (const rows of (await this.before(type)).rows(""))
+      await writer.write(rows.map((after) => ({ id: after.id, before: undefined, after })));
+    const dataset = await writer.finish();
+    this.rewritten.set(type.key, dataset === undefined ? [] : [dataset]);
   }
 
   /** Whether validating against `head` would give exactly what it gave here. */
@@ -78,7 +91,7 @@ export class Staging {
     const { checked } = this;
     if (head.catalog.id !== checked.catalog.id || head.depth < checked.depth) return false;
     const moved = head.pins.filter(
-      (pin, index) => this.read.has(pin.type.key) && pin.state !== item(checked.pins, index).state,
+      (pin) => this.read.has(pin.type.key) && pin.state !== pinOf(checked, pin.type)?.state,
     );
     if (moved.some((pin) => this.relied.has(pin.type.key))) return false;
     for (const pin of moved) if (await this.mayHaveLostRows(pin, head)) return false;
@@ -103,15 +116,15 @@ export class Staging {
     for (; commit.depth > this.checked.depth; commit = await this.store.commits.ancestor(commit.id, commit.depth - 1)) {
       const change = commit.record.changes.find((recorded) => recorded.type === type.key);
       if (change === undefined) continue;
+      if (await this.store.cleanups.isReclaimed(commit.record)) return true;
       for await (const changes of (await this.store.segments.open(type, change.segment)).changes("", []))
         if (changes.some(({ after }) => after === undefined)) return true;
     }
     return commit.id !== this.checked.id;
   }
 
+  /** It reads as `type`, which may be the type as the new schema has it. */
   private pinOf(type: GraphType): GraphPin {
-    const pin = this.base.pins.find((candidate) => candidate.type.key === type.key);
-    if (pin === undefined) throw new RangeError(`commit ${this.base.id} has no pin for ${type.name}`);
-    return pin;
+    return { ...(pinOf(this.base, type) ?? emptyPin(type)), type };
   }
 }

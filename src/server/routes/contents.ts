@@ -87,16 +87,6 @@ export function contentRoutes(app: App, gate: Gate): void {
     (request) => gate.graph(request).snapshot(request.query.branch),
   );
 
-  const Schema = Type.Object({ schema_source: Type.String() });
-  app.get(
-    "/schema",
-    {
-      onRequest,
-      schema: { summary: "The schema's text", params: GraphParams, querystring: NoQuery, response: answers(Schema) },
-    },
-    (request) => gate.graph(request).schema(),
-  );
-
   app.post(
     "/export",
     {

@@ -1,13 +1,11 @@
-/** One type's changes as the bytes of an Arrow IPC file, with the columns `_op`, `_commit`, `_id`, `before` and `after`. */
+/** Rows of cells as the bytes of an Arrow IPC file. */
 import { MetadataVersion, Schema } from "apache-arrow";
 import { FileBlock, Footer } from "apache-arrow/ipc/metadata/file";
 import { BufferRegion, FieldNode, Message, RecordBatch } from "apache-arrow/ipc/metadata/message";
 import { item } from "../item.js";
-import { arrowField, layOut, type Layout, slotsOf } from "../values/arrow-layout.js";
-import { memberOf } from "../values/cell-reader.js";
-import type { Json } from "../values/json-reader.js";
-import { STRING, type StructField } from "../values/value-type.js";
-import type { ImageField, ImageTypes } from "./image-types.js";
+import { arrowField, layOut, type Layout, slotsOf } from "./arrow-layout.js";
+import type { Json } from "./json-reader.js";
+import type { StructField } from "./value-type.js";
 
 const MAGIC = Buffer.from("ARROW1\0\0");
 const CONTINUATION = -1;
@@ -20,38 +18,35 @@ export interface FileMark {
   readonly batches: number;
 }
 
-export class ChangeFile {
-  private readonly columns: readonly StructField[];
+export interface ArrowColumn extends StructField {
+  readonly required?: boolean | undefined;
+}
+
+export class ArrowFile {
   private readonly schema: Schema;
   private readonly blocks: FileBlock[] = [];
   private rows: Json[][] = [];
   private length = 0;
 
-  constructor(readonly types: ImageTypes) {
-    const ends = (types.kind === "edge" ? ["from", "to"] : []).map((name) => ({ name, type: STRING }));
-    const image = (name: string, fields: readonly ImageField[]): StructField => ({
-      name,
-      type: { kind: "struct", fields: [...ends, ...fields] },
-    });
-    const own = ["_op", "_commit", "_id"].map((name) => ({ name, type: STRING }));
-    this.columns = [...own, image("before", types.before), image("after", types.after)];
-    const fields = this.columns.map(({ name, type }) => arrowField(name, type, type !== STRING));
-    this.schema = new Schema(
-      fields,
-      new Map([
-        ["graphfeed.kind", types.kind],
-        ["graphfeed.type", types.name],
-      ]),
-    );
+  constructor(
+    private readonly columns: readonly ArrowColumn[],
+    metadata: Readonly<Record<string, string>> = {},
+  ) {
+    const fields = columns.map(({ name, type, required }) => arrowField(name, type, required !== true));
+    this.schema = new Schema(fields, new Map(Object.entries(metadata)));
   }
 
   get mark(): FileMark {
     return { length: this.length, batches: this.blocks.length };
   }
 
-  add(commitId: string, change: Json): void {
-    const [before = null, after = null] = ["before", "after"].map((side) => flattened(memberOf(change, side)));
-    this.rows.push([memberOf(change, "op"), commitId, memberOf(change, "id"), before, after]);
+  add(cells: Json[]): void {
+    this.rows.push(cells);
+  }
+
+  /** For a file that has not been flushed. */
+  whole(): Buffer {
+    return Buffer.concat([...[...this.flush()].map(([bytes]) => bytes), this.footer(this.mark)]);
   }
 
   /** What has been added, as pieces that each say where in the file they go. */
@@ -90,12 +85,6 @@ export class ChangeFile {
     this.length += bytes.length;
     return [bytes, this.length - bytes.length];
   }
-}
-
-/** No edge has a property with an endpoint's name. */
-function flattened(image: Json): Json {
-  const [properties, endpoints] = [memberOf(image, "properties"), memberOf(image, "endpoints")];
-  return properties instanceof Map && endpoints instanceof Map ? new Map([...endpoints, ...properties]) : properties;
 }
 
 function framed(message: Message): Buffer {

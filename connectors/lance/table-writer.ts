@@ -1,0 +1,110 @@
+/**
+ * Writes one branch of an ordinary Lance table. Rows come as Arrow IPC files, and go to Lance's native calls as they are:
+ * its JavaScript layer would encode them again, with apache-arrow's faults. Each write answers the version that it made.
+ */
+import { basename, dirname } from "node:path";
+import type { Connection, Table } from "@lancedb/lancedb";
+import { MAIN } from "../../feed/wire.js";
+import { connectTo, oneOf } from "./datasets.js";
+import { lance } from "./library.js";
+
+/** One behind Lance's default, so that older readers can open it too. */
+const FILE_FORMAT = "2.1";
+
+type Made = Promise<{ version: number }>;
+
+interface NativeMerge {
+  whenMatchedUpdateAll(): NativeMerge;
+  whenNotMatchedInsertAll(): NativeMerge;
+  execute(rows: Buffer): Made;
+}
+
+interface NativeTable {
+  readonly inner: { add(rows: Buffer, mode: string): Made; mergeInsert(on: string[]): NativeMerge };
+}
+
+interface NativeConnection {
+  readonly inner: {
+    createTable(
+      name: string,
+      rows: Buffer,
+      mode: string,
+      namespace: [],
+      options: Record<string, string>,
+    ): Promise<{ close(): void }>;
+  };
+}
+
+export class TableWriter {
+  private readonly name: string;
+  private connection: Promise<Connection> | undefined;
+  private table: Promise<Table> | undefined;
+
+  constructor(
+    private readonly root: string,
+    private readonly branch: string,
+  ) {
+    this.name = basename(root, ".lance");
+  }
+
+  async create(rows: Buffer): Promise<number> {
+    const { inner } = (await this.connect()) as unknown as NativeConnection;
+    (await inner.createTable(this.name, rows, "create", [], { new_table_data_storage_version: FILE_FORMAT })).close();
+    return 1;
+  }
+
+  /** With the rows' schema, whatever the table had. */
+  async overwrite(rows: Buffer): Promise<number> {
+    return (await (await this.native()).add(rows, "overwrite")).version;
+  }
+
+  async append(rows: Buffer): Promise<number> {
+    return (await (await this.native()).add(rows, "append")).version;
+  }
+
+  async upsert(key: string, rows: Buffer): Promise<number> {
+    return (
+      await (await this.native()).mergeInsert([key]).whenMatchedUpdateAll().whenNotMatchedInsertAll().execute(rows)
+    ).version;
+  }
+
+  async delete(key: string, ids: readonly string[]): Promise<number> {
+    return (await (await this.open()).delete(oneOf(key, ids))).version;
+  }
+
+  async index(key: string): Promise<void> {
+    await (await this.open()).createIndex(key, { config: lance().Index.btree() });
+  }
+
+  /** Also brings the indexes up to date, and removes versions that are a week old. */
+  async compact(): Promise<void> {
+    await (await this.open()).optimize();
+  }
+
+  async forkFromMain(version: number): Promise<void> {
+    const main = await (await this.connect()).openTable(this.name);
+    (await (await main.branches()).create(this.branch, MAIN, version)).close();
+    main.close();
+  }
+
+  async close(): Promise<void> {
+    (await this.table?.catch(() => undefined))?.close();
+  }
+
+  private async native(): Promise<NativeTable["inner"]> {
+    return ((await this.open()) as unknown as NativeTable).inner;
+  }
+
+  /** At its newest version, since others may have indexed or compacted it. */
+  private async open(): Promise<Table> {
+    const table = await (this.table ??= this.connect().then((connection) =>
+      connection.openTable(this.name, undefined, { branch: this.branch }),
+    ));
+    await table.checkoutLatest();
+    return table;
+  }
+
+  private connect(): Promise<Connection> {
+    return (this.connection ??= connectTo(dirname(this.root)));
+  }
+}

@@ -1,0 +1,31 @@
+/** `s3://` addresses, and the AWS settings that our client and Lance's must agree on. */
+import { badRequest } from "../../feed/errors.js";
+
+export function isS3(place: string): boolean {
+  return place.startsWith("s3://");
+}
+
+/** The prefix has no slash at either end. */
+export function s3Place(address: string): { bucket: string; prefix: string } {
+  const [bucket = "", ...parts] = address.slice("s3://".length).replace(/\/+$/, "").split("/");
+  // The address is not repeated: people put keys in it.
+  if (!/^[A-Za-z0-9][\w.-]*$/.test(bucket))
+    throw badRequest("an S3 address is s3://<bucket>/<prefix>; credentials and the endpoint go in the AWS_ variables");
+  if (parts.some((part) => ["", ".", ".."].includes(part)))
+    throw badRequest("an S3 prefix has no empty part, and no . or ..");
+  return { bucket, prefix: parts.join("/") };
+}
+
+/** Lance reads an address as a URL, in which these characters would mean something else. */
+export function checkedS3(address: string): string {
+  const { bucket, prefix } = s3Place(address);
+  if (/[^\w./=!'()+,@:-]/.test(prefix))
+    throw badRequest("an S3 prefix here holds only ASCII letters, digits and . - _ / = ! ' ( ) + , @ :");
+  return `s3://${bucket}${prefix === "" ? "" : "/"}${prefix}`;
+}
+
+export function s3Settings(): { endpoint: string | undefined; region: string | undefined } {
+  const first = (...names: string[]): string | undefined => names.map((name) => process.env[name]).find(Boolean);
+  const endpoint = first("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT");
+  return { endpoint, region: first("AWS_REGION", "AWS_DEFAULT_REGION") ?? (endpoint && "us-east-1") };
+}

@@ -1,0 +1,177 @@
+import type { Readable } from "node:stream";
+import { badRequest, hasCode, messageOf } from "../../feed/errors.js";
+import { type ObjectStore, type StoredObject, Unsettled } from "./object-store.js";
+import { s3Place } from "./s3-address.js";
+import { isAbsent, persistently, type Request, statusOf } from "./s3-requests.js";
+
+export interface S3Entry {
+  /** Under the prefix that was listed. */
+  readonly name: string;
+  readonly bytes: number;
+  /** Differs for an object that was replaced. */
+  readonly stamp: string;
+}
+
+/** A prefix of a bucket. */
+export class S3Store implements ObjectStore {
+  private readonly bucket: string;
+  private readonly root: string;
+  private conditional = false;
+
+  constructor(address: string) {
+    ({ bucket: this.bucket, prefix: this.root } = s3Place(address));
+  }
+
+  /** `range` is the first byte and the count. */
+  read(key: string, range?: readonly [number, number]): Promise<Buffer | undefined> {
+    const Range = range && `bytes=${range[0]}-${range[0] + range[1] - 1}`;
+    return unlessAbsent("read an object", async (client, { GetObjectCommand }) => {
+      const { Body } = await client.send(new GetObjectCommand({ ...this.place(key), Range }));
+      const { buffer, byteOffset, byteLength } = (await Body?.transformToByteArray()) ?? new Uint8Array();
+      return Buffer.from(buffer, byteOffset, byteLength);
+    });
+  }
+
+  /** False when it is absent. `save` may be called again after a failure. */
+  async download(key: string, save: (content: Readable) => Promise<void>): Promise<boolean> {
+    const done = await unlessAbsent("read an object", async (client, { GetObjectCommand }) => {
+      await save((await client.send(new GetObjectCommand(this.place(key)))).Body as Readable);
+      return true;
+    });
+    return done === true;
+  }
+
+  stamp(key: string): Promise<string | undefined> {
+    return unlessAbsent(
+      "look for an object",
+      async (client, { HeadObjectCommand }) => (await client.send(new HeadObjectCommand(this.place(key)))).ETag,
+    );
+  }
+
+  async create(key: string, bytes: Uint8Array): Promise<boolean> {
+    const won = await this.putIfAbsent(key, bytes);
+    if (won) await this.probe(key, bytes);
+    return won;
+  }
+
+  async requireConditional(key: string): Promise<void> {
+    const bytes = this.conditional ? undefined : await this.read(key);
+    if (bytes !== undefined) await this.probe(key, bytes);
+  }
+
+  async overwrite(key: string, bytes: Uint8Array): Promise<void> {
+    await persistently("write an object", (client, { PutObjectCommand }) =>
+      client.send(new PutObjectCommand({ ...this.place(key), Body: bytes })),
+    );
+  }
+
+  async list(prefix: string): Promise<string[]> {
+    return (await this.entries(prefix, "level")).map(({ name }) => name);
+  }
+
+  async first(prefix: string): Promise<string | undefined> {
+    return (await this.entries(prefix, "level", 1))[0]?.name;
+  }
+
+  async walk(prefix: string): Promise<StoredObject[]> {
+    return (await this.entries(prefix, "all")).map(({ name, bytes }) => ({ key: `${prefix}/${name}`, bytes }));
+  }
+
+  /** In the order of their names. With `most`, only that many, in one request. */
+  async entries(prefix: string, depth: "level" | "all", most?: number): Promise<S3Entry[]> {
+    const { Bucket, Key } = this.place(prefix);
+    const request = {
+      Bucket,
+      Prefix: Key === "" ? "" : `${Key}/`,
+      Delimiter: depth === "level" ? "/" : undefined,
+      MaxKeys: most,
+    };
+    const entries: S3Entry[] = [];
+    let token: string | undefined;
+    do {
+      const page = await persistently("list objects", (client, { ListObjectsV2Command }) =>
+        client.send(new ListObjectsV2Command({ ...request, ContinuationToken: token })),
+      );
+      const add = (key = "", bytes = 0, stamp = ""): void => {
+        const name = key.slice(request.Prefix.length).replace(/\/$/, "");
+        if (name !== "") entries.push({ name, bytes, stamp });
+      };
+      for (const object of page.Contents ?? []) add(object.Key, object.Size, object.ETag);
+      for (const folder of page.CommonPrefixes ?? []) add(folder.Prefix);
+      token = most === undefined ? page.NextContinuationToken : undefined;
+    } while (token !== undefined);
+    return entries;
+  }
+
+  /** Only Lance's folders have anything under them. */
+  async remove(key: string): Promise<void> {
+    const keys = key.endsWith(".lance") ? (await this.walk(key)).map((object) => object.key) : [key];
+    for (const one of keys)
+      await unlessAbsent("remove an object", (client, { DeleteObjectCommand }) =>
+        client.send(new DeleteObjectCommand(this.place(one))),
+      );
+  }
+
+  locate(prefix: string): string {
+    return `s3://${this.bucket}/${this.place(prefix).Key}`.replace(/\/$/, "");
+  }
+
+  persist(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  /** After an attempt that got no clear answer, a refusal may be of our own object. Reading it back tells. */
+  private async putIfAbsent(key: string, bytes: Uint8Array): Promise<boolean> {
+    const attempts = { unclear: 0 };
+    try {
+      const stored = await persistently("write an object", async (client, { PutObjectCommand }) => {
+        try {
+          await client.send(new PutObjectCommand({ ...this.place(key), Body: bytes, IfNoneMatch: "*" }));
+          return true;
+        } catch (error) {
+          const status = statusOf(error);
+          if (status === 412) return false;
+          if (status === 501) throw unconditional();
+          if (status < 400 || status >= 500) attempts.unclear++;
+          throw error;
+        }
+      });
+      return stored || (attempts.unclear > 0 && (await this.read(key))?.equals(bytes) === true);
+    } catch (error) {
+      throw attempts.unclear > 0 && hasCode(error, "service_unavailable") ? new Unsettled(messageOf(error)) : error;
+    }
+  }
+
+  /** Writes an object again with its own bytes, which changes nothing even if the store allows it. */
+  private async probe(key: string, bytes: Uint8Array): Promise<void> {
+    if (this.conditional) return;
+    const refused = await persistently("write an object", (client, { PutObjectCommand }) =>
+      client.send(new PutObjectCommand({ ...this.place(key), Body: bytes, IfNoneMatch: "*" })).then(
+        () => false,
+        (error: unknown) =>
+          statusOf(error) === 412 || Promise.reject(error instanceof Error ? error : new Error(String(error))),
+      ),
+    );
+    if (!refused) throw unconditional();
+    this.conditional = true;
+  }
+
+  private place(key: string): { Bucket: string; Key: string } {
+    return { Bucket: this.bucket, Key: [this.root, key].filter((part) => part !== "").join("/") };
+  }
+}
+
+function unconditional(): Error {
+  return badRequest(
+    "this S3 store does not honour conditional writes (If-None-Match), so two writers could overwrite each other's commits. Nothing was published",
+  );
+}
+
+function unlessAbsent<T>(action: string, request: Request<T>): Promise<T | undefined> {
+  return persistently(action, (client, sdk) =>
+    request(client, sdk).catch((error: unknown) => {
+      if (isAbsent(error)) return undefined;
+      throw error;
+    }),
+  );
+}

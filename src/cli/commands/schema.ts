@@ -1,0 +1,65 @@
+import type { Command } from "commander";
+import type { PlanStep, SchemaRequest } from "../../client/api.js";
+import { inFile, readUserText } from "../../config/user-files.js";
+import { branchOption, example } from "../options.js";
+import { print, printable, printJson } from "../output.js";
+import { globalsOf, openTarget } from "../target.js";
+
+interface ChangeOptions {
+  readonly schema: string;
+  readonly allowDataLoss?: boolean;
+  readonly branch?: string;
+}
+
+export function addSchemaCommands(program: Command): void {
+  const schema = program.command("schema").description("Read and change a graph's schema");
+  schema
+    .command("show [path]")
+    .description("Print the schema")
+    .addOption(branchOption())
+    .addHelpText("after", example("schema show shop.graph"))
+    .action(async (path: string | undefined, { branch }: { branch?: string }, command: Command) => {
+      const shown = await (await openTarget(command, path)).graph.schema(branch);
+      await (globalsOf(command).json === true
+        ? printJson(shown)
+        : print(shown.schema_source.replace(/(?<!\n)$/, "\n")));
+    });
+
+  const change = (verb: string, description: string): Command =>
+    schema
+      .command(`${verb} [path]`)
+      .description(description)
+      .requiredOption("--schema <file>", "the whole new .pg schema")
+      .option("--allow-data-loss", "also take dropped properties out of the stored rows now")
+      .addOption(branchOption())
+      .addHelpText("after", example(`schema ${verb} --schema shop.pg shop.graph`));
+  change("plan", "Show the steps to another schema").action(
+    async (path: string | undefined, options: ChangeOptions, command: Command) => {
+      const [{ graph }, request] = [await openTarget(command, path), await requestOf(options)];
+      const plan = await inFile(options.schema, () => graph.planSchema(request));
+      const verdict = plan.supported ? (plan.steps.length === 0 ? "nothing to change" : "supported") : "not supported";
+      await (globalsOf(command).json === true ? printJson(plan) : print(`${stepsText(plan.steps)}${verdict}\n`));
+    },
+  );
+  change("apply", "Change a branch's schema, as one commit").action(
+    async (path: string | undefined, options: ChangeOptions, command: Command) => {
+      const [{ graph }, request] = [await openTarget(command, path), await requestOf(options)];
+      const applied = await inFile(options.schema, () => graph.applySchema(request));
+      const outcome =
+        applied.commit === null ? "nothing to change" : `applied as commit ${applied.commit.graph_commit_id}`;
+      await (globalsOf(command).json === true ? printJson(applied) : print(`${stepsText(applied.steps)}${outcome}\n`));
+    },
+  );
+}
+
+async function requestOf({ schema, allowDataLoss, branch }: ChangeOptions): Promise<SchemaRequest> {
+  return { schema_source: await readUserText(schema, "the schema"), allow_data_loss: allowDataLoss, branch };
+}
+
+function stepsText(steps: readonly PlanStep[]): string {
+  const text = ({ kind, from, to, ...rest }: PlanStep): string => {
+    const words = [...Object.values(rest), ...(to === undefined ? [] : [from, "→", to])];
+    return `  ${kind.replaceAll("_", " ")}: ${words.map((word) => (typeof word === "string" ? word : JSON.stringify(word))).join(" ")}`;
+  };
+  return steps.map((step) => `${printable(text(step))}\n`).join("");
+}

@@ -1,0 +1,125 @@
+/** Reads everything that a graph still needs, and names each file that is missing or damaged. It writes nothing. */
+import { isTransient } from "../../../connectors/objects/transient.js";
+import { compareIds } from "../../../feed/changes/order.js";
+import { GraphfeedError, messageOf } from "../../../feed/errors.js";
+import type { GraphType } from "../schema/catalog.js";
+import { slotKey, slotNumber } from "../store/branch-log.js";
+import type { GraphCommit } from "../store/commit-log.js";
+import { Frames } from "../store/frame.js";
+import { foldKey, type GraphStore } from "../store/graph-store.js";
+import type { SegmentRef, Slot } from "../store/records.js";
+import { afterFields, beforeFields } from "../store/segment-columns.js";
+import { itemOf } from "./needs.js";
+import { commitIdsIn, inParallel, listObjects } from "./survey.js";
+
+export interface Checked {
+  readonly ok: boolean;
+  readonly commits: number;
+  readonly segments: number;
+  readonly problems: readonly { readonly file: string; readonly problem: string }[];
+}
+
+export function check(store: GraphStore): Promise<Checked> {
+  return new Check(store).run();
+}
+
+class Check {
+  private readonly problems = new Map<string, string>();
+  private readonly segments = new Map<string, { ref: SegmentRef; type: GraphType }>();
+  private readonly states = new Set<string>();
+
+  constructor(private readonly store: GraphStore) {}
+
+  async run(): Promise<Checked> {
+    const { store } = this;
+    await this.trying("cleanups", () => store.cleanups.newest());
+    const objects = await listObjects(store);
+    const published = await this.slots(
+      objects.map(({ key }) => key).filter((key) => /^branches\/[^/]+\/\d+$/.test(key)),
+    );
+    await inParallel(published, (id) =>
+      this.trying(`commits/${id}`, async () => this.commit(await store.commits.require(id))),
+    );
+    await inParallel(
+      commitIdsIn(objects).filter((id) => !published.has(id)),
+      (id) =>
+        this.trying(`commits/${id}`, async () => {
+          const draft = await store.drafts.live(id);
+          if (draft !== undefined) await this.commit(draft);
+          const { record } = (await store.commits.stored(id)) ?? {};
+          // The newest slot leaves no hole when it is lost, but its commit may have a child.
+          if (record?.parent !== undefined && record.slot > 1 && record.kind === "published")
+            await store.branches.requireSlot(record.branch, record.slot - 1);
+        }),
+    );
+    for (const { ref, type } of this.segments.values()) await this.segment(ref, type);
+    const problems = [...this.problems].sort().map(([file, problem]) => ({ file, problem }));
+    return { ok: problems.length === 0, commits: published.size, segments: this.segments.size, problems };
+  }
+
+  /** Answers the commits that they name. */
+  private async slots(keys: readonly string[]): Promise<Set<string>> {
+    const [frames, commits, present] = [
+      new Frames<Slot>(this.store.objects, "a slot of a branch"),
+      new Set<string>(),
+      new Set(keys),
+    ];
+    await inParallel(keys, (key) =>
+      this.trying(key, async () => {
+        const { branch, commit } = (await frames.require(key)).header;
+        commits.add(commit);
+        for (let number = slotNumber(key) - 1; number >= 0 && !present.has(slotKey(branch, number)); number--)
+          await this.trying(slotKey(branch, number), async () =>
+            commits.add((await frames.require(slotKey(branch, number))).header.commit),
+          );
+      }),
+    );
+    return commits;
+  }
+
+  private async commit({ record, catalog, pins }: GraphCommit): Promise<void> {
+    const { store, segments, states } = this;
+    if (record.kind !== "unattached" && (await store.cleanups.isReclaimed(record))) return;
+    const want = (ref: SegmentRef, type: GraphType): void =>
+      void segments.set(`${itemOf(ref)} ${type.key}`, { ref, type });
+    for (const { type, segment } of record.changes) want(segment, catalog.type(type));
+    for (const pin of pins.filter((one) => !states.has(foldKey(one)))) {
+      states.add(foldKey(pin));
+      await this.trying(foldKey(pin), async () => {
+        for (const ref of await store.layout(pin)) want(ref, pin.type);
+      });
+    }
+  }
+
+  private async segment(ref: SegmentRef, type: GraphType): Promise<void> {
+    const { segments } = this.store;
+    const file = "dataset" in ref ? `data/${ref.dataset}.lance` : `commits/${ref.commit}`;
+    await this.trying(file, async () => {
+      // Lance may take the process down on a damaged file, so it is shown only sound ones.
+      const faults = "dataset" in ref ? await segments.faultsOf(ref.dataset) : [];
+      for (const [key, problem] of faults) this.problems.set(key, problem);
+      if (faults.length > 0) return;
+      let [rows, last]: [number, string | undefined] = [0, undefined];
+      for await (const changes of (await segments.open(type, ref)).changes("", afterFields(type), beforeFields(type))) {
+        for (const { id } of changes) {
+          if (last !== undefined && compareIds(last, id) >= 0) throw new Error("its ids are out of order");
+          last = id;
+        }
+        rows += changes.length;
+      }
+      if ("dataset" in ref && rows !== ref.rows) throw new Error(`it has ${rows} rows, not ${ref.rows}`);
+    });
+  }
+
+  /** Storage that cannot be reached is no damage. */
+  private async trying(file: string, read: () => Promise<unknown>): Promise<void> {
+    try {
+      await read();
+    } catch (error) {
+      if (isTransient(error) || messageOf(error).startsWith("S3 could not")) throw error;
+      const damage = /^the graph is damaged: (.*)\. Restore/.exec(messageOf(error))?.[1];
+      if (damage !== undefined && error instanceof GraphfeedError) this.problems.set(messageOf(error.cause), damage);
+      else this.problems.set(file, messageOf(error));
+    }
+  }
+}

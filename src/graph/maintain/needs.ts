@@ -1,0 +1,48 @@
+/**
+ * What commits need of storage, as "items": an object's key, `data/<name>` for a dataset with its record, and
+ * `payload/<id>` for the segments that ride in a commit's object.
+ */
+import type { GraphCommit, GraphPin } from "../store/commit-log.js";
+import { markKey } from "../store/drafts.js";
+import { foldKey, type GraphStore } from "../store/graph-store.js";
+import type { SegmentRef } from "../store/records.js";
+import { inParallel } from "./survey.js";
+
+export function itemOf(ref: SegmentRef): string {
+  return "dataset" in ref ? `data/${ref.dataset}` : `payload/${ref.commit}`;
+}
+
+export class Needs {
+  readonly items = new Set<string>();
+
+  constructor(private readonly store: GraphStore) {}
+
+  /** Each one's own change, and the rows of each of its pins. */
+  addAll(ids: Iterable<string>): Promise<void> {
+    return inParallel(ids, async (id) => {
+      const commit = await this.store.commits.stored(id);
+      if (commit !== undefined) await this.add(commit);
+    });
+  }
+
+  private async add(commit: GraphCommit): Promise<void> {
+    const { items } = this;
+    for (const { segment } of commit.record.changes) items.add(itemOf(segment));
+    for (const pin of commit.pins) await this.addPin(pin);
+  }
+
+  async addPin(pin: GraphPin): Promise<void> {
+    if (this.items.has(foldKey(pin))) return;
+    this.items.add(foldKey(pin));
+    for (const ref of await this.store.layout(pin)) this.items.add(itemOf(ref));
+  }
+}
+
+/** The objects that make it a commit at all. For one that is not published they are needed only while it is live. */
+export function recordItems({ id, record }: GraphCommit): string[] {
+  return [
+    `commits/${id}`,
+    `schemas/${record.schema}`,
+    ...(record.kind === "published" ? [] : [markKey(record), `verdicts/${id}`]),
+  ];
+}

@@ -1,0 +1,92 @@
+/** Which commits stay readable. */
+import type { Lineal, Survey } from "./survey.js";
+
+export interface Retention {
+  /** Commits on each live branch. With both limits, a commit goes only when it is past both. */
+  readonly keep?: number | undefined;
+  readonly olderThanMs?: number | undefined;
+}
+
+/** Someone outside the policy who needs a commit, and with `branch` everything after it there. */
+export interface Hold {
+  readonly holder: string;
+  readonly commit: string;
+  readonly branch?: string | undefined;
+}
+
+export interface Held extends Hold {
+  /** How many commits would go without it, leaving other holders aside. */
+  readonly commits: number;
+}
+
+export function retainedCommits(
+  found: Survey,
+  policy: Retention,
+  holds: readonly Hold[],
+): { retained: Set<string>; held: Held[] } {
+  const { heads, commits } = found;
+  const { keep = 1, olderThanMs } = policy;
+  const cutoff = olderThanMs === undefined ? Infinity : (Date.now() - olderThanMs) * 1000;
+  const tips = [
+    ...heads.map(({ commit }) => commit),
+    ...[...commits.values()].flatMap(({ id, standing }) => (standing === "draft" ? id : [])),
+  ];
+  const retained = new Set([...tips, ...mergeBases(commits, tips)]);
+  for (const { id, time, depth, standing, branch, life, slot } of commits.values()) {
+    const head = heads.find((slotted) => slotted.branch === branch);
+    const newerThanSurvey = head !== undefined && slot > head.number && life >= head.life;
+    // The first commit has no rows, and lets a reader coalesce from the beginning.
+    if (standing === "published" && (time >= cutoff || depth === 0 || newerThanSurvey)) retained.add(id);
+  }
+  for (const { commit } of heads) {
+    const least = (commits.get(commit)?.depth ?? 0) - keep + 1;
+    for (const id of chainDownTo(commits, commit, least)) retained.add(id);
+  }
+
+  const needs = holds.map((hold) => {
+    const head = heads.find(({ branch }) => branch === hold.branch)?.commit;
+    const chain = head === undefined ? [] : chainDownTo(commits, head, commits.get(hold.commit)?.depth ?? Infinity);
+    return {
+      hold,
+      extra: [...new Set([hold.commit, ...chain])].filter(
+        (id) => !retained.has(id) && commits.get(id)?.reclaimed === false,
+      ),
+    };
+  });
+  for (const id of needs.flatMap(({ extra }) => extra)) retained.add(id);
+  return { retained, held: needs.map(({ hold, extra }) => ({ ...hold, commits: extra.length })) };
+}
+
+function chainDownTo(commits: Survey["commits"], tip: string, depth: number): string[] {
+  const chain: string[] = [];
+  for (
+    let commit = commits.get(tip);
+    commit !== undefined && commit.depth >= depth;
+    commit = commits.get(commit.parents[0] ?? "")
+  )
+    chain.push(commit.id);
+  return chain;
+}
+
+/**
+ * Every base of every pair of tips, in one walk. A base is reached from both tips and none of its children is, so it is
+ * among the commits that more tips reach than reach any one child.
+ */
+function mergeBases(commits: Survey["commits"], tips: readonly string[]): string[] {
+  const reached = new Map<string, { all: bigint; children: bigint[] }>();
+  const reach = (id: string, by: bigint): void => {
+    const { all = 0n, children = [] } = reached.get(id) ?? {};
+    reached.set(id, { all: all | by, children: [...children, by] });
+  };
+  for (const [index, id] of tips.entries()) reach(id, 1n << BigInt(index));
+  const bases: string[] = [];
+  const newestFirst = (a: Lineal, b: Lineal): number => b.generation - a.generation;
+  for (const { id, parents } of [...commits.values()].sort(newestFirst)) {
+    const visit = reached.get(id);
+    if (visit === undefined) continue;
+    reached.delete(id);
+    if (!visit.children.includes(visit.all)) bases.push(id);
+    for (const parent of parents) reach(parent, visit.all);
+  }
+  return bases;
+}

@@ -1,0 +1,106 @@
+/** Everything that a graph's storage holds, read once for cleanup or for a check. */
+import type { StoredObject } from "../../../connectors/objects/object-store.js";
+import { generationOf } from "../../../feed/lineage/merge-base.js";
+import type { GraphCommit } from "../store/commit-log.js";
+import type { GraphStore } from "../store/graph-store.js";
+import type { Slot } from "../store/records.js";
+
+const READS_AT_ONCE = 16;
+const FOLDERS = [
+  "branches",
+  "cleanups",
+  "commits",
+  "condemned",
+  "data",
+  "drafts",
+  "folds",
+  "promotions",
+  "schemas",
+  "verdicts",
+];
+
+/** A commit's record without its pins and layouts, so that a long history fits in memory. */
+export interface Lineal {
+  readonly id: string;
+  readonly parents: readonly string[];
+  readonly branch: string;
+  readonly life: number;
+  readonly slot: number;
+  readonly depth: number;
+  readonly generation: number;
+  readonly time: number;
+  /** `abandoned` lost its race or its writer, and `expired` is a draft that can no longer be used. */
+  readonly standing: "published" | "draft" | "expired" | "abandoned";
+  readonly reclaimed: boolean;
+  readonly payloadBytes: number;
+}
+
+export interface Survey {
+  /** The newest slot of every branch that exists. */
+  readonly heads: readonly Slot[];
+  readonly commits: ReadonlyMap<string, Lineal>;
+  readonly objects: readonly StoredObject[];
+}
+
+/** Heads come first: whatever they name was written before them, and so is in the listing. */
+export async function survey(
+  store: GraphStore,
+  onCommit?: (commit: GraphCommit, lineal: Lineal) => void,
+): Promise<Survey> {
+  const heads = await store.branches.live();
+  const objects = await listObjects(store);
+  const commits = new Map<string, Lineal>();
+  await inParallel(commitIdsIn(objects), async (id) => {
+    const commit = await store.commits.stored(id);
+    if (commit === undefined) return;
+    const { branch, life, slot, depth, time, reclaimed = false } = commit.record;
+    const parents = [commit.parent ?? [], commit.mergedParent ?? []].flat();
+    const [generation, standing] = [generationOf(commit), await standingOf(store, commit)];
+    const lineal = {
+      id,
+      parents,
+      branch,
+      life,
+      slot,
+      depth,
+      generation,
+      time,
+      standing,
+      reclaimed,
+      payloadBytes: commit.payload.length,
+    };
+    commits.set(id, lineal);
+    onCommit?.(commit, lineal);
+  });
+  return { heads, commits, objects };
+}
+
+/** Only graphfeed's own folders: `init --force` shares one with other files. */
+export async function listObjects(store: GraphStore): Promise<StoredObject[]> {
+  let objects: StoredObject[] = [];
+  for (const folder of FOLDERS) objects = objects.concat(await store.objects.walk(folder));
+  return objects;
+}
+
+export function commitIdsIn(objects: readonly StoredObject[]): string[] {
+  return objects.flatMap(({ key }) => /^commits\/(\w+)$/.exec(key)?.[1] ?? []);
+}
+
+async function standingOf(store: GraphStore, { id, record }: GraphCommit): Promise<Lineal["standing"]> {
+  // In this order, a proposal that is published meanwhile is not missed.
+  if (record.kind !== "published" && (await store.drafts.live(id)) !== undefined) return "draft";
+  if (record.reclaimed === true || (await store.commits.published(id)) !== undefined) return "published";
+  return record.kind === "published" ? "abandoned" : "expired";
+}
+
+/** After a failure no more is begun, and what has begun ends first. */
+export async function inParallel<T>(items: Iterable<T>, work: (item: T) => Promise<void>): Promise<void> {
+  const iterator = items[Symbol.iterator]();
+  const failures: unknown[] = [];
+  const drain = async (): Promise<void> => {
+    for (let next = iterator.next(); next.done !== true && failures.length === 0; next = iterator.next())
+      await work(next.value).catch((error: unknown) => failures.push(error));
+  };
+  await Promise.all(Array.from({ length: READS_AT_ONCE }, drain));
+  if (failures.length > 0) throw failures[0];
+}

@@ -1,0 +1,57 @@
+import { foldedLayout } from "../maintain/fold.js";
+import { emptyPin, type GraphCommit, type GraphPin } from "../store/commit-log.js";
+import type { GraphStore } from "../store/graph-store.js";
+import type { ChangeRecord, Layout, PinRecord, SegmentRef } from "../store/records.js";
+import { columnsLost } from "../store/segment-columns.js";
+import { noChange } from "../store/segment-writer.js";
+import type { Staging } from "./staging.js";
+
+export interface MergedSide {
+  readonly parent: GraphCommit;
+  /** Its pins that become the new commit's as they are. */
+  readonly adopted: readonly GraphPin[];
+}
+
+/** What a commit with this id records for each type, when it follows `head`. */
+export async function commitContent(
+  store: GraphStore,
+  id: string,
+  head: GraphCommit,
+  staging: Staging,
+  merged: MergedSide | undefined,
+): Promise<{ pins: PinRecord[]; changes: ChangeRecord[]; payload: Buffer }> {
+  const byKey = (all: readonly GraphPin[] = []): Map<string, GraphPin> =>
+    new Map(all.map((pin) => [pin.type.key, pin]));
+  const [owns, others, adopted] = [byKey(head.pins), byKey(merged?.parent.pins), byKey(merged?.adopted)];
+  const [pins, changes, payload]: [PinRecord[], ChangeRecord[], Buffer[]] = [[], [], []];
+  let offset = 0;
+  for (const type of (staging.schema ?? head.catalog).types) {
+    const { key } = type;
+    const [own = { ...emptyPin(type), state: id, version: 1 }, theirs] = [owns.get(key), adopted.get(key)];
+    const [staged, rewritten] = [staging.staged.get(key), staging.rewritten.get(key)];
+    // A fold keeps the columns of whoever makes it, so rows with other columns must be another state.
+    const reshaped = columnsLost(own.type, type).length + columnsLost(type, own.type).length > 0;
+    const segment =
+      staged?.segment ?? (rewritten !== undefined || (reshaped && theirs === undefined) ? noChange(type) : undefined);
+    const rows = staged?.rowsAfter ?? own.rows;
+    if (segment !== undefined) {
+      const ref: SegmentRef = "dataset" in segment ? segment : { commit: id, bytes: segment.encoded.length };
+      let layout: Layout = rewritten ?? [];
+      if (rewritten === undefined && rows > 0 && theirs === undefined)
+        layout = [...(await foldedLayout(store, own, staging.outset)), ...(staged ? [ref] : [])];
+      changes.push({
+        type: key,
+        segment: ref,
+        ...("shape" in segment && { inline: { shape: segment.shape, offset } }),
+        layout,
+      });
+      if ("shape" in segment) payload.push(segment.encoded);
+      offset += "shape" in segment ? segment.encoded.length : 0;
+    }
+    // Above both sides, so that it never falls when either branch later adopts this state.
+    const version = Math.max(own.version, others.get(key)?.version ?? 0) + 1;
+    const pin = theirs ?? (segment === undefined ? own : { state: id, rows, version });
+    pins.push([key, pin.state, pin.rows, pin.version]);
+  }
+  return { pins, changes, payload: Buffer.concat(payload) };
+}

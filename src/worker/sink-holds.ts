@@ -1,0 +1,33 @@
+import { Filter } from "../../feed/changes/filter.js";
+import { GraphfeedError, messageOf } from "../../feed/errors.js";
+import { startPosition } from "../../feed/paging/position.js";
+import type { Hold } from "../graph/maintain/retention.js";
+import { readCheckpoint } from "./checkpoint.js";
+import type { ConfiguredSink } from "./configured-sink.js";
+import { lagOf } from "./lag.js";
+
+/** What a sink has not delivered. A checkpoint that cannot be read is an error, since a guess could cost the sink its place. */
+export async function holdOf(sink: ConfiguredSink): Promise<Hold[]> {
+  const { name, branch, config } = sink;
+  const found = await sink.head().catch((error: unknown) => {
+    if (error instanceof GraphfeedError && error.code === "not_found") return undefined;
+    throw error;
+  });
+  if (found === undefined) return [];
+  const { source, head } = found;
+  try {
+    const stored = await sink.using((connected) => connected.peek());
+    const { start = "snapshot" } = config;
+    const commit =
+      stored === undefined
+        ? (await startPosition(source, head, new Filter({}), start === "snapshot" ? "now" : start)).commit.id
+        : (await lagOf(source, await source.head(branch), readCheckpoint(stored)))?.commitId;
+    return commit === undefined ? [] : [{ holder: `sink ${name}`, commit, branch }];
+  } catch (error) {
+    const code = error instanceof GraphfeedError ? error.code : "internal";
+    throw new GraphfeedError(
+      code,
+      `nothing was removed, because the position of sink ${name} is not known: ${messageOf(error)}`,
+    );
+  }
+}
