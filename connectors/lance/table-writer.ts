@@ -4,12 +4,13 @@
  */
 import { basename, dirname } from "node:path";
 import type { Connection, Table } from "@lancedb/lancedb";
+import { Data, type DataType, type Field, RecordBatch, RecordBatchFileWriter, RecordBatchReader, Struct } from "apache-arrow";
 import { MAIN } from "../../feed/wire.js";
 import { connectTo, oneOf } from "./datasets.js";
 import { lance } from "./library.js";
 
-/** One behind Lance's default, so that older readers can open it too. */
-const FILE_FORMAT = "2.1";
+/** Behind Lance's default, so that older readers can open it too. They know 2.1 by name, but crash on its pages. */
+const FILE_FORMAT = "2.0";
 
 type Made = Promise<{ version: number }>;
 
@@ -55,7 +56,7 @@ export class TableWriter {
 
   /** With the rows' schema, whatever the table had. */
   async overwrite(rows: Buffer): Promise<number> {
-    return (await (await this.native()).add(rows, "overwrite")).version;
+    return (await (await this.native()).add(withBatch(rows), "overwrite")).version;
   }
 
   async append(rows: Buffer): Promise<number> {
@@ -72,8 +73,11 @@ export class TableWriter {
     return (await (await this.open()).delete(oneOf(key, ids))).version;
   }
 
+  /** Unless the column has an index. */
   async index(key: string): Promise<void> {
-    await (await this.open()).createIndex(key, { config: lance().Index.btree() });
+    const table = await this.open();
+    if ((await table.listIndices()).some(({ columns }) => columns.includes(key))) return;
+    await table.createIndex(key, { config: lance().Index.btree() });
   }
 
   /** Also brings the indexes up to date, and removes versions that are a week old. */
@@ -84,6 +88,12 @@ export class TableWriter {
   async forkFromMain(version: number): Promise<void> {
     const main = await (await this.connect()).openTable(this.name);
     (await (await main.branches()).create(this.branch, MAIN, version)).close();
+    main.close();
+  }
+
+  async removeFork(): Promise<void> {
+    const main = await (await this.connect()).openTable(this.name);
+    await (await main.branches()).delete(this.branch);
     main.close();
   }
 
@@ -107,4 +117,18 @@ export class TableWriter {
   private connect(): Promise<Connection> {
     return (this.connection ??= connectTo(dirname(this.root)));
   }
+}
+
+/** Lance refuses to write a file that has no batch, but takes one whose batch has no rows. */
+function withBatch(rows: Buffer): Buffer {
+  const reader = RecordBatchReader.from(rows).open();
+  if (!reader.isFile() || reader.numRecordBatches > 0) return rows;
+  const batch = new RecordBatch(reader.schema, noValues(new Struct(reader.schema.fields)));
+  return Buffer.from(RecordBatchFileWriter.writeAll([batch]).toUint8Array(true));
+}
+
+function noValues<T extends DataType>(type: T): Data<T> {
+  const fields: readonly Field<DataType>[] | null = type.children;
+  const children = fields?.map((field) => noValues(field.type));
+  return new Data(type, 0, 0, 0, [new Int32Array(1), new Uint8Array(0), new Uint8Array(0)], children);
 }

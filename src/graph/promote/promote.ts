@@ -1,10 +1,9 @@
 /** Promotion of a whole branch. graphfeed never reads these tables to answer anything, so nothing here can change a result. */
-import { Malformed } from "../../../connectors/lance/format/malformed.js";
 import { TableRefs } from "../../../connectors/lance/table-refs.js";
 import { MAIN } from "../../../feed/wire.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
-import { type Audit, type PinName, PromotedTable, type PromotionRecord, promotionsOf } from "./promoted-table.js";
+import { type PinName, PromotedTable, type PromotionRecord, promotionsOf } from "./promoted-table.js";
 import type { Promoter } from "./promoter.js";
 import { tableName } from "./table-shape.js";
 
@@ -25,16 +24,12 @@ export interface Promoted {
 export async function promotionStatus(store: GraphStore, branch: string, pin: GraphPin): Promise<PromotionStatus> {
   const table = new PromotedTable(store, tableName(pin.type), branch);
   const { record } = await table.newest();
-  if (record === undefined)
+  if (record === undefined || (branch !== MAIN && record.blocked === undefined && !(await table.exists())))
     return branch === MAIN
       ? { promotion: "pending", native_dataset_branch: null }
       : sharedStatus(await promotionStatus(store, MAIN, pin));
   const native_dataset_branch = branch === MAIN ? null : branch;
-  // Someone else's damage to a table must not fail a snapshot.
-  const audit = await table.audit(record).catch((error: unknown): Audit => {
-    if (!(error instanceof Malformed)) throw error;
-    return { head: undefined, verdict: "foreign", reason: "a manifest of the table is damaged; remove the table" };
-  });
+  const audit = await table.audit(record);
   // A promoter that began after the record was read has made versions that it does not explain.
   const foreign =
     audit.verdict === "foreign" &&
@@ -53,8 +48,15 @@ function sharedStatus({ promotion }: PromotionStatus): PromotionStatus {
 
 /** Another branch's tables are forks of main's, so main's come first. Rejects with `Busy` while another promoter works. */
 export async function promote(store: GraphStore, branch = MAIN, rebuild = false): Promise<Promoted> {
+  if (branch !== MAIN) {
+    await store.branches.head(branch);
+    await promote(store, MAIN);
+  }
+  // Before the head is read, so that a table which a rival has taken further is never taken back.
+  const seen = new Map<string, number>();
+  for (const name of await store.objects.list(promotionsOf(branch)))
+    seen.set(name, (await new PromotedTable(store, name, branch).newest()).number);
   const head = await store.commits.require((await store.branches.head(branch)).commit);
-  if (branch !== MAIN) await promote(store, MAIN);
   const datasets: Promoted["datasets"][number][] = [];
   for (const pin of head.pins) {
     const table = new PromotedTable(store, tableName(pin.type), branch);
@@ -62,24 +64,26 @@ export async function promote(store: GraphStore, branch = MAIN, rebuild = false)
     // A table that is blocked but not yet recorded as such gets a turn too, so that the block outlasts the versions that show it.
     if (status.promotion !== "promoted" || (rebuild && (branch === MAIN || status.native_dataset_branch !== null))) {
       const goal = { commit: head.id, type: pin.type.key };
-      await (await promoterOf(table)).promote(goal, rebuild, branch === MAIN ? undefined : await forkOf(table, goal));
+      const promoter = await promoterOf(table, seen.get(table.name) ?? 0);
+      await promoter.promote(goal, rebuild, branch === MAIN ? undefined : await forkOf(table, goal));
       status = await promotionStatus(store, branch, pin);
     }
     datasets.push({ type_key: `${pin.type.kind}:${pin.type.name}`, dataset_path: table.key, ...status });
   }
-  await retireOthers(store, branch, head);
+  if (branch === MAIN) await retireForks(store, [...seen.keys()]);
+  await retireOthers(store, branch, head, seen);
   return { branch, graph_commit_id: head.id, datasets };
 }
 
 /** Arrow takes a while to load, and a status needs none of it. */
-async function promoterOf(table: PromotedTable): Promise<Promoter> {
-  return new (await import("./promoter.js")).Promoter(table);
+async function promoterOf(table: PromotedTable, seen?: number): Promise<Promoter> {
+  return new (await import("./promoter.js")).Promoter(table, seen);
 }
 
 /** A type that main lacks gets an empty table there, since a Lance branch needs a table to be a branch of. */
 async function forkOf({ store, name }: PromotedTable, goal: PinName): Promise<Pick<PromotionRecord, "fork" | "at">> {
   const main = new PromotedTable(store, name, MAIN);
-  if ((await main.audit({ version: 0 })).head === undefined)
+  if (!(await main.exists()))
     await (await promoterOf(main)).promote({ ...goal, empty: true }, true);
   const { record = { version: 0 } } = await main.newest();
   const { head, verdict } = await main.audit(record);
@@ -87,15 +91,27 @@ async function forkOf({ store, name }: PromotedTable, goal: PinName): Promise<Pi
   return { fork: head?.version, at: known ? record.at : undefined };
 }
 
+/** The forks that were made for branches which have been deleted since. One that a user made has no log. */
+async function retireForks(store: GraphStore, names: readonly string[]): Promise<void> {
+  for (const name of names) {
+    for (const branch of await new TableRefs(new PromotedTable(store, name, MAIN).root).names("branches")) {
+      const fork = new PromotedTable(store, name, branch);
+      const { number, record } = await fork.newest();
+      if ((record?.move ?? record?.at ?? record?.fork) === undefined) continue;
+      if ((await store.branches.newest(branch))?.event === "deleted") await (await promoterOf(fork, number)).retire();
+    }
+  }
+}
+
 /** The table of a type that was dropped or renamed must not go on looking current. */
-async function retireOthers(store: GraphStore, branch: string, { pins }: GraphCommit): Promise<void> {
-  for (const name of await store.objects.list(promotionsOf(branch))) {
+async function retireOthers(store: GraphStore, branch: string, { pins }: GraphCommit, seen: ReadonlyMap<string, number>): Promise<void> {
+  for (const [name, number] of seen) {
     const table = new PromotedTable(store, name, branch);
     const { record } = pins.some(({ type }) => tableName(type) === name) ? {} : await table.newest();
     const last = record?.move?.to ?? record?.at;
     if (last === undefined) continue;
     const hasForks = branch !== MAIN || (await new TableRefs(table.root).names("branches")).length > 0;
-    const promoter = await promoterOf(table);
+    const promoter = await promoterOf(table, number);
     await (hasForks
       ? promoter.promote({ ...last, empty: true }, false, branch === MAIN ? undefined : await forkOf(table, last))
       : promoter.retire());

@@ -1,4 +1,5 @@
 /** One branch of one promoted table: what our log says that it holds, and whether its versions bear that out. */
+import { Malformed } from "../../../connectors/lance/format/malformed.js";
 import type { Manifest } from "../../../connectors/lance/format/manifest.js";
 import { branchRoot, TableFolder } from "../../../connectors/lance/table-folder.js";
 import { NumberedLog } from "../../../connectors/objects/numbered-log.js";
@@ -95,7 +96,22 @@ export class PromotedTable {
   }
 
   /** Looks at the versions since the record's. `ours` are those that the caller has just made. */
-  async audit({ version, fingerprint, move }: PromotionRecord, ours: readonly number[] = []): Promise<Audit> {
+  async audit(record: PromotionRecord, ours: readonly number[] = []): Promise<Audit> {
+    try {
+      return await this.explain(record, ours);
+    } catch (error) {
+      // Damage to one table must fail neither a snapshot nor the promotion of the others.
+      if (error instanceof Malformed) return { head: undefined, verdict: "foreign", reason: "a manifest of the table is damaged" };
+      throw error;
+    }
+  }
+
+  /** A damaged one does too. */
+  async exists(): Promise<boolean> {
+    return (await this.folder.newest()) > 0;
+  }
+
+  private async explain({ version, fingerprint, move }: PromotionRecord, ours: readonly number[]): Promise<Audit> {
     const { folder } = this;
     const head = await folder.manifest(await folder.newest());
     if (head === undefined) return { head, verdict: "sound" };

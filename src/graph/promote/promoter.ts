@@ -12,6 +12,7 @@ import { ArrowFile } from "../../../feed/values/arrow-file.js";
 import { bytesOf } from "../../../feed/values/column.js";
 import { MAIN } from "../../../feed/wire.js";
 import { hasDied, thisProcess } from "../../process-id.js";
+import type { GraphPin } from "../store/commit-log.js";
 import { changesAlongPath } from "../store/state-path.js";
 import type { Audit, Move, PinName, PromotedTable, PromotionRecord } from "./promoted-table.js";
 import { TableShape } from "./table-shape.js";
@@ -45,7 +46,11 @@ export class Promoter {
   private record: PromotionRecord = { version: 0 };
   private head: Manifest | undefined;
 
-  constructor(private readonly table: PromotedTable) {
+  /** `seen` is the number that the table's log had before the caller read the head. A later one may be for a later head. */
+  constructor(
+    private readonly table: PromotedTable,
+    private readonly seen?: number,
+  ) {
     this.writer = new TableWriter(table.root, table.branch);
   }
 
@@ -53,38 +58,47 @@ export class Promoter {
   async promote(goal: PinName, rebuild: boolean, fork?: Pick<PromotionRecord, "fork" | "at">): Promise<void> {
     await this.turn(async () => {
       if (this.record.blocked !== undefined && !rebuild) return;
+      // Lance cannot overwrite a table whose newest manifest it cannot read.
+      if (rebuild && (await this.table.exists()) && (await this.table.audit({ version: 0 })).head === undefined)
+        await this.remove();
       if (fork !== undefined) await this.forkIfNeeded(fork);
       if (rebuild) this.head = (await this.table.audit({ version: 0 })).head;
       else await this.account(await this.table.audit(this.record));
       if (rebuild) await this.write({ ...this.position(), move: { to: goal, rewrite: true } });
       try {
-        if (this.record.move !== undefined) await this.run(this.record.move);
-        if (!(await this.table.holds(this.record, await this.table.pin(goal)))) await this.run(await this.moveTo(goal));
+        await this.finish();
+        if (!(await this.table.holds(this.record, await this.table.pin(goal)))) await this.finish(await this.moveTo(goal));
       } catch (error) {
         // Cleanup has taken the rows that the table had, or was being given.
         if (!(error instanceof Unretained)) throw error;
-        await this.run({ to: goal, rewrite: true });
+        await this.finish({ to: goal, rewrite: true });
       }
+      await this.tidy(await this.table.pin(goal));
     });
   }
 
-  /** Removes the table of a type that is gone, unless someone else has written to it. */
+  /** Removes the table of a type that is gone, or the fork of a branch that is, unless someone else has written to it. */
   async retire(): Promise<void> {
     await this.turn(async () => {
       if (this.record.blocked !== undefined) return;
       await this.account(await this.table.audit(this.record));
-      await this.write({
-        version: 0,
-        move: this.record.at && { to: { ...this.record.at, empty: true }, rewrite: true },
-      });
-      await this.table.store.objects.remove(this.table.key);
-      await this.write({ version: 0 });
+      await this.remove();
     });
+  }
+
+  private async remove(): Promise<void> {
+    const { table, record } = this;
+    const last = record.move?.to ?? record.at;
+    await this.write({ version: 0, move: last && { to: { ...last, empty: true }, rewrite: true } });
+    if (table.branch === MAIN) await table.store.objects.remove(table.key);
+    else if (await table.exists()) await this.writer.removeFork();
+    await this.write({ version: 0 });
   }
 
   private async turn(work: () => Promise<void>): Promise<void> {
     const { number, record = this.record } = await this.table.newest();
     const { promoter } = record;
+    if (number !== (this.seen ?? number)) throw new Busy(this.table.key);
     const isOwn = promoter?.pid === process.pid && promoter.host === thisProcess().host;
     if (
       promoter !== undefined &&
@@ -120,9 +134,10 @@ export class Promoter {
   }
 
   private async forkIfNeeded(start: Pick<PromotionRecord, "fork" | "at">): Promise<void> {
-    if ((await this.table.audit({ version: 0 })).head === undefined) {
+    if (!(await this.table.exists())) {
+      if (start.fork === undefined) throw new Blocked("main's table, which it would be forked from, is damaged");
       await this.write({ version: 0, ...start });
-      await this.writer.forkFromMain(start.fork ?? 0);
+      await this.writer.forkFromMain(start.fork);
       await this.table.store.seam("forked");
     }
     const { fork, at } = this.record;
@@ -142,6 +157,18 @@ export class Promoter {
     return { to, rewrite: !edits };
   }
 
+  private async finish(start = this.record.move): Promise<void> {
+    for (let move = start; move !== undefined; move = this.record.move) await this.run(move);
+  }
+
+  /** No part of the promise: a user's tag, or a compaction of their own, can make it fail. */
+  private async tidy({ type, rows }: GraphPin): Promise<void> {
+    if (rows >= SMALL_ROWS) await this.writer.index(new TableShape(type).idColumn).catch(() => undefined);
+    const small = this.head?.fragments.filter(({ physicalRows }) => physicalRows < SMALL_ROWS).length ?? 0;
+    if (this.table.branch === MAIN && small >= SMALL_FRAGMENTS) await this.writer.compact().catch(() => undefined);
+  }
+
+  /** Ends early, with the record saying what is left, when the rows had to be consulted. */
   private async run(start: Move): Promise<void> {
     const { table, writer } = this;
     const began = Date.now() - CLOCK_MARGIN_MS;
@@ -165,15 +192,15 @@ export class Promoter {
 
       // What came before an overwrite is of no account.
       const since = move.rewrite && move.floor === undefined ? await this.overwritten(made) : this.record;
-      await this.account(await table.audit(since, made));
+      const audit = await table.audit(since, made);
+      await this.account(audit);
+      // A stalled rival may have undone this link or made the next, and the table may be gone.
+      if (audit.head === undefined) return this.write({ version: 0, move: { to: move.to, rewrite: true } });
+      if (audit.verdict === "unsure") return;
       if (next !== undefined) await this.write({ ...this.record, move: (move = { ...move, floor: next }) });
     }
-    if (move.rewrite && to.rows >= SMALL_ROWS) await writer.index(shape.idColumn);
     await table.store.objects.persist(table.key, began);
     await this.write({ ...this.position(), at: move.to });
-    // Tidying is no part of the promise: a user's tag, or a compaction of their own, can make it fail.
-    const small = this.head?.fragments.filter(({ physicalRows }) => physicalRows < SMALL_ROWS).length ?? 0;
-    if (table.branch === MAIN && small >= SMALL_FRAGMENTS) await writer.compact().catch(() => undefined);
   }
 
   private async overwritten([version = 0]: readonly number[]): Promise<PromotionRecord> {
@@ -206,6 +233,8 @@ export class Promoter {
     if (audit.verdict === "unsure" && !(move?.rewrite === true && move.floor === undefined)) {
       const verified = await verifyRows(this.table, record);
       if ("reason" in verified) throw new Blocked(verified.reason);
+      // Whoever wrote these rows may not have lived to sync them.
+      await this.table.store.objects.persist(this.table.key);
       if (move !== undefined && verified.floor === undefined) [at, move] = [move.to, undefined];
       else move &&= { ...move, floor: verified.floor };
     }
