@@ -15,6 +15,11 @@ import { note, print, printable, printJson } from "./output.js";
 import { globalsOf, storeOf } from "./target.js";
 
 const PATIENCE_MS = 130_000;
+const UNITS = [
+  ["d", 86_400],
+  ["h", 3600],
+  ["m", 60],
+] as const;
 
 interface CleanupOptions {
   readonly keep?: number;
@@ -95,7 +100,7 @@ export async function runCheck(path: string | undefined, command: Command): Prom
   if (!checked.ok)
     throw new GraphfeedError(
       "internal",
-      `${lines.length} of the graph's files are missing or damaged. Restore them from a backup`,
+      `the graph has ${counted(lines.length, "missing or damaged file")}. Restore from a backup`,
     );
 }
 
@@ -144,8 +149,8 @@ async function clean({ store, uri }: LocalGraph, command: Command, holds: () => 
     confirm: confirmed = false,
   } = command.opts<CleanupOptions>();
   const kept = [
-    keep === undefined ? [] : `the last ${keep} commits of each branch`,
-    olderThan === undefined ? [] : `those of the last ${olderThan} s`,
+    keep === undefined ? [] : `the last ${counted(keep, "commit")} of each branch`,
+    olderThan === undefined ? [] : `the commits of the last ${durationText(olderThan)}`,
   ];
   if (!confirmed) note(`policy: keep ${kept.flat().join(", and ")}. This is a preview; add --confirm to go ahead`);
   if (confirmed && isS3(uri) && globalsOf(command).yes !== true)
@@ -163,14 +168,25 @@ function cleanedText(
 ): string[] {
   const size = (bytes: number): string => (bytes < 1e5 ? `${bytes} bytes` : `${(bytes / 1e6).toFixed(1)} MB`);
   const [removed, condemned] = confirmed ? ["removed", "condemned"] : ["would remove", "would condemn"];
+  const waiting = `; ${condemned} ${size(bytes_condemned)}, which a pass at least ${durationText(grace)} later removes`;
   return [
     ...GARBAGE.map(
-      (kind) => `  ${kind.replace("_", " ").padEnd(18)} ${found[kind].commits} commits, ${size(found[kind].bytes)}`,
+      (kind) =>
+        `  ${kind.replace("_", " ").padEnd(18)} ${counted(found[kind].commits, "commit")}, ${size(found[kind].bytes)}`,
     ),
     ...holds.map(
       ({ holder, commits, commit, branch = "" }) =>
-        `  ${holder} holds ${commits} more commits of ${branch}, from ${commit}`,
+        `  ${holder} holds ${counted(commits, "more commit")} of ${branch}, from ${commit}`,
     ),
-    `${removed} ${size(bytes_removed)}; ${condemned} ${size(bytes_condemned)}, which a pass at least ${grace} s later removes`,
+    `${removed} ${size(bytes_removed)}${bytes_condemned === 0 ? "" : waiting}`,
   ];
+}
+
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function durationText(seconds: number): string {
+  const [unit, length] = UNITS.find(([, one]) => seconds >= one && seconds % one === 0) ?? ["s", 1];
+  return `${seconds / length}${unit}`;
 }

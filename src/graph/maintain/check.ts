@@ -10,7 +10,7 @@ import { foldKey, type GraphStore } from "../store/graph-store.js";
 import type { SegmentRef, Slot } from "../store/records.js";
 import { afterFields, beforeFields } from "../store/segment-columns.js";
 import { itemOf } from "./needs.js";
-import { commitIdsIn, inParallel, listObjects } from "./survey.js";
+import { commitIdsIn, inParallel, listObjects, requireSlotBefore } from "./survey.js";
 
 export interface Checked {
   readonly ok: boolean;
@@ -44,13 +44,17 @@ class Check {
       commitIdsIn(objects).filter((id) => !published.has(id)),
       (id) =>
         this.trying(`commits/${id}`, async () => {
+          const { record } = (await store.commits.usable(id)) ?? {};
+          if (record === undefined) return;
           const draft = await store.drafts.live(id);
           if (draft !== undefined) await this.commit(draft);
-          const { record } = (await store.commits.stored(id)) ?? {};
-          // The newest slot leaves no hole when it is lost, but its commit may have a child.
-          if (record?.parent !== undefined && record.slot > 1 && record.kind === "published")
-            await store.branches.requireSlot(record.branch, record.slot - 1);
+          await requireSlotBefore(store, record);
         }),
+    );
+    const frames = new Frames(store.objects, "it");
+    await inParallel(
+      objects.filter(({ key }) => /^(condemned|promotions\/[^/]+\/[^/]+)\/\d+$/.test(key)),
+      ({ key }) => this.trying(key, () => frames.read(key)),
     );
     for (const { ref, type } of this.segments.values()) await this.segment(ref, type);
     const problems = [...this.problems].sort().map(([file, problem]) => ({ file, problem }));
@@ -111,12 +115,12 @@ class Check {
     });
   }
 
-  /** Storage that cannot be reached is no damage. */
+  /** Storage that cannot be reached is no damage, nor is the work of a newer release. */
   private async trying(file: string, read: () => Promise<unknown>): Promise<void> {
     try {
       await read();
     } catch (error) {
-      if (isTransient(error) || messageOf(error).startsWith("S3 could not")) throw error;
+      if (isTransient(error) || /^(S3 could not|this graph has format)/.test(messageOf(error))) throw error;
       const damage = /^the graph is damaged: (.*)\. Restore/.exec(messageOf(error))?.[1];
       if (damage !== undefined && error instanceof GraphfeedError) this.problems.set(messageOf(error.cause), damage);
       else this.problems.set(file, messageOf(error));

@@ -17,12 +17,9 @@ export class Needs {
 
   constructor(private readonly store: GraphStore) {}
 
-  /** Each one's own change, and the rows of each of its pins. */
+  /** Each published or live one's own change, and the rows of each of its pins. */
   addAll(ids: Iterable<string>): Promise<void> {
-    return inParallel(ids, async (id) => {
-      const commit = await this.store.commits.stored(id);
-      if (commit !== undefined) await this.add(commit);
-    });
+    return inParallel(ids, async (id) => this.add(await this.store.commits.require(id)));
   }
 
   private async add(commit: GraphCommit): Promise<void> {

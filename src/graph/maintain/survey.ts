@@ -1,7 +1,9 @@
 /** Everything that a graph's storage holds, read once for cleanup or for a check. */
 import type { StoredObject } from "../../../connectors/objects/object-store.js";
 import { generationOf } from "../../../feed/lineage/merge-base.js";
+import { slotKey } from "../store/branch-log.js";
 import type { GraphCommit } from "../store/commit-log.js";
+import { damagedStore } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { Slot } from "../store/records.js";
 
@@ -51,7 +53,7 @@ export async function survey(
   const objects = await listObjects(store);
   const commits = new Map<string, Lineal>();
   await inParallel(commitIdsIn(objects), async (id) => {
-    const commit = await store.commits.stored(id);
+    const commit = await store.commits.usable(id);
     if (commit === undefined) return;
     const { branch, life, slot, depth, time, reclaimed = false } = commit.record;
     const parents = [commit.parent ?? [], commit.mergedParent ?? []].flat();
@@ -72,7 +74,32 @@ export async function survey(
     commits.set(id, lineal);
     onCommit?.(commit, lineal);
   });
-  return { heads, commits, objects };
+  const found = { heads, commits, objects };
+  await refuseDamage(store, found);
+  return found;
+}
+
+/** What a lost slot or record named would pass for garbage, and a backup of that one file could then mend nothing. */
+async function refuseDamage(store: GraphStore, { heads, commits }: Survey): Promise<void> {
+  const named = new Set(heads.map(({ commit }) => commit));
+  for (const commit of commits.values()) {
+    if (commit.standing === "published") for (const parent of commit.parents) named.add(parent);
+    else await requireSlotBefore(store, commit);
+  }
+  for (const id of named) {
+    if (commits.get(id)?.standing === "published") continue;
+    const { branch, slot } = (await store.commits.require(id)).record;
+    await store.branches.requireSlot(branch, slot);
+  }
+}
+
+/** The newest slots leave no hole when they are lost, but a record is written only once the slot before its own stands. */
+export async function requireSlotBefore(
+  store: GraphStore,
+  { id, branch, slot }: Pick<Lineal, "id" | "branch" | "slot">,
+): Promise<void> {
+  if (slot > 0 && (await store.branches.slot(branch, slot - 1)) === undefined)
+    throw damagedStore(`a slot of a branch is missing, and is followed by commits/${id}`, slotKey(branch, slot - 1));
 }
 
 /** Only graphfeed's own folders: `init --force` shares one with other files. */

@@ -71,6 +71,20 @@ export class CommitLog {
     return frame && this.remember(frame);
   }
 
+  /** As `stored`, but none for the record of a writer so slow that cleanup took its new schema first. */
+  async usable(id: string): Promise<GraphCommit | undefined> {
+    try {
+      return await this.stored(id);
+    } catch (error) {
+      const record = (await this.records.read(`commits/${id}`))?.header;
+      if (record === undefined) return undefined;
+      if (record.kind !== "published" || (await this.schemas.read(`schemas/${record.schema}`)) !== undefined)
+        throw error;
+      if ((await this.branches.slot(record.branch, record.slot))?.commit === id) throw error;
+      return undefined;
+    }
+  }
+
   /** Within one life of a branch, slots and depths rise together. So this costs one step for each fork on the way. */
   async ancestor(id: string, depth: number): Promise<GraphCommit> {
     let commit = await this.require(id);
