@@ -4,7 +4,15 @@
  */
 import { basename, dirname } from "node:path";
 import type { Connection, Table } from "@lancedb/lancedb";
-import { Data, type DataType, type Field, RecordBatch, RecordBatchFileWriter, RecordBatchReader, Struct } from "apache-arrow";
+import {
+  Data,
+  type DataType,
+  type Field,
+  RecordBatch,
+  RecordBatchFileWriter,
+  RecordBatchReader,
+  Struct,
+} from "apache-arrow";
 import { MAIN } from "../../feed/wire.js";
 import { connectTo, oneOf } from "./datasets.js";
 import { lance } from "./library.js";
@@ -128,7 +136,9 @@ function withBatch(rows: Buffer): Buffer {
 }
 
 function noValues<T extends DataType>(type: T): Data<T> {
-  const fields: readonly Field<DataType>[] | null = type.children;
-  const children = fields?.map((field) => noValues(field.type));
+  // Null for a type that is not nested, whatever apache-arrow declares.
+  const children = Array.isArray(type.children)
+    ? type.children.map((field: Field<DataType>) => noValues(field.type))
+    : [];
   return new Data(type, 0, 0, 0, [new Int32Array(1), new Uint8Array(0), new Uint8Array(0)], children);
 }

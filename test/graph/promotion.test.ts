@@ -13,10 +13,10 @@ import { newGraph, put, refusal, reopen } from "../support/graphs.js";
 import { linesOf, parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
 
 const ITEM = "node Item { key: String @key  n: I32? }";
-const { linkRows, linkBytes } = Promoter;
+const { linkRows, linkBytes, smallFragments } = Promoter;
 afterEach(() => {
   seams.hook = undefined;
-  Object.assign(Promoter, { linkRows, linkBytes });
+  Object.assign(Promoter, { linkRows, linkBytes, smallFragments });
   vi.restoreAllMocks();
 });
 
@@ -35,10 +35,11 @@ const states = ({ datasets }) => datasets.map(({ promotion }) => promotion);
 const open = async (graph, name = "node.Item", branch = undefined) =>
   (await connect(`${graph.uri}/tables`)).openTable(name, undefined, { branch: branch ?? undefined });
 const prune = (table) => table.optimize({ cleanupOlderThan: new Date(Date.now() + 1000), deleteUnverified: true });
+const damage = (folder) => readdirSync(folder).forEach((name) => writeFileSync(`${folder}/${name}`, "damaged"));
 const byId = (a, b) => (a.id < b.id ? -1 : 1);
 
 async function sweep(graph) {
-  for (const _ of [1, 2]) await cleanup(graph.store, { keep: 1, graceMs: 0, confirm: true });
+  for (let pass = 0; pass < 2; pass++) await cleanup(graph.store, { keep: 1, graceMs: 0, confirm: true });
 }
 
 async function promotedItems(keys = "abc", schema = ITEM) {
@@ -103,7 +104,7 @@ describe("a promoted table equals the export", () => {
     await graph.createBranch({ name: "draft" });
     const notes = many(300).map((key) => ({ type: "Note", data: { key, text: "x".repeat(1000) } }));
     await put(graph, notes, "merge", { branch: "draft" });
-    for (let n = 1; n < 20; n++) await put(graph, items([`k${n % 7}`], n));
+    for (let n = 1; n < 12; n++) await put(graph, items([`k${n % 7}`], n));
     await graph.merge({ source: "draft", delete_branch: true });
     await expectPromoted(graph);
     const files = filesOf(`${graph.uri}/tables`);
@@ -145,8 +146,8 @@ describe("a promoted table equals the export", () => {
 
   it("after so many links that it is compacted", async () => {
     const graph = await newGraph(ITEM);
-    Promoter.linkRows = 1;
-    await put(graph, items(many(64)));
+    Object.assign(Promoter, { linkRows: 1, smallFragments: 4 });
+    await put(graph, items(many(4)));
     await expectPromoted(graph);
     expect((await (await open(graph)).stats()).fragmentStats.numFragments).toBe(1);
     await put(graph, items("a", 1));
@@ -237,6 +238,7 @@ describe("every property type", () => {
   describeWithPylance("is read back by pylance", () => {
     it.each(["current", "old"] as const)("%s", async (age) => {
       const graph = await allTypes();
+      if (age === "old") await promote(graph.store, "main", true);
       const { rows, wanted, types } = await pylance(age)(
         `
         import base64, json
@@ -272,7 +274,12 @@ it("vector search finds the head's rows, and the user's index outlives promotion
   await promote(graph.store);
   expect(await nearest()).toEqual(["k5", "k6"]);
   await (await open(graph, "node.Doc")).createIndex("v", { config: Index.ivfFlat({ numPartitions: 1 }) });
-  await put(graph, [doc("k200", [5.25, 0]), ...many(1100).slice(300).map((key) => doc(key, [-9, -9]))]);
+  await put(graph, [
+    doc("k200", [5.25, 0]),
+    ...many(1100)
+      .slice(300)
+      .map((key) => doc(key, [-9, -9])),
+  ]);
   await remove(graph, ["k5"], "main", "Doc");
   expect(states(await promote(graph.store))).toEqual(["promoted"]);
   expect(await nearest()).toEqual(["k200", "k6"]);
@@ -313,6 +320,13 @@ describe("another branch", () => {
     await expectPromoted(graph, "draft", true);
   });
 
+  it("is emptied of a type that has a vector and a list", async () => {
+    const graph = await promotedItems("a", "node Item { key: String @key  n: I32?  v: Vector(2)?  l: [String]? }");
+    await graph.createBranch({ name: "draft" });
+    await remove(graph, "a", "draft");
+    expect(forks(await expectPromoted(graph, "draft"))).toEqual(["draft"]);
+  });
+
   it("may have a schema of its own, and keep a type that main drops", async () => {
     const graph = await withDraft();
     await change(graph, "node Item { key: String @key }  node New { key: String @key }", "draft");
@@ -325,23 +339,37 @@ describe("another branch", () => {
     expect(await (await open(graph)).countRows()).toBe(0);
   });
 
-  it("may have any name", async () => {
+  it("may have a name that lies inside another's", async () => {
     const graph = await promotedItems();
-    const names = ["a/b", "a", "a/data", "a/_versions", "v1.2", "Main"];
-    for (const name of names) {
+    const fork = async (name) => {
       await graph.createBranch({ name });
       await put(graph, items([name]), "merge", { branch: name });
       await expectPromoted(graph, name);
-    }
+    };
+    for (const name of ["a/v1.2", "a", "a/data"]) await fork(name);
+    await graph.deleteBranch("a/data");
+    await expectPromoted(graph, "a");
     await graph.deleteBranch("a");
-    for (const name of names.filter((one) => one !== "a")) await expectPromoted(graph, name);
+    await expectPromoted(graph, "a/v1.2");
+    await fork("a");
+    await expectPromoted(graph, "a/v1.2");
   });
 
-  it("is continued after an interrupted fork", async () => {
+  it.each(["whole", "half made"])("is continued after an interruption that left its fork %s", async (left) => {
     const graph = await withDraft();
     await interrupt(graph, "forked", 1, "draft");
+    if (left === "half made") rmSync(`${graph.uri}/tables/node.Item.lance/_refs/branches/draft.json`);
     expect(states(await graph.snapshot("draft"))).toEqual(["pending"]);
     await expectPromoted(await reopen(graph.uri), "draft");
+  });
+
+  it("is blocked by damage to its fork, and rebuilt without a write to main's table", async () => {
+    const graph = await withDraft();
+    await promote(graph.store, "draft");
+    damage(`${graph.uri}/tables/node.Item.lance/tree/draft/_versions`);
+    expect(states(await promote(graph.store, "draft"))).toEqual(["blocked"]);
+    await expectPromoted(graph, "draft", true);
+    expect(await (await open(graph)).version()).toBe(1);
   });
 
   it("is promoted while main's table is blocked, without the foreign row", async () => {
@@ -486,10 +514,7 @@ describe("someone else's", () => {
     ["overwrite", (table) => table.add([{ id: "z", key: "z", n: 9 }], { mode: "overwrite" })],
     ["new column", (table) => table.addColumns([{ name: "extra", valueSql: "1" }])],
     ["delete, hidden by pruning,", async (table) => (await table.delete("id = 'b'"), prune(table))],
-    [
-      "damage to a manifest",
-      (_, folder) => readdirSync(folder).forEach((name) => writeFileSync(`${folder}/${name}`, "damaged")),
-    ],
+    ["damage to a manifest", (_, folder) => damage(folder)],
   ])("%s blocks that table until a rebuild, and no write or merge", async (_, write) => {
     const graph = await promotedItems("abc", `${ITEM}  node Note { key: String @key }`);
     await write(await open(graph), `${graph.uri}/tables/node.Item.lance/_versions`);

@@ -1,5 +1,4 @@
 /** Promotion of a whole branch. graphfeed never reads these tables to answer anything, so nothing here can change a result. */
-import { TableRefs } from "../../../connectors/lance/table-refs.js";
 import { MAIN } from "../../../feed/wire.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
@@ -83,8 +82,7 @@ async function promoterOf(table: PromotedTable, seen?: number): Promise<Promoter
 /** A type that main lacks gets an empty table there, since a Lance branch needs a table to be a branch of. */
 async function forkOf({ store, name }: PromotedTable, goal: PinName): Promise<Pick<PromotionRecord, "fork" | "at">> {
   const main = new PromotedTable(store, name, MAIN);
-  if (!(await main.exists()))
-    await (await promoterOf(main)).promote({ ...goal, empty: true }, true);
+  if (!(await main.exists())) await (await promoterOf(main)).promote({ ...goal, empty: true }, true);
   const { record = { version: 0 } } = await main.newest();
   const { head, verdict } = await main.audit(record);
   const known = verdict === "sound" && record.move === undefined && record.blocked === undefined;
@@ -94,7 +92,10 @@ async function forkOf({ store, name }: PromotedTable, goal: PinName): Promise<Pi
 /** The forks that were made for branches which have been deleted since. One that a user made has no log. */
 async function retireForks(store: GraphStore, names: readonly string[]): Promise<void> {
   for (const name of names) {
-    for (const branch of await new TableRefs(new PromotedTable(store, name, MAIN).root).names("branches")) {
+    const forks = await new PromotedTable(store, name, MAIN).forks();
+    for (const branch of forks) {
+      // The folder of "a/data" is also where "a" keeps its rows.
+      if (forks.some((other) => branch === `${other}/data` || branch.startsWith(`${other}/_`))) continue;
       const fork = new PromotedTable(store, name, branch);
       const { number, record } = await fork.newest();
       if ((record?.move ?? record?.at ?? record?.fork) === undefined) continue;
@@ -104,13 +105,18 @@ async function retireForks(store: GraphStore, names: readonly string[]): Promise
 }
 
 /** The table of a type that was dropped or renamed must not go on looking current. */
-async function retireOthers(store: GraphStore, branch: string, { pins }: GraphCommit, seen: ReadonlyMap<string, number>): Promise<void> {
+async function retireOthers(
+  store: GraphStore,
+  branch: string,
+  { pins }: GraphCommit,
+  seen: ReadonlyMap<string, number>,
+): Promise<void> {
   for (const [name, number] of seen) {
     const table = new PromotedTable(store, name, branch);
     const { record } = pins.some(({ type }) => tableName(type) === name) ? {} : await table.newest();
     const last = record?.move?.to ?? record?.at;
     if (last === undefined) continue;
-    const hasForks = branch !== MAIN || (await new TableRefs(table.root).names("branches")).length > 0;
+    const hasForks = branch !== MAIN || (await table.forks()).length > 0;
     const promoter = await promoterOf(table, number);
     await (hasForks
       ? promoter.promote({ ...last, empty: true }, false, branch === MAIN ? undefined : await forkOf(table, last))

@@ -2,7 +2,9 @@
 import { Malformed } from "../../../connectors/lance/format/malformed.js";
 import type { Manifest } from "../../../connectors/lance/format/manifest.js";
 import { branchRoot, TableFolder } from "../../../connectors/lance/table-folder.js";
+import { TableRefs } from "../../../connectors/lance/table-refs.js";
 import { NumberedLog } from "../../../connectors/objects/numbered-log.js";
+import { MAIN } from "../../../feed/wire.js";
 import type { ProcessId } from "../../process-id.js";
 import { branchFolder } from "../store/branch-log.js";
 import { emptyPin, type GraphPin } from "../store/commit-log.js";
@@ -101,14 +103,20 @@ export class PromotedTable {
       return await this.explain(record, ours);
     } catch (error) {
       // Damage to one table must fail neither a snapshot nor the promotion of the others.
-      if (error instanceof Malformed) return { head: undefined, verdict: "foreign", reason: "a manifest of the table is damaged" };
+      if (error instanceof Malformed)
+        return { head: undefined, verdict: "foreign", reason: "a manifest of the table is damaged" };
       throw error;
     }
   }
 
-  /** A damaged one does too. */
+  /** A damaged one does too. Lance forks in two steps, and a fork that has its version but no name does not. */
   async exists(): Promise<boolean> {
-    return (await this.folder.newest()) > 0;
+    return (await this.folder.newest()) > 0 && (this.branch === MAIN || (await this.forks()).includes(this.branch));
+  }
+
+  /** The table's Lance branches, whoever made them. */
+  forks(): Promise<string[]> {
+    return new TableRefs(this.root).names("branches");
   }
 
   private async explain({ version, fingerprint, move }: PromotionRecord, ours: readonly number[]): Promise<Audit> {

@@ -20,7 +20,6 @@ import { verifyRows } from "./verify-rows.js";
 
 /** Renewed with each link. Taking over from a promoter that is only slow is safe, but may block the table. */
 const TURN_MS = 120_000;
-const SMALL_FRAGMENTS = 64;
 const SMALL_ROWS = 1024;
 /** Files carry the time of the file system's clock, which may lag. */
 const CLOCK_MARGIN_MS = 2000;
@@ -40,6 +39,7 @@ const ownTurns = new Set<string>();
 export class Promoter {
   static readonly linkRows: number = 16_384;
   static readonly linkBytes: number = 8 << 20;
+  static readonly smallFragments: number = 64;
   private readonly id = randomUUID();
   private readonly writer: TableWriter;
   private number = 0;
@@ -67,7 +67,8 @@ export class Promoter {
       if (rebuild) await this.write({ ...this.position(), move: { to: goal, rewrite: true } });
       try {
         await this.finish();
-        if (!(await this.table.holds(this.record, await this.table.pin(goal)))) await this.finish(await this.moveTo(goal));
+        if (!(await this.table.holds(this.record, await this.table.pin(goal))))
+          await this.finish(await this.moveTo(goal));
       } catch (error) {
         // Cleanup has taken the rows that the table had, or was being given.
         if (!(error instanceof Unretained)) throw error;
@@ -91,8 +92,15 @@ export class Promoter {
     const last = record.move?.to ?? record.at;
     await this.write({ version: 0, move: last && { to: { ...last, empty: true }, rewrite: true } });
     if (table.branch === MAIN) await table.store.objects.remove(table.key);
-    else if (await table.exists()) await this.writer.removeFork();
+    else await this.removeFork();
     await this.write({ version: 0 });
+  }
+
+  /** Also what is left of one whose making or removal was cut short. */
+  private async removeFork(): Promise<void> {
+    const { table } = this;
+    if ((await table.forks()).includes(table.branch)) await this.writer.removeFork();
+    await table.store.objects.remove(`${table.key}/tree/${table.branch}/_versions`);
   }
 
   private async turn(work: () => Promise<void>): Promise<void> {
@@ -137,6 +145,7 @@ export class Promoter {
     if (!(await this.table.exists())) {
       if (start.fork === undefined) throw new Blocked("main's table, which it would be forked from, is damaged");
       await this.write({ version: 0, ...start });
+      await this.removeFork();
       await this.writer.forkFromMain(start.fork);
       await this.table.store.seam("forked");
     }
@@ -165,7 +174,8 @@ export class Promoter {
   private async tidy({ type, rows }: GraphPin): Promise<void> {
     if (rows >= SMALL_ROWS) await this.writer.index(new TableShape(type).idColumn).catch(() => undefined);
     const small = this.head?.fragments.filter(({ physicalRows }) => physicalRows < SMALL_ROWS).length ?? 0;
-    if (this.table.branch === MAIN && small >= SMALL_FRAGMENTS) await this.writer.compact().catch(() => undefined);
+    if (this.table.branch === MAIN && small >= Promoter.smallFragments)
+      await this.writer.compact().catch(() => undefined);
   }
 
   /** Ends early, with the record saying what is left, when the rows had to be consulted. */

@@ -36,7 +36,8 @@ export async function verifyRows(table: PromotedTable, { at, move }: PromotionRe
   );
   const start = move === undefined || move.rewrite || at === undefined ? undefined : await table.pin(at);
   const from = await store.state({ ...(start ?? { ...to, rows: 0 }), type: to.type });
-  let [floor, lastStored]: (string | undefined)[] = [];
+  let floor: string | undefined;
+  let lastStored = "";
   const stored = mapBatches(source.rows(pin, ""), (row: Row) => ((lastStored = row.id), row));
   try {
     for await (const differing of from.join(compareRows(stored, (await store.state(to)).rows(""), same), "rows")) {
@@ -53,7 +54,6 @@ export async function verifyRows(table: PromotedTable, { at, move }: PromotionRe
     throw error;
   }
   // A rewrite goes on by appending.
-  const beyond =
-    move?.rewrite === true && floor !== undefined && lastStored !== undefined && compareIds(lastStored, floor) > 0;
-  return beyond ? { reason: `someone else has written to the row ${quote(lastStored ?? "")} of the table` } : { floor };
+  const beyond = move?.rewrite === true && floor !== undefined && compareIds(lastStored, floor) > 0;
+  return beyond ? { reason: `someone else has written to the row ${quote(lastStored)} of the table` } : { floor };
 }
