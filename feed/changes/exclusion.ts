@@ -6,7 +6,7 @@ import { hash } from "node:crypto";
 import type { Commit, EntityType, Kinship, Pin, Property, Source } from "../source.js";
 import type { Filter } from "./filter.js";
 import { matchProperties } from "./property-match.js";
-import { typeAlias } from "./type-aliases.js";
+import { followsType, typeAlias } from "./type-aliases.js";
 
 /** Digests of one commit's properties that are hidden, and types that are followed, although the filter does not have their names. */
 export type Aliases = readonly string[];
@@ -31,15 +31,17 @@ export function aliasesOf(filter: Filter, type: EntityType, hidden: readonly Pro
   return hidden.filter((property) => !filter.excludes(type, property)).map((property) => aliasOf(type, property));
 }
 
-/** The properties of a commit that the filter names as they are called at one of the references. */
+/** The types and properties of a commit that the filter names as they are called at one of the references. */
 export async function aliasesAt(
   source: Source,
   filter: Filter,
   commit: Commit,
   references: readonly Commit[],
 ): Promise<Aliases> {
-  if (!filter.excludesAny) return [];
-  const aliases: string[] = [];
+  const aliases = commit.pins.flatMap(({ type }) =>
+    !filter.takesType(type) && followsType(filter, type, [], references) ? typeAlias(type) : [],
+  );
+  if (!filter.excludesAny) return aliases;
   for (const pin of commit.pins)
     aliases.push(...aliasesOf(filter, pin.type, await namedElsewhere(source, filter, pin, references)));
   return aliases;

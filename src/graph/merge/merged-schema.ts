@@ -2,7 +2,7 @@
 import { compareTypes } from "../../../feed/changes/order.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import { type Catalog, type GraphType, tightened } from "../schema/catalog.js";
-import { isSameSchema } from "../schema/plan.js";
+import { hasChangesOf } from "../schema/schema-facts.js";
 import { emptyPin, type GraphCommit, type GraphPin, pinOf } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { columnsLost } from "../store/segment-columns.js";
@@ -15,20 +15,20 @@ export interface MergedSchema {
   readonly targetKeptSchema: boolean;
 }
 
-/** The side that changed the schema decides it. */
+/** The side whose schema has the other's changes, if there are any, decides it. */
 export async function mergedSchema(
   store: GraphStore,
   base: GraphCommit,
   source: GraphCommit,
   target: GraphCommit,
 ): Promise<MergedSchema> {
-  const same = (a: GraphCommit, b: GraphCommit): boolean =>
-    a.catalog.id === b.catalog.id || isSameSchema(a.catalog.stored, b.catalog.stored);
-  const targetKeptSchema = same(base, target);
-  const targetDecides = same(source, target) || same(base, source);
-  if (!targetDecides && !targetKeptSchema)
+  const covers = (whole: GraphCommit, part: GraphCommit): boolean =>
+    hasChangesOf(whole.catalog.stored, part.catalog.stored, base.catalog.stored);
+  const targetKeptSchema = covers(base, target);
+  const targetDecides = covers(target, source);
+  if (!targetDecides && !covers(source, target))
     throw refusal(
-      "both branches changed the schema since their base, each in its own way. Undo one side's change with schema apply",
+      "both branches changed the schema since their base, each in its own way. Undo one side's change with schema apply, or make it on the other side too if it adds no type or property",
     );
   const { catalog } = targetDecides ? target : source;
 
@@ -45,9 +45,13 @@ export async function mergedSchema(
         throw refusal(`the ${name} wrote to ${pin.type.name}, which the other branch dropped. Drop it on both`);
       if (tightened(pin.type, type).uniqueKeys.length > 0)
         throw refusal(
-          `the ${name} wrote to ${pin.type.name}, where the other branch added @unique. Load those rows onto that branch`,
+          `the ${name} wrote to ${pin.type.name}, where the other branch added @unique. Add that @unique on both`,
         );
     }
+  }
+  for (const type of catalog.types) {
+    const pin = pinOf(base, type);
+    if (pin !== undefined) await refuseRevival(store, pin, type);
   }
   const as = (commit: GraphCommit, type: GraphType): GraphPin => ({ ...(pinOf(commit, type) ?? emptyPin(type)), type });
   const types = catalog.types

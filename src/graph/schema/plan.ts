@@ -178,8 +178,8 @@ class Planner {
     const staying = was.constraints.filter(
       (old) => old.rule === "key" || fieldsOf(old).every((name) => names.has(name)),
     );
-    const had = new Set(staying.map((old) => spell(old, (name) => names.get(name) ?? `dropped ${name}`)));
-    const has = new Map(now.constraints.map((constraint) => [spell(constraint, (name) => name), constraint]));
+    const had = new Set(staying.map((old) => spellConstraint(old, (name) => names.get(name) ?? `dropped ${name}`)));
+    const has = new Map(now.constraints.map((constraint) => [spellConstraint(constraint, (name) => name), constraint]));
     for (const text of had) if (!has.has(text)) this.refuse(entity, `${text} cannot be removed or changed`);
     const stayingNames = new Set(names.values());
     for (const [constraint, added] of has) {
@@ -201,45 +201,29 @@ function renamedFrom({ annotations }: Named): string | undefined {
   return annotations.find(({ name }) => name === "rename_from")?.value;
 }
 
-export function metadataOf({ annotations }: Pick<Named, "annotations">): Annotation[] {
+function metadataOf({ annotations }: Named): Annotation[] {
   return annotations.filter(({ name }) => name !== "rename_from");
 }
 
+export function metadataText(named: Named): string {
+  return metadataOf(named)
+    .map((one) => JSON.stringify(one))
+    .sort()
+    .join();
+}
+
 function sameMetadata(a: Named, b: Named): boolean {
-  const text = (named: Named): string =>
-    metadataOf(named)
-      .map((one) => JSON.stringify(one))
-      .sort()
-      .join();
-  return text(a) === text(b);
+  return metadataText(a) === metadataText(b);
 }
 
 function fieldsOf(constraint: Constraint): readonly string[] {
   return "fields" in constraint ? constraint.fields : [constraint.property];
 }
 
-function spell(constraint: Constraint, rename: (name: string) => string): string {
+export function spellConstraint(constraint: Constraint, rename: (name: string) => string): string {
   const fields = fieldsOf(constraint).map(rename).sort().join(", ");
   if (constraint.rule === "range") return `@range(${fields}, ${constraint.min ?? ""}..${constraint.max ?? ""})`;
   return constraint.rule === "check"
     ? `@check(${fields}, ${JSON.stringify(constraint.pattern)})`
     : `@${constraint.rule}(${fields})`;
-}
-
-/** Whether two schemas have the same types, with the same identities, and differ at most in how they are written. */
-export function isSameSchema(a: StoredSchema, b: StoredSchema): boolean {
-  const identities = ({ types }: StoredSchema): string =>
-    types
-      .flatMap(({ key, propertyIds, definition: { name, properties } }) => [
-        `${key} ${name}`,
-        ...properties.map((property, index) => `${key} ${propertyIds[index] ?? ""} ${property.name}`),
-      ])
-      .sort()
-      .join();
-  const plain = <T extends Named>(named: T): T => ({ ...named, annotations: metadataOf(named) });
-  const types = b.types.map(({ definition }) => plain({ ...definition, properties: definition.properties.map(plain) }));
-  return (
-    identities(a) === identities(b) &&
-    planSchema(a, "", "", { interfaces: b.interfaces, types }, "soft").steps.length === 0
-  );
 }

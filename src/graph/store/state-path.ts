@@ -25,6 +25,8 @@ export interface Path {
   readonly down: readonly SegmentRef[];
   /** A property of the first state is dropped on the way, so later changes lack it in their before images. */
   readonly drops: boolean;
+  /** A step has a property that the last state lacks, and may have changed nothing else of a row. */
+  readonly wider?: boolean;
 }
 
 /** Undefined when the path is reclaimed, or comparing the two states costs less. */
@@ -37,7 +39,7 @@ export async function changesAlongPath(
   const { key } = to.type;
   const ends: [GraphPin, GraphPin] = [from, to];
   const steps: [SegmentRef[], SegmentRef[]] = [[], []];
-  let [rows, bytes, drops] = [0, 0, false];
+  let [rows, bytes, drops, wider] = [0, 0, false, false];
   while (ends[0].state !== ends[1].state) {
     const side = ends[0].version > ends[1].version ? 0 : 1;
     const { record, catalog } = await store.commits.require(ends[side].state);
@@ -50,13 +52,14 @@ export async function changesAlongPath(
     // Undoing a drop gives values back to rows that no change names.
     if (has(to)) return undefined;
     drops ||= has(from);
+    wider ||= columnsLost(catalog.type(key), to.type).length > 0;
     rows += STEP_ROWS + ("dataset" in segment ? segment.rows : 0);
     bytes += STEP_BYTES + Math.min(segment.bytes, WINDOW_BYTES);
     if (rows > from.rows + to.rows + FREE_ROWS || bytes > OPEN_BYTES) return undefined;
     steps[side].push(segment);
     ends[side] = earlier;
   }
-  return changesOn(store, from, to, { up: steps[0], down: steps[1].reverse(), drops }, floor);
+  return changesOn(store, from, to, { up: steps[0], down: steps[1].reverse(), drops, wider }, floor);
 }
 
 /** Each image has the columns of its own end. */
@@ -64,7 +67,7 @@ export async function changesOn(
   store: GraphStore,
   from: GraphPin,
   { type }: GraphPin,
-  { up, down, drops }: Path,
+  { up, down, drops, wider = false }: Path,
   floor: string,
 ): Promise<Batches<Change>> {
   const streams: Batches<Change>[] = [];
@@ -78,7 +81,7 @@ export async function changesOn(
   const [only] = streams;
   const changes = only !== undefined && streams.length === 1 ? only : composeChanges(streams, same);
   if (!drops)
-    return from.type === type
+    return from.type === type && !wider
       ? changes
       : mapBatches(changes, ({ id, before, after }) => netChange(id, before, after, same));
   return mapBatches((await store.state(from)).join(changes, "rows"), ([{ id, after }, before]) =>
