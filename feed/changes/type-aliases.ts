@@ -4,7 +4,7 @@ import type { Aliases } from "./exclusion.js";
 import type { Filter } from "./filter.js";
 
 export function typeAlias({ id }: EntityType): string {
-  return `.${id.slice(0, 10)}`;
+  return `.${id.slice(-10)}`;
 }
 
 /** By its name here, earlier (the aliases), or at one of the references. */

@@ -49,7 +49,7 @@ export async function firstCheckpoint({ source, scope, start }: Subscription, fo
   // A mistyped name would make a sink that runs and delivers nothing.
   const types = [position.commit, head.commit].flatMap(({ pins }) => pins.map((pin) => pin.type));
   const unknown = scope.type?.find((name) => !types.some((type) => isNamed(type, name)));
-  if (unknown !== undefined && (position.aliases ?? []).length === 0)
+  if (unknown !== undefined && (former === undefined || (position.aliases ?? []).length === 0))
     throw badRequest(`the source has no type ${quote(unknown)}`);
   await holdCommit(source, position.commit);
   if (start !== "snapshot") return { phase: "stream", cursor: cursorAt(head, filter, position) };

@@ -494,3 +494,14 @@ describe("a merge", () => {
     expect((await merged(graph)).slice(1)).toEqual([]);
   });
 });
+
+it("a block has a dropped type's deletes before the inserts of its successor", async () => {
+  const { graph, start } = await library();
+  for (let slot = 0; slot < 8; slot++) {
+    for (const schema of [NO_EDGE, SCHEMA]) await apply(graph, schema, { branch: "draft" });
+    await write(graph, [{ edge: "Sits", from: "a", to: "top", data: { slot } }], "draft");
+    await graph.merge({ source: "draft" });
+  }
+  const { blocks } = await feed(graph, { start, ...EMIT });
+  expect(blocks.map(({ changes }) => parsed(changes).map(({ op }) => op))).toEqual(Array(8).fill(["delete", "insert"]));
+});
