@@ -44,7 +44,7 @@ describe("--store and --server print the same", () => {
     ["changes poll", "no new commits"],
   ])("for %s", async (line, part) => expect((await bothWays(line)).stdout).toContain(part));
 
-  test.each(["commit show nothing", "export --type Nope", "changes poll --cursor x", "changes poll --limit 9000"])(
+  test.each(["commit show nothing", "export --type Nope", "changes poll --start x", "changes poll --limit 9000"])(
     "when %s fails",
     async (line) =>
       expect(await bothWays(line, 1)).toMatchObject({ stdout: "", stderr: expect.stringMatching(/^error: .*\n$/) }),

@@ -71,7 +71,7 @@ describe("a refusal", () => {
     ["changes?start=after:nothing", /^change cursor rejected:/],
     ["changes?branch=%20main", /not a branch name/],
     ["commits?limit=1001", /from 1 to 1000/],
-    ["schema?branch=draft", /unknown key "branch"/],
+    ["schema?colour=red", /unknown key "colour"/],
   ])("of GET %s is a 400 that names the cause", async (path, cause) => {
     const { status, body } = await server.ask(path);
     expect([status, body]).toEqual([

@@ -72,9 +72,9 @@ describeWithPylance("a manifest", () => {
     });
     expect(await Promise.all(manifests.map(read))).toEqual(told);
     expect(encodings).toEqual(new Set([undefined, "arrow", "roaring"]));
-    expect(manifests.map((manifest) => folder.operation(manifest).kind).join()).toBe(
-      "overwrite,edit,edit,edit,edit,edit,rewrite,overwrite,restore",
-    );
+    expect(
+      (await Promise.all(manifests.map((manifest) => folder.operation(manifest)))).map(({ kind }) => kind).join(),
+    ).toBe("overwrite,edit,edit,edit,edit,edit,rewrite,overwrite,restore");
     expect(manifests.filter((manifest) => manifest.opaque)).toEqual([]);
   });
 

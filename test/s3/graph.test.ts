@@ -1,0 +1,104 @@
+import { expect, it } from "vitest";
+import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { describeSource } from "../feed/source-conformance.js";
+import { graphSource, ITEM } from "../feed/sources.js";
+import { put, refusal } from "../support/graphs.js";
+import { readFeed } from "../support/replay.js";
+import { describeOnS3, s3Error } from "../support/s3.js";
+import { brief } from "../support/tables.js";
+import { items } from "../support/workers.js";
+
+const open = (place) => LocalGraph.open(objectsAt(place));
+const feed = async (graph) => brief((await readFeed((page) => graph.poll(page), { start: "beginning" })).changes);
+const isSlot = (line) => /^PUT .*\/branches\//.test(line);
+
+describeOnS3("a graph on S3", (s3) => {
+  async function newGraph() {
+    const place = s3.place();
+    await LocalGraph.init(objectsAt(place), ITEM);
+    return open(place);
+  }
+
+  describeSource("it", async () => graphSource(await newGraph()));
+
+  it("lets racing writers each commit once", async () => {
+    const { uri } = await newGraph();
+    const writers = await Promise.all([..."abcd"].map(() => open(uri)));
+    await Promise.all(writers.map((graph, n) => put(graph, items("abcd"[n])).then(() => put(graph, items("efgh"[n])))));
+    expect((await feed(await open(uri))).sort()).toEqual([..."abcdefgh"].map((key) => `insert ${key}`));
+  });
+
+  it("is refused by a store that ignores conditional writes, before anything is published", async () => {
+    const graph = await newGraph();
+    s3.meddle = async (_line, forward) => {
+      const answer = await forward();
+      return answer.status === 412 ? { status: 200 } : answer;
+    };
+    const cause = /does not honour conditional writes/;
+    expect((await refusal(put(await open(graph.uri), items("a")))).message).toMatch(cause);
+    expect((await refusal(LocalGraph.init(objectsAt(s3.place()), ITEM))).message).toMatch(cause);
+    expect(await feed(graph)).toEqual([]);
+  });
+
+  it.each([
+    ["took effect", true, "hang up"],
+    ["took effect", true, s3Error(500, "InternalError")],
+    ["did not", false, "hang up"],
+  ])("settles a publish that got no answer and %s", async (_name, arrives, answer) => {
+    const graph = await newGraph();
+    s3.meddle = async (line, forward) => {
+      if (!isSlot(line)) return undefined;
+      s3.meddle = undefined;
+      if (arrives) await forward();
+      return answer;
+    };
+    const id = await put(graph, items("a"));
+    expect(s3.meddle).toBeUndefined();
+    const { blocks } = await (await open(graph.uri)).poll({ start: "beginning" });
+    expect(blocks.map(({ cause }) => cause.graph_commit_id)).toEqual([id]);
+  });
+
+  it("does not take a rival's slot for its own after a lost answer", async () => {
+    const graph = await newGraph();
+    s3.meddle = async (line) => {
+      if (!isSlot(line)) return undefined;
+      s3.meddle = undefined;
+      await put(await open(graph.uri), items("r"));
+      return "hang up";
+    };
+    await put(graph, items("a"));
+    expect(await feed(graph)).toEqual(["insert r", "insert a"]);
+  });
+
+  it("retries throttling and broken connections, Lance's too", async () => {
+    const graph = await newGraph();
+    const failed = new Set();
+    const faults = [s3Error(503, "SlowDown"), s3Error(408, "RequestTimeout"), "hang up"];
+    s3.meddle = (line) => (failed.has(line) ? undefined : faults[failed.add(line).size % 3]);
+    await put(graph, items("a", 0, "x".repeat(300_000)));
+    failed.clear();
+    expect(await feed(await open(graph.uri))).toEqual(["insert a"]);
+    expect([...failed].filter((line) => line.includes(".lance/"))).not.toEqual([]);
+  });
+
+  it.each([
+    ["throttles", /\/commits\//, s3Error(503, "SlowDown"), "service_unavailable"],
+    ["denies", /\.windows/, s3Error(403, "AccessDenied"), "internal"],
+    ["denies Lance", /\.lance\//, s3Error(403, "AccessDenied"), "internal"],
+  ])("reports no gap, and no secret, while the store %s", async (_name, path, answer, code) => {
+    const { uri } = await newGraph();
+    const graph = await open(uri);
+    await put(await open(uri), items("a", 0, "x".repeat(300_000)));
+    s3.meddle = (line) => (path.test(line) ? answer : undefined);
+    const error = await refusal(feed(graph));
+    expect(error.code === "GenericFailure" ? "internal" : (error.code ?? "internal"), error.message).toBe(code);
+    expect(error.message).not.toContain("dummy");
+    s3.meddle = undefined;
+    expect(await feed(graph)).toEqual(["insert a"]);
+  });
+
+  it("names a bucket that does not exist, and refuses keys in an address without repeating them", async () => {
+    expect((await refusal(open("s3://absent/graph"))).message).toMatch(/NoSuchBucket/);
+    expect(() => objectsAt("s3://key:hush@graphs/graph")).toThrow(/^(?!.*hush).*AWS_ variables/);
+  });
+});

@@ -1,0 +1,58 @@
+import { expect, it } from "vitest";
+import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { newGraph, put } from "../support/graphs.js";
+import { describeOnS3 } from "../support/s3.js";
+
+const SCHEMA = "node Item { key: String @key  n: I64? }\nnode Other { key: String @key }";
+const item = (key, n = 0) => [{ type: "Item", data: { key, n } }];
+
+describeOnS3("requests to S3", (s3) => {
+  /** The history is written on disk, which is quicker, and then copied. */
+  async function ofDepth(depth) {
+    const local = await newGraph(SCHEMA);
+    for (let n = 0; n < depth; n++) await put(local, item(`k${n % 50}`, n));
+    const [from, to] = [local.store.objects, objectsAt(s3.place())];
+    const keys = [];
+    for (const name of await from.list(""))
+      keys.push(...(name.includes(".") ? [name] : (await from.walk(name)).map(({ key }) => key)));
+    while (keys.length > 0)
+      await Promise.all(keys.splice(0, 16).map(async (key) => to.overwrite(key, await from.read(key))));
+    return to.locate("");
+  }
+
+  it("are as few at a depth of 2,000 as at 10", async () => {
+    const costs = [];
+    for (const depth of [10, 2000]) {
+      const place = await ofDepth(depth);
+      let graph;
+      const opening = await s3.counted(async () => (graph = await LocalGraph.open(objectsAt(place))));
+      const { cursor } = await graph.poll({});
+      const idle = await s3.counted(() => graph.poll({ cursor }));
+      // One in 32 folds, so each series has one. The first fold of a process also connects Lance.
+      for (let n = 0; n < 33; n++) await put(graph, item("warm", n));
+      const commits = [];
+      for (let n = 0; n < 33; n++) commits.push((await s3.counted(() => put(graph, item("k1", -1 - n)))).length);
+      commits.sort((a, b) => a - b);
+      costs.push({ opening: opening.length, idle: idle.length, commit: commits[16], worst: commits.at(-1) });
+    }
+
+    const [shallow, deep] = costs;
+    expect(shallow.idle).toBeLessThanOrEqual(2);
+    expect(Math.max(shallow.worst, deep.worst)).toBeLessThanOrEqual(20);
+    expect({ ...deep, worst: 0 }).toEqual({ ...shallow, worst: 0 });
+  });
+
+  it("of a merge write only its commit and its slot", async () => {
+    const graph = await LocalGraph.open(objectsAt(await ofDepth(3)));
+    await put(graph, [...item("theirs"), { type: "Other", data: { key: "o" } }], "merge", {
+      branch: "b",
+      from: "main",
+    });
+    await put(graph, item("ours"));
+    const requests = await s3.counted(() => graph.merge({ source: "b" }));
+    expect(requests.filter((line) => !/^(GET|HEAD) /.test(line)).map((line) => line.split("/")[3])).toEqual([
+      "commits",
+      "branches",
+    ]);
+  });
+});
