@@ -79,6 +79,28 @@ describe("a review of format 1", () => {
   });
 });
 
+describe("a graph of format 1 that was cleaned up, renamed and promoted", () => {
+  it("keeps its gap, its cursor on the renamed type, and its place in promotion", async () => {
+    const { folder } = golden("upkeep-1");
+    const run = (line) => graphfeed(line.split(" "), { cwd: folder });
+    const poll = "changes poll --store store --schema-changes emit --format ndjson";
+    expect((await run(`${poll} --start beginning`)).stderr).toMatch(/can no longer be read/);
+    const events = linesOf((await run(`${poll} --type Item --cursor-file job.cursor`)).stdout).map((line) =>
+      JSON.parse(line),
+    );
+    expect(events.map(({ before, after }) => [before?.properties, after.properties])).toEqual([
+      [undefined, { key: "c", count: null }],
+      [
+        { key: "b", count: 2 },
+        { key: "b", count: 5 },
+      ],
+    ]);
+    expect((await run("snapshot store")).stdout).toMatch(/Tag +1 +promoted\n.*Thing +3 +pending/);
+    for (const line of ["promote store", "cleanup store --keep 1 --grace 0s --confirm", "check store"])
+      expect((await run(line)).code, line).toBe(0);
+  });
+});
+
 describe("a table's job of format 1", () => {
   it("goes on from its cursor file and its copy with the same bytes", async () => {
     const { folder, text } = golden("table-1");
