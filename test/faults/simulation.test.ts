@@ -82,7 +82,9 @@ async function simulate(seed) {
     const deleted = world.sleep(random.below(150)).then(() => graph.deleteBranch(branch));
     const [merged] = await Promise.allSettled([merger.merge({ source: branch }), deleted]);
     if (merged.reason && merged.reason.code !== "not_found") throw merged.reason;
-    if (merged.value) (seen.merges++, acknowledged.push(merged.value.commit.graph_commit_id));
+    if (!merged.value) return;
+    seen.merges++;
+    acknowledged.push(merged.value.commit.graph_commit_id);
   };
   const reader = () => {
     let [cursor, at] = [];
@@ -94,7 +96,9 @@ async function simulate(seed) {
         snapshots.push([at, state]);
       }
       const feed = await readFeed((page) => graph.poll(page), { cursor, limit: 2 }).catch((error) => {
-        if (error.code === "change_feed_gap") (seen.gaps++, (cursor = undefined));
+        if (error.code !== "change_feed_gap") throw error;
+        seen.gaps++;
+        cursor = undefined;
         throw error;
       });
       for (const { cause, changes } of feed.blocks) {

@@ -1,4 +1,6 @@
 // The writers of the crash matrix. `parts` is the product: its source in a test, and its build in a child process.
+import { Buffer } from "node:buffer";
+
 export const SCHEMA = "node Item { key: String @key  text: String? }\nedge Link: Item -> Item { text: String? }\n";
 
 export const item = (key, text) => ({ type: "Item", data: { key, text } });
