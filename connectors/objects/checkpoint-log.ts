@@ -2,7 +2,7 @@
  * The checkpoint of a sink whose output cannot hold one. It is a stored format: numbered records under
  * `sinks/<name>-<digest>/checkpoint/`, each `{"format":1,"checkpoint":"…","output":{…}}`. The numbering is the fence.
  */
-import { hash } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { GraphfeedError } from "../../feed/errors.js";
 import { refuseNewerFormat, TakenOver } from "../../feed/sink.js";
 import { membersOf } from "../../feed/values/json-reader.js";
@@ -47,7 +47,11 @@ export class CheckpointLog {
       this.number = number;
       try {
         // A damaged record must not turn into a first run, should the process end before its caller writes.
-        await this.append(record === DAMAGED ? "damaged" : JSON.stringify({ format: FORMAT, ...record }));
+        // After a lost answer a writer knows its record by its bytes, so no two claims are alike.
+        const claim = randomUUID();
+        await this.append(
+          record === DAMAGED ? `damaged ${claim}` : JSON.stringify({ format: FORMAT, ...record, claim }),
+        );
         return record;
       } catch (error) {
         if (!(error instanceof TakenOver) || attempt === ATTEMPTS) throw error;

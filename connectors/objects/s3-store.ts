@@ -77,7 +77,7 @@ export class S3Store implements ObjectStore {
     return (await this.entries(prefix, "all")).map(({ name, bytes }) => ({ key: `${prefix}/${name}`, bytes }));
   }
 
-  /** In the order of their names. With `most`, only that many, in one request. */
+  /** In the order of their names. With `most`, about that many, as a rule in one request. */
   async entries(prefix: string, depth: "level" | "all", most?: number): Promise<S3Entry[]> {
     const { Bucket, Key } = this.place(prefix);
     const request = {
@@ -98,7 +98,8 @@ export class S3Store implements ObjectStore {
       };
       for (const object of page.Contents ?? []) add(object.Key, object.Size, object.ETag);
       for (const folder of page.CommonPrefixes ?? []) add(folder.Prefix);
-      token = most === undefined ? page.NextContinuationToken : undefined;
+      // A page may be short, or empty, and still not be the last.
+      token = entries.length < (most ?? Infinity) ? page.NextContinuationToken : undefined;
     } while (token !== undefined);
     return entries;
   }
@@ -145,14 +146,18 @@ export class S3Store implements ObjectStore {
   /** Writes an object again with its own bytes, which changes nothing even if the store allows it. */
   private async probe(key: string, bytes: Uint8Array): Promise<void> {
     if (this.conditional) return;
-    const refused = await persistently("write an object", (client, { PutObjectCommand }) =>
-      client.send(new PutObjectCommand({ ...this.place(key), Body: bytes, IfNoneMatch: "*" })).then(
-        () => false,
-        (error: unknown) =>
-          statusOf(error) === 412 || Promise.reject(error instanceof Error ? error : new Error(String(error))),
-      ),
-    );
-    if (!refused) throw unconditional();
+    const isRefused = (): Promise<boolean> =>
+      persistently("write an object", async (client, { PutObjectCommand }) => {
+        try {
+          await client.send(new PutObjectCommand({ ...this.place(key), Body: bytes, IfNoneMatch: "*" }));
+          return false;
+        } catch (error) {
+          if (statusOf(error) === 412) return true;
+          throw error;
+        }
+      });
+    // A rival may have removed the object just before the first try.
+    if (!(await isRefused()) && !(await isRefused())) throw unconditional();
     this.conditional = true;
   }
 

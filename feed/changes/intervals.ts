@@ -108,7 +108,12 @@ function pairPins(from: readonly Pin[], to: readonly Pin[], all: boolean): Ends[
     if (all || old?.state !== pin.state || old.type !== pin.type) paired.push({ type: pin.type, from: old, to: pin });
   }
   for (const pin of unpaired.values()) paired.push({ type: pin.type, from: pin, to: undefined });
-  return paired.sort((a, b) => compareTypes(a.type, b.type));
+  // A dropped type's deletes must not follow the rows of a type that took its name: they share keys and a Kafka topic.
+  const rank = ({ type, to: kept }: Ends): Pick<EntityType, "kind" | "id"> =>
+    kept === undefined && to.some((pin) => pin.type.kind === type.kind && pin.type.name === type.name)
+      ? { kind: type.kind, id: `\0${type.id}` }
+      : type;
+  return paired.sort((a, b) => compareTypes(rank(a), rank(b)));
 }
 
 function pairsOf({ from, to }: Ends, match: PropertyMatch, hidden: ReadonlySet<Property>): Pair[] {

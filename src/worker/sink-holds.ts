@@ -18,9 +18,12 @@ export async function holdOf(sink: ConfiguredSink): Promise<Hold[]> {
   try {
     const stored = await sink.using((connected) => connected.peek());
     const { start = "snapshot" } = config;
+    // A checkpoint that is lost, or on a volume that this machine lacks, looks like a sink that has not run.
+    if (stored === undefined && (start === "snapshot" || start === "now"))
+      throw new GraphfeedError("conflict", "it has no checkpoint. Run it once, or run cleanup where its state is");
     const commit =
       stored === undefined
-        ? (await startPosition(source, head, new Filter({}), start === "snapshot" ? "now" : start)).commit.id
+        ? (await startPosition(source, head, new Filter({}), start)).commit.id
         : (await lagOf(source, await source.head(branch), readCheckpoint(stored)))?.commitId;
     return commit === undefined ? [] : [{ holder: `sink ${name}`, commit, branch }];
   } catch (error) {

@@ -48,6 +48,16 @@ describe("cleanup", () => {
     expect(delivered.flatMap(({ id }) => id ?? [])).toEqual([..."abcde"]);
   });
 
+  it("condemns nothing on a machine that lacks a sink's state", async () => {
+    const { graph, ids } = await history("a");
+    const sinks = { out: { file: { path: "out" } } };
+    await configured(graph, sinks).once();
+    for (const key of "bc") await put(graph, items(key));
+    const { code, stderr } = await configured(graph, sinks).run("cleanup", "--keep", "1", "--confirm");
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/sink out .* no checkpoint/)]);
+    expect((await graph.poll({ start: `after:${ids[0]}` })).blocks).toHaveLength(2);
+  });
+
   it("removes nothing when a sink's checkpoint is damaged", async () => {
     const { graph } = await history("ab");
     const config = configured(graph, { out: { file: { path: "out" } } }, { state: "state" });

@@ -1,6 +1,6 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { afterEach, describe, expect, it, vi } from "vitest";
+import { afterEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { check } from "../../src/graph/maintain/check.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";
@@ -451,4 +451,36 @@ describe("optimize", () => {
     expect(await optimize(graph.store, undefined)).toMatchObject([{ fragments_removed: 3 }]);
     expect(await keysOf(graph)).toEqual(["a", "b", "c"]);
   });
+});
+
+it("--older-than keeps the head that an old proposal has just replaced", async () => {
+  const graph = await newGraph(SCHEMA);
+  await put(graph, [item("a")]);
+  const proposal = await draft(graph, "p");
+  const { cursor } = await graph.poll({});
+  const later = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 2 * HOUR);
+  onTestFinished(() => later.mockRestore());
+  await graph.publishCommit(proposal);
+  for (const blocks of [1, 2]) {
+    await twoPasses(graph, { olderThanMs: HOUR });
+    expect((await feed(await reopen(graph.uri), { cursor })).blocks).toHaveLength(blocks);
+    await put(graph, [item(`b${blocks}`)]);
+  }
+});
+
+it.each([
+  ["softly", false, []],
+  ["from a commit that wrote another type too", true, [{ type: "Other", data: { key: "o" } }]],
+])("optimize and cleanup erase a property that was dropped %s", async (_name, allow_data_loss, more) => {
+  const schema = `${SCHEMA}\nnode Other { key: String @key }`;
+  const graph = await newGraph(schema);
+  const holders = () =>
+    Object.keys(filesOf(graph.uri)).filter((name) => readFileSync(join(graph.uri, name)).includes("hush-hush"));
+  await put(graph, [item("a", "hush-hush"), ...more]);
+  await graph.applySchema({ schema_source: schema.replace("text: String?", ""), allow_data_loss });
+  expect(holders()).not.toEqual([]);
+  await optimize(graph.store, undefined);
+  await twoPasses(graph);
+  expect(holders()).toEqual([]);
+  expect((await optimize(graph.store, undefined)).filter(({ committed }) => committed)).toEqual([]);
 });

@@ -505,3 +505,17 @@ it("a block has a dropped type's deletes before the inserts of its successor", a
   const { blocks } = await feed(graph, { start, ...EMIT });
   expect(blocks.map(({ changes }) => parsed(changes).map(({ op }) => op))).toEqual(Array(8).fill(["delete", "insert"]));
 });
+
+it.each([
+  ["One", "Two"],
+  ["Two", "One"],
+])("a block has the deletes of %s before the rows of %s, which took its name", async (dropped, renamed) => {
+  const graph = await newGraph("node One { isbn: String @key }\nnode Two { isbn: String @key }");
+  const start = `after:${await put(graph, [book("a", {}, dropped)])}`;
+  await graph.createBranch({ name: "draft" });
+  await write(graph, [book("a", {}, renamed)], "draft");
+  await apply(graph, `node ${dropped} @rename_from("${renamed}") { isbn: String @key }`, { branch: "draft" });
+  await graph.merge({ source: "draft" });
+  const { changes } = await feed(graph, { start, limit: 1, ...EMIT });
+  expect(brief(changes)).toEqual([`delete ${dropped} a`, `insert ${dropped} a`]);
+});

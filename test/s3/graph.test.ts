@@ -1,5 +1,9 @@
 import { expect, it } from "vitest";
+import { CheckpointLog } from "../../connectors/objects/checkpoint-log.js";
+import { TakenOver } from "../../feed/sink.js";
 import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { promote } from "../../src/graph/promote/promote.js";
+import { seams } from "../../src/graph/store/seams.js";
 import { describeSource } from "../feed/source-conformance.js";
 import { graphSource, ITEM } from "../feed/sources.js";
 import { put, refusal } from "../support/graphs.js";
@@ -95,6 +99,47 @@ describeOnS3("a graph on S3", (s3) => {
     expect(error.message).not.toContain("dummy");
     s3.meddle = undefined;
     expect(await feed(graph)).toEqual(["insert a"]);
+  });
+
+  it("repairs a fork that was half made, and lets no branch's name reach another's fork", async () => {
+    const graph = await newGraph();
+    await put(graph, items("a"));
+    for (const branch of ["b", "b/."]) await put(graph, items("b"), "merge", { branch, from: "main" });
+    seams.hook = async (seam, objects) => {
+      if (seam !== "forked") return;
+      seams.hook = undefined;
+      for (const { key } of await objects.walk("tables/node.Item.lance/_refs")) await objects.remove(key);
+      throw new Error("cut short");
+    };
+    await refusal(promote(graph.store, "b"));
+    await promote(graph.store, "b");
+    expect((await refusal(promote(graph.store, "b/."))).message).toMatch(/cannot be promoted/);
+    const stateOn = async (branch) => (await graph.snapshot(branch)).datasets[0].promotion;
+    expect([await stateOn("b"), await stateOn("b/.")]).toEqual(["promoted", "pending"]);
+  });
+
+  it("goes on past a page of a listing that is short but not the last", async () => {
+    const objects = objectsAt(s3.place());
+    const page = (content) => ({ status: 200, body: `<ListBucketResult>${content}</ListBucketResult>` });
+    const key = objects.locate("folder/a").split("/").slice(3).join("/");
+    s3.meddle = (line) =>
+      line.includes("continuation-token")
+        ? page(`<Contents><Key>${key}</Key></Contents>`)
+        : page("<IsTruncated>true</IsTruncated><NextContinuationToken>more</NextContinuationToken>");
+    expect(await objects.first("folder")).toBe("a");
+  });
+
+  it("lets only one of two workers claim a checkpoint when an answer is lost", async () => {
+    const place = s3.place();
+    const [first, second] = [0, 1].map(() => new CheckpointLog(objectsAt(place), "out"));
+    s3.meddle = async (line) => {
+      if (!line.startsWith("PUT")) return undefined;
+      s3.meddle = undefined;
+      await second.claim(false);
+      return "hang up";
+    };
+    await first.claim(false);
+    expect(await refusal(second.write({ checkpoint: "stale" }))).toBeInstanceOf(TakenOver);
   });
 
   it("names a bucket that does not exist, and refuses keys in an address without repeating them", async () => {

@@ -1,5 +1,8 @@
 import { MAIN } from "../../../feed/wire.js";
+import type { GraphType } from "../schema/catalog.js";
 import type { GraphStore } from "../store/graph-store.js";
+import type { SegmentRef } from "../store/records.js";
+import { segmentFields } from "../store/segment-columns.js";
 import { publish } from "../write/publish.js";
 import type { Staging } from "../write/staging.js";
 
@@ -11,14 +14,15 @@ export interface Optimized {
   readonly pending_indexes: readonly string[];
 }
 
-/** Folds each type that has several segments into one, in a commit that changes no entity. */
+/** Folds each type into one segment of its own, in a commit that changes no entity. */
 export async function optimize(store: GraphStore, actor: string | undefined, branch = MAIN): Promise<Optimized[]> {
   let datasets: Optimized[] = [];
   async function stage(staging: Staging): Promise<boolean> {
     datasets = [];
     for (const pin of staging.base.pins) {
-      const { length } = await store.layout(pin);
-      const committed = length > 1;
+      const layout = await store.layout(pin);
+      const { length } = layout;
+      const committed = length > 1 || (layout[0] !== undefined && (await holdsOthers(store, pin.type, layout[0])));
       if (committed) await staging.rewrite(pin.type);
       const type_key = `${pin.type.kind}:${pin.type.name}`;
       datasets.push({
@@ -33,4 +37,11 @@ export async function optimize(store: GraphStore, actor: string | undefined, bra
   }
   await store.inTurn(branch, () => publish(store, { branch, from: undefined, actor, stage }));
   return datasets;
+}
+
+/** Whether keeping the segment also keeps a dropped property's values, or the rows of another type in its commit's file. */
+async function holdsOthers(store: GraphStore, type: GraphType, ref: SegmentRef): Promise<boolean> {
+  if ("commit" in ref && (await store.commits.require(ref.commit)).payload.length > ref.bytes) return true;
+  const own = segmentFields(type, "changes").map(({ name }) => name);
+  return (await store.segments.open(type, ref)).columns.some((column) => !own.includes(column));
 }

@@ -32,13 +32,19 @@ export function retainedCommits(
     ...[...commits.values()].flatMap(({ id, standing }) => (standing === "draft" ? id : [])),
   ];
   const retained = new Set([...tips, ...mergeBases(commits, tips)]);
+  // A proposal may have been published at any time before the commit that follows it.
+  const keepLateHead = (id: string): void => {
+    const { drafted = false, parents = [] } = commits.get(id) ?? {};
+    for (const kept of [id, ...parents.slice(0, Number(drafted))]) retained.add(kept);
+  };
+  if (olderThanMs !== undefined) for (const { commit } of heads) keepLateHead(commit);
   for (const { id, time, depth, standing, branch, life, slot, parents } of commits.values()) {
     const head = heads.find((slotted) => slotted.branch === branch);
     const newerThanSurvey = head !== undefined && slot > head.number && life >= head.life;
     // The first commit has no rows, and lets a reader coalesce from the beginning.
     if (standing === "published" && (time >= cutoff || depth === 0 || newerThanSurvey)) retained.add(id);
     // However old the parent is, it was the head until then, and a reader that is hardly behind stands on it.
-    if (standing === "published" && time >= cutoff && parents[0] !== undefined) retained.add(parents[0]);
+    if (standing === "published" && time >= cutoff && parents[0] !== undefined) keepLateHead(parents[0]);
   }
   for (const { commit } of heads) {
     const least = (commits.get(commit)?.depth ?? 0) - keep + 1;

@@ -33,6 +33,8 @@ export interface Lineal {
   readonly time: number;
   /** `abandoned` lost its race or its writer, and `expired` is a draft that can no longer be used. */
   readonly standing: "published" | "draft" | "expired" | "abandoned";
+  /** Its time is then when it was drafted, not when it was published. */
+  readonly drafted: boolean;
   readonly reclaimed: boolean;
   readonly payloadBytes: number;
 }
@@ -68,6 +70,7 @@ export async function survey(
       generation,
       time,
       standing,
+      drafted: commit.record.kind !== "published",
       reclaimed,
       payloadBytes: commit.payload.length,
     };

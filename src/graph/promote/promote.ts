@@ -1,4 +1,5 @@
 /** Promotion of a whole branch. graphfeed never reads these tables to answer anything, so nothing here can change a result. */
+import { badRequest, quote } from "../../../feed/errors.js";
 import { MAIN } from "../../../feed/wire.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
@@ -19,8 +20,14 @@ export interface Promoted {
   readonly datasets: readonly (PromotionStatus & { readonly type_key: string; readonly dataset_path: string })[];
 }
 
+/** As a path, a name with a "." part would be the fork of another branch. */
+function canFork(branch: string): boolean {
+  return !branch.split("/").includes(".");
+}
+
 /** It writes nothing. */
 export async function promotionStatus(store: GraphStore, branch: string, pin: GraphPin): Promise<PromotionStatus> {
+  if (!canFork(branch)) return { promotion: "pending", native_dataset_branch: null };
   const table = new PromotedTable(store, tableName(pin.type), branch);
   const { record } = await table.newest();
   if (record === undefined || (branch !== MAIN && record.blocked === undefined && !(await table.exists())))
@@ -47,6 +54,8 @@ function sharedStatus({ promotion }: PromotionStatus): PromotionStatus {
 
 /** Another branch's tables are forks of main's, so main's come first. Rejects with `Busy` while another promoter works. */
 export async function promote(store: GraphStore, branch = MAIN, rebuild = false): Promise<Promoted> {
+  if (!canFork(branch))
+    throw badRequest(`branch ${quote(branch)} cannot be promoted, since Lance takes no "." as a part of a name`);
   if (branch !== MAIN) {
     await store.branches.head(branch);
     await promote(store, MAIN);

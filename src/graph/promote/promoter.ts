@@ -100,7 +100,8 @@ export class Promoter {
   private async removeFork(): Promise<void> {
     const { table } = this;
     if ((await table.forks()).includes(table.branch)) await this.writer.removeFork();
-    await table.store.objects.remove(`${table.key}/tree/${table.branch}/_versions`);
+    const { objects } = table.store;
+    for (const { key } of await objects.walk(`${table.key}/tree/${table.branch}/_versions`)) await objects.remove(key);
   }
 
   private async turn(work: () => Promise<void>): Promise<void> {

@@ -1,6 +1,5 @@
 /** From the schema that a branch has to one that its owner wrote: the steps, and the identities that carry over. */
 import { randomBytes } from "node:crypto";
-import { encodeTime } from "ulid";
 import type { PlanStep } from "../../client/api.js";
 import { identifyType, type StoredSchema, type StoredType } from "./catalog.js";
 import type { Annotation, Constraint, PropertyDefinition, SchemaDefinition, TypeDefinition } from "./definition.js";
@@ -32,15 +31,6 @@ function newIdentity(): string {
   return randomBytes(8).toString("hex");
 }
 
-/**
- * Its id sorts after every older type's. A block can then never put a dropped type's deletes after the inserts of its
- * successor, which share their keys and their Kafka topic.
- */
-function addedType(graphId: string, definition: TypeDefinition): StoredType {
-  const type = identifyType(graphId, newIdentity(), definition);
-  return { ...type, id: `~${encodeTime(Date.now())}${type.id.slice(11)}` };
-}
-
 class Planner {
   private readonly steps: PlanStep[] = [];
 
@@ -70,7 +60,7 @@ class Planner {
       const was = this.old.types.find(({ definition }) => definition === partners.get(type));
       if (was !== undefined) return this.changeType(was, type, nodeNames);
       steps.push({ kind: "add_type", type_kind: type.kind, name: type.name });
-      return addedType(graphId, type);
+      return identifyType(graphId, newIdentity(), type);
     });
     const kept = new Set(partners.values());
     for (const { kind, name } of olds.filter((type) => !kept.has(type)))

@@ -57,6 +57,10 @@ export class Segment {
     this.floors = storage.windows.map((window) => window.floor);
   }
 
+  get columns(): readonly string[] {
+    return this.storage.columns;
+  }
+
   stores(column: string): boolean {
     return this.storage.columns.includes(column);
   }
