@@ -1,6 +1,5 @@
 /** Keeps a `type` filter on its type through renames. Otherwise its reader would fall silent at the first one. */
 import type { Commit, EntityType } from "../source.js";
-import type { Aliases } from "./exclusion.js";
 import type { Filter } from "./filter.js";
 
 export function typeAlias({ id }: EntityType): string {
@@ -11,7 +10,7 @@ export function typeAlias({ id }: EntityType): string {
 export function followsType(
   filter: Filter,
   type: EntityType,
-  aliases: Aliases = [],
+  aliases: readonly string[] = [],
   references: readonly Commit[] = [],
 ): boolean {
   if (filter.takesType(type) || aliases.includes(typeAlias(type))) return true;

@@ -1,12 +1,10 @@
-/** The server and the worker as processes. */
+/** The server and the worker as processes. Fastify loads only for one that listens, which `worker --once` does not. */
 import { pause } from "../client/backoff.js";
 import type { Config } from "../config/config-shape.js";
 import { Deployment } from "../config/deployment.js";
 import { readConfig } from "../config/read-config.js";
 import { accessOf } from "../server/access.js";
-import { startServer } from "../server/api-server.js";
-import { baseApp, listen, type Listening } from "../server/http-server.js";
-import { operationRoutes } from "../server/routes/operations.js";
+import type { Listening } from "../server/http-server.js";
 import { processTelemetry, type Telemetry } from "../server/telemetry.js";
 import type { SourceApi } from "../source-api.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
@@ -41,6 +39,7 @@ export async function serve(given: Config | string, options: ServeOptions): Prom
     const stop = stopSignal(telemetry.log);
     const sinks = ConfiguredSink.all(deployment);
     const limits = max_streams === undefined ? {} : { readers: max_streams };
+    const { startServer } = await import("../server/api-server.js");
     const server = await startServer({ graphs, access, telemetry, sinks, limits, bind: options.bind ?? bind });
     if (access.open) telemetry.log.warn("the server is open: anyone who can connect may read and write");
     // A stopped sink is reported at exit. It does not take the server down.
@@ -60,6 +59,8 @@ export async function work(options: WorkerOptions): Promise<void> {
         : promoting(deployment, telemetry, worker.run(stop));
     if (options.once === true && options.bind === undefined) return run();
 
+    const { baseApp, listen } = await import("../server/http-server.js");
+    const { operationRoutes } = await import("../server/routes/operations.js");
     const app = baseApp(telemetry);
     operationRoutes(app, telemetry.metrics, () => {
       const stopped = [...worker.failures.keys()];
