@@ -1,6 +1,7 @@
 /** `npm run bench [-- <name>…]`. Exits 1 if a target is missed. */
 import { cpus, totalmem } from "node:os";
 import { branchBenchmark } from "./branches.js";
+import { flatBenchmark } from "./flat.js";
 import { kafkaBenchmark } from "./kafka.js";
 import { streamBenchmark } from "./streams.js";
 import { graphBenchmark } from "./graph.js";
@@ -10,6 +11,7 @@ import { idleBenchmark, tableBenchmark, vectorBenchmark } from "./table.js";
 const BENCHMARKS = new Map<string, Benchmark>([
   ["graph", graphBenchmark],
   ["branches", branchBenchmark],
+  ["flat", flatBenchmark],
   ["table", tableBenchmark],
   ["idle", idleBenchmark],
   ["vectors", vectorBenchmark],
