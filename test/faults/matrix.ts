@@ -9,7 +9,7 @@ import { Promoter } from "../../src/graph/promote/promoter.js";
 import { seams } from "../../src/graph/store/seams.js";
 import { SegmentWriter } from "../../src/graph/store/segment-writer.js";
 import { ROOT, startNode } from "../support/command.js";
-import { newGraph } from "../support/graphs.js";
+import { copyTo, newGraph, objectsOf } from "../support/graphs.js";
 import { parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
 import { expectNoLeftover } from "./leftovers.js";
 import { item, load, SCHEMA, writers } from "./writers.js";
@@ -47,10 +47,7 @@ async function rehearse(name) {
   await load(graph, [item("b", "again")]);
   await prepare?.(graph);
   const before = await contents(graph, branch);
-  const files = [];
-  for (const folder of await graph.store.objects.list(""))
-    for (const { key } of folder.includes(".") ? [{ key: folder }] : await graph.store.objects.walk(folder))
-      files.push([key, await graph.store.objects.read(key)]);
+  const files = await objectsOf(graph);
   const passed = new Set();
   seams.hook = async (seam) => void passed.add(seam);
   await run(graph);
@@ -95,11 +92,7 @@ export function describeMatrix(cells, storage) {
 
     beforeAll(async () => {
       ({ files, before, after } = await rehearse(writer));
-      for (const cell of own) {
-        cell.place = storage.place();
-        const objects = objectsAt(cell.place);
-        await Promise.all(files.map(([key, bytes]) => objects.overwrite(key, bytes)));
-      }
+      for (const cell of own) cell.place = await copyTo(storage.place(), files);
       const killed = own.filter(({ fault }) => fault === "SIGKILL");
       if (killed.length === 0) return;
       const child = startNode([`${ROOT}test/faults/killed-process.js`, JSON.stringify(killed)], { env: storage.env });
@@ -131,7 +124,8 @@ export function describeMatrix(cells, storage) {
       }
       await expectState(after);
 
-      if (writer === "promotion" || (seam === "published" && fault === "SIGKILL")) {
+      const promotes = writer === "promotion" || (seam === "published" && fault === "SIGKILL");
+      if (promotes) {
         const { datasets } = await promote(graph.store, branch);
         expect(datasets.map(({ promotion }) => promotion)).toEqual(["promoted", "promoted"]);
         const fork = datasets.find(({ type_key }) => type_key === "node:Item").native_dataset_branch;
@@ -145,8 +139,7 @@ export function describeMatrix(cells, storage) {
 
       for (const name of (await graph.branches()).branches) if (name !== "main") await graph.deleteBranch(name);
       await load(graph, [item("last")]);
-      if (seam === "published" && fault === "SIGKILL") await promote(graph.store);
-      else if (writer === "promotion") await promote(graph.store);
+      if (promotes) await promote(graph.store);
       await twoPasses(graph, 1);
       await expectNoLeftover(objectsAt(place));
     });

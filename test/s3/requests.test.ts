@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
-import { newGraph, put } from "../support/graphs.js";
+import { copyTo, newGraph, objectsOf, put } from "../support/graphs.js";
 import { describeOnS3 } from "../support/s3.js";
 
 const SCHEMA = "node Item { key: String @key  n: I64? }\nnode Other { key: String @key }";
@@ -11,13 +11,7 @@ describeOnS3("requests to S3", (s3) => {
   async function ofDepth(depth) {
     const local = await newGraph(SCHEMA);
     for (let n = 0; n < depth; n++) await put(local, item(`k${n % 50}`, n));
-    const [from, to] = [local.store.objects, objectsAt(s3.place())];
-    const keys = [];
-    for (const name of await from.list(""))
-      keys.push(...(name.includes(".") ? [name] : (await from.walk(name)).map(({ key }) => key)));
-    while (keys.length > 0)
-      await Promise.all(keys.splice(0, 16).map(async (key) => to.overwrite(key, await from.read(key))));
-    return to.locate("");
+    return copyTo(s3.place(), await objectsOf(local));
   }
 
   it("are as few at a depth of 2,000 as at 10", async () => {

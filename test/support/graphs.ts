@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { LocalStore } from "../../connectors/objects/local-store.js";
-import { LocalGraph } from "../../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { inParallel } from "../../src/graph/maintain/survey.js";
 import { tempFolder } from "./folders.js";
 
 export async function newGraph(schema: string, path = join(tempFolder(), "graph")) {
@@ -29,4 +30,20 @@ export function refusal(call: Promise<unknown>) {
     () => Promise.reject(new Error("the call was not refused")),
     (error) => error,
   );
+}
+
+/** Every object of a graph, as pairs of key and bytes. */
+export async function objectsOf({ store: { objects } }) {
+  const found = [];
+  for (const name of await objects.list(""))
+    for (const { key } of name.includes(".") ? [{ key: name }] : await objects.walk(name))
+      found.push([key, await objects.read(key)]);
+  return found;
+}
+
+/** Writes what `objectsOf` gave to another folder or prefix. */
+export async function copyTo(place: string, files) {
+  const objects = objectsAt(place);
+  await inParallel(files, ([key, bytes]) => objects.overwrite(key, bytes));
+  return place;
 }
