@@ -105,7 +105,7 @@ export function commitInfo(commit: Commit): CommitInfo {
 
 export function blockJson({ changes, next_page_token, ...heading }: CommitChangesPage | DiffPage): string {
   if ("summary" in heading) return JSON.stringify(heading);
-  return withMembers(`${blockOpening(heading)}${changes.join(",")}]}`, { next_page_token });
+  return `${blockOpening(heading)}${changes.join(",")}]${closing({ next_page_token })}`;
 }
 
 /** A block or diff up to its first change. */
@@ -114,7 +114,7 @@ export function blockOpening(heading: object): string {
 }
 
 export function feedPageJson({ blocks, next_page_token, cursor, caught_up }: FeedPage): string {
-  return withMembers(`{"blocks":[${blocks.map(blockJson).join(",")}]}`, { next_page_token, cursor, caught_up });
+  return `{"blocks":[${blocks.map(blockJson).join(",")}]${closing({ next_page_token, cursor, caught_up })}`;
 }
 
 /** Turns a block's changes into Events: each gains the cause, and the last of a whole block says so. */
@@ -123,12 +123,19 @@ export function eventWriter(cause: Cause, more: object = {}): (change: string, l
   return (change, last) => `${change.slice(0, -1)},${members}${last ? ',"last":true}' : "}"}`;
 }
 
+/** The same Events as lines. Joining them by their common ending spares a copy of each. */
+export function eventLines(cause: Cause, changes: readonly string[], endsBlock: boolean): string {
+  if (changes.length === 0) return "";
+  const event = eventWriter(cause);
+  return `${changes.map((change) => change.slice(0, -1)).join(`${event("}", false)}\n`)}${event("}", endsBlock)}\n`;
+}
+
 export function schemaEvent(cause: Cause, steps: readonly SchemaStep[]): string {
   return JSON.stringify({ op: "schema", cause, steps });
 }
 
-/** Adds members to the JSON text of an object that has some already. */
-function withMembers(json: string, members: object): string {
+/** The end of an object that has some members already, with these added. */
+function closing(members: object): string {
   const added = JSON.stringify(members);
-  return added === "{}" ? json : `${json.slice(0, -1)},${added.slice(1)}`;
+  return added === "{}" ? "}" : `,${added.slice(1)}`;
 }

@@ -1,4 +1,4 @@
-import { GraphfeedError, noSuchCommit } from "../feed/errors.js";
+import { GraphfeedError } from "../feed/errors.js";
 import {
   baseline,
   type BaselineRequest,
@@ -125,10 +125,8 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
     return commitInfo(await findCommit(this.source, id));
   }
 
-  async commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage> {
-    const commit = await this.source.commit(id);
-    if (commit === undefined || !this.mayRead(commit.branch)) throw noSuchCommit(id);
-    return commitChanges(this.source, id, this.withDefaults(request));
+  commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage> {
+    return commitChanges(this.source, id, this.withDefaults(request), (branch) => this.mayRead(branch));
   }
 
   diff(request: DiffRequest): Promise<DiffPage> {

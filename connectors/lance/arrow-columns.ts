@@ -57,15 +57,16 @@ export function fromArrowData(type: ValueType, data: Data): Column {
   const { length } = data;
   const width = widthOf(type);
   const valid = data.nullCount > 0 ? unpackBits(data.nullBitmap, length) : undefined;
-  const common = { type, length, width, valid, offsets: NO_OFFSETS, data: NO_DATA, children: [] };
+  const column = (offsets: Int32Array, bytes: Buffer, children: Column[] = []): Column => ({
+    type, length, width, valid, offsets, data: bytes, children });
   const values: unknown = data.values;
-  if (width > 0) return { ...common, data: bytesOf(values).subarray(0, length * width) };
+  if (width > 0) return column(NO_OFFSETS, bytesOf(values).subarray(0, length * width));
 
   const stored: unknown = data.valueOffsets;
   if (!(stored instanceof Int32Array)) throw new TypeError(`a ${type.kind} column has no 32-bit offsets`);
   const offsets = length === 0 ? new Int32Array(1) : stored.subarray(0, length + 1);
-  if (type.kind !== "list") return { ...common, offsets, data: bytesOf(values) };
-  return { ...common, offsets, children: [fromArrowData(type.of, item(data.children, 0))] };
+  if (type.kind !== "list") return column(offsets, bytesOf(values));
+  return column(offsets, NO_DATA, [fromArrowData(type.of, item(data.children, 0))]);
 }
 
 function bytesOf(view: unknown): Buffer {

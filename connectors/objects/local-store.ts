@@ -1,25 +1,32 @@
-import { createReadStream, readdirSync, readFileSync, statSync } from "node:fs";
+import { closeSync, createReadStream, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
 import { link, mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, resolve, sep } from "node:path";
 import { crc32 } from "node:zlib";
 import { isErrno, replaceFile, sync, temporaryBeside, unlessAbsent, writeBeside } from "./durable-files.js";
 import type { ObjectStore, StoredObject } from "./object-store.js";
 import { watchFolder } from "./watch-folder.js";
 
+const IF_THERE = { throwIfNoEntry: false };
+
 /** A folder on a file system that has hard links. */
 export class LocalStore implements ObjectStore {
   private readonly root: string;
+  private readonly start: string;
   private readonly durableFolders = new Set<string>();
 
   constructor(root: string) {
     this.root = resolve(root);
+    this.start = join(this.root, sep);
   }
 
   // eslint-disable-next-line @typescript-eslint/require-await -- failures must reject, as in every store
   async read(key: string): Promise<Buffer | undefined> {
     // Objects are small. Four trips through the thread pool, or building an ENOENT error, cost more than reading one.
     const path = this.locate(key);
-    return unlessAbsent(() => statSync(path, { throwIfNoEntry: false }) && readFileSync(path));
+    return unlessAbsent(() => {
+      const stat = statSync(path, IF_THERE);
+      return stat && readSized(path, stat.size);
+    });
   }
 
   async create(key: string, bytes: Uint8Array): Promise<boolean> {
@@ -63,7 +70,7 @@ export class LocalStore implements ObjectStore {
   async walk(prefix: string): Promise<StoredObject[]> {
     const found: StoredObject[] = [];
     for (const key of namesIn(this.locate(prefix)).map((name) => `${prefix}/${name}`)) {
-      const stat = statSync(this.locate(key), { throwIfNoEntry: false });
+      const stat = statSync(this.locate(key), IF_THERE);
       if (stat?.isDirectory() === true) for (const inner of await this.walk(key)) found.push(inner);
       else if (stat !== undefined) found.push({ key, bytes: stat.size });
     }
@@ -82,13 +89,13 @@ export class LocalStore implements ObjectStore {
   }
 
   locate(prefix: string): string {
-    return join(this.root, prefix);
+    return prefix === "" ? this.root : this.start + prefix;
   }
 
   async persist(prefix: string, sinceMs = 0): Promise<void> {
     const folder = this.locate(prefix);
     for (const path of (await readdir(folder, { recursive: true })).map((name) => join(folder, name)))
-      if (sinceMs === 0 || (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0) >= sinceMs) await sync(path);
+      if (sinceMs === 0 || (statSync(path, IF_THERE)?.mtimeMs ?? 0) >= sinceMs) await sync(path);
     await sync(folder);
     await this.makeFolder(dirname(folder));
     await sync(dirname(folder));
@@ -104,7 +111,18 @@ export class LocalStore implements ObjectStore {
   }
 }
 
+/** Spares `readFileSync` its second look at the size, unless the file was replaced meanwhile. */
+function readSized(path: string, size: number): Buffer {
+  const file = openSync(path, "r");
+  try {
+    const bytes = Buffer.allocUnsafe(size + 1);
+    return readSync(file, bytes, 0, size + 1, 0) === size ? bytes.subarray(0, size) : readFileSync(file);
+  } finally {
+    closeSync(file);
+  }
+}
+
 /** None for a folder that is absent. A denied or failed listing throws. */
 export function namesIn(folder: string): string[] {
-  return unlessAbsent(() => statSync(folder, { throwIfNoEntry: false }) && readdirSync(folder)) ?? [];
+  return unlessAbsent(() => statSync(folder, IF_THERE) && readdirSync(folder)) ?? [];
 }

@@ -1,13 +1,53 @@
 import { item } from "../item.js";
+import { memo } from "../memo.js";
 import type { Change, EntityType, Interval, Property, Row } from "../source.js";
-import { cellJson, type CellStyle } from "../values/cell-json.js";
+import type { CellStyle } from "../values/cell-json.js";
 import { isNull } from "../values/column.js";
+import { JsonBytes, Literal } from "../values/json-bytes.js";
 import type { Filter } from "./filter.js";
-import { opOf, samePair } from "./net.js";
+import { samePair } from "./net.js";
+
+/** A column of a row, and the text that leads up to its value. */
+interface Member {
+  readonly index: number;
+  readonly lead: Literal;
+}
+
+/** The fixed text of one type's changes and records. */
+interface Wording {
+  readonly change: Literal;
+  readonly record: Literal;
+  /** For each property, with and without a comma before it. */
+  readonly keys: readonly (readonly [first: Literal, later: Literal])[];
+}
+
+const [INSERT, UPDATE, DELETE] = [opening("insert"), opening("update"), opening("delete")];
+const [BEFORE, AFTER] = [new Literal(',"before":{"properties":{'), new Literal(',"after":{"properties":{')];
+const [ENDPOINTS, FROM, TO] = [new Literal('},"endpoints":{"from":'), new Literal(',"from":'), new Literal(',"to":')];
+const [IMAGE, DATA] = [new Literal('{"properties":{'), new Literal(',"data":{')];
+const [END, IMAGE_END, RECORD_END] = [new Literal("}"), new Literal("}}"), new Literal("}}\n")];
+
+/** Each call below starts it anew and takes its text before it returns, so one serves them all. */
+const out = new JsonBytes();
+
+/** Making it costs more than writing a small commit. */
+const wordingOf = memo(({ kind, id, name, properties }: EntityType): Wording => ({
+  change: new Literal(`{"kind":"${kind}","type":${JSON.stringify({ id, name })},"id":`),
+  record: new Literal(`{"${kind === "node" ? "type" : "edge"}":${JSON.stringify(name)},"id":`),
+  keys: properties
+    .map((property) => `${JSON.stringify(property.name)}:`)
+    .map((key) => [new Literal(key), new Literal(`,${key}`)]),
+}));
+
+function opening(op: string): Literal {
+  return new Literal(`,"op":"${op}"`);
+}
 
 /** Writes one interval's changes. Each image follows its own side's schema. */
 export class ChangeJson {
-  private readonly start: string;
+  /** The size in UTF-8 of the last change. */
+  bytes = 0;
+  private readonly start: Literal;
   private readonly before: ImageJson;
   private readonly after: ImageJson;
 
@@ -16,20 +56,24 @@ export class ChangeJson {
     private readonly filter: Filter,
   ) {
     const { type, from, hidden } = interval;
-    this.start = `{"kind":"${type.kind}","type":${JSON.stringify({ id: type.id, name: type.name })},"id":`;
+    this.start = wordingOf(type).change;
     this.after = new ImageJson(type, hidden, filter.style);
     this.before =
       from === undefined || from.type === type ? this.after : new ImageJson(from.type, hidden, filter.style);
   }
 
-  change(change: Change): string {
-    const { id, before, after } = change;
-    let json = `${this.start}${JSON.stringify(id)},"op":"${opOf(change)}"`;
+  change({ id, before, after }: Change): string {
+    out.length = 0;
+    out.literal(this.start);
+    out.string(id);
+    out.literal(before === undefined ? INSERT : after === undefined ? DELETE : UPDATE);
     if (before && after && this.filter.listsChanged)
-      json += `,"changed":${JSON.stringify(this.changed(before, after))}`;
-    if (before) json += `,"before":${this.before.image(before)}`;
-    if (after) json += `,"after":${this.after.image(after)}`;
-    return `${json}}`;
+      out.json(`,"changed":${JSON.stringify(this.changed(before, after))}`);
+    if (before) this.before.write(BEFORE, before);
+    if (after) this.after.write(AFTER, after);
+    out.literal(END);
+    this.bytes = out.length;
+    return out.take();
   }
 
   private changed(before: Row, after: Row): string[] {
@@ -40,42 +84,67 @@ export class ChangeJson {
 
 /** Writes one type's rows. */
 export class ImageJson {
-  private readonly shown: readonly { readonly index: number; readonly key: string }[];
-  private readonly recordStart: string;
+  private readonly wording: Wording;
+  private readonly shown: Member[] = [];
 
   constructor(
     private readonly type: EntityType,
     hidden: ReadonlySet<Property>,
     private readonly style: CellStyle,
   ) {
-    this.shown = type.properties.flatMap((property, index) =>
-      hidden.has(property) ? [] : { index, key: `${JSON.stringify(property.name)}:` },
-    );
-    this.recordStart = `{"${type.kind === "node" ? "type" : "edge"}":${JSON.stringify(type.name)},"id":`;
+    this.wording = wordingOf(type);
+    type.properties.forEach((property, index) => {
+      if (!hidden.has(property))
+        this.shown.push({ index, lead: item(this.wording.keys, index)[this.shown.length === 0 ? 0 : 1] });
+    });
   }
 
-  /** A line of an export. Unlike an image, it leaves nulls out. */
-  record(row: Row): string {
-    const endpoints = this.type.kind === "edge" ? `,${this.endpoints(row)}` : "";
-    return `${this.recordStart}${JSON.stringify(row.id)}${endpoints},"data":{${this.properties(row, false)}}}`;
+  /** Lines of an export, in pieces of about `bytes`. Unlike images, they leave nulls out. */
+  *records(rows: readonly Row[], bytes: number): Generator<string> {
+    for (let next = 0; next < rows.length;) {
+      out.length = 0;
+      while (next < rows.length && out.length < bytes) this.record(item(rows, next++));
+      yield out.take();
+    }
   }
 
   image(row: Row): string {
-    const endpoints = this.type.kind === "edge" ? `,"endpoints":{${this.endpoints(row)}}` : "";
-    return `{"properties":{${this.properties(row, true)}}${endpoints}}`;
+    out.length = 0;
+    this.write(IMAGE, row);
+    return out.take();
   }
 
-  private properties({ columns, at }: Row, withNulls: boolean): string {
-    let json = "";
-    for (const { index, key } of this.shown) {
-      const column = item(columns, index);
-      if (withNulls || !isNull(column, at)) json += (json === "" ? "" : ",") + key + cellJson(column, at, this.style);
+  write(start: Literal, row: Row): void {
+    const { columns, at } = row;
+    out.literal(start);
+    for (const { index, lead } of this.shown) {
+      out.literal(lead);
+      out.cell(item(columns, index), at, this.style);
     }
-    return json;
+    if (this.type.kind === "edge") this.endpoints(ENDPOINTS, row);
+    out.literal(IMAGE_END);
   }
 
-  private endpoints({ columns, at }: Row): string {
+  private record(row: Row): void {
+    out.literal(this.wording.record);
+    out.string(row.id);
+    if (this.type.kind === "edge") this.endpoints(FROM, row);
+    out.literal(DATA);
+    const start = out.length;
+    for (const { index } of this.shown) {
+      const column = item(row.columns, index);
+      if (isNull(column, row.at)) continue;
+      out.literal(item(this.wording.keys, index)[out.length === start ? 0 : 1]);
+      out.cell(column, row.at, this.style);
+    }
+    out.literal(RECORD_END);
+  }
+
+  private endpoints(start: Literal, { columns, at }: Row): void {
     const first = this.type.properties.length;
-    return `"from":${cellJson(item(columns, first), at)},"to":${cellJson(item(columns, first + 1), at)}`;
+    out.literal(start);
+    out.cell(item(columns, first), at);
+    out.literal(TO);
+    out.cell(item(columns, first + 1), at);
   }
 }

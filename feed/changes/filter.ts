@@ -102,8 +102,12 @@ export class Filter {
     return this.types.length === 0 || this.types.some((name) => isNamed(type, name));
   }
 
+  get takesEveryOp(): boolean {
+    return this.ops.length === 0;
+  }
+
   takesOp(op: Op): boolean {
-    return this.ops.length === 0 || this.ops.includes(op);
+    return this.takesEveryOp || this.ops.includes(op);
   }
 }
 
@@ -131,6 +135,7 @@ export function isSecond(parameter: string, value: string | undefined, first: st
 }
 
 function canonical(parameter: string, values: readonly string[] = [], allowed?: readonly string[]): string[] {
+  if (values.length === 0) return [];
   const bad = values.find((value) => allowed?.includes(value) === false);
   if (bad !== undefined)
     throw badRequest(`${parameter} must be one of ${allowed?.join(", ") ?? ""}, not ${quote(bad)}`);

@@ -1,4 +1,6 @@
 import { GraphfeedError, quote } from "../errors.js";
+import { item } from "../item.js";
+import { memo } from "../memo.js";
 import {
   type Commit,
   type EntityType,
@@ -44,6 +46,11 @@ interface Ends {
 }
 
 const NO_MATCH: PropertyMatch = new Map();
+const NOTHING_HIDDEN: ReadonlySet<Property> = new Set();
+
+const ownPairs = memo((type: EntityType) =>
+  pairsOf(type, type, new Map(type.properties.map((property) => [property, property])), NOTHING_HIDDEN),
+);
 
 /** Works out what a range compares with what, and refuses one that the reader cannot follow. */
 export async function compare(source: Source, range: Range, filter: Filter): Promise<Comparison> {
@@ -55,12 +62,15 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
   const steps: SchemaStep[] = [];
   const aliases: string[] = [];
 
-  for (const ends of pairPins(
-    range.from?.pins ?? [],
-    range.to.pins,
-    filter.excludesAny || (range.aliases ?? []).length > 0,
-  )) {
+  const tracksNames = filter.excludesAny || (range.aliases ?? []).length > 0;
+
+  for (const ends of pairPins(range.from?.pins ?? [], range.to.pins, tracksNames)) {
     const { type, from, to } = ends;
+    // The usual case, and what the rest would work out for it.
+    if (!tracksNames && from?.type === to?.type && source.match === undefined && filter.takesType(type)) {
+      intervals.push({ type, from, to, hidden: NOTHING_HIDDEN, pairs: ownPairs(type) });
+      continue;
+    }
     const kinship = from && to ? await matchProperties(source, from, to) : { match: NO_MATCH };
     const { match } = kinship;
     const hiddenBefore = from ? hiddenIn(filter, from.type, range.aliases) : [];
@@ -93,21 +103,23 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
       if (filter.emitsSchema && followed) steps.push(...schemaSteps(from?.type, to?.type, comparable, hidden));
     }
     if (followed && from?.state !== to?.state)
-      intervals.push({ ...ends, hidden, pairs: pairsOf(ends, comparable, hidden) });
+      intervals.push({ ...ends, hidden, pairs: from && to ? pairsOf(from.type, to.type, comparable, hidden) : [] });
   }
   return { range, intervals, steps, aliases };
 }
 
 /** By type identity, in the order of a block. Unless `all` are wanted, only those that differ. */
 function pairPins(from: readonly Pin[], to: readonly Pin[], all: boolean): Ends[] {
-  const unpaired = new Map(from.map((pin) => [pin.type.id, pin]));
+  const aligned = from.length === to.length && from.every((pin, index) => pin.type === to[index]?.type);
+  const unpaired = aligned ? undefined : new Map(from.map((pin) => [pin.type.id, pin]));
   const paired: Ends[] = [];
-  for (const pin of to) {
-    const old = unpaired.get(pin.type.id);
-    unpaired.delete(pin.type.id);
+  for (let index = 0; index < to.length; index++) {
+    const pin = item(to, index);
+    const old = aligned ? from[index] : unpaired?.get(pin.type.id);
+    unpaired?.delete(pin.type.id);
     if (all || old?.state !== pin.state || old.type !== pin.type) paired.push({ type: pin.type, from: old, to: pin });
   }
-  for (const pin of unpaired.values()) paired.push({ type: pin.type, from: pin, to: undefined });
+  for (const pin of unpaired?.values() ?? []) paired.push({ type: pin.type, from: pin, to: undefined });
   // A dropped type's deletes must not follow the rows of a type that took its name: they share keys and a Kafka topic.
   const rank = ({ type, to: kept }: Ends): Pick<EntityType, "kind" | "id"> =>
     kept === undefined && to.some((pin) => pin.type.kind === type.kind && pin.type.name === type.name)
@@ -116,14 +128,13 @@ function pairPins(from: readonly Pin[], to: readonly Pin[], all: boolean): Ends[
   return paired.sort((a, b) => compareTypes(rank(a), rank(b)));
 }
 
-function pairsOf({ from, to }: Ends, match: PropertyMatch, hidden: ReadonlySet<Property>): Pair[] {
-  if (from === undefined || to === undefined) return [];
-  const [earlier, later] = [from.type.properties, to.type.properties];
+function pairsOf(from: EntityType, to: EntityType, match: PropertyMatch, hidden: ReadonlySet<Property>): Pair[] {
+  const [earlier, later] = [from.properties, to.properties];
   const positions = new Map<Property | undefined, number>(earlier.map((property, index) => [property, index]));
   const pairs = later.flatMap((property, index) =>
     hidden.has(property) ? [] : { from: positions.get(match.get(property)), to: index },
   );
-  const endpoints = to.type.kind === "edge" ? [0, 1] : [];
+  const endpoints = to.kind === "edge" ? [0, 1] : [];
   return [...pairs, ...endpoints.map((end) => ({ from: earlier.length + end, to: later.length + end }))];
 }
 

@@ -77,8 +77,8 @@ async function* recordPieces(source: Source, commit: Commit, filter: Filter): As
       const hidden = new Set(hiddenIn(filter, pin.type));
       const writer = new ImageJson(pin.type, hidden, filter.style);
       for await (const rows of source.rows(pin, "", hidden)) {
-        for (const row of rows) {
-          chunk += `${writer.record(row)}\n`;
+        for (const lines of writer.records(rows, CHUNK_UNITS)) {
+          chunk += lines;
           if (chunk.length < CHUNK_UNITS) continue;
           yield chunk;
           chunk = "";

@@ -14,15 +14,16 @@ export interface CommitChangesRequest extends ChangesRequest {
   readonly limit?: number | undefined;
 }
 
-/** One page of a commit's changes against its first parent. */
+/** One page of a commit's changes against its first parent. A commit on a branch that is not `visible` reads as none. */
 export async function commitChanges(
   source: Source,
   id: string,
   request: CommitChangesRequest,
+  visible?: (branch: string) => boolean,
 ): Promise<CommitChangesPage> {
+  const commit = await findCommit(source, id, visible);
   const filter = new Filter(request);
   const packer = new PagePacker(source, filter, request.limit);
-  const commit = await findCommit(source, id);
   const token = request.page_token === undefined ? undefined : readToken(request.page_token, "commit", { filter });
   if (token !== undefined && token.at.id !== commit.id) throw cursorRejected("it belongs to another commit");
   if (token !== undefined && token.place === undefined) throw damaged();

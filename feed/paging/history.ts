@@ -16,9 +16,9 @@ export interface HistoryRequest {
   readonly page_token?: string | undefined;
 }
 
-export async function findCommit(source: Source, id: string): Promise<Commit> {
+export async function findCommit(source: Source, id: string, visible?: (branch: string) => boolean): Promise<Commit> {
   const commit = await source.commit(id);
-  if (commit === undefined) throw noSuchCommit(id);
+  if (commit === undefined || visible?.(commit.branch) === false) throw noSuchCommit(id);
   if (commit.gone) throw gapAt(commit.id);
   return commit;
 }

@@ -63,7 +63,7 @@ export class PagePacker {
         if (writer?.interval !== interval) writer = new ChangeJson(interval, filter);
         for (const change of changes) {
           const json = this.count < this.limit ? writer.change(change) : undefined;
-          if (json === undefined || !this.admit(json))
+          if (json === undefined || !this.admit(writer.bytes))
             return { changes: packed, types, next: placeOf(type, change.id), steps, aliases };
           if (types !== undefined && types.at(-1)?.id !== type.id) types.push(imageTypes(interval, filter.style));
           packed.push({ type, id: change.id, op: opOf(change), json });
@@ -80,8 +80,8 @@ export class PagePacker {
   }
 
   /** The first change always fits, however large, so that every page advances. */
-  private admit(json: string): boolean {
-    const bytes = this.bytes + Buffer.byteLength(json);
+  private admit(size: number): boolean {
+    const bytes = this.bytes + size;
     if (bytes > PAGE_BYTES && this.count > 0) return false;
     this.bytes = bytes;
     this.count++;

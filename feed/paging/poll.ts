@@ -76,9 +76,9 @@ export async function poll(source: Source, request: PollRequest): Promise<Polled
 }
 
 export function feedPage({ blocks, end }: Polled): FeedPage {
-  const shown = blocks.map(({ cause, cursor, ...block }) => ({
-    cause,
-    ...(cursor !== undefined && { cursor }),
+  const shown = blocks.map((block) => ({
+    cause: block.cause,
+    ...(block.cursor !== undefined && { cursor: block.cursor }),
     ...pageBody(block, block.continues),
   }));
   return { blocks: shown, ...end };
@@ -172,7 +172,9 @@ class Poll {
         `commit ${commit.id} does not follow ${from.id}: the source was replaced, or is damaged. Take a new baseline`,
       );
     }
-    return { ...packed, commit, cause: causeOf(commit, adjacent ? undefined : from), continues: place !== undefined };
+    const cause = causeOf(commit, adjacent ? undefined : from);
+    // A spread that gains members costs more than reading a small commit's file.
+    return Object.assign(packed, { commit, cause, continues: place !== undefined });
   }
 
   private async begin(head: Head): Promise<Progress> {

@@ -20,6 +20,8 @@ export interface Column {
 
 export const NO_OFFSETS = new Int32Array(0);
 export const NO_DATA = Buffer.alloc(0);
+/** A text that is cut from another keeps all of it alive. */
+const SHARED_TEXT_BYTES = 512;
 
 export function nullColumn(type: ValueType, length: number): Column {
   const width = widthOf(type);
@@ -44,12 +46,22 @@ export function startOf(column: Column, at: number): number {
 }
 
 export function textAt(column: Column, at: number): string {
-  return column.data.toString("utf8", startOf(column, at), startOf(column, at + 1));
+  return column.data.toString(undefined, startOf(column, at), startOf(column, at + 1));
 }
 
+/** Decoding costs far more for each call than for each byte, so short texts are cut from one that holds several. */
 export function textsOf(column: Column): string[] {
-  const texts = new Array<string>(column.length);
-  for (let at = 0; at < column.length; at++) texts[at] = textAt(column, at);
+  const { length, offsets, data } = column;
+  const texts = new Array<string>(length);
+  for (let at = 0; at < length;) {
+    const start = offsets[at] ?? 0;
+    let end = at + 1;
+    while (end < length && (offsets[end + 1] ?? 0) - start <= SHARED_TEXT_BYTES) end++;
+    const bytes = (offsets[end] ?? 0) - start;
+    const run = data.toString(undefined, start, start + bytes);
+    if (run.length !== bytes) for (; at < end; at++) texts[at] = textAt(column, at);
+    else for (; at < end; at++) texts[at] = run.slice((offsets[at] ?? 0) - start, (offsets[at + 1] ?? 0) - start);
+  }
   return texts;
 }
 
@@ -57,7 +69,8 @@ export function textsOf(column: Column): string[] {
 export function numberAt(column: Column, at: number): number {
   const { type, data, width } = column;
   if (type.kind === "float") return width === 4 ? data.readFloatLE(at * 4) : data.readDoubleLE(at * 8);
-  return type.kind === "int" && !type.signed ? data.readUIntLE(at * width, width) : data.readIntLE(at * width, width);
+  if (type.kind === "int" && !type.signed) return data.readUIntLE(at * width, width);
+  return width === 4 ? data.readInt32LE(at * 4) : data.readIntLE(at * width, width);
 }
 
 export function bigintAt(column: Column, at: number): bigint {

@@ -4,7 +4,7 @@ import {
   blockOpening,
   type CommitChangesPage,
   type DiffPage,
-  eventWriter,
+  eventLines,
   schemaEvent,
 } from "../../feed/wire.js";
 import { causeText, changeText, countsText, type Renames, renamesIn, stepText } from "./change-text.js";
@@ -43,10 +43,7 @@ export class BlockPrinter {
     }
     if (this.format === "ndjson" && "cause" in block) {
       const { cause } = block;
-      const event = eventWriter(cause);
-      const steps = schema && schemaEvent(cause, schema);
-      const events = changes.map((change, index) => event(change, ends && index === changes.length - 1));
-      return lines(steps === undefined ? events : [steps, ...events]);
+      return (schema === undefined ? "" : `${schemaEvent(cause, schema)}\n`) + eventLines(cause, changes, ends);
     }
     if (starts) this.renames = renamesIn(schema ?? []);
     const title =

@@ -139,13 +139,18 @@ export function slotKey(branch: string, number: number): string {
   return `branches/${branchFolder(branch)}/${String(LAST_SLOT - number).padStart(12, "0")}`;
 }
 
+let lastFolder: { branch: string; folder: string } | undefined;
+
 /** The digest keeps apart names that differ only in case, or that a file system would not take. */
 export function branchFolder(branch: string): string {
-  const readable = branch
-    .slice(0, 40)
-    .toLowerCase()
-    .replace(/[^a-z0-9]/g, "_");
-  return `${readable}-${hash("sha256", branch).slice(0, 24)}`;
+  if (lastFolder?.branch !== branch) {
+    const readable = branch
+      .slice(0, 40)
+      .toLowerCase()
+      .replace(/[^a-z0-9]/g, "_");
+    lastFolder = { branch, folder: `${readable}-${hash("sha256", branch).slice(0, 24)}` };
+  }
+  return lastFolder.folder;
 }
 
 function checkBranchName(name: string): void {

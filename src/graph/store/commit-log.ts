@@ -90,7 +90,7 @@ export class CommitLog {
     let commit = await this.require(id);
     while (commit.depth > depth) {
       const { branch, slot, life, kind, parent = "" } = commit.record;
-      if (kind === "unattached") {
+      if (kind === "unattached" || commit.depth === depth + 1) {
         commit = await this.require(parent);
         continue;
       }

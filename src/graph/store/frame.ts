@@ -8,6 +8,7 @@ import { GraphfeedError } from "../../../feed/errors.js";
 
 export const FORMAT = 1;
 export const MARKER = "graph.json";
+const LF = 0x0a;
 
 export interface Frame<T> {
   readonly header: T;
@@ -32,13 +33,14 @@ export class Frames<T extends object> {
   async read(key: string): Promise<Frame<T> | undefined> {
     const bytes = await this.objects.read(key);
     if (bytes === undefined) return undefined;
-    const rest = bytes.subarray(bytes.indexOf("\n") + 1);
-    const [, format, checksum = ""] = /^graphfeed (\d+) (\w*)/.exec(bytes.toString("latin1", 0, 40)) ?? [];
-    if (Number(format) > FORMAT) throw newerFormat(Number(format));
-    if (Number(format) !== FORMAT || parseInt(checksum, 16) !== crc32(rest)) {
+    const rest = bytes.subarray(bytes.indexOf(LF) + 1);
+    const first = /^graphfeed (\d+) (\w*)/.exec(bytes.toString("latin1", 0, 40));
+    const format = Number(first?.[1]);
+    if (format > FORMAT) throw newerFormat(format);
+    if (format !== FORMAT || parseInt(first?.[2] ?? "", 16) !== crc32(rest)) {
       throw damagedStore(`${this.what} fails its checksum`, key);
     }
-    const headerEnd = rest.indexOf("\n");
+    const headerEnd = rest.indexOf(LF);
     return { header: JSON.parse(rest.toString("utf8", 0, headerEnd)) as T, payload: rest.subarray(headerEnd + 1) };
   }
 

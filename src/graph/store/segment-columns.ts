@@ -1,5 +1,6 @@
 /** The columns of a stored segment. */
 import type { StoredField } from "../../../connectors/lance/datasets.js";
+import { memo } from "../../../feed/memo.js";
 import { BYTE, STRING } from "../../../feed/values/value-type.js";
 import type { GraphType } from "../schema/catalog.js";
 import type { SegmentShape } from "./records.js";
@@ -10,22 +11,21 @@ export const OP: StoredField = { name: "op", type: BYTE };
 export const HAS_BEFORE = 1;
 export const HAS_AFTER = 2;
 
-export function afterFields(type: GraphType): StoredField[] {
-  return type.fields.map((field) => ({ name: field.column, type: field.type }));
-}
+export const afterFields = memo((type: GraphType): readonly StoredField[] =>
+  type.fields.map((field) => ({ name: field.column, type: field.type })),
+);
 
-export function beforeFields(type: GraphType): StoredField[] {
-  return type.fields.map((field) => ({ name: `b_${field.column}`, type: field.type }));
-}
+export const beforeFields = memo((type: GraphType): readonly StoredField[] =>
+  type.fields.map((field) => ({ name: `b_${field.column}`, type: field.type })),
+);
 
-export function segmentFields(type: GraphType, shape: SegmentShape): StoredField[] {
-  return [
-    ID,
-    ...afterFields(type),
-    ...type.uniqueKeys.map((key) => ({ name: key.column, type: STRING })),
-    ...(shape === "rows" ? [] : [OP]),
-    ...(shape === "changes" ? beforeFields(type) : []),
-  ];
+const shapesOf = memo((type: GraphType): Record<SegmentShape, readonly StoredField[]> => {
+  const rows = [ID, ...afterFields(type), ...type.uniqueKeys.map((key) => ({ name: key.column, type: STRING }))];
+  return { rows, delta: [...rows, OP], changes: [...rows, OP, ...beforeFields(type)] };
+});
+
+export function segmentFields(type: GraphType, shape: SegmentShape): readonly StoredField[] {
+  return shapesOf(type)[shape];
 }
 
 /** The columns that constraints look rows up by. */

@@ -9,6 +9,8 @@ import { HAS_AFTER, HAS_BEFORE, ID, OP } from "./segment-columns.js";
 
 /** An index look-up of one id costs about as much as scanning this many bytes. */
 const LOOKUP_BYTES = 2048;
+/** A page ends within a batch, and what it leaves of that was made in vain. */
+const BATCH_ROWS = 512;
 
 /** Some rows of a segment, in memory. */
 export class Slice {
@@ -30,8 +32,20 @@ export class Slice {
     return fields.map((field) => this.columns.get(field.name) ?? nullColumn(field.type, this.ids.length));
   }
 
+  changes(start: number, end: number, before: readonly Column[] | undefined, after: readonly Column[]): Change[] {
+    const changes: Change[] = [];
+    for (let at = start; at < end; at++) {
+      changes.push({
+        id: this.ids[at] ?? "",
+        before: before && this.image(at, HAS_BEFORE, before),
+        after: this.image(at, HAS_AFTER, after),
+      });
+    }
+    return changes;
+  }
+
   image(at: number, side: number, columns: readonly Column[]): Row | undefined {
-    return ((this.ops?.[at] ?? HAS_AFTER) & side) === 0 ? undefined : { id: item(this.ids, at), columns, at };
+    return ((this.ops?.[at] ?? HAS_AFTER) & side) === 0 ? undefined : { id: this.ids[at] ?? "", columns, at };
   }
 }
 
@@ -40,6 +54,8 @@ export interface SegmentStorage {
   readonly columns: readonly string[];
   readonly windows: readonly Window[];
   window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]>;
+  /** Lance reads on other threads, so the next window can come while this one is worked on. */
+  readonly readAhead?: (index: number, fields: readonly StoredField[]) => void;
   /** Absent when the segment has no indexes. */
   readonly matching?: (column: string, keys: readonly string[], fields: readonly StoredField[]) => AsyncIterable<Slice>;
 }
@@ -67,19 +83,16 @@ export class Segment {
 
   /** With no `before` fields given, the changes have no before image. */
   async *changes(floor: string, after: readonly StoredField[], before?: readonly StoredField[]): Batches<Change> {
+    const fields = before === undefined ? after : after.concat(before);
     for (let index = this.windowOf(floor); index < this.floors.length; index++) {
-      for (const slice of await this.storage.window(index, [...after, ...(before ?? [])])) {
+      for (const slice of await this.storage.window(index, fields)) {
         const afterColumns = slice.select(after);
         const beforeColumns = before && slice.select(before);
-        const changes: Change[] = [];
-        for (let at = lowerBound(slice.ids, floor); at < slice.ids.length; at++) {
-          changes.push({
-            id: item(slice.ids, at),
-            before: beforeColumns && slice.image(at, HAS_BEFORE, beforeColumns),
-            after: slice.image(at, HAS_AFTER, afterColumns),
-          });
+        const { length } = slice.ids;
+        for (let at = lowerBound(slice.ids, floor); at < length; at += BATCH_ROWS) {
+          yield slice.changes(at, Math.min(length, at + BATCH_ROWS), beforeColumns, afterColumns);
+          if (index + 1 < this.floors.length) this.storage.readAhead?.(index + 1, fields);
         }
-        yield changes;
       }
     }
   }

@@ -4,6 +4,7 @@ import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { item } from "../../../feed/item.js";
 import { Unretained } from "../../../feed/source.js";
 import { decodeColumns } from "../../../feed/values/column-codec.js";
+import type { Column } from "../../../feed/values/column.js";
 import type { GraphType } from "../schema/catalog.js";
 import type { CommitLog } from "./commit-log.js";
 import { damagedStore, Frames } from "./frame.js";
@@ -11,8 +12,8 @@ import type { DatasetRecord, SegmentRef, SegmentShape } from "./records.js";
 import { type Seam, seams } from "./seams.js";
 import { ID, OP, segmentFields } from "./segment-columns.js";
 import { Segment, Slice } from "./segment.js";
+import { WindowCache } from "./window-cache.js";
 
-const WINDOW_CACHE_BYTES = 16 << 20;
 const OPEN_SEGMENT_BYTES = 16 << 20;
 
 /** Opens segments, wherever they are stored, and keeps the datasets' side of the store. */
@@ -20,11 +21,7 @@ export class Segments {
   readonly datasets: Datasets;
   private readonly records: Frames<DatasetRecord>;
   private readonly opened = new LRUCache<string, Segment>({ maxSize: OPEN_SEGMENT_BYTES });
-  // Successive pages of a commit fall in one window, which is why paging costs one pass.
-  private readonly windows = new LRUCache<string, readonly Slice[]>({
-    maxSize: WINDOW_CACHE_BYTES,
-    sizeCalculation: (slices) => slices.reduce((sum, slice) => sum + slice.bytes, 1024),
-  });
+  private readonly windows = new WindowCache();
 
   constructor(
     private readonly objects: ObjectStore,
@@ -108,19 +105,23 @@ export class Segments {
     const stored = (fields: readonly StoredField[]): StoredField[] =>
       [ID, OP, ...fields].filter((field) => columns.includes(field.name));
 
-    async function window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]> {
+    function window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]> {
       const wanted = stored(fields);
-      const key = `${name}/${index}/${wanted.map((field) => field.name).join()}`;
-      const known = cache.get(key);
-      if (known !== undefined) return known;
-      const { offset, rows } = item(windows, index);
-      const slices: Slice[] = [];
-      for await (const batch of datasets.range({ name, version }, offset, rows, wanted)) slices.push(new Slice(batch));
-      if (slices.reduce((sum, slice) => sum + slice.ids.length, 0) !== rows) {
-        throw damagedStore("a segment has lost rows", `data/${name}.lance`);
-      }
-      cache.set(key, slices);
-      return slices;
+      return cache.get(`${name}/${index}/${wanted.map((field) => field.name).join()}`, async () => {
+        const { offset, rows } = item(windows, index);
+        const slices: Slice[] = [];
+        for await (const batch of datasets.range({ name, version }, offset, rows, wanted)) slices.push(new Slice(batch));
+        if (slices.reduce((sum, slice) => sum + slice.ids.length, 0) !== rows) {
+          throw damagedStore("a segment has lost rows", `data/${name}.lance`);
+        }
+        return slices;
+      });
+    }
+
+    let ahead = 0;
+    function readAhead(index: number, fields: readonly StoredField[]): void {
+      // A failure is for whoever needs the window to meet.
+      if (index !== ahead) window((ahead = index), fields).catch(() => undefined);
     }
 
     async function* matching(
@@ -132,7 +133,7 @@ export class Segments {
         yield new Slice(batch);
     }
 
-    return new Segment({ columns, windows, window, ...(indexed && { matching }) });
+    return new Segment({ columns, windows, window, readAhead, ...(indexed && { matching }) });
   }
 }
 
@@ -143,7 +144,9 @@ export function inlineSegment(type: GraphType, shape: SegmentShape, bytes: Buffe
     fields.map((field) => field.type),
     bytes,
   );
-  const slice = new Slice(new Map(fields.map((field, index) => [field.name, item(columns, index)])));
+  const named = new Map<string, Column>();
+  fields.forEach((field, index) => named.set(field.name, item(columns, index)));
+  const slice = new Slice(named);
   return new Segment({
     columns: fields.map((field) => field.name),
     windows: [{ floor: "", offset: 0, rows: slice.ids.length, bytes: bytes.length }],

@@ -77,13 +77,12 @@ export async function changesOn(
   }
   for (const ref of down)
     streams.push((await store.segments.open(type, ref)).changes(floor, afterFields(type), beforeFields(from.type)));
+  const only = streams.length === 1 ? streams[0] : undefined;
+  const exact = !drops && from.type === type && !wider;
+  if (only !== undefined && exact) return only;
   const same = sameColumnsOf(from.type, type);
-  const [only] = streams;
-  const changes = only !== undefined && streams.length === 1 ? only : composeChanges(streams, same);
-  if (!drops)
-    return from.type === type && !wider
-      ? changes
-      : mapBatches(changes, ({ id, before, after }) => netChange(id, before, after, same));
+  const changes = only ?? composeChanges(streams, same);
+  if (!drops) return exact ? changes : mapBatches(changes, ({ id, before, after }) => netChange(id, before, after, same));
   return mapBatches((await store.state(from)).join(changes, "rows"), ([{ id, after }, before]) =>
     netChange(id, before, after, same),
   );
