@@ -1,10 +1,9 @@
 /** One version of a dataset. Field numbers are those of Lance's `table.proto`. */
 import { hash } from "node:crypto";
-import protobuf from "protobufjs/minimal.js";
 import { type LanceColumn, readColumns } from "./columns.js";
 import { DATA_FILE, DELETION_FILE, type Fragment, FRAGMENT, hasOnly, sharedFragment } from "./fragments.js";
 import { decoding, expect } from "./malformed.js";
-import { Message } from "./message.js";
+import { Message, varints } from "./message.js";
 
 const MANIFEST = {
   fields: 1,
@@ -45,6 +44,7 @@ export class Manifest {
   readonly transactionFile: string;
   private readonly message: Message;
   private decodedFragments: readonly Fragment[] | undefined;
+  private foundOpaque: boolean | undefined;
 
   /** This and every accessor throw `Malformed`. */
   static read(file: Buffer): Manifest {
@@ -85,13 +85,12 @@ export class Manifest {
   /** Its fragments, as far as they are read here, may not tell all about its rows. */
   get opaque(): boolean {
     const { message, fragments } = this;
-    return (
+    return (this.foundOpaque ??=
       !hasOnly(message, MANIFEST, HARMLESS_FIELDS) ||
       // Writers from before this field miscounted rows.
       !message.has(MANIFEST.writer) ||
       (message.bigint(MANIFEST.readerFlags) & ~KNOWN_FLAGS) !== 0n ||
-      fragments.some((fragment, index) => fragment.opaque || fragment.id <= (fragments[index - 1]?.id ?? -1))
-    );
+      fragments.some((fragment, index) => fragment.opaque || fragment.id <= (fragments[index - 1]?.id ?? -1)));
   }
 
   /**
@@ -150,10 +149,7 @@ export class Manifest {
     const flags = Number(this.message.bigint(readerFlags) & ~BASE_PATHS_FLAG);
     const encoded = Buffer.concat([
       this.message.edited(without, { [MANIFEST.fragments]: fragment }),
-      new protobuf.Writer()
-        .uint32(readerFlags << 3)
-        .uint32(flags)
-        .finish(),
+      varints(readerFlags << 3, flags),
     ]);
     // The oldest format keeps dictionaries before the message, at positions that the schema names.
     const start = Number(this.file.readBigUInt64LE(this.file.length - FOOTER_BYTES));

@@ -1,10 +1,15 @@
 import { isUtf8 } from "node:buffer";
-import protobuf from "protobufjs/minimal.js";
 import { expect } from "./malformed.js";
 
 const VARINT = 0;
 const DELIMITED = 2;
 const EMPTY = Buffer.alloc(0);
+const FIXED_BYTES = new Map([
+  [1, 8],
+  [5, 4],
+]);
+/** Seven bytes hold 49 bits, which a number has room for. */
+const SHORT_VARINT = 7;
 
 interface Entry {
   readonly field: number;
@@ -15,22 +20,37 @@ interface Entry {
   readonly end: number;
 }
 
-/** A protobuf message read by field number. Generated readers drop unknown fields, and those must be noticed here. */
+/**
+ * A protobuf message read by field number. Generated readers drop unknown fields, and those must be noticed here.
+ * Importing protobufjs for its varints alone would cost every new process 25 ms.
+ */
 export class Message {
   private readonly entries: Entry[] = [];
 
-  constructor(private readonly encoded: Buffer = EMPTY) {
-    const reader = new protobuf.Reader(encoded);
-    while (reader.pos < reader.len) {
-      const start = reader.pos;
-      const tag = reader.uint32();
-      const [field, wire] = [tag >>> 3, tag & 7];
-      expect(field > 0 && [VARINT, 1, DELIMITED, 5].includes(wire), "a protobuf tag is not valid");
-      const length = wire === DELIMITED ? reader.uint32() : undefined;
-      const value = reader.pos;
-      if (length === undefined) reader.skipType(wire);
-      else reader.skip(length);
-      this.entries.push({ field, wire, start, value, end: reader.pos });
+  /** The message lies from `from` to `to`, since making a view for a nested one costs more than reading it. */
+  constructor(
+    private readonly encoded: Buffer = EMPTY,
+    from = 0,
+    to = encoded.length,
+  ) {
+    for (let start = from; start < to;) {
+      let value = varintEnd(encoded, start, to);
+      const tag = varint(encoded, start, value);
+      const field = tag >>> 3;
+      const wire = tag & 7;
+      let end: number;
+      if (wire === VARINT) {
+        end = varintEnd(encoded, value, to);
+      } else if (wire === DELIMITED) {
+        const length = value;
+        value = varintEnd(encoded, length, to);
+        end = value + varint(encoded, length, value);
+      } else {
+        end = value + (FIXED_BYTES.get(wire) ?? Infinity);
+      }
+      expect(field > 0 && tag < 2 ** 32 && end <= to, "a protobuf field is not valid");
+      this.entries.push({ field, wire, start, value, end });
+      start = end;
     }
   }
 
@@ -42,20 +62,20 @@ export class Message {
     return this.entries.some((entry) => entry.field === field);
   }
 
+  hasOnly(fields: readonly number[]): boolean {
+    return this.entries.every((entry) => fields.includes(entry.field));
+  }
+
   /** An unsigned 64-bit integer, 0 when absent. */
   bigint(field: number): bigint {
     const entry = this.last(field, VARINT);
-    let value = 0n;
-    for (let at = (entry?.end ?? 0) - 1; at >= (entry?.value ?? 0); at--)
-      value = (value << 7n) | BigInt(this.encoded.readUInt8(at) & 0x7f);
-    return BigInt.asUintN(64, value);
+    return entry === undefined ? 0n : longVarint(this.encoded, entry.value, entry.end);
   }
 
   /** A count or a signed id. */
   number(field: number): number {
-    const value = Number(BigInt.asIntN(64, this.bigint(field)));
-    expect(Number.isSafeInteger(value), "a number is too large");
-    return value;
+    const entry = this.last(field, VARINT);
+    return entry === undefined ? 0 : signedVarint(this.encoded, entry.value, entry.end);
   }
 
   text(field: number): string {
@@ -70,11 +90,12 @@ export class Message {
   }
 
   message(field: number): Message {
-    return new Message(this.bytes(field));
+    const entry = this.last(field, DELIMITED);
+    return entry === undefined ? new Message() : new Message(this.encoded, entry.value, entry.end);
   }
 
   messages(field: number): Message[] {
-    return this.all(field, DELIMITED).map((entry) => new Message(this.encoded.subarray(entry.value, entry.end)));
+    return this.all(field, DELIMITED).map((entry) => new Message(this.encoded, entry.value, entry.end));
   }
 
   /** The same, undecoded, as strings of one byte a character. */
@@ -82,12 +103,12 @@ export class Message {
     return this.all(field, DELIMITED).map((entry) => this.encoded.toString("latin1", entry.value, entry.end));
   }
 
-  /** A packed list of 32-bit integers. */
+  /** A packed list of counts or signed ids. */
   integers(field: number): number[] {
     const values: number[] = [];
     for (const entry of this.all(field, DELIMITED)) {
-      const reader = new protobuf.Reader(this.encoded.subarray(entry.value, entry.end));
-      while (reader.pos < reader.len) values.push(reader.int32());
+      for (let at = entry.value; at < entry.end;)
+        values.push(signedVarint(this.encoded, at, (at = varintEnd(this.encoded, at, entry.end))));
     }
     return values;
   }
@@ -97,12 +118,9 @@ export class Message {
     const kept = this.entries.filter(({ field }) => !without.includes(field));
     return Buffer.concat(
       kept.map(({ field, start, value, end }) => {
-        const edited = edits[field]?.(new Message(this.encoded.subarray(value, end)));
+        const edited = edits[field]?.(new Message(this.encoded, value, end));
         if (edited === undefined) return this.encoded.subarray(start, end);
-        return new protobuf.Writer()
-          .uint32((field << 3) | DELIMITED)
-          .bytes(edited)
-          .finish();
+        return Buffer.concat([varints((field << 3) | DELIMITED, edited.length), edited]);
       }),
     );
   }
@@ -118,8 +136,49 @@ export class Message {
 
   /** Lance never repeats such a field, and protobuf would merge two nested messages where this takes one. */
   private last(field: number, wire: number): Entry | undefined {
-    const found = this.all(field, wire);
-    expect(found.length <= 1, "a protobuf field is repeated");
-    return found[0];
+    let found: Entry | undefined;
+    for (const entry of this.entries) {
+      if (entry.field !== field) continue;
+      expect(entry.wire === wire, "a protobuf field has another wire type");
+      expect(found === undefined, "a protobuf field is repeated");
+      found = entry;
+    }
+    return found;
   }
+}
+
+/** Encodes counts. */
+export function varints(...values: number[]): Buffer {
+  const bytes: number[] = [];
+  for (let value of values) {
+    for (; value >= 0x80; value = Math.floor(value / 0x80)) bytes.push(0x80 + (value % 0x80));
+    bytes.push(value);
+  }
+  return Buffer.from(bytes);
+}
+
+function varintEnd(bytes: Buffer, start: number, limit: number): number {
+  let last = start;
+  while (last < limit && (bytes[last] ?? 0) >= 0x80) last++;
+  expect(last < limit && last - start < 10, "a protobuf number has no end");
+  return last + 1;
+}
+
+/** Rounded above 2^53. */
+function varint(bytes: Buffer, start: number, end: number): number {
+  let value = 0;
+  for (let at = end - 1; at >= start; at--) value = value * 0x80 + ((bytes[at] ?? 0) & 0x7f);
+  return value;
+}
+
+function longVarint(bytes: Buffer, start: number, end: number): bigint {
+  const middle = Math.min(end, start + SHORT_VARINT);
+  return BigInt.asUintN(64, (BigInt(varint(bytes, middle, end)) << 49n) | BigInt(varint(bytes, start, middle)));
+}
+
+function signedVarint(bytes: Buffer, start: number, end: number): number {
+  if (end - start <= SHORT_VARINT) return varint(bytes, start, end);
+  const value = Number(BigInt.asIntN(64, longVarint(bytes, start, end)));
+  expect(Number.isSafeInteger(value), "a number is too large");
+  return value;
 }
