@@ -1,10 +1,16 @@
-import type { Column } from "../../feed/values/column.js";
+import { type Column, NO_OFFSETS } from "../../feed/values/column.js";
 import type { ValueType } from "../../feed/values/value-type.js";
+import type { Fragment } from "./format/fragments.js";
 
 /** Where a row is stored. The two make 64 bits, which is more than a number holds. */
 export interface Address {
   readonly fragment: number;
   readonly offset: number;
+}
+
+export interface FragmentRows {
+  readonly fragment: Fragment;
+  readonly offsets: Uint32Array | readonly number[];
 }
 
 /** The rows from `start` to `end` of some columns. */
@@ -19,6 +25,15 @@ export const ADDRESS_TYPE: ValueType = { kind: "int", bits: 64, signed: false };
 
 export function addressAt({ data }: Column, at: number): Address {
   return { fragment: data.readUInt32LE(at * 8 + 4), offset: data.readUInt32LE(at * 8) };
+}
+
+export function addressColumn(parts: readonly FragmentRows[]): Column {
+  const length = parts.reduce((sum, { offsets }) => sum + offsets.length, 0);
+  const data = Buffer.allocUnsafe(8 * length);
+  let at = 0;
+  for (const { fragment, offsets } of parts)
+    for (const offset of offsets) at = data.writeUInt32LE(fragment.id, data.writeUInt32LE(offset, at));
+  return { type: ADDRESS_TYPE, length, width: 8, valid: undefined, offsets: NO_OFFSETS, data, children: [] };
 }
 
 export function addressText({ fragment, offset }: Address): string {

@@ -1,15 +1,23 @@
-/** Reads the rows of one version of a table through Lance, in windows of bounded size. */
+/** Reads the rows of one version of a table through Lance, in windows of bounded size, or a few without it. */
 import type { Query } from "@lancedb/lancedb";
 import { item } from "../../feed/item.js";
 import { bytesOf, type Column } from "../../feed/values/column.js";
 import { childTypes, type ValueType, widthOf } from "../../feed/values/value-type.js";
+import { isS3 } from "../objects/s3-address.js";
 import { blobPlaceType, type BlobReader, withBlobs } from "./blobs.js";
-import type { LanceColumn } from "./format/columns.js";
+import { readDirectly, type TypedColumn } from "./direct-rows.js";
 import { type Fragment, liveRows } from "./format/fragments.js";
 import { readIpc } from "./format/ipc.js";
 import { decoding, expect } from "./format/malformed.js";
 import type { Manifest } from "./format/manifest.js";
-import { type Address, addressText, ADDRESS_TYPE, type StoredRows } from "./stored-rows.js";
+import {
+  type Address,
+  addressColumn,
+  addressText,
+  ADDRESS_TYPE,
+  type FragmentRows,
+  type StoredRows,
+} from "./stored-rows.js";
 import type { TableHandles } from "./table-handles.js";
 
 const WINDOW_BYTES = 8 << 20;
@@ -33,7 +41,7 @@ export class VersionReader {
   constructor(
     private readonly handles: TableHandles,
     private readonly manifest: Manifest,
-    private readonly columns: readonly (LanceColumn & { type: ValueType })[],
+    private readonly columns: readonly TypedColumn[],
   ) {
     this.rowBytes = columns.reduce((sum, { type }) => sum + leastBytes(type), 8);
     const varies = columns.some(({ type }) => variesInSize(type));
@@ -64,6 +72,19 @@ export class VersionReader {
       const part = addresses.slice(start, (start += this.rowsIn(TAKE_ROWS, stored)));
       yield* this.read((query) => query.where(`_rowaddr IN (${part.map(addressText).join(",")})`));
     }
+  }
+
+  /** These rows, which must be live, straight from their files. Undefined when Lance has to read them. */
+  async direct(parts: readonly FragmentRows[]): Promise<StoredRows | undefined> {
+    const { manifest } = this;
+    const { folder } = this.handles;
+    if (isS3(folder.root) || manifest.opaque) return undefined;
+    const columns = readDirectly(parts, this.columns, (file) => folder.pathOf(manifest, file));
+    if (columns === undefined) return undefined;
+    // A table that is made again may have other files under the same names, if they were imported.
+    if ((await folder.manifest(manifest.version))?.fingerprint !== manifest.fingerprint) return undefined;
+    const addresses = addressColumn(parts);
+    return { columns, addresses, start: 0, end: addresses.length };
   }
 
   /** Every row for which each named column holds one of its SQL literals. */

@@ -6,13 +6,15 @@ import { badRequest, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { nullColumn } from "../../feed/values/column.js";
 import { NULL, type ValueType } from "../../feed/values/value-type.js";
-import { allBut } from "./offsets.js";
+import { allBut, includes } from "./offsets.js";
 import { readFailure, type TablePin } from "./table-pin.js";
 
 /** Scanning a row costs less than an eighth of fetching it by address, but small fragments are better fetched together. */
 const SCAN_SHARE = 8;
 const SCAN_LEAST_ROWS = 512;
 const PENDING_ROWS = 8192;
+/** Reading without Lance holds up the process, for as much as a read of the disk for each cell. */
+const DIRECT_CELLS = 16_384;
 
 /** Live rows of one fragment. Without `offsets`, all of them. */
 export interface Selection {
@@ -78,6 +80,11 @@ export class PinRows {
   }
 
   private async *select(selections: readonly Selection[]): AsyncGenerator<StoredRows> {
+    const direct = await this.direct(selections);
+    if (direct !== undefined) {
+      yield direct;
+      return;
+    }
     let pending: Address[] = [];
     for (const { fragment, offsets: chosen } of selections) {
       const offsets = chosen ?? allBut(fragment.physicalRows, await deletedRows(this.pin, fragment));
@@ -91,6 +98,18 @@ export class PinRows {
       else for (const offset of offsets) pending.push({ fragment: fragment.id, offset });
     }
     yield* this.take(pending);
+  }
+
+  private async direct(selections: readonly Selection[]): Promise<StoredRows | undefined> {
+    const cells = rowsIn(selections) * this.wanted.length;
+    if (cells === 0 || cells > DIRECT_CELLS) return undefined;
+    const parts = [];
+    for (const { fragment, offsets } of selections) {
+      const deleted = await deletedRows(this.pin, fragment);
+      if (offsets?.some((offset) => offset >= fragment.physicalRows || includes(deleted, offset))) return undefined;
+      parts.push({ fragment, offsets: offsets ?? allBut(fragment.physicalRows, deleted) });
+    }
+    return this.reader.direct(parts);
   }
 
   private async *take(addresses: readonly Address[]): AsyncGenerator<StoredRows> {

@@ -12,6 +12,8 @@ export interface LanceColumn {
   readonly name: string;
   /** Undefined for a type that is not known here. */
   readonly type: ValueType | undefined;
+  /** Lance's name for the type. Undefined when nested fields, an extension or a blob have a say in the values. */
+  readonly plainType: string | undefined;
   readonly required: boolean;
   /** Its own id, and those of the fields nested in it. */
   readonly fieldIds: readonly number[];
@@ -58,6 +60,7 @@ export function readColumns(messages: readonly Message[]): LanceColumn[] {
     id: field.id,
     name: field.name,
     type: blobOf(field) === undefined ? typeOf(field, field.message.text(FIELD.logicalType)) : { kind: "binary" },
+    plainType: isPlain(field) ? field.message.text(FIELD.logicalType) : undefined,
     required: field.message.number(FIELD.nullable) === 0,
     fieldIds: idsIn(field),
     blob: blobOf(field),
@@ -67,6 +70,10 @@ export function readColumns(messages: readonly Message[]): LanceColumn[] {
 
 function idsIn({ id, children }: Field): number[] {
   return [id, ...children.flatMap(idsIn)];
+}
+
+function isPlain(field: Field): boolean {
+  return field.children.length === 0 && !field.metadata.has("ARROW:extension:name") && blobOf(field) === undefined;
 }
 
 function blobOf({ metadata }: Field): LanceColumn["blob"] {

@@ -1,0 +1,76 @@
+/** The layout of a page whose rows are all null, or all one value apart from nulls. */
+import { item } from "../../../../feed/item.js";
+import { expect } from "../malformed.js";
+import type { Message } from "../message.js";
+import { type OpenFile, ownCopy } from "./open-file.js";
+import { hasNulls, isValid, only, type Page, type RowReader, type Shape, type StoredPage, unsignedAt } from "./page.js";
+
+const LAYOUT = { layers: 5, value: 6 };
+const FIELDS = Object.values(LAYOUT);
+const LEVELS_AT_ONCE = 1024;
+
+export class ConstantPage implements Page {
+  readonly bytes: number = 0;
+  readonly chunkRows: readonly number[];
+  private readonly value: Buffer | undefined;
+  /** Where two bytes for each row say whether it is null. */
+  private readonly levels: number | undefined;
+
+  constructor(layout: Message, { rows, buffers }: StoredPage, shape: Shape, file: OpenFile) {
+    const nullable = hasNulls(only(layout, FIELDS), LAYOUT.layers);
+    const inline = layout.has(LAYOUT.value);
+    this.chunkRows = [0, rows];
+    if (nullable && !inline && buffers.length === 0) return;
+
+    expect(shape.items === 0 && buffers.length === (inline ? 0 : 1) + (nullable ? 2 : 0), "a page has other buffers");
+    const value = inline
+      ? layout.bytes(LAYOUT.value)
+      : scalarIn(file.view(item(buffers, 0).position, item(buffers, 0).length), shape);
+    expect(
+      shape.bits === 0
+        ? !inline
+        : value.length === Math.ceil(shape.bits / 8) && (shape.bits > 1 || item(value, 0) <= 1),
+      "a page holds a value of another type",
+    );
+    this.value = ownCopy(value);
+    this.bytes = value.length;
+    if (!nullable) return;
+    const [repetitions, levels] = [item(buffers, buffers.length - 2), item(buffers, buffers.length - 1)];
+    expect(repetitions.length === 0 && levels.length === 2 * rows, "a page has other levels");
+    this.levels = levels.position;
+  }
+
+  reader(file: OpenFile): RowReader {
+    const { value, levels } = this;
+    const rows = item(this.chunkRows, 1);
+    return (row, cell) => {
+      if (value === undefined) return false;
+      if (levels !== undefined) {
+        const first = row - (row % LEVELS_AT_ONCE);
+        const at = file.load(levels + 2 * first, 2 * Math.min(LEVELS_AT_ONCE, rows - first));
+        if (!isValid(unsignedAt(file.window, at + 2 * (row - first), 2))) return false;
+      }
+      cell.set(value, 0, value.length);
+      return true;
+    };
+  }
+}
+
+/** An Arrow array of one value: the number of its buffers, their sizes, and then each. */
+function scalarIn(stored: Buffer, { bits }: Shape): Buffer {
+  const [count, size] = [stored.readUInt32LE(0), stored.readUInt32LE(4)];
+  if (bits > 0) {
+    expect(count === 1 && stored.length === 8 + size, "a constant has other buffers");
+    return stored.subarray(8);
+  }
+  const length = stored.readUInt32LE(8);
+  expect(
+    count === 2 &&
+      (size === 8 || size === 16) &&
+      stored.length === 12 + size + length &&
+      unsignedAt(stored, 12, size / 2) === 0 &&
+      unsignedAt(stored, 12 + size / 2, size / 2) === length,
+    "a constant has other buffers",
+  );
+  return stored.subarray(12 + size);
+}
