@@ -12,6 +12,7 @@ import { pathIn, readIfThere, readWhole } from "./table-files.js";
 import { LocalVersions, S3Versions, type VersionIndex } from "./version-index.js";
 
 const MANIFEST_CACHE_BYTES = 48 << 20;
+const NONE_DELETED = new Uint32Array(0);
 
 /** Where a branch of the table at `root` keeps its versions. */
 export function branchRoot(root: string, branch: string): string {
@@ -45,6 +46,11 @@ export class TableFolder {
   /** Zero when there is none. */
   async newest(): Promise<number> {
     return this.index.newest();
+  }
+
+  /** Whether the newest version is this one or a later one. */
+  async reaches(version: number): Promise<boolean> {
+    return this.index.reaches(version);
   }
 
   /** Undefined when there is none now. A table that was dropped and made again never gets its predecessor's. */
@@ -87,11 +93,11 @@ export class TableFolder {
 
   /** The offsets of a fragment's deleted rows, rising. */
   async deleted(manifest: Manifest, { deletions, physicalRows }: Fragment): Promise<Uint32Array> {
-    if (deletions === undefined) return new Uint32Array(0);
+    if (deletions === undefined) return NONE_DELETED;
     const key = `${deletions.name} ${deletions.count} ${physicalRows}`;
-    const offsets =
-      this.deletions.get(key) ??
-      readDeletions(deletions, await readWhole(this.pathOf(manifest, deletions)), physicalRows);
+    const known = this.deletions.get(key);
+    if (known !== undefined) return known;
+    const offsets = readDeletions(deletions, await readWhole(this.pathOf(manifest, deletions)), physicalRows);
     this.deletions.set(key, offsets);
     this.soundDeletions.set(deletions.name, true);
     return offsets;

@@ -1,11 +1,11 @@
 /** Which versions a table has now. Retention leaves holes, so only a listing shows that nothing is newer. */
 import { type BigIntStats, statSync } from "node:fs";
-import { join } from "node:path";
 import { unlessAbsent } from "../objects/durable-files.js";
 import { namesIn } from "../objects/local-store.js";
 import { type S3Entry, S3Store } from "../objects/s3-store.js";
 
 const LAST_VERSION = 2n ** 64n - 1n;
+const LAST_DIGITS = { high: "18446744073", low: 709_551_615 };
 /** Well above the tick of any clock that gives files a fraction of a second. */
 const SETTLED_MS = 25;
 const RELIST_MS = 1000;
@@ -23,6 +23,8 @@ export interface VersionIndex {
   all(): Promise<readonly number[]> | readonly number[];
   /** Zero when there is none. */
   newest(): Promise<number> | number;
+  /** Whether the newest is this one or a later one. */
+  reaches(version: number): Promise<boolean> | boolean;
   locate(version: number): Promise<ManifestFile | undefined> | ManifestFile | undefined;
 }
 
@@ -31,15 +33,25 @@ export function manifestName(version: number): string {
   return `${LAST_VERSION - BigInt(version)}.manifest`;
 }
 
-function versionOf(name: string): number[] {
-  const digits = /^(\d{1,20})\.manifest$/.exec(name)?.[1];
-  if (digits === undefined) return [];
-  const version = Number(digits.length === 20 ? LAST_VERSION - BigInt(digits) : digits);
-  return Number.isSafeInteger(version) && version > 0 ? [version] : [];
+function versionOf(name: string): number | undefined {
+  if (!/^\d{1,20}\.manifest$/.test(name)) return undefined;
+  const digits = name.slice(0, -".manifest".length);
+  const version = digits.length === 20 ? countedDown(digits) : Number(digits);
+  return Number.isSafeInteger(version) && version > 0 ? version : undefined;
+}
+
+/** Every listing does this for every name, and a bigint would be most of its cost. */
+function countedDown(digits: string): number {
+  return digits.startsWith(LAST_DIGITS.high)
+    ? LAST_DIGITS.low - Number(digits.slice(LAST_DIGITS.high.length))
+    : Number(LAST_VERSION - BigInt(digits));
 }
 
 function rising(names: readonly string[]): number[] {
-  return [...new Set(names.flatMap(versionOf))].sort((a, b) => a - b);
+  const versions = new Set<number>();
+  for (const name of names) versions.add(versionOf(name) ?? 0);
+  versions.delete(0);
+  return [...versions].sort((a, b) => a - b);
 }
 
 interface Listing {
@@ -90,9 +102,17 @@ export class LocalVersions implements VersionIndex {
     return this.all().at(-1) ?? 0;
   }
 
+  /** A version that is there needs no listing, while the last listing's newest shows that this is still its table. */
+  reaches(version: number): boolean {
+    const { listing } = this;
+    const sameTable =
+      listing?.newestStamp !== undefined && this.locate(listing.versions.at(-1) ?? 0)?.stamp === listing.newestStamp;
+    return (sameTable && this.locate(version) !== undefined) || version <= this.newest();
+  }
+
   locate(version: number): ManifestFile | undefined {
     for (const name of [manifestName(version), `${version}.manifest`]) {
-      const path = join(this.folder, name);
+      const path = `${this.folder}/${name}`;
       const stat = statOf(path);
       if (stat !== undefined) return { path, stamp: stampOf(stat) };
     }
@@ -126,6 +146,10 @@ export class S3Versions implements VersionIndex {
     return (usable ? this.note(top, top.length < TOP_ENTRIES) : await this.all()).at(-1) ?? 0;
   }
 
+  async reaches(version: number): Promise<boolean> {
+    return version <= (await this.newest());
+  }
+
   async locate(version: number): Promise<ManifestFile | undefined> {
     const { known, listed } = this;
     if (known.has(version) || (listed[0] <= version && version <= listed[1])) return known.get(version);
@@ -144,8 +168,10 @@ export class S3Versions implements VersionIndex {
     const [, last] = this.listed;
     const lastStamp = this.known.get(last)?.stamp;
     if (complete || top !== this.top) this.known = new Map();
-    for (const { name, stamp } of entries)
-      for (const version of versionOf(name)) this.known.set(version, { path: this.store.locate(name), stamp });
+    for (const { name, stamp } of entries) {
+      const version = versionOf(name);
+      if (version !== undefined) this.known.set(version, { path: this.store.locate(name), stamp });
+    }
     this.oldNaming = entries.some(({ name }) => isOldName(name));
     [this.top, this.listed] = [top, [complete ? 1 : (versions[0] ?? 1), versions.at(-1) ?? 0]];
     // Also when it has only left the short listing: a table that was made again may have grown past it.

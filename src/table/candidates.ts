@@ -46,9 +46,9 @@ export class FragmentDifference {
         continue;
       }
       earlier.delete(after.id);
-      const sameFiles =
-        (before === after && after.files.every(({ base }) => base === undefined)) ||
-        filesText(from, before) === filesText(to, after);
+      const untouched = before === after && after.files.every(({ base }) => base === undefined);
+      if (untouched && renumbered.length === 0) continue;
+      const sameFiles = untouched || filesText(from, before) === filesText(to, after);
       const suspects = sameFiles ? renumbered : pairs;
       const moved = suspects.filter(
         (pair) => columnStorage(from, before, pair.from) !== columnStorage(to, after, pair.to),
@@ -93,7 +93,9 @@ export class FragmentDifference {
     for (const edit of this.edits) {
       const [was, now] = [await deletedRows(from, edit.before), await deletedRows(to, edit.after)];
       const staying = edit.moved.length === 0 ? NO_ROWS : allBut(edit.after.physicalRows, union(was, now));
-      edits.push({ ...edit, deleted: without(now, was), revived: without(was, now), staying });
+      const deleted = without(now, was);
+      const revived = now.length - deleted.length === was.length ? NO_ROWS : without(was, now);
+      edits.push({ ...edit, deleted, revived, staying });
     }
     const rewritten = await this.differing(edits.filter(({ staying }) => staying.length > 0));
     const selections = (

@@ -1,21 +1,28 @@
 /** Sorted results, kept between pages so that paging costs one pass. Losing one only costs the time to make it again. */
 import { TempSpill } from "../../connectors/objects/temp-spill.js";
 import { compareRows } from "../../feed/changes/net.js";
+import { lowerBound } from "../../feed/changes/order.js";
 import { SortedRows } from "../../feed/changes/sorted-rows.js";
 import { SortSpace } from "../../feed/changes/sorter.js";
-import type { Batches, Change } from "../../feed/source.js";
+import type { Batches, Change, Row } from "../../feed/source.js";
+import { bytesOf, type Column } from "../../feed/values/column.js";
 import type { ValueType } from "../../feed/values/value-type.js";
 
 /** Of each kind: those that fit in memory, and those with a temporary file. */
 const KEPT_RESULTS = 8;
 const KEPT_BYTES = 8 * 2 ** 30;
 const KEPT_MS = 300_000;
+/** A result within these stays as it came. A row keeps all of its batch's columns alive, so those are what counts. */
+const AS_IT_CAME = { changes: 1024, bytes: 256 << 10 };
 
 /** Changes, complete before the first is read: a duplicate key or a gap must not show up after part of a block. */
 export class Result {
   readonly spill = new TempSpill();
-  private readonly before: SortedRows;
-  private readonly after: SortedRows;
+  private few: Change[] = [];
+  /** The columns of their rows, and the same without those that only sorting needed. */
+  private readonly held = new Map<readonly Column[], readonly Column[]>();
+  private heldBytes = 0;
+  private many: { readonly before: SortedRows; readonly after: SortedRows } | undefined;
 
   static async of(
     types: readonly [before: readonly ValueType[], after: readonly ValueType[]],
@@ -24,10 +31,7 @@ export class Result {
     const result = new Result(...types);
     const scratch = new TempSpill();
     try {
-      for await (const changes of derive(new SortSpace(scratch))) {
-        await result.before.write(changes.flatMap((change) => change.before ?? []));
-        await result.after.write(changes.flatMap((change) => change.after ?? []));
-      }
+      for await (const changes of derive(new SortSpace(scratch))) await result.add(changes);
       return result;
     } catch (error) {
       await result.spill.close();
@@ -37,13 +41,51 @@ export class Result {
     }
   }
 
-  private constructor(before: readonly ValueType[], after: readonly ValueType[]) {
-    this.before = new SortedRows(before, this.spill);
-    this.after = new SortedRows(after, this.spill);
+  private constructor(
+    private readonly beforeTypes: readonly ValueType[],
+    private readonly afterTypes: readonly ValueType[],
+  ) {}
+
+  async *read(floor: string): Batches<Change> {
+    const { few, many } = this;
+    if (many !== undefined) {
+      yield* compareRows(many.before.read(floor), many.after.read(floor), () => false);
+      return;
+    }
+    const rest = few.slice(
+      lowerBound(
+        few.map(({ id }) => id),
+        floor,
+      ),
+    );
+    if (rest.length > 0) yield rest;
   }
 
-  read(floor: string): Batches<Change> {
-    return compareRows(this.before.read(floor), this.after.read(floor), () => false);
+  private async add(changes: readonly Change[]): Promise<void> {
+    let unwritten = changes;
+    if (this.many === undefined) {
+      for (const { id, before, after } of changes)
+        this.few.push({ id, before: this.hold(before, this.beforeTypes), after: this.hold(after, this.afterTypes) });
+      if (this.few.length <= AS_IT_CAME.changes && this.heldBytes <= AS_IT_CAME.bytes) return;
+      this.many = {
+        before: new SortedRows(this.beforeTypes, this.spill),
+        after: new SortedRows(this.afterTypes, this.spill),
+      };
+      [unwritten, this.few] = [this.few, []];
+      this.held.clear();
+    }
+    await this.many.before.write(unwritten.flatMap((change) => change.before ?? []));
+    await this.many.after.write(unwritten.flatMap((change) => change.after ?? []));
+  }
+
+  private hold(row: Row | undefined, types: readonly ValueType[]): Row | undefined {
+    if (row === undefined) return undefined;
+    let columns = this.held.get(row.columns);
+    if (columns === undefined) {
+      this.held.set(row.columns, (columns = row.columns.slice(0, types.length)));
+      for (const column of row.columns) this.heldBytes += bytesOf(column);
+    }
+    return { id: row.id, columns, at: row.at };
   }
 }
 

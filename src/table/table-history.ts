@@ -103,7 +103,7 @@ export class TableHistory {
     const depth = Number(digits);
     let gone: TableCommit | undefined;
     for (const candidate of fingerprint === undefined ? [branch] : new Set([branch, MAIN, ...others])) {
-      if (!(depth <= (await this.handles(candidate).folder.newest()))) continue;
+      if (digits === undefined || !(await this.handles(candidate).folder.reaches(depth))) continue;
       const commit = await this.commitAt(candidate, depth);
       if (commit.gone) gone ??= { ...commit, id: name };
       else if (fingerprint === undefined || commit.id === name) return commit;

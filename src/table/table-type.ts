@@ -49,13 +49,17 @@ export function missingKey({ name, properties, keyNames }: TableType, commitId: 
 
 /** Undefined when a member of the key is null. */
 export function entityId(columns: readonly Column[], keyIndexes: readonly number[], at: number): string | undefined {
+  if (keyIndexes.length === 1) {
+    const column = item(columns, item(keyIndexes, 0));
+    return isNull(column, at) ? undefined : keyText(column, at);
+  }
   const texts: string[] = [];
   for (const index of keyIndexes) {
     const column = item(columns, index);
     if (isNull(column, at)) return undefined;
     texts.push(keyText(column, at));
   }
-  return texts.length === 1 ? texts[0] : JSON.stringify(texts);
+  return JSON.stringify(texts);
 }
 
 function keyText(column: Column, at: number): string {

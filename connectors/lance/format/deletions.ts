@@ -6,6 +6,8 @@ import { decoding, expect } from "./malformed.js";
 const WITHOUT_RUNS = 12346;
 const WITH_RUNS = 12347;
 const LARGEST_ARRAY = 4096;
+const RADIX_BITS = 10;
+const RADIX = 1 << RADIX_BITS;
 
 /** The offsets of a fragment's deleted rows, rising. */
 export function readDeletions(file: DeletionFile, bytes: Buffer, physicalRows: number): Uint32Array {
@@ -17,12 +19,39 @@ export function readDeletions(file: DeletionFile, bytes: Buffer, physicalRows: n
       offsets[count++] = offset;
     };
     (file.encoding === "arrow" ? readArrow : readRoaring)(bytes, add);
-    offsets.sort();
-    let repeats = 0;
-    for (let at = 1; at < count; at++) if (offsets[at] === offsets[at - 1]) repeats++;
-    expect(count === offsets.length && repeats === 0, "a deletion file has the wrong count");
-    return offsets;
+    expect(count === offsets.length, "a deletion file has the wrong count");
+    if (rises(offsets)) return offsets;
+    const sorted = sortedBelow(physicalRows, offsets);
+    expect(rises(sorted), "a deletion file has the wrong count");
+    return sorted;
   });
+}
+
+function rises(offsets: Uint32Array): boolean {
+  for (let at = 1; at < offsets.length; at++) if ((offsets[at] ?? 0) <= (offsets[at - 1] ?? 0)) return false;
+  return true;
+}
+
+/** By radix, which is several times faster than `sort`. Each version lists all of a fragment's deletions anew, in no order. */
+function sortedBelow(limit: number, offsets: Uint32Array): Uint32Array {
+  let from = offsets;
+  let to: Uint32Array = new Uint32Array(offsets.length);
+  for (let shift = 0; 2 ** shift < limit; shift += RADIX_BITS) {
+    const places = new Uint32Array(RADIX + 1);
+    for (const offset of from) {
+      const next = ((offset >>> shift) % RADIX) + 1;
+      places[next] = (places[next] ?? 0) + 1;
+    }
+    for (let digit = 1; digit < RADIX; digit++) places[digit] = (places[digit] ?? 0) + (places[digit - 1] ?? 0);
+    for (const offset of from) {
+      const digit = (offset >>> shift) % RADIX;
+      const place = places[digit] ?? 0;
+      to[place] = offset;
+      places[digit] = place + 1;
+    }
+    [from, to] = [to, from];
+  }
+  return from;
 }
 
 /** Its form alone, for a fragment whose counts may be unknown. */

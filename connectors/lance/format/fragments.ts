@@ -1,5 +1,6 @@
 /** `lance.table.DataFragment`: some rows, the files that hold their columns, and which of them are deleted. */
 import { LRUCache } from "lru-cache";
+import { item } from "../../../feed/item.js";
 import { expect } from "./malformed.js";
 import { Message } from "./message.js";
 
@@ -49,7 +50,18 @@ const decoded = new LRUCache<string, Fragment>({
   sizeCalculation: (_, encoding) => 512 + 4 * encoding.length,
 });
 
-export function sharedFragment(encoding: string): Fragment {
+/** Most are also at the same place as in the manifest before, and comparing costs less than looking up. */
+let latest: { encodings: readonly string[]; fragments: readonly Fragment[] } = { encodings: [], fragments: [] };
+
+export function sharedFragments(encodings: readonly string[]): readonly Fragment[] {
+  const fragments = encodings.map((encoding, index) =>
+    latest.encodings[index] === encoding ? item(latest.fragments, index) : sharedFragment(encoding),
+  );
+  latest = { encodings, fragments };
+  return fragments;
+}
+
+function sharedFragment(encoding: string): Fragment {
   let fragment = decoded.get(encoding);
   if (fragment === undefined)
     decoded.set(encoding, (fragment = readFragment(new Message(Buffer.from(encoding, "latin1")))));
@@ -76,8 +88,7 @@ export function readFragment(message: Message): Fragment {
 }
 
 export function hasOnly(message: Message, read: Record<string, number>, harmless: readonly number[] = []): boolean {
-  const known = Object.values(read);
-  return message.fields.every((field) => known.includes(field) || harmless.includes(field));
+  return message.hasOnly([...Object.values(read), ...harmless]);
 }
 
 function readDataFile(file: Message): DataFile {

@@ -1,7 +1,7 @@
 /** One version of a dataset. Field numbers are those of Lance's `table.proto`. */
 import { hash } from "node:crypto";
 import { type LanceColumn, readColumns } from "./columns.js";
-import { DATA_FILE, DELETION_FILE, type Fragment, FRAGMENT, hasOnly, sharedFragment } from "./fragments.js";
+import { DATA_FILE, DELETION_FILE, type Fragment, FRAGMENT, hasOnly, sharedFragments } from "./fragments.js";
 import { decoding, expect } from "./malformed.js";
 import { Message, varints } from "./message.js";
 
@@ -67,7 +67,7 @@ export class Manifest {
     this.time = seconds * 1e6 + Math.floor(nanoseconds / 1000);
     expect(Number.isSafeInteger(this.time), "a manifest's time is out of range");
     this.fingerprint = hash("sha256", `${this.transactionFile} ${seconds} ${nanoseconds}`).slice(0, 12);
-    this.columns = readColumns(this.message.messages(MANIFEST.fields));
+    this.columns = sharedColumns(this.message);
   }
 
   get bytes(): number {
@@ -76,9 +76,7 @@ export class Manifest {
 
   /** In the order of a scan. */
   get fragments(): readonly Fragment[] {
-    this.decodedFragments ??= decoding("a manifest", () =>
-      this.message.encodings(MANIFEST.fragments).map(sharedFragment),
-    );
+    this.decodedFragments ??= decoding("a manifest", () => sharedFragments(this.message.encodings(MANIFEST.fragments)));
     return this.decodedFragments;
   }
 
@@ -157,6 +155,17 @@ export class Manifest {
     length.writeUInt32LE(encoded.length);
     return Buffer.concat([this.file.subarray(0, start), length, encoded, this.file.subarray(-FOOTER_BYTES)]);
   }
+}
+
+/** Successive versions nearly always have one schema. */
+let latestSchema: { encodings: readonly string[]; columns: readonly LanceColumn[] } = { encodings: [], columns: [] };
+
+function sharedColumns(manifest: Message): readonly LanceColumn[] {
+  const encodings = manifest.encodings(MANIFEST.fields);
+  const known = latestSchema.encodings;
+  if (encodings.length !== known.length || encodings.some((encoding, index) => encoding !== known[index]))
+    latestSchema = { encodings, columns: readColumns(manifest.messages(MANIFEST.fields)) };
+  return latestSchema.columns;
 }
 
 /** The bytes that follow a 32-bit length. */
