@@ -101,7 +101,7 @@ export class PinRows {
   }
 
   private async direct(selections: readonly Selection[]): Promise<StoredRows | undefined> {
-    const cells = rowsIn(selections) * this.wanted.length;
+    const cells = rowsIn(selections) * Math.max(1, this.wanted.length);
     if (cells === 0 || cells > DIRECT_CELLS) return undefined;
     const parts = [];
     for (const { fragment, offsets } of selections) {

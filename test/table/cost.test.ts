@@ -1,5 +1,6 @@
-/** Cost is counted in the cells that Lance hands over and the folders that are listed. */
+/** Cost is counted in the cells that are read, by Lance or without it, and the folders that are listed. */
 import { randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { LocalVersions } from "../../connectors/lance/version-index.js";
@@ -12,15 +13,24 @@ afterEach(() => vi.restoreAllMocks());
 /** Rows read, by column. */
 async function reading(call) {
   const rows = {};
-  const read = VersionReader.prototype.read;
+  const { read, direct } = VersionReader.prototype;
+  const count = ({ columns }, batch) => {
+    for (const { name } of columns) rows[name] = (rows[name] ?? 0) + batch.end - batch.start;
+  };
+  const directSpy = vi.spyOn(VersionReader.prototype, "direct").mockImplementation(async function (parts) {
+    const batch = await direct.call(this, parts);
+    if (batch !== undefined) count(this, batch);
+    return batch;
+  });
   const spy = vi.spyOn(VersionReader.prototype, "read").mockImplementation(async function* (...args) {
     for await (const batch of read.apply(this, args)) {
-      for (const { name } of this.columns) rows[name] = (rows[name] ?? 0) + batch.end - batch.start;
+      count(this, batch);
       yield batch;
     }
   });
   const result = await call();
   spy.mockRestore();
+  directSpy.mockRestore();
   return { rows, result };
 }
 
@@ -146,6 +156,24 @@ describe("a table's cost", () => {
     );
     await owner.optimize();
     expect((await reading(async () => feedOf(await open(), { start: "after:v3" }))).rows.s).toBe(4);
+  });
+
+  it("is no listing for a version that is named and there, unless the table was made again", async () => {
+    const { db, root, add } = await newTable(docs([1]));
+    const upheaval = vi.fn();
+    const folder = new LocalVersions(`${root}/_versions`, upheaval);
+    const listings = vi.spyOn(folder, "all");
+    const reaches = (version) => [folder.reaches(version), listings.mock.calls.length, upheaval.mock.calls.length];
+    expect(reaches(1)).toEqual([true, 1, 0]);
+    await add(docs([2]));
+    expect([2, 1, 3].map(reaches)).toEqual([
+      [true, 1, 0],
+      [true, 1, 0],
+      [false, 2, 0],
+    ]);
+    rmSync(root, { recursive: true });
+    await (await newTable(docs([1]), undefined, { db })).add(docs([2]));
+    expect(reaches(1)).toEqual([true, 3, 1]);
   });
 
   it("is no new listing while nothing changes", async () => {

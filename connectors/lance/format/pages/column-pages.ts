@@ -79,7 +79,7 @@ export class ColumnPages {
 export class ColumnCursor {
   private first = 0;
   private end = 0;
-  private chunkRows: Page["chunkRows"] = [];
+  private chunkRows: Page["chunkRows"];
   private reader: RowReader = () => false;
 
   constructor(
@@ -101,11 +101,13 @@ export class ColumnCursor {
   /** The first of the rows that are read together with this one. */
   chunkStart(row: number): number {
     this.seek(row);
+    if (this.chunkRows === undefined) return row;
     return this.first + (this.chunkRows[lastAtMost(this.chunkRows, row - this.first)] ?? 0);
   }
 
   chunkEnd(row: number): number {
     this.seek(row);
+    if (this.chunkRows === undefined) return row + 1;
     return this.first + (this.chunkRows[lastAtMost(this.chunkRows, row - this.first) + 1] ?? 0);
   }
 

@@ -22,7 +22,7 @@ const FIELDS = Object.values(LAYOUT);
 
 export class FullZipPage implements Page {
   readonly bytes = SYMBOL_TABLE_BYTES;
-  readonly chunkRows: readonly number[];
+  private readonly rows: number;
   private readonly values: Encoding;
   private readonly levelBytes: number;
   private readonly data: Extent;
@@ -32,7 +32,7 @@ export class FullZipPage implements Page {
   constructor(layout: Message, { rows, buffers }: StoredPage, shape: Shape) {
     const values = giving(shape, readEncoding(only(layout, FIELDS).message(LAYOUT.values)));
     this.values = values;
-    this.chunkRows = [0, rows];
+    this.rows = rows;
     this.levelBytes = hasNulls(layout, LAYOUT.layers) ? 1 : 0;
     this.data = item(buffers, 0);
     const fits =
@@ -60,7 +60,7 @@ export class FullZipPage implements Page {
 
   reader(file: OpenFile): RowReader {
     const { values, levelBytes, data, starts } = this;
-    const stride = data.length / item(this.chunkRows, 1);
+    const stride = data.length / this.rows;
     return (row, cell) => {
       let [from, to] = [row * stride, (row + 1) * stride];
       if (starts !== undefined) {

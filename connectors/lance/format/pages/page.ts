@@ -30,8 +30,8 @@ export type RowReader = (row: number, cell: Cell) => boolean;
 /** A page's metadata, decoded. It holds on to no file. */
 export interface Page {
   readonly bytes: number;
-  /** The first row of each run of rows that is read together, and then the number of rows. */
-  readonly chunkRows: Uint32Array | readonly number[];
+  /** The first row of each run of rows that is read together, and then the number of rows. Absent if each is read alone. */
+  readonly chunkRows?: Uint32Array | readonly number[];
   reader(file: OpenFile): RowReader;
 }
 

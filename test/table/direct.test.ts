@@ -1,0 +1,85 @@
+/** Which of a table's versions are read without Lance, and that it makes no difference. */
+import { cpSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, describe, expect, it, vi } from "vitest";
+import { TableHandles } from "../../connectors/lance/table-handles.js";
+import { VersionReader } from "../../connectors/lance/version-reader.js";
+import { PinRows } from "../../src/table/pin-rows.js";
+import { arrowTable, brief, docs, feedOf, lancedb, newTable, range } from "../support/tables.js";
+
+afterEach(() => vi.restoreAllMocks());
+
+/** The feed, which must be the one that Lance gives, and whether Lance was asked. */
+async function bothWays(open, request) {
+  const feed = async () => (await feedOf(await open({ assume_unique_keys: true }), request)).blocks;
+  const opens = vi.spyOn(TableHandles.prototype, "open");
+  const blocks = await feed();
+  const askedLance = opens.mock.calls.length > 0;
+  vi.spyOn(VersionReader.prototype, "direct").mockResolvedValue(undefined);
+  expect(blocks).toEqual(await feed());
+  vi.restoreAllMocks();
+  return { askedLance, changes: blocks.flatMap(({ changes }) => brief(changes)) };
+}
+
+describe("a small version", () => {
+  it("needs no Lance, also with columns that were added, dropped, cast or written anew", async () => {
+    const { owner, upsert, open } = await newTable(docs(range(50)));
+    await upsert(docs([3, 50], "b"));
+    await owner.addColumns([{ name: "note", valueSql: "CAST(NULL AS STRING)" }]);
+    await owner.delete("id IN (4, 50)");
+    await owner.addColumns([{ name: "twice", valueSql: "id * 2" }]);
+    await owner.createIndex("id", { config: lancedb.Index.btree() });
+    await owner
+      .mergeInsert("id")
+      .whenMatchedUpdateAll()
+      .execute(arrowTable({ id: "int", text: "text" }, docs([5], "c")));
+    await owner.alterColumns([{ path: "twice", dataType: "int64" }]);
+    await owner.dropColumns(["text"]);
+    await owner.update({ where: "id = 5", values: { note: "é" } });
+    const { askedLance, changes } = await bothWays(open, { start: "after:v1" });
+    expect([askedLance, changes.slice(0, 4), changes.at(-1)]).toEqual([
+      false,
+      ["update 3", "insert 50", "delete 4", "delete 50"],
+      "update 5",
+    ]);
+  });
+
+  it("needs no Lance on a branch, whose older files are its parent's", async () => {
+    const { owner, connection, open } = await newTable(docs(range(50)));
+    await (await owner.branches()).create("side");
+    await (
+      await connection.openTable("docs", undefined, { branch: "side" })
+    ).update({ where: "id = 7", values: { text: "b" } });
+    expect(await bothWays(open, { branch: "side", start: "after:v1" })).toEqual({
+      askedLance: false,
+      changes: ["update 7"],
+    });
+  });
+
+  it("is read by Lance when one column has to be, unless that is excluded", async () => {
+    const { owner, open } = await newTable(docs(range(50)));
+    await owner.addColumns([{ name: "tags", valueSql: "make_array(text)" }]);
+    await owner.delete("id = 1");
+    expect(await bothWays(open, { start: "after:v2" })).toEqual({ askedLance: true, changes: ["delete 1"] });
+    expect((await bothWays(open, { start: "after:v2", exclude: ["docs.tags"] })).askedLance).toBe(false);
+  });
+
+  it("is not read from the files of a table that took its place", async () => {
+    const [first, second] = [await newTable(docs([1, 2], "a")), await newTable(docs([1, 2], "b"))];
+    const [pin] = (await (await first.open()).source.head("main")).commit.pins;
+    const [name, other] = [first, second].map(({ root }) => readdirSync(join(root, "data"))[0]);
+    rmSync(first.root, { recursive: true });
+    cpSync(second.root, first.root, { recursive: true });
+    renameSync(join(first.root, "data", other), join(first.root, "data", name));
+    const rows = new PinRows(pin, [0, 1]).selected([{ fragment: pin.manifest.fragments[0] }]);
+    await expect(rows.next()).rejects.toThrow(/is gone/);
+  });
+});
+
+it("a large version is read by Lance", async () => {
+  const { add, open } = await newTable(docs([0]));
+  await add(docs(range(9000, 1)));
+  const opens = vi.spyOn(TableHandles.prototype, "open");
+  await (await open({ assume_unique_keys: true })).commitChanges("v2", { limit: 1 });
+  expect(opens).toHaveBeenCalled();
+});
