@@ -58,7 +58,14 @@ export function fromArrowData(type: ValueType, data: Data): Column {
   const width = widthOf(type);
   const valid = data.nullCount > 0 ? unpackBits(data.nullBitmap, length) : undefined;
   const column = (offsets: Int32Array, bytes: Buffer, children: Column[] = []): Column => ({
-    type, length, width, valid, offsets, data: bytes, children });
+    type,
+    length,
+    width,
+    valid,
+    offsets,
+    data: bytes,
+    children,
+  });
   const values: unknown = data.values;
   if (width > 0) return column(NO_OFFSETS, bytesOf(values).subarray(0, length * width));
 

@@ -59,7 +59,7 @@ export class Datasets {
 
   /** Rows in the order in which they were written. */
   range(dataset: Dataset, offset: number, count: number, fields: readonly StoredField[]): AsyncGenerator<NamedColumns> {
-    return this.read(dataset, fields, (query) => query.offset(offset).limit(count));
+    return this.read(dataset, fields, (query) => query.offset(offset).limit(count), count);
   }
 
   /** The rows whose string column holds one of the keys, in no order. */
@@ -80,10 +80,13 @@ export class Datasets {
     dataset: Dataset,
     fields: readonly StoredField[],
     narrow: (query: Query) => Query,
+    maxBatchLength?: number,
   ): AsyncGenerator<NamedColumns> {
     try {
       const query = (await this.open(dataset)).query().select(fields.map((field) => field.name));
-      for await (const { data } of narrow(query)) {
+      const batches =
+        maxBatchLength === undefined ? narrow(query) : (await narrow(query).toArrow({ maxBatchLength })).batches;
+      for await (const { data } of batches) {
         yield new Map(
           fields.map((field, index) => [field.name, fromArrowData(field.type, item(data.children, index))]),
         );

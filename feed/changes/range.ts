@@ -58,7 +58,8 @@ export async function* rangeChanges(
         changes = changesFrom(changes, sought);
         if (changes.length > 0) sought = undefined;
       }
-      if (range.from !== undefined && !filter.takesEveryOp) changes = changes.filter((change) => filter.takesOp(opOf(change)));
+      if (range.from !== undefined && !filter.takesEveryOp)
+        changes = changes.filter((change) => filter.takesOp(opOf(change)));
       if (changes.length > 0) yield { interval, changes };
     }
   }

@@ -1,84 +1,56 @@
 import { item } from "../item.js";
 import type { Batches, Row } from "../source.js";
-import { builtBytes, ColumnBuilder } from "../values/column-builder.js";
 import { decodeColumns, encodeColumns } from "../values/column-codec.js";
-import { type Column, textsOf } from "../values/column.js";
-import { STRING, type Value, type ValueType } from "../values/value-type.js";
-import { lowerBound } from "./order.js";
+import { textAt } from "../values/column.js";
+import { STRING, type ValueType } from "../values/value-type.js";
+import { compareIds, lowerBound } from "./order.js";
+import { BLOCK_BYTES, type RowBlock, RowBuffer, rowsOf } from "./row-buffer.js";
 
 /** Scratch space outside the source. `put` answers the way to read the bytes back, any number of times. */
 export interface Spill {
   put(bytes: Buffer): Promise<() => Promise<Buffer>>;
 }
 
-const BLOCK_BYTES = 128 << 10;
-/** What sorting spends on a row besides its cells: its id as a string, and its place in the order. */
-const ROW_OVERHEAD = 48;
-
 /** Rows that arrive in id order, kept on a spill in blocks, so that reading can start at any id. */
 export class SortedRows {
-  private readonly blocks: (() => Promise<Buffer>)[] = [];
+  private readonly stored: (() => Promise<Buffer>)[] = [];
   private readonly lastIds: string[] = [];
-  private filling: RowBuffer;
-  private lastId = "";
+  private filling: RowBuffer | undefined;
 
   constructor(
     private readonly types: readonly ValueType[],
     private readonly spill: Spill,
-  ) {
-    this.filling = new RowBuffer(types);
-  }
+  ) {}
 
+  /** The last rows stay in memory. */
   async write(rows: readonly Row[]): Promise<void> {
     for (const row of rows) {
-      this.filling.copy(row);
-      this.lastId = row.id;
-      if (this.filling.bytes >= BLOCK_BYTES) await this.flush();
+      const filling = (this.filling ??= new RowBuffer(this.types));
+      filling.copy(row);
+      if (filling.bytes < BLOCK_BYTES / 2) continue;
+      this.filling = undefined;
+      await this.put(filling.block());
     }
   }
 
-  /** Without it, the last rows stay in memory. */
-  async flush(): Promise<void> {
-    this.blocks.push(await this.spill.put(encodeColumns(this.filling.columns())));
-    this.lastIds.push(this.lastId);
-    this.filling = new RowBuffer(this.types);
+  /** For a writer that has its rows in blocks already. None may be empty. */
+  async put(block: RowBlock): Promise<void> {
+    const ids = item(block, 0);
+    this.stored.push(await this.spill.put(encodeColumns(block)));
+    this.lastIds.push(textAt(ids, ids.length - 1));
+  }
+
+  /** From the one that `floor` would be in. */
+  async *blocks(floor = ""): AsyncGenerator<RowBlock, void> {
+    for (let index = lowerBound(this.lastIds, floor); index < this.stored.length; index++)
+      yield decodeColumns([STRING, ...this.types], await item(this.stored, index)());
+    if (this.filling !== undefined) yield this.filling.block();
   }
 
   async *read(floor: string): Batches<Row> {
-    for (let index = lowerBound(this.lastIds, floor); index <= this.blocks.length; index++) {
-      const block = this.blocks[index];
-      const stored = block ? decodeColumns([STRING, ...this.types], await block()) : this.filling.columns();
-      const ids = textsOf(item(stored, 0));
-      const columns = stored.slice(1);
-      yield ids.map((id, at) => ({ id, columns, at })).slice(lowerBound(ids, floor));
+    for await (const block of this.blocks(floor)) {
+      const rows = rowsOf(block);
+      yield compareIds(item(rows, 0).id, floor) < 0 ? rows.filter(({ id }) => compareIds(id, floor) >= 0) : rows;
     }
-  }
-}
-
-export class RowBuffer {
-  private readonly ids = new ColumnBuilder(STRING);
-  private readonly cells: readonly ColumnBuilder[];
-
-  constructor(types: readonly ValueType[]) {
-    this.cells = types.map((type) => new ColumnBuilder(type));
-  }
-
-  get bytes(): number {
-    return 2 * this.ids.bytes + builtBytes(this.cells) + this.ids.length * ROW_OVERHEAD;
-  }
-
-  add(id: string, values: readonly Value[]): void {
-    this.ids.append(id);
-    this.cells.forEach((cell, index) => cell.append(values[index] ?? null));
-  }
-
-  copy(row: Row): void {
-    this.ids.append(row.id);
-    this.cells.forEach((cell, index) => cell.copy(item(row.columns, index), row.at));
-  }
-
-  /** The ids, then the cells. */
-  columns(): Column[] {
-    return [this.ids, ...this.cells].map((builder) => builder.finish());
   }
 }

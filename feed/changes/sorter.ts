@@ -1,10 +1,8 @@
-import { item } from "../item.js";
 import type { Batches, Row } from "../source.js";
-import { textsOf } from "../values/column.js";
 import type { Value, ValueType } from "../values/value-type.js";
-import { mergeSorted } from "./merge.js";
-import { compareIds } from "./order.js";
-import { RowBuffer, SortedRows, type Spill } from "./sorted-rows.js";
+import { mergeBlocks } from "./merge-blocks.js";
+import { type RowBlock, RowBuffer, rowsOf } from "./row-buffer.js";
+import { SortedRows, type Spill } from "./sorted-rows.js";
 
 /** A run of level n was merged from runs of level n - 1. */
 interface Run {
@@ -13,7 +11,6 @@ interface Run {
 }
 
 const BUDGET_BYTES = 16 << 20;
-const BATCH_ROWS = 4096;
 const MERGE_WIDTH = 64;
 
 /** One memory budget for any number of sorters. */
@@ -45,8 +42,9 @@ export class SortSpace {
 
 /** A stable sort by id. Lance's own sort does not spill. */
 export class Sorter {
-  count = 0;
-  private filling: RowBuffer;
+  /** Takes the next rows. A spill replaces it. */
+  filling: RowBuffer;
+  private spilled = 0;
   private runs: Run[] = [];
 
   constructor(
@@ -56,50 +54,48 @@ export class Sorter {
     this.filling = new RowBuffer(types);
   }
 
+  get count(): number {
+    return this.spilled + this.filling.ids.length;
+  }
+
   get bytes(): number {
     return this.filling.bytes;
   }
 
   add(id: string, values: readonly Value[]): void {
     this.filling.add(id, values);
-    this.count++;
   }
 
   copy(row: Row): void {
     this.filling.copy(row);
-    this.count++;
   }
 
   /** Everything added so far. It can be read again. */
-  sorted(): Batches<Row> {
-    return mergeSorted([...this.runs.map((run) => run.rows.read("")), inOrder(this.filling)]);
+  async *sorted(): Batches<Row> {
+    for await (const block of this.blocks()) yield rowsOf(block);
+  }
+
+  blocks(): AsyncIterable<RowBlock> | Iterable<RowBlock> {
+    const last = this.filling.sorted();
+    return this.runs.length === 0
+      ? last
+      : mergeBlocks(this.types, [...this.runs.map((run) => run.rows.blocks()), last]);
   }
 
   async spillRows(): Promise<void> {
     const full = this.filling;
     this.filling = new RowBuffer(this.types);
-    this.runs.push(await this.write(inOrder(full), 0));
+    this.spilled += full.ids.length;
+    this.runs.push(await this.write(full.sorted(), 0));
     for (let level = 0; this.runs.at(-MERGE_WIDTH)?.level === level; level++) {
-      const merged = mergeSorted(this.runs.splice(-MERGE_WIDTH).map((run) => run.rows.read("")));
-      this.runs.push(await this.write(merged, level + 1));
+      const runs = this.runs.splice(-MERGE_WIDTH).map((run) => run.rows.blocks());
+      this.runs.push(await this.write(mergeBlocks(this.types, runs), level + 1));
     }
   }
 
-  private async write(sorted: Batches<Row>, level: number): Promise<Run> {
+  private async write(blocks: AsyncIterable<RowBlock> | Iterable<RowBlock>, level: number): Promise<Run> {
     const rows = new SortedRows(this.types, this.spill);
-    for await (const batch of sorted) await rows.write(batch);
-    await rows.flush();
+    for await (const block of blocks) await rows.put(block);
     return { level, rows };
-  }
-}
-
-// eslint-disable-next-line @typescript-eslint/require-await -- it joins streams that do wait
-async function* inOrder(buffer: RowBuffer): Batches<Row> {
-  const stored = buffer.columns();
-  const ids = textsOf(item(stored, 0));
-  const columns = stored.slice(1);
-  const order = ids.map((_, at) => at).sort((a, b) => compareIds(item(ids, a), item(ids, b)));
-  for (let start = 0; start < order.length; start += BATCH_ROWS) {
-    yield order.slice(start, start + BATCH_ROWS).map((at) => ({ id: item(ids, at), columns, at }));
   }
 }

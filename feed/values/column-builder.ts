@@ -3,22 +3,28 @@ import { type Column, isNull, NO_DATA, NO_OFFSETS, startOf } from "./column.js";
 import { childTypes, hasOffsets, type Value, type ValueType, widthOf } from "./value-type.js";
 
 const FIRST_ROWS = 8;
+/** Up to here a loop costs less than a native call. */
+const LOOPED_BYTES = 48;
+const NO_VIEW = new DataView(new ArrayBuffer(0));
 
 /** Builds one column. Values must already fit the type: nothing is checked or converted here. */
 export class ColumnBuilder {
   length = 0;
   private readonly width: number;
+  private readonly floats: boolean;
   private readonly children: readonly ColumnBuilder[];
   /** The child of a list. */
   private readonly items: ColumnBuilder | undefined;
-  private capacity = FIRST_ROWS;
-  private nulls: number[] = [];
+  /** As long as the last null needs it to be. */
+  private valid: Uint8Array | undefined;
   private offsets: Int32Array;
   private data: Buffer = NO_DATA;
+  private view: DataView = NO_VIEW;
   private used = 0;
 
   constructor(readonly type: ValueType) {
     this.width = widthOf(type);
+    this.floats = type.kind === "float";
     this.children = childTypes(type).map((child) => new ColumnBuilder(child));
     this.items = type.kind === "list" ? this.children[0] : undefined;
     this.offsets = hasOffsets(type) ? new Int32Array(FIRST_ROWS + 1) : NO_OFFSETS;
@@ -29,103 +35,137 @@ export class ColumnBuilder {
   }
 
   append(value: Value): void {
-    if (value === null) {
-      this.nulls.push(this.length);
-      this.reserve(this.width);
-      this.used += this.width;
-      if (this.type.kind === "struct") for (const child of this.children) child.append(null);
-    } else if (typeof value === "string") {
-      this.reserve(value.length > 1024 ? Buffer.byteLength(value) : value.length * 3);
-      this.used += this.data.write(value, this.used);
-    } else if (Array.isArray(value)) {
-      for (const element of value) this.items?.append(element);
-    } else if (value instanceof Uint8Array) {
-      this.appendBytes(value, 0, value.length);
+    if (typeof value === "string") return this.appendText(value);
+    if (typeof value === "number") return this.appendNumber(value);
+    if (value === null) return this.appendNulls(1);
+    if (typeof value === "boolean") return this.appendNumber(Number(value));
+    if (value instanceof Uint8Array) return this.appendBytes(value, 0, value.length);
+    if (typeof value === "bigint") {
+      this.reserve(8);
+      this.view.setBigUint64(this.used, value, true);
+      this.used += 8;
     } else {
-      this.appendFixed(value);
+      for (const element of value) this.items?.append(element);
     }
     this.endValue();
+  }
+
+  /** For a float, or an integer of at most 32 bits. */
+  appendNumber(value: number): void {
+    const { width, used } = this;
+    this.reserve(width);
+    const { view } = this;
+    if (width === 8) view.setFloat64(used, value, true);
+    else if (this.floats) view.setFloat32(used, value, true);
+    else if (width === 4) view.setInt32(used, value, true);
+    else if (width === 2) view.setInt16(used, value, true);
+    else view.setInt8(used, value);
+    this.used += width;
+    this.length++;
+  }
+
+  /** One value, as it is stored. */
+  appendBytes(source: Uint8Array, start: number, end: number): void {
+    this.put(source, start, end);
+    this.endValue();
+  }
+
+  appendNulls(count: number): void {
+    this.flags(this.length + count).fill(0, this.length, this.length + count);
+    this.reserve(count * this.width);
+    this.used += count * this.width;
+    if (this.type.kind === "struct") for (const child of this.children) child.appendNulls(count);
+    for (let left = count; left > 0; left--) this.endValue();
   }
 
   /** Copies a cell of the same type without decoding it. */
   copy(column: Column, at: number): void {
-    if (isNull(column, at)) {
-      this.append(null);
-      return;
-    }
-    const start = startOf(column, at);
-    const end = startOf(column, at + 1);
-    if (this.items !== undefined) this.items.copyRun(item(column.children, 0), start, end);
-    else if (this.type.kind !== "struct") this.appendBytes(column.data, start, end);
-    else this.children.forEach((child, index) => child.copy(item(column.children, index), at));
+    if (isNull(column, at)) return this.appendNulls(1);
+    this.copyContent(column, at, at + 1);
     this.endValue();
+  }
+
+  /** The same for neighbouring cells. */
+  copyRange(column: Column, start: number, end: number): void {
+    if (end - start <= 1) return end > start ? this.copy(column, start) : undefined;
+    const { length } = this;
+    const valid = column.valid?.subarray(start, end);
+    if (valid?.includes(0) === true) this.flags(length + valid.length).set(valid, length);
+    if (this.offsets !== NO_OFFSETS) {
+      const offsets = this.offsetsFor(length + end - start);
+      const shift = (this.items?.length ?? this.used) - startOf(column, start);
+      for (let from = start + 1, to = length + 1; from <= end; from++, to++)
+        offsets[to] = (column.offsets[from] ?? 0) + shift;
+    }
+    this.copyContent(column, start, end);
+    this.length += end - start;
   }
 
   /** A view of what has been appended so far. */
   finish(): Column {
-    let valid: Uint8Array | undefined;
-    if (this.nulls.length > 0) {
-      valid = new Uint8Array(this.length).fill(1);
-      for (const at of this.nulls) valid[at] = 0;
-    }
     return {
       type: this.type,
       length: this.length,
       width: this.width,
-      valid,
+      valid: this.valid && this.flags(this.length).subarray(0, this.length),
       offsets: this.offsets === NO_OFFSETS ? NO_OFFSETS : this.offsets.subarray(0, this.length + 1),
       data: this.data.subarray(0, this.used),
       children: this.children.map((child) => child.finish()),
     };
   }
 
-  private copyRun(column: Column, start: number, end: number): void {
-    if (this.width > 0 && column.valid === undefined) {
-      this.appendBytes(column.data, start * this.width, end * this.width);
-      this.length += end - start;
-    } else {
-      for (let at = start; at < end; at++) this.copy(column, at);
-    }
+  private appendText(text: string): void {
+    this.reserve(text.length > 1024 ? Buffer.byteLength(text) : text.length * 3);
+    const { data, used } = this;
+    let ascii = 0;
+    if (text.length <= LOOPED_BYTES)
+      for (; ascii < text.length && text.charCodeAt(ascii) < 0x80; ascii++) data[used + ascii] = text.charCodeAt(ascii);
+    this.used += ascii === text.length ? ascii : data.write(text, used);
+    this.endValue();
   }
 
-  private appendFixed(value: boolean | number | bigint): void {
-    const { type, width, used } = this;
-    this.reserve(width);
-    if (typeof value === "bigint") this.data.writeBigUInt64LE(BigInt.asUintN(64, value), used);
-    else if (typeof value === "boolean") this.data[used] = value ? 1 : 0;
-    else if (type.kind === "float" && width === 4) this.data.writeFloatLE(value, used);
-    else if (type.kind === "float") this.data.writeDoubleLE(value, used);
-    else if (value < 0) this.data.writeIntLE(value, used, width);
-    else this.data.writeUIntLE(value, used, width);
-    this.used += width;
+  private copyContent(column: Column, start: number, end: number): void {
+    if (this.children.length === 0) this.put(column.data, startOf(column, start), startOf(column, end));
+    else if (this.items) this.items.copyRange(item(column.children, 0), startOf(column, start), startOf(column, end));
+    else this.children.forEach((child, index) => child.copyRange(item(column.children, index), start, end));
   }
 
-  private appendBytes(source: Uint8Array, start: number, end: number): void {
+  private put(source: Uint8Array, start: number, end: number): void {
     this.reserve(end - start);
     const { data, used } = this;
-    // Making a view costs more than a short loop.
-    if (end - start > 64) data.set(source.subarray(start, end), used);
+    if (end - start > LOOPED_BYTES) data.set(source.subarray(start, end), used);
     else for (let from = start, to = used; from < end; from++, to++) data[to] = source[from] ?? 0;
     this.used += end - start;
   }
 
   private reserve(bytes: number): void {
-    if (this.used + bytes <= this.data.length) return;
-    const grown = Buffer.alloc(Math.max(64, this.data.length * 2, this.used + bytes));
+    if (this.used + bytes > this.data.length) this.grow(this.used + bytes);
+  }
+
+  private grow(bytes: number): void {
+    const grown = Buffer.alloc(Math.max(64, this.data.length * 2, bytes));
     this.data.copy(grown, 0, 0, this.used);
     this.data = grown;
+    this.view = new DataView(grown.buffer, grown.byteOffset, grown.length);
+  }
+
+  private flags(rows: number): Uint8Array {
+    if (this.valid !== undefined && rows <= this.valid.length) return this.valid;
+    const grown = new Uint8Array(Math.max(FIRST_ROWS, 2 * rows)).fill(1);
+    grown.set(this.valid ?? []);
+    return (this.valid = grown);
+  }
+
+  private offsetsFor(rows: number): Int32Array {
+    if (rows < this.offsets.length) return this.offsets;
+    const grown = new Int32Array(Math.max(2 * this.offsets.length, rows + 1));
+    grown.set(this.offsets);
+    return (this.offsets = grown);
   }
 
   private endValue(): void {
     this.length++;
-    if (this.offsets === NO_OFFSETS) return;
-    if (this.length > this.capacity) {
-      this.capacity *= 2;
-      const grown = new Int32Array(this.capacity + 1);
-      grown.set(this.offsets);
-      this.offsets = grown;
-    }
-    this.offsets[this.length] = this.items?.length ?? this.used;
+    if (this.offsets !== NO_OFFSETS) this.offsetsFor(this.length)[this.length] = this.items?.length ?? this.used;
   }
 }
 

@@ -108,6 +108,15 @@ export function bytesOf(column: Column): number {
   return column.children.reduce((sum, child) => sum + bytesOf(child), own);
 }
 
+/** What the cells from `start` to `end` take, flags aside. */
+export function rangeBytes(column: Column, start: number, end: number): number {
+  if (column.width > 0) return (end - start) * column.width;
+  const [from, to] = column.type.kind === "struct" ? [start, end] : [startOf(column, start), startOf(column, end)];
+  let bytes = 4 * (end - start) + (column.children.length === 0 ? to - from : 0);
+  for (const child of column.children) bytes += rangeBytes(child, from, to);
+  return bytes;
+}
+
 /** Arrow's bits as a column's flags. */
 export function unpackBits(bits: Uint8Array, length: number): Buffer {
   const flags = Buffer.alloc(length);

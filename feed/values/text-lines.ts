@@ -11,39 +11,34 @@ const SNIFFED_BYTES = 4;
 
 export type Bytes = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
-export interface TextLines {
-  /** The number of the first line, counting from 1. */
-  readonly first: number;
-  readonly lines: readonly string[];
-}
-
 export async function decodeText(bytes: Uint8Array): Promise<string> {
-  const all: string[] = [];
-  for await (const { lines } of textLines([bytes], "keep ends")) all.push(lines.join(""));
-  return all.join("");
+  const lines: string[] = [];
+  for await (const piece of wholeLines([bytes], () => lines.length + 1))
+    for (const line of piece.toString().split(/(?<=\n|\r(?!\n))/)) lines.push(withoutBom(line));
+  return lines.join("");
 }
 
-export async function* textLines(input: Bytes, ends?: "keep ends"): AsyncGenerator<TextLines> {
-  let first = 1;
+/** Files that were joined with `cat` have a BOM wherever one of them started. */
+export function withoutBom(line: string): string {
+  return line.startsWith("\uFEFF") ? line.slice(1) : line;
+}
+
+/** Valid UTF-8, in pieces that end with a line. `line` tells the number of the next one. */
+export async function* wholeLines(input: Bytes, line: () => number): AsyncGenerator<Buffer> {
   let held: Buffer[] = [];
   let heldBytes = 0;
-  const split = (bytes: Buffer): TextLines => {
-    if (!isUtf8(bytes)) throw notUtf8(bytes, first);
-    const text = bytes.toString();
-    const lines =
-      ends === "keep ends" ? text.split(/(?<=\n|\r(?!\n))/) : text.split(text.includes("\r") ? /\r\n?|\n/ : "\n");
-    if (lines.at(-1) === "") lines.pop();
-    // Files that were joined with `cat` have a BOM wherever one of them started.
-    const batch = { first, lines: lines.map((line) => (line.startsWith("\uFEFF") ? line.slice(1) : line)) };
-    first += lines.length;
-    return batch;
+  const checked = (parts: readonly Buffer[]): Buffer => {
+    const bytes = Buffer.concat(parts);
+    if (!isUtf8(bytes)) throw notUtf8(bytes, line());
+    return bytes;
   };
 
-  for await (const piece of asUtf8(input, () => first)) {
+  for await (const piece of asUtf8(input, line)) {
     // A CR at the very end may be half of a CRLF, so it waits for the next piece.
-    const cut = Math.max(piece.lastIndexOf(LF), piece.subarray(0, -1).lastIndexOf(CR)) + 1;
+    let cut = piece.lastIndexOf(LF) + 1;
+    cut += piece.subarray(cut, -1).lastIndexOf(CR) + 1;
     if (cut > 0) {
-      yield split(Buffer.concat([...held, piece.subarray(0, cut)]));
+      yield checked([...held, piece.subarray(0, cut)]);
       held = [];
       heldBytes = 0;
     }
@@ -51,14 +46,14 @@ export async function* textLines(input: Bytes, ends?: "keep ends"): AsyncGenerat
     heldBytes += piece.length - cut;
     if (heldBytes > MAX_LINE_BYTES) {
       throw overLimit(
-        `line ${first} is longer than ${MAX_LINE_BYTES >> 20} MiB`,
+        `line ${line()} is longer than ${MAX_LINE_BYTES >> 20} MiB`,
         "line_bytes",
         MAX_LINE_BYTES,
         heldBytes,
       );
     }
   }
-  if (heldBytes > 0) yield split(Buffer.concat(held));
+  if (heldBytes > 0) yield checked(held);
 }
 
 async function* asUtf8(input: Bytes, line: () => number): AsyncGenerator<Buffer> {

@@ -36,7 +36,8 @@ import type { DraftKind } from "./store/records.js";
 import { FORMAT } from "./store/frame.js";
 import { GraphStore } from "./store/graph-store.js";
 import { applySchema, planChange } from "./write/apply-schema.js";
-import { lineRecords, spreadRecords } from "./write/json-records.js";
+import { spreadRecords } from "./write/json-records.js";
+import { readJsonl } from "./write/jsonl/read-jsonl.js";
 import { load } from "./write/load.js";
 
 export function objectsAt(uri: string, what = "a graph"): ObjectStore {
@@ -87,12 +88,20 @@ export class LocalGraph extends SourceApi<GraphSource> {
   }
 
   override async load(jsonl: Bytes, request: LoadRequest): Promise<Loaded> {
-    return load(this.store, request, { records: lineRecords(jsonl), lenient: false, caller: this.caller });
+    return load(this.store, request, {
+      read: (intake) => readJsonl(jsonl, intake),
+      lenient: false,
+      caller: this.caller,
+    });
   }
 
   /** Records may spread over lines and have extra keys. */
   override async loadLenient(text: string, request: LoadRequest): Promise<Loaded> {
-    return load(this.store, request, { records: spreadRecords(text), lenient: true, caller: this.caller });
+    return load(this.store, request, {
+      read: (intake) => intake.addAll(spreadRecords(text)),
+      lenient: true,
+      caller: this.caller,
+    });
   }
 
   override async mutate(request: MutateRequest): Promise<Written> {

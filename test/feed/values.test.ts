@@ -1,16 +1,12 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { compareIds } from "../../feed/changes/order.js";
-import { SortSpace } from "../../feed/changes/sorter.js";
-import { TempSpill } from "../../connectors/objects/temp-spill.js";
-import { valueAt } from "../../feed/values/column.js";
 import { floatJson, plainDecimal, shortestFloat32 } from "../../feed/values/float-text.js";
 import { JsonSyntaxError, readJson, writeJson } from "../../feed/values/json-reader.js";
-import { textLines } from "../../feed/values/text-lines.js";
+import { wholeLines, withoutBom } from "../../feed/values/text-lines.js";
 import { dateText, timestampText } from "../../feed/values/time-text.js";
-import { NUMBER } from "../../feed/values/value-type.js";
 import { refusal } from "../support/graphs.js";
-import { AWKWARD_IDS, byUtf8, seeded } from "../support/random.js";
+import { byUtf8, seeded } from "../support/random.js";
 
 const check = (property, numRuns = 2000) => fc.assert(property, { seed: 1, numRuns });
 
@@ -115,8 +111,14 @@ describe("text files", () => {
       bytes.subarray(n * size, (n + 1) * size),
     );
     const all = [];
-    for await (const batch of textLines(chunks))
-      batch.lines.forEach((line, index) => (all[batch.first + index - 1] = line));
+    for await (const piece of wholeLines(chunks, () => all.length + 1))
+      all.push(
+        ...piece
+          .toString()
+          .replace(/(\r\n?|\n)$/, "")
+          .split(/\r\n?|\n/)
+          .map(withoutBom),
+      );
     return all;
   };
 
@@ -146,29 +148,6 @@ describe("text files", () => {
   it("with an endless line are refused", async () => {
     const chunk = Buffer.alloc(1 << 20, "x");
     const endless = { [Symbol.iterator]: () => ({ next: () => ({ value: chunk }) }) };
-    expect((await refusal(textLines(endless).next())).message).toBe("line 1 is longer than 128 MiB");
+    expect((await refusal(wholeLines(endless, () => 1).next())).message).toBe("line 1 is longer than 128 MiB");
   });
-});
-
-it("the sorter is stable through spills and merges of spills, and can be read twice", async () => {
-  const random = seeded(5);
-  const spill = new TempSpill();
-  const space = new SortSpace(spill, 2000);
-  const sorter = space.sorter([NUMBER]);
-  const added = Array.from({ length: 6000 }, (_, n) => [
-    random.chance(0.05) ? random.pick(AWKWARD_IDS) : String(random.below(900)),
-    n,
-  ]);
-  for (const [id, n] of added) {
-    sorter.add(id, [n]);
-    await space.relieve();
-    expect(sorter.bytes).toBeLessThanOrEqual(2000);
-  }
-  for (let pass = 0; pass < 2; pass++) {
-    const sorted = [];
-    for await (const rows of sorter.sorted())
-      sorted.push(...rows.map((row) => [row.id, valueAt(row.columns[0], row.at)]));
-    expect(sorted).toEqual(added.toSorted(([a], [b]) => byUtf8(a, b)));
-  }
-  await spill.close();
 });

@@ -1,13 +1,16 @@
 import type { DatasetWriter, StoredField } from "../../../connectors/lance/datasets.js";
+import { liesAfter } from "../../../feed/changes/row-buffer.js";
 import { overLimit } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
 import type { Change, Row } from "../../../feed/source.js";
 import { builtBytes, ColumnBuilder } from "../../../feed/values/column-builder.js";
 import { encodeColumns } from "../../../feed/values/column-codec.js";
+import { rangeBytes } from "../../../feed/values/column.js";
 import type { GraphType } from "../schema/catalog.js";
 import { uniqueText } from "../schema/entity-id.js";
 import { newId } from "./new-id.js";
 import type { DatasetRef, SegmentShape, Window } from "./records.js";
+import type { Seam } from "./seams.js";
 import { HAS_AFTER, HAS_BEFORE, indexedColumns, segmentFields } from "./segment-columns.js";
 import type { Segments } from "./segments.js";
 
@@ -31,7 +34,8 @@ export class SegmentWriter {
   private window = { floor: "", offset: 0, rows: 0, bytes: 0 };
   private linkBytes = 0;
   private links = 0;
-  private dataset: DatasetWriter | undefined;
+  /** Once the links that have been started are written. */
+  private dataset: Promise<DatasetWriter | undefined> | undefined;
   private lastId = "";
 
   /** Without `segments` it stores nothing, and only finds out whether the changes would fit. */
@@ -45,14 +49,16 @@ export class SegmentWriter {
   }
 
   async write(changes: readonly Change[]): Promise<void> {
-    for (const change of changes) {
+    for (let start = 0; start < changes.length;) {
       if (this.window.rows >= WINDOW_ROWS || this.window.bytes >= WINDOW_BYTES) {
         this.windows.push(this.window);
         const offset = this.window.offset + this.window.rows;
-        this.window = { floor: separator(this.lastId, change.id), offset, rows: 0, bytes: 0 };
-        if (this.linkBytes >= SegmentWriter.linkBytes) await this.writeLink().then(() => this.segments?.seam("chunk"));
+        this.window = { floor: separator(this.lastId, item(changes, start).id), offset, rows: 0, bytes: 0 };
+        if (this.linkBytes >= SegmentWriter.linkBytes) await this.startLink("chunk");
       }
-      this.append(change);
+      const end = this.runEnd(changes, start);
+      this.append(changes, start, end);
+      start = end;
     }
   }
 
@@ -66,7 +72,8 @@ export class SegmentWriter {
   async finish(): Promise<DatasetRef | undefined> {
     if (this.window.rows === 0) return undefined;
     const windows = [...this.windows, this.window];
-    const dataset = await this.writeLink();
+    await this.startLink();
+    const dataset = await this.dataset;
     if (dataset === undefined) return undefined;
     const indexed = windows.length > 1;
     if (indexed) for (const column of indexedColumns(this.type)) await dataset.index(column);
@@ -78,36 +85,63 @@ export class SegmentWriter {
   }
 
   async discard(): Promise<void> {
+    await this.dataset?.catch(() => undefined);
     if (this.links > 0) await this.segments?.discard(this.name);
   }
 
-  /** In the order of `segmentFields`. */
-  private append({ id, before, after }: Change): void {
-    const { builders, type, shape } = this;
-    item(builders, 0).append(id);
-    let next = this.appendImage(1, after);
-    for (const key of type.uniqueKeys) item(builders, next++).append((after && uniqueText(key, after)) ?? null);
-    if (shape !== "rows") item(builders, next++).append((before ? HAS_BEFORE : 0) + (after ? HAS_AFTER : 0));
-    if (shape === "changes") this.appendImage(next, before);
-
-    const bytes = builtBytes(builders);
-    this.window.rows++;
-    this.window.bytes += bytes - this.linkBytes;
-    this.linkBytes = bytes;
-    this.lastId = id;
+  /** Where the changes end whose images lie side by side, as far as the window has room for them. */
+  private runEnd(changes: readonly Change[], start: number): number {
+    const { before, after } = item(changes, start);
+    const most = Math.min(changes.length - start, WINDOW_ROWS - this.window.rows);
+    let count = 1;
+    for (; count < most; count++) {
+      const next = changes[start + count];
+      if (!liesAfter(next?.after, after, count) || !liesAfter(next?.before, before, count)) break;
+    }
+    const bytes = (row: Row | undefined): number =>
+      row?.columns.reduce((sum, column) => sum + rangeBytes(column, row.at, row.at + count), 0) ?? 0;
+    while (count > 1 && this.window.bytes + bytes(before) + bytes(after) > WINDOW_BYTES) count >>= 1;
+    return start + count;
   }
 
-  private appendImage(first: number, row: Row | undefined): number {
+  /** In the order of `segmentFields`. */
+  private append(changes: readonly Change[], start: number, end: number): void {
+    const { builders, type, shape } = this;
+    const { before, after } = item(changes, start);
+    const ids = item(builders, 0);
+    for (let at = start; at < end; at++) ids.append(changes[at]?.id ?? "");
+    let next = this.appendImages(1, after, end - start);
+    for (const key of type.uniqueKeys) {
+      const texts = item(builders, next++);
+      for (const { after: row } of changes.slice(start, end)) texts.append((row && uniqueText(key, row)) ?? null);
+    }
+    if (shape !== "rows") {
+      const ops = item(builders, next++);
+      for (let at = start; at < end; at++) ops.appendNumber((before ? HAS_BEFORE : 0) + (after ? HAS_AFTER : 0));
+    }
+    if (shape === "changes") this.appendImages(next, before, end - start);
+
+    const bytes = builtBytes(builders);
+    this.window.rows += end - start;
+    this.window.bytes += bytes - this.linkBytes;
+    this.linkBytes = bytes;
+    this.lastId = item(changes, end - 1).id;
+  }
+
+  private appendImages(first: number, row: Row | undefined, rows: number): number {
     const count = this.type.fields.length;
     for (let index = 0; index < count; index++) {
       const builder = item(this.builders, first + index);
-      if (row === undefined) builder.append(null);
-      else builder.copy(item(row.columns, index), row.at);
+      if (row === undefined) builder.appendNulls(rows);
+      else builder.copyRange(item(row.columns, index), row.at, row.at + rows);
     }
     return first + count;
   }
 
-  private async writeLink(): Promise<DatasetWriter | undefined> {
+  /** Lance writes it on other threads while the next one is filled. */
+  private async startLink(seam?: Seam): Promise<void> {
+    const { segments, name } = this;
+    const earlier = await this.dataset;
     const { maxLinks } = SegmentWriter;
     if (++this.links > maxLinks) {
       const message = `one write may store at most ${maxLinks} chunks of ${SegmentWriter.linkBytes >> 20} MiB for ${this.type.name}; split it`;
@@ -116,9 +150,14 @@ export class SegmentWriter {
     const columns = new Map(this.fields.map((field, index) => [field.name, item(this.builders, index).finish()]));
     this.builders = this.newBuilders();
     this.linkBytes = 0;
-    if (this.dataset === undefined) this.dataset = await this.segments?.datasets.create(this.name, columns);
-    else await this.dataset.append(columns);
-    return this.dataset;
+    this.dataset = (async () => {
+      await earlier?.append(columns);
+      const dataset = earlier ?? (await segments?.datasets.create(name, columns));
+      if (seam !== undefined) await segments?.seam(seam);
+      return dataset;
+    })();
+    // The next link, or the end, meets its failure.
+    this.dataset.catch(() => undefined);
   }
 
   private newBuilders(): ColumnBuilder[] {

@@ -1,5 +1,5 @@
 import type { NamedColumns, StoredField } from "../../../connectors/lance/datasets.js";
-import { lowerBound } from "../../../feed/changes/order.js";
+import { compareIds, lowerBound } from "../../../feed/changes/order.js";
 import { item } from "../../../feed/item.js";
 import type { Batches, Change, Row } from "../../../feed/source.js";
 import { bytesOf, type Column, isNull, nullColumn, textsOf } from "../../../feed/values/column.js";
@@ -11,11 +11,14 @@ import { HAS_AFTER, HAS_BEFORE, ID, OP } from "./segment-columns.js";
 const LOOKUP_BYTES = 2048;
 /** A page ends within a batch, and what it leaves of that was made in vain. */
 const BATCH_ROWS = 512;
+/** Every write asks each small segment about all of its ids. */
+const MAPPED_ROWS = 1024;
 
 /** Some rows of a segment, in memory. */
 export class Slice {
   readonly ids: readonly string[];
   private readonly ops: Buffer | undefined;
+  private positions: Map<string, number> | undefined;
 
   constructor(private readonly columns: NamedColumns) {
     const ids = columns.get(ID.name);
@@ -30,6 +33,13 @@ export class Slice {
   /** A column that was not stored is all null. */
   select(fields: readonly StoredField[]): Column[] {
     return fields.map((field) => this.columns.get(field.name) ?? nullColumn(field.type, this.ids.length));
+  }
+
+  positionOf(id: string, likely: number): number | undefined {
+    const { ids } = this;
+    if (ids.length <= MAPPED_ROWS) return (this.positions ??= new Map(ids.map((held, at) => [held, at]))).get(id);
+    const at = ids[likely] === id ? likely : lowerBound(ids, id);
+    return ids[at] === id ? at : undefined;
   }
 
   changes(start: number, end: number, before: readonly Column[] | undefined, after: readonly Column[]): Change[] {
@@ -97,29 +107,28 @@ export class Segment {
     }
   }
 
-  /** The after image of each id that the segment holds; undefined for one that it deletes. */
-  async lookup(ids: readonly string[], fields: readonly StoredField[]): Promise<Map<string, Row | undefined>> {
+  /** For each id its after image, null if the segment deletes it, and undefined if it does not hold it. */
+  async lookup(ids: readonly string[], fields: readonly StoredField[]): Promise<(Row | null | undefined)[]> {
     const { windows, matching } = this.storage;
-    const found = new Map<string, Row | undefined>();
-    const scattered: string[] = [];
+    const found = new Array<Row | null | undefined>(ids.length).fill(undefined);
+    const pick = (slice: Slice, wanted: readonly number[]): void => {
+      let columns: Column[] | undefined;
+      let at = -1;
+      for (const index of wanted) {
+        const position = slice.positionOf(item(ids, index), at + 1);
+        if (position !== undefined)
+          found[index] = slice.image((at = position), HAS_AFTER, (columns ??= slice.select(fields))) ?? null;
+      }
+    };
+    let scattered: number[] = [];
     for (const [index, wanted] of this.byWindow(ids)) {
       const { rows, bytes } = item(windows, index);
-      if (matching !== undefined && wanted.length * (LOOKUP_BYTES + (2 * bytes) / rows) < bytes) {
-        scattered.push(...wanted);
-        continue;
-      }
-      for (const slice of await this.storage.window(index, fields)) {
-        const columns = slice.select(fields);
-        for (const id of wanted) {
-          const at = lowerBound(slice.ids, id);
-          if (slice.ids[at] === id) found.set(id, slice.image(at, HAS_AFTER, columns));
-        }
-      }
+      if (matching !== undefined && wanted.length * (LOOKUP_BYTES + (2 * bytes) / rows) < bytes)
+        scattered = scattered.concat(wanted);
+      else for (const slice of await this.storage.window(index, fields)) pick(slice, wanted);
     }
-    for await (const slice of matching?.(ID.name, scattered, fields) ?? []) {
-      const columns = slice.select(fields);
-      slice.ids.forEach((id, at) => found.set(id, slice.image(at, HAS_AFTER, columns)));
-    }
+    const keys = scattered.map((index) => item(ids, index));
+    for await (const slice of matching?.(ID.name, keys, fields) ?? []) pick(slice, scattered);
     return found;
   }
 
@@ -140,13 +149,18 @@ export class Segment {
     for (let index = 0; index < this.floors.length; index++) yield* await this.storage.window(index, fields);
   }
 
-  private byWindow(ids: readonly string[]): Map<number, readonly string[]> {
-    if (this.floors.length === 1) return new Map([[0, ids]]);
-    const groups = new Map<number, string[]>();
-    for (const id of ids) {
-      const index = this.windowOf(id);
-      if (groups.get(index)?.push(id) === undefined) groups.set(index, [id]);
-    }
+  /** The ids' places in their list. */
+  private byWindow(ids: readonly string[]): Map<number, readonly number[]> {
+    const { floors } = this;
+    if (floors.length === 1) return new Map([[0, ids.map((_, index) => index)]]);
+    const groups = new Map<number, number[]>();
+    let window = 0;
+    ids.forEach((id, index) => {
+      const next = floors[window + 1];
+      if (compareIds(id, item(floors, window)) < 0 || (next !== undefined && compareIds(id, next) >= 0))
+        window = this.windowOf(id);
+      if (groups.get(window)?.push(index) === undefined) groups.set(window, [index]);
+    });
     return groups;
   }
 

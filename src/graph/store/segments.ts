@@ -110,7 +110,8 @@ export class Segments {
       return cache.get(`${name}/${index}/${wanted.map((field) => field.name).join()}`, async () => {
         const { offset, rows } = item(windows, index);
         const slices: Slice[] = [];
-        for await (const batch of datasets.range({ name, version }, offset, rows, wanted)) slices.push(new Slice(batch));
+        for await (const batch of datasets.range({ name, version }, offset, rows, wanted))
+          slices.push(new Slice(batch));
         if (slices.reduce((sum, slice) => sum + slice.ids.length, 0) !== rows) {
           throw damagedStore("a segment has lost rows", `data/${name}.lance`);
         }

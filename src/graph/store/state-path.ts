@@ -82,7 +82,8 @@ export async function changesOn(
   if (only !== undefined && exact) return only;
   const same = sameColumnsOf(from.type, type);
   const changes = only ?? composeChanges(streams, same);
-  if (!drops) return exact ? changes : mapBatches(changes, ({ id, before, after }) => netChange(id, before, after, same));
+  if (!drops)
+    return exact ? changes : mapBatches(changes, ({ id, before, after }) => netChange(id, before, after, same));
   return mapBatches((await store.state(from)).join(changes, "rows"), ([{ id, after }, before]) =>
     netChange(id, before, after, same),
   );

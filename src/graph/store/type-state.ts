@@ -48,11 +48,18 @@ export class TypeState {
     const step = want === "rows" ? Math.min(LOOKUP_IDS, Math.ceil(LOOKUP_BYTES / rowBytes)) : LOOKUP_IDS;
     const newestFirst = this.segments.toReversed();
     for await (const batch of entries) {
+      if (newestFirst.length === 0) {
+        yield batch.map((entry) => [entry, undefined]);
+        continue;
+      }
       for (let start = 0; start < batch.length; start += step) {
         const part = batch.slice(start, start + step);
         const ids = part.map((entry) => entry.id);
         const answers = await Promise.all(newestFirst.map((segment) => segment.lookup(ids, fields)));
-        yield part.map((entry) => [entry, answers.find((found) => found.has(entry.id))?.get(entry.id)]);
+        yield part.map((entry, at) => {
+          for (const found of answers) if (found[at] !== undefined) return [entry, found[at] ?? undefined];
+          return [entry, undefined];
+        });
       }
     }
   }
@@ -66,7 +73,7 @@ export class TypeState {
         if (matches.length === 0) continue;
         const ids = matches.map((match) => match.id);
         const superseded = await Promise.all(newer.map((other) => other.lookup(ids, [])));
-        yield matches.filter((match) => !superseded.some((found) => found.has(match.id)));
+        yield matches.filter((_, at) => superseded.every((found) => found[at] === undefined));
       }
     }
   }

@@ -1,10 +1,11 @@
 /** What a write asks for, sorted by id within each type. It is kept until the write lands, so that it can be staged again. */
 import { mapBatches } from "../../../feed/changes/merge.js";
+import type { RowBuffer } from "../../../feed/changes/row-buffer.js";
 import type { Sorter, SortSpace } from "../../../feed/changes/sorter.js";
 import { item } from "../../../feed/item.js";
 import type { Batches, Row } from "../../../feed/source.js";
 import { numberAt, startOf } from "../../../feed/values/column.js";
-import { BYTE, NUMBER, type Value } from "../../../feed/values/value-type.js";
+import { BYTE, NUMBER, type Value, type ValueType } from "../../../feed/values/value-type.js";
 import type { Field, GraphType } from "../schema/catalog.js";
 import type { InputRecord } from "./record-reader.js";
 
@@ -14,6 +15,9 @@ export interface Intent {
   /** Undefined for a delete. */
   readonly row: Row | undefined;
 }
+
+/** A byte for each field. */
+const NAMED: ValueType = { kind: "binary" };
 
 export class TypeIntents {
   puts = 0;
@@ -25,7 +29,7 @@ export class TypeIntents {
     space: SortSpace,
     private readonly partial: boolean,
   ) {
-    this.sorter = space.sorter([...type.fields.map((field) => field.type), NUMBER, BYTE, { kind: "binary" }]);
+    this.sorter = space.sorter([...type.fields.map((field) => field.type), NUMBER, BYTE, ...(partial ? [NAMED] : [])]);
   }
 
   get records(): number {
@@ -33,13 +37,23 @@ export class TypeIntents {
   }
 
   add(line: number, { id, deletes, values }: InputRecord): void {
-    const cells: Value[] = values.map((value) => value ?? null);
-    cells.push(
-      line,
-      deletes ? 1 : 0,
-      this.partial ? Uint8Array.from(values, (value) => (value === undefined ? 0 : 1)) : null,
-    );
-    this.sorter.add(id, cells);
+    const { ids, cells } = this.filling;
+    ids.append(id);
+    values.forEach((value, index) => item(cells, index).append(value ?? null));
+    this.endRecord(line, deletes, this.partial ? namedIn(values) : undefined);
+  }
+
+  /** For a reader that appends a record's id and fields itself, and then calls `endRecord`. */
+  get filling(): RowBuffer {
+    return this.sorter.filling;
+  }
+
+  endRecord(line: number, deletes: boolean, named: Uint8Array | undefined): void {
+    const { cells } = this.filling;
+    const extras = this.type.fields.length;
+    cells[extras]?.appendNumber(line);
+    cells[extras + 1]?.appendNumber(deletes ? 1 : 0);
+    cells[extras + 2]?.append(named ?? null);
     if (!deletes) this.puts++;
   }
 
@@ -55,7 +69,11 @@ export class TypeIntents {
 
   /** Whether the record behind one of these rows named a field. */
   names(row: Row, field: Field): boolean {
-    const named = item(row.columns, this.type.fields.length + 2);
-    return !this.partial || named.data[startOf(named, row.at) + field.index] === 1;
+    const named = row.columns[this.type.fields.length + 2];
+    return named === undefined || named.data[startOf(named, row.at) + field.index] === 1;
   }
+}
+
+export function namedIn(values: readonly (Value | undefined)[]): Uint8Array {
+  return Uint8Array.from(values, (value) => (value === undefined ? 0 : 1));
 }

@@ -1,6 +1,5 @@
 import { badRequest, type GraphfeedError } from "../../../feed/errors.js";
 import { type Json, JsonReader, JsonSyntaxError } from "../../../feed/values/json-reader.js";
-import { type Bytes, textLines } from "../../../feed/values/text-lines.js";
 
 export interface JsonRecord {
   readonly line: number;
@@ -11,24 +10,17 @@ export const NOT_JSONL = "; a JSON array is not JSONL, but jq -c '.[]' turns it 
 
 const SPREAD_BATCH = 1024;
 
-/** One JSON value on each line that is not blank. A batch is read lazily, so only one record is in memory at a time. */
-export async function* lineRecords(input: Bytes): AsyncGenerator<Iterable<JsonRecord>> {
-  for await (const { first, lines } of textLines(input)) yield readLines(first, lines);
-}
-
-function* readLines(first: number, lines: readonly string[]): Generator<JsonRecord> {
-  for (const [index, text] of lines.entries()) {
-    const reader = new JsonReader(text);
-    if (reader.atEnd()) continue;
-    let json: Json;
-    try {
-      json = reader.value();
-      if (!reader.atEnd()) throw new JsonSyntaxError("more text follows the record", reader.offset);
-    } catch (error) {
-      const advice = text.trimStart().startsWith("[") ? NOT_JSONL : "; each line holds one whole JSON object";
-      throw error instanceof JsonSyntaxError ? located(error, first + index, text, 0, advice) : error;
-    }
-    yield { line: first + index, json };
+/** Undefined for a blank line. */
+export function lineRecord(line: number, text: string): JsonRecord | undefined {
+  const reader = new JsonReader(text);
+  if (reader.atEnd()) return undefined;
+  try {
+    const json = reader.value();
+    if (!reader.atEnd()) throw new JsonSyntaxError("more text follows the record", reader.offset);
+    return { line, json };
+  } catch (error) {
+    const advice = text.trimStart().startsWith("[") ? NOT_JSONL : "; each line holds one whole JSON object";
+    throw error instanceof JsonSyntaxError ? located(error, line, text, 0, advice) : error;
   }
 }
 

@@ -9,15 +9,14 @@ import { type Caller, demand } from "../../policy/caller.js";
 import { forkAt } from "../branches.js";
 import type { Catalog, GraphType } from "../schema/catalog.js";
 import type { GraphStore } from "../store/graph-store.js";
-import { TypeIntents } from "./intents.js";
-import type { JsonRecord } from "./json-records.js";
+import { Intake } from "./intake.js";
+import type { TypeIntents } from "./intents.js";
 import { loadMode } from "./load-mode.js";
 import { publish, startingSlot } from "./publish.js";
-import { RecordReader } from "./record-reader.js";
 import { stageLoad } from "./stage-load.js";
 
 export interface LoadInput {
-  readonly records: AsyncIterable<Iterable<JsonRecord>> | Iterable<Iterable<JsonRecord>>;
+  readonly read: (intake: Intake) => Promise<void>;
   /** Unknown keys are passed over. */
   readonly lenient: boolean;
   readonly caller: Caller;
@@ -27,7 +26,7 @@ export interface LoadInput {
 export async function load(
   store: GraphStore,
   request: LoadRequest,
-  { records, lenient, caller }: LoadInput,
+  { read, lenient, caller }: LoadInput,
 ): Promise<Loaded> {
   const { branch = MAIN, from, onProgress } = request;
   const mode = loadMode(request.mode ?? "merge");
@@ -38,22 +37,11 @@ export async function load(
   const { catalog } = await store.commits.require(start.commit);
   const spill = new TempSpill();
   try {
-    const space = new SortSpace(spill);
-    const partial = mode === "upsert";
-    const reader = new RecordReader(catalog, { partial, lenient });
-    const intents = new Map<string, TypeIntents>();
-    let total = 0;
-    for await (const batch of records) {
-      for (const json of batch) {
-        const record = reader.read(json);
-        const ofType = intents.get(record.type.key) ?? new TypeIntents(record.type, space, partial);
-        intents.set(record.type.key, ofType);
-        ofType.add(json.line, record);
-        total++;
-      }
-      onProgress?.({ phase: "reading", records: total });
-      await space.relieve();
-    }
+    const intake = new Intake(catalog, new SortSpace(spill), { partial: mode === "upsert", lenient }, (records) =>
+      onProgress?.({ phase: "reading", records }),
+    );
+    await read(intake);
+    const { intents, total } = intake;
 
     const receipt = {
       branch,

@@ -1,4 +1,5 @@
 import { quote } from "../../../feed/errors.js";
+import { memo } from "../../../feed/memo.js";
 import type { EntityKind } from "../../../feed/source.js";
 import type { Json, JsonObject } from "../../../feed/values/json-reader.js";
 import type { Value } from "../../../feed/values/value-type.js";
@@ -10,7 +11,7 @@ import { type JsonRecord, NOT_JSONL } from "./json-records.js";
 import { BadValue, describe, valueReader, type ValueReader } from "./value-input.js";
 import { type ValueRule, valueRules } from "./value-rules.js";
 
-const MAX_ID_BYTES = 64 << 10;
+export const MAX_ID_BYTES = 64 << 10;
 
 const ENVELOPES: Record<EntityKind, readonly string[]> = {
   node: ["type", "id", "op", "data"],
@@ -32,15 +33,27 @@ export interface ReadOptions {
   readonly lenient: boolean;
 }
 
-interface PropertyReader {
+export interface PropertyReader {
   readonly field: Field;
   readonly read: ValueReader;
   readonly rules: readonly ValueRule[];
 }
 
+/** By the property's name. */
+export const readersOf = memo(
+  (type: GraphType): ReadonlyMap<string, PropertyReader> =>
+    new Map(
+      type.fields
+        .slice(0, type.properties.length)
+        .map((field) => [
+          field.name,
+          { field, read: valueReader(field.definition.type), rules: valueRules(type, field) },
+        ]),
+    ),
+);
+
 /** Checks everything about a record that needs no other record. */
 export class RecordReader {
-  private readonly readers = new Map<GraphType, ReadonlyMap<string, PropertyReader>>();
   private readonly types: Record<EntityKind, Map<string, GraphType>> = { node: new Map(), edge: new Map() };
 
   constructor(
@@ -97,7 +110,7 @@ export class RecordReader {
     data: JsonObject,
     deletes: boolean,
   ): (Value | undefined)[] {
-    const readers = this.readersOf(type);
+    const readers = readersOf(type);
     const values = new Array<Value | undefined>(type.fields.length).fill(undefined);
     for (const [name, json] of data) {
       const reader = readers.get(name);
@@ -121,7 +134,7 @@ export class RecordReader {
     deletes: boolean,
   ): string {
     const outer = readId(line, type, "id", record.get("id"));
-    const inner = this.readersOf(type).has("id") ? undefined : readId(line, type, "id", data.get("id"));
+    const inner = readersOf(type).has("id") ? undefined : readId(line, type, "id", data.get("id"));
     if (outer !== undefined && inner !== undefined)
       throw inputError(line, "give the id at the top or in data, not both", type);
     const given = outer ?? inner;
@@ -137,21 +150,6 @@ export class RecordReader {
       throw inputError(line, `an id is at most ${MAX_ID_BYTES} bytes, and this one has ${Buffer.byteLength(id)}`, type);
     }
     return id;
-  }
-
-  private readersOf(type: GraphType): ReadonlyMap<string, PropertyReader> {
-    let readers = this.readers.get(type);
-    if (readers === undefined) {
-      const fields = type.fields.slice(0, type.properties.length);
-      readers = new Map(
-        fields.map((field) => [
-          field.name,
-          { field, read: valueReader(field.definition.type), rules: valueRules(type, field) },
-        ]),
-      );
-      this.readers.set(type, readers);
-    }
-    return readers;
   }
 }
 
@@ -177,7 +175,7 @@ function readId(line: number, type: GraphType, key: string, json: Json = null): 
   throw inputError(line, `an id is a string, found ${describe(json)}`, type, key);
 }
 
-function readProperty(
+export function readProperty(
   line: number,
   type: GraphType,
   { field, read, rules }: PropertyReader,

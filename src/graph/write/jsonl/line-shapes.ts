@@ -1,0 +1,93 @@
+import { LineValues, MOST_VALUES } from "./line-values.js";
+
+const MOST_BYTES = 1 << 20;
+const MOST_BRANCHES = 64;
+/** Past this many lessons, a file must repay each with this many matches. */
+const FREE_LESSONS = 64;
+
+/** The text between two values, and what has been seen to follow it: after the next value, or at the end of the line. */
+interface Step<Plan> {
+  readonly text: Buffer;
+  readonly words: Int32Array;
+  readonly next: Step<Plan>[];
+  readonly plan: Plan | undefined;
+}
+
+/** The lines seen so far with their values cut out, as a tree. */
+export class LineShapes<Plan> {
+  /** Of the line that matched last. */
+  values = new LineValues(0);
+  end = 0;
+  private view: DataView = new DataView(new ArrayBuffer(0));
+  private readonly first: Step<Plan>[] = [];
+  private bytes = 0;
+  private lessons = 0;
+  private matches = 0;
+
+  /** The next lines are in these bytes. */
+  open(bytes: Buffer): void {
+    this.values.bytes = bytes;
+    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  }
+
+  match(start: number): Plan | undefined {
+    const { values } = this;
+    let at = start;
+    for (let steps = this.first, index = 0; ; index++) {
+      const step = this.stepAt(steps, at);
+      if (step === undefined) return undefined;
+      at += step.text.length;
+      if (step.plan !== undefined) {
+        this.end = at;
+        this.matches++;
+        return step.plan;
+      }
+      at = values.scan(index, at);
+      steps = step.next;
+    }
+  }
+
+  mayLearn(): boolean {
+    if (this.bytes > MOST_BYTES || this.lessons > FREE_LESSONS + this.matches / FREE_LESSONS) return false;
+    this.lessons++;
+    return true;
+  }
+
+  /** `texts` is what stands before each value, and after the last. */
+  learn(texts: readonly string[], plan: Plan): void {
+    if (texts.length > MOST_VALUES) return;
+    if (texts.length > this.values.size)
+      this.values = Object.assign(new LineValues(texts.length), { bytes: this.values.bytes });
+    let steps = this.first;
+    for (const [index, text] of texts.map((part) => Buffer.from(part)).entries()) {
+      const last = index === texts.length - 1;
+      let step = steps.find((known) => known.text.equals(text) && (known.plan !== undefined) === last);
+      if (step === undefined) {
+        if (steps.length >= MOST_BRANCHES) return;
+        const words = Int32Array.from({ length: text.length >> 2 }, (_, word) => text.readInt32LE(4 * word));
+        steps.push((step = { text, words, next: [], plan: last ? plan : undefined }));
+        steps.sort((a, b) => b.text.length - a.text.length);
+        this.bytes += 2 * text.length + 256;
+      }
+      steps = step.next;
+    }
+  }
+
+  private stepAt(steps: readonly Step<Plan>[], start: number): Step<Plan> | undefined {
+    const { view } = this;
+    const { bytes } = this.values;
+    for (const step of steps) {
+      const { text, words } = step;
+      if (start + text.length > bytes.length) continue;
+      let word = 0;
+      while (word < words.length && view.getInt32(start + 4 * word, true) === words[word]) word++;
+      if (word < words.length) continue;
+      let at = 4 * word;
+      while (at < text.length && bytes[start + at] === text[at]) at++;
+      if (at < text.length) continue;
+      if (step.plan === undefined || start + at === bytes.length) return step;
+      if (bytes[start + at] === 0x0a || bytes[start + at] === 0x0d) return step;
+    }
+    return undefined;
+  }
+}
