@@ -1,28 +1,19 @@
 import { deepStrictEqual } from "node:assert";
-import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { LocalGraph, objectsAt } from "../src/graph/local-graph.js";
-import { atMost, type Benchmark, command, inMemory, Timings } from "./measure.js";
-import { edit, editJsonl, jsonl, person, scattered, SCHEMA } from "./people.js";
+import type { LocalGraph } from "../src/graph/local-graph.js";
+import { atMost, type Benchmark, Timings } from "./measure.js";
+import { emptyGraph, loadFile, openGraph, peopleFile } from "./ours.js";
+import { edit, editJsonl } from "./people.js";
 
 const SIZES = [10_000, 1_000_000] as const;
 const WARM_UP = 3;
 const ROUNDS = 30;
 
 export const branchBenchmark: Benchmark = async function* (folder) {
-  const load = async (store: string, rows: number, revision: number, ...more: string[]): Promise<void> => {
-    const data = join(folder, "data.jsonl");
-    await writeFile(
-      data,
-      jsonl(rows, (step) => ({ type: "Person", data: person(scattered(step, rows), revision) })),
-    );
-    await command("load", "--data", data, "--mode", "merge", store, ...more);
-  };
   const prepare = async (rows: number): Promise<Subject> => {
-    const store = join(folder, String(rows));
-    await LocalGraph.init(objectsAt(store), SCHEMA);
-    await load(store, rows, 0);
-    const graph = await LocalGraph.open(objectsAt(store));
+    const store = await emptyGraph(join(folder, String(rows)));
+    await loadFile(store, await peopleFile(folder, rows));
+    const graph = await openGraph(store);
     await graph.createBranch({ name: "draft" });
     return { rows, graph, diff: new Timings(), dry: new Timings(), merge: new Timings() };
   };
@@ -47,13 +38,6 @@ export const branchBenchmark: Benchmark = async function* (folder) {
     ["Merge", "merge"],
   ] as const)
     yield atMost(`${work} two branches with 100 changes each, 1M rows against 10k`, 2, many[name], few[name]);
-
-  const { uri: store } = many.graph;
-  await load(store, SIZES[1], 100, "--branch", "draft");
-  await many.graph.load([Buffer.from(JSON.stringify({ type: "Person", data: { ...person(0), key: "other" } }))], {});
-  const run = await command("branch", "merge", "draft", "--store", store, "--json");
-  deepStrictEqual((JSON.parse(run.stdout) as { outcome: string }).outcome, "merged");
-  yield inMemory("Merge 1M changed rows", run);
 };
 
 interface Subject {

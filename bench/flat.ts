@@ -1,50 +1,62 @@
-/** What a long history or a wide schema adds to small operations, and what starting a process costs. */
+/** What a large table, a long history or a wide schema adds to small operations, and what starting a process costs. */
 import { deepStrictEqual } from "node:assert";
 import { execFile } from "node:child_process";
 import { writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { LocalGraph, objectsAt } from "../src/graph/local-graph.js";
+import type { LocalGraph } from "../src/graph/local-graph.js";
 import { promote } from "../src/graph/promote/promote.js";
 import { atMost, type Benchmark, MAIN, Timings } from "./measure.js";
-import { jsonl, person, SCHEMA } from "./people.js";
+import { emptyGraph, loadFile, openGraph, peopleFile } from "./ours.js";
+import { edit, editJsonl, jsonl, person, scattered, SCHEMA } from "./people.js";
 
-const ROWS = 1000;
+const PLAIN = { rows: 100_000, commits: 10, types: 2 };
 const WARM_UP = 50;
 const WARM_ROUNDS = 200;
 const COLD_ROUNDS = 11;
 const WORKS = [
-  ["commit", "A one-row commit"],
-  ["poll", "A poll of it"],
-  ["diff", "A diff of it"],
+  ["commit", "A one-row commit", 1.5],
+  ["poll", "A poll of it", 1.5],
+  ["diff", "A diff of it", 1.5],
+  ["hundred", "A 100-row commit", 2],
+  ["dry", "A dry run of a 100-row merge", 2],
 ] as const;
 
 type Times = Record<(typeof WORKS)[number][0], Timings>;
 
-const newTimes = (): Times => ({ commit: new Timings(), poll: new Timings(), diff: new Timings() });
+function newTimes(): Times {
+  return {
+    commit: new Timings(),
+    poll: new Timings(),
+    diff: new Timings(),
+    hundred: new Timings(),
+    dry: new Timings(),
+  };
+}
+
 const node = async (...args: string[]): Promise<string> => (await promisify(execFile)(process.execPath, args)).stdout;
 
 class Subject {
   readonly warm = newTimes();
   readonly cold = newTimes();
   private revision = 0;
+  private edited = 0;
 
   private constructor(
     readonly writer: LocalGraph,
     private readonly reader: LocalGraph,
+    private readonly rows: number,
   ) {}
 
   /** Every type but the edge has rows. */
-  static async make(store: string, types: number, commits: number): Promise<Subject> {
+  static async make(folder: string, { rows, commits, types }: typeof PLAIN): Promise<Subject> {
     const others = Array.from({ length: types - 2 }, (_, index) => `Other${index}`);
     const schema = [SCHEMA, ...others.map((name) => `node ${name} { key: String @key }`)].join("\n");
-    await LocalGraph.init(objectsAt(store), schema);
-    const subject = new Subject(await LocalGraph.open(objectsAt(store)), await LocalGraph.open(objectsAt(store)));
-    const records = [
-      ...jsonl(ROWS, (step) => ({ type: "Person", data: person(step) })),
-      ...jsonl(others.length, (step) => ({ type: others[step], data: { key: "one" } })),
-    ];
+    const store = await emptyGraph(join(folder, `${rows}-${commits}-${types}`), schema);
+    await loadFile(store, await peopleFile(folder, rows));
+    const subject = new Subject(await openGraph(store), await openGraph(store), rows);
+    const records = [...jsonl(others.length, (step) => ({ type: others[step], data: { key: "one" } }))];
     await subject.writer.load([Buffer.from(records.join(""))], {});
     for (let made = 1; made < commits; made++) await subject.writer.load([subject.nextRow()], {});
     return subject;
@@ -56,45 +68,69 @@ class Subject {
     const { blocks } = await times.poll.time(() => this.reader.poll({ start: `after:${from}` }));
     const { changes } = await times.diff.time(() => this.reader.diff({ from, to: "main" }));
     deepStrictEqual([changes.length, blocks.map((block) => block.changes)], [1, [changes]]);
+
+    const [source, rows] = [await this.draft(), this.nextHundred()];
+    await times.hundred.time(() => this.writer.load([rows], {}));
+    deepStrictEqual((await times.dry.time(() => this.reader.merge({ source, dry_run: true }))).outcome, "merged");
   }
 
   async coldRound(data: string): Promise<void> {
     const [from, { uri }] = [await this.head(), this.writer];
+    const load = (): Promise<string> => node(MAIN, "load", "--data", data, "--mode", "merge", uri);
+    const run = (...args: string[]): Promise<string> => node(MAIN, ...args, "--store", uri, "--json");
     await writeFile(data, this.nextRow());
-    await this.cold.commit.time(() => node(MAIN, "load", "--data", data, "--mode", "merge", uri));
-    const read = (...args: string[]): Promise<string> => node(MAIN, ...args, "--store", uri, "--json");
+    await this.cold.commit.time(load);
     const printed = [
-      await this.cold.poll.time(() => read("changes", "poll", "--start", `after:${from}`)),
-      await this.cold.diff.time(() => read("diff", "--from", from, "--to", "main")),
+      await this.cold.poll.time(() => run("changes", "poll", "--start", `after:${from}`)),
+      await this.cold.diff.time(() => run("diff", "--from", from, "--to", "main")),
     ];
     for (const text of printed) deepStrictEqual(text.match(/"op":"\w+"/g), ['"op":"update"']);
+
+    const source = await this.draft();
+    await writeFile(data, this.nextHundred());
+    await this.cold.hundred.time(load);
+    const dry = await this.cold.dry.time(() => run("branch", "merge", source, "--dry-run"));
+    deepStrictEqual((JSON.parse(dry) as { outcome: string }).outcome, "merged");
   }
 
   private async head(): Promise<string> {
     return (await this.writer.source.head("main")).commit.id;
   }
 
+  private async draft(): Promise<string> {
+    const branch = `draft${this.edited}`;
+    await this.writer.load([this.nextHundred()], { branch, from: "main" });
+    return branch;
+  }
+
+  /** From the end of the order whose start `edit` takes. */
   private nextRow(): Buffer {
-    return Buffer.from(JSON.stringify({ type: "Person", data: person(++this.revision % ROWS, this.revision) }));
+    const row = person(scattered(this.rows - ++this.revision, this.rows), this.revision);
+    return Buffer.from(editJsonl({ puts: [row], deletes: [] }));
+  }
+
+  private nextHundred(): Buffer {
+    return Buffer.from(editJsonl(edit(this.edited++, this.rows)));
   }
 }
 
 export const flatBenchmark: Benchmark = async function* (folder) {
-  const plain = await Subject.make(join(folder, "plain"), 2, 10);
+  const plain = await Subject.make(folder, PLAIN);
   const others = new Map([
-    ["10,000 commits against 10", await Subject.make(join(folder, "deep"), 2, 10_000)],
-    ["100 types against 2", await Subject.make(join(folder, "wide"), 100, 10)],
+    ["10M rows against 100k", await Subject.make(folder, { ...PLAIN, rows: 10_000_000 })],
+    ["10,000 commits against 10", await Subject.make(folder, { ...PLAIN, commits: 10_000 })],
+    ["100 types against 2", await Subject.make(folder, { ...PLAIN, types: 100 })],
   ]);
   const all = [plain, ...others.values()];
   // Cold first, while the short histories are still short.
   for (let round = 0; round < COLD_ROUNDS; round++)
-    for (const subject of all) await subject.coldRound(join(folder, "row.jsonl"));
+    for (const subject of all) await subject.coldRound(join(folder, "rows.jsonl"));
   for (let round = 0; round < WARM_UP + WARM_ROUNDS; round++)
     for (const subject of all) await subject.warmRound(round < WARM_UP ? newTimes() : subject.warm);
   for (const [sizes, subject] of others)
     for (const heat of ["warm", "cold"] as const)
-      for (const [work, name] of WORKS)
-        yield atMost(`${name}, ${heat}, ${sizes}`, 1.5, subject[heat][work], plain[heat][work]);
+      for (const [work, name, limit] of WORKS)
+        yield atMost(`${name}, ${heat}, ${sizes}`, limit, subject[heat][work], plain[heat][work]);
 
   const { store, uri } = plain.writer;
   await promote(store);

@@ -1,9 +1,10 @@
 import { deepStrictEqual } from "node:assert";
 import { cp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { LocalGraph, objectsAt } from "../src/graph/local-graph.js";
-import { atMost, type Benchmark, command, inMemory, type Run, Timings } from "./measure.js";
-import { edit, editJsonl, jsonl, keyOf, person, scattered, SCHEMA } from "./people.js";
+import type { LocalGraph } from "../src/graph/local-graph.js";
+import { atMost, type Benchmark, inMemory, Timings } from "./measure.js";
+import { emptyGraph, loadFile, openGraph, peopleFile } from "./ours.js";
+import { edit, editJsonl, jsonl, keyOf, scattered } from "./people.js";
 
 const SMALL = 10_000;
 const LARGE = 1_000_000;
@@ -11,18 +12,10 @@ const WARM_UP = 10;
 const ROUNDS = 100;
 
 export const graphBenchmark: Benchmark = async function* (folder) {
-  const [small, large, copy] = [join(folder, "small"), join(folder, "large"), join(folder, "copy")];
-  const load = async (store: string, count: number, record: (step: number) => object): Promise<Run> => {
-    const data = join(folder, "data.jsonl");
-    await writeFile(data, jsonl(count, record));
-    return command("load", "--data", data, "--mode", "merge", store);
-  };
-  const people =
-    (rows: number, revision = 0) =>
-    (step: number) => ({ type: "Person", data: person(scattered(step, rows), revision) });
-  for (const store of [small, large]) await LocalGraph.init(objectsAt(store), SCHEMA);
-  await load(small, SMALL, people(SMALL));
-  yield inMemory("Load 1M unsorted nodes", await load(large, LARGE, people(LARGE)));
+  const [small, large] = [await emptyGraph(join(folder, "small")), await emptyGraph(join(folder, "large"))];
+  const copy = join(folder, "copy");
+  await loadFile(small, await peopleFile(folder, SMALL));
+  yield inMemory("Load 1M unsorted nodes", await loadFile(large, await peopleFile(folder, LARGE)));
   await cp(large, copy, { recursive: true });
 
   // The two sizes take turns, so that the machine's moods reach both alike.
@@ -36,14 +29,16 @@ export const graphBenchmark: Benchmark = async function* (folder) {
     measured: `${making.measured}; means, with folds: ${many.writes.mean.toFixed(1)} and ${few.writes.mean.toFixed(1)} ms`,
   };
 
-  yield inMemory("Load 1M updates onto 1M nodes", await load(copy, LARGE, people(LARGE, 1)));
+  yield inMemory("Load 1M updates onto 1M nodes", await loadFile(copy, await peopleFile(folder, LARGE, 1)));
   const knows = (step: number): object => ({
     edge: "Knows",
     from: keyOf(step),
     to: keyOf(scattered(step, LARGE)),
     data: { since: step },
   });
-  yield inMemory("Load 1M edges between them", await load(copy, LARGE, knows));
+  const edges = join(folder, "edges.jsonl");
+  await writeFile(edges, jsonl(LARGE, knows));
+  yield inMemory("Load 1M edges between them", await loadFile(copy, edges));
 };
 
 interface Subject {
@@ -56,8 +51,13 @@ interface Subject {
 }
 
 async function subject(store: string, rows: number): Promise<Subject> {
-  const open = (): Promise<LocalGraph> => LocalGraph.open(objectsAt(store));
-  return { rows, writer: await open(), reader: await open(), writes: new Timings(), reads: new Timings() };
+  return {
+    rows,
+    writer: await openGraph(store),
+    reader: await openGraph(store),
+    writes: new Timings(),
+    reads: new Timings(),
+  };
 }
 
 async function commitAndRead({ rows, writer, reader, writes, reads }: Subject, round: number): Promise<void> {

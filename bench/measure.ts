@@ -4,15 +4,17 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 
 export interface Result {
   readonly work: string;
   readonly measured: string;
-  readonly target: string;
-  readonly met: boolean;
-  /** Targets are for a warm process. This is shown beside one, and does not fail the run. */
+  /** None for a figure that is only reported. */
+  readonly target?: string;
+  readonly met?: boolean;
+  /** Its target is for a warm process, so missing it here does not fail the run. */
   readonly cold?: boolean;
 }
 
@@ -65,14 +67,32 @@ export function atMost(work: string, limit: number, large: Timings, small: Timin
   };
 }
 
-export function faster(work: string, least: number, ours: Timings, theirs: Timings): Result {
+export function faster(work: string, least: number | undefined, ours: Timings, theirs: Timings): Result {
   const ratio = theirs.median / ours.median;
+  const measured = `${Number(ratio.toPrecision(3))}×: ${ours.toString()} against ${theirs.toString()}`;
+  return least === undefined
+    ? { work, measured }
+    : { work, measured, target: `at least ${least}×`, met: ratio >= least };
+}
+
+/** For work that now and then does much more. */
+export function fasterOnAverage(work: string, least: number, ours: Timings, theirs: Timings): Result {
+  const ratio = theirs.mean / ours.mean;
+  const means = `means ${ours.mean.toFixed(1)} against ${theirs.mean.toFixed(1)} ms`;
   return {
     work,
-    measured: `${ratio.toFixed(1)}×: ${ours.toString()} against ${theirs.toString()}`,
+    measured: `${Number(ratio.toPrecision(3))}×: ${means}; medians ${ours.toString()} against ${theirs.toString()}`,
     target: `at least ${least}×`,
     met: ratio >= least,
   };
+}
+
+export function coldPair(ours: Timings, theirs: Timings): Result {
+  return { work: "The same, each in a new process", measured: `${ours.toString()} against ${theirs.toString()}` };
+}
+
+export function beside(result: Result, ours: { readonly peak: string }, theirs: { readonly peak: string }): Result {
+  return { ...result, measured: `${result.measured}; peak RSS ${ours.peak} against ${theirs.peak}` };
 }
 
 export interface Run {
@@ -87,19 +107,43 @@ export const MAIN = fileURLToPath(new URL("../src/cli/main.js", import.meta.url)
 const REPORT_PEAK = new URL("report-peak.js", import.meta.url).href;
 
 /** Runs the real command in a process of its own, with Node's default settings. */
-export async function command(...args: string[]): Promise<Run> {
+export function command(...args: string[]): Promise<Run> {
+  return run(args, text);
+}
+
+/** For more output than is worth keeping. It must hold `part` this many times. */
+export function commandCounting(part: string, expected: number, ...args: string[]): Promise<Run> {
+  return run(args, async (stdout) => {
+    const count = await occurrences(stdout, part);
+    if (count !== expected) throw new Error(`graphfeed ${args.join(" ")} printed ${part} ${count} times`);
+    return "";
+  });
+}
+
+export async function occurrences(stream: AsyncIterable<Buffer>, part: string): Promise<number> {
+  const sought = Buffer.from(part);
+  let [count, held] = [0, Buffer.alloc(0)];
+  for await (const chunk of stream) {
+    const bytes = Buffer.concat([held, chunk]);
+    for (let at = bytes.indexOf(sought); at >= 0; at = bytes.indexOf(sought, at + 1)) count++;
+    held = bytes.subarray(Math.max(0, bytes.length - sought.length + 1));
+  }
+  return count;
+}
+
+async function run(args: readonly string[], read: (stdout: Readable) => Promise<string>): Promise<Run> {
   const start = performance.now();
   const child = spawn(process.execPath, ["--import", REPORT_PEAK, MAIN, ...args], {
     stdio: ["ignore", "pipe", "pipe"],
   });
-  const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  const [stdout, stderr] = await Promise.all([read(child.stdout), text(child.stderr), once(child, "close")]);
   if (child.exitCode !== 0) throw new Error(`graphfeed ${args.join(" ")} failed:\n${stderr}`);
-  const [kibibytes = NaN, read = NaN] = stderr.trim().split("\n").at(-1)?.split(" ").map(Number) ?? [];
+  const [kibibytes = NaN, bytesRead = NaN] = stderr.trim().split("\n").at(-1)?.split(" ").map(Number) ?? [];
   return {
     stdout,
     seconds: (performance.now() - start) / 1000,
     peakMegabytes: Math.round((kibibytes * 1024) / 1e6),
-    readMegabytes: read / 1e6,
+    readMegabytes: bytesRead / 1e6,
   };
 }
 

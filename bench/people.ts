@@ -49,6 +49,10 @@ export function edit(round: number, rows: number): Edit {
   };
 }
 
+export function edits(first: number, count: number, rows: number): Edit[] {
+  return Array.from({ length: count }, (_, step) => edit(first + step, rows));
+}
+
 export function editJsonl({ puts, deletes }: Edit): string {
   const records = [
     ...puts.map((data) => ({ type: "Person", data })),

@@ -1,17 +1,35 @@
 /** `npm run bench [-- <name>…]`. Exits 1 if a target is missed. */
+import { rm } from "node:fs/promises";
 import { cpus, totalmem } from "node:os";
+import { catchUpBenchmark, largeCommitBenchmark } from "./backlog.js";
 import { branchBenchmark } from "./branches.js";
+import { bulkBenchmark } from "./bulk.js";
+import { commitBenchmark } from "./commits.js";
+import { diskBenchmark } from "./disk.js";
 import { flatBenchmark } from "./flat.js";
-import { kafkaBenchmark } from "./kafka.js";
-import { streamBenchmark } from "./streams.js";
 import { graphBenchmark } from "./graph.js";
+import { idleRateBenchmark } from "./idle-rate.js";
+import { kafkaBenchmark } from "./kafka.js";
 import { type Benchmark, scratchFolder } from "./measure.js";
+import { memoryBenchmark } from "./memory.js";
+import { pagingBenchmark } from "./paging.js";
+import { sizeBenchmark } from "./sizes.js";
+import { streamBenchmark } from "./streams.js";
 import { idleBenchmark, tableBenchmark, vectorBenchmark } from "./table.js";
 
 const BENCHMARKS = new Map<string, Benchmark>([
+  ["commits", commitBenchmark],
+  ["large-commit", largeCommitBenchmark],
+  ["catch-up", catchUpBenchmark],
+  ["bulk", bulkBenchmark],
+  ["sizes", sizeBenchmark],
+  ["flat", flatBenchmark],
+  ["paging", pagingBenchmark],
+  ["idle-rate", idleRateBenchmark],
+  ["memory", memoryBenchmark],
+  ["disk", diskBenchmark],
   ["graph", graphBenchmark],
   ["branches", branchBenchmark],
-  ["flat", flatBenchmark],
   ["table", tableBenchmark],
   ["idle", idleBenchmark],
   ["vectors", vectorBenchmark],
@@ -28,8 +46,11 @@ for (const name of names) {
   const benchmark = BENCHMARKS.get(name);
   if (benchmark === undefined)
     throw new Error(`there is no benchmark ${name}; there is ${[...BENCHMARKS.keys()].join(", ")}`);
-  for await (const { work, measured, target, met, cold } of benchmark(scratchFolder())) {
-    console.log(`| ${work} | ${measured} | ${target} | ${met ? "met" : cold === true ? "short" : "MISSED"} |`);
-    if (!met && cold !== true) process.exitCode = 1;
+  const folder = scratchFolder();
+  for await (const { work, measured, target = "", met, cold } of benchmark(folder)) {
+    const verdict = met === undefined ? "" : met ? "met" : cold === true ? "short" : "MISSED";
+    console.log(`| ${work} | ${measured} | ${target} | ${verdict} |`);
+    if (verdict === "MISSED") process.exitCode = 1;
   }
+  await rm(folder, { recursive: true });
 }

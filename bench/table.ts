@@ -1,10 +1,13 @@
 import { deepStrictEqual } from "node:assert";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { blockJson } from "../feed/wire.js";
 import { LocalTable } from "../src/table/local-table.js";
+import { fromJoin, fromPage } from "./answers.js";
+import { Contender } from "./contender.js";
 import { atMost, type Benchmark, command, faster, inMemory, service, Timings } from "./measure.js";
-import { Owner } from "./owner.js";
-import { edit, jsonl, person, scattered } from "./people.js";
+import { peopleFile } from "./ours.js";
+import { edit } from "./people.js";
 
 const ROWS = 1_000_000;
 /** A reader asks Lance about keys for its first versions, and later knows them. The very first loads Lance. */
@@ -14,15 +17,11 @@ const COMPACTIONS = 5;
 const IDLE_POLLS = 3000;
 
 export const tableBenchmark: Benchmark = async function* (folder) {
-  const owner = new Owner();
-  const data = join(folder, "people.jsonl");
-  await writeFile(
-    data,
-    jsonl(ROWS, (step) => person(scattered(step, ROWS))),
-  );
+  const owner = Contender.python();
+  const data = await peopleFile(folder, ROWS);
   const root = (table: string): string => join(folder, `${table}.lance`);
-  for (const table of ["plain", "indexed"]) await owner.call("create", root(table), data);
-  await owner.call("index", root("indexed"));
+  for (const table of ["plain", "indexed"]) await owner.call("lance_table.create", root(table), data);
+  await owner.call("lance_table.index", root("indexed"));
 
   const reader = async (work: string, least: number, name: string, assume_unique_keys: boolean): Promise<Reader> => ({
     work,
@@ -39,10 +38,8 @@ export const tableBenchmark: Benchmark = async function* (folder) {
     await reader("neither", 5, "plain", false),
   ];
   const duckdb = { early: new Timings(), late: new Timings() };
-  const commit = async (round: number, name: string): Promise<number> => {
-    const { puts, deletes } = edit(round, ROWS);
-    return owner.call<number>("edit", root(name), puts, deletes);
-  };
+  const commit = (round: number, name: string): Promise<number> =>
+    owner.call("lance_table.edit", root(name), edit(round, ROWS));
 
   for (let round = 0; round < LATE[1]; round++) {
     const counted = ({ early, late }: Phases): Timings =>
@@ -51,19 +48,12 @@ export const tableBenchmark: Benchmark = async function* (folder) {
       ["plain", await commit(round, "plain")],
       ["indexed", await commit(round, "indexed")],
     ]);
-    const joined = await owner.call<{ milliseconds: number; ids: string[] }>(
-      "join",
-      root("plain"),
-      versions.get("plain"),
-    );
-    counted(duckdb).add(joined.milliseconds);
-    deepStrictEqual(joined.ids.length, 100);
+    await owner.call("snapshot_join.open_versions", root("plain"), versions.get("plain"));
+    const joined = fromJoin(await owner.timed(counted(duckdb), ["snapshot_join.join"]));
+    deepStrictEqual(joined.length, 100);
     for (const { name, table, ...phases } of readers) {
-      const { changes } = await counted(phases).time(() => table.commitChanges(`v${versions.get(name) ?? 0}`, {}));
-      deepStrictEqual(
-        changes.map((change) => (JSON.parse(change) as { id: string }).id),
-        joined.ids,
-      );
+      const page = await counted(phases).time(() => table.commitChanges(`v${versions.get(name) ?? 0}`, {}));
+      deepStrictEqual(fromPage(blockJson(page)), joined);
     }
   }
   for (const { work, least, early, late } of readers) {
@@ -74,12 +64,12 @@ export const tableBenchmark: Benchmark = async function* (folder) {
   const compactions = new Timings();
   for (let round = 0; round < COMPACTIONS; round++) {
     await commit(LATE[1] + round, "plain");
-    const version = await owner.call<number>("compact", root("plain"));
+    const version = await owner.call<number>("lance_table.compact", root("plain"));
     const table = readers.at(-1)?.table ?? assuming.table;
     deepStrictEqual((await compactions.time(() => table.commitChanges(`v${version}`, {}))).changes, []);
   }
   yield atMost("A compaction of all 1M rows, against the cheapest of those", 1, compactions, assuming.late);
-  owner.close();
+  await owner.close();
 };
 
 interface Phases {
@@ -95,13 +85,14 @@ interface Reader extends Phases {
 }
 
 export const idleBenchmark: Benchmark = async function* (folder) {
-  const owner = new Owner();
+  const owner = Contender.python();
   const [few, many] = [
     { id: "few", versions: 10, timings: new Timings() },
     { id: "many", versions: 3000, timings: new Timings() },
   ];
-  for (const { id, versions } of [few, many]) await owner.call("append", join(folder, `${id}.lance`), versions);
-  owner.close();
+  for (const { id, versions } of [few, many])
+    await owner.call("lance_table.append", join(folder, `${id}.lance`), versions);
+  await owner.close();
   const config = join(folder, "graphfeed.yaml");
   await writeFile(
     config,
@@ -132,10 +123,10 @@ export const idleBenchmark: Benchmark = async function* (folder) {
 };
 
 export const vectorBenchmark: Benchmark = async function* (folder) {
-  const owner = new Owner();
-  await owner.call("vectors", join(folder, "docs.lance"), 200_000, 3072);
-  await owner.call("vectors", join(folder, "tiny.lance"), 2000, 2);
-  owner.close();
+  const owner = Contender.python();
+  await owner.call("lance_table.vectors", join(folder, "docs.lance"), 200_000, 3072);
+  await owner.call("lance_table.vectors", join(folder, "tiny.lance"), 2000, 2);
+  await owner.close();
   const poll = (table: string): ReturnType<typeof command> =>
     command("changes", "poll", "--lancedb", folder, "--table", table, "--start", "after:v1", "--format", "ndjson");
   const [run, floor] = [await poll("docs"), await poll("tiny")];

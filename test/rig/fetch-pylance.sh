@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs a current and an old pylance into .cache, as other writers of tables. The benchmarks use DuckDB from the first.
+# Installs a current and an old pylance into .cache, as other writers of tables. With `peers`, the benchmarks' peers instead.
 set -eu
 
 cache=$(cd "$(dirname "$0")/../.." && pwd)/.cache
@@ -14,5 +14,9 @@ install() {
   echo "$*" >"$folder/installed"
 }
 
-install pylance-current pylance==15.0.0 duckdb==2.0.1 numpy
+if [ "${1-}" = peers ]; then
+  install peers pylance==15.0.0 deltalake==1.7.0 duckdb==2.0.1 polars==2.2.0 orjson==3.13.0 numpy
+  exit
+fi
+install pylance-current pylance==15.0.0 numpy
 install pylance-old pylance==0.20.0 numpy

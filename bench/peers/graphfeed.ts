@@ -1,0 +1,64 @@
+/** graphfeed in a process of its own, answering the calls of `Contender` through the code that its command runs. */
+import { closeSync, createReadStream, openSync, writeFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+import { blockJson } from "../../feed/wire.js";
+import { BlockPrinter } from "../../src/cli/block-printer.js";
+import { catchUp } from "../../src/client/catch-up.js";
+import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import type { SourceApi } from "../../src/source-api.js";
+import { LocalTable } from "../../src/table/local-table.js";
+
+const handles = new Map<string, Promise<SourceApi>>();
+
+function kept(key: string, open: () => Promise<SourceApi>): Promise<SourceApi> {
+  const handle = handles.get(key) ?? open();
+  handles.set(key, handle);
+  return handle;
+}
+
+const openGraph = (store: string): Promise<SourceApi> => LocalGraph.open(objectsAt(store));
+
+async function commit(store: string, input: AsyncIterable<Buffer> | Buffer[]): Promise<string | undefined> {
+  return (await (await kept(store, () => openGraph(store))).load(input, {})).commit?.graph_commit_id;
+}
+
+async function read(source: Promise<SourceApi>, id: string): Promise<Buffer> {
+  return Buffer.from(blockJson(await (await source).commitChanges(id, {})));
+}
+
+const CALLS = {
+  load: (store: string, jsonl: string) => commit(store, createReadStream(jsonl, { highWaterMark: 1 << 20 })),
+  edit: (store: string, jsonl: string) => commit(store, [Buffer.from(jsonl)]),
+  // Not the writer's handle, which has the commit in memory.
+  read: (store: string, id: string) =>
+    read(
+      kept(`${store} to read`, () => openGraph(store)),
+      id,
+    ),
+  readTable: (folder: string, name: string, assume_unique_keys: boolean, version: number) =>
+    read(
+      kept(`${folder}/${name} ${String(assume_unique_keys)}`, () =>
+        LocalTable.open(folder, name, { key: ["key"], assume_unique_keys }),
+      ),
+      `v${version}`,
+    ),
+  // A new handle, so that nothing comes from an earlier round.
+  writeNdjson: async (store: string, after: string, out: string) => {
+    const [file, printer] = [openSync(out, "w"), new BlockPrinter("ndjson")];
+    for await (const { blocks, cursor } of catchUp(await openGraph(store), { start: `after:${after}` }))
+      writeFileSync(file, printer.page(blocks, cursor === undefined));
+    closeSync(file);
+  },
+};
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const answers = [];
+  for (const [name, ...args] of JSON.parse(line) as [keyof typeof CALLS, ...never[]][]) {
+    const call: (...given: never[]) => Promise<unknown> = CALLS[name];
+    const start = performance.now();
+    const answer = await call(...args);
+    const milliseconds = performance.now() - start;
+    answers.push({ milliseconds, answer: Buffer.isBuffer(answer) ? answer.toString() : answer });
+  }
+  console.log(JSON.stringify(answers));
+}

@@ -1,0 +1,20 @@
+"""The benchmarks' rows as Arrow."""
+
+import pyarrow as pa
+
+SCHEMA = pa.schema(
+    [("key", pa.string()), ("name", pa.string()), ("city", pa.string()), ("age", pa.int32()), ("score", pa.float64())]
+)
+RECORD = "{type: 'VARCHAR', data: 'STRUCT(key VARCHAR, name VARCHAR, city VARCHAR, age INTEGER, score DOUBLE)'}"
+
+
+def read(jsonl):
+    """DuckDB is told the types, so it spends nothing on guessing them."""
+    import duckdb
+
+    query = f"SELECT data.* FROM read_json($path, format = 'newline_delimited', columns = {RECORD})"
+    return duckdb.sql(query, params={"path": jsonl}).to_arrow_table()
+
+
+def key_in(keys):
+    return "key IN (" + ",".join(f"'{key}'" for key in keys) + ")"
