@@ -8,7 +8,7 @@ import { emptyGraph, loadFile, peopleFile } from "./ours.js";
 import { type Edit, editJsonl, type Person } from "./people.js";
 
 /** Lance compacts and brings its index up to date after this many commits, which suits it best. */
-const TIDY_EVERY = 50;
+const TIDY_EVERY = 40;
 
 export class Contenders {
   readonly graph = Contender.graphfeed();

@@ -9,7 +9,7 @@ import type { LocalGraph } from "../src/graph/local-graph.js";
 import { promote } from "../src/graph/promote/promote.js";
 import { atMost, type Benchmark, MAIN, Timings } from "./measure.js";
 import { emptyGraph, loadFile, openGraph, peopleFile } from "./ours.js";
-import { edit, editJsonl, jsonl, person, scattered, SCHEMA } from "./people.js";
+import { edit, editJsonl, jsonl, person, picked, SCHEMA } from "./people.js";
 
 const PLAIN = { rows: 100_000, commits: 10, types: 2 };
 const WARM_UP = 50;
@@ -105,7 +105,7 @@ class Subject {
 
   /** From the end of the order whose start `edit` takes. */
   private nextRow(): Buffer {
-    const row = person(scattered(this.rows - ++this.revision, this.rows), this.revision);
+    const row = person(picked(this.rows - ++this.revision, this.rows), this.revision);
     return Buffer.from(editJsonl({ puts: [row], deletes: [] }));
   }
 

@@ -36,12 +36,17 @@ export function scattered(step: number, count: number): number {
   return (step * 618_041) % count;
 }
 
+/** Another such order, so that its neighbours are far apart both by key and in a table that was written in the first. */
+export function picked(step: number, count: number): number {
+  return (step * 7_368_787) % count;
+}
+
 /** 60 updates, 20 inserts and 20 deletes, spread over the whole table. No row is touched twice until all have been. */
 export function edit(round: number, rows: number): Edit {
-  const existing = Array.from({ length: 80 }, (_, step) => scattered(round * 80 + step, rows));
+  const existing = Array.from({ length: 80 }, (_, step) => picked(round * 80 + step, rows));
   const inserts = Array.from({ length: 20 }, (_, step) => ({
     ...person(step),
-    key: `${keyOf(scattered(round * 20 + step, rows))}-new`,
+    key: `${keyOf(picked(round * 20 + step, rows))}-new`,
   }));
   return {
     puts: [...existing.slice(20).map((index) => person(index, round + 1)), ...inserts],

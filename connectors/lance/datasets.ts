@@ -1,14 +1,18 @@
+import { join } from "node:path";
 import type { Connection, Query, Table } from "@lancedb/lancedb";
 import { LRUCache } from "lru-cache";
 import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { Unretained } from "../../feed/source.js";
-import type { Column } from "../../feed/values/column.js";
+import { ColumnBuilder } from "../../feed/values/column-builder.js";
+import { type Column, nullColumn, textsOf } from "../../feed/values/column.js";
 import type { ValueType } from "../../feed/values/value-type.js";
 import { isS3, s3Settings } from "../objects/s3-address.js";
 import { isTransient } from "../objects/transient.js";
 import { fromArrowData, toArrowTable } from "./arrow-columns.js";
 import { lance } from "./library.js";
+import type { KeyWindow, SortedDataset } from "./sorted-dataset.js";
+import { addressText } from "./stored-rows.js";
 
 export interface StoredField {
   readonly name: string;
@@ -24,6 +28,8 @@ export interface Dataset {
 export interface DatasetWriter {
   append(columns: NamedColumns): Promise<unknown>;
   index(column: string): Promise<void>;
+  /** Whether `seek` finds keys in this column, which then needs no index. */
+  seeks(column: string): Promise<boolean>;
   /** Answers the final version. */
   close(): Promise<number>;
 }
@@ -44,6 +50,8 @@ export class Datasets {
   // An evicted handle is left to the garbage collector, since a query may still be using it.
   private readonly tables = new LRUCache<string, Promise<Table>>({ max: OPEN_DATASETS });
 
+  private readonly direct = new LRUCache<string, SortedDataset>({ max: OPEN_DATASETS });
+
   /** Lance takes a relative path for its cloud service. */
   constructor(private readonly absolutePath: string) {}
 
@@ -53,6 +61,8 @@ export class Datasets {
     return {
       append: (more) => table.add(toArrowTable(more)),
       index: (column) => table.createIndex(column, { config: lance().Index.btree() }),
+      seeks: async (column) =>
+        (await this.sorted({ name, version: await table.version() }, column))?.readsKeys() === true,
       close: () => table.version().finally(() => table.close()),
     };
   }
@@ -74,6 +84,47 @@ export class Datasets {
         query.where(oneOf(column, keys.slice(start, start + KEYS_PER_QUERY))),
       );
     }
+  }
+
+  /**
+   * The rows that have these keys in the column that the dataset is sorted by, in no order, at about one read of the
+   * disk for each cell. Undefined when the files cannot be searched without Lance.
+   */
+  async seek(
+    dataset: Dataset,
+    key: StoredField,
+    wanted: readonly KeyWindow[],
+    fields: readonly StoredField[],
+  ): Promise<NamedColumns[] | undefined> {
+    const sorted = await this.sorted(dataset, key.name);
+    const found = sorted?.find(wanted);
+    if (sorted === undefined || found === undefined) return undefined;
+    const positions = found.filter((position) => position >= 0);
+    if (positions.length === 0) return [];
+    const others = fields.filter((field) => field !== key);
+    const taken = sorted.take(positions, others);
+    if (taken !== undefined) {
+      const keys = new ColumnBuilder(key.type);
+      for (const [index, { key: text }] of wanted.entries()) if (item(found, index) >= 0) keys.append(text);
+      return [taken.set(key.name, keys.finish())];
+    }
+    const filter = `_rowaddr IN (${sorted.addresses(positions).map(addressText).join(",")})`;
+    const batches: NamedColumns[] = [];
+    for await (const batch of this.read(dataset, fields, (query) => query.where(filter))) batches.push(batch);
+    const keys = new Set(batches.flatMap((batch) => textsOf(batch.get(key.name) ?? nullColumn(key.type, 0))));
+    return wanted.every(({ key: text }, index) => keys.has(text) === item(found, index) >= 0) ? batches : undefined;
+  }
+
+  private async sorted({ name, version }: Dataset, column: string): Promise<SortedDataset | undefined> {
+    if (isS3(this.absolutePath)) return undefined;
+    const key = `${name} ${version} ${column}`;
+    const known = this.direct.get(key);
+    if (known !== undefined) return known;
+    // A poll has no use for it, and it is many modules.
+    const { SortedDataset } = await import("./sorted-dataset.js");
+    const opened = SortedDataset.open(join(this.absolutePath, `${name}.lance`), version, column);
+    this.direct.set(key, opened);
+    return opened;
   }
 
   private async *read(

@@ -1,6 +1,10 @@
 import { randomUUID } from "node:crypto";
+import { closeSync, fsync, linkSync, openSync, unlinkSync, writeFileSync } from "node:fs";
 import { access, constants, type FileHandle, open, realpath, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { promisify } from "node:util";
+
+const syncFile = promisify(fsync);
 
 export function isErrno(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && typeof error.code === "string" && codes.includes(error.code);
@@ -8,11 +12,32 @@ export function isErrno(error: unknown, ...codes: string[]): boolean {
 
 /** Syncs a file, or a folder's list of names. */
 export async function sync(path: string): Promise<void> {
-  const handle = await open(path, "r");
+  await syncAndClose(openSync(path, "r"));
+}
+
+/** Only the sync waits for the disk. For the calls around it, a trip through the thread pool costs more than they do. */
+async function syncAndClose(file: number, content?: Uint8Array): Promise<void> {
   try {
-    await handle.sync();
+    if (content !== undefined) writeFileSync(file, content);
+    await syncFile(file);
   } finally {
-    await handle.close();
+    closeSync(file);
+  }
+}
+
+/** Makes a small file appear whole, unless the name is taken. Its folder is not synced. */
+export async function createFile(path: string, content: Uint8Array): Promise<boolean> {
+  const temporary = temporaryBeside(path);
+  const file = openSync(temporary, "wx");
+  try {
+    await syncAndClose(file, content);
+    linkSync(temporary, path);
+    return true;
+  } catch (error) {
+    if (isErrno(error, "EEXIST")) return false;
+    throw error;
+  } finally {
+    unlessAbsent(() => unlinkSync(temporary));
   }
 }
 

@@ -1,11 +1,23 @@
-import { closeSync, createReadStream, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
-import { link, mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
+import {
+  closeSync,
+  createReadStream,
+  existsSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readSync,
+  statSync,
+} from "node:fs";
+import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
 import { crc32 } from "node:zlib";
-import { isErrno, replaceFile, sync, temporaryBeside, unlessAbsent, writeBeside } from "./durable-files.js";
+import { createFile, replaceFile, sync, temporaryBeside, unlessAbsent } from "./durable-files.js";
 import type { ObjectStore, StoredObject } from "./object-store.js";
 import { watchFolder } from "./watch-folder.js";
 
+/** A file system can serve several with one write of its journal. */
+const SYNCS_AT_ONCE = 8;
+const READ_BYTES = 1 << 20;
 const IF_THERE = { throwIfNoEntry: false };
 
 /** A folder on a file system that has hard links. */
@@ -32,12 +44,7 @@ export class LocalStore implements ObjectStore {
   async create(key: string, bytes: Uint8Array): Promise<boolean> {
     const path = this.locate(key);
     await this.makeFolder(dirname(path));
-    try {
-      await writeBeside(path, [bytes], (written) => link(written, path));
-    } catch (error) {
-      if (isErrno(error, "EEXIST")) return false;
-      throw error;
-    }
+    if (!(await createFile(path, bytes))) return false;
     await sync(dirname(path));
     return true;
   }
@@ -78,9 +85,10 @@ export class LocalStore implements ObjectStore {
   }
 
   async checksum(key: string): Promise<number> {
+    const path = this.locate(key);
+    if (statSync(path).size <= READ_BYTES) return crc32(readFileSync(path));
     let sum = 0;
-    for await (const chunk of createReadStream(this.locate(key), { highWaterMark: 1 << 20 }))
-      sum = crc32(chunk as Buffer, sum);
+    for await (const chunk of createReadStream(path, { highWaterMark: READ_BYTES })) sum = crc32(chunk as Buffer, sum);
     return sum;
   }
 
@@ -94,17 +102,19 @@ export class LocalStore implements ObjectStore {
 
   async persist(prefix: string, sinceMs = 0): Promise<void> {
     const folder = this.locate(prefix);
-    for (const path of (await readdir(folder, { recursive: true })).map((name) => join(folder, name)))
-      if (sinceMs === 0 || (statSync(path, IF_THERE)?.mtimeMs ?? 0) >= sinceMs) await sync(path);
-    await sync(folder);
+    const paths = (await readdir(folder, { recursive: true }))
+      .map((name) => join(folder, name))
+      .filter((path) => sinceMs === 0 || (statSync(path, IF_THERE)?.mtimeMs ?? 0) >= sinceMs)
+      .concat(folder);
+    while (paths.length > 0) await Promise.all(paths.splice(0, SYNCS_AT_ONCE).map(sync));
     await this.makeFolder(dirname(folder));
     await sync(dirname(folder));
   }
 
   /** A folder that exists may have been made a moment ago by a process that has not synced its name yet. */
   private async makeFolder(folder: string): Promise<void> {
+    if (this.durableFolders.has(folder) && existsSync(folder)) return;
     const first = await mkdir(folder, { recursive: true });
-    if (first === undefined && this.durableFolders.has(folder)) return;
     const top = first !== undefined && first.length <= this.root.length ? dirname(first) : this.root;
     for (let made = folder; made !== top; made = dirname(made)) await sync(dirname(made));
     this.durableFolders.add(folder);

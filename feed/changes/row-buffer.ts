@@ -10,12 +10,20 @@ import { STRING, type Value, type ValueType } from "../values/value-type.js";
 export type RowBlock = readonly Column[];
 
 export const BLOCK_BYTES = 256 << 10;
+/** With more, the objects of a batch live through a garbage collection, which must then copy them. */
+const BATCH_ROWS = 1024;
 /** What sorting spends on a row besides its cells. */
 const ROW_OVERHEAD = 16;
 
-export function rowsOf(block: RowBlock): Row[] {
+export function* rowsOf(block: RowBlock): Generator<Row[]> {
   const columns = block.slice(1);
-  return textsOf(item(block, 0)).map((id, at) => ({ id, columns, at }));
+  const ids = item(block, 0);
+  for (let start = 0; start < ids.length; start += BATCH_ROWS)
+    yield textsOf(ids, start, Math.min(ids.length, start + BATCH_ROWS)).map((id, at) => ({
+      id,
+      columns,
+      at: start + at,
+    }));
 }
 
 /** Whether a row is stored this many places after another. Having no row goes with having none. */
@@ -57,25 +65,22 @@ export class RowBuffer {
 
   /** In the order of their ids, and of their coming where those are equal. */
   *sorted(): Generator<RowBlock> {
-    const whole = this.block();
-    const order = byteOrder(item(whole, 0));
-    const rows = Math.ceil((BLOCK_BYTES * order.length) / (this.bytes || 1));
-    // The mean says little about rows that are not all short.
-    const sized = whole.filter((column) => column.width === 0 && longest(column) > BLOCK_BYTES / rows);
-    for (let start = 0, end = 0; start < order.length; start = end) {
-      const last = Math.min(order.length, start + rows);
-      if (sized.length === 0) end = last;
-      for (let bytes = 0; end < last && bytes < BLOCK_BYTES; end++)
-        for (const column of sized) bytes += rangeBytes(column, item(order, end), item(order, end) + 1);
-      const part = order.subarray(start, end);
-      yield whole.map((column) => gather(column, part));
+    const unsorted = this.block();
+    const order = byteOrder(item(unsorted, 0));
+    // A column at a time, since all of them together are too large for the processor's cache.
+    const whole = unsorted.map((column) => gather(column, order));
+    const most = Math.ceil((BLOCK_BYTES * order.length) / (this.bytes || 1));
+    for (let start = 0, rows = 0; start < order.length; start += rows) {
+      const bytes = (): number => whole.reduce((sum, column) => sum + rangeBytes(column, start, start + rows), 0);
+      for (rows = Math.min(most, order.length - start); rows > 1 && bytes() > BLOCK_BYTES;) rows >>= 1;
+      yield rows === order.length ? whole : whole.map((column) => partOf(column, start, start + rows));
     }
   }
 }
 
-function longest({ children, offsets, length }: Column): number {
-  let most = children.length > 0 ? Infinity : 0;
-  for (let at = 0; at < length && children.length === 0; at++)
-    most = Math.max(most, (offsets[at + 1] ?? 0) - (offsets[at] ?? 0));
-  return most;
+/** A copy, so that a row keeps no more than its block alive. */
+function partOf(column: Column, start: number, end: number): Column {
+  const builder = new ColumnBuilder(column.type);
+  builder.copyRange(column, start, end);
+  return builder.finish();
 }

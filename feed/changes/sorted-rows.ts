@@ -48,9 +48,8 @@ export class SortedRows {
   }
 
   async *read(floor: string): Batches<Row> {
-    for await (const block of this.blocks(floor)) {
-      const rows = rowsOf(block);
-      yield compareIds(item(rows, 0).id, floor) < 0 ? rows.filter(({ id }) => compareIds(id, floor) >= 0) : rows;
-    }
+    for await (const block of this.blocks(floor))
+      for (const rows of rowsOf(block))
+        yield compareIds(item(rows, 0).id, floor) < 0 ? rows.filter(({ id }) => compareIds(id, floor) >= 0) : rows;
   }
 }

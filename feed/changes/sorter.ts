@@ -72,10 +72,10 @@ export class Sorter {
 
   /** Everything added so far. It can be read again. */
   async *sorted(): Batches<Row> {
-    for await (const block of this.blocks()) yield rowsOf(block);
+    for await (const block of this.blocks()) yield* rowsOf(block);
   }
 
-  blocks(): AsyncIterable<RowBlock> | Iterable<RowBlock> {
+  private blocks(): AsyncIterable<RowBlock> | Iterable<RowBlock> {
     const last = this.filling.sorted();
     return this.runs.length === 0
       ? last

@@ -50,17 +50,17 @@ export function textAt(column: Column, at: number): string {
 }
 
 /** Decoding costs far more for each call than for each byte, so short texts are cut from one that holds several. */
-export function textsOf(column: Column): string[] {
-  const { length, offsets, data } = column;
-  const texts = new Array<string>(length);
-  for (let at = 0; at < length;) {
+export function textsOf(column: Column, first = 0, last = column.length): string[] {
+  const { offsets, data } = column;
+  const texts: string[] = [];
+  for (let at = first; at < last;) {
     const start = offsets[at] ?? 0;
     let end = at + 1;
-    while (end < length && (offsets[end + 1] ?? 0) - start <= SHARED_TEXT_BYTES) end++;
+    while (end < last && (offsets[end + 1] ?? 0) - start <= SHARED_TEXT_BYTES) end++;
     const bytes = (offsets[end] ?? 0) - start;
     const run = data.toString(undefined, start, start + bytes);
-    if (run.length !== bytes) for (; at < end; at++) texts[at] = textAt(column, at);
-    else for (; at < end; at++) texts[at] = run.slice((offsets[at] ?? 0) - start, (offsets[at + 1] ?? 0) - start);
+    if (run.length !== bytes) for (; at < end; at++) texts.push(textAt(column, at));
+    else for (; at < end; at++) texts.push(run.slice((offsets[at] ?? 0) - start, (offsets[at + 1] ?? 0) - start));
   }
   return texts;
 }

@@ -15,8 +15,8 @@ export function gather(column: Column, order: Uint32Array): Column {
   }
   const valid = column.valid && fixed(column.valid, 1, order);
   if (width === 0) {
-    const offsets = offsetsIn(column.offsets, order);
-    return { type, length, width, valid, offsets, data: varying(column, order, offsets), children };
+    const [offsets, bytes] = varying(column, order);
+    return { type, length, width, valid, offsets, data: bytes, children };
   }
   const cells = width % 4 === 0 ? words(data, width / 4, order) : fixed(data, width, order);
   return { type, length, width, valid, offsets: NO_OFFSETS, data: cells, children };
@@ -33,33 +33,43 @@ function words(data: Buffer, width: number, order: Uint32Array): Buffer {
   const from = new Int32Array(data.buffer, data.byteOffset, data.length / 4);
   const bytes = Buffer.allocUnsafe(order.length * width * 4);
   const to = new Int32Array(bytes.buffer, bytes.byteOffset, order.length * width);
-  for (let part = 0; part < width; part++)
-    for (let at = 0; at < order.length; at++) to[at * width + part] = from[(order[at] ?? 0) * width + part] ?? 0;
+  for (let at = 0, target = 0; at < order.length; at++)
+    for (let source = (order[at] ?? 0) * width, end = source + width; source < end;) to[target++] = from[source++] ?? 0;
   return bytes;
 }
 
-function offsetsIn(from: Int32Array, order: Uint32Array): Int32Array {
-  const offsets = new Int32Array(order.length + 1);
-  for (let at = 0, end = 0; at < order.length; at++) {
+function varying({ data, offsets: stored }: Column, order: Uint32Array): [offsets: Int32Array, data: Buffer] {
+  const [starts, offsets] = [new Int32Array(order.length), new Int32Array(order.length + 1)];
+  let size = 0;
+  for (let at = 0; at < order.length; at++) {
     const row = order[at] ?? 0;
-    offsets[at + 1] = end += (from[row + 1] ?? 0) - (from[row] ?? 0);
+    offsets[at + 1] = size += (stored[row + 1] ?? 0) - (starts[at] = stored[row] ?? 0);
   }
-  return offsets;
+  const bytes = Buffer.allocUnsafe(size + 16);
+  copyValues(viewOf(data), starts, viewOf(bytes), offsets);
+  return [offsets, bytes.subarray(0, size)];
 }
 
-/** It copies four bytes at a time, and so up to three too many, which the next value overwrites. */
-function varying({ data, offsets: starts }: Column, order: Uint32Array, offsets: Int32Array): Buffer {
-  const size = offsets[order.length] ?? 0;
-  const bytes = Buffer.allocUnsafe(size + 3);
-  const from = new DataView(data.buffer, data.byteOffset, data.length);
-  const to = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  for (let at = 0; at < order.length; at++) {
+function viewOf({ buffer, byteOffset, length }: Buffer): DataView {
+  return new DataView(buffer, byteOffset, length);
+}
+
+/**
+ * It copies sixteen bytes at a time, and the next value overwrites those that were too many. With no branch on a short
+ * value's length, the processor can wait for many values' memory at once.
+ */
+function copyValues(from: DataView, starts: Int32Array, to: DataView, offsets: Int32Array): void {
+  const last = from.byteLength - 16;
+  for (let at = 0; at < starts.length; at++) {
     const end = offsets[at + 1] ?? 0;
-    let source = starts[order[at] ?? 0] ?? 0;
+    let source = starts[at] ?? 0;
     let target = offsets[at] ?? 0;
-    for (; target < end && source + 4 <= data.length; source += 4, target += 4)
+    for (; target < end && source <= last; source += 16, target += 16) {
       to.setInt32(target, from.getInt32(source, true), true);
-    while (target < end) bytes[target++] = data[source++] ?? 0;
+      to.setInt32(target + 4, from.getInt32(source + 4, true), true);
+      to.setInt32(target + 8, from.getInt32(source + 8, true), true);
+      to.setInt32(target + 12, from.getInt32(source + 12, true), true);
+    }
+    while (target < end) to.setUint8(target++, from.getUint8(source++));
   }
-  return bytes.subarray(0, size);
 }

@@ -109,6 +109,10 @@ export class MemoryDatasets {
     return { index: async () => undefined, close: async () => 1 };
   }
 
+  async seek() {
+    return undefined;
+  }
+
   range(dataset, offset, count, fields) {
     return this.read(dataset, fields, (at) => at >= offset && at < offset + count);
   }

@@ -86,6 +86,8 @@ export interface DatasetRecord {
   readonly version: number;
   readonly columns: readonly string[];
   readonly indexed: boolean;
+  /** The id is not among the indexes, since its column can be searched as it lies. */
+  readonly seekable?: true;
   readonly windows: readonly Window[];
   /** Lance's files, which have no checksum of their own. The first release did not list them. */
   readonly files?: readonly (readonly [name: string, bytes: number, crc32?: number])[];

@@ -28,9 +28,9 @@ export function segmentFields(type: GraphType, shape: SegmentShape): readonly St
   return shapesOf(type)[shape];
 }
 
-/** The columns that constraints look rows up by. */
+/** The columns that constraints look rows up by, besides the id. */
 export function indexedColumns(type: GraphType): string[] {
-  return [ID.name, ...type.endpoints.map(({ field }) => field.column), ...type.uniqueKeys.map((key) => key.column)];
+  return [...type.endpoints.map(({ field }) => field.column), ...type.uniqueKeys.map((key) => key.column)];
 }
 
 /** The columns of one type's rows that another version of it does not have. */

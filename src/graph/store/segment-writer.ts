@@ -11,7 +11,7 @@ import { uniqueText } from "../schema/entity-id.js";
 import { newId } from "./new-id.js";
 import type { DatasetRef, SegmentShape, Window } from "./records.js";
 import type { Seam } from "./seams.js";
-import { HAS_AFTER, HAS_BEFORE, indexedColumns, segmentFields } from "./segment-columns.js";
+import { HAS_AFTER, HAS_BEFORE, ID, indexedColumns, segmentFields } from "./segment-columns.js";
 import type { Segments } from "./segments.js";
 
 const WINDOW_ROWS = 8192;
@@ -76,9 +76,17 @@ export class SegmentWriter {
     const dataset = await this.dataset;
     if (dataset === undefined) return undefined;
     const indexed = windows.length > 1;
+    const seekable = indexed && (await dataset.seeks(ID.name));
+    if (indexed && !seekable) await dataset.index(ID.name);
     if (indexed) for (const column of indexedColumns(this.type)) await dataset.index(column);
     const columns = this.fields.map((field) => field.name);
-    await this.segments?.seal(this.name, { version: await dataset.close(), columns, indexed, windows });
+    await this.segments?.seal(this.name, {
+      version: await dataset.close(),
+      columns,
+      indexed,
+      ...(seekable && { seekable }),
+      windows,
+    });
     await this.segments?.seam("chained");
     const bytes = windows.reduce((sum, window) => sum + window.bytes, 0);
     return { dataset: this.name, rows: this.window.offset + this.window.rows, bytes };

@@ -1,4 +1,5 @@
 import type { NamedColumns, StoredField } from "../../../connectors/lance/datasets.js";
+import type { KeyWindow } from "../../../connectors/lance/sorted-dataset.js";
 import { compareIds, lowerBound } from "../../../feed/changes/order.js";
 import { item } from "../../../feed/item.js";
 import type { Batches, Change, Row } from "../../../feed/source.js";
@@ -9,6 +10,8 @@ import { HAS_AFTER, HAS_BEFORE, ID, OP } from "./segment-columns.js";
 
 /** An index look-up of one id costs about as much as scanning this many bytes. */
 const LOOKUP_BYTES = 2048;
+/** Seeking more of a window's ids costs more than reading it. */
+const SOUGHT_IDS = 256;
 /** A page ends within a batch, and what it leaves of that was made in vain. */
 const BATCH_ROWS = 512;
 /** Every write asks each small segment about all of its ids. */
@@ -66,6 +69,9 @@ export interface SegmentStorage {
   window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]>;
   /** Lance reads on other threads, so the next window can come while this one is worked on. */
   readonly readAhead?: (index: number, fields: readonly StoredField[]) => void;
+  /** Undefined when the files cannot be searched as they lie. */
+  readonly seek?: (ids: readonly KeyWindow[], fields: readonly StoredField[]) => Promise<Slice[] | undefined>;
+  readonly indexesId?: boolean;
   /** Absent when the segment has no indexes. */
   readonly matching?: (column: string, keys: readonly string[], fields: readonly StoredField[]) => AsyncIterable<Slice>;
 }
@@ -109,24 +115,39 @@ export class Segment {
 
   /** For each id its after image, null if the segment deletes it, and undefined if it does not hold it. */
   async lookup(ids: readonly string[], fields: readonly StoredField[]): Promise<(Row | null | undefined)[]> {
-    const { windows, matching } = this.storage;
+    const { windows, seek, matching, indexesId } = this.storage;
     const found = new Array<Row | null | undefined>(ids.length).fill(undefined);
     const pick = (slice: Slice, wanted: readonly number[]): void => {
       let columns: Column[] | undefined;
-      let at = -1;
+      let last = -1;
       for (const index of wanted) {
-        const position = slice.positionOf(item(ids, index), at + 1);
-        if (position !== undefined)
-          found[index] = slice.image((at = position), HAS_AFTER, (columns ??= slice.select(fields))) ?? null;
+        const at = slice.positionOf(item(ids, index), last + 1);
+        if (at !== undefined)
+          found[index] = slice.image((last = at), HAS_AFTER, (columns ??= slice.select(fields))) ?? null;
       }
     };
-    let scattered: number[] = [];
-    for (const [index, wanted] of this.byWindow(ids)) {
+
+    let groups = [...this.byWindow(ids)];
+    const few = seek === undefined ? [] : groups.filter(([, wanted]) => wanted.length <= SOUGHT_IDS);
+    const sought = few.flatMap(([index, wanted]) => {
+      const { offset, rows } = item(windows, index);
+      return wanted.map((at) => ({ key: item(ids, at), start: offset, end: offset + rows, at }));
+    });
+    const slices = sought.length === 0 ? undefined : await seek?.(sought, fields);
+    for (const slice of slices ?? [])
+      pick(
+        slice,
+        sought.map(({ at }) => at),
+      );
+    if (slices !== undefined) groups = groups.filter(([, wanted]) => wanted.length > SOUGHT_IDS);
+
+    const scattered: number[] = [];
+    for (const [index, wanted] of groups) {
       const { rows, bytes } = item(windows, index);
-      if (matching !== undefined && wanted.length * (LOOKUP_BYTES + (2 * bytes) / rows) < bytes)
-        scattered = scattered.concat(wanted);
+      if (indexesId === true && wanted.length * (LOOKUP_BYTES + (2 * bytes) / rows) < bytes) scattered.push(...wanted);
       else for (const slice of await this.storage.window(index, fields)) pick(slice, wanted);
     }
+    if (scattered.length === 0) return found;
     const keys = scattered.map((index) => item(ids, index));
     for await (const slice of matching?.(ID.name, keys, fields) ?? []) pick(slice, scattered);
     return found;

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { Datasets, type StoredField } from "../../../connectors/lance/datasets.js";
+import type { KeyWindow } from "../../../connectors/lance/sorted-dataset.js";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { item } from "../../../feed/item.js";
 import { Unretained } from "../../../feed/source.js";
@@ -100,7 +101,7 @@ export class Segments {
     return segment;
   }
 
-  private datasetSegment(name: string, { version, columns, indexed, windows }: DatasetRecord): Segment {
+  private datasetSegment(name: string, { version, columns, indexed, seekable, windows }: DatasetRecord): Segment {
     const { datasets, windows: cache } = this;
     const stored = (fields: readonly StoredField[]): StoredField[] =>
       [ID, OP, ...fields].filter((field) => columns.includes(field.name));
@@ -134,7 +135,12 @@ export class Segments {
         yield new Slice(batch);
     }
 
-    return new Segment({ columns, windows, window, readAhead, ...(indexed && { matching }) });
+    async function seek(ids: readonly KeyWindow[], fields: readonly StoredField[]): Promise<Slice[] | undefined> {
+      return (await datasets.seek({ name, version }, ID, ids, stored(fields)))?.map((batch) => new Slice(batch));
+    }
+
+    const indexesId = indexed && seekable !== true;
+    return new Segment({ columns, windows, window, readAhead, seek, indexesId, ...(indexed && { matching }) });
   }
 }
 
