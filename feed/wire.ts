@@ -123,13 +123,6 @@ export function eventWriter(cause: Cause, more: object = {}): (change: string, l
   return (change, last) => `${change.slice(0, -1)},${members}${last ? ',"last":true}' : "}"}`;
 }
 
-/** The same Events as lines. Joining them by their common ending spares a copy of each. */
-export function eventLines(cause: Cause, changes: readonly string[], endsBlock: boolean): string {
-  if (changes.length === 0) return "";
-  const event = eventWriter(cause);
-  return `${changes.map((change) => change.slice(0, -1)).join(`${event("}", false)}\n`)}${event("}", endsBlock)}\n`;
-}
-
 export function schemaEvent(cause: Cause, steps: readonly SchemaStep[]): string {
   return JSON.stringify({ op: "schema", cause, steps });
 }

@@ -17,7 +17,7 @@ import {
   type MergeBase,
 } from "../feed/paging/diff.js";
 import { findCommit, history } from "../feed/paging/history.js";
-import { feedPage, type FeedScope, poll, type PollRequest } from "../feed/paging/poll.js";
+import { feedPage, type FeedScope, poll, type Polled, type PollRequest } from "../feed/paging/poll.js";
 import type { Source } from "../feed/source.js";
 import type { Bytes } from "../feed/values/text-lines.js";
 import {
@@ -145,9 +145,15 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
 
   /** The signal ends a wait early. */
   async poll(request: PollRequest, signal?: AbortSignal): Promise<FeedPage> {
+    if (request.wait === undefined) return feedPage(await this.pollNow(request));
     this.demand("read", request.branch ?? MAIN);
-    if (request.wait !== undefined) return LiveFeed.of(this.source).longPoll(this.withDefaults(request), signal);
-    return feedPage(await poll(this.source, this.withDefaults(request)));
+    return LiveFeed.of(this.source).longPoll(this.withDefaults(request), signal);
+  }
+
+  /** Without a wait, and with the head that it saw. */
+  async pollNow(request: PollRequest): Promise<Polled> {
+    this.demand("read", request.branch ?? MAIN);
+    return poll(this.source, this.withDefaults(request));
   }
 
   async *stream(request: StreamRequest, signal: AbortSignal): AsyncGenerator<FeedPage, void> {
@@ -172,7 +178,8 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
 
   withDefaults<R extends Defaults>(request: R): R {
     const { schema_changes = this.defaults.schema_changes, on_gap = this.defaults.on_gap } = request;
-    return { ...request, schema_changes, on_gap };
+    // A spread that gains members is many times slower.
+    return Object.assign({}, request, { schema_changes, on_gap });
   }
 
   protected drafts(..._of: [branch: string, kind: "unpublished" | "unattached"]): Promise<CommitInfo[]> {

@@ -49,9 +49,14 @@ export class RowBuffer {
     for (let index = 0; index < this.cells.length; index++) item(this.cells, index).append(values[index] ?? null);
   }
 
-  copy({ id, columns, at }: Row): void {
-    this.ids.append(id);
-    for (let index = 0; index < this.cells.length; index++) item(this.cells, index).copy(item(columns, index), at);
+  /** The row at `start`, and those after it that are stored right behind it. Answers where they end. */
+  copyRun(rows: readonly Row[], start: number): number {
+    const first = item(rows, start);
+    let end = start;
+    do this.ids.append(rows[end++]?.id ?? "");
+    while (end < rows.length && liesAfter(rows[end], first, end - start));
+    this.cells.forEach((cell, index) => cell.copyRange(item(first.columns, index), first.at, first.at + end - start));
+    return end;
   }
 
   copyRange(block: RowBlock, start: number, end: number): void {

@@ -24,9 +24,9 @@ export class SortedRows {
 
   /** The last rows stay in memory. */
   async write(rows: readonly Row[]): Promise<void> {
-    for (const row of rows) {
+    for (let start = 0; start < rows.length;) {
       const filling = (this.filling ??= new RowBuffer(this.types));
-      filling.copy(row);
+      start = filling.copyRun(rows, start);
       if (filling.bytes < BLOCK_BYTES / 2) continue;
       this.filling = undefined;
       await this.put(filling.block());

@@ -66,8 +66,8 @@ export class Sorter {
     this.filling.add(id, values);
   }
 
-  copy(row: Row): void {
-    this.filling.copy(row);
+  copy(rows: readonly Row[]): void {
+    for (let start = 0; start < rows.length;) start = this.filling.copyRun(rows, start);
   }
 
   /** Everything added so far. It can be read again. */

@@ -3,6 +3,8 @@ import { type Column, isNull, NO_DATA, NO_OFFSETS, startOf } from "./column.js";
 import { childTypes, hasOffsets, type Value, type ValueType, widthOf } from "./value-type.js";
 
 const FIRST_ROWS = 8;
+/** Once a column grows at all. Making an array costs as much as filling a hundred places. */
+const [GROWN_ROWS, FIRST_BYTES] = [128, 512];
 /** Up to here a loop costs less than a native call. */
 const LOOPED_BYTES = 48;
 const NO_VIEW = new DataView(new ArrayBuffer(0));
@@ -71,9 +73,10 @@ export class ColumnBuilder {
   }
 
   appendNulls(count: number): void {
-    this.flags(this.length + count).fill(0, this.length, this.length + count);
+    const flags = this.flags(this.length + count);
+    for (let at = this.length; at < this.length + count; at++) flags[at] = 0;
     this.reserve(count * this.width);
-    this.used += count * this.width;
+    for (const end = this.used + count * this.width; this.used < end;) this.data[this.used++] = 0;
     if (this.type.kind === "struct") for (const child of this.children) child.appendNulls(count);
     for (let left = count; left > 0; left--) this.endValue();
   }
@@ -143,7 +146,7 @@ export class ColumnBuilder {
   }
 
   private grow(bytes: number): void {
-    const grown = Buffer.alloc(Math.max(64, this.data.length * 2, bytes));
+    const grown = Buffer.allocUnsafe(Math.max(FIRST_BYTES, this.data.length * 2, bytes));
     this.data.copy(grown, 0, 0, this.used);
     this.data = grown;
     this.view = new DataView(grown.buffer, grown.byteOffset, grown.length);
@@ -151,14 +154,14 @@ export class ColumnBuilder {
 
   private flags(rows: number): Uint8Array {
     if (this.valid !== undefined && rows <= this.valid.length) return this.valid;
-    const grown = new Uint8Array(Math.max(FIRST_ROWS, 2 * rows)).fill(1);
+    const grown = new Uint8Array(Math.max(GROWN_ROWS, 2 * rows)).fill(1);
     grown.set(this.valid ?? []);
     return (this.valid = grown);
   }
 
   private offsetsFor(rows: number): Int32Array {
     if (rows < this.offsets.length) return this.offsets;
-    const grown = new Int32Array(Math.max(2 * this.offsets.length, rows + 1));
+    const grown = new Int32Array(Math.max(GROWN_ROWS, 2 * this.offsets.length, rows + 1));
     grown.set(this.offsets);
     return (this.offsets = grown);
   }

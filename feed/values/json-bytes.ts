@@ -22,6 +22,20 @@ export class Literal {
 
 const NULL = new Literal("null");
 
+const double = new Float64Array(1);
+const halves = new Int32Array(double.buffer);
+
+/** Buffer's own methods spend more on checking their argument. */
+function int32At(data: Buffer, at: number): number {
+  return (data[at] ?? 0) | ((data[at + 1] ?? 0) << 8) | ((data[at + 2] ?? 0) << 16) | ((data[at + 3] ?? 0) << 24);
+}
+
+function doubleAt(data: Buffer, at: number): number {
+  halves[0] = int32At(data, at);
+  halves[1] = int32At(data, at + 4);
+  return double[0] ?? NaN;
+}
+
 /** JSON text in the making. The commonest cells go straight from their buffers, as the very bytes that `cellJson` gives. */
 export class JsonBytes {
   length = 0;
@@ -34,6 +48,13 @@ export class JsonBytes {
     this.length = 0;
     if (this.bytes.length > FIRST_BYTES) this.resize(FIRST_BYTES);
     return text;
+  }
+
+  /** The same as bytes, which the next write overwrites. */
+  lend(): Buffer {
+    const bytes = this.bytes.subarray(0, this.length);
+    this.length = 0;
+    return bytes;
   }
 
   literal({ length, words }: Literal): void {
@@ -67,10 +88,13 @@ export class JsonBytes {
 
   cell(column: Column, at: number, style?: CellStyle): void {
     if (isNull(column, at)) return this.literal(NULL);
-    const { kind } = column.type;
+    const { type } = column;
+    const { kind } = type;
     if (kind === "string" && this.plainString(column.data, startOf(column, at), startOf(column, at + 1))) return;
-    if (kind === "int" && column.width < 8) return this.integer(numberAt(column, at));
-    if (kind === "float") return this.float(shortestAt(column, at));
+    if (kind === "int" && column.width < 8)
+      return this.integer(column.width === 4 && type.signed ? int32At(column.data, 4 * at) : numberAt(column, at));
+    if (kind === "float")
+      return this.float(column.width === 8 ? doubleAt(column.data, 8 * at) : shortestAt(column, at));
     if (kind === "list" && style?.digestsVectors !== true) return this.list(column, at, style);
     this.json(cellJson(column, at, style));
   }

@@ -1,10 +1,12 @@
+import { item } from "../../feed/item.js";
+import { JsonBytes, Literal } from "../../feed/values/json-bytes.js";
 import {
   type Block,
   blockJson,
   blockOpening,
   type CommitChangesPage,
   type DiffPage,
-  eventLines,
+  eventWriter,
   schemaEvent,
 } from "../../feed/wire.js";
 import { causeText, changeText, countsText, type Renames, renamesIn, stepText } from "./change-text.js";
@@ -13,8 +15,11 @@ import { note, print, printable } from "./output.js";
 
 type Section = Block | DiffPage;
 
+const COMMA = new Literal(",");
+
 /** Turns pages into output as they come, and joins a block that was split between them. */
 export class BlockPrinter {
+  private readonly out = new JsonBytes();
   private blocks = 0;
   private open = false;
   private renames: Renames = new Map();
@@ -25,12 +30,19 @@ export class BlockPrinter {
     return this.blocks > 0;
   }
 
-  /** `unfinished` says that the last block goes on in the next page. */
-  page(blocks: readonly Section[], unfinished: boolean): string {
-    return blocks.map((block, index) => this.block(block, !unfinished || index < blocks.length - 1)).join("");
+  /**
+   * `unfinished` says that the last block goes on in the next page. The next call overwrites the answer: fresh memory
+   * for every page would cost as much as making its JSON.
+   */
+  page(blocks: readonly Section[], unfinished: boolean, before = "", after = ""): Buffer {
+    this.out.json(before);
+    blocks.forEach((block, index) => this.block(block, !unfinished || index < blocks.length - 1));
+    this.out.json(after);
+    return this.out.lend();
   }
 
-  private block(block: Section, ends: boolean): string {
+  private block(block: Section, ends: boolean): void {
+    const { out } = this;
     const { changes, schema } = block;
     const starts = !this.open;
     const follows = this.printedAny;
@@ -38,13 +50,35 @@ export class BlockPrinter {
     this.open = !ends;
     if (this.format === "json") {
       const heading = { ...block, changes: undefined, next_page_token: undefined };
-      const start = starts ? `${follows ? "," : ""}${blockOpening(heading)}` : changes.length > 0 ? "," : "";
-      return `${start}${changes.join(",")}${ends ? "]}" : ""}`;
+      if (starts) out.json(`${follows ? "," : ""}${blockOpening(heading)}`);
+      for (const [index, change] of changes.entries()) {
+        if (index > 0 || !starts) out.literal(COMMA);
+        out.json(change);
+      }
+      if (ends) out.json("]}");
+    } else if (this.format === "ndjson" && "cause" in block) {
+      if (schema !== undefined) out.json(`${schemaEvent(block.cause, schema)}\n`);
+      this.events(block, ends);
+    } else {
+      out.json(this.text(block, starts, follows));
     }
-    if (this.format === "ndjson" && "cause" in block) {
-      const { cause } = block;
-      return (schema === undefined ? "" : `${schemaEvent(cause, schema)}\n`) + eventLines(cause, changes, ends);
+  }
+
+  /** An Event is its change with another ending. */
+  private events({ cause, changes }: Block, ends: boolean): void {
+    const { out } = this;
+    const event = eventWriter(cause);
+    let ending: Literal | undefined;
+    for (let index = 0; index < changes.length; index++) {
+      out.json(item(changes, index));
+      out.length--;
+      if (ends && index === changes.length - 1) out.json(`${event("}", true)}\n`);
+      else out.literal((ending ??= new Literal(`${event("}", false)}\n`)));
     }
+  }
+
+  private text(block: Section, starts: boolean, follows: boolean): string {
+    const { changes, schema } = block;
     if (starts) this.renames = renamesIn(schema ?? []);
     const title =
       "cause" in block ? causeText(block.cause) : printable(`diff ${block.from_commit_id} → ${block.to_commit_id}`);

@@ -9,7 +9,7 @@ let begun = false;
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => undefined);
 
 /** Resolves once the text has left this process. */
-export function print(text: string): Promise<void> {
+export function print(text: string | Uint8Array): Promise<void> {
   begun = true;
   return new Promise((resolve, reject) => {
     process.stdout.write(text, (error) => {

@@ -1,4 +1,4 @@
-import { type Logger, pino } from "pino";
+import { type DestinationStream, type Logger, pino } from "pino";
 import { collectDefaultMetrics, Registry } from "prom-client";
 import { badRequest } from "../../feed/errors.js";
 import { setting } from "../config/environment.js";
@@ -17,5 +17,21 @@ export function processTelemetry(): Telemetry {
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics, prefix: "graphfeed_" });
   const formatters = { level: (label: string) => ({ level: label }) };
-  return { log: pino({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime }, process.stderr), metrics };
+  return { log: pino({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime }, standardError()), metrics };
+}
+
+/** The lines of one turn of the event loop leave in one write, which under load costs as much as a request. */
+function standardError(): DestinationStream {
+  const { stderr } = process;
+  const flush = (): void => stderr.uncork();
+  process.on("exit", flush);
+  return {
+    write: (line) => {
+      if (stderr.writableCorked === 0) {
+        stderr.cork();
+        setImmediate(flush);
+      }
+      stderr.write(line);
+    },
+  };
 }

@@ -36,13 +36,15 @@ export class KeyedRows {
     const keyIndexes = keyIndexesOf(pin);
     for await (const { columns: read, addresses, start, end } of stream) {
       const columns = [...read, addresses];
+      const rows: Row[] = [];
       for (let at = start; at < end; at++) {
         const id = entityId(columns, keyIndexes, at);
         if (id === undefined) throw nullKey(pin);
         const row = { id, columns, at };
-        this.sorter.copy(row);
+        rows.push(row);
         onRow?.(row);
       }
+      this.sorter.copy(rows);
       await this.space.relieve();
     }
   }

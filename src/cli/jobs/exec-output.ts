@@ -27,7 +27,7 @@ export class ExecOutput implements JobOutput {
   constructor(private readonly command: string) {}
 
   async write({ blocks, cursor }: FeedPage): Promise<void> {
-    const bytes = Buffer.from(this.printer.page(blocks, cursor === undefined));
+    const bytes = this.printer.page(blocks, cursor === undefined);
     if (bytes.length > 0) await writeAt((this.file ??= await unnamedFile()), bytes, this.written);
     this.written += bytes.length;
     if (cursor !== undefined) this.whole = this.written;

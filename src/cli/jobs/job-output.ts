@@ -40,10 +40,10 @@ export class PrintedOutput implements JobOutput {
   async write({ blocks, cursor, caught_up }: FeedPage): Promise<void> {
     const closing =
       this.format === "json" && caught_up === true ? `],"cursor":${JSON.stringify(cursor)},"caught_up":true}\n` : "";
-    const text = this.opening + this.printer.page(blocks, cursor === undefined) + closing;
+    const text = this.printer.page(blocks, cursor === undefined, this.opening, closing);
     // Only a write can tell that a pipe's reader has left, so the last newline waits until one like `head` has had time to.
-    this.opening = this.keepsCursor && outputIsPipe() && text.endsWith("\n") ? "\n" : "";
-    if (text !== this.opening) await print(text.slice(0, text.length - this.opening.length));
+    this.opening = this.keepsCursor && outputIsPipe() && text.at(-1) === 0x0a ? "\n" : "";
+    if (text.length > this.opening.length) await print(text.subarray(0, text.length - this.opening.length));
   }
 
   async settle(): Promise<void> {

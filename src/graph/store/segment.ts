@@ -68,7 +68,7 @@ export interface SegmentStorage {
   readonly windows: readonly Window[];
   window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]>;
   /** Lance reads on other threads, so the next window can come while this one is worked on. */
-  readonly readAhead?: (index: number, fields: readonly StoredField[]) => void;
+  readonly readAhead?: (index: number, fields: readonly StoredField[]) => Promise<void>;
   /** Undefined when the files cannot be searched as they lie. */
   readonly seek?: (ids: readonly KeyWindow[], fields: readonly StoredField[]) => Promise<Slice[] | undefined>;
   readonly indexesId?: boolean;
@@ -107,7 +107,7 @@ export class Segment {
         const { length } = slice.ids;
         for (let at = lowerBound(slice.ids, floor); at < length; at += BATCH_ROWS) {
           yield slice.changes(at, Math.min(length, at + BATCH_ROWS), beforeColumns, afterColumns);
-          if (index + 1 < this.floors.length) this.storage.readAhead?.(index + 1, fields);
+          if (index + 1 < this.floors.length) await this.storage.readAhead?.(index + 1, fields);
         }
       }
     }

@@ -120,10 +120,16 @@ export class Segments {
       });
     }
 
-    let ahead = 0;
-    function readAhead(index: number, fields: readonly StoredField[]): void {
-      // A failure is for whoever needs the window to meet.
-      if (index !== ahead) window((ahead = index), fields).catch(() => undefined);
+    const ahead = { index: 0, coming: false };
+    async function readAhead(index: number, fields: readonly StoredField[]): Promise<void> {
+      if (index !== ahead.index) {
+        [ahead.index, ahead.coming] = [index, true];
+        // A failure is for whoever needs the window to meet.
+        const came = (): void => void (ahead.coming = false);
+        window(index, fields).then(came, came);
+      }
+      // Each step of Lance's answer waits for a turn of the event loop, which a busy reader would never give.
+      if (ahead.coming) await new Promise(setImmediate);
     }
 
     async function* matching(

@@ -1,8 +1,11 @@
+import type { FastifyReply, FastifyRequest } from "fastify";
 import { Type } from "typebox";
+import { feedPage } from "../../../feed/paging/poll.js";
 import { NDJSON } from "../../client/protocol.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
+import { IdlePolls } from "../idle-polls.js";
 import { answers, branch, changeOptions, closed, Failure, Feed, GraphParams, paging, set } from "../shapes.js";
 import { EVENT_STREAM, pageBytes, type Streams } from "../streams.js";
 
@@ -23,10 +26,21 @@ const feedOptions = {
 };
 
 export function feedRoutes(app: App, gate: Gate, streams: Streams): void {
+  const idle = new IdlePolls();
+  function repeatIdle(request: FastifyRequest, reply: FastifyReply, done: () => void): void {
+    const known = idle.get(request.url);
+    if (known === undefined || !gate.graph(request).mayRead(known.branch)) return done();
+    void idle.markNow(known).then((mark) => {
+      if (mark === known.mark) return void reply.type(JSON_TYPE).send(known.body);
+      idle.forget(request.url);
+      done();
+    });
+  }
+
   app.get(
     "/changes",
     {
-      onRequest: gate.admitting(),
+      onRequest: [gate.admitting(), repeatIdle],
       schema: {
         summary: "One page of a branch's feed",
         params: GraphParams,
@@ -35,8 +49,14 @@ export function feedRoutes(app: App, gate: Gate, streams: Streams): void {
       },
     },
     async (request, reply) => {
-      const signal = request.query.wait === undefined ? undefined : streams.admit(reply);
-      return reply.type(JSON_TYPE).send(pageBytes(await gate.graph(request).poll(request.query, signal)));
+      const [graph, { query }] = [gate.graph(request), request];
+      if (query.wait !== undefined)
+        return reply.type(JSON_TYPE).send(pageBytes(await graph.poll(query, streams.admit(reply))));
+      const polled = await graph.pollNow(query);
+      const body = pageBytes(feedPage(polled));
+      if (polled.blocks.length === 0 && query.cursor !== undefined && query.until === undefined)
+        idle.set(request.url, graph.source, polled.head, body);
+      return reply.type(JSON_TYPE).send(body);
     },
   );
 
