@@ -11,7 +11,7 @@ import { atMost, type Benchmark, Timings } from "./measure.js";
 import { emptyGraph, loadFile, openGraph, peopleFile } from "./ours.js";
 
 const ROWS = 1_000_000;
-const ROUNDS = 5;
+const ROUNDS = 3;
 
 interface Seen {
   changes: number;

@@ -9,7 +9,7 @@ import { STRING, type Value, type ValueType } from "../values/value-type.js";
 /** Rows without an object for each: their ids, then their cells. */
 export type RowBlock = readonly Column[];
 
-export const BLOCK_BYTES = 256 << 10;
+export const BLOCK_BYTES = 128 << 10;
 /** With more, the objects of a batch live through a garbage collection, which must then copy them. */
 const BATCH_ROWS = 1024;
 /** What sorting spends on a row besides its cells. */

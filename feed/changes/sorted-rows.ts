@@ -27,7 +27,7 @@ export class SortedRows {
     for (let start = 0; start < rows.length;) {
       const filling = (this.filling ??= new RowBuffer(this.types));
       start = filling.copyRun(rows, start);
-      if (filling.bytes < BLOCK_BYTES / 2) continue;
+      if (filling.bytes < BLOCK_BYTES) continue;
       this.filling = undefined;
       await this.put(filling.block());
     }

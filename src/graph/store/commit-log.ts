@@ -115,9 +115,16 @@ export class CommitLog {
   async reclaim(id: string, dropsPayload: boolean): Promise<void> {
     const { header, payload } = await this.records.require(`commits/${id}`);
     if (header.reclaimed === true && (!dropsPayload || payload.length === 0)) return;
+    // A layout that ends in the payload cannot be read without it, and is most of the record. That end says so as well.
+    const changes = header.changes.map((change) => {
+      const last = change.layout.at(-1);
+      return dropsPayload && last !== undefined && "commit" in last && last.commit === id
+        ? { ...change, layout: [last] }
+        : change;
+    });
     await this.records.replace(
       `commits/${id}`,
-      { ...header, reclaimed: true },
+      { ...header, changes, reclaimed: true },
       dropsPayload ? Buffer.alloc(0) : payload,
     );
     this.commits.delete(id);
