@@ -51,7 +51,7 @@ async function request({ port, pathname, search }: URL, body: string): Promise<v
   let [left, answered] = [REQUESTS, 0];
   const connection = async (): Promise<void> => {
     const socket = connect({ host: "127.0.0.1", port: Number(port), noDelay: true });
-    const ask = (): void => void (left-- > 0 ? socket.write(asking) : socket.end());
+    const ask = (): unknown => (left-- > 0 ? socket.write(asking) : socket.end());
     let answer = "";
     socket.setEncoding("latin1").on("data", (text: string) => {
       if (!(answer += text).endsWith("}")) return;

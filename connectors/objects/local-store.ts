@@ -18,7 +18,7 @@ import { watchFolder } from "./watch-folder.js";
 /** A file system can serve several with one write of its journal. */
 const SYNCS_AT_ONCE = 8;
 const READ_BYTES = 1 << 20;
-const IF_THERE = { throwIfNoEntry: false };
+const IF_THERE = { throwIfNoEntry: false } as const;
 
 /** A folder on a file system that has hard links. */
 export class LocalStore implements ObjectStore {

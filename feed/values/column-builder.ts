@@ -37,19 +37,13 @@ export class ColumnBuilder {
   }
 
   append(value: Value): void {
-    if (typeof value === "string") return this.appendText(value);
-    if (typeof value === "number") return this.appendNumber(value);
-    if (value === null) return this.appendNulls(1);
-    if (typeof value === "boolean") return this.appendNumber(Number(value));
-    if (value instanceof Uint8Array) return this.appendBytes(value, 0, value.length);
-    if (typeof value === "bigint") {
-      this.reserve(8);
-      this.view.setBigUint64(this.used, value, true);
-      this.used += 8;
-    } else {
-      for (const element of value) this.items?.append(element);
-    }
-    this.endValue();
+    if (typeof value === "string") this.appendText(value);
+    else if (typeof value === "number") this.appendNumber(value);
+    else if (value === null) this.appendNulls(1);
+    else if (typeof value === "boolean") this.appendNumber(Number(value));
+    else if (typeof value === "bigint") this.appendBigint(value);
+    else if (value instanceof Uint8Array) this.appendBytes(value, 0, value.length);
+    else this.appendList(value);
   }
 
   /** For a float, or an integer of at most 32 bits. */
@@ -83,14 +77,18 @@ export class ColumnBuilder {
 
   /** Copies a cell of the same type without decoding it. */
   copy(column: Column, at: number): void {
-    if (isNull(column, at)) return this.appendNulls(1);
+    if (isNull(column, at)) {
+      this.appendNulls(1);
+      return;
+    }
     this.copyContent(column, at, at + 1);
     this.endValue();
   }
 
   /** The same for neighbouring cells. */
   copyRange(column: Column, start: number, end: number): void {
-    if (end - start <= 1) return end > start ? this.copy(column, start) : undefined;
+    if (end - start === 1) this.copy(column, start);
+    if (end - start <= 1) return;
     const { length } = this;
     const valid = column.valid?.subarray(start, end);
     if (valid?.includes(0) === true) this.flags(length + valid.length).set(valid, length);
@@ -115,6 +113,18 @@ export class ColumnBuilder {
       data: this.data.subarray(0, this.used),
       children: this.children.map((child) => child.finish()),
     };
+  }
+
+  private appendBigint(value: bigint): void {
+    this.reserve(8);
+    this.view.setBigUint64(this.used, value, true);
+    this.used += 8;
+    this.length++;
+  }
+
+  private appendList(elements: readonly Value[]): void {
+    for (const element of elements) this.items?.append(element);
+    this.endValue();
   }
 
   private appendText(text: string): void {

@@ -72,31 +72,34 @@ export class JsonBytes {
   }
 
   string(text: string): void {
-    if (text.length > LONGEST_LOOPED) return this.json(JSON.stringify(text));
+    if (text.length > LONGEST_LOOPED || !this.plainText(text)) this.json(JSON.stringify(text));
+  }
+
+  cell(column: Column, at: number, style?: CellStyle): void {
+    const { type, width, data } = column;
+    if (isNull(column, at)) this.literal(NULL);
+    else if (type.kind === "int" && width < 8)
+      this.integer(width === 4 && type.signed ? int32At(data, 4 * at) : numberAt(column, at));
+    else if (type.kind === "float") this.float(width === 8 ? doubleAt(data, 8 * at) : shortestAt(column, at));
+    else if (type.kind === "list" && style?.digestsVectors !== true) this.list(column, at, style);
+    else if (type.kind !== "string" || !this.plainString(data, startOf(column, at), startOf(column, at + 1)))
+      this.json(cellJson(column, at, style));
+  }
+
+  /** False, with nothing written, for one that needs an escape or is not ASCII. */
+  private plainText(text: string): boolean {
     this.reserve(text.length + 2);
     const { bytes } = this;
     let at = this.length;
     bytes[at++] = QUOTE;
     for (let index = 0; index < text.length; index++) {
       const unit = text.charCodeAt(index);
-      if (unit < 0x20 || unit > 0x7f || unit === QUOTE || unit === BACKSLASH) return this.json(JSON.stringify(text));
+      if (unit < 0x20 || unit > 0x7f || unit === QUOTE || unit === BACKSLASH) return false;
       bytes[at++] = unit;
     }
     bytes[at++] = QUOTE;
     this.length = at;
-  }
-
-  cell(column: Column, at: number, style?: CellStyle): void {
-    if (isNull(column, at)) return this.literal(NULL);
-    const { type } = column;
-    const { kind } = type;
-    if (kind === "string" && this.plainString(column.data, startOf(column, at), startOf(column, at + 1))) return;
-    if (kind === "int" && column.width < 8)
-      return this.integer(column.width === 4 && type.signed ? int32At(column.data, 4 * at) : numberAt(column, at));
-    if (kind === "float")
-      return this.float(column.width === 8 ? doubleAt(column.data, 8 * at) : shortestAt(column, at));
-    if (kind === "list" && style?.digestsVectors !== true) return this.list(column, at, style);
-    this.json(cellJson(column, at, style));
+    return true;
   }
 
   /** False, with nothing written, for one that needs an escape. */
@@ -138,8 +141,10 @@ export class JsonBytes {
     let places = whole < 1e6 ? 9 : 5;
     const scale = places === 9 ? 1e9 : 1e5;
     let fraction = Math.round((size - whole) * scale) | 0;
-    if (!(size >= 1e-5 && size < 2 ** 32) || (whole * scale + fraction) / scale !== size)
-      return this.json(floatJson(value));
+    if (!(size >= 1e-5 && size < 2 ** 32) || (whole * scale + fraction) / scale !== size) {
+      this.json(floatJson(value));
+      return;
+    }
     for (; places > 4 && fraction % 10_000 === 0; places -= 4) fraction = (fraction / 10_000) | 0;
     for (; places > 1 && fraction % 10 === 0; places--) fraction = (fraction / 10) | 0;
     if (value < 0) this.byte(MINUS);

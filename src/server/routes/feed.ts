@@ -29,7 +29,10 @@ export function feedRoutes(app: App, gate: Gate, streams: Streams): void {
   const idle = new IdlePolls();
   function repeatIdle(request: FastifyRequest, reply: FastifyReply, done: () => void): void {
     const known = idle.get(request.url);
-    if (known === undefined || !gate.graph(request).mayRead(known.branch)) return done();
+    if (known === undefined || !gate.graph(request).mayRead(known.branch)) {
+      done();
+      return;
+    }
     void idle.markNow(known).then((mark) => {
       if (mark === known.mark) return void reply.type(JSON_TYPE).send(known.body);
       idle.forget(request.url);

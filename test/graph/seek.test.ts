@@ -1,0 +1,55 @@
+/** A write's before images are the stored rows, whichever way they are looked up. */
+import { afterEach, expect, it, vi } from "vitest";
+import { Datasets } from "../../connectors/lance/datasets.js";
+import { SortedDataset } from "../../connectors/lance/sorted-dataset.js";
+import { newGraph, put, reopen } from "../support/graphs.js";
+import { seeded } from "../support/random.js";
+
+const ROWS = 20_000;
+const text = (n) => ({ s: n % 7 === 0 ? null : `é${n}`, b: n % 3 === 0, f: n / 4 + 0.5 });
+
+afterEach(() => vi.restoreAllMocks());
+
+it.each([
+  { way: "straight from the files", properties: "s: String? b: Bool f: F64", data: text, asks: [] },
+  { way: "by address, for lists", properties: "l: [I32]", data: (n) => ({ l: [n, 1] }), asks: ["read"] },
+  {
+    way: "by window, away from the disk that they were written for",
+    properties: "s: String? b: Bool f: F64",
+    data: text,
+    moved: true,
+    asks: ["read", "range"],
+  },
+  {
+    way: "by index, where the ids cannot be searched",
+    properties: "s: String? b: Bool f: F64",
+    data: text,
+    unsearchable: true,
+    asks: ["read", "matching"],
+  },
+])("rows are found $way", async ({ properties, data, moved, unsearchable, asks }) => {
+  const decline = () => vi.spyOn(SortedDataset, "open").mockReturnValue(undefined);
+  if (unsearchable) decline();
+  const writer = await newGraph(`node T { key: String @key  n: I32  ${properties} }`);
+  const row = (index, n) => ({ key: `${["k", "é", "😀", "～"][index % 4]}${index}`, n, ...data(index) });
+  await put(
+    writer,
+    Array.from({ length: ROWS }, (_, index) => ({ type: "T", data: row(index, 0) })),
+  );
+  if (moved) decline();
+
+  const random = seeded(1);
+  const indexes = [...new Set([0, ROWS - 1, ...Array.from({ length: 60 }, () => random.below(ROWS + 4000))])];
+  const graph = await reopen(writer.uri);
+  const spies = ["read", "range", "matching"].map((name) => [name, vi.spyOn(Datasets.prototype, name)]);
+  const commit = await put(
+    graph,
+    indexes.map((index) => ({ type: "T", data: row(index, 1) })),
+  );
+  expect(spies.flatMap(([name, { mock }]) => (mock.calls.length > 0 ? name : []))).toEqual(asks);
+
+  const changes = (await graph.commitChanges(commit, {})).changes.map((change) => JSON.parse(change));
+  expect(new Map(changes.map(({ id, before }) => [id, before?.properties]))).toEqual(
+    new Map(indexes.map((index) => [row(index, 0).key, index < ROWS ? row(index, 0) : undefined])),
+  );
+});
