@@ -5,11 +5,11 @@ export interface Panel {
   readonly lines: readonly { readonly name: string; readonly milliseconds: readonly number[] }[];
 }
 
-const [PANEL, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [450, 340, 62, 315, 40, 295];
+const [PANEL, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [480, 340, 62, 315, 40, 295];
 const [LEAST, MOST] = [-1, 4];
 const LABEL_HEIGHT = 14;
 const [OURS, THEIRS] = [
-  ["#0b62d6", "#0f8f8a"],
+  ["#0b62d6", "#0f8f8a", "#1e3a8a"],
   ["#c2570c", "#8a4fbf", "#6b7280"],
 ];
 

@@ -16,50 +16,59 @@ const COLD_ROUNDS = 9;
 export const commitBenchmark: Benchmark = async function* (folder) {
   const who = new Contenders();
   const field = await Field.of(folder, ROWS, who);
-  const times = new Times();
-  for (let turn = 0; turn < TURNS; turn++) {
+  const { make, read, follow } = who;
+  const [early, late] = [new Times(), new Times()];
+  const commit = async (turn: number, times: Times): Promise<void> => {
     await field.vacuumDelta();
     await field.commit(edits(turn * TURN, TURN, ROWS), times);
-    if (turn < TABLE_TURNS) await field.follow(edits(turn * TURN, TURN, ROWS), times, 0);
+  };
+  for (let turn = 0; turn < TABLE_TURNS; turn++) {
+    await commit(turn, early);
+    await field.follow(edits(turn * TURN, TURN, ROWS), early, 0);
   }
 
-  const cold = { graph: new Timings(), table: new Timings(), delta: new Timings(), lance: new Timings() };
+  const cold = new Times();
   const { last } = field;
-  const table = ["--lancedb", folder, "--table", "plain", "--key", "key", "--assume-unique-keys"];
+  const table = [
+    "commit",
+    "changes",
+    `v${last.table}`,
+    "--json",
+    "--lancedb",
+    folder,
+    "--table",
+    "plain",
+    "--key",
+    "key",
+  ];
   for (let round = 0; round < COLD_ROUNDS; round++) {
-    await cold.graph.time(() => command("commit", "changes", last.graph, "--store", field.at("graph"), "--json"));
-    await cold.table.time(() => command("commit", "changes", `v${last.table}`, ...table, "--json"));
-    await Contender.coldPython(cold.delta, ["delta_lake.read", field.at("delta"), last.delta]);
-    await Contender.coldPython(cold.lance, ["lance_table.delta", field.at("stable.lance"), last.table]);
+    await cold.read.graph.time(() => command("commit", "changes", last.graph, "--store", field.at("graph"), "--json"));
+    await cold.follow.assumed.time(() => command(...table, "--assume-unique-keys"));
+    await cold.follow.checked.time(() => command(...table));
+    await Contender.coldPython(cold.read.delta, ["delta_lake.read", field.at("delta"), last.delta]);
+    await Contender.coldPython(cold.read.lance, ["lance_table.delta", field.at("stable.lance"), last.table]);
+  }
+  const versions = `${TABLE_TURNS * TURN} versions of a LanceDB table`;
+  for (const [work, least, keys, peer] of [
+    [`Read ${versions}, unique keys assumed, against Delta's feed`, 2, "assumed", "delta"],
+    ["That against pylance's delta", 1, "assumed", "lance"],
+    ["With keys checked, against Delta's feed", undefined, "checked", "delta"],
+  ] as const) {
+    yield beside(faster(work, least, early.follow[keys], early.read[peer]), follow[keys], read[peer]);
+    yield coldPair(cold.follow[keys], cold.read[peer]);
   }
 
-  const { make, read, follow } = times;
-  yield beside(
-    faster("Read a 100-row commit of a 1M-row graph, against Delta's feed", 20, read.graph, read.delta),
-    who.graph,
-    who.delta,
-  );
-  yield coldPair(cold.graph, cold.delta);
-  yield faster(
-    "The same from a LanceDB table, unique keys assumed, against Delta's feed",
-    2,
-    follow.assumed,
-    read.delta,
-  );
-  yield coldPair(cold.table, cold.delta);
-  yield beside(faster("That against pylance's delta", 1, follow.assumed, read.lance), who.table, who.lanceDelta);
-  yield coldPair(cold.table, cold.lance);
-  yield faster("The same with keys checked, against Delta's feed", undefined, follow.checked, read.delta);
-  yield beside(
-    fasterOnAverage("Make a durable 100-row commit, against Delta's merge", 3, make.graph, make.delta),
-    who.graph,
-    who.delta,
-  );
-  yield beside(
-    fasterOnAverage("That against Lance's upsert and delete", 3, make.graph, make.lance),
-    who.graph,
-    who.lance,
-  );
+  for (let turn = TABLE_TURNS; turn < TURNS; turn++) await commit(turn, late);
+  const all = (work: "make" | "read", name: "graph" | "delta" | "lance"): Timings =>
+    Timings.joined([early[work][name], late[work][name]]);
+  const reading = `Read ${TURNS * TURN} commits of a graph, against Delta's feed`;
+  yield beside(faster(reading, 20, all("read", "graph"), all("read", "delta")), read.graph, read.delta);
+  yield coldPair(cold.read.graph, cold.read.delta);
+  for (const [work, peer] of [
+    ["Make them, synced to disk, against Delta's merge", "delta"],
+    ["That against Lance's upsert and delete", "lance"],
+  ] as const)
+    yield beside(fasterOnAverage(work, 3, all("make", "graph"), all("make", peer)), make.graph, make[peer]);
 
   const out = field.at("rows.jsonl");
   await who.owner.call("lance_table.dump", field.at("in-place.lance"), out);

@@ -10,17 +10,16 @@ import { type Edit, editJsonl, type Person } from "./people.js";
 /** Lance compacts and brings its index up to date after this many commits, which suits it best. */
 const TIDY_EVERY = 40;
 
+/** Readers have processes of their own, so that their memory and their caches are theirs alone. */
 export class Contenders {
-  readonly graph = Contender.graphfeed();
-  readonly table = Contender.graphfeed();
-  readonly delta = Contender.python();
-  readonly lance = Contender.python();
-  readonly lanceDelta = Contender.python();
+  readonly make = { graph: Contender.graphfeed(), delta: Contender.python(), lance: Contender.python() };
+  readonly read = { graph: Contender.graphfeed(), delta: Contender.python(), lance: Contender.python() };
+  readonly follow = { assumed: Contender.graphfeed(), checked: Contender.graphfeed() };
   readonly owner = Contender.python();
 
   async close(): Promise<void> {
-    const { graph, table, delta, lance, lanceDelta, owner } = this;
-    await Promise.all([graph, table, delta, lance, lanceDelta, owner].map((contender) => contender.close()));
+    const all = [this.make, this.read, this.follow].flatMap((group) => Object.values<Contender>(group));
+    await Promise.all([...all, this.owner].map((contender) => contender.close()));
   }
 }
 
@@ -57,7 +56,7 @@ export class Field {
 
   /** Each contender makes them all in its turn, and then reads them back. */
   async commit(edits: readonly Edit[], { make, read }: Times): Promise<void> {
-    const { graph, delta, lance } = this.who;
+    const { graph, delta, lance } = this.who.make;
     const [store, root] = [this.at("graph"), this.at("delta")];
     const ids = await graph.each<string>(
       make.graph,
@@ -77,11 +76,12 @@ export class Field {
       edits.map((edit) => ["delta_lake.edit", root, edit]),
     );
 
-    const ours = await graph.each<string>(
+    await this.who.read.delta.call("delta_lake.refresh", root);
+    const ours = await this.who.read.graph.each<string>(
       read.graph,
       ids.map((id) => ["read", store, id]),
     );
-    const theirs = await delta.each<string>(
+    const theirs = await this.who.read.delta.each<string>(
       read.delta,
       versions.map((version) => ["delta_lake.read", root, version]),
     );
@@ -96,32 +96,32 @@ export class Field {
 
   /** It frees the disk, and makes earlier versions unreadable. */
   async vacuumDelta(): Promise<void> {
-    await this.who.delta.call("delta_lake.vacuum", this.at("delta"));
+    await this.who.make.delta.call("delta_lake.vacuum", this.at("delta"));
   }
 
   /** The same as versions of Lance tables. DuckDB joins only the last `joins` of them. */
   async follow(edits: readonly Edit[], { read, follow }: Times, joins: number): Promise<void> {
-    const { table, lanceDelta, owner } = this.who;
+    const { owner } = this.who;
     const [plain, stable] = [this.at("plain.lance"), this.at("stable.lance")];
     const versions = await owner.each<number>(
       undefined,
       edits.map((edit) => ["lance_table.edit", plain, edit]),
     );
-    await lanceDelta.each(
+    await owner.each(
       undefined,
       edits.map((edit) => ["lance_table.edit", stable, edit]),
     );
 
     const expected = edits.map(written);
-    for (const timings of [follow.assumed, follow.checked]) {
-      const assumes = timings === follow.assumed;
-      const pages = await table.each<string>(
-        timings,
-        versions.map((version) => ["readTable", this.folder, "plain", assumes, version]),
+    for (const keys of ["assumed", "checked"] as const) {
+      const pages = await this.who.follow[keys].each<string>(
+        follow[keys],
+        versions.map((version) => ["readTable", this.folder, "plain", keys === "assumed", version]),
       );
       deepStrictEqual(pages.map(fromPage), expected);
     }
-    const deltas = await lanceDelta.each<string>(
+    await this.who.read.lance.call("lance_table.refresh", stable);
+    const deltas = await this.who.read.lance.each<string>(
       read.lance,
       versions.map((version) => ["lance_table.delta", stable, version]),
     );

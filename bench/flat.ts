@@ -1,6 +1,7 @@
 /** What a large table, a long history or a wide schema adds to small operations, and what starting a process costs. */
 import { deepStrictEqual } from "node:assert";
 import { execFile } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
@@ -15,6 +16,8 @@ const PLAIN = { rows: 100_000, commits: 10, types: 2 };
 const WARM_UP = 50;
 const WARM_ROUNDS = 200;
 const COLD_ROUNDS = 11;
+/** The short history is made anew after this many warm rounds, of which the first only warms its handles. */
+const SHORT_ROUNDS = 6;
 const WORKS = [
   ["commit", "A one-row commit", 1.5],
   ["poll", "A poll of it", 1.5],
@@ -46,6 +49,8 @@ class Subject {
   private constructor(
     readonly writer: LocalGraph,
     private readonly reader: LocalGraph,
+    /** Another, which has not just polled the same commit. */
+    private readonly differ: LocalGraph,
     private readonly rows: number,
   ) {}
 
@@ -53,9 +58,9 @@ class Subject {
   static async make(folder: string, { rows, commits, types }: typeof PLAIN): Promise<Subject> {
     const others = Array.from({ length: types - 2 }, (_, index) => `Other${index}`);
     const schema = [SCHEMA, ...others.map((name) => `node ${name} { key: String @key }`)].join("\n");
-    const store = await emptyGraph(join(folder, `${rows}-${commits}-${types}`), schema);
+    const store = await emptyGraph(join(folder, randomUUID()), schema);
     await loadFile(store, await peopleFile(folder, rows));
-    const subject = new Subject(await openGraph(store), await openGraph(store), rows);
+    const subject = new Subject(await openGraph(store), await openGraph(store), await openGraph(store), rows);
     const records = [...jsonl(others.length, (step) => ({ type: others[step], data: { key: "one" } }))];
     await subject.writer.load([Buffer.from(records.join(""))], {});
     for (let made = 1; made < commits; made++) await subject.writer.load([subject.nextRow()], {});
@@ -66,7 +71,7 @@ class Subject {
     const [from, row] = [await this.head(), this.nextRow()];
     await times.commit.time(() => this.writer.load([row], {}));
     const { blocks } = await times.poll.time(() => this.reader.poll({ start: `after:${from}` }));
-    const { changes } = await times.diff.time(() => this.reader.diff({ from, to: "main" }));
+    const { changes } = await times.diff.time(() => this.differ.diff({ from, to: "main" }));
     deepStrictEqual([changes.length, blocks.map((block) => block.changes)], [1, [changes]]);
 
     const [source, rows] = [await this.draft(), this.nextHundred()];
@@ -116,21 +121,28 @@ class Subject {
 
 export const flatBenchmark: Benchmark = async function* (folder) {
   const plain = await Subject.make(folder, PLAIN);
-  const others = new Map([
-    ["10M rows against 100k", await Subject.make(folder, { ...PLAIN, rows: 10_000_000 })],
-    ["10,000 commits against 10", await Subject.make(folder, { ...PLAIN, commits: 10_000 })],
-    ["100 types against 2", await Subject.make(folder, { ...PLAIN, types: 100 })],
-  ]);
-  const all = [plain, ...others.values()];
-  // Cold first, while the short histories are still short.
+  const large = await Subject.make(folder, { ...PLAIN, rows: 10_000_000 });
+  const deep = await Subject.make(folder, { ...PLAIN, commits: 10_000 });
+  const wide = await Subject.make(folder, { ...PLAIN, types: 100 });
+  const all = [plain, large, deep, wide];
+  // Cold first, while the plain history is still short.
   for (let round = 0; round < COLD_ROUNDS; round++)
     for (const subject of all) await subject.coldRound(join(folder, "rows.jsonl"));
-  for (let round = 0; round < WARM_UP + WARM_ROUNDS; round++)
-    for (const subject of all) await subject.warmRound(round < WARM_UP ? newTimes() : subject.warm);
-  for (const [sizes, subject] of others)
+  const shallow = { warm: newTimes(), cold: plain.cold };
+  let short = plain;
+  for (let round = -WARM_UP; round < WARM_ROUNDS; round++) {
+    for (const subject of all) await subject.warmRound(round < 0 ? newTimes() : subject.warm);
+    if (round >= 0 && round % SHORT_ROUNDS === 0) short = await Subject.make(folder, { ...PLAIN, commits: 4 });
+    if (round >= 0) await short.warmRound(round % SHORT_ROUNDS === 0 ? newTimes() : shallow.warm);
+  }
+  for (const [sizes, subject, base] of [
+    ["10M rows against 100k", large, plain],
+    ["10,000 commits against 10", deep, shallow],
+    ["100 types against 2", wide, plain],
+  ] as const)
     for (const heat of ["warm", "cold"] as const)
       for (const [work, name, limit] of WORKS)
-        yield atMost(`${name}, ${heat}, ${sizes}`, limit, subject[heat][work], plain[heat][work]);
+        yield atMost(`${name}, ${heat}, ${sizes}`, limit, subject[heat][work], base[heat][work]);
 
   const { store, uri } = plain.writer;
   await promote(store);

@@ -1,4 +1,4 @@
-/** Idle polls of a graph against an empty Fastify route. Each server has one core, and this client the other. */
+/** Idle polls of a graph against an empty Fastify route. The client could cap the quicker one, so their processor time is shown too. */
 import { deepStrictEqual } from "node:assert";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
@@ -6,6 +6,7 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import { type Benchmark, service, Timings } from "./measure.js";
 import { emptyGraph, loadFile, peopleFile } from "./ours.js";
+import { busyMilliseconds } from "./process-status.js";
 
 const CONNECTIONS = 32;
 const REQUESTS = 20_000;
@@ -28,15 +29,20 @@ export const idleRateBenchmark: Benchmark = async function* (folder) {
     const idle = await (await fetch(feed)).text();
     const poll = new URL(`${feed}?cursor=${(JSON.parse(idle) as { cursor: string }).cursor}`);
     const [polls, empties] = [new Timings(), new Timings()];
-    for (let round = 0; round <= ROUNDS; round++) {
-      await (round > 0 ? polls : new Timings()).time(() => request(poll, idle));
-      await (round > 0 ? empties : new Timings()).time(() => request(empty, "{}"));
-    }
+    const round = async (ourTimes: Timings, theirTimes: Timings): Promise<number[]> => {
+      await ourTimes.time(() => request(poll, idle));
+      await theirTimes.time(() => request(empty, "{}"));
+      return [ours.child, bare].map(({ pid }) => busyMilliseconds(pid));
+    };
+    const warm = await round(new Timings(), new Timings());
+    let spent = warm;
+    for (let count = 0; count < ROUNDS; count++) spent = await round(polls, empties);
+    const busy = spent.map((total, index) => Math.round((1000 * (total - (warm[index] ?? NaN))) / (ROUNDS * REQUESTS)));
     const share = empties.median / polls.median;
     const rate = (timings: Timings): string => `${(REQUESTS / timings.median).toFixed(1)}k a second`;
     yield {
       work: "Idle polls over HTTP, logged, against an empty Fastify route",
-      measured: `${Math.round(share * 100)}%: ${rate(polls)} against ${rate(empties)}; ${REQUESTS} in ${polls.toString()} against ${empties.toString()}`,
+      measured: `${Math.round(share * 100)}%: ${rate(polls)} against ${rate(empties)}; ${REQUESTS} in ${polls.toString()} against ${empties.toString()}; ${busy.join(" against ")} µs of processor each`,
       target: "at least 50%",
       met: share >= 0.5,
     };

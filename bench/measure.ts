@@ -23,6 +23,12 @@ export type Benchmark = (folder: string) => AsyncIterable<Result>;
 export class Timings {
   private readonly samples: number[] = [];
 
+  static joined(all: readonly Timings[]): Timings {
+    const joined = new Timings();
+    for (const sample of all.flatMap(({ samples }) => samples)) joined.add(sample);
+    return joined;
+  }
+
   async time<T>(work: () => Promise<T>): Promise<T> {
     const start = performance.now();
     const result = await work();

@@ -1,5 +1,6 @@
 /** Whole-table work on ten million rows, against the same on one million. */
 import { deepStrictEqual } from "node:assert";
+import { spawn } from "node:child_process";
 import { createReadStream } from "node:fs";
 import { mkdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -52,6 +53,8 @@ async function runs(folder: string, rows: number, brokers: string[]): Promise<Ma
     "Merge",
     await commandCounting('"outcome":"merged"', 1, "branch", "merge", "draft", "--store", store, "--json"),
   );
+  const { summary } = await graph.diff({ from: "draft", to: "main", summary: true });
+  deepStrictEqual(summary, [{ kind: "node", type: "Person", inserted: 1, updated: 0, deleted: 0 }]);
   await rm(folder, { recursive: true });
   return done;
 }
@@ -63,9 +66,23 @@ async function snapshot(store: string, rows: number, brokers: string[]): Promise
   const admin = new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING }).admin();
   await admin.createTopics({ topics: [{ topic, numPartitions: 3 }] });
   const run = await command("worker", "--config", config, "--once");
-  // Each transaction's marker takes an offset too.
-  const offsets = (await admin.fetchTopicOffsets(topic)).reduce((sum, { high }) => sum + Number(high), 0);
   await admin.disconnect();
-  if (offsets < rows || offsets > 1.01 * rows) throw new Error(`the snapshot of ${rows} rows took ${offsets} offsets`);
+  const reading = [
+    "-C",
+    "-b",
+    brokers.join(),
+    "-t",
+    topic,
+    "-e",
+    "-q",
+    "-f",
+    "\n",
+    "-X",
+    "isolation.level=read_committed",
+  ];
+  deepStrictEqual(
+    await occurrences(spawn("kcat", reading, { stdio: ["ignore", "pipe", "inherit"] }).stdout, "\n"),
+    rows,
+  );
   return run;
 }

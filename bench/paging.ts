@@ -1,4 +1,5 @@
 import { deepStrictEqual } from "node:assert";
+import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { ChangeJson } from "../feed/changes/entity-json.js";
 import { Filter } from "../feed/changes/filter.js";
@@ -13,10 +14,7 @@ import { emptyGraph, loadFile, openGraph, peopleFile } from "./ours.js";
 const ROWS = 1_000_000;
 const ROUNDS = 3;
 
-interface Seen {
-  changes: number;
-  units: number;
-}
+type Taker = (changes: readonly string[]) => unknown;
 
 export const pagingBenchmark: Benchmark = async function* (folder) {
   const [store, root, owner] = [await emptyGraph(join(folder, "graph")), join(folder, "t.lance"), Contender.python()];
@@ -33,43 +31,40 @@ export const pagingBenchmark: Benchmark = async function* (folder) {
   };
   for (const [name, open] of Object.entries<() => Promise<SourceApi>>(sources)) {
     const [paged, streamed] = [new Timings(), new Timings()];
+    const digests: string[] = [];
+    for (const read of [stream, page]) {
+      const digest = createHash("sha256");
+      await read(await open(), (changes) => digest.update(changes.join("")));
+      digests.push(digest.digest("hex"));
+    }
+    deepStrictEqual(digests[0], digests[1]);
     for (let round = 0; round < ROUNDS; round++) {
-      const seen = await streamed.time(async () => stream(await open()));
-      deepStrictEqual([seen.changes, await paged.time(async () => page(await open()))], [ROWS, seen]);
+      let count = 0;
+      await streamed.time(async () => stream(await open(), (changes) => (count += changes.length)));
+      await paged.time(async () => page(await open(), (changes) => (count += changes.length)));
+      deepStrictEqual(count, 2 * ROWS);
     }
     yield atMost(`Page through 1M changes of a ${name}, 1,000 at a time, against one pass`, 1.3, paged, streamed);
   }
 };
 
 /** The same JSON from the engine under the pages, with no tokens and no stops. */
-async function stream({ source }: SourceApi): Promise<Seen> {
+async function stream({ source }: SourceApi, take: Taker): Promise<void> {
   const { commit: to } = await source.head("main");
   const filter = new Filter({});
   const comparison = await compare(source, { from: await source.ancestor(to, to.depth - 1), to }, filter);
-  const seen = { changes: 0, units: 0 };
   for await (const { interval, changes } of rangeChanges(source, comparison, filter)) {
     const writer = new ChangeJson(interval, filter);
-    note(
-      seen,
-      changes.map((change) => writer.change(change)),
-    );
+    take(changes.map((change) => writer.change(change)));
   }
-  return seen;
 }
 
-async function page(api: SourceApi): Promise<Seen> {
+async function page(api: SourceApi, take: Taker): Promise<void> {
   const { commit } = await api.source.head("main");
-  const seen = { changes: 0, units: 0 };
   let page_token: string | undefined;
   do {
     const { changes, next_page_token } = await api.commitChanges(commit.id, { page_token });
-    note(seen, changes);
+    take(changes);
     page_token = next_page_token;
   } while (page_token !== undefined);
-  return seen;
-}
-
-function note(seen: Seen, changes: readonly string[]): void {
-  seen.changes += changes.length;
-  for (const { length } of changes) seen.units += length;
 }

@@ -13,3 +13,10 @@ export function peakKibibytes(pid: number): number | undefined {
 export function bytesRead(pid: number): number | undefined {
   return field(`/proc/${pid}/io`, "rchar");
 }
+
+/** What all of its threads have spent on a processor. */
+export function busyMilliseconds(pid = 0): number {
+  const file = `/proc/${pid}/stat`;
+  const [user, system] = existsSync(file) ? readFileSync(file, "utf8").split(" ").slice(13, 15) : [];
+  return 10 * (Number(user) + Number(system));
+}

@@ -13,12 +13,13 @@ const [UNCOUNTED, ROUNDS, JOINS] = [2, 11, 3];
 const LINES: Record<string, Record<string, (times: Times) => Timings>> = {
   "Read a 100-row commit": {
     "graphfeed, graph": ({ read }) => read.graph,
-    "graphfeed, table": ({ follow }) => follow.assumed,
+    "graphfeed, table": ({ follow }) => follow.checked,
+    "graphfeed, keys assumed": ({ follow }) => follow.assumed,
     "Delta's feed": ({ read }) => read.delta,
     "pylance's delta": ({ read }) => read.lance,
     "DuckDB's join": ({ read }) => read.duckdb,
   },
-  "Make one": {
+  "Make one, between folds or compactions": {
     "graphfeed, synced": ({ make }) => make.graph,
     "Lance in place": ({ make }) => make.lance,
     "Delta's merge": ({ make }) => make.delta,

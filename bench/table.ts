@@ -1,16 +1,14 @@
 import { deepStrictEqual } from "node:assert";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { blockJson } from "../feed/wire.js";
-import { LocalTable } from "../src/table/local-table.js";
-import { fromJoin, fromPage } from "./answers.js";
+import { type Answer, fromJoin, fromPage } from "./answers.js";
 import { Contender } from "./contender.js";
 import { atMost, type Benchmark, command, faster, inMemory, service, Timings } from "./measure.js";
 import { peopleFile } from "./ours.js";
 import { edit } from "./people.js";
 
 const ROWS = 1_000_000;
-/** A reader asks Lance about keys for its first versions, and later knows them. The very first loads Lance. */
+/** A reader asks Lance about keys for its first versions, and later knows them. The very first may load Lance. */
 const EARLY = [1, 8] as const;
 const LATE = [45, 76] as const;
 const COMPACTIONS = 5;
@@ -23,20 +21,14 @@ export const tableBenchmark: Benchmark = async function* (folder) {
   for (const table of ["plain", "indexed"]) await owner.call("lance_table.create", root(table), data);
   await owner.call("lance_table.index", root("indexed"));
 
-  const reader = async (work: string, least: number, name: string, assume_unique_keys: boolean): Promise<Reader> => ({
-    work,
-    least,
-    name,
-    table: await LocalTable.open(folder, name, { key: ["key"], assume_unique_keys }),
-    early: new Timings(),
-    late: new Timings(),
-  });
-  const assuming = await reader("unique keys assumed", 40, "plain", true);
-  const readers = [
-    await reader("an index on the key", 20, "indexed", false),
-    assuming,
-    await reader("neither", 5, "plain", false),
-  ];
+  const reader = (work: string, least: number, name: string, assumes: boolean): Reader => {
+    const process = Contender.graphfeed();
+    const read = async (timings: Timings, version = 0): Promise<Answer> =>
+      fromPage(await process.timed(timings, ["readTable", folder, name, assumes, version]));
+    return { work, least, name, process, read, early: new Timings(), late: new Timings() };
+  };
+  const assuming = reader("unique keys assumed", 40, "plain", true);
+  const readers = [reader("an index on the key", 20, "indexed", false), assuming, reader("neither", 5, "plain", false)];
   const duckdb = { early: new Timings(), late: new Timings() };
   const commit = (round: number, name: string): Promise<number> =>
     owner.call("lance_table.edit", root(name), edit(round, ROWS));
@@ -51,10 +43,8 @@ export const tableBenchmark: Benchmark = async function* (folder) {
     await owner.call("snapshot_join.open_versions", root("plain"), versions.get("plain"));
     const joined = fromJoin(await owner.timed(counted(duckdb), ["snapshot_join.join"]));
     deepStrictEqual(joined.length, 100);
-    for (const { name, table, ...phases } of readers) {
-      const page = await counted(phases).time(() => table.commitChanges(`v${versions.get(name) ?? 0}`, {}));
-      deepStrictEqual(fromPage(blockJson(page)), joined);
-    }
+    for (const { name, read, ...phases } of readers)
+      deepStrictEqual(await read(counted(phases), versions.get(name)), joined);
   }
   for (const { work, least, early, late } of readers) {
     yield faster(`A 100-row version of a 1M-row table against DuckDB's join, with ${work}`, least, late, duckdb.late);
@@ -65,11 +55,10 @@ export const tableBenchmark: Benchmark = async function* (folder) {
   for (let round = 0; round < COMPACTIONS; round++) {
     await commit(LATE[1] + round, "plain");
     const version = await owner.call<number>("lance_table.compact", root("plain"));
-    const table = readers.at(-1)?.table ?? assuming.table;
-    deepStrictEqual((await compactions.time(() => table.commitChanges(`v${version}`, {}))).changes, []);
+    deepStrictEqual(await readers.at(-1)?.read(compactions, version), []);
   }
   yield atMost("A compaction of all 1M rows, against the cheapest of those", 1, compactions, assuming.late);
-  await owner.close();
+  await Promise.all([owner, ...readers.map(({ process }) => process)].map((contender) => contender.close()));
 };
 
 interface Phases {
@@ -81,7 +70,8 @@ interface Reader extends Phases {
   readonly work: string;
   readonly least: number;
   readonly name: string;
-  readonly table: LocalTable;
+  readonly process: Contender;
+  readonly read: (timings: Timings, version?: number) => Promise<Answer>;
 }
 
 export const idleBenchmark: Benchmark = async function* (folder) {

@@ -43,7 +43,10 @@ def update_one(root, row):
 def vacuum(root):
     """Every merge rewrites the table."""
     handle(root).vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
-    return handle(root).version()
+
+
+def refresh(root):
+    handle(root).update_incremental()
 
 
 def changes(root, first, last):

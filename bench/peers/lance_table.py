@@ -49,6 +49,10 @@ def edit_in_place(root, change, tidies):
         table.optimize.optimize_indices()
 
 
+def refresh(root):
+    handle(root).checkout_latest()
+
+
 def delta(root, version):
     """It needs stable row ids, and gives no before images and no deleted rows."""
     change = handle(root).delta(begin_version=version - 1, end_version=version)

@@ -1,7 +1,7 @@
 import { item } from "../item.js";
 import { type Column, startOf } from "../values/column.js";
 import type { ValueType } from "../values/value-type.js";
-import { type RowBlock, RowBuffer } from "./row-buffer.js";
+import { BLOCK_BYTES, blockBytes, type RowBlock, RowBuffer } from "./row-buffer.js";
 
 export type Blocks = AsyncIterator<RowBlock, void> | Iterator<RowBlock, void>;
 
@@ -14,7 +14,7 @@ interface Rest {
 
 interface Lane {
   readonly blocks: Blocks;
-  /** Two while the run has more, so that a round takes a whole block or more from runs that are alike. */
+  /** Two while the run has more, so that a round takes a whole block or more from runs that are alike. One if that is a single large row. */
   readonly held: Rest[];
   ended: boolean;
 }
@@ -53,7 +53,8 @@ export async function* mergeBlocks(
 }
 
 async function fill(lane: Lane): Promise<void> {
-  while (!lane.ended && lane.held.length < 2) {
+  const isSmall = ({ block }: Rest): boolean => blockBytes(block) <= BLOCK_BYTES;
+  while (!lane.ended && lane.held.length < 2 && lane.held.every(isSmall)) {
     const next = await lane.blocks.next();
     if (next.done === true) lane.ended = true;
     else lane.held.push({ block: next.value, ids: item(next.value, 0), at: 0 });

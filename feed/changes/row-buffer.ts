@@ -26,6 +26,10 @@ export function* rowsOf(block: RowBlock): Generator<Row[]> {
     }));
 }
 
+export function blockBytes(block: RowBlock, start = 0, end = block[0]?.length ?? 0): number {
+  return block.reduce((sum, column) => sum + rangeBytes(column, start, end), 0);
+}
+
 /** Whether a row is stored this many places after another. Having no row goes with having none. */
 export function liesAfter(row: Row | undefined, first: Row | undefined, places: number): boolean {
   return row?.columns === first?.columns && (row === undefined || row.at - places === first?.at);
@@ -76,8 +80,11 @@ export class RowBuffer {
     const whole = unsorted.map((column) => gather(column, order));
     const most = Math.ceil((BLOCK_BYTES * order.length) / (this.bytes || 1));
     for (let start = 0, rows = 0; start < order.length; start += rows) {
-      const bytes = (): number => whole.reduce((sum, column) => sum + rangeBytes(column, start, start + rows), 0);
-      for (rows = Math.min(most, order.length - start); rows > 1 && bytes() > BLOCK_BYTES;) rows >>= 1;
+      for (
+        rows = Math.min(most, order.length - start);
+        rows > 1 && blockBytes(whole, start, start + rows) > BLOCK_BYTES;
+      )
+        rows >>= 1;
       yield rows === order.length ? whole : whole.map((column) => partOf(column, start, start + rows));
     }
   }

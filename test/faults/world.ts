@@ -106,7 +106,7 @@ export class MemoryDatasets {
   async create(name, columns) {
     const parts = [...columns].map(([column, values]) => [column, encodeColumns([values]).toString("base64")]);
     await this.objects.overwrite(`data/${name}.lance/rows`, Buffer.from(JSON.stringify(Object.fromEntries(parts))));
-    return { index: async () => undefined, close: async () => 1 };
+    return { index: async () => undefined, seeks: async () => false, close: async () => 1 };
   }
 
   async seek() {

@@ -138,6 +138,20 @@ describe("the sorter", () => {
     await spill.close();
   });
 
+  it("holds one large row of each run while it merges them", async () => {
+    let reads = 0;
+    const spill = { put: async (bytes) => async () => (reads++, bytes) };
+    const space = new SortSpace(spill, 1_000_000);
+    const sorter = space.sorter([STRING]);
+    for (let n = 0; n < 40; n++) {
+      sorter.add(String(100 + ((n * 7) % 40)), ["x".repeat(260_000)]);
+      await space.relieve();
+    }
+    let [rows, most] = [0, 0];
+    for await (const batch of sorter.sorted()) [most, rows] = [Math.max(most, reads - rows), rows + batch.length];
+    expect([rows, most]).toEqual([40, 10]);
+  });
+
   it("keeps its batches small where large rows sort together", async () => {
     const sorter = new SortSpace(new TempSpill()).sorter([STRING]);
     for (let n = 0; n < 20_000; n++)

@@ -114,6 +114,17 @@ describe("cleanup", () => {
     await expectSound(graph);
   });
 
+  it("leaves of a small commit a record that does not grow with the segments under it", async () => {
+    const graph = await newGraph(SCHEMA);
+    const ids = [];
+    for (let n = 0; n < 40; n++) ids.push(await put(graph, [item(`k${n}`)]));
+    await twoPasses(graph);
+    const [second, thirtieth] = [ids[1], ids[29]].map((id) => statSync(join(graph.uri, "commits", id)).size);
+    expect(thirtieth - second).toBeLessThan(16);
+    expect(await keysOf(graph)).toHaveLength(40);
+    await expectSound(graph);
+  });
+
   it("deletes nothing within the grace period, and a laxer pass brings the commits back", async () => {
     const graph = await newGraph(SCHEMA);
     const first = await put(graph, bulk("a"));

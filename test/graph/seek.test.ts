@@ -53,3 +53,21 @@ it.each([
     new Map(indexes.map((index) => [row(index, 0).key, index < ROWS ? row(index, 0) : undefined])),
   );
 });
+
+it("more ids than fit a small segment are found in any order, and when repeated", async () => {
+  const graph = await newGraph("node T { key: String @key }");
+  const keys = Array.from({ length: 60_000 }, (_, index) => `k${100_000 + index}`);
+  await put(
+    graph,
+    keys.map((key) => ({ type: "T", data: { key } })),
+  );
+  const state = await graph.store.state((await graph.source.head("main")).commit.pins[0]);
+  const ids = keys
+    .filter((_, index) => index % 50 === 0)
+    .reverse()
+    .flatMap((id, index) => (index % 9 === 0 ? [id, `${id}x`, id] : id));
+  const found = [];
+  for await (const pairs of state.join([ids.map((id) => ({ id }))], "rows"))
+    found.push(...pairs.map(([, row]) => row?.id));
+  expect(found).toEqual(ids.map((id) => (id.endsWith("x") ? undefined : id)));
+});

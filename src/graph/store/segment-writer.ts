@@ -1,11 +1,10 @@
 import type { DatasetWriter, StoredField } from "../../../connectors/lance/datasets.js";
-import { liesAfter } from "../../../feed/changes/row-buffer.js";
+import { blockBytes, liesAfter } from "../../../feed/changes/row-buffer.js";
 import { overLimit } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
 import type { Change, Row } from "../../../feed/source.js";
 import { builtBytes, ColumnBuilder } from "../../../feed/values/column-builder.js";
 import { encodeColumns } from "../../../feed/values/column-codec.js";
-import { rangeBytes } from "../../../feed/values/column.js";
 import type { GraphType } from "../schema/catalog.js";
 import { uniqueText } from "../schema/entity-id.js";
 import { newId } from "./new-id.js";
@@ -107,7 +106,7 @@ export class SegmentWriter {
       if (!liesAfter(next?.after, after, count) || !liesAfter(next?.before, before, count)) break;
     }
     const bytes = (row: Row | undefined): number =>
-      row?.columns.reduce((sum, column) => sum + rangeBytes(column, row.at, row.at + count), 0) ?? 0;
+      row === undefined ? 0 : blockBytes(row.columns, row.at, row.at + count);
     while (count > 1 && this.window.bytes + bytes(before) + bytes(after) > WINDOW_BYTES) count >>= 1;
     return start + count;
   }

@@ -23,7 +23,10 @@ export class Slice {
   private readonly ops: Buffer | undefined;
   private positions: Map<string, number> | undefined;
 
-  constructor(private readonly columns: NamedColumns) {
+  constructor(
+    private readonly columns: NamedColumns,
+    private readonly order: "by id" | "any" = "by id",
+  ) {
     const ids = columns.get(ID.name);
     this.ids = ids === undefined ? [] : textsOf(ids);
     this.ops = columns.get(OP.name)?.data;
@@ -40,7 +43,8 @@ export class Slice {
 
   positionOf(id: string, likely: number): number | undefined {
     const { ids } = this;
-    if (ids.length <= MAPPED_ROWS) return (this.positions ??= new Map(ids.map((held, at) => [held, at]))).get(id);
+    if (ids.length <= MAPPED_ROWS || this.order === "any")
+      return (this.positions ??= new Map(ids.map((held, at) => [held, at]))).get(id);
     const at = ids[likely] === id ? likely : lowerBound(ids, id);
     return ids[at] === id ? at : undefined;
   }

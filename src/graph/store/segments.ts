@@ -138,11 +138,11 @@ export class Segments {
       fields: readonly StoredField[],
     ): AsyncGenerator<Slice> {
       for await (const batch of datasets.matching({ name, version }, column, keys, stored(fields)))
-        yield new Slice(batch);
+        yield new Slice(batch, "any");
     }
 
     async function seek(ids: readonly KeyWindow[], fields: readonly StoredField[]): Promise<Slice[] | undefined> {
-      return (await datasets.seek({ name, version }, ID, ids, stored(fields)))?.map((batch) => new Slice(batch));
+      return (await datasets.seek({ name, version }, ID, ids, stored(fields)))?.map((batch) => new Slice(batch, "any"));
     }
 
     const indexesId = indexed && seekable !== true;
