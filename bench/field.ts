@@ -54,37 +54,32 @@ export class Field {
     return join(this.folder, name);
   }
 
-  /** Each contender makes them all in its turn, and then reads them back. */
+  /** Each contender makes them all in its turn, and reads them back while its files are still in memory. */
   async commit(edits: readonly Edit[], { make, read }: Times): Promise<void> {
-    const { graph, delta, lance } = this.who.make;
-    const [store, root] = [this.at("graph"), this.at("delta")];
-    const ids = await graph.each<string>(
+    const { who } = this;
+    const [store, root, table] = [this.at("graph"), this.at("delta"), this.at("in-place.lance")];
+    const ids = await who.make.graph.each<string>(
       make.graph,
       edits.map((edit) => ["edit", store, editJsonl(edit)]),
     );
-    await lance.each(
-      make.lance,
-      edits.map((edit) => [
-        "lance_table.edit_in_place",
-        this.at("in-place.lance"),
-        edit,
-        ++this.made % TIDY_EVERY === 0,
-      ]),
-    );
-    const versions = await delta.each<number>(
-      make.delta,
-      edits.map((edit) => ["delta_lake.edit", root, edit]),
-    );
-
-    await this.who.read.delta.call("delta_lake.refresh", root);
-    const ours = await this.who.read.graph.each<string>(
+    const ours = await who.read.graph.each<string>(
       read.graph,
       ids.map((id) => ["read", store, id]),
     );
-    const theirs = await this.who.read.delta.each<string>(
+    await who.make.lance.each(
+      make.lance,
+      edits.map((edit) => ["lance_table.edit_in_place", table, edit, ++this.made % TIDY_EVERY === 0]),
+    );
+    const versions = await who.make.delta.each<number>(
+      make.delta,
+      edits.map((edit) => ["delta_lake.edit", root, edit]),
+    );
+    await who.read.delta.call("delta_lake.refresh", root);
+    const theirs = await who.read.delta.each<string>(
       read.delta,
       versions.map((version) => ["delta_lake.read", root, version]),
     );
+
     const expected = edits.map(written);
     deepStrictEqual(ours.map(fromPage), expected);
     deepStrictEqual(
@@ -107,11 +102,6 @@ export class Field {
       undefined,
       edits.map((edit) => ["lance_table.edit", plain, edit]),
     );
-    await owner.each(
-      undefined,
-      edits.map((edit) => ["lance_table.edit", stable, edit]),
-    );
-
     const expected = edits.map(written);
     for (const keys of ["assumed", "checked"] as const) {
       const pages = await this.who.follow[keys].each<string>(
@@ -120,6 +110,10 @@ export class Field {
       );
       deepStrictEqual(pages.map(fromPage), expected);
     }
+    await owner.each(
+      undefined,
+      edits.map((edit) => ["lance_table.edit", stable, edit]),
+    );
     await this.who.read.lance.call("lance_table.refresh", stable);
     const deltas = await this.who.read.lance.each<string>(
       read.lance,

@@ -1,6 +1,7 @@
 /** `npm run bench [-- <name>…]`. Exits 1 if a target is missed. */
-import { rm } from "node:fs/promises";
+import { mkdtemp, rm } from "node:fs/promises";
 import { cpus, totalmem } from "node:os";
+import { join } from "node:path";
 import { catchUpBenchmark, largeCommitBenchmark } from "./backlog.js";
 import { branchBenchmark } from "./branches.js";
 import { bulkBenchmark } from "./bulk.js";
@@ -42,11 +43,12 @@ console.log(
   `${cpus().length} × ${cpus()[0]?.model ?? "CPU"}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}\n`,
 );
 console.log("| Work | Measured | Target | |\n|---|---|---|---|");
+const scratch = scratchFolder();
 for (const name of names) {
   const benchmark = BENCHMARKS.get(name);
   if (benchmark === undefined)
     throw new Error(`there is no benchmark ${name}; there is ${[...BENCHMARKS.keys()].join(", ")}`);
-  const folder = scratchFolder();
+  const folder = await mkdtemp(join(scratch, name));
   for await (const { work, measured, target = "", met, cold } of benchmark(folder)) {
     const verdict = met === undefined ? "" : met ? "met" : cold === true ? "short" : "MISSED";
     console.log(`| ${work} | ${measured} | ${target} | ${verdict} |`);

@@ -17,6 +17,8 @@ import { addressText } from "./stored-rows.js";
 export interface StoredField {
   readonly name: string;
   readonly type: ValueType;
+  /** Wherever it counts, it holds the same text as the column that the dataset is sorted by. */
+  readonly repeatsKey?: boolean;
 }
 
 /** Without the version, Lance would open an older one in silence if the newest manifest were lost. */
@@ -101,12 +103,16 @@ export class Datasets {
     if (sorted === undefined || found === undefined) return undefined;
     const positions = found.filter((position) => position >= 0);
     if (positions.length === 0) return [];
-    const others = fields.filter((field) => field !== key);
-    const taken = sorted.take(positions, others);
+    const isKey = (field: StoredField): boolean => field === key || field.repeatsKey === true;
+    const taken = sorted.take(
+      positions,
+      fields.filter((field) => !isKey(field)),
+    );
     if (taken !== undefined) {
       const keys = new ColumnBuilder(key.type);
       for (const [index, { key: text }] of wanted.entries()) if (item(found, index) >= 0) keys.append(text);
-      return [taken.set(key.name, keys.finish())];
+      for (const { name } of fields.filter(isKey)) taken.set(name, keys.finish());
+      return [taken];
     }
     const filter = `_rowaddr IN (${sorted.addresses(positions).map(addressText).join(",")})`;
     const batches: NamedColumns[] = [];

@@ -71,3 +71,27 @@ it("more ids than fit a small segment are found in any order, and when repeated"
     found.push(...pairs.map(([, row]) => row?.id));
   expect(found).toEqual(ids.map((id) => (id.endsWith("x") ? undefined : id)));
 });
+
+it("a writer passes over its own folds for the ids that they lack, and finds what they hold or delete", async () => {
+  const graph = await newGraph("node T { key: String @key  n: I32 }");
+  const row = (index, n) => ({ type: "T", data: { key: `k${index}`, n } });
+  await put(
+    graph,
+    Array.from({ length: ROWS }, (_, index) => row(index, 0)),
+  );
+  await put(graph, [{ type: "T", id: "k0", op: "delete" }]);
+  for (let index = 1; index < 40; index++) await put(graph, [row(index, 1)]);
+  const befores = async (indexes) => {
+    const { changes } = await graph.commitChanges(
+      await put(
+        graph,
+        indexes.map((index) => row(index, 2)),
+      ),
+      {},
+    );
+    return changes.map((change) => JSON.parse(change).before?.properties.n);
+  };
+  const seeks = vi.spyOn(Datasets.prototype, "seek");
+  expect([await befores([5000]), seeks.mock.calls.length]).toEqual([[0], 1]);
+  expect(await befores([0, 1, 2, 6000])).toEqual([undefined, 1, 1, 0]);
+});

@@ -1,6 +1,7 @@
 import type { Outset } from "../store/cleanup-log.js";
 import type { GraphPin } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
+import { IdFilter } from "../store/id-filter.js";
 import type { Layout } from "../store/records.js";
 import { SegmentWriter } from "../store/segment-writer.js";
 
@@ -22,12 +23,15 @@ export async function foldedLayout(store: GraphStore, pin: GraphPin, outset: Out
 
   const state = await store.open(pin.type, layout);
   const writer = new SegmentWriter(store.segments, pin.type, first === 0 ? "rows" : "delta");
+  const ids = first === 0 ? undefined : new IdFilter();
   let folded: Layout;
   try {
     for await (const entries of state.entries("", first)) {
+      if (ids !== undefined) for (const { id } of entries) ids.add(id);
       await writer.write(first === 0 ? entries.filter((entry) => entry.after !== undefined) : entries);
     }
     const dataset = await writer.finish();
+    if (dataset !== undefined && ids !== undefined) store.segments.noteIds(dataset.dataset, ids);
     folded = [...layout.slice(0, first), ...(dataset ? [dataset] : [])];
     await outset.confirm();
   } catch (error) {

@@ -12,7 +12,11 @@ export const HAS_BEFORE = 1;
 export const HAS_AFTER = 2;
 
 export const afterFields = memo((type: GraphType): readonly StoredField[] =>
-  type.fields.map((field) => ({ name: field.column, type: field.type })),
+  type.fields.map((field) => ({
+    name: field.column,
+    type: field.type,
+    repeatsKey: field.type.kind === "string" && type.keyFields?.length === 1 && type.keyFields[0] === field,
+  })),
 );
 
 export const beforeFields = memo((type: GraphType): readonly StoredField[] =>

@@ -75,6 +75,8 @@ export interface SegmentStorage {
   readonly readAhead?: (index: number, fields: readonly StoredField[]) => Promise<void>;
   /** Undefined when the files cannot be searched as they lie. */
   readonly seek?: (ids: readonly KeyWindow[], fields: readonly StoredField[]) => Promise<Slice[] | undefined>;
+  /** Where it is known which ids may be there. */
+  readonly filter?: () => ((id: string) => boolean) | undefined;
   readonly indexesId?: boolean;
   /** Absent when the segment has no indexes. */
   readonly matching?: (column: string, keys: readonly string[], fields: readonly StoredField[]) => AsyncIterable<Slice>;
@@ -174,13 +176,15 @@ export class Segment {
     for (let index = 0; index < this.floors.length; index++) yield* await this.storage.window(index, fields);
   }
 
-  /** The ids' places in their list. */
+  /** The places in their list of the ids that may be there. */
   private byWindow(ids: readonly string[]): Map<number, readonly number[]> {
     const { floors } = this;
-    if (floors.length === 1) return new Map([[0, ids.map((_, index) => index)]]);
+    const mayHold = this.storage.filter?.();
+    if (floors.length === 1 && mayHold === undefined) return new Map([[0, ids.map((_, index) => index)]]);
     const groups = new Map<number, number[]>();
     let window = 0;
     ids.forEach((id, index) => {
+      if (mayHold?.(id) === false) return;
       const next = floors[window + 1];
       if (compareIds(id, item(floors, window)) < 0 || (next !== undefined && compareIds(id, next) >= 0))
         window = this.windowOf(id);

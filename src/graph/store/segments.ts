@@ -9,6 +9,7 @@ import type { Column } from "../../../feed/values/column.js";
 import type { GraphType } from "../schema/catalog.js";
 import type { CommitLog } from "./commit-log.js";
 import { damagedStore, Frames } from "./frame.js";
+import type { IdFilter } from "./id-filter.js";
 import type { DatasetRecord, SegmentRef, SegmentShape } from "./records.js";
 import { type Seam, seams } from "./seams.js";
 import { ID, OP, segmentFields } from "./segment-columns.js";
@@ -16,6 +17,7 @@ import { Segment, Slice } from "./segment.js";
 import { WindowCache } from "./window-cache.js";
 
 const OPEN_SEGMENT_BYTES = 16 << 20;
+const FILTER_BYTES = 8 << 20;
 
 /** Opens segments, wherever they are stored, and keeps the datasets' side of the store. */
 export class Segments {
@@ -23,6 +25,7 @@ export class Segments {
   private readonly records: Frames<DatasetRecord>;
   private readonly opened = new LRUCache<string, Segment>({ maxSize: OPEN_SEGMENT_BYTES });
   private readonly windows = new WindowCache();
+  private readonly filters = new LRUCache<string, (id: string) => boolean>({ maxSize: FILTER_BYTES });
 
   constructor(
     private readonly objects: ObjectStore,
@@ -63,6 +66,12 @@ export class Segments {
       );
     }
     await this.records.create(`data/${name}.windows`, { ...record, files });
+  }
+
+  /** For a dataset that this process has written, with every id in it. */
+  noteIds(name: string, ids: IdFilter): void {
+    const filter = ids.finish();
+    if (filter !== undefined) this.filters.set(name, filter.mayHold, { size: 1024 + filter.bytes });
   }
 
   async seam(name: Seam): Promise<void> {
@@ -146,7 +155,16 @@ export class Segments {
     }
 
     const indexesId = indexed && seekable !== true;
-    return new Segment({ columns, windows, window, readAhead, seek, indexesId, ...(indexed && { matching }) });
+    return new Segment({
+      columns,
+      windows,
+      window,
+      readAhead,
+      seek,
+      filter: () => this.filters.get(name),
+      indexesId,
+      ...(indexed && { matching }),
+    });
   }
 }
 
