@@ -16,8 +16,8 @@ for line in sys.stdin:
     request = json.loads(line)
     scope.update(request["values"], result=None)
     try:
-        exec(request["code"], scope)
+        exec(request["code"], scope)  # noqa: S102 -- running a test's statements is its job
         answer = {"result": scope["result"]}
-    except BaseException:
+    except BaseException:  # noqa: BLE001 -- a panic in Lance is no Exception
         answer = {"error": traceback.format_exc()}
     print(json.dumps(answer), flush=True)

@@ -5,8 +5,10 @@ import { IdFilter } from "../store/id-filter.js";
 import type { Layout } from "../store/records.js";
 import { SegmentWriter } from "../store/segment-writer.js";
 
-/** A dataset is settled while it is this many times the size of everything above it. */
-const TIER_RATIO = 4;
+/** A dataset is settled while it is this many times the size of everything above it. A higher ratio means fewer datasets, and rewriting each more often. */
+const TIER_RATIO = 1.5;
+/** Higher, since what the datasets above it replace still takes room. */
+const BASE_RATIO = 4;
 const MAX_UNSETTLED = 32;
 const MAX_UNSETTLED_DATASETS = 4;
 const MAX_INLINE_BYTES = 2 << 20;
@@ -53,7 +55,7 @@ function foldStart(layout: Layout): number | undefined {
   let first = layout.length;
   let above = 0;
   for (const [index, ref] of [...layout.entries()].reverse()) {
-    if (!("dataset" in ref) || ref.bytes <= TIER_RATIO * above) first = index;
+    if (!("dataset" in ref) || ref.bytes <= (index === 0 ? BASE_RATIO : TIER_RATIO) * above) first = index;
     above += ref.bytes;
   }
   const unsettled = layout.slice(first);
