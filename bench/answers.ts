@@ -20,7 +20,7 @@ export function rowText({ key, name, city, age, score }: Person): string {
   return JSON.stringify([key, name, city ?? null, age, score]);
 }
 
-export function answerOf(changes: Iterable<readonly [before: Person | undefined, after: Person | undefined]>): Answer {
+function answerOf(changes: Iterable<readonly [before: Person | undefined, after: Person | undefined]>): Answer {
   return Array.from(changes, (images) => images.map((image) => image && rowText(image)).join(" to ")).sort();
 }
 

@@ -57,13 +57,10 @@ export function temporaryBeside(path: string): string {
 
 type Content = Iterable<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
 
-/** Writes and syncs a temporary file beside `path`, and lets `place` put it there. The temporary name never stays. */
-export async function writeBeside<T>(
-  path: string,
-  content: Content,
-  place: (written: string) => Promise<T>,
-): Promise<T> {
-  const temporary = temporaryBeside(path);
+/** After any crash the file holds its old content or all of the new. A symbolic link is written through. */
+export async function replaceFile(path: string, content: Content): Promise<void> {
+  const target = await realpath(path).catch(() => path);
+  const temporary = temporaryBeside(target);
   const handle = await open(temporary, "wx");
   try {
     try {
@@ -72,16 +69,10 @@ export async function writeBeside<T>(
     } finally {
       await handle.close();
     }
-    return await place(temporary);
+    await rename(temporary, target);
   } finally {
     await rm(temporary, { force: true });
   }
-}
-
-/** After any crash the file holds its old content or all of the new. A symbolic link is written through. */
-export async function replaceFile(path: string, content: Content): Promise<void> {
-  const target = await realpath(path).catch(() => path);
-  await writeBeside(target, content, (written) => rename(written, target));
   await sync(dirname(target));
 }
 

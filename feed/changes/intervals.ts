@@ -46,7 +46,7 @@ interface Ends {
 }
 
 const NO_MATCH: PropertyMatch = new Map();
-const NOTHING_HIDDEN: ReadonlySet<Property> = new Set();
+export const NOTHING_HIDDEN: ReadonlySet<Property> = new Set();
 
 const ownPairs = memo((type: EntityType) =>
   pairsOf(type, type, new Map(type.properties.map((property) => [property, property])), NOTHING_HIDDEN),

@@ -1,5 +1,5 @@
 /** Sorts strings by their bytes without decoding them: by radix, four bytes at a time. */
-import type { Column } from "./column.js";
+import { type Column, viewOf } from "./column.js";
 
 /** Up to this many are sorted by insertion. */
 const FEW = 24;
@@ -11,7 +11,7 @@ export function byteOrder(column: Column): Uint32Array {
   for (let at = 0; at < length; at++) order[at] = at;
   const keys = new Uint32Array(length);
   const spare = new Spare(length > FEW ? length : 0);
-  const bytes = new DataView(column.data.buffer, column.data.byteOffset, column.data.length);
+  const bytes = viewOf(column.data);
   // Threes of start, end and depth. Ids can share more bytes than the call stack has room for.
   const ranges = [0, length, 0];
   while (ranges.length > 0) {

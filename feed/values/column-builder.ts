@@ -1,5 +1,5 @@
 import { item } from "../item.js";
-import { type Column, isNull, NO_DATA, NO_OFFSETS, startOf } from "./column.js";
+import { type Column, isNull, NO_DATA, NO_OFFSETS, startOf, viewOf } from "./column.js";
 import { childTypes, hasOffsets, type Value, type ValueType, widthOf } from "./value-type.js";
 
 const FIRST_ROWS = 8;
@@ -159,7 +159,7 @@ export class ColumnBuilder {
     const grown = Buffer.allocUnsafe(Math.max(FIRST_BYTES, this.data.length * 2, bytes));
     this.data.copy(grown, 0, 0, this.used);
     this.data = grown;
-    this.view = new DataView(grown.buffer, grown.byteOffset, grown.length);
+    this.view = viewOf(grown);
   }
 
   private flags(rows: number): Uint8Array {

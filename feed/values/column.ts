@@ -117,6 +117,10 @@ export function rangeBytes(column: Column, start: number, end: number): number {
   return bytes;
 }
 
+export function viewOf({ buffer, byteOffset, length }: Buffer): DataView {
+  return new DataView(buffer, byteOffset, length);
+}
+
 /** Arrow's bits as a column's flags. */
 export function unpackBits(bits: Uint8Array, length: number): Buffer {
   const flags = Buffer.alloc(length);

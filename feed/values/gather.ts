@@ -1,5 +1,5 @@
 import { ColumnBuilder } from "./column-builder.js";
-import { type Column, NO_OFFSETS } from "./column.js";
+import { type Column, NO_OFFSETS, viewOf } from "./column.js";
 
 /** Beyond this mean size, a value is better copied by a native call. */
 const LOOPED_BYTES = 48;
@@ -48,10 +48,6 @@ function varying({ data, offsets: stored }: Column, order: Uint32Array): [offset
   const bytes = Buffer.allocUnsafe(size + 16);
   copyValues(viewOf(data), starts, viewOf(bytes), offsets);
   return [offsets, bytes.subarray(0, size)];
-}
-
-function viewOf({ buffer, byteOffset, length }: Buffer): DataView {
-  return new DataView(buffer, byteOffset, length);
 }
 
 /**

@@ -1,5 +1,6 @@
 import { Malformed } from "../../connectors/lance/format/malformed.js";
 import { watchFolder } from "../../connectors/objects/watch-folder.js";
+import { NOTHING_HIDDEN } from "../../feed/changes/intervals.js";
 import { mapBatches } from "../../feed/changes/merge.js";
 import type { SortSpace } from "../../feed/changes/sorter.js";
 import { GraphfeedError, hasCode } from "../../feed/errors.js";
@@ -24,8 +25,6 @@ import { Result, Results } from "./results.js";
 import { type TableCommit, TableHistory, type TablePlace } from "./table-history.js";
 import { readFailure, type TablePin, unreadable } from "./table-pin.js";
 import { missingKey } from "./table-type.js";
-
-const NOTHING_HIDDEN: ReadonlySet<Property> = new Set();
 
 /** Someone else's table as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
 export class TableSource implements Source {

@@ -1,3 +1,4 @@
+import { viewOf } from "../../../../feed/values/column.js";
 import { LineValues, MOST_VALUES } from "./line-values.js";
 
 const MOST_BYTES = 1 << 20;
@@ -27,7 +28,7 @@ export class LineShapes<Plan> {
   /** The next lines are in these bytes. */
   open(bytes: Buffer): void {
     this.values.bytes = bytes;
-    this.view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.view = viewOf(bytes);
   }
 
   match(start: number): Plan | undefined {
