@@ -23,7 +23,7 @@ function program(): string | undefined {
 }
 
 export function missingForMinio(): string[] {
-  return program() === undefined ? ["MinIO (test/rig/fetch-minio.sh)"] : [];
+  return program() === undefined ? ["MinIO (test/rig/fetch-conda.sh minio)"] : [];
 }
 
 /** It has one empty bucket. */
