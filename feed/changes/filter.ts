@@ -1,4 +1,5 @@
 import { badRequest, listed, quote } from "../errors.js";
+import { didYouMean } from "../suggest.js";
 import type { Commit, EntityKind, EntityType, Property } from "../source.js";
 import type { CellStyle } from "../values/cell-json.js";
 import type { Op } from "./net.js";
@@ -93,7 +94,9 @@ export class Filter {
       const known = (meant.length > 0 ? meant : types).flatMap((type) =>
         type.properties.map((p) => `${type.name}.${p.name}`),
       );
-      throw badRequest(`there is no property ${quote(name)} to exclude; there is ${listed([...new Set(known)])}`);
+      throw badRequest(
+        `there is no property ${quote(name)} to exclude${didYouMean(name, known)}; there is ${listed([...new Set(known)])}`,
+      );
     }
   }
 

@@ -3,7 +3,8 @@ import { hiddenIn } from "../changes/exclusion.js";
 import { Filter, type FilterRequest, type ImageRequest, isNamed } from "../changes/filter.js";
 import { compareIds } from "../changes/order.js";
 import { asGap } from "../changes/range.js";
-import { badRequest, quote } from "../errors.js";
+import { badRequest, listed, quote } from "../errors.js";
+import { didYouMean } from "../suggest.js";
 import type { Commit, Source } from "../source.js";
 import { type Handshake, MAIN } from "../wire.js";
 import { cursorAt, holdCommit } from "./position.js";
@@ -27,12 +28,8 @@ export async function exportRecords(source: Source, request: ExportRequest): Pro
   const types = commit.pins.map((pin) => pin.type);
   const unknown = request.type_names?.find((name) => !types.some((type) => isNamed(type, name)));
   if (unknown !== undefined) {
-    throw badRequest(
-      `there is no type ${quote(unknown)}; the types are ${types
-        .map(({ name }) => name)
-        .sort()
-        .join(", ")}`,
-    );
+    const names = types.map(({ name }) => name).sort();
+    throw badRequest(`there is no type ${quote(unknown)}${didYouMean(unknown, names)}; the types are ${listed(names)}`);
   }
   const { type_names: type, exclude, vectors, int64 } = request;
   return records(source, commit, new Filter({ type, exclude, vectors, int64 }));

@@ -1,3 +1,4 @@
+import type { Command } from "commander";
 import { item } from "../../feed/item.js";
 import { JsonBytes, Literal } from "../../feed/values/json-bytes.js";
 import {
@@ -9,9 +10,12 @@ import {
   eventWriter,
   schemaEvent,
 } from "../../feed/wire.js";
+import type { GraphApi } from "../client/api.js";
 import { causeText, changeText, countsText, type Renames, renamesIn, stepText } from "./change-text.js";
-import type { Format } from "./options.js";
+import { type Format, formatOf } from "./options.js";
 import { note, print, printable } from "./output.js";
+import { openTarget } from "./target.js";
+import { explainEmpty } from "./typos.js";
 
 type Section = Block | DiffPage;
 
@@ -92,17 +96,22 @@ export class BlockPrinter {
   }
 }
 
-/** Every page of one block or diff, or with a token just that page. */
+/** Every page of one block or diff, or with `--page-token` just that page. `branch` is where its types are looked for. */
 export async function printPages(
-  format: Format,
-  onlyPage: string | undefined,
-  fetch: (token: string | undefined) => Promise<CommitChangesPage | DiffPage>,
+  command: Command,
+  branch: string | undefined,
+  fetch: (graph: GraphApi, token: string | undefined) => Promise<CommitChangesPage | DiffPage>,
 ): Promise<void> {
+  const { pageToken: onlyPage, type } = command.opts<{ pageToken?: string; type?: string[] }>();
+  const format = formatOf(command);
+  const { graph } = await openTarget(command);
   const printer = new BlockPrinter(format);
   let token = onlyPage;
   do {
-    const page = await fetch(token);
-    if ((onlyPage !== undefined || "summary" in page) && format === "json") return print(`${blockJson(page)}\n`);
+    const page = await fetch(graph, token);
+    const summary = "summary" in page ? page.summary : undefined;
+    if (token === undefined && (summary ?? page.changes).length === 0) await explainEmpty(graph, { branch, type });
+    if ((onlyPage ?? summary) !== undefined && format === "json") return print(`${blockJson(page)}\n`);
     token = page.next_page_token;
     await print(printer.page([page], token !== undefined));
   } while (token !== undefined && onlyPage === undefined);

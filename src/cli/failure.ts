@@ -2,6 +2,8 @@ import type { CommanderError } from "commander";
 import { badRequest, type ErrorCode, GraphfeedError, messageOf } from "../../feed/errors.js";
 import { errorBody, RemoteError } from "../client/protocol.js";
 import { ClosedPipe, note, outputHasBegun, printJson } from "./output.js";
+import { opened } from "./target.js";
+import { suggestBranch } from "./typos.js";
 
 const USAGE_EXIT = 64;
 
@@ -36,6 +38,7 @@ export async function reportFailure(thrown: unknown, json: boolean): Promise<num
   const { cause, recovery, exitCode } =
     thrown instanceof JobFailure ? thrown : new JobFailure(thrown, undefined, undefined);
   if (cause instanceof ClosedPipe) return 0;
+  await suggestBranch(cause, opened.graph);
   const error = cause instanceof GraphfeedError ? cause : new GraphfeedError("internal", messageOf(cause));
   if (json) {
     const body = {

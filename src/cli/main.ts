@@ -12,8 +12,9 @@ import { addSchemaCommands } from "./commands/schema.js";
 import { addServiceCommands } from "./commands/services.js";
 import { addSinkCommands } from "./commands/sink.js";
 import { reportFailure, reportUsage } from "./failure.js";
-import { refuseBlankValues } from "./options.js";
+import { example, refuseBlankValues } from "./options.js";
 import type { GlobalOptions } from "./target.js";
+import { refuseCommand } from "./typos.js";
 
 const program = new Command("graphfeed")
   .description("Tells consumers exactly what changed, commit by commit.")
@@ -38,6 +39,15 @@ const program = new Command("graphfeed")
   .option("--quiet", "print no progress, and do not name the target of a write")
   .option("--yes", "do not ask before overwriting or deleting a branch through a server or on S3, or cleaning up there")
   .configureHelp({ showGlobalOptions: true })
+  .addHelpText(
+    "after",
+    example(
+      "init --schema shop.pg shop.graph",
+      "load --data stock.jsonl --mode merge shop.graph",
+      "changes poll --store shop.graph --start beginning",
+      "changes poll --lancedb ./data --table docs --start after:v12",
+    ),
+  )
   .showHelpAfterError("(add --help for usage)")
   .exitOverride();
 
@@ -55,6 +65,7 @@ for (const add of [
 ])
   add(program);
 
+program.on("command:*", ([word = ""]: string[]) => refuseCommand(program, word));
 program.hook("preAction", (_program, command) => refuseBlankValues(command));
 
 try {

@@ -12,7 +12,7 @@ import type { Hold } from "../graph/maintain/retention.js";
 import { promote, type Promoted } from "../graph/promote/promote.js";
 import { confirm } from "./confirm.js";
 import { note, print, printable, printJson } from "./output.js";
-import { globalsOf, storeOf } from "./target.js";
+import { globalsOf, opened, storeOf } from "./target.js";
 
 const PATIENCE_MS = 130_000;
 const UNITS = [
@@ -29,11 +29,11 @@ interface CleanupOptions {
   readonly confirm?: boolean;
 }
 
-function direct(path: string | undefined, command: Command): Promise<LocalGraph> {
+async function direct(path: string | undefined, command: Command): Promise<LocalGraph> {
   const store = storeOf(command, path);
   if (store === undefined)
     command.error(`error: ${command.name()} works on a graph's own storage; name its path or s3:// address`);
-  return LocalGraph.open(objectsAt(store));
+  return (opened.graph = await LocalGraph.open(objectsAt(store)));
 }
 
 function show(command: Command, json: object, lines: readonly string[]): Promise<void> {

@@ -66,7 +66,16 @@ export function tableOf(command: Command): (SourceConfig & { lancedb: string }) 
   return undefined;
 }
 
+/** What the running command has opened, for a suggestion after its failure. */
+export const opened: { graph?: GraphApi } = {};
+
 export async function openTarget(command: Command, positional?: string): Promise<Target> {
+  const target = await targetOf(command, positional);
+  opened.graph = target.graph;
+  return target;
+}
+
+async function targetOf(command: Command, positional?: string): Promise<Target> {
   const { server, graph, as: actor } = globalsOf(command);
   const store = storeOf(command, positional);
   const table = tableOf(command);

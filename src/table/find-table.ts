@@ -3,6 +3,7 @@ import { basename, dirname, resolve } from "node:path";
 import { namesAt, pathIn } from "../../connectors/lance/table-files.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
 import { GraphfeedError, listed, quote } from "../../feed/errors.js";
+import { didYouMean } from "../../feed/suggest.js";
 import { fileError, placeAt } from "../config/user-files.js";
 
 const SUFFIX = ".lance";
@@ -31,7 +32,7 @@ export async function findTable(database: string, table: string | undefined): Pr
     if (tables.length === 0)
       throw missing(`${given} holds no LanceDB table; it holds ${names.length === 0 ? "nothing" : listed(names)}`);
     throw missing(
-      `${table === undefined ? "name a table" : `there is no table ${quote(table)}`}; ${given} has ${listed(tables)}`,
+      `${table === undefined ? "name a table" : `there is no table ${quote(table)}${didYouMean(table, tables)}`}; ${given} has ${listed(tables)}`,
     );
   } catch (error) {
     throw fileError("read", given, error);

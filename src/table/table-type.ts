@@ -2,6 +2,7 @@
 import { hash } from "node:crypto";
 import type { LanceColumn } from "../../connectors/lance/format/columns.js";
 import { badRequest, type GraphfeedError, listed, quote } from "../../feed/errors.js";
+import { didYouMean } from "../../feed/suggest.js";
 import { item } from "../../feed/item.js";
 import type { EntityType } from "../../feed/source.js";
 import { cellJson, shortestAt } from "../../feed/values/cell-json.js";
@@ -42,7 +43,7 @@ export function missingKey({ name, properties, keyNames }: TableType, commitId: 
   const names = properties.map((property) => property.name);
   const absent = keyNames.find((keyName) => !names.includes(keyName)) ?? "";
   return badRequest(
-    `table ${name} has no column ${quote(absent)} at ${commitId}. ` +
+    `table ${name} has no column ${quote(absent)} at ${commitId}${didYouMean(absent, names)}. ` +
       `Name the columns that identify a row with --key (key in a configuration); there is ${listed(names)}`,
   );
 }

@@ -8,6 +8,7 @@ import { RedisSink } from "../../connectors/redis/redis-sink.js";
 import { keyOf } from "../../connectors/webhook/signature.js";
 import { WebhookSink } from "../../connectors/webhook/webhook-sink.js";
 import { GraphfeedError, listed, quote } from "../../feed/errors.js";
+import { didYouMean } from "../../feed/suggest.js";
 import type { Sink } from "../../feed/sink.js";
 import type { Head, Source } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
@@ -39,7 +40,10 @@ export class ConfiguredSink {
     const sinks = new Map(Object.entries(deployment.config.sinks ?? {}));
     const config = sinks.get(name);
     if (config === undefined)
-      throw new GraphfeedError("not_found", `there is no sink ${quote(name)}; there is ${listed([...sinks.keys()])}`);
+      throw new GraphfeedError(
+        "not_found",
+        `there is no sink ${quote(name)}${didYouMean(name, sinks.keys())}; there is ${listed([...sinks.keys()])}`,
+      );
     this.config = config;
     this.branch = config.branch ?? MAIN;
     this.output = outputOf(config);

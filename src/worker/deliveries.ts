@@ -2,6 +2,7 @@
 import type { TypeCounts } from "../../feed/changes/counts.js";
 import { Filter, isNamed } from "../../feed/changes/filter.js";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
+import { didYouMean } from "../../feed/suggest.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
 import { type FeedScope, poll } from "../../feed/paging/poll.js";
 import { cursorAt, holdCommit, startPosition } from "../../feed/paging/position.js";
@@ -49,8 +50,10 @@ export async function firstCheckpoint({ source, scope, start }: Subscription, fo
   // A mistyped name would make a sink that runs and delivers nothing.
   const types = [position.commit, head.commit].flatMap(({ pins }) => pins.map((pin) => pin.type));
   const unknown = scope.type?.find((name) => !types.some((type) => isNamed(type, name)));
-  if (unknown !== undefined && (former === undefined || (position.aliases ?? []).length === 0))
-    throw badRequest(`the source has no type ${quote(unknown)}`);
+  if (unknown !== undefined && (former === undefined || (position.aliases ?? []).length === 0)) {
+    const names = types.map(({ name }) => name);
+    throw badRequest(`the source has no type ${quote(unknown)}${didYouMean(unknown, names)}`);
+  }
   await holdCommit(source, position.commit);
   if (start !== "snapshot") return { phase: "stream", cursor: cursorAt(head, filter, position) };
   return { phase: "snapshot", snapshot: newId(), page_token: snapshotAt(head, filter, position), counts: [] };

@@ -94,7 +94,7 @@ test("a poll goes on past the 128 commits of one request", async () => {
 
 test("a filter on a type that does not exist is pointed out", async () => {
   expect((await bothWays("changes poll --type Itme --type sits")).stderr).toBe(
-    'warning: there is no type "Itme" now; the types are Sits, Item, Shelf\n',
+    'warning: there is no type "Itme" now (did you mean "Item"?); the types are Sits, Item, Shelf\n',
   );
 });
 

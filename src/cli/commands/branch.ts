@@ -3,7 +3,7 @@ import type { Merged } from "../../client/api.js";
 import { printPages } from "../block-printer.js";
 import { countsText } from "../change-text.js";
 import { confirm } from "../confirm.js";
-import { diffOptionsOf, example, formatOf, type PagingOptions, uriOption, withDiffOptions } from "../options.js";
+import { diffOptionsOf, example, uriOption, withDiffOptions } from "../options.js";
 import { note, print, printJson } from "../output.js";
 import { globalsOf, openTarget, type Target } from "../target.js";
 
@@ -20,7 +20,10 @@ interface MergeOptions extends Into {
 }
 
 export function addBranchCommands(program: Command): void {
-  const branch = program.command("branch").description("Work on branches");
+  const branch = program
+    .command("branch")
+    .description("Work on branches")
+    .addHelpText("after", example("branch create draft --store shop.graph", "branch merge draft --store shop.graph"));
   const verb = (usage: string, description: string, sample: string): Command =>
     branch
       .command(usage)
@@ -59,13 +62,11 @@ export function addBranchCommands(program: Command): void {
 
   withDiffOptions(verb("diff <source>", "Show what a branch changed since its merge base", "diff draft --summary"))
     .addOption(into())
-    .action(async (source: string, options: Into & PagingOptions, command: Command) => {
-      const format = formatOf(command);
-      const { graph } = await openTarget(command);
-      await printPages(format, options.pageToken, (page_token) =>
+    .action((source: string, options: Into, command: Command) =>
+      printPages(command, source, (graph, page_token) =>
         graph.branchDiff({ ...diffOptionsOf(command), source, target: options.into, page_token }),
-      );
-    });
+      ),
+    );
 
   verb("merge <source>", "Merge a branch as one commit", "merge draft --dry-run --summary")
     .addOption(into())

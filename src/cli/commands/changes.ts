@@ -5,7 +5,6 @@ import type { FilterRequest } from "../../../feed/changes/filter.js";
 import { fileError } from "../../config/user-files.js";
 import { requireWritable, writeCursorFile } from "../cursor-file.js";
 import { runJob } from "../jobs/job.js";
-import { noteUnknownTypes } from "../jobs/unknown-types.js";
 import {
   branchOption,
   example,
@@ -19,6 +18,7 @@ import {
 } from "../options.js";
 import { print, printJson } from "../output.js";
 import { globalsOf, openTarget } from "../target.js";
+import { noteUnknownTypes } from "../typos.js";
 
 interface BaselineOptions extends FilterRequest {
   readonly out: string;
@@ -27,7 +27,10 @@ interface BaselineOptions extends FilterRequest {
 }
 
 export function addChangeCommands(program: Command): void {
-  const changes = program.command("changes").description("Read the change feed");
+  const changes = program
+    .command("changes")
+    .description("Read the change feed")
+    .addHelpText("after", example("changes poll --store shop.graph --start beginning"));
 
   withJobOptions(changes.command("poll"), ["text", "json", "ndjson", "arrow"])
     .description("Print every commit's changes from a position up to the head")

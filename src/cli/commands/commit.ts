@@ -6,7 +6,6 @@ import {
   branchOption,
   changeOptionsOf,
   example,
-  formatOf,
   formatOption,
   limitOption,
   type PagingOptions,
@@ -18,7 +17,10 @@ import { print, printable, printJson } from "../output.js";
 import { globalsOf, openTarget } from "../target.js";
 
 export function addCommitCommands(program: Command): void {
-  const commit = program.command("commit").description("Read history, and publish or drop proposals");
+  const commit = program
+    .command("commit")
+    .description("Read history, and publish or drop proposals")
+    .addHelpText("after", example("commit list shop.graph"));
 
   commit
     .command("list [path]")
@@ -88,10 +90,8 @@ export function addCommitCommands(program: Command): void {
     .action(runChanges);
 }
 
-async function runChanges(id: string, { limit, pageToken }: PagingOptions, command: Command): Promise<void> {
-  const format = formatOf(command);
-  const { graph } = await openTarget(command);
-  await printPages(format, pageToken, (page_token) =>
+function runChanges(id: string, { limit }: PagingOptions, command: Command): Promise<void> {
+  return printPages(command, undefined, (graph, page_token) =>
     graph.commitChanges(id, { ...changeOptionsOf(command), limit, page_token }),
   );
 }

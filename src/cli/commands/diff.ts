@@ -1,9 +1,8 @@
 import type { Command } from "commander";
 import { printPages } from "../block-printer.js";
-import { diffOptionsOf, example, formatOf, type PagingOptions, uriOption, withDiffOptions } from "../options.js";
-import { openTarget } from "../target.js";
+import { diffOptionsOf, example, uriOption, withDiffOptions } from "../options.js";
 
-interface DiffOptions extends PagingOptions {
+interface DiffOptions {
   readonly from: string;
   readonly to: string;
 }
@@ -15,11 +14,7 @@ export function addDiffCommand(program: Command): void {
     .requiredOption("--to <point>", "the same")
     .addOption(uriOption())
     .addHelpText("after", example("diff --lancedb ./data --table docs --from v3 --to v9"))
-    .action(async ({ from, to, pageToken }: DiffOptions, command: Command) => {
-      const format = formatOf(command);
-      const { graph } = await openTarget(command);
-      await printPages(format, pageToken, (page_token) =>
-        graph.diff({ ...diffOptionsOf(command), from, to, page_token }),
-      );
-    });
+    .action(({ from, to }: DiffOptions, command: Command) =>
+      printPages(command, to, (graph, page_token) => graph.diff({ ...diffOptionsOf(command), from, to, page_token })),
+    );
 }

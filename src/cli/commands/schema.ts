@@ -12,7 +12,10 @@ interface ChangeOptions {
 }
 
 export function addSchemaCommands(program: Command): void {
-  const schema = program.command("schema").description("Read and change a graph's schema");
+  const schema = program
+    .command("schema")
+    .description("Read and change a graph's schema")
+    .addHelpText("after", example("schema plan --schema shop.pg shop.graph"));
   schema
     .command("show [path]")
     .description("Print the schema")

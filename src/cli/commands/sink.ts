@@ -20,7 +20,10 @@ export function addSinkCommands(program: Command): void {
   const calls = (): Promise<typeof import("../manage-sinks.js")> => import("../manage-sinks.js");
   const json = (command: Command): boolean => globalsOf(command).json === true;
 
-  const sink = program.command("sink").description("See and move the configuration's sinks");
+  const sink = program
+    .command("sink")
+    .description("See and move the configuration's sinks")
+    .addHelpText("after", example("sink status --config graphfeed.yaml"));
   configured(
     sink,
     "status [name]",
@@ -44,7 +47,10 @@ export function addSinkCommands(program: Command): void {
     (await calls()).snapshot(config, name, json(command)),
   );
 
-  const group = program.command("config").description("Work with a configuration");
+  const group = program
+    .command("config")
+    .description("Work with a configuration")
+    .addHelpText("after", example("config check --config graphfeed.yaml"));
   configured(
     group,
     "check",

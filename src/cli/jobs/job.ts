@@ -11,10 +11,10 @@ import { changeOptionsOf, type Format, formatOf } from "../options.js";
 import { ClosedPipe, note, print } from "../output.js";
 import { stopSignal } from "../stop-signal.js";
 import { openTarget, type Target } from "../target.js";
+import { noteUnknownTypes } from "../typos.js";
 import { ExecOutput } from "./exec-output.js";
 import { type JobOutput, PrintedOutput } from "./job-output.js";
 import { jobFailure } from "./recovery.js";
-import { noteUnknownTypes } from "./unknown-types.js";
 
 interface JobOptions {
   readonly branch?: string;

@@ -1,0 +1,51 @@
+/** Suggestions for a mistyped command, type or branch. */
+import type { Command } from "commander";
+import { isNamed } from "../../feed/changes/filter.js";
+import { hasCode, listed, quote } from "../../feed/errors.js";
+import { didYouMean } from "../../feed/suggest.js";
+import type { GraphApi } from "../client/api.js";
+import { note } from "./output.js";
+
+interface Named {
+  readonly branch?: string | undefined;
+  readonly type?: readonly string[] | undefined;
+}
+
+/** Commander looks only among a word's siblings, and so would answer `merge` with `serve`. */
+export function refuseCommand(program: Command, word: string): never {
+  const nested = program.commands.flatMap((group) =>
+    group.commands.filter((verb) => verb.name() === word).map(() => quote(`${group.name()} ${word}`)),
+  );
+  const siblings = program.commands.map((command) => command.name());
+  const hint = nested.length > 0 ? ` (did you mean ${nested.join(" or ")}?)` : didYouMean(word, siblings);
+  return program.error(`error: there is no command ${quote(word)}${hint}`);
+}
+
+/** A filter may name a type of the past or the future, so this is no error. More often it is a typo. */
+export async function noteUnknownTypes(graph: GraphApi, { branch, type }: Named): Promise<void> {
+  if (type === undefined) return;
+  const { datasets } = await graph.snapshot(branch);
+  const types = datasets.map(({ entity_kind, type_name }) => ({ kind: entity_kind, name: type_name }));
+  const names = types.map(({ name }) => name);
+  for (const name of type.filter((given) => !types.some((known) => isNamed(known, given))))
+    note(`warning: there is no type ${quote(name)} now${didYouMean(name, names)}; the types are ${listed(names)}`);
+}
+
+/** For an answer that came out empty. `branch` may be a commit, or one that the caller may not read. */
+export function explainEmpty(graph: GraphApi, { branch, type }: Named): Promise<void> {
+  return noteUnknownTypes(graph, { branch, type })
+    .catch(() => noteUnknownTypes(graph, { type }))
+    .catch(() => undefined);
+}
+
+/**
+ * The command asks for the branches itself, under its own token. A server that did so in its error would show names
+ * that the policy hides, and list every branch for each poll of a deleted one.
+ */
+export async function suggestBranch(error: unknown, graph: GraphApi | undefined): Promise<void> {
+  if (graph === undefined || !hasCode(error, "not_found")) return;
+  const [opening, name] = /^there is no branch (?:or commit )?"([^"\\]*)"/.exec(error.message) ?? [];
+  if (opening === undefined || name === undefined) return;
+  const { branches } = await graph.branches().catch(() => ({ branches: [] }));
+  error.message = opening + didYouMean(name, branches) + error.message.slice(opening.length);
+}
