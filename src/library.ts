@@ -1,6 +1,7 @@
 import { type Graph, type Table, typedGraph, typedReads } from "./client/typed-graph.js";
 import { LocalGraph, objectsAt } from "./graph/local-graph.js";
-import { LocalTable, type TableOptions } from "./table/local-table.js";
+import { LocalTable } from "./table/local-table.js";
+import type { TableOptions } from "./table/table-options.js";
 
 export interface OpenOptions {
   /** Recorded on the commits made through this handle. */

@@ -12,16 +12,8 @@ import { findTable } from "./find-table.js";
 import { KeptCopy } from "./kept-copy.js";
 import { KeyDigests } from "./key-digests.js";
 import { PinRows } from "./pin-rows.js";
+import type { TableOptions } from "./table-options.js";
 import { TableSource } from "./table-source.js";
-
-export interface TableOptions {
-  /** The columns that identify a row. By default the declared primary key, or else `id`. */
-  readonly key?: readonly string[] | undefined;
-  /** `fail` (the default), or `last` to take the row that is stored last. */
-  readonly on_duplicate_key?: string | undefined;
-  /** Skips the look-up that finds a second row with a changed row's key. */
-  readonly assume_unique_keys?: boolean | undefined;
-}
 
 export interface TableUse {
   /** Where one reader of one branch keeps its copy. */
