@@ -43,8 +43,9 @@ async function runExample(page, ports = {}) {
 }
 
 describeNeeding(missing, "the manual's example", () => {
-  it.each(["feed", "streams", "client", "jobs", "webhooks", "file-sink"])("in %s prints what the page says", (page) =>
-    runExample(page),
+  it.each(["omnigraph", "operations", "feed", "streams", "client", "jobs", "webhooks", "file-sink"])(
+    "in %s prints what the page says",
+    (page) => runExample(page),
   );
 });
 
@@ -57,13 +58,14 @@ describeNeeding([...missing, ...missingForRedis(), ...missingForKafka()], "the m
   );
 });
 
+const pages = [
+  "README.md",
+  ...readdirSync(`${ROOT}docs`)
+    .filter((name) => name.endsWith(".md"))
+    .map((name) => `docs/${name}`),
+];
+
 it("every link between pages leads to a page and a heading", () => {
-  const pages = [
-    "README.md",
-    ...readdirSync(`${ROOT}docs`)
-      .filter((name) => name.endsWith(".md"))
-      .map((name) => `docs/${name}`),
-  ];
   const anchors = (path) =>
     [...readFileSync(path, "utf8").matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
       title
@@ -80,4 +82,14 @@ it("every link between pages leads to a page and a heading", () => {
     ),
   );
   expect(broken).toEqual([]);
+});
+
+it("every file or folder of the project that a page names exists", () => {
+  const named = pages.flatMap((page) =>
+    [
+      ...readFileSync(ROOT + page, "utf8").matchAll(/`((?:src|feed|connectors|test|bench|helm|examples)\/[\w./-]*)`/g),
+    ].map(([, path]) => path),
+  );
+  expect(named.length).toBeGreaterThan(20);
+  expect(named.filter((path) => !existsSync(ROOT + path) && !existsSync(`${ROOT}test/${path}`))).toEqual([]);
 });
