@@ -3,7 +3,7 @@ import { defineConfig } from "eslint/config";
 import tseslint from "typescript-eslint";
 
 export default defineConfig({ ignores: ["dist", ".cache"] }, js.configs.recommended, tseslint.configs.strict, {
-  files: ["{feed,connectors,src,examples,bench}/**/*.ts"],
+  files: ["{feed,connectors,src,examples,bench}/**/*.{ts,tsx}"],
   extends: [tseslint.configs.strictTypeChecked],
   languageOptions: { parserOptions: { projectService: true } },
   rules: {

@@ -183,6 +183,13 @@ export interface SinkError {
   readonly at: number;
 }
 
+export interface LagSample {
+  /** Microseconds since 1970 UTC. */
+  readonly at: number;
+  readonly lag_commits: number;
+  readonly lag_seconds: number;
+}
+
 export interface SinkStatus {
   readonly name: string;
   readonly source: string;
@@ -201,6 +208,8 @@ export interface SinkStatus {
   readonly last_error: SinkError | null;
   /** Why some of the above is missing, or is only what a worker last reported. */
   readonly status_error: SinkError | null;
+  /** When it was asked for: the last hour as the server saw it, oldest first. */
+  readonly lag_history?: readonly LagSample[];
 }
 
 export interface GraphApi {

@@ -41,12 +41,12 @@ export class RemoteGraph implements GraphApi {
   }
 
   async load(jsonl: Bytes, { mode, branch, from }: LoadRequest): Promise<Loaded> {
-    const chunks: Uint8Array[] = [];
+    const chunks: Uint8Array<ArrayBuffer>[] = [];
     let size = 0;
     for await (const chunk of jsonl) {
       size += chunk.length;
       if (size > MAX_LOAD_BYTES) throw bodyTooLarge(MAX_LOAD_BYTES, size);
-      chunks.push(chunk);
+      chunks.push(new Uint8Array(chunk));
     }
     const body = { type: NDJSON, content: new Blob(chunks) };
     return this.json({ path: "/load/ndjson", query: { mode, branch, from }, body, writes: true });
@@ -142,8 +142,8 @@ export class RemoteGraph implements GraphApi {
     return readFeedPage(await this.transport.text({ path: "/changes", query: { ...request }, signal }));
   }
 
-  sinks(): Promise<{ sinks: SinkStatus[] }> {
-    return this.json({ path: "/sinks" });
+  sinks(request: { readonly lag_history?: boolean } = {}): Promise<{ sinks: SinkStatus[] }> {
+    return this.json({ path: "/sinks", query: request });
   }
 
   async baseline(request: BaselineRequest): Promise<Baseline> {

@@ -9,6 +9,7 @@ import { Gate, type Graphs } from "./gate.js";
 import { type App, baseApp, listen, type Listening } from "./http-server.js";
 import { branchRoutes } from "./routes/branches.js";
 import { changeRoutes } from "./routes/changes.js";
+import { consoleRoutes } from "./routes/console.js";
 import { contentRoutes } from "./routes/contents.js";
 import { feedRoutes } from "./routes/feed.js";
 import { loadRoutes } from "./routes/loads.js";
@@ -57,6 +58,7 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
     return undefined;
   });
   app.get("/openapi.json", { schema: { summary: "This document", security: [] } }, () => app.swagger());
+  consoleRoutes(app);
 
   const gate = new Gate(access, graphs);
   const streams = new Streams(telemetry.metrics, limits);

@@ -38,6 +38,12 @@ export async function sinkStatus(sink: ConfiguredSink, trustsWorker: boolean): P
   };
 }
 
+/** The lag of the position that a worker last reported, whether or not that worker still runs. */
+export async function reportedLag(sink: ConfiguredSink): Promise<Partial<SinkStatus>> {
+  const checkpoint = (await sink.deployment.board.report(sink.name))?.checkpoint;
+  return checkpoint === undefined ? {} : measure(sink, checkpoint);
+}
+
 async function measure(sink: ConfiguredSink, stored: string | undefined): Promise<Partial<SinkStatus>> {
   const { source, head } = await sink.head();
   const checkpoint = stored === undefined ? undefined : readCheckpoint(stored);

@@ -1,11 +1,13 @@
+import { setMaxListeners } from "node:events";
 import { Type } from "typebox";
 import { SINK_STATES, type SinkError, type SinkStatus } from "../../client/api.js";
 import { OUTPUTS } from "../../config/config-shape.js";
 import type { ConfiguredSink } from "../../worker/configured-sink.js";
+import { LagHistory } from "../../worker/lag-history.js";
 import { sinkStatus } from "../../worker/sink-status.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
-import { answers, GraphParams, NoQuery, NullableText } from "../shapes.js";
+import { answers, closed, GraphParams, NullableText } from "../shapes.js";
 
 const Trouble = Type.Union([
   Type.Object({ code: Type.String(), message: Type.String(), at: Type.Integer() }),
@@ -29,6 +31,11 @@ const Sinks = Type.Object({
       lag_seconds: NullableNumber,
       last_error: Trouble,
       status_error: Trouble,
+      lag_history: Type.Optional(
+        Type.Immutable(
+          Type.Array(Type.Object({ at: Type.Integer(), lag_commits: Type.Number(), lag_seconds: Type.Number() })),
+        ),
+      ),
     }),
   ),
 });
@@ -41,6 +48,18 @@ export function sinkRoutes(app: App, gate: Gate, sinks: readonly ConfiguredSink[
     looking.set(sink, status);
     return status;
   };
+  const histories = new Map(sinks.map((sink) => [sink.name, new LagHistory()]));
+  const closing = new AbortController();
+  setMaxListeners(0, closing.signal);
+  app.addHook("onListen", (done) => {
+    for (const sink of sinks) void histories.get(sink.name)?.record(sink, closing.signal);
+    done();
+  });
+  app.addHook("preClose", (done) => {
+    closing.abort();
+    done();
+  });
+  const lag_history = Type.Optional(Type.Boolean({ description: "Each sink gains the last hour of its lag" }));
   app.get(
     "/sinks",
     {
@@ -48,7 +67,7 @@ export function sinkRoutes(app: App, gate: Gate, sinks: readonly ConfiguredSink[
       schema: {
         summary: "The status of the sinks whose branch the caller may read",
         params: GraphParams,
-        querystring: NoQuery,
+        querystring: Type.Object({ lag_history }, closed),
         response: answers(Sinks),
       },
     },
@@ -63,6 +82,7 @@ export function sinkRoutes(app: App, gate: Gate, sinks: readonly ConfiguredSink[
           ...one,
           last_error: told(one.last_error),
           status_error: told(one.status_error),
+          ...(request.query.lag_history === true && { lag_history: histories.get(one.name)?.upTo(one) }),
         })),
       };
     },

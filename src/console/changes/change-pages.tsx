@@ -1,0 +1,113 @@
+/** A range's changes, one page at a time. The counts take a pass over all of it, so they are asked for after the rows. */
+import type { ComponentChildren, VNode } from "preact";
+import { useRef, useState } from "preact/hooks";
+import { messageOf } from "../../../feed/errors.js";
+import { ClearFilters, FilterFields, filtersIn, FIRST_PAGE, isFiltered } from "../parts/fields.js";
+import { figure } from "../parts/figures.js";
+import { Empty, Failure, Waiting } from "../parts/notices.js";
+import { Prose } from "../parts/stored-text.js";
+import { amend, type Params } from "../shell/route.js";
+import { useSession } from "../shell/session.js";
+import { useLoad } from "../shell/use-load.js";
+import { ChangeRow } from "./change-row.js";
+import { keyOf } from "./change.js";
+import { type Range, type RangePage, summaryOf } from "./ranges.js";
+import { Counts, SchemaSteps, totalOf } from "./summary.js";
+
+const PAGE = 50;
+
+interface Props {
+  /** Another range needs another `key`. */
+  readonly range: Range;
+  /** What stands above the changes once there are some to see. */
+  readonly heading?: (page: RangePage) => ComponentChildren;
+}
+
+export function ChangePages({ range, heading }: Props): VNode {
+  const { api, route } = useSession();
+  const filters = filtersIn(route.params);
+  const token = route.params.get("page") ?? undefined;
+  const { value, latest, error } = useLoad(JSON.stringify([filters, token]), async () => ({
+    ...(await range({ ...filters, limit: PAGE, page_token: token })),
+    skipped: token === undefined ? 0 : Number(route.params.get("skipped")) || 0,
+  }));
+  const page = error === undefined ? latest : undefined;
+  const summary = useLoad(latest && `${latest.from} ${latest.to}`, async () => latest && summaryOf(api, latest));
+  const counts = summary.value?.counts;
+  const steps = page?.steps ?? summary.value?.steps ?? [];
+
+  // Tokens lead only forward.
+  const [previous] = useState(() => new Map<string, Params>());
+  const top = useRef<HTMLElement>(null);
+  const turn = (to: Params): void => {
+    amend(to);
+    if ((top.current?.getBoundingClientRect().top ?? 0) < 0) top.current?.scrollIntoView();
+  };
+  const forward = (): void => {
+    if (value?.next === undefined) return;
+    previous.set(value.next, token === undefined ? FIRST_PAGE : { page: token, skipped: `${value.skipped}` });
+    turn({ page: value.next, skipped: `${value.skipped + value.changes.length}` });
+  };
+
+  return (
+    <section class="changes" aria-label="Changes" ref={top}>
+      {page && heading?.(page)}
+      {counts && counts.length > 0 && <Counts counts={counts} label="Summary" />}
+      {page && !counts && (
+        <p class="counts muted">
+          {summary.error === undefined ? "Counting…" : <Prose text={`No counts: ${messageOf(summary.error)}`} />}
+        </p>
+      )}
+      <div class="bar">
+        <FilterFields types={counts?.map(({ type }) => type) ?? page?.changes.map(({ typeName }) => typeName) ?? []} />
+      </div>
+      {error !== undefined && (
+        <Failure error={error}>
+          {token !== undefined && <button onClick={() => amend(FIRST_PAGE)}>Go to the first page</button>}
+          {isFiltered(filters) && <ClearFilters />}
+        </Failure>
+      )}
+      {!page && error === undefined && <Waiting>Reading the changes…</Waiting>}
+      {page && (
+        <div class="card" aria-busy={value === undefined}>
+          <SchemaSteps steps={steps} />
+          <ol class="rows">
+            {page.changes.map((change) => (
+              <ChangeRow key={`${page.from} ${page.to} ${keyOf(change)}`} {...{ change, steps }} range={page.pinned} />
+            ))}
+          </ol>
+          {page.changes.length === 0 &&
+            (isFiltered(filters) ? (
+              <Empty title="No change matches these filters">
+                <ClearFilters />
+              </Empty>
+            ) : (
+              <Empty title="No row differs">Both ends hold the same data.</Empty>
+            ))}
+          {page.changes.length > 0 && (
+            <nav class="pager" aria-label="Pages of changes">
+              <span role="status">
+                {figure(page.skipped + 1)}–{figure(page.skipped + page.changes.length)}
+                {counts && ` of ${figure(totalOf(counts, filters))}`}
+              </span>
+              {(token !== undefined || page.next !== undefined) && (
+                <>
+                  <button
+                    aria-keyshortcuts="["
+                    aria-disabled={token === undefined}
+                    onClick={() => turn(previous.get(token ?? "") ?? FIRST_PAGE)}
+                  >
+                    {token === undefined || previous.has(token) ? "Previous" : "First"}
+                  </button>
+                  <button aria-keyshortcuts="]" aria-disabled={page.next === undefined} onClick={forward}>
+                    Next
+                  </button>
+                </>
+              )}
+            </nav>
+          )}
+        </div>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,136 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { SchemaStep } from "../../../feed/changes/schema-steps.js";
+import type { Json } from "../../../feed/values/json-reader.js";
+import { figure } from "../parts/figures.js";
+import { Failure } from "../parts/notices.js";
+import { Name, Value } from "../parts/stored-text.js";
+import { useLoad } from "../shell/use-load.js";
+import { type Change, pairsOf, textOf } from "./change.js";
+import { type Range, withVectors } from "./ranges.js";
+
+/** Of a wide row, until it is unfolded. */
+const PROPERTIES = 12;
+const DIGEST = /^sha256:[0-9a-f]{64}$/;
+export const SIGNS: Readonly<Record<string, string>> = { insert: "+", update: "~", delete: "−" };
+
+interface Props {
+  readonly change: Change;
+  readonly steps: readonly SchemaStep[];
+  /** Where its vectors can be read. */
+  readonly range: Range;
+}
+
+type Cell = (value: Json | undefined, other?: Json) => VNode;
+
+export function ChangeRow({ change: folded, steps, range }: Props): VNode {
+  const [open, setOpen] = useState(false);
+  const [wantsVectors, setWantsVectors] = useState(false);
+  const whole = useLoad(wantsVectors ? "vectors" : undefined, (signal) => withVectors(range, folded, signal));
+  const change = whole.value ?? folded;
+  // Stored text can look like a digest too, so the button claims only to show what is there.
+  const cell: Cell = (value, other) =>
+    whole.value === undefined && typeof value === "string" && DIGEST.test(value) ? (
+      <span class="value digest" title={value}>
+        {value.slice(0, 15)}…
+        <button class="fold" aria-expanded={false} onClick={() => setWantsVectors(true)}>
+          {wantsVectors && whole.error === undefined ? "reading…" : "show"}
+        </button>
+      </span>
+    ) : (
+      <Value value={value} other={other} />
+    );
+  const { body, hidden, label } =
+    change.op === "update" ? update(change, steps, open, cell) : image(change, open, cell);
+  const ends = (change.after ?? change.before)?.endpoints;
+  return (
+    <li class={`change ${change.op}`} data-row tabIndex={-1}>
+      <div class="subject">
+        <span class="sign" role="img" aria-label={change.op} title={change.op}>
+          {SIGNS[change.op]}
+        </span>
+        <div>
+          <span class="type">
+            <Name text={change.typeName} />
+          </span>{" "}
+          <span class="entity">
+            <Name text={change.id} />
+          </span>
+          {ends?.has("from") === true && (
+            <div class="ends">
+              <Name text={textOf(ends.get("from"))} /> → <Name text={textOf(ends.get("to"))} />
+            </div>
+          )}
+        </div>
+      </div>
+      <div class="detail">
+        {body}
+        {whole.error !== undefined && <Failure error={whole.error} />}
+      </div>
+      {hidden > 0 && (
+        <button class="fold rest" data-opens aria-expanded={open} onClick={() => setOpen(!open)}>
+          {open ? "fold" : `${figure(hidden)} ${label}`}
+        </button>
+      )}
+    </li>
+  );
+}
+
+interface Detail {
+  readonly body: VNode;
+  /** How many properties folding leaves out, and what they are. */
+  readonly hidden: number;
+  readonly label: string;
+}
+
+function image({ before, after }: Change, open: boolean, cell: Cell): Detail {
+  const all = [...((after ?? before)?.properties ?? [])];
+  const body = (
+    <dl class="image">
+      {(open ? all : all.slice(0, PROPERTIES)).map(([name, value]) => (
+        <div key={name}>
+          <dt>
+            <Name text={name} />
+          </dt>
+          <dd>{cell(value)}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+  return { body, hidden: all.length - PROPERTIES, label: "more" };
+}
+
+function update(change: Change, steps: readonly SchemaStep[], open: boolean, cell: Cell): Detail {
+  const all = pairsOf(change, steps);
+  const differing = all.filter(({ differs }) => differs);
+  const first = differing.slice(0, PROPERTIES);
+  const body = (
+    <dl class="pairs">
+      {(open ? all : first).map(({ name, was, before, after, differs }) => (
+        <div key={`${after === undefined ? "-" : "+"}${name}`}>
+          <dt>
+            <Name text={name} />
+            {was !== undefined && (
+              <>
+                {" (was "}
+                <Name text={was} />)
+              </>
+            )}
+          </dt>
+          {differs ? (
+            <dd>
+              <del>{cell(before, after)}</del>
+              <span class="arrow" role="img" aria-label="becomes">
+                {" → "}
+              </span>
+              <ins>{cell(after, before)}</ins>
+            </dd>
+          ) : (
+            <dd>{cell(after)}</dd>
+          )}
+        </div>
+      ))}
+    </dl>
+  );
+  return { body, hidden: all.length - first.length, label: differing.length > first.length ? "more" : "unchanged" };
+}

@@ -1,0 +1,84 @@
+import { useEffect, useState } from "preact/hooks";
+import { hasCode } from "../../../feed/errors.js";
+import { backoffMs, pause } from "../../client/backoff.js";
+
+const LONGEST_WAIT_MS = 4000;
+
+export interface Load<T> {
+  /** Only ever the answer for the present key. */
+  readonly value: T | undefined;
+  readonly error: unknown;
+  /** The newest answer for any key, to keep on the screen while the next is on its way. */
+  readonly latest: T | undefined;
+}
+
+/** Reads once for each key, and waits out a server that is away. Without a key it reads nothing. */
+export function useLoad<T>(key: string | undefined, read: (signal: AbortSignal) => Promise<T>): Load<T> {
+  const [state, setState] = useState<{ key?: string; value?: T; error?: unknown; latest?: T }>({});
+  useEffect(() => {
+    if (key === undefined) return undefined;
+    const leaving = new AbortController();
+    const { signal } = leaving;
+    const settle = (outcome: typeof state): void => {
+      if (!signal.aborted) setState(({ latest }) => ({ key, latest, ...outcome }));
+    };
+    void (async () => {
+      for (let failures = 1; !signal.aborted; failures++) {
+        try {
+          const value = await read(signal);
+          settle({ value, latest: value });
+          return;
+        } catch (error) {
+          settle({ error });
+          if (!isOutage(error)) return;
+          await pauseAfter(failures, signal);
+        }
+      }
+    })();
+    return () => leaving.abort();
+  }, [key]);
+  const { value, error } = state.key === key ? state : {};
+  return { value, error, latest: state.latest };
+}
+
+export function isOutage(error: unknown): boolean {
+  return hasCode(error, "service_unavailable");
+}
+
+export function pauseAfter(failures: number, signal: AbortSignal): Promise<void> {
+  return pause(Math.min(backoffMs(failures), LONGEST_WAIT_MS), signal);
+}
+
+/** Runs `work` while `wanted` and the tab is in sight. A browser has six connections to a server, for all its tabs. */
+export function useWhileVisible(wanted: boolean, work: (signal: AbortSignal) => Promise<void>): void {
+  const [hidden, setHidden] = useState(document.hidden);
+  useEffect(() => {
+    const look = (): void => setHidden(document.hidden);
+    document.addEventListener("visibilitychange", look);
+    return () => document.removeEventListener("visibilitychange", look);
+  }, []);
+  useEffect(() => {
+    const leaving = new AbortController();
+    if (wanted && !hidden) void work(leaving.signal);
+    return () => leaving.abort();
+  }, [wanted, hidden]);
+}
+
+export interface Write {
+  readonly busy: boolean;
+  readonly error: unknown;
+  readonly run: (work: () => Promise<void>) => void;
+}
+
+/** What a button does. It is never repeated unasked. */
+export function useWrite(): Write {
+  const [state, setState] = useState<{ busy: boolean; error?: unknown }>({ busy: false });
+  const run = (work: () => Promise<void>): void => {
+    setState({ busy: true });
+    work().then(
+      () => setState({ busy: false }),
+      (error: unknown) => setState({ busy: false, error }),
+    );
+  };
+  return { busy: state.busy, error: state.error, run };
+}

@@ -1,0 +1,128 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { LagSample, SinkError, SinkState, SinkStatus } from "../../client/api.js";
+import { pause } from "../../client/backoff.js";
+import { BranchTag, CommitLink, Time } from "../parts/commit-labels.js";
+import { counted, duration } from "../parts/figures.js";
+import { Empty, Failure, Waiting } from "../parts/notices.js";
+import { Name, Prose } from "../parts/stored-text.js";
+import { useSession } from "../shell/session.js";
+import { isOutage, useWhileVisible } from "../shell/use-load.js";
+import { LagChart } from "./lag-chart.js";
+
+const REFRESH_MS = 2000;
+
+const STATES: Record<SinkState, readonly [tone: string, meaning: string]> = {
+  starting: ["info", "A worker is connecting"],
+  snapshotting: ["info", "Sending a snapshot"],
+  streaming: ["good", "Delivering commits as they land"],
+  retrying: ["warn", "The last attempt failed, and the worker is trying again"],
+  stopped: ["bad", "An error has stopped it"],
+  paused: ["", "A command is moving its checkpoint"],
+  standby: ["", "Another worker has it"],
+  idle: ["", "No worker is running it"],
+};
+
+export function SinksView(): VNode {
+  const { api } = useSession();
+  const [{ sinks, error }, setState] = useState<{ sinks?: readonly SinkStatus[]; error?: unknown }>({});
+  useWhileVisible(error === undefined || isOutage(error), async (signal) => {
+    while (!signal.aborted) {
+      await api.sinks({ lag_history: true }).then(setState, (failure: unknown) => {
+        setState((before) => ({ ...before, error: failure }));
+      });
+      await pause(REFRESH_MS, signal);
+    }
+  });
+  return (
+    <div class="stack">
+      <div class="bar">
+        <h1>Sinks</h1>
+      </div>
+      {error !== undefined && <Failure error={error} />}
+      {!sinks && error === undefined && <Waiting>Reading the sinks’ status…</Waiting>}
+      {sinks?.length === 0 && (
+        <Empty title="No sinks">
+          This server’s configuration has none for this graph, or none on a branch that you may read. A sink delivers
+          the feed to Kafka, Redis, a webhook or a file.
+        </Empty>
+      )}
+      <div class="stack" aria-busy={error !== undefined}>
+        {sinks?.map((sink) => (
+          <SinkCard key={sink.name} sink={sink} />
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function lagWords({ lag_commits, lag_seconds }: SinkStatus): string {
+  if (lag_commits === null) return "not known";
+  return lag_commits === 0 ? "caught up" : `${counted(lag_commits, "commit")}, ${duration(lag_seconds ?? 0)}`;
+}
+
+function SinkCard({ sink }: { sink: SinkStatus }): VNode {
+  const [tone, meaning] = STATES[sink.state];
+  const samples: readonly LagSample[] = sink.lag_history ?? [];
+  const where = { snapshot: "in a snapshot of", stream: "after", commit: "in the commit after" };
+  return (
+    <article class="card sink" aria-label={sink.name} data-row tabIndex={-1}>
+      <header class="facts">
+        <h2>
+          <Name text={sink.name} />
+        </h2>
+        <span class={`state ${tone}`}>{sink.state}</span>
+        <span>{meaning}</span>
+        <span class="end">
+          <BranchTag name={sink.branch} /> → {sink.output}
+        </span>
+      </header>
+      <div class="panels">
+        <dl class="status">
+          <dt>Lag</dt>
+          <dd>{lagWords(sink)}</dd>
+          <dt>Position</dt>
+          <dd>
+            {sink.phase === null || sink.commit_id === null ? (
+              "none yet"
+            ) : (
+              <>
+                {where[sink.phase]} <CommitLink id={sink.commit_id} />
+              </>
+            )}
+          </dd>
+          <dt>Head</dt>
+          <dd>{sink.head_commit_id === null ? "not known" : <CommitLink id={sink.head_commit_id} />}</dd>
+          <dt>Worker</dt>
+          <dd>{sink.worker === null ? "none" : <Name text={sink.worker} />}</dd>
+          {sink.last_error === null && (
+            <>
+              <dt>Last error</dt>
+              <dd>none</dd>
+            </>
+          )}
+        </dl>
+        <LagChart title="Commits behind" samples={samples} measure="lag_commits" />
+        <LagChart title="Time behind" samples={samples} measure="lag_seconds" />
+      </div>
+      <Trouble title="Last error" error={sink.last_error} />
+      <Trouble title="The status is incomplete" error={sink.status_error} />
+    </article>
+  );
+}
+
+function Trouble({ title, error }: { title: string; error: SinkError | null }): VNode | null {
+  if (error === null) return null;
+  return (
+    <div class="trouble">
+      <p class="facts">
+        <strong class="bad">{title}</strong>
+        <code>{error.code}</code>
+        <Time at={error.at} />
+      </p>
+      <p class="said">
+        <Prose text={error.message} />
+      </p>
+    </div>
+  );
+}
