@@ -24,6 +24,7 @@ export interface ServeOptions {
 export interface WorkerOptions {
   readonly config: string;
   readonly once?: boolean;
+  readonly keepRunning?: boolean;
   readonly bind?: string;
 }
 
@@ -33,7 +34,7 @@ export async function serve(given: Config | string, options: ServeOptions): Prom
   const access = await accessOf(config, options.unauthenticated);
   const telemetry = processTelemetry();
   await running(config, telemetry, async (deployment) => {
-    const worker = options.worker === true ? new Worker(deployment, telemetry, "beside") : undefined;
+    const worker = options.worker === true ? new Worker(deployment, telemetry, "lasting") : undefined;
     const graphs = new Map<string, SourceApi>();
     for (const id of Object.keys(config.sources)) graphs.set(id, await deployment.checkedSource(id));
     const stop = stopSignal(telemetry.log);
@@ -51,7 +52,8 @@ export async function work(options: WorkerOptions): Promise<void> {
   const config = await readConfig(options.config);
   const telemetry = processTelemetry();
   await running(config, telemetry, async (deployment) => {
-    const worker = new Worker(deployment, telemetry, options.once === true ? "once" : "alone");
+    const mode = options.once === true ? "once" : options.keepRunning === true ? "lasting" : "alone";
+    const worker = new Worker(deployment, telemetry, mode);
     const stop = stopSignal(telemetry.log);
     const run = (): Promise<void> =>
       options.once === true

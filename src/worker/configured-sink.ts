@@ -28,6 +28,8 @@ export class ConfiguredSink {
   readonly config: SinkConfig;
   readonly branch: string;
   readonly output: ReturnType<typeof outputOf>;
+  /** When this process last met a gap on the sink's behalf, in milliseconds since 1970. */
+  lastGapAt = 0;
 
   static all(deployment: Deployment): ConfiguredSink[] {
     return Object.keys(deployment.config.sinks ?? {}).map((name) => new ConfiguredSink(deployment, name));
@@ -117,7 +119,9 @@ export class ConfiguredSink {
     const filters = { branch, kind, type, op, exclude, vectors, int64, changed, schema_changes };
     const scope = api.withDefaults({ ...filters, on_gap: snapshotsOnGap ? undefined : on_gap });
     const keepsCopy = copy !== undefined;
-    return { source: api.source, scope, start, envelope: this.envelope(), snapshotsOnGap, keepsCopy, maxEventBytes };
+    const onGap = (): void => void (this.lastGapAt = Date.now());
+    const envelope = this.envelope();
+    return { source: api.source, scope, start, envelope, snapshotsOnGap, keepsCopy, maxEventBytes, onGap };
   }
 
   private envelope(): Envelope {

@@ -34,6 +34,8 @@ export interface Subscription {
   readonly maxEventBytes?: number | undefined;
   readonly snapshotsOnGap?: boolean;
   readonly keepsCopy?: boolean;
+  /** A commit that was due cannot be read, whether that stops the sink or is passed. */
+  readonly onGap?: () => void;
 }
 
 /** `former` is the checkpoint that it replaces, sound or not. */
@@ -99,6 +101,7 @@ export async function* deliveries(
     });
     const whole = "cursor" in end ? blocks.length : blocks.length - 1;
     for (const [index, block] of blocks.entries()) {
+      if (block.cause.coalesced_from !== undefined) subscription.onGap?.();
       for (const message of fitted(subscription, envelope.changes(block, counts, index < whole))) held.push(message);
       counts = addCounts(counts, block.changes);
       if (index === whole) break;

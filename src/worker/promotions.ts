@@ -8,7 +8,9 @@ import type { Config } from "../config/config-shape.js";
 import type { Deployment } from "../config/deployment.js";
 import { LocalGraph } from "../graph/local-graph.js";
 import { promote } from "../graph/promote/promote.js";
+import { promotionsOf } from "../graph/promote/promoted-table.js";
 import { LiveFeed } from "../push/live-feed.js";
+import type { SourceApi } from "../source-api.js";
 
 /** Commits that come faster share a version of the table. */
 const LEAST_GAP_MS = 1000;
@@ -35,18 +37,24 @@ export function measurePromotions(deployment: Deployment, metrics: Registry): vo
     registers: [metrics],
     async collect() {
       for (const [source, branch] of watched) {
-        const { datasets } =
-          (await deployment
-            .source(source)
-            .then((api) => api.snapshot(branch))
-            .catch(() => undefined)) ?? {};
+        const states = await deployment
+          .source(source)
+          .then((api) => promotionStates(api, branch))
+          .catch(() => undefined);
         for (const state of ["promoted", "pending", "blocked"]) {
-          if (datasets === undefined) this.remove({ source, branch, state });
-          else this.set({ source, branch, state }, datasets.filter(({ promotion }) => promotion === state).length);
+          if (states === undefined) this.remove({ source, branch, state });
+          else this.set({ source, branch, state }, states.filter((one) => one === state).length);
         }
       }
     },
   });
+}
+
+/** Most graphs are never promoted, and for those one listing spares each scrape a look at every type. */
+async function promotionStates(api: SourceApi, branch: string): Promise<(string | undefined)[]> {
+  if (branch === MAIN && api instanceof LocalGraph && (await api.store.objects.list(promotionsOf(MAIN))).length === 0)
+    return (await api.source.head(MAIN)).commit.pins.map(() => "pending");
+  return (await api.snapshot(branch)).datasets.map(({ promotion }) => promotion);
 }
 
 /** With `once` each branch gets one turn, whose failure is thrown. Otherwise a failure is logged, and tried again. */

@@ -38,6 +38,8 @@ export class SinkMetrics {
     gauge("lease", "1 while this process holds the sink's lease", (duty) => Number(duty.hasLease));
     gauge("lag_commits", "Commits that are not delivered yet", async (duty) => (await duty.lag())?.commits);
     gauge("lag_seconds", "The age of the oldest of them", async (duty) => (await duty.lag())?.seconds);
+    // Gaps come just after a start, before the first scrape, where a counter's rise would go unseen.
+    gauge("last_gap_timestamp_seconds", "When it last met a gap, or 0", (duty) => duty.sink.lastGapAt / 1000);
     new Gauge({
       ...about("state", "1 for the state that the sink has in this process"),
       labelNames: ["sink", "state"],

@@ -175,6 +175,7 @@ export class SinkRunner {
     if (hasCode(error, "change_feed_gap")) {
       const commit = error.details.change_feed_gap?.first_unreadable_commit_id;
       const unbegun = this.checkpoint?.phase === "snapshot" && this.checkpoint.counts?.length === 0;
+      if (!unbegun) subscription?.onGap?.();
       // The same commit twice is a head that cannot be read, and no snapshot will get past that.
       if (
         (unbegun || subscription?.snapshotsOnGap === true) &&

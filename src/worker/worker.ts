@@ -8,8 +8,8 @@ import { promotedBranches } from "./promotions.js";
 import { SinkDuty } from "./sink-duty.js";
 import { SinkMetrics } from "./sink-metrics.js";
 
-/** `once` ends when every sink has caught up or stopped, `alone` when every one has stopped, and `beside` a server never by itself. */
-export type WorkerMode = "once" | "alone" | "beside";
+/** `once` ends when every sink has caught up or stopped, `alone` when every one has stopped, and `lasting` never by itself. */
+export type WorkerMode = "once" | "alone" | "lasting";
 
 /** Runs every sink of a configuration. Each goes at its own pace, and one that fails leaves the others running. */
 export class Worker {

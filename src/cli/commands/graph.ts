@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { hasCode } from "../../../feed/errors.js";
 import type { Snapshot } from "../../client/api.js";
 import { fileError, inFile, readUserText } from "../../config/user-files.js";
 import { branchOption, example, imageOptionsOf, repeatable, withImageOptions } from "../options.js";
@@ -12,6 +13,7 @@ export function addGraphCommands(program: Command): void {
     .description("Create a graph from a schema")
     .requiredOption("--schema <file>", "the .pg schema")
     .option("--force", "use a folder that holds other files; it never replaces a graph")
+    .option("--if-missing", "leave a graph that is there as it is, and succeed")
     .addHelpText("after", example("init --schema shop.pg shop.graph"))
     .action(runInit);
 
@@ -57,16 +59,23 @@ export function addGraphCommands(program: Command): void {
 
 async function runInit(
   path: string | undefined,
-  options: { schema: string; force?: boolean },
+  options: { schema: string; force?: boolean; ifMissing?: boolean },
   command: Command,
 ): Promise<void> {
   const store = storeOf(command, path);
   if (store === undefined) command.error("error: name the folder of the new graph");
   const { LocalGraph, objectsAt } = await import("../../graph/local-graph.js");
   const source = await readUserText(options.schema, "the schema");
-  await inFile(options.schema, () =>
-    LocalGraph.init(objectsAt(store), source, { force: options.force, actor: globalsOf(command).as }),
-  ).catch((error: unknown) => Promise.reject(fileError("create a graph at", store, error)));
+  try {
+    await inFile(options.schema, () =>
+      LocalGraph.init(objectsAt(store), source, { force: options.force, actor: globalsOf(command).as }),
+    );
+  } catch (error) {
+    if (options.ifMissing !== true || !hasCode(error, "conflict")) throw fileError("create a graph at", store, error);
+    // A folder of other files is a conflict too.
+    await LocalGraph.open(objectsAt(store)).catch(() => Promise.reject(error));
+    return print(`${store} is a graph already, and stays as it is\n`);
+  }
   await print(`initialized ${store}\n`);
 }
 

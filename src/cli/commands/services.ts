@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { GRAPH_ID } from "../../client/protocol.js";
 import { example } from "../options.js";
 import type { ServeOptions, WorkerOptions } from "../run-services.js";
@@ -37,6 +37,9 @@ export function addServiceCommands(program: Command): void {
     .description("Deliver the feed to the configuration's sinks")
     .requiredOption("--config <file>", "the YAML configuration")
     .option("--once", "exit when every sink has caught up")
+    .addOption(
+      new Option("--keep-running", "stay up when every sink has stopped, to be scraped and reset").conflicts("once"),
+    )
     .option("--bind <host:port>", "where /healthz, /readyz and /metrics are served (default: a free loopback port)")
     .addHelpText("after", example("worker --config graphfeed.yaml --once"))
     .action(async (options: WorkerOptions) => {
