@@ -8,7 +8,7 @@ packages_of() {
   case $1 in
   minio) echo minio-server ;;
   node24) echo nodejs=24 ;;
-  deploy) echo kubernetes-helm kubernetes-server kubernetes-client etcd prometheus docker-compose ;;
+  deploy) echo kubernetes-helm kubernetes-server kubernetes-client etcd docker-compose ;;
   *) echo "There is no set $1; there is minio, node24, deploy." >&2 && return 1 ;;
   esac
 }

@@ -1,0 +1,198 @@
+import { execFile, spawnSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { beforeAll, expect, it } from "vitest";
+import { missingForDeploy } from "../rig/kubernetes.js";
+import { describeNeeding } from "../rig/needs.js";
+import { graphfeed } from "../support/command.js";
+import { tempFolder } from "../support/folders.js";
+import { put } from "../support/graphs.js";
+import { configured, items, newItems, soon } from "../support/workers.js";
+import { MONITORED, render, S3 } from "./chart.js";
+
+const missing = spawnSync("promtool", ["--version"]).status === 0 ? [] : ["promtool (apt-get install prometheus)"];
+const OWN = { namespace: "feeds", job: "shop-graphfeed" };
+const LAG = ["sink_lag_seconds", { sink: "orders" }];
+const STOPPED = ["sink_stopped", { sink: "orders" }];
+const GAP = ["sink_last_gap_timestamp_seconds", { sink: "orders" }];
+const GONE = ["http_request_duration_seconds_count", { status: "410" }];
+const BLOCKED = ["promotion_pins", { source: "shop", branch: "main", state: "blocked" }];
+const other = ([name, labels], change) => [name, { ...labels, ...change }];
+
+/** Series have a sample a minute. Each case is the minute of the look, and then each series with its samples. */
+const ALERTS = {
+  GraphfeedSinkLagging: {
+    expected: [{ ...OWN, sink: "orders", severity: "warning" }, "The sink orders is 10m 0s behind", "Lag"],
+    fires: [
+      [6, [LAG, "600x6"]],
+      [6, [LAG, "600x2 stale"], [other(LAG, { pod: "b" }), "_x3 600x3"]],
+    ],
+    quiet: [
+      [6, [LAG, "299x6"]],
+      [6, [LAG, "0 0 0 600x3"]],
+      [6, [other(LAG, { job: "other-graphfeed" }), "600x6"], [other(LAG, { namespace: "other" }), "600x6"]],
+    ],
+  },
+  GraphfeedSinkLagUnknown: {
+    expected: [
+      { ...OWN, sink: "orders", severity: "critical" },
+      "No worker knows how far the sink orders is behind",
+      "Lag",
+    ],
+    fires: [[14, [LAG, "0 0 stale"], [other(LAG, { sink: "other" }), "0x14"]]],
+    quiet: [[14, [LAG, "0 0 stale"], [other(LAG, { pod: "b" }), "_x6 0x8"]]],
+  },
+  GraphfeedSinkStopped: {
+    expected: [
+      { ...OWN, sink: "orders", severity: "critical" },
+      "An error has stopped the sink orders",
+      "A stopped sink",
+    ],
+    fires: [[3, [STOPPED, "0 1 1 1"], [other(STOPPED, { pod: "b" }), "0x3"]]],
+    quiet: [[3, [STOPPED, "1 1 1 0"]]],
+  },
+  GraphfeedSinkGap: {
+    expected: [
+      { ...OWN, sink: "orders", severity: "warning" },
+      "Commits were removed before the sink orders had delivered them",
+      "Gaps",
+    ],
+    fires: [
+      [2, [GAP, "_ 50 50"]],
+      [30, [GAP, "0 50 0x28"]],
+    ],
+    quiet: [
+      [2, [GAP, "0x2"]],
+      [62, [GAP, "0 50x61"]],
+    ],
+  },
+  GraphfeedReaderGap: {
+    expected: [{ ...OWN, severity: "warning" }, "A reader over HTTP asked for commits that have been removed", "Gaps"],
+    fires: [
+      [20, [GONE, "_x18 1 1 1"]],
+      [40, [GONE, "1x37 2 2 2"]],
+    ],
+    quiet: [
+      [40, [GONE, "1x40"]],
+      [40, [GONE, "1x23 stale _ _ 1x13"]],
+      [5, [other(GONE, { status: "200" }), "0+1x5"]],
+    ],
+  },
+  GraphfeedPromotionBlocked: {
+    expected: [
+      { ...OWN, source: "shop", branch: "main", severity: "warning" },
+      "A promoted table of shop, branch main, is blocked",
+      "A blocked promotion",
+    ],
+    fires: [[6, [BLOCKED, "1x6"]]],
+    quiet: [[6, [BLOCKED, "0x6"], [other(BLOCKED, { state: "pending" }), "1x6"]]],
+  },
+};
+
+async function promtool(args, files) {
+  const cwd = tempFolder();
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(cwd, name), JSON.stringify(content));
+  const ran = promisify(execFile)("promtool", args, { cwd });
+  return (await ran.catch(({ stdout, stderr }) => Promise.reject(new Error(stdout + stderr)))).stdout;
+}
+
+describeNeeding([...missingForDeploy(), ...missing], "monitoring", () => {
+  let rules, dashboard, endpoint, panelQueries;
+  beforeAll(async () => {
+    const { all } = await render(S3, MONITORED, { alerts: { runbookUrl: "https://wiki.example/ops" } });
+    rules = all("PrometheusRule")[0].spec;
+    endpoint = all("ServiceMonitor")[0].spec.endpoints[0];
+    const { data } = all("ConfigMap").find(({ metadata }) => metadata.labels.grafana_dashboard === "1");
+    dashboard = JSON.parse(Object.values(data)[0]);
+    panelQueries = dashboard.panels.flatMap(({ targets }) => targets);
+  });
+
+  it("every alert has cases, and selects the job that the ServiceMonitor gives", () => {
+    expect(rules.groups[0].rules.map(({ alert }) => alert)).toEqual(Object.keys(ALERTS));
+    expect(endpoint.relabelings).toEqual([{ action: "replace", targetLabel: "job", replacement: OWN.job }]);
+  });
+
+  it.each(Object.entries(ALERTS))("%s fires when it should, and only then", async (alertname, cases) => {
+    const [exp_labels, summary, heading] = cases.expected;
+    const exp_annotations = {
+      summary,
+      runbook: `docs/operations.md, ${heading}`,
+      runbook_url: `https://wiki.example/ops#${heading.toLowerCase().replaceAll(" ", "-")}`,
+    };
+    const testOf = ([minute, ...series], exp_alerts) => ({
+      interval: "1m",
+      input_series: series.map(([[name, labels], values]) => {
+        const pairs = Object.entries({ ...OWN, pod: "a", ...labels }).map(([label, value]) => `${label}="${value}"`);
+        return { series: `graphfeed_${name}{${pairs.join()}}`, values };
+      }),
+      alert_rule_test: [{ eval_time: `${minute}m`, alertname, exp_alerts }],
+    });
+    const tests = [
+      ...cases.fires.map((one) => testOf(one, [{ exp_labels, exp_annotations }])),
+      ...cases.quiet.map((one) => testOf(one, [])),
+    ];
+    const files = { "rules.json": rules, "cases.json": { rule_files: ["rules.json"], tests } };
+    expect(await promtool(["test", "rules", "cases.json"], files)).toContain("SUCCESS");
+  });
+
+  it("promtool parses each of the dashboard's queries, which open on this release", async () => {
+    const variables = Object.fromEntries(dashboard.templating.list.map(({ name, current }) => [name, current?.value]));
+    expect(variables).toMatchObject(OWN);
+    const records = panelQueries.map(({ expr }, index) => ({
+      record: `panel_${index}`,
+      expr: expr.replaceAll("$__rate_interval", "2m").replace(/\$(\w+)/g, (_whole, name) => variables[name]),
+    }));
+    const files = { "panels.json": { groups: [{ name: "panels", rules: records }] } };
+    expect(await promtool(["check", "rules", "panels.json"], files)).toContain(
+      `${dashboard.panels.length} rules found`,
+    );
+  });
+
+  it("a real process has every metric and label that is named, and dates each kind of gap", async () => {
+    const graph = await newItems();
+    const policies = { fail: "fail", coalesce: "coalesce", snapshot: "snapshot" };
+    const sinkOf = (name, more) => [name, { start: "beginning", file: { path: name }, ...more }];
+    const sinks = Object.fromEntries(Object.entries(policies).map(([name, on_gap]) => sinkOf(name, { on_gap })));
+    const { folder, once } = configured(graph, sinks);
+    await once();
+    for (const key of "abc") await put(graph, items(key));
+    expect((await graphfeed(["cleanup", graph.uri, "--keep", "1", "--confirm"])).code).toBe(0);
+
+    const began = Date.now() / 1000;
+    const all = { ...sinks, whole: { file: { path: "whole" } } };
+    const server = await configured(graph, all, {}, folder).launch("serve", "--unauthenticated", "--worker");
+    const gapOf = (sink) => server.metric(`sink_last_gap_timestamp_seconds{sink="${sink}"}`);
+    await soon(async () => {
+      for (const sink of ["coalesce", "snapshot", "whole"])
+        expect(await server.metric(`sink_events_total{sink="${sink}"}`)).toBe(3);
+      expect(await server.metric('sink_stopped{sink="fail"}')).toBe(1);
+    });
+    for (const sink of Object.keys(policies))
+      expect(await gapOf(sink), sink).toSatisfy((at) => at >= began && at <= Date.now() / 1000);
+    expect(await gapOf("whole")).toBe(0);
+    expect(await server.metric('promotion_pins{source="g",branch="main",state="pending"}')).toBe(1);
+    expect((await fetch(`${server.url}/graphs/g/changes?start=beginning`)).status).toBe(410);
+
+    const lines = (await (await fetch(server.url + endpoint.path)).text()).split("\n");
+    const found = (pattern, text) => [...text.matchAll(pattern)].map((match) => match[1]);
+    const queries = [
+      ...rules.groups[0].rules.map(({ expr, annotations }) => `${expr} ${annotations.summary}`),
+      ...panelQueries.map(({ expr, legendFormat }) => `${expr} ${legendFormat}`),
+      ...dashboard.templating.list.filter(({ type }) => type === "query").map(({ query }) => query),
+    ];
+    for (const query of queries) {
+      const names = found(/\b(\w+_\w+)(?=[{,])/g, query);
+      expect(names, query).not.toEqual([]);
+      const labels = [/(\w+)(?:=~?|![=~])"/g, /\{\{ ?(?:\$labels\.)?(\w+) ?\}\}/g, /by \(([^)]*)\)/g]
+        .flatMap((pattern) => found(pattern, query).flatMap((list) => list.split(", ")))
+        .filter((label) => !["namespace", "job", "pod"].includes(label));
+      const fixed = found(/((?:state|status)="\w+")/g, query);
+      for (const name of names) {
+        const series = lines.filter((line) => /^\w+/.exec(line)?.[0] === name).join("\n");
+        expect(series, name).not.toBe("");
+        for (const part of [...labels.map((label) => `${label}="`), ...fixed]) expect(series, name).toContain(part);
+      }
+    }
+  });
+});

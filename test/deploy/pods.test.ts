@@ -1,0 +1,103 @@
+/** graphfeed, started from nothing but what the chart renders. */
+import { readFileSync } from "node:fs";
+import { expect, it, onTestFinished } from "vitest";
+import { missingForDeploy } from "../rig/kubernetes.js";
+import { describeNeeding } from "../rig/needs.js";
+import { missingForRedis, startRedis } from "../rig/redis.js";
+import { jsonl } from "../support/graphs.js";
+import { describeOnS3 } from "../support/s3.js";
+import { briefly, items, soon } from "../support/workers.js";
+import { render, S3, VOLUME } from "./chart.js";
+import { node } from "./containers.js";
+
+const CONFIG = ["--config", "/etc/graphfeed/graphfeed.yaml"];
+const TOKENS = { "tokens.json": '{"ines":"a-token"}' };
+const POLICY = {
+  config: { sources: { shop: { policy: "policy.yaml" } } },
+  files: {
+    "policy.yaml": `version: 1
+groups: { all: [ines] }
+rules: [{ id: all, allow: { actors: { group: all }, actions: [read, change] } }]`,
+  },
+};
+const PASSING = [true, true, true];
+
+const headers = { authorization: "Bearer a-token", "content-type": "application/x-ndjson" };
+const get = (pod, path) => fetch(`${pod.url}/graphs/shop/${path}`, { headers });
+const sinkOf = async (pod) => (await (await get(pod, "sinks")).json()).sinks[0];
+async function load(pod, keys) {
+  for (const key of keys) {
+    const answer = await fetch(`${pod.url}/graphs/shop/load/ndjson`, {
+      method: "POST",
+      headers,
+      body: jsonl(items(key)),
+    });
+    expect(answer.status, await answer.text()).toBe(200);
+  }
+}
+const inserts = (keys) => ["snapshot_begin", "snapshot_end", ...[...keys].map((key) => `insert ${key}`)];
+
+describeNeeding(missingForDeploy(), "on a volume", () => {
+  it("one pod makes the graph, serves and delivers it, is cleaned up beside, and is replaced with nothing lost", async () => {
+    const first = node(await render(VOLUME, POLICY, { cleanup: { keep: 1 } }), { shop: TOKENS });
+    const pod = await first.start("server");
+    const delivered = () =>
+      briefly(readFileSync(pod.mapped("/data/shop.ndjson"), "utf8").trim().split("\n").map(JSON.parse));
+    expect(await pod.probes()).toEqual(PASSING);
+    expect((await fetch(`${pod.url}/graphs/shop/changes`)).status).toBe(401);
+    await soon(() => expect(delivered()).toEqual(inserts("")));
+    await load(pod, "abc");
+    await soon(async () => expect(await sinkOf(pod)).toMatchObject({ state: "streaming", lag_commits: 0 }));
+    expect(delivered()).toEqual(inserts("abc"));
+
+    await first.job("cleanup");
+    expect((await get(pod, "changes?start=beginning")).status).toBe(410);
+    expect(await pod.stop()).toBe(0);
+
+    const changed = { schemas: { shop: "node Other { key: String @key }" } };
+    const next = await node(await render(VOLUME, POLICY, changed), { shop: TOKENS }, first.claims).start("server");
+    await load(next, "d");
+    await soon(() => expect(delivered()).toEqual(inserts("abcd")));
+    expect(await next.stop()).toBe(0);
+  });
+});
+
+describeNeeding([...missingForDeploy(), ...missingForRedis()], "with no volume", () =>
+  describeOnS3("on S3", (s3) => {
+    it("pods that start together share one graph and its sink, which cleanup waits for and a probe outlives", async () => {
+      const redis = await startRedis();
+      onTestFinished(() => redis.stop());
+      const values = { config: { sources: { shop: { store: s3.place() } } }, cleanup: { olderThan: "", keep: 1 } };
+      const secrets = { shop: { ...TOKENS, "redis-url": redis.url }, aws: s3.env };
+      const cluster = node(await render(S3, POLICY, values), secrets);
+      const delivered = async () => {
+        const events = [];
+        for await (const event of redis.events("orders")) events.push(JSON.parse(event));
+        return briefly(events);
+      };
+
+      const [server, ...workers] = await Promise.all(["server", "worker", "worker"].map(cluster.start));
+      for (const pod of [server, ...workers]) expect(await pod.probes()).toEqual(PASSING);
+      await soon(async () => expect(await delivered()).toEqual(inserts("")));
+      await load(server, "a");
+      await soon(async () => expect(await sinkOf(server)).toMatchObject({ state: "streaming", lag_commits: 0 }));
+      expect(await Promise.all(workers.map((worker) => worker.stop()))).toEqual([0, 0]);
+
+      await load(server, "bc");
+      expect(await cluster.job("cleanup")).toContain("sink orders holds 2 more commits");
+      const worker = await cluster.start("worker");
+      await soon(async () => expect(await delivered()).toEqual(inserts("abc")));
+
+      await redis.cli("DEL", "graphfeed:checkpoint:{orders}");
+      await load(server, "d");
+      await soon(async () => expect(await sinkOf(server)).toMatchObject({ state: "stopped" }));
+      expect((await fetch(`${worker.url}/readyz`)).status).toBe(503);
+      expect(await worker.probes()).toEqual(PASSING);
+      expect(await (await fetch(`${worker.url}/metrics`)).text()).toContain('graphfeed_sink_stopped{sink="orders"} 1');
+      await worker.exec("sink", "reset", "orders", "--start", "now", ...CONFIG);
+      await load(server, "e");
+      await soon(async () => expect(await delivered()).toEqual(inserts("abce")));
+      expect(await Promise.all([worker.stop(), server.stop()])).toEqual([0, 0]);
+    });
+  }),
+);
