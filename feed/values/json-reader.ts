@@ -19,6 +19,8 @@ export class JsonSyntaxError extends Error {
 }
 
 const MAX_DEPTH = 128;
+/** For input. Each value becomes an object, so a long line of short ones would take gigabytes. */
+export const MAX_RECORD_VALUES = 1 << 22;
 const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 const WORD = /[^\s,:[\]{}"]{1,40}|./suy;
 const LITERALS = [
@@ -34,7 +36,13 @@ const LITERALS = [
 export class JsonReader {
   offset = 0;
 
-  constructor(private readonly text: string) {}
+  private values = 0;
+
+  /** `maxValues` is for each outermost value, with all that it holds. */
+  constructor(
+    private readonly text: string,
+    private readonly maxValues = Infinity,
+  ) {}
 
   /** Skips white space and says whether the text has ended. */
   atEnd(): boolean {
@@ -51,6 +59,9 @@ export class JsonReader {
 
   value(depth = 0): Json {
     if (depth > MAX_DEPTH) throw new JsonSyntaxError(`values are nested more than ${MAX_DEPTH} deep`, this.offset);
+    this.values = depth === 0 ? 1 : this.values + 1;
+    if (this.values > this.maxValues)
+      throw new JsonSyntaxError(`a record holds at most ${this.maxValues} values`, this.offset);
     switch (this.peek()) {
       case 0x22:
         return this.string();

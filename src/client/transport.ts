@@ -120,9 +120,10 @@ function remoteError(status: number, text: string): RemoteError | undefined {
   try {
     const { error, code, ...rest } = JSON.parse(text) as Partial<ErrorBody>;
     const details = Object.fromEntries(Object.entries(rest).filter(([key]) => key !== "disposition"));
-    return typeof error === "string"
-      ? new RemoteError(status, isErrorCode(code) ? code : "internal", error, details)
-      : undefined;
+    // Other servers of this API have more names for "busy, and nothing was done".
+    const busy = rest.disposition?.action === "retry" && rest.disposition.effects === "none";
+    const known = isErrorCode(code) ? code : busy ? "service_unavailable" : "internal";
+    return typeof error === "string" ? new RemoteError(status, known, error, details) : undefined;
   } catch {
     return undefined;
   }

@@ -29,7 +29,7 @@ import { createBranch, deleteBranch, listBranches } from "./branches.js";
 import { mutate } from "./gq/mutate.js";
 import { GraphSource } from "./graph-source.js";
 import { merge } from "./merge/merge.js";
-import { parseSchema } from "./schema/parse-schema.js";
+import { readSchema } from "./schema/parse-schema.js";
 import { createGraph, openGraphStore } from "./store/create-graph.js";
 import { cannotDrop } from "./store/drafts.js";
 import type { DraftKind } from "./store/records.js";
@@ -52,7 +52,7 @@ export class LocalGraph extends SourceApi<GraphSource> {
     options: { actor?: string; force?: boolean } = {},
   ): Promise<void> {
     requireActor(options.actor);
-    await createGraph(objects, { ...options, source, definition: parseSchema(source) });
+    await createGraph(objects, { ...options, source, definition: await readSchema(source) });
   }
 
   static async open(objects: ObjectStore): Promise<LocalGraph> {

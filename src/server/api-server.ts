@@ -7,6 +7,7 @@ import type { ConfiguredSink } from "../worker/configured-sink.js";
 import type { Access } from "./access.js";
 import { Gate, type Graphs } from "./gate.js";
 import { type App, baseApp, listen, type Listening } from "./http-server.js";
+import { type InFlightLimits, limitInFlight } from "./in-flight.js";
 import { branchRoutes } from "./routes/branches.js";
 import { changeRoutes } from "./routes/changes.js";
 import { consoleRoutes } from "./routes/console.js";
@@ -28,7 +29,7 @@ export interface ServerOptions {
   readonly telemetry: Telemetry;
   readonly bind: string;
   readonly sinks?: readonly ConfiguredSink[];
-  readonly limits?: Partial<StreamLimits>;
+  readonly limits?: Partial<StreamLimits & InFlightLimits>;
 }
 
 export async function startServer(options: ServerOptions): Promise<Listening> {
@@ -69,6 +70,7 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
   graphListRoutes(app, gate, graphs);
   await app.register(
     (scope: App, _options, done) => {
+      limitInFlight(scope, telemetry.metrics, limits);
       for (const routes of [branchRoutes, changeRoutes, contentRoutes, loadRoutes, queryRoutes, schemaRoutes])
         routes(scope, gate);
       feedRoutes(scope, gate, streams);

@@ -7,6 +7,13 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.js";
 import { API_HEADER, API_VERSION, bodyTooLarge, errorBody, NDJSON, statusOf } from "../client/protocol.js";
 
+/** A refusal at one of the server's limits, which is no failure of its own. */
+export class Busy extends GraphfeedError {
+  constructor(message: string) {
+    super("service_unavailable", message);
+  }
+}
+
 export const JSON_TYPE = "application/json; charset=utf-8";
 
 const LINGER_MS = 5000;
@@ -19,7 +26,8 @@ const MALFORMED: Readonly<Record<string, string>> = {
 export function answerFailure(cause: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const error = asGraphfeedError(cause, request);
   const status = statusOf(error.code);
-  if (status >= 500 || error.code === "change_feed_gap") request.log.error({ err: cause }, "request failed");
+  if (error instanceof Busy) request.log.warn(error.message);
+  else if (status >= 500 || error.code === "change_feed_gap") request.log.error({ err: cause }, "request failed");
   if (error.code === "unauthorized") reply.header("WWW-Authenticate", "Bearer");
   if (error.code === "service_unavailable") reply.header("Retry-After", "1");
   const body = Buffer.from(JSON.stringify(errorBody(error)));

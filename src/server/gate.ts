@@ -1,5 +1,6 @@
 import type { FastifyRequest } from "fastify";
 import { GraphfeedError, quote } from "../../feed/errors.js";
+import { didYouMean } from "../../feed/suggest.js";
 import { ACTOR_HEADER, API_HEADER, API_VERSION } from "../client/protocol.js";
 import { LocalGraph } from "../graph/local-graph.js";
 import { type Action, demand } from "../policy/caller.js";
@@ -46,7 +47,7 @@ export class Gate {
       if (graph === undefined) {
         throw new GraphfeedError(
           "not_found",
-          `there is no graph ${quote(request.params.graph_id)}; this server has ${[...this.graphs.keys()].join(", ")}`,
+          `there is no graph ${quote(request.params.graph_id)}${didYouMean(request.params.graph_id, this.graphs.keys())}; this server has ${[...this.graphs.keys()].join(", ")}`,
         );
       }
       const caller = this.access.caller(actor, request.params.graph_id);

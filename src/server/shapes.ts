@@ -18,13 +18,15 @@ export const CommitParams = Type.Object({ graph_id: Text, commit_id: Text });
 export const NoQuery = Type.Object({}, closed);
 
 export const branch = Optional(Type.String({ description: "Default: main" }));
+/** Each is compared with every type or property. */
+export const nameList = { maxItems: 4096 };
 export const filters = {
   kind: Optional(Type.Array(Kind)),
-  type: Optional(Type.Array(Text)),
+  type: Optional(Type.Array(Text, nameList)),
   op: Optional(Type.Array(Op)),
 };
 export const imageOptions = {
-  exclude: Optional(Type.Array(Text, { description: "<Type>.<property> or *.<property>" })),
+  exclude: Optional(Type.Array(Text, { ...nameList, description: "<Type>.<property> or *.<property>" })),
   vectors: Optional(Type.Enum(["full", "digest"])),
   int64: Optional(Type.Enum(["number", "string"])),
 };

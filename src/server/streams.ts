@@ -3,10 +3,9 @@ import { once } from "node:events";
 import type { ServerResponse } from "node:http";
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { Counter, Gauge, type Registry } from "prom-client";
-import { GraphfeedError } from "../../feed/errors.js";
 import { type FeedPage, feedPageJson } from "../../feed/wire.js";
 import { errorBody, NDJSON } from "../client/protocol.js";
-import { asGraphfeedError } from "./failures.js";
+import { asGraphfeedError, Busy } from "./failures.js";
 
 export const EVENT_STREAM = "text/event-stream";
 
@@ -63,7 +62,7 @@ export class Streams {
   admit(reply: FastifyReply): AbortSignal {
     if (this.readers.size >= this.limits.readers) {
       const message = `this server has its limit of ${this.limits.readers} streams and long polls (server.max_streams)`;
-      throw new GraphfeedError("service_unavailable", message);
+      throw new Busy(message);
     }
     const reader = new AbortController();
     if (this.closing || reply.raw.closed) return AbortSignal.abort();

@@ -2,7 +2,10 @@ import { isUtf8 } from "node:buffer";
 import type { FastifySchemaCompiler } from "fastify";
 import { type TSchema, Type } from "typebox";
 import { badRequest, messageOf, quote } from "../../feed/errors.js";
+import { MAX_BODY_BYTES } from "../client/protocol.js";
 import { shapeCheck } from "../config/shape-check.js";
+
+const [QUOTE, BACKSLASH, COMMA, BRACKET, BRACE] = [0x22, 0x5c, 0x2c, 0x5b, 0x7b];
 
 /** Fastify's own validator converts freely: it would read a null branch as "", and drop an unknown parameter. */
 export const strictValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPart }) => {
@@ -46,9 +49,24 @@ function typedQuery(schema: TSchema, query: unknown): unknown {
 /** Fastify's own parser turns bytes that are not UTF-8 into U+FFFD, which would then be stored. */
 export function parseBody(body: Buffer): unknown {
   if (!isUtf8(body)) throw badRequest("the body is not valid UTF-8");
+  if (body.length > MAX_BODY_BYTES && separators(body) > MAX_BODY_BYTES)
+    throw badRequest("the body has too many JSON values; give the records as one string in data, or use /load/ndjson");
   try {
     return body.length === 0 ? {} : JSON.parse(body.toString().replace(/^\uFEFF/, ""));
   } catch (error) {
     throw badRequest(`the body is not valid JSON: ${messageOf(error)}`);
   }
+}
+
+/** Outside strings. A large body is one long string; as millions of values it would take seconds and gigabytes to parse. */
+function separators(body: Buffer): number {
+  let count = 0;
+  let inString = false;
+  for (let at = 0; at < body.length; at++) {
+    const byte = body[at];
+    if (byte === QUOTE) inString = !inString;
+    else if (inString && byte === BACKSLASH) at++;
+    else if (!inString && (byte === COMMA || byte === BRACKET || byte === BRACE)) count++;
+  }
+  return count;
 }

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { GraphfeedError } from "../../feed/errors.js";
-import { parseSchema } from "../../src/graph/schema/parse-schema.js";
-import { compilePattern } from "../../src/graph/schema/pattern.js";
+import { parseSchema, readSchema } from "../../src/graph/schema/parse-schema.js";
+import { Pattern } from "../../src/graph/schema/pattern.js";
 
 const RAILWAY = String.raw`// Stations and the track between them.
 interface Signed { sign: String @key @description("On the \"platform\"") }
@@ -21,9 +21,9 @@ edge Track: Station -> Station @card(1..8) @colour(red, width=1.5, dashed=true) 
 edge Twin: Station -> Station
 `;
 
-function refusal(source: string): GraphfeedError {
+async function refusal(source: string) {
   try {
-    parseSchema(source);
+    await readSchema(source);
   } catch (error) {
     if (error instanceof GraphfeedError) return error;
     throw error;
@@ -215,17 +215,17 @@ describe("an invalid schema", () => {
     ["node A »@rename_from {}", 'A: expected @rename_from("previous name")'],
     ['node A @description("x") »@description("y") {}', "A: @description is given twice"],
     ["node A @tag(x, a=1, »a=2) {}", 'A: @tag sets "a" twice'],
-  ])("%j is refused at the mark: %s", (marked, cause) => {
+  ])("%j is refused at the mark: %s", async (marked, cause) => {
     const before = marked.slice(0, marked.indexOf("»")).split("\n");
     const [line, column] = [before.length, before.at(-1).length + 1];
-    const error = refusal(marked.replace("»", ""));
+    const error = await refusal(marked.replace("»", ""));
     expect(error.message).toContain(cause);
     expect(error.message).toMatch(new RegExp(`^line ${line}, column ${column}: `));
     expect(error).toMatchObject({ code: "bad_request", details: { input_error: { line, column } } });
   });
 
-  test.each(["\n", "\r\n", "\r"])("has its columns counted in characters and its lines ended by %j", (end) => {
-    expect(refusal(`\uFEFFnode A { // note${end}/* 🚂é */ a: Text }`).details).toStrictEqual({
+  test.each(["\n", "\r\n", "\r"])("has its columns counted in characters and its lines ended by %j", async (end) => {
+    expect((await refusal(`\uFEFFnode A { // note${end}/* 🚂é */ a: Text }`)).details).toStrictEqual({
       input_error: { line: 2, column: 13, type_name: "A", property: "a" },
     });
   });
@@ -278,9 +278,8 @@ describe("a @check pattern", () => {
     ["(?iu)^(?<word>é)(?-i:x)$", "Éx", "ÉX"],
     ["^a{ 02 }{2}$", "aaaa", "aa"],
     ["^\\p{Greek}\\PL$", "λ1", "λλ"],
-  ])("%s matches %j and not %j", (pattern, matching, other) => {
-    const matches = compilePattern(pattern);
-    expect([matches(matching), matches(other)]).toEqual([true, false]);
+  ])("%s matches %j and not %j", async (pattern, matching, other) => {
+    expect(await new Pattern(pattern).firstMismatch([matching, other])).toMatchObject({ index: 1 });
   });
 
   test.each([
@@ -304,15 +303,15 @@ describe("a @check pattern", () => {
     ["\\x{d800}", "not a Unicode character"],
     ["(?x)a b", "flags in (?x) are not supported"],
     ["(?-u)\\w", "flags in (?-u) are not supported"],
-  ])("%s is refused: %s", (pattern, cause) => {
-    expect(() => compilePattern(pattern)).toThrow(cause);
+  ])("%s is refused: %s", async (pattern, cause) => {
+    await expect(readSchema(`node A { a: String @check(a, ${JSON.stringify(pattern)}) }`)).rejects.toThrow(cause);
   });
 
   test("is refused when it nests too deep for the stack", () => {
-    expect(() => compilePattern("(".repeat(100_000))).toThrow("nest more than 250 deep");
+    expect(() => new Pattern("(".repeat(100_000))).toThrow("nest more than 250 deep");
   });
 
-  test("finishes on input that stalls a backtracking engine", () => {
-    expect(compilePattern("^(a+)+$")(`${"a".repeat(50_000)}!`)).toBe(false);
+  test("finishes on input that stalls a backtracking engine", async () => {
+    expect(await new Pattern("^(a+)+$").firstMismatch([`${"a".repeat(50_000)}!`])).toMatchObject({ index: 0 });
   });
 });

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs a current and an old pylance into .cache, as other writers of tables. With `peers`, the benchmarks' peers instead.
+# Installs into .cache a current and an old pylance, as other writers of tables, and schemathesis, which tests the HTTP API.
+# With `peers`, the benchmarks' peers instead.
 set -eu
 
 cache=$(cd "$(dirname "$0")/../.." && pwd)/.cache
@@ -20,3 +21,4 @@ if [ "${1-}" = peers ]; then
 fi
 install pylance-current pylance==15.0.0 numpy ruff==0.17.8
 install pylance-old pylance==0.20.0 numpy
+install schemathesis schemathesis==4.32.5 hypothesis==6.177.3

@@ -1,10 +1,14 @@
 import { badRequest, listed, quote } from "../../../feed/errors.js";
-import { type Json, JsonNumber, type JsonObject } from "../../../feed/values/json-reader.js";
+import { didYouMean } from "../../../feed/suggest.js";
+import { type Json, JsonNumber, type JsonObject, writeJson } from "../../../feed/values/json-reader.js";
 import type { Value } from "../../../feed/values/value-type.js";
 import type { PropertyType } from "../schema/definition.js";
 import { schemaError } from "../schema/place.js";
 import { BadValue, valueReader } from "../write/value-input.js";
 import type { Declaration, Operand } from "./syntax.js";
+
+/** A short query can name a long parameter many times, and each use is a copy. */
+const MAX_REPEATED = 32 << 20;
 
 /** What a query's operands stand for. A parameter is only ever a value, never text of the query. */
 export class Bindings {
@@ -12,10 +16,12 @@ export class Bindings {
 
   private readonly values = new Map<string, Json>();
 
-  constructor({ name, params }: Declaration, given: JsonObject) {
+  constructor({ name, params, uses }: Declaration, given: JsonObject) {
     const unknown = [...given.keys()].find((key) => !params.has(key));
     if (unknown !== undefined)
-      throw badRequest(`query ${name} has no parameter ${quote(unknown)}; it has ${listed([...params.keys()])}`);
+      throw badRequest(
+        `query ${name} has no parameter ${quote(unknown)}${didYouMean(unknown, params.keys())}; it has ${listed([...params.keys()])}`,
+      );
     for (const [param, { type, nullable }] of params) {
       const json = withIntegers(given.get(param) ?? null, type);
       if (json === null && !nullable) throw badRequest(`query ${name} needs the parameter ${param}`);
@@ -25,6 +31,14 @@ export class Bindings {
         throw error instanceof BadValue ? badRequest(`parameter ${param}: ${error.message}`) : error;
       }
       this.values.set(param, json);
+    }
+    const sizes = new Map<string, number>();
+    let repeated = 0;
+    for (const { name: param, place } of uses) {
+      const size = sizes.get(param);
+      if (size === undefined) sizes.set(param, Buffer.byteLength(writeJson(this.values.get(param) ?? null)));
+      else if ((repeated += size) > MAX_REPEATED)
+        throw schemaError(place, `a query may repeat at most ${MAX_REPEATED >> 20} MiB of its parameters; split it`);
     }
   }
 

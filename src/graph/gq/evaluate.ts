@@ -4,88 +4,16 @@
  */
 import { groupById, mapBatches } from "../../../feed/changes/merge.js";
 import type { SortSpace } from "../../../feed/changes/sorter.js";
-import { listed, quote } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
 import type { Batches, Row } from "../../../feed/source.js";
 import { valueAt } from "../../../feed/values/column.js";
-import type { Json } from "../../../feed/values/json-reader.js";
 import type { Value } from "../../../feed/values/value-type.js";
-import type { Catalog, GraphType } from "../schema/catalog.js";
-import { locate, schemaError } from "../schema/place.js";
+import { Pace } from "../pace.js";
 import type { TypeState } from "../store/type-state.js";
 import { TypeIntents } from "../write/intents.js";
-import { RecordReader } from "../write/record-reader.js";
 import type { Staging } from "../write/staging.js";
-import { valueRules } from "../write/value-rules.js";
-import type { Bindings } from "./bindings.js";
-import type { Edit } from "./syntax.js";
-import { compileWhere, type Entity, type Where } from "./where.js";
-
-interface Step {
-  readonly line: number;
-  /** An insert has an id, and the others a `where`. */
-  readonly id?: string;
-  readonly where?: Where;
-  /** By field. Undefined for a delete. */
-  readonly values?: readonly (Value | undefined)[];
-}
-
-export type Program = ReadonlyMap<GraphType, readonly Step[]>;
-
-export function compile(edits: readonly Edit[], catalog: Catalog, bindings: Bindings): Program {
-  const program = new Map<GraphType, Step[]>();
-  const reader = new RecordReader(catalog, { partial: false, lenient: false });
-  for (const edit of edits) {
-    const type = catalog.named("node", edit.type) ?? catalog.named("edge", edit.type);
-    if (type === undefined)
-      throw schemaError(
-        edit.place,
-        `there is no type ${quote(edit.type)}; the schema has ${listed(catalog.types.map(({ name }) => name))}`,
-      );
-    const { line } = locate(edit.place);
-    const where = edit.where && compileWhere(edit.where, type, bindings);
-    const steps = program.get(type) ?? [];
-    program.set(type, steps);
-    if (edit.verb === "insert") {
-      const { id, values } = reader.read({ line, json: recordOf(edit, type, bindings) });
-      steps.push({ line, id, values: values.map((value) => value ?? null) });
-    } else {
-      steps.push({ line, where, values: edit.verb === "update" ? assigned(edit, type, bindings) : undefined });
-    }
-  }
-  return program;
-}
-
-function recordOf({ assignments }: Edit, type: GraphType, bindings: Bindings): Json {
-  const data = new Map<string, Json>();
-  const record = new Map<string, Json>([
-    [type.kind === "node" ? "type" : "edge", type.name],
-    ["data", data],
-  ]);
-  for (const [name, operand] of assignments)
-    (type.endpoints.some(({ label }) => label === name) ? record : data).set(name, bindings.json(operand));
-  return record;
-}
-
-function assigned({ assignments, place }: Edit, type: GraphType, bindings: Bindings): (Value | undefined)[] {
-  if (type.kind === "edge") throw schemaError(place, "an edge cannot be updated; insert it again, or delete it");
-  const values = new Array<Value | undefined>(type.fields.length).fill(undefined);
-  for (const [name, operand] of assignments) {
-    const refuse = (cause: string): never => {
-      throw schemaError({ ...operand.place, typeName: type.name, property: name }, cause);
-    };
-    const field = type.fields.find((known) => known.name === name) ?? refuse("there is no such property");
-    if (type.keyFields?.includes(field) === true) refuse("a key cannot be updated");
-    const value = bindings.value(operand, field.definition.type);
-    if (value === null && !field.definition.nullable) refuse("it cannot be null");
-    const breach = valueRules(type, field)
-      .map((rule) => rule(value))
-      .find((found) => found !== undefined);
-    if (breach !== undefined) refuse(breach);
-    values[field.index] = value;
-  }
-  return values;
-}
+import type { Program, Step } from "./compile.js";
+import type { Entity } from "./where.js";
 
 /** By type key. A type that nothing matched is left out. */
 export async function evaluate(
@@ -94,23 +22,27 @@ export async function evaluate(
   space: SortSpace,
 ): Promise<Map<string, TypeIntents>> {
   const all = new Map<string, TypeIntents>();
+  const pace = new Pace();
+  const rest = (): Promise<void> => space.relieve().then(() => pace.rest());
   for (const [type, steps] of program) {
     const intents = new TypeIntents(type, space, false);
     const inserted = new Set(steps.flatMap(({ id }) => id ?? []));
+    const stepsFor = byEntity(steps);
     const run = (id: string, row: Row | undefined): void => {
-      const written: (Value | undefined)[] = [];
+      let known: (Value | undefined)[] = [];
       const entity: Entity = {
         id,
         value: ({ index }) => {
-          const value = written[index];
-          return value === undefined && row !== undefined ? valueAt(item(row.columns, index), row.at) : (value ?? null);
+          if (known[index] === undefined && row !== undefined) known[index] = valueAt(item(row.columns, index), row.at);
+          return known[index] ?? null;
         },
       };
       let last: Step | undefined;
-      for (const step of steps) {
+      for (const step of stepsFor(id)) {
         const exists = last === undefined ? row !== undefined : last.values !== undefined;
-        if (step.id !== id && !(exists && step.where?.test(entity) === true)) continue;
-        step.values?.forEach((value, index) => value !== undefined && (written[index] = value));
+        if (step.id === id) known = [];
+        else if (!exists || step.where?.test(entity) !== true) continue;
+        step.values?.forEach((value, index) => (known[index] = value));
         last = step;
       }
       if (last === undefined) return;
@@ -124,14 +56,41 @@ export async function evaluate(
     };
 
     // An insert replaces the whole entity, so what is stored under its id does not matter.
-    for (const id of inserted) run(id, undefined);
+    for (const id of inserted) {
+      run(id, undefined);
+      if (pace.due) await rest();
+    }
     for await (const rows of await candidates(await staging.before(type), steps, space)) {
-      for (const row of rows) if (!inserted.has(row.id)) run(row.id, row);
+      for (const row of rows) {
+        if (!inserted.has(row.id)) run(row.id, row);
+        if (pace.due) await rest();
+      }
       await space.relieve();
     }
     if (intents.records > 0) all.set(type.key, intents);
   }
   return all;
+}
+
+/** The steps that can touch an id, in order. Passing each entity through all would cost the square of a long query. */
+function byEntity(steps: readonly Step[]): (id: string) => readonly Step[] {
+  const naming = new Map<string, number[]>();
+  const general: number[] = [];
+  steps.forEach(({ id, where }, index) => {
+    const keys = id === undefined ? where?.keys : [{ column: undefined, keys: [id] }];
+    if (keys === undefined || keys.some(({ column }) => column !== undefined)) return void general.push(index);
+    for (const named of new Set(keys.flatMap((one) => one.keys))) {
+      const indexes = naming.get(named) ?? [];
+      naming.set(named, indexes);
+      indexes.push(index);
+    }
+  });
+  const pick = (indexes: readonly number[]): Step[] => indexes.map((index) => item(steps, index));
+  const forAny = pick(general);
+  return (id) => {
+    const own = naming.get(id);
+    return own === undefined ? forAny : pick([...general, ...own].sort((a, b) => a - b));
+  };
 }
 
 /** Index look-ups when every `where` names ids or endpoints, and otherwise a scan. */

@@ -3,6 +3,7 @@ import { TempSpill } from "../../../connectors/objects/temp-spill.js";
 import { SortSpace } from "../../../feed/changes/sorter.js";
 import { badRequest, listed, noSuchCommit, quote } from "../../../feed/errors.js";
 import type { EntityKind } from "../../../feed/source.js";
+import { didYouMean } from "../../../feed/suggest.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { MutateRequest, Written } from "../../client/api.js";
 import { readParams } from "../../client/protocol.js";
@@ -12,7 +13,8 @@ import { publish } from "../write/publish.js";
 import { stageLoad } from "../write/stage-load.js";
 import type { Staging } from "../write/staging.js";
 import { Bindings } from "./bindings.js";
-import { compile, evaluate } from "./evaluate.js";
+import { compile } from "./compile.js";
+import { evaluate } from "./evaluate.js";
 import { parseMutations } from "./parse-mutation.js";
 import type { Declaration } from "./syntax.js";
 
@@ -30,7 +32,7 @@ export async function mutate(store: GraphStore, request: MutateRequest, actor: s
   async function stage(staging: Staging): Promise<boolean> {
     const { catalog, pins } = staging.base;
     const space = new SortSpace(spill);
-    const intents = await evaluate(compile(declaration.edits, catalog, bindings), staging, space);
+    const intents = await evaluate(await compile(declaration.edits, catalog, bindings), staging, space);
     await stageLoad(staging, { mode: "merge", intents, space, onRows: () => undefined });
     const deletes = declaration.edits.some(({ verb }) => verb === "delete");
     [affected.node, affected.edge] = [0, 0];
@@ -60,8 +62,10 @@ function select(declarations: readonly Declaration[], name: string | undefined):
   const [only, ...more] =
     name === undefined ? declarations : declarations.filter((declaration) => declaration.name === name);
   if (only !== undefined && more.length === 0) return only;
-  const problem = name === undefined ? "name the query to run" : `there is no query ${quote(name)}`;
-  throw badRequest(`${problem}; there is ${listed(declarations.map((declaration) => declaration.name))}`);
+  const names = declarations.map((declaration) => declaration.name);
+  const problem =
+    name === undefined ? "name the query to run" : `there is no query ${quote(name)}${didYouMean(name, names)}`;
+  throw badRequest(`${problem}; there is ${listed(names)}`);
 }
 
 async function stackedOn(

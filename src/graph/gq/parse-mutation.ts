@@ -1,4 +1,5 @@
-import { quote } from "../../../feed/errors.js";
+import { overLimit, quote } from "../../../feed/errors.js";
+import { didYouMean } from "../../../feed/suggest.js";
 import { type Json, JsonNumber } from "../../../feed/values/json-reader.js";
 import { SCALARS, type PropertyType, type Scalar } from "../schema/definition.js";
 import { schemaError } from "../schema/place.js";
@@ -7,32 +8,37 @@ import type { Comparison, Declaration, Edit, Operand, Predicate } from "./syntax
 
 const NAME = /[a-z_]\w*/y;
 const COMPARISONS: readonly Comparison[] = ["!=", "<=", ">=", "=", "<", ">", "in", "contains", "starts_with"];
+const VERBS = ["insert", "update", "delete"] as const;
 const MAX_NESTING = 64;
+const MAX_BYTES = 32 << 20;
 
 export const NO_READS = "graphfeed does not run GQ's read queries; read the data with export, diff or the change feed";
 
 export function parseMutations(text: string): Declaration[] {
+  const bytes = Buffer.byteLength(text);
+  if (bytes > MAX_BYTES)
+    throw overLimit(`GQ text is at most ${MAX_BYTES >> 20} MiB; load the data`, "query_bytes", MAX_BYTES, bytes);
   const scanner = new Scanner(text, "query");
-  const declarations: Declaration[] = [];
+  const declarations = new Map<string, Declaration>();
   do {
     const place = scanner.place();
     const declaration = new Parser(scanner).declaration();
-    if (declarations.some(({ name }) => name === declaration.name))
-      throw schemaError(place, `there is a query ${declaration.name} already`);
-    declarations.push(declaration);
+    if (declarations.has(declaration.name)) throw schemaError(place, `there is a query ${declaration.name} already`);
+    declarations.set(declaration.name, declaration);
   } while (!scanner.atEnd());
-  return declarations;
+  return [...declarations.values()];
 }
 
 class Parser {
   private readonly params = new Map<string, { type: PropertyType; nullable: boolean }>();
+  private readonly uses: Declaration["uses"][number][] = [];
   private nesting = 0;
 
   constructor(private readonly scanner: Scanner) {}
 
   declaration(): Declaration {
     const { scanner, params } = this;
-    if (!scanner.takeKeyword("query")) throw scanner.expected("query, branch or commit");
+    if (!scanner.takeKeyword("query")) throw scanner.expected("query, branch or commit", ["query", "branch", "commit"]);
     const name = scanner.require(/[A-Za-z_]\w*/y, "the query's name");
     scanner.requireSymbol("(");
     while (!scanner.takeSymbol(")")) {
@@ -52,7 +58,7 @@ class Parser {
     const deletion = edits.find(({ verb }) => verb === "delete");
     if (deletion !== undefined && edits.some(({ verb }) => verb !== "delete"))
       throw schemaError(deletion.place, "a query that deletes cannot also insert or update");
-    return { name, params, draft, edits };
+    return { name, params, uses: this.uses, draft, edits };
   }
 
   private annotations(): void {
@@ -78,7 +84,7 @@ class Parser {
     const { scanner } = this;
     const scalar = (): Scalar => {
       const found = SCALARS.find((name) => scanner.takeKeyword(name));
-      if (found === undefined) throw scanner.expected(`a type: ${SCALARS.join(", ")}`);
+      if (found === undefined) throw scanner.expected(`a type: ${SCALARS.join(", ")}`, [...SCALARS, "Vector"]);
       return found;
     };
     if (scanner.takeKeyword("Vector"))
@@ -92,15 +98,16 @@ class Parser {
   private edit(): Edit {
     const { scanner } = this;
     const place = scanner.place();
+    const line = scanner.line();
     if (scanner.takeKeyword("match")) throw schemaError(place, NO_READS);
-    const verb = (["insert", "update", "delete"] as const).find((word) => scanner.takeKeyword(word));
-    if (verb === undefined) throw scanner.expected("insert, update or delete");
+    const verb = VERBS.find((word) => scanner.takeKeyword(word));
+    if (verb === undefined) throw scanner.expected("insert, update or delete", VERBS);
     const type = scanner.require(/[A-Za-z]\w*/y, "a type's name");
     if (verb === "update" && !scanner.takeKeyword("set")) throw scanner.expected("set");
     const assignments = verb === "delete" ? new Map<string, Operand>() : this.assignments();
-    if (verb === "insert") return { verb, place, type, assignments };
+    if (verb === "insert") return { verb, place, line, type, assignments };
     if (!scanner.takeKeyword("where")) throw scanner.expected("where");
-    return { verb, place, type, assignments, where: this.joined("or") };
+    return { verb, place, line, type, assignments, where: this.joined("or") };
   }
 
   private assignments(): Map<string, Operand> {
@@ -159,8 +166,12 @@ class Parser {
     const { scanner } = this;
     const place = scanner.place();
     const name = scanner.take(/\$\w+/y)?.slice(1);
-    if (name !== undefined && !this.params.has(name)) throw schemaError(place, `$${name} is not declared`);
-    if (name !== undefined) return { form: "param", place, name };
+    if (name !== undefined && !this.params.has(name))
+      throw schemaError(place, `$${name} is not declared${didYouMean(name, this.params.keys())}`);
+    if (name !== undefined) {
+      this.uses.push({ name, place });
+      return { form: "param", place, name };
+    }
     if (scanner.take(/now\s*\(\s*\)/y) !== undefined) return { form: "now", place };
     if (!scanner.takeSymbol("[")) return { form: "literal", place, json: this.literal() };
     const json: Json[] = [];

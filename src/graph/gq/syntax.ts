@@ -19,6 +19,7 @@ export type Predicate =
 export interface Edit {
   readonly verb: "insert" | "update" | "delete";
   readonly place: Place;
+  readonly line: number;
   readonly type: string;
   readonly assignments: ReadonlyMap<string, Operand>;
   readonly where?: Predicate;
@@ -27,6 +28,8 @@ export interface Edit {
 export interface Declaration {
   readonly name: string;
   readonly params: ReadonlyMap<string, { readonly type: PropertyType; readonly nullable: boolean }>;
+  /** Each place where a parameter is named. */
+  readonly uses: readonly { readonly name: string; readonly place: Place }[];
   /** What it makes, when that is not a commit on its branch. */
   readonly draft?: { readonly kind: "unpublished" | "unattached"; readonly on?: Operand };
   readonly edits: readonly Edit[];

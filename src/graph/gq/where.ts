@@ -1,11 +1,13 @@
 import { compareIds } from "../../../feed/changes/order.js";
 import { listed, quote } from "../../../feed/errors.js";
+import { didYouMean } from "../../../feed/suggest.js";
 import type { Value } from "../../../feed/values/value-type.js";
-import type { Field, GraphType } from "../schema/catalog.js";
+import { type Field, fieldsByName, type GraphType } from "../schema/catalog.js";
 import type { PropertyType } from "../schema/definition.js";
 import { tupleText } from "../schema/entity-id.js";
 import { type Place, schemaError } from "../schema/place.js";
 import type { Bindings } from "./bindings.js";
+import { containing } from "./contains.js";
 import type { Comparison, Predicate } from "./syntax.js";
 
 export interface Entity {
@@ -60,12 +62,14 @@ export function compileWhere(predicate: Predicate, type: GraphType, bindings: Bi
 
 /** Undefined for the id. */
 function fieldNamed(type: GraphType, name: string, place: Place): Field | undefined {
-  const field =
-    type.fields.find((known) => known.name === name) ?? type.endpoints.find(({ label }) => label === name)?.field;
+  const field = fieldsByName(type).get(name) ?? type.endpoints.find(({ label }) => label === name)?.field;
   if (field !== undefined || name === "@id" || name === "id") return field;
   throw schemaError(
     place,
-    `${type.name} has no property ${quote(name)}; it has ${listed(type.properties.map((p) => p.name))}`,
+    `${type.name} has no property ${quote(name)}${didYouMean(
+      name,
+      type.properties.map((p) => p.name),
+    )}; it has ${listed(type.properties.map((p) => p.name))}`,
   );
 }
 
@@ -83,9 +87,10 @@ function comparison(
     throw schemaError(place, `${name} cannot be tested with ${form}`);
 
   const wanted = bindings.value(operand, { form: form === "in" ? "list" : "scalar", scalar });
+  const holds = tester(form, wanted);
   const test = (entity: Entity): boolean | undefined => {
     const value = field === undefined ? entity.id : entity.value(field);
-    return value === null || wanted === null ? undefined : holds(form, value, wanted);
+    return value === null || wanted === null ? undefined : holds(value);
   };
   if (form !== "=" && form !== "in") return { test };
   const values = (Array.isArray(wanted) ? wanted : [wanted]).filter((value) => value !== null);
@@ -100,27 +105,30 @@ function comparison(
   };
 }
 
-function holds(form: Comparison, value: Value, wanted: Value): boolean | undefined {
+function tester(form: Comparison, wanted: Value): (value: Value) => boolean | undefined {
   switch (form) {
-    case "in":
-      return Array.isArray(wanted) && (wanted.includes(value) || (wanted.includes(null) ? undefined : false));
-    case "contains":
-      return Array.isArray(value)
-        ? value.includes(wanted)
-        : typeof value === "string" && typeof wanted === "string" && value.includes(wanted);
-    case "starts_with":
-      return typeof value === "string" && typeof wanted === "string" && value.startsWith(wanted);
-    default: {
-      const order = compareValues(value, wanted);
-      return {
-        "=": order === 0,
-        "!=": order !== 0,
-        "<": order < 0,
-        "<=": order <= 0,
-        ">": order > 0,
-        ">=": order >= 0,
-      }[form];
+    case "in": {
+      const members = new Set(Array.isArray(wanted) ? wanted : []);
+      return (value) => members.has(value) || (members.has(null) ? undefined : false);
     }
+    case "contains": {
+      const isIn = typeof wanted === "string" ? containing(wanted) : () => false;
+      return (value) => (Array.isArray(value) ? value.includes(wanted) : typeof value === "string" && isIn(value));
+    }
+    case "starts_with":
+      return (value) => typeof value === "string" && typeof wanted === "string" && value.startsWith(wanted);
+    default:
+      return (value) => {
+        const order = compareValues(value, wanted);
+        return {
+          "=": order === 0,
+          "!=": order !== 0,
+          "<": order < 0,
+          "<=": order <= 0,
+          ">": order > 0,
+          ">=": order >= 0,
+        }[form];
+      };
   }
 }
 

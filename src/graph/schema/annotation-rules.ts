@@ -1,6 +1,7 @@
 /** Where each known annotation may stand and what it takes. Unknown ones pass through unchanged. */
 
 import { quote } from "../../../feed/errors.js";
+import { didYouMean } from "../../../feed/suggest.js";
 import type { Annotation } from "./definition.js";
 import { schemaError } from "./place.js";
 import { spellType } from "./spell-type.js";
@@ -48,7 +49,8 @@ function checkKnown({ name, at, value, options }: AnnotationSyntax, known: Known
   if (value === undefined || value.form === "number") throw schemaError(value?.at ?? at, `expected ${known.usage}`);
   for (const [key, option] of options) {
     if (!known.options?.includes(key.text)) {
-      throw schemaError(key.at, `@${name} has no option ${quote(key.text)}; expected ${known.usage}`);
+      const hint = didYouMean(key.text, known.options ?? []);
+      throw schemaError(key.at, `@${name} has no option ${quote(key.text)}${hint}; expected ${known.usage}`);
     }
     if (option.form !== "string") throw schemaError(option.at, `expected ${known.usage}`);
   }
@@ -65,7 +67,8 @@ export function checkEmbeddings(typeName: string, properties: ReadonlyMap<string
     const at = { ...embed.value.at, typeName };
     const source = properties.get(embed.value.text);
     if (source === undefined) {
-      throw schemaError(at, `@embed names ${quote(embed.value.text)}, which is not a property of this type`);
+      const hint = didYouMean(embed.value.text, properties.keys());
+      throw schemaError(at, `@embed names ${quote(embed.value.text)}, which is not a property of this type${hint}`);
     }
     if (source.type.form !== "scalar" || source.type.scalar !== "String") {
       throw schemaError(at, `@embed needs a String source, but ${quote(source.name.text)} is ${spellType(source)}`);

@@ -2,6 +2,7 @@
 import { hash } from "node:crypto";
 import { isNamed } from "../../../feed/changes/filter.js";
 import { item } from "../../../feed/item.js";
+import { memo } from "../../../feed/memo.js";
 import type { EntityKind, EntityType } from "../../../feed/source.js";
 import { STRING, type ValueType } from "../../../feed/values/value-type.js";
 import type {
@@ -81,6 +82,10 @@ const SCALARS: Record<Scalar, ValueType> = {
 
 const ENDPOINT_NAMES = ["@src", "@dst"];
 
+export const fieldsByName = memo(
+  ({ fields }: GraphType): ReadonlyMap<string, Field> => new Map(fields.map((field) => [field.name, field])),
+);
+
 /** Gives a new graph's types and properties their identities. */
 export function identify(graphId: string, source: string, { interfaces, types }: SchemaDefinition): StoredSchema {
   return {
@@ -93,12 +98,15 @@ export function identify(graphId: string, source: string, { interfaces, types }:
 /** A new type's properties are numbered in name order. */
 export function identifyType(graphId: string, key: string, definition: TypeDefinition): StoredType {
   const names = definition.properties.map(({ name }) => name).sort();
-  const written = definition.constraints.flatMap((constraint) => (constraint.rule === "key" ? constraint.fields : []));
-  const keyFields = [...ENDPOINT_NAMES, ...names].filter((name) => written.includes(name));
+  const numbers = new Map(names.map((name, index) => [name, index + 1]));
+  const written = new Set(
+    definition.constraints.flatMap((constraint) => (constraint.rule === "key" ? constraint.fields : [])),
+  );
+  const keyFields = [...ENDPOINT_NAMES, ...names].filter((name) => written.has(name));
   return {
     key,
     id: hash("sha256", `${graphId}\x1f${key}`, "base64url"),
-    propertyIds: definition.properties.map(({ name }) => String(names.indexOf(name) + 1)),
+    propertyIds: definition.properties.map(({ name }) => String(numbers.get(name))),
     ...(keyFields.length > 0 && { keyFields }),
     definition,
   };
@@ -106,12 +114,12 @@ export function identifyType(graphId: string, key: string, definition: TypeDefin
 
 /** What a later version of a type asks that rows of an earlier one may break. */
 export function tightened(was: GraphType, now: GraphType): { required: Field[]; uniqueKeys: UniqueKey[] } {
-  const earlier = ({ column }: Field): Field | undefined => was.fields.find((field) => field.column === column);
+  const fieldsBefore = new Map(was.fields.map((field) => [field.column, field]));
+  const keysBefore = new Set(was.uniqueKeys.map(({ column }) => column));
+  const earlier = ({ column }: Field): Field | undefined => fieldsBefore.get(column);
   return {
     required: now.fields.filter((field) => !field.definition.nullable && earlier(field)?.definition.nullable !== false),
-    uniqueKeys: now.uniqueKeys.filter(
-      ({ column, fields }) => fields.every(earlier) && !was.uniqueKeys.some((key) => key.column === column),
-    ),
+    uniqueKeys: now.uniqueKeys.filter(({ column, fields }) => fields.every(earlier) && !keysBefore.has(column)),
   };
 }
 
@@ -171,14 +179,15 @@ function graphType({ key, id, propertyIds, keyFields, definition }: StoredType):
     }
   }
 
+  const byName = new Map(fields.map((member) => [member.name, member]));
+  const named = (names: readonly string[]): Field[] => names.flatMap((name) => byName.get(name) ?? []);
   const uniqueKeys = new Map<string, UniqueKey>();
   for (const constraint of definition.constraints) {
     if (constraint.rule !== "unique") continue;
     // A tuple that holds the whole key is unique already.
-    if (keyFields?.every((name) => constraint.fields.includes(name)) === true) continue;
-    const members = fields
-      .filter(({ name }) => constraint.fields.includes(name))
-      .sort((a, b) => (a.column < b.column ? -1 : 1));
+    const held = new Set(constraint.fields);
+    if (keyFields?.every((name) => held.has(name)) === true) continue;
+    const members = named(constraint.fields).sort((a, b) => (a.column < b.column ? -1 : 1));
     const column = `u_${members.map((member) => member.column).join("_")}`;
     uniqueKeys.set(column, { column, fields: members });
   }
@@ -193,7 +202,7 @@ function graphType({ key, id, propertyIds, keyFields, definition }: StoredType):
     ...(keyFields?.join() === "id" && { keyNames: keyFields }),
     definition,
     fields,
-    keyFields: keyFields?.flatMap((name) => fields.filter((member) => member.name === name)),
+    keyFields: keyFields && named(keyFields),
     uniqueKeys: [...uniqueKeys.values()],
     endpoints,
   };

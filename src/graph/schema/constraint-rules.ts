@@ -1,8 +1,8 @@
 /** Which constraints a type may carry, and on which of its properties. */
 
-import { hasCode, quote } from "../../../feed/errors.js";
+import { quote } from "../../../feed/errors.js";
+import { didYouMean } from "../../../feed/suggest.js";
 import type { Constraint, PropertyType, Scalar } from "./definition.js";
-import { compilePattern } from "./pattern.js";
 import { locate, schemaError, type Place } from "./place.js";
 import { spellType } from "./spell-type.js";
 import type { CheckSyntax, ConstraintSyntax, PropertySyntax, RangeSyntax, TupleSyntax, Word } from "./syntax.js";
@@ -111,12 +111,6 @@ function resolveCheck(owner: Owner, { property: name, pattern }: CheckSyntax): C
   if (!isScalar(property.type, "String")) {
     throw schemaError(about(owner, name), `@check needs a String, not ${spellType(property)}`);
   }
-  try {
-    compilePattern(pattern.text);
-  } catch (error) {
-    if (!hasCode(error, "bad_request")) throw error;
-    throw schemaError({ ...pattern.at, property: name.text }, error.message);
-  }
   return { rule: "check", property: name.text, pattern: pattern.text };
 }
 
@@ -124,7 +118,7 @@ function lookUp(owner: Owner, rule: Constraint["rule"], field: Word): PropertySy
   const property = owner.properties.get(field.text);
   if (property !== undefined) return property;
   const meantEndpoint = owner.kind === "edge" && (field.text === "from" || field.text === "to");
-  const hint = meantEndpoint ? "; the endpoints are @src and @dst" : "";
+  const hint = meantEndpoint ? "; the endpoints are @src and @dst" : didYouMean(field.text, owner.properties.keys());
   throw schemaError(about(owner, field), `@${rule} names a property that this type does not have${hint}`);
 }
 

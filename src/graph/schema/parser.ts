@@ -1,6 +1,7 @@
 /** The grammar of `.pg` files. Rules that need to look up a name are in `resolve.ts` and `constraint-rules.ts`. */
 
 import { quote } from "../../../feed/errors.js";
+import { didYouMean } from "../../../feed/suggest.js";
 import { SCALARS, type EdgeDefinition, type PropertyType, type Scalar } from "./definition.js";
 import { schemaError } from "./place.js";
 import type { Scanner } from "./scanner.js";
@@ -10,6 +11,7 @@ import type {
   ConstraintSyntax,
   Declaration,
   EdgeSyntax,
+  InterfaceSyntax,
   Literal,
   NodeSyntax,
   PropertySyntax,
@@ -28,6 +30,8 @@ const NUMBER = /-?\d+(?:\.\d+)?\b/y;
 const BOOLEAN = /(?:true|false)\b/y;
 
 const TUPLE_RULES: readonly TupleRule[] = ["key", "unique", "index"];
+const KINDS = ["node", "edge", "interface"];
+const RULES = [...TUPLE_RULES, "range", "check"].map((rule) => `@${rule}`);
 const MAX_VECTOR_SIZE = 2 ** 31 - 1;
 
 export function readDeclarations(scanner: Scanner): Declaration[] {
@@ -35,12 +39,18 @@ export function readDeclarations(scanner: Scanner): Declaration[] {
   while (!scanner.atEnd()) {
     if (scanner.takeKeyword("node")) declarations.push(readNode(scanner));
     else if (scanner.takeKeyword("edge")) declarations.push(readEdge(scanner));
-    else if (scanner.takeKeyword("interface")) {
-      declarations.push({ kind: "interface", name: readDeclaredName(scanner), ...readBody(scanner) });
-    } else throw scanner.expected('"node", "edge" or "interface"');
+    else if (scanner.takeKeyword("interface")) declarations.push(readInterface(scanner));
+    else throw scanner.expected('"node", "edge" or "interface"', KINDS);
     scanner.subject = {};
   }
   return declarations;
+}
+
+function readInterface(scanner: Scanner): InterfaceSyntax {
+  const name = readDeclaredName(scanner);
+  const start = scanner.place();
+  const body = readBody(scanner);
+  return { kind: "interface", name, ...body, bytes: Buffer.byteLength(scanner.textSince(start)) };
 }
 
 function readNode(scanner: Scanner): NodeSyntax {
@@ -106,8 +116,10 @@ function readBody(scanner: Scanner): BodySyntax {
 
 function readProperty(scanner: Scanner): PropertySyntax {
   const owner = scanner.subject;
-  const { text, at } = readWord(scanner, NAME, 'a property name (lower-case first letter), a constraint or "}"');
-  if (["node", "edge", "interface"].includes(text) && scanner.peek(TYPE_NAME) !== undefined) {
+  const what = 'a property name (lower-case first letter), a constraint or "}"';
+  if (scanner.sees("@")) throw scanner.expected(what, RULES);
+  const { text, at } = readWord(scanner, NAME, what);
+  if (KINDS.includes(text) && scanner.peek(TYPE_NAME) !== undefined) {
     throw schemaError(at, `expected "}" before the next ${text}`);
   }
   scanner.subject = { ...owner, property: text };
@@ -154,7 +166,7 @@ function readType(scanner: Scanner): PropertyType {
 function readScalar(scanner: Scanner, what: string): Scalar {
   const word = scanner.peek(TYPE_NAME);
   const scalar = SCALARS.find((name) => name === word);
-  if (scalar === undefined) throw scanner.expected(what);
+  if (scalar === undefined) throw scanner.expected(what, [...SCALARS, "Vector", "enum"]);
   scanner.take(TYPE_NAME);
   return scalar;
 }
@@ -208,9 +220,11 @@ function readAnnotation(scanner: Scanner): AnnotationSyntax {
   const value = readLiteral(scanner, NAME, "a string, a number or a name");
   const options = new Map<string, [Word, Literal]>();
   while (scanner.takeSymbol(",")) {
-    const option = readWord(scanner, NAME, "an option, written name=value");
+    const option = readWord(scanner, NAME, `an option of ${text}${didYouMean(text, RULES)}, written name=value`);
     if (options.has(option.text)) throw schemaError(option.at, `${text} sets ${quote(option.text)} twice`);
-    scanner.requireSymbol("=");
+    // A mistyped constraint reads as an annotation, until its second field.
+    if (!scanner.takeSymbol("="))
+      throw schemaError(scanner.place(), `expected "=" after an option of ${text}${didYouMean(text, RULES)}`);
     options.set(option.text, [option, readLiteral(scanner, BOOLEAN, "a string, a number, true or false")]);
   }
   scanner.requireSymbol(")", '"," or ")"');

@@ -10,6 +10,8 @@ import { badRequest } from "../../../feed/errors.js";
 type Item = { readonly code: number } | { readonly set: string };
 
 const MAX_NESTING = 250;
+/** `\W` in a class is spelled out in thousands of characters. */
+const MAX_TRANSLATION = 8 << 20;
 const WORD_SET = String.raw`\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\x{200c}\x{200d}`;
 const SETS = new Map([
   ["d", String.raw`\p{Nd}`],
@@ -42,6 +44,7 @@ class Translator {
   translate(): string {
     const translation = this.alternatives(0);
     if (this.offset < this.pattern.length) throw badRequest('a ")" closes no group');
+    if (translation.length > MAX_TRANSLATION) throw badRequest("it is too large");
     return translation;
   }
 

@@ -1,5 +1,6 @@
 /** From the schema that a branch has to one that its owner wrote: the steps, and the identities that carry over. */
 import { randomBytes } from "node:crypto";
+import { didYouMean } from "../../../feed/suggest.js";
 import type { PlanStep } from "../../client/api.js";
 import { identifyType, type StoredSchema, type StoredType } from "./catalog.js";
 import type { Annotation, Constraint, PropertyDefinition, SchemaDefinition, TypeDefinition } from "./definition.js";
@@ -33,6 +34,7 @@ function newIdentity(): string {
 
 class Planner {
   private readonly steps: PlanStep[] = [];
+  private refused = false;
 
   constructor(
     private readonly old: StoredSchema,
@@ -42,10 +44,8 @@ class Planner {
   plan(graphId: string, source: string, { interfaces, types }: SchemaDefinition): Plan {
     const { steps, mode } = this;
     const [had, has] = [this.old.interfaces.map(({ name }) => name), interfaces.map(({ name }) => name)];
-    for (const name of has.filter((one) => !had.includes(one)))
-      steps.push({ kind: "add_type", type_kind: "interface", name });
-    for (const name of had.filter((one) => !has.includes(one)))
-      steps.push({ kind: "drop_type", type_kind: "interface", name, mode });
+    for (const name of without(has, had)) steps.push({ kind: "add_type", type_kind: "interface", name });
+    for (const name of without(had, has)) steps.push({ kind: "drop_type", type_kind: "interface", name, mode });
 
     const olds = this.old.types.map(({ definition }) => definition);
     const ofKind = (all: readonly TypeDefinition[], kind: string): TypeDefinition[] =>
@@ -56,8 +56,11 @@ class Planner {
     const nodeNames = new Map(
       [...partners].flatMap(([now, was]) => (now.kind === "node" ? [[was.name, now.name]] : [])),
     );
+    const storedAs = new Map<TypeDefinition | undefined, StoredType>(
+      this.old.types.map((old) => [old.definition, old]),
+    );
     const stored = types.map((type) => {
-      const was = this.old.types.find(({ definition }) => definition === partners.get(type));
+      const was = storedAs.get(partners.get(type));
       if (was !== undefined) return this.changeType(was, type, nodeNames);
       steps.push({ kind: "add_type", type_kind: type.kind, name: type.name });
       return identifyType(graphId, newIdentity(), type);
@@ -70,7 +73,8 @@ class Planner {
 
   /** For each new one that has a past, the old one. */
   private pair<T extends Named>(olds: readonly T[], news: readonly T[], prefix: string): Map<T, T> {
-    const named = (name: string | undefined): T | undefined => olds.find((old) => old.name === name);
+    const byName = new Map(olds.map((old) => [old.name, old]));
+    const named = (name: string): T | undefined => byName.get(name);
     const partners = new Map<T, T>();
     const claimed = new Set<T>();
     for (const now of news) {
@@ -79,7 +83,11 @@ class Planner {
       if (from === undefined || (same !== undefined && (renamedFrom(same) === from || named(from) === undefined)))
         continue;
       const was = named(from);
-      if (was === undefined) this.refuse(prefix + now.name, `@rename_from names ${from}, which does not exist`);
+      if (was === undefined)
+        this.refuse(
+          prefix + now.name,
+          `@rename_from names ${from}, which does not exist${this.hint(from, byName.keys())}`,
+        );
       else if (claimed.has(was)) this.refuse(prefix + now.name, `${from} cannot be renamed twice`);
       else partners.set(now, was);
       if (was !== undefined) claimed.add(was);
@@ -114,6 +122,7 @@ class Planner {
       ["@dst", "@dst"],
       ...[...partners].map(([is, old]) => [old.name, is.name] as const),
     ]);
+    const oldIds = new Map(was.properties.map((old, index) => [old, stored.propertyIds[index]]));
     const propertyIds = now.properties.map((property) => {
       const old = partners.get(property);
       if (old !== undefined) this.changeProperty(old, property, now);
@@ -130,7 +139,7 @@ class Planner {
           "a new property must be nullable, since stored rows lack it",
           "OG-MF-103",
         );
-      return (old && stored.propertyIds[was.properties.indexOf(old)]) ?? newIdentity();
+      return (old && oldIds.get(old)) ?? newIdentity();
     });
     for (const { name } of was.properties.filter((property) => !names.has(property.name)))
       steps.push({ kind: "drop_property", ...about, property_name: name, mode });
@@ -155,8 +164,8 @@ class Planner {
       was.type.form === "enum" ? was.type.members : [],
       now.type.form === "enum" ? now.type.members : [],
     ];
-    const extended = before.length > 0 && before.every((member) => after.includes(member));
-    const added_values = after.filter((member) => !before.includes(member));
+    const extended = before.length > 0 && without(before, after).length === 0;
+    const added_values = without(after, before);
     if (extended && added_values.length > 0) steps.push({ kind: "extend_enum", ...about, added_values });
     if (
       (!extended && spellType({ ...was, nullable: now.nullable }) !== spellType(now)) ||
@@ -192,9 +201,20 @@ class Planner {
     }
   }
 
+  /** Only for the first refusal: looking costs as much as there are names. */
+  private hint(name: string, known: Iterable<string>): string {
+    return this.refused ? "" : didYouMean(name, known);
+  }
+
   private refuse(entity: string, reason: string, code?: string): void {
+    this.refused = true;
     this.steps.push({ kind: "unsupported_change", entity, reason, ...(code !== undefined && { code }) });
   }
+}
+
+function without(all: readonly string[], others: readonly string[]): string[] {
+  const excluded = new Set(others);
+  return all.filter((one) => !excluded.has(one));
 }
 
 function renamedFrom({ annotations }: Named): string | undefined {

@@ -1,6 +1,7 @@
 /** Turns declarations into definitions: checks names, copies interfaces into nodes and looks up endpoints. */
 
 import { quote } from "../../../feed/errors.js";
+import { didYouMean } from "../../../feed/suggest.js";
 import { checkEmbeddings, resolveAnnotations } from "./annotation-rules.js";
 import { resolveConstraints } from "./constraint-rules.js";
 import type {
@@ -61,7 +62,8 @@ function resolveNode(node: NodeSyntax, interfaces: ReadonlyMap<string, Interface
   const implemented = new Set<string>();
   for (const { text, at } of node.implements) {
     const declaration = interfaces.get(text);
-    if (declaration === undefined) throw schemaError(at, `there is no interface ${quote(text)}`);
+    if (declaration === undefined)
+      throw schemaError(at, `there is no interface ${quote(text)}${didYouMean(text, interfaces.keys())}`);
     if (implemented.has(text)) throw schemaError(at, `interface ${text} is listed twice`);
     implemented.add(text);
     for (const property of declaration.properties) add(property, { ...at, property: property.name.text });
@@ -97,7 +99,8 @@ function redeclare(earlier: PropertySyntax, later: PropertySyntax, at: Place): P
 function resolveEdge(edge: EdgeSyntax, nodes: ReadonlyMap<string, NodeSyntax>): EdgeDefinition {
   const name = edge.name.text;
   const endpoint = ({ text, at }: Word): string => {
-    if (!nodes.has(text)) throw schemaError(at, `there is no node type ${quote(text)}`);
+    if (!nodes.has(text))
+      throw schemaError(at, `there is no node type ${quote(text)}${didYouMean(text, nodes.keys())}`);
     return text;
   };
   const properties = ownProperties(edge);

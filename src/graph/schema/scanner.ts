@@ -1,8 +1,12 @@
 import { quote, type GraphfeedError } from "../../../feed/errors.js";
+import { didYouMean } from "../../../feed/suggest.js";
 import { schemaError, type Place } from "./place.js";
 
 const BLANK = /[ \t\r\n]+|\/\/[^\r\n]*/y;
 const WORD = /@?\w+/y;
+const PLAIN = /[^"\\]*/y;
+const LINE_END = /\r\n?|\n/g;
+const MAX_WORD = 1024;
 const ESCAPES = new Map([
   ['"', '"'],
   ["\\", "\\"],
@@ -20,6 +24,7 @@ export class Scanner {
   subject: Pick<Place, "typeName" | "property"> = {};
   private readonly source: string;
   private offset = 0;
+  private counted = { offset: 0, line: 1 };
 
   constructor(
     source: string,
@@ -32,6 +37,18 @@ export class Scanner {
   place(): Place {
     this.skipBlanks();
     return { source: this.source, offset: this.offset, ...this.subject };
+  }
+
+  /** The line of the next token. It counts on from the last call, so asking at every statement stays linear. */
+  line(): number {
+    const { source, offset } = this.place();
+    const passed = source.slice(this.counted.offset, offset).match(LINE_END)?.length ?? 0;
+    this.counted = { offset, line: this.counted.line + passed };
+    return this.counted.line;
+  }
+
+  textSince({ offset }: Place): string {
+    return this.source.slice(offset, this.offset);
   }
 
   atEnd(): boolean {
@@ -47,6 +64,8 @@ export class Scanner {
 
   take(shape: RegExp): string | undefined {
     const text = this.peek(shape);
+    if (text !== undefined && text.length > MAX_WORD)
+      throw schemaError(this.place(), `a name or a number has at most ${MAX_WORD} characters`);
     this.offset += text?.length ?? 0;
     return text;
   }
@@ -94,7 +113,6 @@ export class Scanner {
   requireString(what: string): string {
     const text = this.takeString();
     if (text === undefined) throw this.expected(what);
-    if (!text.isWellFormed()) throw schemaError(this.place(), "this string holds half of a surrogate pair");
     return text;
   }
 
@@ -104,11 +122,12 @@ export class Scanner {
     if (!this.takeSymbol('"')) return undefined;
     let text = "";
     while (this.offset < this.source.length) {
-      const character = this.source.charAt(this.offset++);
-      if (character === '"') return text;
-      if (character !== "\\") {
-        text += character;
-      } else if (this.offset < this.source.length) {
+      const plain = this.match(PLAIN) ?? "";
+      if (!plain.isWellFormed()) throw schemaError(start, "this string holds half of a surrogate pair");
+      text += plain;
+      this.offset += plain.length;
+      if (this.source.charAt(this.offset++) === '"') return text;
+      if (this.offset < this.source.length) {
         const escaped = ESCAPES.get(this.source.charAt(this.offset));
         if (escaped === undefined) {
           throw schemaError(
@@ -123,8 +142,10 @@ export class Scanner {
     throw schemaError(start, "this string is never closed; end it with a double quote");
   }
 
-  expected(what: string): GraphfeedError {
-    return schemaError(this.place(), `expected ${what}, found ${this.describeNext()}`);
+  /** `known` are words that could stand here. */
+  expected(what: string, known: readonly string[] = []): GraphfeedError {
+    const hint = didYouMean(this.peek(WORD) ?? "", known);
+    return schemaError(this.place(), `expected ${what}, found ${this.describeNext()}${hint}`);
   }
 
   private describeNext(): string {

@@ -61,6 +61,8 @@ export interface BodySyntax {
 export interface InterfaceSyntax extends BodySyntax {
   readonly kind: "interface";
   readonly name: Word;
+  /** Of its text, from brace to brace. */
+  readonly bytes: number;
 }
 
 export interface NodeSyntax extends BodySyntax {

@@ -10,7 +10,7 @@ import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { PlanStep, SchemaApplied, SchemaPlan, SchemaRequest } from "../../client/api.js";
 import { Catalog, type GraphType, tightened } from "../schema/catalog.js";
 import { uniqueText } from "../schema/entity-id.js";
-import { parseSchema } from "../schema/parse-schema.js";
+import { readSchema } from "../schema/parse-schema.js";
 import { type Plan, planSchema } from "../schema/plan.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { newId } from "../store/new-id.js";
@@ -23,7 +23,7 @@ async function planner(
   request: SchemaRequest,
 ): Promise<{ planOn: (catalog: Catalog) => Plan; head: string }> {
   const { schema_source: source, allow_data_loss, branch = MAIN } = request;
-  const wanted = parseSchema(source);
+  const wanted = await readSchema(source);
   const { graph, commit } = await store.branches.head(branch);
   return {
     planOn: ({ stored }) => planSchema(stored, graph, source, wanted, allow_data_loss === true ? "hard" : "soft"),

@@ -1,7 +1,10 @@
 import type { SortSpace } from "../../../feed/changes/sorter.js";
+import { Pace } from "../pace.js";
 import type { Catalog, GraphType } from "../schema/catalog.js";
+import { inputError } from "./input-error.js";
 import { TypeIntents } from "./intents.js";
 import type { JsonRecord } from "./json-records.js";
+import { PatternChecks } from "./pattern-checks.js";
 import { type InputRecord, type ReadOptions, RecordReader } from "./record-reader.js";
 
 /** Takes a load's records, whatever format they came in, checks each, and keeps them by type. */
@@ -9,6 +12,7 @@ export class Intake {
   /** By type key. */
   readonly intents = new Map<string, TypeIntents>();
   private readonly reader: RecordReader;
+  private readonly pace = new Pace();
 
   constructor(
     catalog: Catalog,
@@ -45,7 +49,17 @@ export class Intake {
 
   /** Keeps memory bounded. */
   async endBatch(): Promise<void> {
+    await this.checkPatterns();
     this.onProgress(this.total);
     await this.space.relieve();
+    if (this.pace.due) await this.pace.rest();
+  }
+
+  /** For the records since the last call. After a refusal too, since one of them may be the first fault. */
+  async checkPatterns(): Promise<void> {
+    const checks = new PatternChecks();
+    for (const intents of this.intents.values()) intents.offerTo(checks);
+    const breach = await checks.firstBreach();
+    if (breach !== undefined) throw inputError(breach.at, breach.cause, breach.type, breach.field.name);
   }
 }

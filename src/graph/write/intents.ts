@@ -4,9 +4,10 @@ import type { RowBuffer } from "../../../feed/changes/row-buffer.js";
 import type { Sorter, SortSpace } from "../../../feed/changes/sorter.js";
 import { item } from "../../../feed/item.js";
 import type { Batches, Row } from "../../../feed/source.js";
-import { numberAt, startOf } from "../../../feed/values/column.js";
+import { numberAt, startOf, valueAt } from "../../../feed/values/column.js";
 import { BYTE, NUMBER, type Value, type ValueType } from "../../../feed/values/value-type.js";
 import type { Field, GraphType } from "../schema/catalog.js";
+import { checksOf, type PatternChecks } from "./pattern-checks.js";
 import type { InputRecord } from "./record-reader.js";
 
 export interface Intent {
@@ -22,6 +23,7 @@ const NAMED: ValueType = { kind: "binary" };
 export class TypeIntents {
   puts = 0;
   private readonly sorter: Sorter;
+  private offered = 0;
 
   /** With `partial`, it remembers which fields each record named. */
   constructor(
@@ -55,6 +57,24 @@ export class TypeIntents {
     cells[extras + 1]?.appendNumber(deletes ? 1 : 0);
     cells[extras + 2]?.append(named ?? null);
     if (!deletes) this.puts++;
+  }
+
+  /** Hands over the values of the records that came since the last call. No spill may lie between the two. */
+  offerTo(checks: PatternChecks): void {
+    const { type, records } = this;
+    const fresh = records - this.offered;
+    this.offered = records;
+    if (fresh === 0 || checksOf(type).size === 0) return;
+    const [ids, ...columns] = this.filling.block();
+    const end = ids?.length ?? 0;
+    if (fresh > end) throw new RangeError("records were spilled before their patterns were checked");
+    const [lines, deletes] = [item(columns, type.fields.length), item(columns, type.fields.length + 1)];
+    // A reader that has failed may have left half a record behind.
+    for (let at = end - fresh; at < deletes.length; at++) {
+      if (numberAt(deletes, at) === 1) continue;
+      for (const field of checksOf(type).keys())
+        checks.add(type, field, valueAt(item(columns, field.index), at), numberAt(lines, at));
+    }
   }
 
   /** Records with one id come in the order of their lines. */

@@ -1,5 +1,5 @@
 import { badRequest, type GraphfeedError } from "../../../feed/errors.js";
-import { type Json, JsonReader, JsonSyntaxError } from "../../../feed/values/json-reader.js";
+import { type Json, JsonReader, JsonSyntaxError, MAX_RECORD_VALUES } from "../../../feed/values/json-reader.js";
 
 export interface JsonRecord {
   readonly line: number;
@@ -9,10 +9,11 @@ export interface JsonRecord {
 export const NOT_JSONL = "; a JSON array is not JSONL, but jq -c '.[]' turns it into that";
 
 const SPREAD_BATCH = 1024;
+const SPREAD_UNITS = 256 << 10;
 
 /** Undefined for a blank line. */
 export function lineRecord(line: number, text: string): JsonRecord | undefined {
-  const reader = new JsonReader(text);
+  const reader = new JsonReader(text, MAX_RECORD_VALUES);
   if (reader.atEnd()) return undefined;
   try {
     const json = reader.value();
@@ -27,7 +28,7 @@ export function lineRecord(line: number, text: string): JsonRecord | undefined {
 /** JSON values one after another, each on any number of lines. */
 export function* spreadRecords(data: string): Generator<Iterable<JsonRecord>> {
   const text = data.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
-  const reader = new JsonReader(text);
+  const reader = new JsonReader(text, MAX_RECORD_VALUES);
   let line = 1;
   let lineStart = 0;
   let lineEnd = text.indexOf("\n");
@@ -40,8 +41,9 @@ export function* spreadRecords(data: string): Generator<Iterable<JsonRecord>> {
   };
   while (!reader.atEnd()) {
     const batch: JsonRecord[] = [];
+    const end = reader.offset + SPREAD_UNITS;
     try {
-      while (batch.length < SPREAD_BATCH && !reader.atEnd())
+      while (batch.length < SPREAD_BATCH && reader.offset < end && !reader.atEnd())
         batch.push({ line: advance(reader.offset), json: reader.value() });
     } catch (error) {
       throw error instanceof JsonSyntaxError ? located(error, advance(error.offset), text, lineStart, "") : error;

@@ -40,7 +40,7 @@ export async function load(
     const intake = new Intake(catalog, new SortSpace(spill), { partial: mode === "upsert", lenient }, (records) =>
       onProgress?.({ phase: "reading", records }),
     );
-    await read(intake);
+    await read(intake).finally(() => intake.checkPatterns());
     const { intents, total } = intake;
 
     const receipt = {

@@ -1,27 +1,33 @@
-/** The constraints that one value decides: `@range` and `@check`. Nulls pass. */
-import { quote } from "../../../feed/errors.js";
+/** The constraints that one value decides. `@range` is tested here, and `@check` in `pattern-checks.ts`. Nulls pass. */
+import { memo } from "../../../feed/memo.js";
 import { shortestFloat32 } from "../../../feed/values/float-text.js";
 import type { Value, ValueType } from "../../../feed/values/value-type.js";
 import type { Field, GraphType } from "../schema/catalog.js";
-import { compilePattern } from "../schema/pattern.js";
+import type { Constraint } from "../schema/definition.js";
 
 /** Answers the breach, if there is one. */
 export type ValueRule = (value: Value) => string | undefined;
 
-export function valueRules(type: GraphType, field: Field): ValueRule[] {
-  return type.definition.constraints.flatMap((constraint) => {
-    if (!("property" in constraint) || constraint.property !== field.name) return [];
-    if (constraint.rule === "check") return checkRule(constraint.pattern);
-    return rangeRule(field.type.kind === "list" ? field.type.of : field.type, constraint.min, constraint.max);
-  });
+const byProperty = memo((type: GraphType) => {
+  const constraints = new Map<string, Constraint[]>();
+  for (const constraint of type.definition.constraints) {
+    if (!("property" in constraint)) continue;
+    const others = constraints.get(constraint.property) ?? [];
+    others.push(constraint);
+    constraints.set(constraint.property, others);
+  }
+  return constraints;
+});
+
+export function constraintsOn(type: GraphType, field: Field): readonly Constraint[] {
+  return byProperty(type).get(field.name) ?? [];
 }
 
-function checkRule(pattern: string): ValueRule {
-  const matches = compilePattern(pattern);
-  return (value) =>
-    typeof value === "string" && !matches(value)
-      ? `${quote(value)} does not match @check ${quote(pattern)}`
-      : undefined;
+export function valueRules(type: GraphType, field: Field): ValueRule[] {
+  const element = field.type.kind === "list" ? field.type.of : field.type;
+  return constraintsOn(type, field).flatMap((constraint) =>
+    constraint.rule === "range" ? rangeRule(element, constraint.min, constraint.max) : [],
+  );
 }
 
 function rangeRule(type: ValueType, min: string | undefined, max: string | undefined): ValueRule {

@@ -2,6 +2,7 @@
  * JSONL into a load. Most lines differ from an earlier one only in their values. Those are read straight from their
  * bytes into columns. Any other line, and any with a fault, goes to the general reader, which alone refuses.
  */
+import { MAX_RECORD_VALUES } from "../../../../feed/values/json-reader.js";
 import { type Bytes, wholeLines, withoutBom } from "../../../../feed/values/text-lines.js";
 import type { Intake } from "../intake.js";
 import { lineRecord } from "../json-records.js";
@@ -18,10 +19,11 @@ export async function readJsonl(input: Bytes, intake: Intake): Promise<void> {
 
   function readPiece(bytes: Buffer): void {
     shapes.open(bytes);
+    const mayHoldTooMany = bytes.length > MAX_RECORD_VALUES;
     const hasCr = bytes.includes(CR);
     for (let start = 0; start < bytes.length; line++) {
       let end: number;
-      if (shapes.match(start)?.append(shapes.values, line) === true) {
+      if (!mayHoldTooMany && shapes.match(start)?.append(shapes.values, line) === true) {
         end = shapes.end;
       } else {
         end = hasCr ? start : bytes.indexOf(LF, start);
