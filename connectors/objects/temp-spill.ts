@@ -19,6 +19,11 @@ export class TempSpill implements Spill {
     return readerOf(file, start, length);
   }
 
+  /** Any part of what has been put. */
+  async read(start: number, length: number): Promise<Buffer> {
+    return readerOf(await (this.file ??= openNameless()), start, length)();
+  }
+
   /** It never fails: nothing in the file is needed any more. */
   async close(): Promise<void> {
     await this.file?.then((file) => file.close()).catch(() => undefined);

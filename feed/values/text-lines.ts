@@ -1,6 +1,7 @@
 /** Text files as people save them: UTF-8 or UTF-16, with or without a BOM, with any of the three line endings. */
 import { isUtf8 } from "node:buffer";
 import { badRequest, type GraphfeedError, overLimit } from "../errors.js";
+import { notText } from "./file-kinds.js";
 
 const MAX_LINE_BYTES = 128 << 20;
 const LF = 0x0a;
@@ -23,13 +24,13 @@ export function withoutBom(line: string): string {
   return line.startsWith("\uFEFF") ? line.slice(1) : line;
 }
 
-/** Valid UTF-8, in pieces that end with a line. `line` tells the number of the next one. */
-export async function* wholeLines(input: Bytes, line: () => number): AsyncGenerator<Buffer> {
+/** Valid UTF-8, in pieces that end with a line. `line` tells the number of the next one, and `advice` ends a refusal of other bytes. */
+export async function* wholeLines(input: Bytes, line: () => number, advice = ""): AsyncGenerator<Buffer> {
   let held: Buffer[] = [];
   let heldBytes = 0;
   const checked = (parts: readonly Buffer[]): Buffer => {
     const bytes = Buffer.concat(parts);
-    if (!isUtf8(bytes)) throw notUtf8(bytes, line());
+    if (!isUtf8(bytes)) throw notUtf8(bytes, line(), advice);
     return bytes;
   };
 
@@ -91,19 +92,15 @@ async function* pieces(input: Bytes): AsyncGenerator<Buffer> {
 
 function decoderFor(start: Buffer): InstanceType<typeof TextDecoder> | undefined {
   const hex = start.toString("hex", 0, SNIFFED_BYTES);
-  const unreadable = /^1f8b/.test(hex)
-    ? "compressed with gzip; unpack it first"
-    : /^(0000|fffe0000|..000000)/.test(hex)
-      ? "UTF-32 or not text; save it as UTF-8"
-      : undefined;
-  if (unreadable !== undefined) throw badRequest(`the file is ${unreadable}`, { input_error: { line: 1 } });
+  const unreadable = notText(start);
+  if (unreadable !== undefined) throw badRequest(unreadable, { input_error: { line: 1 } });
   if (/^(fffe|..00)/.test(hex)) return new TextDecoder("utf-16le", { fatal: true });
   return /^(feff|00)/.test(hex) ? new TextDecoder("utf-16be", { fatal: true }) : undefined;
 }
 
-function notUtf8(bytes: Buffer, first: number): GraphfeedError {
+function notUtf8(bytes: Buffer, first: number, advice: string): GraphfeedError {
   const lines = bytes.toString("latin1").split(/\r\n?|\n/);
   const line = first + lines.findIndex((text) => !isUtf8(Buffer.from(text, "latin1")));
-  const message = `line ${line}: the text is not valid UTF-8; the file may be Latin-1 or Windows-1252, so save it as UTF-8`;
+  const message = `line ${line}: the text is not valid UTF-8; the file may be Latin-1 or Windows-1252, so save it as UTF-8${advice}`;
   return badRequest(message, { input_error: { line } });
 }

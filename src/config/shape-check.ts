@@ -2,6 +2,7 @@
 import type { TSchema } from "typebox";
 import { Compile } from "typebox/compile";
 import { quote } from "../../feed/errors.js";
+import { didYouMean } from "../../feed/suggest.js";
 
 export interface Mismatch {
   /** The keys and indexes that lead to the fault. */
@@ -32,13 +33,20 @@ export function shapeCheck(schema: TSchema): (value: unknown) => Mismatch | unde
     switch (error?.keyword) {
       case "additionalProperties": {
         const key = error.params.additionalProperties[0] ?? "";
-        const known = keysAt(schema, error.schemaPath).join(", ") || "none";
-        return { path: [...path, key], cause: `unknown key ${quote([...path, key].join("."))}; known here: ${known}` };
+        const known = keysAt(schema, error.schemaPath);
+        return {
+          path: [...path, key],
+          cause: `unknown key ${quote([...path, key].join("."))}; known here: ${known.join(", ") || "none"}${didYouMean(key, known)}`,
+        };
       }
       case "required":
         return { path, cause: `${[...path, error.params.requiredProperties[0]].join(".")} is required` };
-      case "enum":
-        return { path, cause: `${subject} must be one of ${error.params.allowedValues.join(", ")}` };
+      case "enum": {
+        const allowed = error.params.allowedValues.map(String);
+        const given = valueAt(value, path);
+        const hint = typeof given === "string" ? didYouMean(given, allowed) : "";
+        return { path, cause: `${subject} must be one of ${allowed.join(", ")}${hint}` };
+      }
       case "type":
         return {
           path,
@@ -57,8 +65,11 @@ export function shapeCheck(schema: TSchema): (value: unknown) => Mismatch | unde
 }
 
 function keysAt(schema: TSchema, pointer: string): string[] {
-  let node: unknown = schema;
-  for (const step of [...pointer.split("/").slice(1), "properties"])
-    node = new Map(Object.entries(node ?? {})).get(step);
-  return Object.keys(node ?? {});
+  return Object.keys(valueAt(schema, [...pointer.split("/").slice(1), "properties"]) ?? {});
+}
+
+function valueAt(root: unknown, path: readonly string[]): unknown {
+  let node = root;
+  for (const step of path) node = new Map(Object.entries(node ?? {})).get(step);
+  return node;
 }

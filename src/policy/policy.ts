@@ -1,6 +1,7 @@
 /** A policy file. An action is allowed when some rule matches; there are no rules that deny. */
 import { type Static, Type } from "typebox";
 import { quote } from "../../feed/errors.js";
+import { didYouMean } from "../../feed/suggest.js";
 import { inFile, readUserText } from "../config/user-files.js";
 import { YamlFile } from "../config/yaml-file.js";
 import type { Action } from "./caller.js";
@@ -92,7 +93,11 @@ export class Policy {
         refuse(`a rule's id must be neither blank nor repeated, as ${quote(id)} is`, "id");
       ids.add(id);
       if (!this.groups.has(allow.actors.group))
-        refuse(`there is no group ${quote(allow.actors.group)}`, "allow", "actors");
+        refuse(
+          `there is no group ${quote(allow.actors.group)}${didYouMean(allow.actors.group, this.groups.keys())}`,
+          "allow",
+          "actors",
+        );
       for (const action of allow.actions) {
         if ((action === "graph_list") !== (kind === "server"))
           refuse(`${action} does not belong in a ${kind}'s policy`, "allow", "actions");

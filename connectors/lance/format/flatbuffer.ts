@@ -22,6 +22,11 @@ export class FlatTable {
     return at === undefined ? undefined : new FlatTable(this.bytes, this.follow(at));
   }
 
+  text(slot: number): string {
+    const [first] = this.elements(slot, 1);
+    return first === undefined ? "" : this.bytes.toString("utf8", first, first + this.bytes.readUInt32LE(first - 4));
+  }
+
   tables(slot: number): FlatTable[] {
     return this.elements(slot, 4).map((at) => new FlatTable(this.bytes, this.follow(at)));
   }

@@ -1,11 +1,11 @@
-import { type Command, Option } from "commander";
+import type { Command } from "commander";
 import { hasCode } from "../../../feed/errors.js";
 import type { Snapshot } from "../../client/api.js";
 import { fileError, inFile, readUserText } from "../../config/user-files.js";
 import { branchOption, example, imageOptionsOf, repeatable, withImageOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { globalsOf, openTarget, storeOf } from "../target.js";
-import { runLoad } from "./load.js";
+import { addLoadCommand } from "./load.js";
 
 export function addGraphCommands(program: Command): void {
   program
@@ -17,19 +17,7 @@ export function addGraphCommands(program: Command): void {
     .addHelpText("after", example("init --schema shop.pg shop.graph"))
     .action(runInit);
 
-  program
-    .command("load [path]")
-    .description("Load JSONL records, as one commit")
-    .requiredOption("--data <file>", "the JSONL file, or - for standard input")
-    .addOption(
-      new Option("--mode <mode>", "what to do with an id that exists")
-        .choices(["append", "merge", "overwrite", "upsert", "insert", "replace"])
-        .makeOptionMandatory(),
-    )
-    .addOption(branchOption())
-    .option("--from <branch>", "fork this branch if --branch does not exist")
-    .addHelpText("after", example("load --data stock.jsonl --mode merge shop.graph"))
-    .action(runLoad);
+  addLoadCommand(program);
 
   withImageOptions(program.command("export [path]"))
     .description("Print every record as JSONL")

@@ -1,26 +1,68 @@
 import { open } from "node:fs/promises";
-import type { Command } from "commander";
-import type { Loaded } from "../../client/api.js";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { hasCode } from "../../../feed/errors.js";
+import { didYouMean } from "../../../feed/suggest.js";
+import type { GraphApi, Loaded } from "../../client/api.js";
 import { fileError, inFile } from "../../config/user-files.js";
+import type { DataInput } from "../../files/data-file.js";
+import { type FileOptions, FORMATS } from "../../files/file-options.js";
 import { confirm } from "../confirm.js";
+import { branchOption, example } from "../options.js";
 import { note, print, printJson } from "../output.js";
 import { ProgressLine } from "../progress.js";
+import { givenTableFlag, withTableFlags } from "../table-flags.js";
 import { globalsOf, openTarget } from "../target.js";
 
-export interface LoadOptions {
+const MODES = ["append", "merge", "overwrite", "upsert", "insert", "replace"];
+
+interface LoadOptions extends Partial<FileOptions> {
   readonly data: string;
-  readonly mode: string;
   readonly branch?: string;
   readonly from?: string;
 }
 
-export async function runLoad(
-  uri: string | undefined,
-  { data, mode, branch, from }: LoadOptions,
-  command: Command,
-): Promise<void> {
+export function addLoadCommand(program: Command): void {
+  const mode = new Option("--mode <mode>", "what to do with an id that exists; with --type, merge by default")
+    .choices(MODES)
+    .argParser((text) => {
+      if (MODES.includes(text)) return text;
+      throw new InvalidArgumentError(`Allowed choices are ${MODES.join(", ")}${didYouMean(text, MODES)}.`);
+    });
+  const command = program
+    .command("load [path]")
+    .description("Load a JSONL, CSV, TSV or Arrow file, as one commit")
+    .requiredOption("--data <file>", "the file, which may be gzipped, or - for standard input")
+    .option("--type <name>", "the node or edge type of a CSV, TSV or Arrow file's rows")
+    .addOption(mode)
+    .addOption(branchOption())
+    .option("--from <branch>", "fork this branch if --branch does not exist")
+    .addOption(new Option("--format <format>", "default: by the content and the name").choices(FORMATS))
+    .option("--encoding <name>", "of text that is neither UTF-8 nor UTF-16, such as windows-1252");
+  withTableFlags(command)
+    .addHelpText(
+      "after",
+      example(
+        "load --data stock.jsonl --mode merge shop.graph",
+        "load --data people.csv --type Person shop.graph",
+        "load --data prices.tsv --type Price --decimal comma --date-order dmy shop.graph",
+        "load --data knows.arrow --type Knows --mode append shop.graph",
+        "load --data nightly.csv.gz --type Person --mode overwrite shop.graph",
+        "load --data - --format csv --type Person --mode upsert shop.graph",
+      ),
+    )
+    .action(runLoad);
+}
+
+async function runLoad(uri: string | undefined, options: LoadOptions, command: Command): Promise<void> {
+  const { data, type, branch, from, mode = "merge" } = options;
+  const stray = type === undefined ? givenTableFlag(command) : undefined;
+  if (stray !== undefined) command.error(`error: ${stray} is for CSV, TSV and Arrow, which need --type <name>`);
+  if (options.mode === undefined && type === undefined)
+    command.error(
+      "error: required option '--mode <mode>' not specified; for CSV, TSV or Arrow, --type <name> is enough",
+    );
   const { json, quiet, yes } = globalsOf(command);
-  const target = await openTarget(command, uri);
+  const [target, { DataFile }] = await Promise.all([openTarget(command, uri), import("../../files/data-file.js")]);
   const input = await openInput(data);
   if (mode === "overwrite" && target.remote && yes !== true)
     await confirm(
@@ -30,28 +72,62 @@ export async function runLoad(
     );
   if (quiet !== true) note(`loading into ${target.name}, branch ${branch ?? "main"}`);
 
-  const progress = quiet !== true && process.stderr.isTTY ? new ProgressLine(input.size) : undefined;
-  async function* counted(): AsyncGenerator<Buffer> {
+  const progress = quiet !== true && process.stderr.isTTY ? new ProgressLine(input.seekable?.size ?? 0) : undefined;
+  const { seekable } = input;
+  const counted = (bytes: Buffer): Buffer => {
+    if (progress !== undefined) progress.bytesRead += bytes.length;
+    return bytes;
+  };
+  async function* chunks(): AsyncGenerator<Buffer> {
     try {
-      for await (const chunk of input.chunks) {
-        if (progress !== undefined) progress.bytesRead += chunk.length;
-        yield chunk;
-      }
+      for await (const chunk of input.chunks) yield counted(chunk);
     } catch (error) {
       throw fileError("read the data file", data, error);
     }
   }
+  const file = new DataFile(
+    {
+      name: input.name,
+      chunks: chunks(),
+      seekable: seekable && { ...seekable, read: (start, length) => seekable.read(start, length).then(counted) },
+    },
+    { ...options, mode },
+    () => schemaOf(target.graph, options),
+    (text) => note(`warning: ${input.name}: ${text}`),
+  );
   const request = { mode, branch, from, onProgress: progress?.show.bind(progress) };
-  const loaded = await inFile(data === "-" ? "standard input" : data, () =>
-    target.graph.load(counted(), request),
-  ).finally(() => progress?.clear());
+  const loaded = await inFile(input.name, () =>
+    target.graph.load(file.jsonl(), request).catch((error: unknown) => Promise.reject(file.reworded(error))),
+  ).finally(() => {
+    progress?.clear();
+    return input.close();
+  });
   await (json === true ? printJson(loaded) : print(loadedText(loaded)));
 }
 
-async function openInput(path: string): Promise<{ chunks: AsyncIterable<Buffer>; size: number }> {
-  if (path === "-") return { chunks: process.stdin, size: 0 };
+async function schemaOf(graph: GraphApi, { branch, from }: Pick<LoadOptions, "branch" | "from">): Promise<string> {
+  try {
+    return (await graph.schema(branch)).schema_source;
+  } catch (error) {
+    if (from !== undefined && hasCode(error, "not_found")) return schemaOf(graph, { branch: from });
+    if (hasCode(error, "forbidden")) error.message += "; loading CSV, TSV or Arrow reads the branch's schema";
+    throw error;
+  }
+}
+
+/** Without `close`, a pipe that stays open would keep the process alive after a refusal. */
+async function openInput(path: string): Promise<DataInput & { close: () => unknown }> {
+  if (path === "-") return { name: "standard input", chunks: process.stdin, close: () => process.stdin.destroy() };
   const file = await open(path).catch((error: unknown) => Promise.reject(fileError("read the data file", path, error)));
-  return { size: (await file.stat()).size, chunks: file.createReadStream({ highWaterMark: 256 << 10 }) };
+  const stats = await file.stat();
+  const read = async (start: number, length: number): Promise<Buffer> => {
+    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, start);
+    return buffer.subarray(0, bytesRead);
+  };
+  // At its end the stream would close the file, which `read` may still need.
+  const chunks = file.createReadStream({ highWaterMark: 256 << 10, autoClose: false });
+  const seekable = stats.isFile() ? { size: stats.size, read } : undefined;
+  return { name: path, chunks, seekable, close: () => chunks.destroy() };
 }
 
 function loadedText({ commit, branch, branch_created, mode, nodes, edges, total_entities }: Loaded): string {

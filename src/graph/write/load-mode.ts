@@ -1,4 +1,5 @@
 import { badRequest, quote } from "../../../feed/errors.js";
+import { didYouMean } from "../../../feed/suggest.js";
 
 export type LoadMode = "append" | "merge" | "overwrite" | "upsert";
 
@@ -13,6 +14,9 @@ const SPELLINGS = new Map<string, LoadMode>([
 
 export function loadMode(text: string): LoadMode {
   const mode = SPELLINGS.get(text);
-  if (mode === undefined) throw badRequest(`mode must be append, merge, overwrite or upsert, not ${quote(text)}`);
+  if (mode === undefined)
+    throw badRequest(
+      `mode must be append, merge, overwrite or upsert, not ${quote(text)}${didYouMean(text, SPELLINGS.keys())}`,
+    );
   return mode;
 }

@@ -1,6 +1,7 @@
-import { quote } from "../../../feed/errors.js";
+import { listed, quote } from "../../../feed/errors.js";
 import { memo } from "../../../feed/memo.js";
 import type { EntityKind } from "../../../feed/source.js";
+import { didYouMean } from "../../../feed/suggest.js";
 import type { Json, JsonObject } from "../../../feed/values/json-reader.js";
 import type { Value } from "../../../feed/values/value-type.js";
 import type { Catalog, Field, GraphType } from "../schema/catalog.js";
@@ -72,7 +73,7 @@ export class RecordReader {
       if (this.options.lenient || ENVELOPES[type.kind].includes(key)) continue;
       throw inputError(
         line,
-        `unknown key ${quote(key)}; a record has ${ENVELOPES[type.kind].join(", ")}, and properties go in data`,
+        `unknown key ${quote(key)}; a record has ${ENVELOPES[type.kind].join(", ")}, and properties go in data${didYouMean(key, ENVELOPES[type.kind])}`,
         type,
       );
     }
@@ -97,7 +98,10 @@ export class RecordReader {
     const type = this.types[kind].get(name) ?? this.catalog.named(kind, name);
     if (type === undefined) {
       const known = this.catalog.types.filter((other) => other.kind === kind).map((other) => other.name);
-      throw inputError(line, `there is no ${kind} type ${quote(name)}; the schema has ${known.join(", ") || "none"}`);
+      throw inputError(
+        line,
+        `there is no ${kind} type ${quote(name)}; the schema has ${listed(known)}${didYouMean(name, known)}`,
+      );
     }
     this.types[kind].set(name, type);
     return type;
@@ -117,7 +121,7 @@ export class RecordReader {
       if (reader !== undefined) {
         values[reader.field.index] = readProperty(line, type, reader, json, deletes);
       } else if (name !== "id" && !this.options.lenient) {
-        const cause = `unknown property ${quote(name)}; it has ${[...readers.keys()].join(", ") || "none"}`;
+        const cause = `unknown property ${quote(name)}; it has ${listed([...readers.keys()])}${didYouMean(name, readers.keys())}`;
         throw inputError(line, cause, type);
       }
     }

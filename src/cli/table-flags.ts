@@ -1,0 +1,57 @@
+/** The flags of `load` that say how a table is to be read. */
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { DATE_NUMBERS, DATE_ORDERS } from "../files/file-options.js";
+
+function tableFlags(): Option[] {
+  return [
+    new Option("--delimiter <character>", "between cells, or tab (default: , ; | or tab, by the header)").argParser(
+      delimiter,
+    ),
+    new Option("--no-quotes", "a quote is a character like any other"),
+    new Option("--header-line <n>", "the header is on this line").argParser(wholeNumber(1, 100_000)),
+    new Option("--ignore-unknown-columns", "leave out the columns that the type does not have"),
+    new Option("--allow-missing-columns", "let an overwrite clear the properties that have no column"),
+    new Option("--totals <what>", "what to do with a row of totals").choices(["skip", "keep"]),
+    new Option("--decimal <mark>", "settles 1,234 and 1.234").choices(["point", "comma"]),
+    new Option("--date-order <order>", "settles 03/04/2026").choices(DATE_ORDERS),
+    new Option("--years-from <year>", "two-digit years lie in the hundred from this one").argParser(
+      wholeNumber(0, 9900),
+    ),
+    new Option("--date-numbers <count>", "what a number in a date column counts").choices(DATE_NUMBERS),
+    new Option("--null <word>", "this word means null; repeatable").argParser(
+      (word: string, earlier: string[] | false | undefined) => [...(Array.isArray(earlier) ? earlier : []), word],
+    ),
+    new Option("--no-null", "no word means null"),
+    new Option("--quoted-empty <as>", 'what "" is in a String column').choices(["null", "text"]),
+    new Option("--allow-empty", 'an empty cell of a required String or list is "" or []'),
+    new Option("--spaces <what>", "what to do with spaces around text").choices(["keep", "trim"]),
+    new Option("--list-separator <text>", "between a list's elements, where it is no JSON array"),
+  ];
+}
+
+export function withTableFlags(command: Command): Command {
+  for (const flag of tableFlags())
+    command.addOption(flag.helpGroup("CSV, TSV and Arrow (a refusal names the flag that you need):"));
+  return command;
+}
+
+/** One that the user gave, if any. */
+export function givenTableFlag(command: Command): string | undefined {
+  return tableFlags().find((flag) => command.getOptionValueSource(flag.attributeName()) === "cli")?.long;
+}
+
+/** White space goes by its name, since a flag may not be blank. */
+function delimiter(text: string): string {
+  if (["tab", "\t", "\\t"].includes(text)) return "tab";
+  if (text === " " || text === "space") return "space";
+  if (!/^[^"\s]$/.test(text)) throw new InvalidArgumentError("It is one character but a quote, or tab or space.");
+  return text;
+}
+
+function wholeNumber(least: number, most: number): (text: string) => number {
+  return (text) => {
+    if (!/^\d+$/.test(text) || Number(text) < least || Number(text) > most)
+      throw new InvalidArgumentError(`It is a whole number from ${least} to ${most}.`);
+    return Number(text);
+  };
+}

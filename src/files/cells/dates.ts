@@ -1,0 +1,144 @@
+/** Dates and times as people write them, to ISO 8601. Each is judged alone, so no other row can change what it means. */
+import { quote } from "../../../feed/errors.js";
+import { BadValue } from "../../graph/write/value-input.js";
+import { MAX_MILLISECONDS, parseDate, parseDateTime } from "../../graph/write/time-input.js";
+import { DATE_NUMBERS, type FileOptions } from "../file-options.js";
+import { numberJson } from "./numbers.js";
+
+type DateStyle = Pick<FileOptions, "dateOrder" | "dateNumbers" | "yearsFrom" | "decimal">;
+
+const DAY_MS = 86_400_000;
+const LONGEST = 80;
+/** These need no second look: the load checks that the day and the time exist. */
+const ISO_DATE = /^(?:\d{4}|[+-]\d{6})-\d\d-\d\d$/;
+const ISO_DATE_TIME = /^(?:\d{4}|[+-]\d{6})-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?$/;
+const CLOCK =
+  /^(?<date>.+?)(?:t|,? (?:at )?)(?<hour>\d\d?)(?::(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]\.?m))(?: ?(?<half>[ap])\.?m\.?)?(?: ?(?:z|utc|gmt))?(?: ?(?<offset>[+-]\d\d(?::?\d\d)?))?$/;
+const WEEKDAY = /^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? /;
+const LANGUAGES = ["en", "en-GB", "de", "fr", "es", "it", "nl", "pt"];
+
+/** A unit in milliseconds, and the count that 1970 starts at. */
+const COUNTS: Record<(typeof DATE_NUMBERS)[number], readonly [unit: number, epoch: number]> = {
+  excel: [DAY_MS, 25_569],
+  "excel-1904": [DAY_MS, 24_107],
+  days: [DAY_MS, 0],
+  seconds: [1000, 0],
+  milliseconds: [1, 0],
+};
+/** Excel counts a 29 February 1900 and other spreadsheets do not, so they agree only from the day after. */
+const FIRST_SURE_SERIAL = 61;
+
+export function dateJson(text: string, style: DateStyle): string {
+  if (ISO_DATE.test(text)) return `"${text}"`;
+  const [date, clock] = dateAndClock(text, style);
+  if (/[1-9]/.test(clock)) throw new BadValue(`${quote(text)} has a time of day or an offset, and a Date has neither`);
+  return `"${date}"`;
+}
+
+export function dateTimeJson(text: string, style: DateStyle): string {
+  if (ISO_DATE_TIME.test(text) || ISO_DATE.test(text)) return `"${text}"`;
+  const iso = dateAndClock(text, style).join("T");
+  const fault = parseDateTime(iso);
+  if (typeof fault === "string") throw new BadValue(`${quote(text)} is not a DateTime: ${fault}`);
+  return `"${iso}"`;
+}
+
+function dateAndClock(text: string, style: DateStyle): [date: string, clock: string] {
+  if (text.length > LONGEST) throw notADate(text);
+  const compact = /^([12]\d{3})(\d\d)(\d\d)(?:T(\d\d)(\d\d)(\d\d)Z?)?$/.exec(text);
+  if (/^-?\d+(?:[.,]\d+)?$/.test(text) && (compact === null || style.dateNumbers !== undefined))
+    return fromCount(text, style);
+  if (compact !== null)
+    return [dayOf(compact.slice(1, 4).join("-"), text, style), compact[4] ? compact.slice(4).join(":") : "00:00"];
+
+  const plain = text.toLowerCase().replace(/\s+/g, " ").replace(WEEKDAY, "");
+  const { date = plain, hour = "0", minute = "00", second = "00", half, offset = "" } = CLOCK.exec(plain)?.groups ?? {};
+  if (half !== undefined && (Number(hour) < 1 || Number(hour) > 12)) throw notADate(text);
+  const hours = half === undefined ? Number(hour) : (Number(hour) % 12) + (half === "p" ? 12 : 0);
+  return [dayOf(date, text, style), `${padded(hours, 2)}:${minute}:${second}${offset}`];
+}
+
+function fromCount(text: string, { dateNumbers, decimal }: DateStyle): [string, string] {
+  if (dateNumbers === undefined)
+    throw new BadValue(
+      `${quote(text)} is a number; say what it counts with --date-numbers ${DATE_NUMBERS.join("|")} (the last three since 1970)`,
+    );
+  const count = Number(numberJson(text, { decimal, pointByDefault: false }));
+  if (dateNumbers === "excel" && count < FIRST_SURE_SERIAL)
+    throw new BadValue(`${quote(text)} is before March 1900, where spreadsheets count differently`);
+  const [unit, epoch] = COUNTS[dateNumbers];
+  const milliseconds = Math.round((count - epoch) * unit);
+  if (Math.abs(milliseconds) > MAX_MILLISECONDS) throw new BadValue(`${quote(text)} is out of range as ${dateNumbers}`);
+  const [date = "", clock = ""] = new Date(milliseconds).toISOString().split("T");
+  return [date, clock];
+}
+
+/** `text` is the whole cell, for messages. */
+function dayOf(date: string, text: string, { dateOrder, yearsFrom }: DateStyle): string {
+  if (ISO_DATE.test(date) && typeof parseDate(date) === "number") return date;
+  const parts = date
+    .replace(/(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de)\b|[年月日]/g, " ")
+    .split(/[-/., ]+/)
+    .filter((part) => part !== "");
+  if (parts.length !== 3) throw notADate(text);
+  const named = parts.findIndex((part) => !/^\d+$/.test(part));
+  const long = parts.findIndex((part) => /^\d{4}$/.test(part));
+  // A year of four digits or a month's name leaves fewer orders, and the flag chooses only among those.
+  const possible = (long === 0 ? ["ymd"] : long === 2 ? ["dmy", "mdy"] : ["dmy", "mdy", "ymd"]).filter(
+    (order) => named < 0 || order[named] === "m",
+  );
+  const flagged = possible.filter((order) => order === dateOrder);
+  const readings = (flagged.length > 0 ? flagged : possible).flatMap((order) => {
+    const [year = "", month = "", day = ""] = ["y", "m", "d"].map((letter) => parts[order.indexOf(letter)]);
+    if (!/^(\d\d){1,2}$/.test(year) || !/^\d\d?$/.test(day)) return [];
+    const first = yearsFrom ?? 2000;
+    const fullYear = year.length === 4 ? Number(year) : first + ((Number(year) - (first % 100) + 100) % 100);
+    const iso = `${padded(fullYear, 4)}-${padded(named < 0 ? Number(month) : monthNamed(month), 2)}-${padded(Number(day), 2)}`;
+    return typeof parseDate(iso) === "number" ? [{ order, iso }] : [];
+  });
+
+  const [first] = readings;
+  if (first === undefined)
+    throw flagged.length > 0 && possible.length > 1
+      ? new BadValue(`${quote(text)} is not a date with --date-order ${flagged.join()}`)
+      : notADate(text);
+  const century =
+    long < 0 && yearsFrom === undefined ? "--years-from 1950 to read two-digit years as 1950 to 2049" : "";
+  if (readings.some(({ iso }) => iso !== first.iso)) {
+    const choices = readings.map(({ order, iso }) => `--date-order ${order} to read it as ${iso}`);
+    throw new BadValue(`${quote(text)} is ambiguous; pass ${choices.join(", or ")}${century && `; and ${century}`}`);
+  }
+  if (century !== "") throw new BadValue(`${quote(text)} does not say its century; pass, for example, ${century}`);
+  return first.iso;
+}
+
+let months: Map<string, number> | undefined;
+
+/** 0 for a word that is no month's name, or that names different ones in two languages. */
+function monthNamed(word: string): number {
+  if (months === undefined) {
+    months = new Map([["mrz", 3]]);
+    for (const language of LANGUAGES)
+      for (const length of ["long", "short"] as const) {
+        const format = new Intl.DateTimeFormat(language, { month: length, timeZone: "UTC" });
+        for (let month = 1; month <= 12; month++) {
+          const name = format
+            .format(Date.UTC(2000, month - 1))
+            .toLowerCase()
+            .replace(".", "");
+          months.set(name, (months.get(name) ?? month) === month ? month : 0);
+        }
+      }
+  }
+  return months.get(word) ?? 0;
+}
+
+function padded(value: number, digits: number): string {
+  return String(value).padStart(digits, "0");
+}
+
+function notADate(text: string): BadValue {
+  return new BadValue(
+    `${quote(text)} is not a date that exists, or not in a known spelling; write it as 2026-03-02, or 2026-03-02 08:30:00+01:00`,
+  );
+}

@@ -1,0 +1,72 @@
+/** Numbers as people write them, to JSON's digits. Each is judged alone, so no other row can change what it means. */
+import { quote } from "../../../feed/errors.js";
+import { BadValue } from "../../graph/write/value-input.js";
+
+export type DecimalMark = "point" | "comma";
+
+export interface NumberStyle {
+  /** From `--decimal`. */
+  readonly decimal: DecimalMark | undefined;
+  /** The format has decimal points unless the flag says otherwise, as a file with commas between its cells does. */
+  readonly pointByDefault: boolean;
+}
+
+const PLAIN_WHOLE = /^(?:0|-?[1-9]\d*)$/;
+/** No thousands separator stands before other than three digits. */
+const PLAIN_DECIMAL = /^-?(?:0|[1-9]\d*)\.(?:\d\d?|\d{4,})$/;
+const LONGEST = 2000;
+
+/** Thousands are in threes, or as in India in twos before the last three. */
+function spelling(mark: string, separator: string): RegExp {
+  const grouped = `[1-9]\\d{0,2}(?<gap>[${separator} \u00a0\u202f\u2009'’])(?:(?:\\d{3}\\k<gap>)*|(?:\\d\\d\\k<gap>)+)\\d{3}`;
+  return new RegExp(
+    `^(?<sign>[-+\u2212]?)(?=[${mark}]?\\d)(?<whole>\\d*|${grouped})(?:[${mark}](?<fraction>\\d*))?(?<exponent>[eE][-+]?\\d+)?$`,
+  );
+}
+const SPELLINGS = { point: spelling(".", ","), comma: spelling(",", ".") };
+
+function readAs(mark: DecimalMark, text: string): string | undefined {
+  const parts = text.length > LONGEST ? undefined : SPELLINGS[mark].exec(text)?.groups;
+  if (parts === undefined || (parts.gap !== undefined && parts.exponent !== undefined)) return undefined;
+  const { sign = "", whole = "", fraction = "", exponent = "" } = parts;
+  const digits = whole.replace(/\D/g, "").replace(/^0+/, "") || "0";
+  return `${sign === "" || sign === "+" ? "" : "-"}${digits}${fraction === "" ? "" : `.${fraction}`}${exponent}`;
+}
+
+export function numberJson(text: string, { decimal, pointByDefault }: NumberStyle): string {
+  if (PLAIN_WHOLE.test(text) || (decimal !== "comma" && PLAIN_DECIMAL.test(text))) return text;
+  const [point, comma] = [readAs("point", text), readAs("comma", text)];
+  const either = point ?? comma;
+  if (either === undefined) {
+    const advice = /[\p{Sc}%()]/u.test(text) && /\d/.test(text) ? "; format the column as plain numbers" : "";
+    throw new BadValue(`${quote(text)} is not a number${advice}`);
+  }
+  if (decimal !== undefined) {
+    const read = decimal === "point" ? point : comma;
+    if (read === undefined) throw new BadValue(`${quote(text)} is not a number with --decimal ${decimal}`);
+    return read;
+  }
+  // Were this taken, "1.234" in the same file or in tomorrow's would be read by the other convention.
+  if (pointByDefault && point === undefined)
+    throw new BadValue(`${quote(text)} is a number only where the comma is the decimal mark; pass --decimal comma`);
+  if (point === undefined || comma === undefined || point === comma) return either;
+  if (pointByDefault && !text.includes(",")) return point;
+  throw ambiguous(text, point, comma);
+}
+
+export function wholeJson(text: string, style: NumberStyle): string {
+  if (PLAIN_WHOLE.test(text)) return text;
+  // No writer gives a whole number three decimals by habit, so "1.000" gets no benefit of the default.
+  const json = numberJson(text, { ...style, pointByDefault: false });
+  if (/e/i.test(json))
+    throw new BadValue(`${quote(text)} may have lost digits; format the column so that it shows every digit`);
+  const digits = /^(-?\d+)(?:\.0+)?$/.exec(json)?.[1];
+  if (digits === undefined) throw new BadValue(`${quote(text)} is not a whole number`);
+  return digits;
+}
+
+function ambiguous(text: string, point: string, comma: string): BadValue {
+  return new BadValue(
+    `${quote(text)} is ambiguous; pass --decimal point to read it as ${point}, or --decimal comma to read it as ${comma}`,
+  );
+}

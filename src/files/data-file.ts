@@ -1,0 +1,93 @@
+/** Any data file to the JSONL that a load takes. A folder and a server are given the same bytes, and so do the same. */
+import { badRequest, GraphfeedError } from "../../feed/errors.js";
+import { notText, SIGNATURE_BYTES } from "../../feed/values/file-kinds.js";
+import { parseSchema } from "../graph/schema/parse-schema.js";
+import { arrowRecords } from "./arrow/arrow-records.js";
+import { isArrow, type Seekable } from "./arrow/messages.js";
+import { ByteStream, fileFault, gunzipped, inUtf8 } from "./byte-stream.js";
+import { csvRecords } from "./csv/csv-records.js";
+import type { FileOptions } from "./file-options.js";
+import { TableTarget } from "./table-target.js";
+
+export interface DataInput {
+  readonly name: string;
+  readonly chunks: AsyncIterable<Buffer>;
+  /** For a file on a disk. */
+  readonly seekable?: Seekable | undefined;
+}
+
+const NEEDS_TYPE = "name the type of its rows with --type";
+
+export class DataFile {
+  private isArrow = false;
+  private isConverted = false;
+
+  constructor(
+    private readonly input: DataInput,
+    private readonly options: FileOptions,
+    private readonly schema: () => Promise<string>,
+    private readonly warn: (text: string) => void,
+  ) {}
+
+  async *jsonl(): AsyncGenerator<Buffer> {
+    const raw = new ByteStream(this.input.chunks);
+    const packed = (await raw.peek(2)).toString("hex") === "1f8b";
+    this.isConverted = packed;
+    yield* this.records(packed ? new ByteStream(gunzipped(raw)) : raw, packed ? undefined : this.input.seekable);
+  }
+
+  /** A load speaks of the JSONL that it was given. */
+  reworded(error: unknown): Error {
+    if (!(error instanceof GraphfeedError)) return error instanceof Error ? error : new Error(String(error));
+    if (this.isConverted && error.details.resource_limit?.resource === "request_body_bytes")
+      error.message += ". The limit counts the rows as they are sent, in plain JSONL";
+    if (this.isArrow)
+      error.message = error.message
+        .replace(/^line (?=\d)/, "row ")
+        .replace(/ is on line (?=\d+ too; a load may name it once$)/, " is in row ");
+    return error;
+  }
+
+  private async *records(bytes: ByteStream, seekable: Seekable | undefined): AsyncGenerator<Buffer> {
+    const { options, warn } = this;
+    const start = await bytes.peek(SIGNATURE_BYTES);
+    const unreadable = isArrow(start) ? undefined : notText(start);
+    if (unreadable !== undefined) throw fileFault(unreadable);
+    const format = this.formatOf(start);
+    const text = options.encoding === undefined ? bytes : inUtf8(bytes, options.encoding);
+    if (format === "jsonl") {
+      if (options.type !== undefined)
+        throw fileFault("the file is JSON, whose records name their own types; --type is for CSV, TSV and Arrow");
+      yield* text;
+      return;
+    }
+    if (options.type === undefined)
+      throw fileFault(
+        format === "arrow"
+          ? `the file is Arrow; ${NEEDS_TYPE}`
+          : `the file is not JSONL; for CSV or TSV, ${NEEDS_TYPE}`,
+      );
+    const target = TableTarget.named(parseSchema(await this.schema()).types, options.type);
+    this.isConverted = true;
+    this.isArrow = format === "arrow";
+    if (this.isArrow) yield* arrowRecords(bytes, seekable, target, options, warn);
+    else yield* csvRecords(text, target, { ...options, format }, warn);
+  }
+
+  private formatOf(start: Buffer): NonNullable<FileOptions["format"]> {
+    const { format, type } = this.options;
+    if (format !== undefined && isArrow(start) !== (format === "arrow"))
+      throw badRequest(`--format says ${format}, but the file is ${isArrow(start) ? "" : "not "}Arrow`);
+    if (format !== undefined) return format;
+    if (isArrow(start)) return "arrow";
+    // Without a byte-order mark and UTF-16's zeros, the first characters are ASCII in every encoding.
+    const text = Buffer.from(start.filter((byte) => byte > 0 && byte < 0x80))
+      .toString()
+      .trimStart();
+    if (/^\[?\s*\{\s*"/.test(text)) return "jsonl";
+    const extension = /\.(\w+)(?:\.gz)?$/.exec(this.input.name.toLowerCase())?.[1] ?? "";
+    if (extension === "tsv" || extension === "tab") return "tsv";
+    const isTable = extension === "csv" || (!extension.includes("json") && /^[^{[\n][^{\n]*[,;\t]/.test(text));
+    return type !== undefined || isTable ? "csv" : "jsonl";
+  }
+}

@@ -1,0 +1,28 @@
+/** What a user may say about a table. Each is a flag of `load`, and each settles something that is otherwise refused. */
+
+export const FORMATS = ["jsonl", "csv", "tsv", "arrow"] as const;
+export const DATE_ORDERS = ["dmy", "mdy", "ymd"] as const;
+export const DATE_NUMBERS = ["excel", "excel-1904", "days", "seconds", "milliseconds"] as const;
+
+export interface FileOptions {
+  readonly mode: string;
+  readonly type?: string;
+  readonly format?: (typeof FORMATS)[number];
+  readonly encoding?: string;
+  readonly delimiter?: string;
+  readonly quotes?: boolean;
+  readonly headerLine?: number;
+  readonly ignoreUnknownColumns?: boolean;
+  readonly allowMissingColumns?: boolean;
+  readonly totals?: "skip" | "keep";
+  readonly decimal?: "point" | "comma";
+  readonly dateOrder?: (typeof DATE_ORDERS)[number];
+  readonly dateNumbers?: (typeof DATE_NUMBERS)[number];
+  readonly yearsFrom?: number;
+  /** The words that mean null. False says that there are none. */
+  readonly null?: readonly string[] | false;
+  readonly quotedEmpty?: "null" | "text";
+  readonly allowEmpty?: boolean;
+  readonly spaces?: "keep" | "trim";
+  readonly listSeparator?: string;
+}

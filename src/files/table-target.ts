@@ -1,0 +1,177 @@
+/** The type that a table's rows are of, and which of its parts each column is. */
+import { badRequest, type GraphfeedError, listed, quote } from "../../feed/errors.js";
+import { didYouMean } from "../../feed/suggest.js";
+import type { PropertyType, TypeDefinition } from "../graph/schema/definition.js";
+import { BadValue } from "../graph/write/value-input.js";
+import type { FileOptions } from "./file-options.js";
+
+/** A property, an endpoint or the id. */
+export interface Part {
+  readonly name: string;
+  readonly type: PropertyType;
+  readonly nullable: boolean;
+  /** It is an id, or goes into one. */
+  readonly identifies: boolean;
+  /** Its key in a record, if that is outside `data`. */
+  readonly outerKey?: string;
+}
+
+/** A column that is loaded. */
+export interface Bound {
+  readonly part: Part;
+  readonly index: number;
+  readonly header: string;
+}
+
+/** Makes a refusal that names its place in the file. */
+export type Refuse = (cause: string) => GraphfeedError;
+
+const TEXT: PropertyType = { form: "scalar", scalar: "String" };
+
+export function isText({ type }: Pick<Part, "type">): boolean {
+  return type.form === "scalar" && type.scalar === "String";
+}
+
+export class TableTarget {
+  readonly parts: readonly Part[];
+  private readonly keyed: boolean;
+
+  /** `name` may start with `node:` or `edge:`, since a node type and an edge type can share one. */
+  static named(types: readonly TypeDefinition[], name: string): TableTarget {
+    const [, kind, bare = ""] = /^(?:(node|edge):)?(.*)$/s.exec(name) ?? [];
+    const candidates = types.filter((type) => kind === undefined || type.kind === kind);
+    const exact = candidates.filter((type) => type.name === bare);
+    const [type, rival] =
+      exact.length > 0
+        ? exact
+        : candidates.filter((other) => other.kind === "edge" && other.name.toLowerCase() === bare.toLowerCase());
+    const names = candidates.map((other) => other.name);
+    if (type === undefined)
+      throw badRequest(`there is no type ${quote(name)}; the schema has ${listed(names)}${didYouMean(bare, names)}`);
+    if (rival !== undefined)
+      throw badRequest(`${bare} is both a node type and an edge type; pass --type node:${bare} or --type edge:${bare}`);
+    return new TableTarget(type);
+  }
+
+  private constructor(readonly type: TypeDefinition) {
+    const key = type.constraints.flatMap((constraint) => (constraint.rule === "key" ? constraint.fields : []));
+    const outer = (name: string, outerKey: string, nullable: boolean): Part => ({
+      name,
+      outerKey,
+      type: TEXT,
+      nullable,
+      identifies: true,
+    });
+    this.keyed = key.length > 0;
+    this.parts = [
+      ...(type.kind === "edge" ? [outer("from", "from", false), outer("to", "to", false)] : []),
+      ...type.properties.map((property) => ({ ...property, identifies: key.includes(property.name) })),
+      outer(type.properties.some(({ name }) => name === "id") ? "@id" : "id", "id", this.keyed),
+    ];
+  }
+
+  /** Case, spaces, `_` and `-` count only where two parts differ by nothing else. */
+  partNamed(header: string): Part | undefined {
+    const exact = this.parts.find(({ name }) => name === header.trim());
+    if (exact !== undefined) return exact;
+    const wanted = folded(header);
+    const [part, rival] = this.parts.filter(({ name }) => folded(name) === wanted);
+    return rival === undefined ? part : undefined;
+  }
+
+  /** A column with no name is left to the caller, since it does no harm while it is empty. */
+  bind(headers: readonly string[], options: FileOptions, refuse: Refuse, warn: (text: string) => void): Bound[] {
+    const bound: Bound[] = [];
+    const unknown: string[] = [];
+    for (const [index, header] of headers.entries()) {
+      const part = this.partNamed(header);
+      const earlier = bound.find((other) => other.part === part);
+      if (earlier !== undefined)
+        throw refuse(`columns ${earlier.index + 1} and ${index + 1} are both ${earlier.part.name}; remove one`);
+      if (part !== undefined) bound.push({ part, index, header: header.trim() });
+      else if (header.trim() !== "") unknown.push(header.trim());
+    }
+    const absent = this.parts.filter((part) => !bound.some((column) => column.part === part));
+    const { name } = this.type;
+    const [stranger] = unknown;
+    if (stranger !== undefined && options.ignoreUnknownColumns !== true)
+      throw refuse(
+        `${name} has no property for the column ${quote(stranger)}${didYouMean(stranger, namesOf(absent))}; it has ` +
+          `${listed(namesOf(this.parts))}. Rename the column, or pass --ignore-unknown-columns to leave out ${listed(unknown)}`,
+      );
+    if (bound.length === 0) throw refuse(`no column is one of ${name}'s, which are ${listed(namesOf(this.parts))}`);
+    this.checkAbsent(absent, options, refuse, warn);
+    return bound;
+  }
+
+  private checkAbsent(absent: Part[], options: FileOptions, refuse: Refuse, warn: (text: string) => void): void {
+    const { mode, allowMissingColumns } = options;
+    const { name, kind } = this.type;
+    const id = absent.find(({ outerKey }) => outerKey === "id");
+    const others = absent.filter((part) => part !== id);
+    const needed = others.filter((part) => (mode === "upsert" ? this.keyed && id && part.identifies : !part.nullable));
+    if (needed.length > 0) throw refuse(`there is no column for ${listed(namesOf(needed))}, which ${name} requires`);
+    if (id !== undefined && !this.keyed && mode === "overwrite")
+      throw refuse(
+        `${name} has no @key and the file has no column ${id.name}, so every overwrite would delete each ${kind} and insert it ` +
+          `under a new id. Add a column ${id.name} that stays the same from one file to the next` +
+          (kind === "edge" ? ", such as from and to joined" : ""),
+      );
+    if (others.length === 0 || allowMissingColumns === true || !["overwrite", "merge", "replace"].includes(mode))
+      return;
+    const effect = `there is no column for ${listed(namesOf(others))}, which becomes null in every row that is loaded`;
+    if (mode === "overwrite") throw refuse(`${effect}; add it, or pass --allow-missing-columns`);
+    warn(`${effect}; --mode upsert would leave it as it is`);
+  }
+
+  /** Makes a line of JSONL from a row. `cell` gives a bound column's JSON, and `refuse` places a fault in it. */
+  recordWriter<Row, Column extends Bound>(
+    columns: readonly Column[],
+    cell: (column: Column, row: Row) => string,
+    refuse: (row: Row, column: Column, cause: string) => GraphfeedError,
+  ): (row: Row) => string {
+    const outer = columns.filter(({ part }) => part.outerKey !== undefined);
+    const inner = columns.filter(({ part }) => part.outerKey === undefined);
+    const steps = [
+      ...outer.map((column) => ({ column, before: `,"${column.part.outerKey ?? ""}":` })),
+      ...inner.map((column, at) => ({ column, before: `,${at === 0 ? '"data":{' : ""}"${column.part.name}":` })),
+    ];
+    const start = `{"${this.type.kind === "node" ? "type" : "edge"}":"${this.type.name}"`;
+    const end = inner.length > 0 ? "}}\n" : "}\n";
+    return (row) => {
+      let text = start;
+      for (const { column, before } of steps) {
+        try {
+          text += before + cell(column, row);
+        } catch (error) {
+          throw error instanceof BadValue ? refuse(row, column, error.message) : error;
+        }
+      }
+      return text + end;
+    };
+  }
+
+  /** `unit` is what the file's records are counted in. */
+  cellError(unit: "line" | "row", line: number, { header, part }: Bound, cause: string): GraphfeedError {
+    return badRequest(`${unit} ${line}, column ${quote(header)}: ${cause}`, {
+      input_error: { line, type_name: this.type.name, property: part.name },
+    });
+  }
+
+  /** A dump that failed looks just like the dump of a table that was emptied. */
+  checkRowCount(rows: number, { mode }: FileOptions, refuse: Refuse): void {
+    if (rows === 0 && mode === "overwrite")
+      throw refuse(
+        `the file has columns but no rows, so an overwrite would delete every ${this.type.name}; ` +
+          "if that is meant, delete them with graphfeed mutate",
+      );
+  }
+}
+
+function folded(name: string): string {
+  return name.toLowerCase().replace(/[\s_-]+/g, "");
+}
+
+function namesOf(parts: readonly Part[]): string[] {
+  return parts.map(({ name }) => name);
+}

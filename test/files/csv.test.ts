@@ -1,0 +1,277 @@
+import { gzipSync } from "node:zlib";
+import { describe, expect, it } from "vitest";
+import { DataFile } from "../../src/files/data-file.js";
+import { newGraph, refusal } from "../support/graphs.js";
+import { dataFile, exported, loadFile, textOf } from "./data-files.js";
+
+const SCHEMA = `
+  node Loaf { slug: String @key  price_cents: U32  note: String? }
+  node Tag { label: String }
+  node Both { id: I32 }
+  edge Both: Loaf -> Loaf
+  edge Pairs: Loaf -> Loaf { score: F64? @key(@src, @dst) }`;
+
+async function records(bytes, options = {}, schema = SCHEMA, size?) {
+  const text = await textOf(dataFile(bytes, schema, { type: "Loaf", ...options }, size).jsonl());
+  return text.split("\n").flatMap((line) => (line === "" ? [] : [JSON.parse(line)]));
+}
+const refused = async (...args) => (await refusal(records(...args))).message;
+
+/** The JSON of one cell, which stands as it is given between two others. */
+async function cell(type, text, { delimiter = ";", ...options } = {}) {
+  const csv = `${["k", "v", "z"].join(delimiter)}\n${["a", text, "z"].join(delimiter)}\n`;
+  const file = dataFile(csv, `node T { k: String @key  v: ${type}  z: String }`, { type: "T", ...options });
+  return /"v":(.*),"z"/.exec(await textOf(file.jsonl()))[1];
+}
+
+describe("a cell", () => {
+  const COMMAS = { delimiter: "," };
+  it.each([
+    ["F64", "1,5", "1.5"],
+    ["F64", "1.5", "1.5"],
+    ["F64", "0,123", "0.123"],
+    ["F64", "1234,567", "1234.567"],
+    ["F64", "1.234,5", "1234.5"],
+    ["F64", "1,234.5", "1234.5"],
+    ["F64", "−1\u202f234,567", "-1234.567"],
+    ["F64", "1'234.50", "1234.50"],
+    ["F64", " +.5 ", "0.5"],
+    ["F64", "1,234E-05", "1.234E-05"],
+    ["F64", "1.234", "1.234", COMMAS],
+    ["F64", "1.234", "1234", { decimal: "comma" }],
+    ["F64", "1,234", "1.234", { decimal: "comma" }],
+    ["F64", '"1,234"', "1234", { ...COMMAS, decimal: "point" }],
+    ["I64", "9007199254740993", "9007199254740993"],
+    ["I64", "1.234.567", "1234567"],
+    ["I64", "12,34,567", "1234567"],
+    ["I64", "1\u00a0234", "1234"],
+    ["I32", "007", "7"],
+    ["I32", "3,00", "3"],
+    ["I32?", "NULL", "null"],
+    ["I32?", '""', "null"],
+    ["I32?", "-", "null", { null: ["-"] }],
+    ["Bool", "TRUE", "true"],
+    ["Bool", "No", "false"],
+    ["Bool", "1", "true"],
+    ["Bool", "FALSCH", "false"],
+    ["Date", "25/12/2026", '"2026-12-25"'],
+    ["Date", "12/25/2026", '"2026-12-25"'],
+    ["Date", "3.3.2026", '"2026-03-03"'],
+    ["Date", "2026/3/4", '"2026-03-04"', { dateOrder: "dmy" }],
+    ["Date", "03/04/2026", '"2026-04-03"', { dateOrder: "dmy" }],
+    ["Date", "03/04/2026", '"2026-03-04"', { dateOrder: "mdy" }],
+    ["Date", "Wednesday, March 4th, 2026", '"2026-03-04"'],
+    ["Date", "4. März 2026", '"2026-03-04"'],
+    ["Date", "4-Mar-2026", '"2026-03-04"', { dateOrder: "mdy" }],
+    ["Date", "4-Mar-49", '"2049-03-04"', { yearsFrom: 1950 }],
+    ["Date", "4/3/50", '"1950-03-04"', { yearsFrom: 1950, dateOrder: "dmy" }],
+    ["Date", "20260304", '"2026-03-04"'],
+    ["Date", "2026-03-04 00:00:00", '"2026-03-04"'],
+    ["Date", "46085", '"2026-03-04"', { dateNumbers: "excel" }],
+    ["Date", "44623", '"2026-03-04"', { dateNumbers: "excel-1904" }],
+    ["DateTime", "46085,75", '"2026-03-04T18:00:00.000Z"', { dateNumbers: "excel" }],
+    ["DateTime", "1772582400", '"2026-03-04T00:00:00.000Z"', { dateNumbers: "seconds" }],
+    ["DateTime", "3/25/2026 12:05 AM", '"2026-03-25T00:05:00"'],
+    ["DateTime", "Mar 25, 2026, 12:05:09\u202fp.m.", '"2026-03-25T12:05:09"'],
+    ["DateTime", "25.03.2026 8:30", '"2026-03-25T08:30:00"'],
+    ["DateTime", "Wed, 25 Mar 2026 20:30:00 +0100", '"2026-03-25T20:30:00+0100"'],
+    ["DateTime", "2026-03-25 20:30:00.25 UTC", '"2026-03-25T20:30:00.25"'],
+    ["String", "007", '"007"'],
+    ["String", '="007"', '"007"'],
+    ["String", " a ", '" a "'],
+    ["String", " a ", '"a"', { spaces: "trim" }],
+    ["String", '5" nail', '"5\\" nail"'],
+    ["String", '"a;""b""\r\nc"', '"a;\\"b\\"\\r\\nc"'],
+    ["String", '"a" b', '"\\"a\\" b"', { quotes: false }],
+    ["String", "NA", '"NA"'],
+    ["String", '""', '""'],
+    ["String", "", '""', { allowEmpty: true }],
+    ["String?", "", "null"],
+    ["String?", '""', '""'],
+    ["String?", '""', "null", { quotedEmpty: "null" }],
+    ["String?", "NULL", "null", { null: ["NULL"] }],
+    ["String?", '"NULL"', '"NULL"', { null: ["NULL"] }],
+    ["String?", "NA", '"NA"', { null: ["NULL"] }],
+    ["String?", "NA", '"NA"', { null: false }],
+    ["enum(small, none)?", " Small", '"small"'],
+    ["enum(small, none)?", "None", '"none"'],
+    ["[I64]", "[9007199254740993, null]", "[9007199254740993,null]"],
+    ["[String]", "a | b", '["a","b"]', { listSeparator: "|" }],
+    ["Vector(2)", "0,5|2", "[0.5,2]", { listSeparator: "|" }],
+    ["Blob", "\\x00ff", '"base64:AP8="'],
+  ])("of %s, written %j, is %s", async (type, text, json, options = {}) => {
+    expect(await cell(type, text, options)).toBe(json);
+  });
+
+  it.each([
+    ["F64", "1,234", "--decimal point to read it as 1234, or --decimal comma to read it as 1.234"],
+    ["F64", "1.234", "--decimal point to read it as 1.234, or --decimal comma to read it as 1234"],
+    ["F64", "1.234", "is ambiguous", { delimiter: "\t" }],
+    ["F64", '"1,234"', "is ambiguous", COMMAS],
+    ["F64", '"1,5"', "pass --decimal comma", COMMAS],
+    ["F64", "1.5", "not a number with --decimal comma", { decimal: "comma" }],
+    ["F64", "1,23,4", "is not a number"],
+    ["F64", "12%", "plain numbers"],
+    ["F64?", "NaN", "--null 'NaN'"],
+    ["F64?", "#N/A", "--null '#N/A'"],
+    ["I32", "1.000", "is ambiguous", COMMAS],
+    ["I32", "1,5", "not a whole number"],
+    ["I32", "", "required"],
+    ["I64", "1.23457E+15", "may have lost digits"],
+    ["String", "1,23457E+15", "a spreadsheet has cut short"],
+    ["String", "", "--allow-empty"],
+    ["String?", "N/A", "--null 'N/A' if it does, or --no-null"],
+    ["Bool", "2", "not true or false"],
+    ["Date", "03/04/2026", "--date-order dmy to read it as 2026-04-03, or --date-order mdy to read it as 2026-03-04"],
+    ["Date", "12/25/2026", "not a date with --date-order dmy", { dateOrder: "dmy" }],
+    ["Date", "25/12/26", "--date-order ymd"],
+    ["Date", "25/12/26", "--years-from", { dateOrder: "dmy" }],
+    ["Date", "30/02/2026", "not a date that exists"],
+    ["Date", "46085", "--date-numbers"],
+    ["Date", "60", "before March 1900", { dateNumbers: "excel" }],
+    ["Date", "2026-03-04 08:30", "has a time of day"],
+    ["DateTime", "2026-03-04 13:00 PM", "not a date"],
+    ["DateTime", "2026-03-04 13:00 EST", "not a date"],
+    ["enum(small, large)", "smal", 'did you mean "small"'],
+    ["enum(ab, AB)", "Ab", "is not one of"],
+    ["[String]", "a, b", "--list-separator"],
+    ["[String]", "['a', 'b']", "not a JSON array", { listSeparator: "," }],
+  ])("of %s, written %j, is refused: %s", async (type, text, cause, options = {}) => {
+    const { message, details } = await refusal(cell(type, text, options));
+    expect(message).toMatch(/^line 2, column "v": /);
+    expect(message).toContain(cause);
+    expect(details.input_error).toEqual({ line: 2, type_name: "T", property: "v" });
+  });
+
+  it("is never settled by another row", async () => {
+    const schema = "node T { k: String @key  n: F64?  d: Date? }";
+    for (const rows of [
+      ["a;1,5;", "b;1,234;"],
+      ["a;;25/12/2026", "b;;03/04/2026"],
+    ])
+      for (const order of [rows, rows.toReversed()])
+        expect(await refused(`k;n;d\n${order.join("\n")}`, { type: "T" }, schema)).toContain("is ambiguous");
+  });
+});
+
+describe("a file's layout", () => {
+  const PLAIN = "slug,price_cents,note\nrye,450,très €\nbun,80,\n";
+  const LOAVES = [
+    { type: "Loaf", data: { slug: "rye", price_cents: 450, note: "très €" } },
+    { type: "Loaf", data: { slug: "bun", price_cents: 80, note: null } },
+  ];
+  const WINDOWS = Buffer.from(PLAIN.replace("€", "\x80"), "latin1");
+
+  it.each([
+    ["semicolons", PLAIN.replaceAll(",", ";")],
+    ["tabs in UTF-16", Buffer.from(`\uFEFF${PLAIN.replaceAll(",", "\t").replaceAll("\n", "\r\n")}`, "utf16le")],
+    ["a sep line", `\uFEFFsep=~\r\n${PLAIN.replaceAll(",", "~")}`],
+    ["old Mac line ends, and none at the end", PLAIN.replaceAll("\n", "\r").trim()],
+    ["Windows-1252", WINDOWS, { encoding: "windows-1252" }],
+    ["gzip in two members", Buffer.concat([gzipSync(PLAIN.slice(0, 25)), gzipSync(PLAIN.slice(25))])],
+    ["a header in other case", PLAIN.replace("slug,price_cents", 'SLUG ,"Price\nCents"')],
+    ["titles", `"Prices; 2026,,\nNote,,\nExported:,today\n,,\n${PLAIN}`],
+    ["empty rows", PLAIN.replaceAll("\n", "\n,,\n\n  \n")],
+    ["trailing delimiters", PLAIN.replaceAll("\n", ",,\n")],
+    ["trailing delimiters on the rows alone", PLAIN.replace(/(?<!note)\n/g, ",\n")],
+    ["an empty first column", PLAIN.replace(/^(?=.)/gm, ",")],
+    ["spaces after the delimiters", PLAIN.replaceAll(",", ", ").replace("très €", '"très €" ')],
+    ["totals", `${PLAIN}Total,530,\n`, { totals: "skip" }],
+    ["other columns", PLAIN.replace(/^(?=.)/gm, "x,"), { ignoreUnknownColumns: true }],
+    [
+      "quotes on every cell",
+      PLAIN.replace(/^.+/gm, (row) => `"${row.replaceAll(",", '","')}"`),
+      { quotedEmpty: "null" },
+    ],
+  ])("may have %s", async (_name, bytes, options = {}) => {
+    for (const size of [1, 1000]) expect(await records(bytes, options, SCHEMA, size)).toEqual(LOAVES);
+  });
+
+  it.each([
+    [WINDOWS, /^line 2: the text is not valid UTF-8.*--encoding windows-1252/],
+    [PLAIN, /is UTF-8, not windows-1252/, { encoding: "latin1" }],
+    [PLAIN.replace("note", "ntoe"), /^line 1: .*"ntoe" \(did you mean "note"\?\).*--ignore-unknown-columns/],
+    [PLAIN.replace("note", "Slug"), /columns 1 and 3 are both slug/],
+    ["slug,note\n", /no column for price_cents, which Loaf requires/],
+    ["rye,450,x\n", /^line 1: expected a header .*slug, price_cents, note, id/],
+    ["", /no header/],
+    [`pie,1,\n${PLAIN}`, /^line 1: this may be a row.*--header-line 2/],
+    [PLAIN + PLAIN, /^line 4: the header is here again/],
+    [`${PLAIN}pie,1`, /^line 4: this row has 2 cells and the header has 3/],
+    [`${PLAIN}pie,1,5,\n`, /^line 4: this row has 4 cells/],
+    [PLAIN.replace("\n", "\npie,1,5,\n"), /^line 2: this row has 4 cells/],
+    ["slug,price_cents,note,\npie,1,5,x\n", /^line 2: column 4 has no name/],
+    [`${PLAIN}Total,530,\n`, /^line 4: .*--totals skip or --totals keep/],
+    [`${PLAIN},530,\n`, /^line 4, column "slug": this is required/],
+    [`${PLAIN}pie ,1,\n`, /^line 4, column "slug": "pie " has spaces.*--spaces/],
+    [`${PLAIN}pie,1,"open\nbap,2,\n`, /^line 4: a quote opens here and never closes/],
+    [`${PLAIN}pie,1,"open\nbap,2,"x"\n`, /^line 4: column 3 starts with a quote.*on line 5/],
+    ['"slug","price_cents","note"\n"a","1",""\n', /--quoted-empty text or --quoted-empty null/],
+    [PLAIN, /no type "Laof".*did you mean "Loaf"/, { type: "Laof" }],
+    [PLAIN, /--type node:Both or --type edge:Both/, { type: "Both" }],
+    [PLAIN, /for CSV or TSV, name the type/, { type: undefined }],
+    ['{"type":"Loaf"}', /--type is for CSV/],
+    [gzipSync(PLAIN).subarray(0, -3), /gzip file is cut short/],
+    [Buffer.concat([gzipSync(PLAIN), Buffer.from("pie,1,\n")]), /gzip file is cut short or damaged/],
+    [Buffer.from("PK\x03\x04\x14\0"), /xlsx.*save the sheet as CSV/],
+    [Buffer.from("PAR1\x15\x04"), /Parquet; write it as Arrow/],
+    [gzipSync(Buffer.concat([Buffer.alloc(257, "a"), Buffer.from("ustar\x0000")])), /tar archive/],
+  ])("is refused with its cause (%#)", async (bytes, message, options = {}) => {
+    expect(await refused(bytes, options)).toMatch(message);
+  });
+
+  it("with a quote that stays open for ever is refused", async () => {
+    const lines = Buffer.from(`${"x".repeat(1 << 16)}\n`);
+    async function* endless() {
+      for (yield Buffer.from(`${PLAIN}pie,1,"`); ;) yield lines;
+    }
+    const options = { mode: "merge", type: "Loaf" };
+    const file = new DataFile({ name: "", chunks: endless() }, options, async () => SCHEMA, expect.unreachable);
+    expect((await refusal(textOf(file.jsonl()))).message).toMatch(/^line 4: .* not closed within 128 MiB/);
+  });
+});
+
+describe("a load of CSV", () => {
+  it("names the user's line in the load's own refusals, after titles and cells of several lines", async () => {
+    const graph = await newGraph(SCHEMA);
+    const rows = Array.from({ length: 200 }, (_, n) => `l${n},1,"a\r\nb"\r\n`).join("");
+    const start = `Prices\r\n\r\nslug,price_cents,note\r\n${rows}\r\n`;
+    for (const size of [7, 1 << 16]) {
+      const message = async (last) => (await refusal(loadFile(graph, start + last, { type: "Loaf" }, size))).message;
+      expect(await message("x,-1,")).toMatch(/^line 405: Loaf.price_cents: the number -1 is outside/);
+      expect(await message("l1,1,")).toMatch(/^line 405: Loaf: the id "l1" is on line 6 too/);
+    }
+    expect(await exported(graph)).toBe("");
+  });
+
+  it("takes edges and ids, and an upsert changes only the columns that it has", async () => {
+    const graph = await newGraph(SCHEMA);
+    await loadFile(graph, "slug,price_cents,note\n007,1,x\nb,2,y\n", { type: "Loaf", mode: "append" });
+    await loadFile(graph, "Slug,Note\n007,\n", { type: "Loaf", mode: "upsert" });
+    await loadFile(graph, "From;To;Score\n007;b;0,5\n", { type: "pairs" });
+    await loadFile(graph, "id,from,to\ne1,b,007\n", { type: "edge:Both", mode: "overwrite" });
+    await loadFile(graph, "@id,id\nn1,5\n", { type: "node:Both", mode: "overwrite" });
+    expect((await exported(graph)).trim().split("\n").map(JSON.parse)).toEqual([
+      { edge: "Both", id: "e1", from: "b", to: "007", data: {} },
+      { edge: "Pairs", id: '["007","b"]', from: "007", to: "b", data: { score: 0.5 } },
+      { type: "Both", id: "n1", data: { id: 5 } },
+      { type: "Loaf", id: "007", data: { slug: "007", price_cents: 1 } },
+      { type: "Loaf", id: "b", data: { slug: "b", price_cents: 2, note: "y" } },
+    ]);
+  });
+
+  it.each([
+    ["Loaf", "slug,price_cents,note\n,,\n", /no rows, so an overwrite would delete every Loaf/],
+    ["Loaf", "slug,price_cents\na,1\n", /no column for note.*--allow-missing-columns/],
+    ["edge:Both", "from,to\na,b\n", /no @key and the file has no column id/],
+    ["Tag", "id,label\n,x\n", /^line 2, column "id": this is required/],
+  ])("under overwrite is refused where a dump of %s would change more than it means to", async (type, csv, message) => {
+    expect(await refused(csv, { type, mode: "overwrite" })).toMatch(message);
+  });
+
+  it("under merge warns of a column that is missing", async () => {
+    const file = dataFile("slug,price_cents\na,1\n", SCHEMA, { type: "Loaf" });
+    await textOf(file.jsonl());
+    expect(file.warnings).toEqual([expect.stringMatching(/no column for note.*--mode upsert/)]);
+  });
+});
