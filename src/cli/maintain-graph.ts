@@ -2,7 +2,7 @@
 import { realpath } from "node:fs/promises";
 import type { Command } from "commander";
 import { isS3 } from "../../connectors/objects/s3-address.js";
-import { badRequest, GraphfeedError, hasCode, listed } from "../../feed/errors.js";
+import { badRequest, GraphfeedError, listed } from "../../feed/errors.js";
 import { pause } from "../client/backoff.js";
 import { LocalGraph, objectsAt } from "../graph/local-graph.js";
 import { check } from "../graph/maintain/check.js";
@@ -10,6 +10,8 @@ import { type Cleaned, cleanup, DEFAULT_GRACE_MS, GARBAGE } from "../graph/maint
 import { optimize } from "../graph/maintain/optimize.js";
 import type { Hold } from "../graph/maintain/retention.js";
 import { promote, type Promoted } from "../graph/promote/promote.js";
+import { Busy } from "../graph/promote/promoted-table.js";
+import { Damaged } from "../graph/store/frame.js";
 import { confirm } from "./confirm.js";
 import { note, print, printable, printJson } from "./output.js";
 import { globalsOf, opened, storeOf } from "./target.js";
@@ -59,12 +61,7 @@ export async function runPromote(path: string | undefined, command: Command): Pr
   let promoted: Promoted | undefined;
   for (const deadline = performance.now() + PATIENCE_MS; promoted === undefined;) {
     promoted = await promote(store, branch, rebuild).catch(async (error: unknown) => {
-      if (
-        !hasCode(error, "service_unavailable") ||
-        !error.message.startsWith("another promoter") ||
-        performance.now() > deadline
-      )
-        throw error;
+      if (!(error instanceof Busy) || performance.now() > deadline) throw error;
       await pause(250);
       return undefined;
     });
@@ -86,8 +83,7 @@ export async function runCheck(path: string | undefined, command: Command): Prom
   const place = storeOf(command, path);
   // A graph whose head is damaged does not open, and is the very one to check.
   const graph = await direct(path, command).catch((error: unknown) => {
-    if (place === undefined || !hasCode(error, "internal") || !error.message.startsWith("the graph is damaged"))
-      throw error;
+    if (place === undefined || !(error instanceof Damaged)) throw error;
     return LocalGraph.unverified(objectsAt(place));
   });
   const checked = await check(graph.store);

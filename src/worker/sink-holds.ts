@@ -1,5 +1,5 @@
 import { Filter } from "../../feed/changes/filter.js";
-import { GraphfeedError, messageOf } from "../../feed/errors.js";
+import { GraphfeedError, hasCode, messageOf } from "../../feed/errors.js";
 import { startPosition } from "../../feed/paging/position.js";
 import type { Hold } from "../graph/maintain/retention.js";
 import { readCheckpoint } from "./checkpoint.js";
@@ -10,7 +10,7 @@ import { lagOf } from "./lag.js";
 export async function holdOf(sink: ConfiguredSink): Promise<Hold[]> {
   const { name, branch, config } = sink;
   const found = await sink.head().catch((error: unknown) => {
-    if (error instanceof GraphfeedError && error.code === "not_found") return undefined;
+    if (hasCode(error, "not_found")) return undefined;
     throw error;
   });
   if (found === undefined) return [];

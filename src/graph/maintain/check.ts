@@ -5,7 +5,7 @@ import { GraphfeedError, messageOf } from "../../../feed/errors.js";
 import type { GraphType } from "../schema/catalog.js";
 import { slotKey, slotNumber } from "../store/branch-log.js";
 import type { GraphCommit } from "../store/commit-log.js";
-import { Frames } from "../store/frame.js";
+import { Damaged, Frames } from "../store/frame.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
 import type { SegmentRef, Slot } from "../store/records.js";
 import { afterFields, beforeFields } from "../store/segment-columns.js";
@@ -115,14 +115,13 @@ class Check {
     });
   }
 
-  /** Storage that cannot be reached is no damage, nor is the work of a newer release. */
+  /** A failure with another known cause is no damage: storage that cannot be reached, or a newer release's format. */
   private async trying(file: string, read: () => Promise<unknown>): Promise<void> {
     try {
       await read();
     } catch (error) {
-      if (isTransient(error) || /^(S3 could not|this graph has format)/.test(messageOf(error))) throw error;
-      const damage = /^the graph is damaged: (.*)\. Restore/.exec(messageOf(error))?.[1];
-      if (damage !== undefined && error instanceof GraphfeedError) this.problems.set(messageOf(error.cause), damage);
+      if (error instanceof Damaged) this.problems.set(error.file, error.problem);
+      else if (error instanceof GraphfeedError || isTransient(error)) throw error;
       else this.problems.set(file, messageOf(error));
     }
   }

@@ -4,6 +4,7 @@ import type { Manifest } from "../../../connectors/lance/format/manifest.js";
 import { branchRoot, TableFolder } from "../../../connectors/lance/table-folder.js";
 import { TableRefs } from "../../../connectors/lance/table-refs.js";
 import { NumberedLog } from "../../../connectors/objects/numbered-log.js";
+import { GraphfeedError } from "../../../feed/errors.js";
 import { MAIN } from "../../../feed/wire.js";
 import type { ProcessId } from "../../process-id.js";
 import { branchFolder } from "../store/branch-log.js";
@@ -46,6 +47,13 @@ export interface PromotionRecord {
 export type Audit = { readonly head: Manifest | undefined } & (
   { readonly verdict: "sound" | "unsure" } | { readonly verdict: "foreign"; readonly reason: string }
 );
+
+/** Another promoter has the table. */
+export class Busy extends GraphfeedError {
+  constructor(table: string) {
+    super("service_unavailable", `another promoter is at work on ${table}; try again when it has ended`);
+  }
+}
 
 export function promotionsOf(branch: string): string {
   return `promotions/${branchFolder(branch)}`;

@@ -6,7 +6,6 @@ import { randomUUID } from "node:crypto";
 import type { Manifest } from "../../../connectors/lance/format/manifest.js";
 import { TableWriter } from "../../../connectors/lance/table-writer.js";
 import { compareRows } from "../../../feed/changes/net.js";
-import { GraphfeedError } from "../../../feed/errors.js";
 import { type Batches, type Change, Unretained } from "../../../feed/source.js";
 import { ArrowFile } from "../../../feed/values/arrow-file.js";
 import { bytesOf } from "../../../feed/values/column.js";
@@ -14,7 +13,14 @@ import { MAIN } from "../../../feed/wire.js";
 import { hasDied, thisProcess } from "../../process-id.js";
 import type { GraphPin } from "../store/commit-log.js";
 import { changesAlongPath } from "../store/state-path.js";
-import type { Audit, Move, PinName, PromotedTable, PromotionRecord } from "./promoted-table.js";
+import {
+  type Audit,
+  Busy,
+  type Move,
+  type PinName,
+  type PromotedTable,
+  type PromotionRecord,
+} from "./promoted-table.js";
 import { TableShape } from "./table-shape.js";
 import { verifyRows } from "./verify-rows.js";
 
@@ -23,13 +29,6 @@ const TURN_MS = 120_000;
 const SMALL_ROWS = 1024;
 /** Files carry the time of the file system's clock, which may lag. */
 const CLOCK_MARGIN_MS = 2000;
-
-/** Another promoter has the table. */
-export class Busy extends GraphfeedError {
-  constructor(table: string) {
-    super("service_unavailable", `another promoter is at work on ${table}; try again when it has ended`);
-  }
-}
 
 class Blocked extends Error {}
 

@@ -69,11 +69,15 @@ export function newerFormat(format: number): GraphfeedError {
 }
 
 /** The file's name goes in the cause, which reaches logs and the command line but no HTTP answer. */
-export function damagedStore(what: string, key: string): GraphfeedError {
-  return new GraphfeedError(
-    "internal",
-    `the graph is damaged: ${what}. Restore it from a backup`,
-    {},
-    { cause: new Error(key) },
-  );
+export class Damaged extends GraphfeedError {
+  constructor(
+    readonly problem: string,
+    readonly file: string,
+  ) {
+    super("internal", `the graph is damaged: ${problem}. Restore it from a backup`, {}, { cause: new Error(file) });
+  }
+}
+
+export function damagedStore(problem: string, file: string): Damaged {
+  return new Damaged(problem, file);
 }
