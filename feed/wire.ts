@@ -2,7 +2,7 @@
 import type { TypeCounts } from "./changes/counts.js";
 import type { ImageTypes } from "./changes/image-types.js";
 import type { SchemaStep } from "./changes/schema-steps.js";
-import type { Commit } from "./source.js";
+import type { Commit, EntityType } from "./source.js";
 
 export const MAIN = "main";
 
@@ -74,6 +74,11 @@ export interface FeedPage<C = string> {
 export interface Handshake {
   readonly snapshot_commit_id: string;
   readonly resume_cursor: string;
+}
+
+/** As reports spell a type, such as `node:Person`. */
+export function qualifiedName({ kind, name }: Pick<EntityType, "kind" | "name">): string {
+  return `${kind}:${name}`;
 }
 
 export function causeOf(commit: Commit, coalescedFrom?: Commit): Cause {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
-import { inParallel } from "../../src/graph/maintain/survey.js";
+import { inParallel } from "../../src/graph/maintain/in-parallel.js";
 import { tempFolder } from "./folders.js";
 
 export async function newGraph(schema: string, path = join(tempFolder(), "graph")) {

@@ -9,8 +9,9 @@ import { Damaged, Frames } from "../store/frame.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
 import type { SegmentRef, Slot } from "../store/records.js";
 import { afterFields, beforeFields } from "../store/segment-columns.js";
+import { inParallel } from "./in-parallel.js";
 import { itemOf } from "./needs.js";
-import { commitIdsIn, inParallel, listObjects, requireSlotBefore } from "./survey.js";
+import { commitIdsIn, listObjects, requireSlotBefore } from "./survey.js";
 
 export interface Checked {
   readonly ok: boolean;

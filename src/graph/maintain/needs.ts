@@ -6,7 +6,7 @@ import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import { markKey } from "../store/drafts.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
 import type { SegmentRef } from "../store/records.js";
-import { inParallel } from "./survey.js";
+import { inParallel } from "./in-parallel.js";
 
 export function itemOf(ref: SegmentRef): string {
   return "dataset" in ref ? `data/${ref.dataset}` : `payload/${ref.commit}`;

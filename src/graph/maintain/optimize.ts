@@ -1,4 +1,4 @@
-import { MAIN } from "../../../feed/wire.js";
+import { MAIN, qualifiedName } from "../../../feed/wire.js";
 import type { GraphType } from "../schema/catalog.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { SegmentRef } from "../store/records.js";
@@ -24,9 +24,8 @@ export async function optimize(store: GraphStore, actor: string | undefined, bra
       const { length } = layout;
       const committed = length > 1 || (layout[0] !== undefined && (await holdsOthers(store, pin.type, layout[0])));
       if (committed) await staging.rewrite(pin.type);
-      const type_key = `${pin.type.kind}:${pin.type.name}`;
       datasets.push({
-        type_key,
+        type_key: qualifiedName(pin.type),
         fragments_removed: committed ? length : 0,
         fragments_added: Number(committed),
         committed,

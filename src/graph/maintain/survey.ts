@@ -6,8 +6,8 @@ import type { GraphCommit } from "../store/commit-log.js";
 import { damagedStore } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { Slot } from "../store/records.js";
+import { inParallel } from "./in-parallel.js";
 
-const READS_AT_ONCE = 16;
 const FOLDERS = [
   "branches",
   "cleanups",
@@ -49,7 +49,7 @@ export interface Survey {
 /** Heads come first: whatever they name was written before them, and so is in the listing. */
 export async function survey(
   store: GraphStore,
-  onCommit?: (commit: GraphCommit, lineal: Lineal) => void,
+  onCommit: (commit: GraphCommit, lineal: Lineal) => void,
 ): Promise<Survey> {
   const heads = await store.branches.live();
   const objects = await listObjects(store);
@@ -75,7 +75,7 @@ export async function survey(
       payloadBytes: commit.payload.length,
     };
     commits.set(id, lineal);
-    onCommit?.(commit, lineal);
+    onCommit(commit, lineal);
   });
   const found = { heads, commits, objects };
   await refuseDamage(store, found);
@@ -121,16 +121,4 @@ async function standingOf(store: GraphStore, { id, record }: GraphCommit): Promi
   if (record.kind !== "published" && (await store.drafts.live(id)) !== undefined) return "draft";
   if (record.reclaimed === true || (await store.commits.published(id)) !== undefined) return "published";
   return record.kind === "published" ? "abandoned" : "expired";
-}
-
-/** After a failure no more is begun, and what has begun ends first. */
-export async function inParallel<T>(items: Iterable<T>, work: (item: T) => Promise<void>): Promise<void> {
-  const iterator = items[Symbol.iterator]();
-  const failures: unknown[] = [];
-  const drain = async (): Promise<void> => {
-    for (let next = iterator.next(); next.done !== true && failures.length === 0; next = iterator.next())
-      await work(next.value).catch((error: unknown) => failures.push(error));
-  };
-  await Promise.all(Array.from({ length: READS_AT_ONCE }, drain));
-  if (failures.length > 0) throw failures[0];
 }

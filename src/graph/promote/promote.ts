@@ -1,6 +1,6 @@
 /** Promotion of a whole branch. graphfeed never reads these tables to answer anything, so nothing here can change a result. */
 import { badRequest, quote } from "../../../feed/errors.js";
-import { MAIN } from "../../../feed/wire.js";
+import { MAIN, qualifiedName } from "../../../feed/wire.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { type PinName, PromotedTable, type PromotionRecord, promotionsOf } from "./promoted-table.js";
@@ -76,7 +76,7 @@ export async function promote(store: GraphStore, branch = MAIN, rebuild = false)
       await promoter.promote(goal, rebuild, branch === MAIN ? undefined : await forkOf(table, goal));
       status = await promotionStatus(store, branch, pin);
     }
-    datasets.push({ type_key: `${pin.type.kind}:${pin.type.name}`, dataset_path: table.key, ...status });
+    datasets.push({ type_key: qualifiedName(pin.type), dataset_path: table.key, ...status });
   }
   if (branch === MAIN) await retireForks(store, [...seen.keys()]);
   await retireOthers(store, branch, head, seen);

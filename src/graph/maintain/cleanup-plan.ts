@@ -1,0 +1,122 @@
+/** What one pass of cleanup condemns and what it removes. Nothing here writes. */
+import { qualifiedName } from "../../../feed/wire.js";
+import { promotionPins } from "../promote/promote.js";
+import type { GraphCommit } from "../store/commit-log.js";
+import type { GraphStore } from "../store/graph-store.js";
+import { itemOf, Needs, recordItems } from "./needs.js";
+import { type Held, type Hold, retainedCommits, type Retention } from "./retention.js";
+import { type Lineal, type Survey, survey } from "./survey.js";
+
+/** Only names that graphfeed gives: after `init --force`, `data/` or `schemas/` may hold a user's own files. */
+const ID = "[0-9A-HJKMNP-TV-Z]{26}";
+const DATASET_FILE = new RegExp(`^(data/${ID})\\.(lance/.*|windows)$`, "s");
+const OWN_FILE = new RegExp(`^((commits|schemas|verdicts|drafts/[^/]+/\\d+)/${ID}|folds/${ID}-[^/]+)$`);
+const HALF_WRITTEN = /\/\.[^/]*\.[\da-f-]{36}\.tmp$/;
+
+export interface PlanRequest extends Retention {
+  /** It is asked after the survey, so that it cannot be behind it. */
+  readonly holds?: (() => Promise<readonly Hold[]>) | undefined;
+}
+
+interface Origin {
+  readonly commit: Lineal;
+  readonly typeKey?: string;
+}
+
+/** What the commits say of the items, gathered while they are read. */
+class Ledger {
+  /** The records and schemas of published commits, which are never removed. */
+  readonly lineage = new Set<string>();
+  /** What each of the others wrote or names. */
+  readonly unpublished = new Map<string, string[]>();
+  readonly origins = new Map<string, Origin>();
+  /** The types that each commit changed. */
+  readonly changed = new Map<string, string[]>();
+
+  add(commit: GraphCommit, lineal: Lineal): void {
+    const { id, record, catalog } = commit;
+    const items = recordItems(commit);
+    if (lineal.standing === "published") for (const item of items.slice(0, 2)) this.lineage.add(item);
+    else this.unpublished.set(id, [...items, ...record.changes.map(({ segment }) => itemOf(segment))]);
+    for (const item of [...items, `payload/${id}`]) this.claim(item, { commit: lineal });
+    for (const { type: key, segment, layout } of record.changes) {
+      const origin = { commit: lineal, typeKey: qualifiedName(catalog.type(key)) };
+      this.changed.set(id, [...(this.changed.get(id) ?? []), origin.typeKey]);
+      this.claim(`folds/${id}-${key}`, origin);
+      for (const ref of [segment, ...layout]) if ("dataset" in ref) this.claim(itemOf(ref), origin);
+    }
+  }
+
+  /** An item counts toward the first commit that names it, and toward a published one before any other. */
+  private claim(item: string, origin: Origin): void {
+    const rank = ({ commit }: Origin): number => (commit.standing === "published" ? commit.time : Infinity);
+    const known = this.origins.get(item);
+    if (known === undefined || rank(origin) < rank(known)) this.origins.set(item, origin);
+  }
+}
+
+export interface Plan {
+  readonly found: Survey;
+  readonly ledger: Ledger;
+  readonly held: readonly Held[];
+  /** The commits that are not retained, and those of them whose grace period is over. */
+  readonly going: readonly Lineal[];
+  readonly doomed: ReadonlySet<Lineal>;
+  /** The items that no retained commit needs, with their sizes, and those of them that this pass removes. */
+  readonly garbage: readonly (readonly [item: string, bytes: number])[];
+  readonly removing: ReadonlySet<string>;
+}
+
+/** What was condemned at `dueMs` or before has had its grace period. */
+export async function planPass(
+  store: GraphStore,
+  request: PlanRequest,
+  itemsSince: ReadonlyMap<string, number>,
+  dueMs: number,
+): Promise<Plan> {
+  const ledger = new Ledger();
+  const found = await survey(store, (commit, lineal) => ledger.add(commit, lineal));
+  const { retained, held } = retainedCommits(found, request, (await request.holds?.()) ?? []);
+  const sinceOf = (commit: Lineal): number | undefined =>
+    commit.standing === "published" ? store.cleanups.condemnedAt(commit) : itemsSince.get(`commits/${commit.id}`);
+  const isDue = (since: number | undefined): boolean => since !== undefined && since <= dueMs;
+  // Once its deletion has begun, nothing brings a commit back.
+  const stays = (commit: Lineal): boolean => retained.has(commit.id) && sinceOf(commit) !== 0;
+  const all = [...found.commits.values()].filter(({ reclaimed }) => !reclaimed);
+  const going = all.filter((commit) => !stays(commit));
+  const doomed = new Set(going.filter((commit) => isDue(sinceOf(commit))));
+
+  const needs = new Needs(store);
+  const need = async (commits: readonly Lineal[]): Promise<void> => {
+    for (const item of commits.flatMap(({ id }) => ledger.unpublished.get(id) ?? [])) needs.items.add(item);
+    // The states that a dead commit names may be gone, and nothing can start from it.
+    await needs.addAll(
+      commits.flatMap(({ id, standing }) => (standing === "published" || standing === "draft" ? id : [])),
+    );
+  };
+  await need(all.filter(stays));
+  // Whatever the records say of a head, its rows are never given up.
+  await needs.addAll(found.heads.map(({ commit }) => commit));
+  const branches = found.heads.map(({ branch }) => branch);
+  for (const pin of await promotionPins(store, branches)) await needs.addPin(pin);
+  const garbage = [...sizesOf(found)].filter(([item]) => !needs.items.has(item) && !ledger.lineage.has(item));
+  // A write in flight may have started from any commit that is not past its grace period.
+  await need(going.filter((commit) => !doomed.has(commit)));
+  const removing = new Set(
+    garbage.map(([item]) => item).filter((item) => isDue(itemsSince.get(item)) && !needs.items.has(item)),
+  );
+  return { found, ledger, held, going, doomed, garbage, removing };
+}
+
+/** Every item that cleanup may remove. */
+function sizesOf({ objects, commits }: Survey): Map<string, number> {
+  const sizes = new Map<string, number>();
+  for (const { key, bytes } of objects) {
+    const dataset = DATASET_FILE.exec(key)?.[1];
+    const item = dataset ?? (OWN_FILE.test(key) || HALF_WRITTEN.test(key) ? key : undefined);
+    if (item !== undefined) sizes.set(item, (sizes.get(item) ?? 0) + bytes);
+  }
+  for (const { id, standing, payloadBytes } of commits.values())
+    if (standing === "published" && payloadBytes > 0) sizes.set(`payload/${id}`, payloadBytes);
+  return sizes;
+}
