@@ -2,6 +2,7 @@
 
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import type { MarkerMessage, Message, Sink } from "../../feed/sink.js";
+import type { Log } from "./broker-connection.js";
 import { CheckpointTopic } from "./checkpoint-topic.js";
 import { Cluster } from "./cluster.js";
 import { Delivery } from "./delivery.js";
@@ -45,7 +46,7 @@ export class KafkaSink implements Sink {
   constructor(
     private readonly name: string,
     private readonly options: KafkaOptions,
-    private readonly log: (level: "debug" | "warn", message: string) => void,
+    private readonly log: Log,
   ) {}
 
   async open(afresh = false): Promise<string | undefined> {

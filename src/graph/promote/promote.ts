@@ -3,7 +3,7 @@ import { badRequest, quote } from "../../../feed/errors.js";
 import { MAIN, qualifiedName } from "../../../feed/wire.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
-import { type PinName, PromotedTable, type PromotionRecord, promotionsOf } from "./promoted-table.js";
+import { type ForkStart, type PinName, PromotedTable, promotionsOf } from "./promoted-table.js";
 import type { Promoter } from "./promoter.js";
 import { tableName } from "./table-shape.js";
 
@@ -73,7 +73,7 @@ export async function promote(store: GraphStore, branch = MAIN, rebuild = false)
     if (status.promotion !== "promoted" || (rebuild && (branch === MAIN || status.native_dataset_branch !== null))) {
       const goal = { commit: head.id, type: pin.type.key };
       const promoter = await promoterOf(table, seen.get(table.name) ?? 0);
-      await promoter.promote(goal, rebuild, branch === MAIN ? undefined : await forkOf(table, goal));
+      await promoter.promote(goal, rebuild, await forkOf(table, goal));
       status = await promotionStatus(store, branch, pin);
     }
     datasets.push({ type_key: qualifiedName(pin.type), dataset_path: table.key, ...status });
@@ -89,7 +89,8 @@ async function promoterOf(table: PromotedTable, seen?: number): Promise<Promoter
 }
 
 /** A type that main lacks gets an empty table there, since a Lance branch needs a table to be a branch of. */
-async function forkOf({ store, name }: PromotedTable, goal: PinName): Promise<Pick<PromotionRecord, "fork" | "at">> {
+async function forkOf({ store, name, branch }: PromotedTable, goal: PinName): Promise<ForkStart | undefined> {
+  if (branch === MAIN) return undefined;
   const main = new PromotedTable(store, name, MAIN);
   if (!(await main.exists())) await (await promoterOf(main)).promote({ ...goal, empty: true }, true);
   const { record = { version: 0 } } = await main.newest();
@@ -127,9 +128,7 @@ async function retireOthers(
     if (last === undefined) continue;
     const hasForks = branch !== MAIN || (await table.forks()).length > 0;
     const promoter = await promoterOf(table, number);
-    await (hasForks
-      ? promoter.promote({ ...last, empty: true }, false, branch === MAIN ? undefined : await forkOf(table, last))
-      : promoter.retire());
+    await (hasForks ? promoter.promote({ ...last, empty: true }, false, await forkOf(table, last)) : promoter.retire());
   }
 }
 

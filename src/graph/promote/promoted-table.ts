@@ -11,7 +11,7 @@ import { branchFolder } from "../store/branch-log.js";
 import { emptyPin, type GraphPin } from "../store/commit-log.js";
 import { Frames } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
-import { TableShape } from "./table-shape.js";
+import { sameShape } from "./table-shape.js";
 
 /** A type as a commit has it. With `empty`, its columns and no rows. */
 export interface PinName {
@@ -42,6 +42,8 @@ export interface PromotionRecord {
   readonly promoter?: (ProcessId & { readonly id: string; readonly until: number }) | undefined;
   readonly blocked?: string | undefined;
 }
+
+export type ForkStart = Pick<PromotionRecord, "fork" | "at">;
 
 /** `foreign` names a version that changed rows and is not ours. After `unsure`, only the rows can tell. */
 export type Audit = { readonly head: Manifest | undefined } & (
@@ -102,7 +104,7 @@ export class PromotedTable {
     if (at === undefined || move !== undefined) return false;
     const pin = await this.pin(at);
     const sameRows = pin.state === wanted.state || pin.rows + wanted.rows === 0;
-    return sameRows && new TableShape(pin.type).text === new TableShape(wanted.type).text;
+    return sameRows && sameShape(pin.type, wanted.type);
   }
 
   /** Looks at the versions since the record's. `ours` are those that the caller has just made. */

@@ -16,12 +16,13 @@ import { changesAlongPath } from "../store/state-path.js";
 import {
   type Audit,
   Busy,
+  type ForkStart,
   type Move,
   type PinName,
   type PromotedTable,
   type PromotionRecord,
 } from "./promoted-table.js";
-import { TableShape } from "./table-shape.js";
+import { sameShape, TableShape } from "./table-shape.js";
 import { verifyRows } from "./verify-rows.js";
 
 /** Renewed with each link. Taking over from a promoter that is only slow is safe, but may block the table. */
@@ -54,16 +55,19 @@ export class Promoter {
   }
 
   /** `fork` says where a branch's table starts, should it have none. A block is recorded, and is no error. */
-  async promote(goal: PinName, rebuild: boolean, fork?: Pick<PromotionRecord, "fork" | "at">): Promise<void> {
+  async promote(goal: PinName, rebuild: boolean, fork?: ForkStart): Promise<void> {
     await this.turn(async () => {
       if (this.record.blocked !== undefined && !rebuild) return;
       // Lance cannot overwrite a table whose newest manifest it cannot read.
       if (rebuild && (await this.table.exists()) && (await this.table.audit({ version: 0 })).head === undefined)
         await this.remove();
       if (fork !== undefined) await this.forkIfNeeded(fork);
-      if (rebuild) this.head = (await this.table.audit({ version: 0 })).head;
-      else await this.account(await this.table.audit(this.record));
-      if (rebuild) await this.write({ ...this.position(), move: { to: goal, rewrite: true } });
+      if (rebuild) {
+        this.head = (await this.table.audit({ version: 0 })).head;
+        await this.write({ ...this.position(), move: { to: goal, rewrite: true } });
+      } else {
+        await this.account(await this.table.audit(this.record));
+      }
       try {
         await this.finish();
         if (!(await this.table.holds(this.record, await this.table.pin(goal))))
@@ -141,7 +145,7 @@ export class Promoter {
       throw new Busy(this.table.key);
   }
 
-  private async forkIfNeeded(start: Pick<PromotionRecord, "fork" | "at">): Promise<void> {
+  private async forkIfNeeded(start: ForkStart): Promise<void> {
     if (!(await this.table.exists())) {
       if (start.fork === undefined) throw new Blocked("main's table, which it would be forked from, is damaged");
       await this.write({ version: 0, ...start });
@@ -158,11 +162,7 @@ export class Promoter {
   private async moveTo(to: PinName): Promise<Move> {
     const { at } = this.record;
     const [was, wanted] = [at && (await this.table.pin(at)), await this.table.pin(to)];
-    const edits =
-      was !== undefined &&
-      was.rows > 0 &&
-      wanted.rows > 0 &&
-      new TableShape(was.type).text === new TableShape(wanted.type).text;
+    const edits = was !== undefined && was.rows > 0 && wanted.rows > 0 && sameShape(was.type, wanted.type);
     return { to, rewrite: !edits };
   }
 

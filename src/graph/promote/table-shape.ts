@@ -11,10 +11,8 @@ export class TableShape {
   /** The id's, then the endpoints', then the properties'. */
   readonly columns: readonly (ArrowColumn & { readonly field?: Field })[];
   readonly idColumn: string;
-  /** Equal for two types whose rows one table can hold in turn. */
-  readonly text: string;
 
-  constructor({ key, fields, keyFields, properties, endpoints }: GraphType) {
+  constructor({ fields, keyFields, properties, endpoints }: GraphType) {
     const own = fields.slice(0, properties.length);
     // No property's name starts with "_".
     const free = (name: string): string => (own.some((field) => field.name === name) ? `_${name}` : name);
@@ -26,7 +24,6 @@ export class TableShape {
       ...endpoints.map(({ field }) => ({ name: free(field.column), type: STRING, field })),
       ...own.map((field) => ({ name: field.name, type: field.type, field })),
     ];
-    this.text = JSON.stringify([key, this.columns.map(({ name, field }) => [name, field?.column])]);
   }
 
   cells({ id, columns, at }: Row): Json[] {
@@ -34,6 +31,13 @@ export class TableShape {
       field === undefined ? id : readJson(cellJson(item(columns, field.index), at)),
     );
   }
+}
+
+/** Whether one table can hold the rows of both in turn. */
+export function sameShape(a: GraphType, b: GraphType): boolean {
+  const text = (type: GraphType): string =>
+    JSON.stringify(new TableShape(type).columns.map(({ name, field }) => [name, field?.column]));
+  return a.key === b.key && text(a) === text(b);
 }
 
 export function tableName({ kind, name }: Pick<GraphType, "kind" | "name">): string {

@@ -89,7 +89,7 @@ export interface DatasetRecord {
   /** The id is not among the indexes, since its column can be searched as it lies. */
   readonly seekable?: true;
   readonly windows: readonly Window[];
-  /** Lance's files, which have no checksum of their own. The first release did not list them. */
+  /** Lance's files, which have no checksum of their own. An older graph may not list them. */
   readonly files?: readonly (readonly [name: string, bytes: number, crc32?: number])[];
 }
 

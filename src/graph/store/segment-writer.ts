@@ -14,7 +14,7 @@ import { HAS_AFTER, HAS_BEFORE, ID, indexedColumns, segmentFields } from "./segm
 import type { Segments } from "./segments.js";
 
 const WINDOW_ROWS = 8192;
-const WINDOW_BYTES = 1 << 20;
+export const WINDOW_BYTES = 1 << 20;
 
 export interface InlineSegment {
   readonly shape: SegmentShape;

@@ -119,7 +119,10 @@ export class Segment {
     }
   }
 
-  /** For each id its after image, null if the segment deletes it, and undefined if it does not hold it. */
+  /**
+   * For each id its after image, null if the segment deletes it, and undefined if it does not hold it. A window's few
+   * ids are sought in the files as they lie. Otherwise it is read whole, unless the id's index would cost less.
+   */
   async lookup(ids: readonly string[], fields: readonly StoredField[]): Promise<(Row | null | undefined)[]> {
     const { windows, seek, matching, indexesId } = this.storage;
     const found = new Array<Row | null | undefined>(ids.length).fill(undefined);
@@ -140,12 +143,11 @@ export class Segment {
       return wanted.map((at) => ({ key: item(ids, at), start: offset, end: offset + rows, at }));
     });
     const slices = sought.length === 0 ? undefined : await seek?.(sought, fields);
-    for (const slice of slices ?? [])
-      pick(
-        slice,
-        sought.map(({ at }) => at),
-      );
-    if (slices !== undefined) groups = groups.filter(([, wanted]) => wanted.length > SOUGHT_IDS);
+    if (slices !== undefined) {
+      const wanted = sought.map(({ at }) => at);
+      for (const slice of slices) pick(slice, wanted);
+      groups = groups.filter(([, { length }]) => length > SOUGHT_IDS);
+    }
 
     const scattered: number[] = [];
     for (const [index, wanted] of groups) {

@@ -6,14 +6,14 @@ import { mapBatches } from "../../../feed/changes/merge.js";
 import { composeChanges, netChange, sameIn, type SameRow } from "../../../feed/changes/net.js";
 import type { Batches, Change } from "../../../feed/source.js";
 import type { GraphType } from "../schema/catalog.js";
-import type { GraphPin } from "./commit-log.js";
+import { type GraphPin, pinOf } from "./commit-log.js";
 import type { GraphStore } from "./graph-store.js";
 import type { SegmentRef } from "./records.js";
 import { afterFields, beforeFields, columnsLost } from "./segment-columns.js";
+import { WINDOW_BYTES } from "./segment-writer.js";
 
-/** Every step is open at once, with a window of up to 1 MiB. */
+/** Every step is open at once, each with a window in memory. */
 const OPEN_BYTES = 64 << 20;
-const WINDOW_BYTES = 1 << 20;
 const STEP_BYTES = 4096;
 /** Reading a step costs about as much as this many rows, besides its own. */
 const STEP_ROWS = 64;
@@ -44,8 +44,8 @@ export async function changesAlongPath(
     const side = ends[0].version > ends[1].version ? 0 : 1;
     const { record, catalog } = await store.commits.require(ends[side].state);
     const segment = record.changes.find((change) => change.type === key)?.segment;
-    const parent = record.parent === undefined ? undefined : await store.commits.require(record.parent);
-    const earlier = parent?.pins.find((pin) => pin.type.key === key);
+    const earlier =
+      record.parent === undefined ? undefined : pinOf(await store.commits.require(record.parent), to.type);
     if (segment === undefined || earlier === undefined || (await store.cleanups.isReclaimed(record))) return undefined;
     const dropped = columnsLost(earlier.type, catalog.type(key));
     const has = ({ type }: GraphPin): boolean => type.fields.some(({ column }) => dropped.includes(column));
