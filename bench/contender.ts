@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import type { Timings } from "./measure.js";
-import { peakKibibytes } from "./process-status.js";
+import { peakMegabytes } from "./process-status.js";
 
 const ROOT = new URL("../../", import.meta.url);
 const PYTHON = fileURLToPath(new URL(".cache/peers/bin/python", ROOT));
@@ -44,7 +44,7 @@ export class Contender {
   }
 
   get peak(): string {
-    return `${Math.round(((peakKibibytes(this.child.pid ?? 0) ?? NaN) * 1024) / 1e6)} MB`;
+    return `${Math.round(peakMegabytes(this.child.pid))} MB`;
   }
 
   async call<T>(...call: Call): Promise<T> {

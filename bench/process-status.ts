@@ -10,6 +10,10 @@ export function peakKibibytes(pid: number): number | undefined {
   return field(`/proc/${pid}/status`, "VmHWM");
 }
 
+export function peakMegabytes(pid = 0): number {
+  return ((peakKibibytes(pid) ?? NaN) * 1024) / 1e6;
+}
+
 export function bytesRead(pid: number): number | undefined {
   return field(`/proc/${pid}/io`, "rchar");
 }

@@ -1,11 +1,11 @@
 /** A thousand SSE readers of one server, one of which never reads. */
 import { once } from "node:events";
-import { readFileSync } from "node:fs";
 import { get, type IncomingMessage } from "node:http";
 import { join } from "node:path";
 import { initGraph } from "../src/index.js";
 import { type Result, service, Timings } from "./measure.js";
 import { jsonl, person, SCHEMA } from "./people.js";
+import { peakMegabytes } from "./process-status.js";
 
 const READERS = 1000;
 /** Together about 12 MB, more than the stalled reader's socket can hold. */
@@ -46,8 +46,7 @@ export async function* streamBenchmark(folder: string): AsyncGenerator<Result> {
     await fanOut.time(() => everyone);
   }
 
-  const peak =
-    (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.child.pid ?? ""}/status`, "utf8"))?.[1]) * 1024) / 1e6;
+  const peak = peakMegabytes(server.child.pid);
   server.child.kill("SIGKILL");
   for (const reader of [stalled, ...readers]) reader.destroy();
   const whole = counts.filter(({ blocks }) => blocks === COMMITS).length;

@@ -1,6 +1,7 @@
 import { deepStrictEqual } from "node:assert";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { FeedPage } from "../feed/wire.js";
 import { type Answer, fromJoin, fromPage } from "./answers.js";
 import { Contender } from "./contender.js";
 import { atMost, type Benchmark, command, faster, inMemory, service, Timings } from "./measure.js";
@@ -92,8 +93,8 @@ export const idleBenchmark: Benchmark = async function* (folder) {
   const server = service(["serve", "--config", config, "--unauthenticated"]);
   try {
     const url = await server.url;
-    const poll = async (id: string, query: string): Promise<{ blocks: unknown[]; cursor: string }> =>
-      (await fetch(`${url}/graphs/${id}/changes?${query}`)).json() as never;
+    const poll = async (id: string, query: string): Promise<FeedPage> =>
+      (await (await fetch(`${url}/graphs/${id}/changes?${query}`)).json()) as FeedPage;
     const cursors = new Map([
       ["few", (await poll("few", "")).cursor],
       ["many", (await poll("many", "")).cursor],

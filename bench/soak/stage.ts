@@ -18,6 +18,7 @@ export const FAULTS = [
 export type Fault = (typeof FAULTS)[number];
 
 const LEASE_MS = 1000;
+const PATIENCE_MS = 120_000;
 const BROKER_SETTINGS = `
 transaction.state.log.replication.factor=2
 broker.heartbeat.interval.ms=500
@@ -127,8 +128,8 @@ export class Stage {
   }
 }
 
-export async function persist<T>(attempt: () => Promise<T> | T, seconds = 120): Promise<T> {
-  for (const deadline = performance.now() + seconds * 1000; ;) {
+export async function persist<T>(attempt: () => Promise<T> | T): Promise<T> {
+  for (const deadline = performance.now() + PATIENCE_MS; ;) {
     try {
       return await attempt();
     } catch (error) {
