@@ -9,7 +9,7 @@ import { promote } from "../../src/graph/promote/promote.js";
 import { slotKey } from "../../src/graph/store/branch-log.js";
 import { ROOT } from "../support/command.js";
 import { filesOf, tempFolder } from "../support/folders.js";
-import { put, reopen } from "../support/graphs.js";
+import { put, refusal, reopen } from "../support/graphs.js";
 import { items, newItems } from "../support/workers.js";
 
 const checked = (folder) => check(LocalGraph.unverified(new LocalStore(folder)).store);
@@ -80,6 +80,13 @@ describe("check", () => {
     const harmed = [slotKey("main", 1), files.find((name) => /\.lance\/data\//.test(name))];
     for (const name of harmed) flipBit(join(copy, name));
     expect((await checked(copy)).problems.map(({ file }) => file)).toEqual(harmed);
+  });
+
+  it("does not take a newer release's file for damage", async () => {
+    const copy = copyOf(sound);
+    const path = join(copy, slotKey("main", 1));
+    writeFileSync(path, readFileSync(path, "utf8").replace("graphfeed 1", "graphfeed 2"));
+    expect((await refusal(checked(copy))).message).toContain("format 2, from a newer graphfeed");
   });
 
   it("names the records that a copy took without their slots, and passes once they are deleted", async () => {
