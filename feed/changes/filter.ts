@@ -75,6 +75,11 @@ export class Filter {
     return this.excluded.length > 0;
   }
 
+  /** Whether it names a type or a property, which may be called otherwise at another commit. */
+  get namesAny(): boolean {
+    return this.types.length > 0 || this.excludesAny;
+  }
+
   /** By its present name. */
   excludes(type: EntityType, property: Property): boolean {
     return this.excluded.some((name) => names(name, type, property));

@@ -33,7 +33,7 @@ export async function releaseBefore(source: Source, cursor: string): Promise<voi
 
 /** A commit, and the head of its branch if that is still there: a filter may use the names of either. */
 export async function referencesOf(source: Source, filter: Filter, commit: Commit): Promise<Commit[]> {
-  if (!filter.excludesAny) return [];
+  if (!filter.namesAny) return [];
   try {
     return [commit, (await source.head(commit.branch)).commit];
   } catch (error) {

@@ -293,6 +293,24 @@ describe("the feed and diffs", () => {
     expect(brief((await feed(graph, { cursor, type: ["Work"] })).changes)).toEqual(["insert Book c", "insert Opus d"]);
   });
 
+  it.each([[[]], [["Sits.slot"]]])(
+    "let a type's newest name find its earlier changes in a commit and a diff, excluding %j",
+    async (exclude) => {
+      const { graph, first } = await library();
+      const id = await write(graph, [book("c"), book("d"), { type: "Shelf", data: { name: "low" } }]);
+      await apply(graph, RENAMED);
+      const request = { type: ["Work"], exclude, limit: 1 };
+      for (const read of [
+        (page_token) => graph.commitChanges(id, { ...request, page_token }),
+        (page_token) => graph.diff({ from: first, to: id, ...request, page_token }),
+      ]) {
+        const page = await read();
+        const rest = await read(page.next_page_token);
+        expect([brief(page.changes), brief(rest.changes)]).toEqual([["insert Book c"], ["insert Book d"]]);
+      }
+    },
+  );
+
   it("keep an excluded property hidden when it and its type are renamed", async () => {
     const { graph, start } = await library();
     await apply(graph, RENAMED.replace("note: String?", 'memo: String? @rename_from("note")'));
