@@ -1,18 +1,18 @@
 import { join } from "node:path";
 import type { Connection, Query, Table } from "@lancedb/lancedb";
 import { LRUCache } from "lru-cache";
-import { GraphfeedError, messageOf } from "../../feed/errors.js";
+import { GraphfeedError } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { Unretained } from "../../feed/source.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import { type Column, nullColumn, textsOf } from "../../feed/values/column.js";
 import type { ValueType } from "../../feed/values/value-type.js";
-import { isS3, s3Settings } from "../objects/s3-address.js";
+import { isS3 } from "../objects/s3-address.js";
 import { isTransient } from "../objects/transient.js";
 import { fromArrowData, toArrowTable } from "./arrow-columns.js";
-import { lance } from "./library.js";
+import { connectTo, isMissingFile, lance } from "./library.js";
 import type { KeyWindow, SortedDataset } from "./sorted-dataset.js";
-import { addressText } from "./stored-rows.js";
+import { atAddresses, holdsText } from "./sql.js";
 
 export interface StoredField {
   readonly name: string;
@@ -38,9 +38,6 @@ export interface DatasetWriter {
 
 export type NamedColumns = ReadonlyMap<string, Column>;
 
-/** Lance's defaults are several gigabytes. */
-const INDEX_CACHE_BYTES = 64n << 20n;
-const METADATA_CACHE_BYTES = 32n << 20n;
 const OPEN_DATASETS = 128;
 /** Stated, so that what we store does not change with Lance's default. */
 const FILE_FORMAT = "2.2";
@@ -51,7 +48,6 @@ export class Datasets {
   private connection: Promise<Connection> | undefined;
   // An evicted handle is left to the garbage collector, since a query may still be using it.
   private readonly tables = new LRUCache<string, Promise<Table>>({ max: OPEN_DATASETS });
-
   private readonly direct = new LRUCache<string, SortedDataset>({ max: OPEN_DATASETS });
 
   /** Lance takes a relative path for its cloud service. */
@@ -83,7 +79,7 @@ export class Datasets {
   ): AsyncGenerator<NamedColumns> {
     for (let start = 0; start < keys.length; start += KEYS_PER_QUERY) {
       yield* this.read(dataset, fields, (query) =>
-        query.where(oneOf(column, keys.slice(start, start + KEYS_PER_QUERY))),
+        query.where(holdsText(column, keys.slice(start, start + KEYS_PER_QUERY))),
       );
     }
   }
@@ -114,7 +110,7 @@ export class Datasets {
       for (const { name } of fields.filter(isKey)) taken.set(name, keys.finish());
       return [taken];
     }
-    const filter = `_rowaddr IN (${sorted.addresses(positions).map(addressText).join(",")})`;
+    const filter = atAddresses(sorted.addresses(positions));
     const batches: NamedColumns[] = [];
     for await (const batch of this.read(dataset, fields, (query) => query.where(filter))) batches.push(batch);
     const keys = new Set(batches.flatMap((batch) => textsOf(batch.get(key.name) ?? nullColumn(key.type, 0))));
@@ -177,24 +173,4 @@ export class Datasets {
     });
     return this.connection;
   }
-}
-
-/** A filter. The column's name is ours, and the texts are anyone's. */
-export function oneOf(column: string, texts: readonly string[]): string {
-  return `\`${column}\` IN (${texts.map((text) => `'${text.replaceAll("'", "''")}'`).join(",")})`;
-}
-
-export function connectTo(absolutePath: string): Promise<Connection> {
-  const { connect, Session } = lance();
-  const { endpoint, region } = isS3(absolutePath) ? s3Settings() : {};
-  const storageOptions = {
-    ...(region !== undefined && { aws_region: region }),
-    ...(endpoint !== undefined && { aws_endpoint: endpoint, allow_http: String(endpoint.startsWith("http:")) }),
-  };
-  return connect(absolutePath, { session: new Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES), storageOptions });
-}
-
-/** Lance's errors have no codes. A denied or timed-out read must not match. */
-export function isMissingFile(error: unknown): boolean {
-  return !isTransient(error) && /\bNot found: |\bwas not found\b|No such file or directory/.test(messageOf(error));
 }

@@ -36,10 +36,6 @@ export function addressColumn(parts: readonly FragmentRows[]): Column {
   return { type: ADDRESS_TYPE, length, width: 8, valid: undefined, offsets: NO_OFFSETS, data, children: [] };
 }
 
-export function addressText({ fragment, offset }: Address): string {
-  return String((BigInt(fragment) << 32n) + BigInt(offset));
-}
-
 export function compareAddresses(a: Address, b: Address): number {
   return a.fragment - b.fragment || a.offset - b.offset;
 }

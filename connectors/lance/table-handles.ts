@@ -2,8 +2,8 @@ import { basename, dirname } from "node:path";
 import type { Connection, Table } from "@lancedb/lancedb";
 import { LRUCache } from "lru-cache";
 import { Unretained } from "../../feed/source.js";
-import { connectTo } from "./datasets.js";
 import type { Manifest } from "./format/manifest.js";
+import { connectTo } from "./library.js";
 import type { TableFolder } from "./table-folder.js";
 
 const OPEN_VERSIONS = 8;

@@ -14,8 +14,8 @@ import {
   Struct,
 } from "apache-arrow";
 import { MAIN } from "../../feed/wire.js";
-import { connectTo, oneOf } from "./datasets.js";
-import { lance } from "./library.js";
+import { connectTo, lance } from "./library.js";
+import { holdsText } from "./sql.js";
 
 /** Behind Lance's default, so that older readers can open it too. They know 2.1 by name, but crash on its pages. */
 const FILE_FORMAT = "2.0";
@@ -78,7 +78,7 @@ export class TableWriter {
   }
 
   async delete(key: string, ids: readonly string[]): Promise<number> {
-    return (await (await this.open()).delete(oneOf(key, ids))).version;
+    return (await (await this.open()).delete(holdsText(key, ids))).version;
   }
 
   /** Unless the column has an index. */

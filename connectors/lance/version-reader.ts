@@ -10,14 +10,8 @@ import { type Fragment, liveRows } from "./format/fragments.js";
 import { readIpc } from "./format/ipc.js";
 import { decoding, expect } from "./format/malformed.js";
 import type { Manifest } from "./format/manifest.js";
-import {
-  type Address,
-  addressColumn,
-  addressText,
-  ADDRESS_TYPE,
-  type FragmentRows,
-  type StoredRows,
-} from "./stored-rows.js";
+import { atAddresses, holdsLiteral, quotedName } from "./sql.js";
+import { type Address, addressColumn, ADDRESS_TYPE, type FragmentRows, type StoredRows } from "./stored-rows.js";
 import type { TableHandles } from "./table-handles.js";
 
 const WINDOW_BYTES = 8 << 20;
@@ -37,7 +31,6 @@ export class VersionReader {
   /** What the types of all the table's columns give a row. Undefined when those that are read have no other size. */
   private readonly leastStored: number | undefined;
 
-  /** The columns must have known types. */
   constructor(
     private readonly handles: TableHandles,
     private readonly manifest: Manifest,
@@ -70,7 +63,7 @@ export class VersionReader {
     const stored = fragments.reduce((most, fragment) => Math.max(most, this.storedRowBytes(fragment)), 0);
     for (let start = 0; start < addresses.length;) {
       const part = addresses.slice(start, (start += this.rowsIn(TAKE_ROWS, stored)));
-      yield* this.read((query) => query.where(`_rowaddr IN (${part.map(addressText).join(",")})`));
+      yield* this.read((query) => query.where(atAddresses(part)));
     }
   }
 
@@ -89,7 +82,7 @@ export class VersionReader {
 
   /** Every row for which each named column holds one of its SQL literals. */
   matching(literals: ReadonlyMap<string, readonly string[]>): AsyncGenerator<StoredRows> {
-    const tests = [...literals].map(([name, values]) => `${quoted(name)} IN (${values.join(",")})`);
+    const tests = [...literals].map(([name, values]) => holdsLiteral(name, values));
     return this.read((query) => query.where(tests.join(" AND ")), WINDOW_ROWS);
   }
 
@@ -124,7 +117,7 @@ export class VersionReader {
   private async *read(narrow: (query: Query) => Query, batchRows = BATCH_ROWS): AsyncGenerator<StoredRows> {
     const { columns, manifest, handles } = this;
     const table = await handles.open(manifest);
-    const names = [...columns.map(({ name }) => quoted(name)), "_rowaddr"];
+    const names = [...columns.map(({ name }) => quotedName(name)), "_rowaddr"];
     const types = [...columns.map((column) => blobPlaceType(column) ?? column.type), ADDRESS_TYPE];
     const managesBlobs = columns.some(({ blob }) => blob === "managed");
     if (managesBlobs) {
@@ -158,10 +151,6 @@ export class VersionReader {
     const seen = columns.reduce((sum, column) => sum + bytesOf(column), 0) / rows;
     this.rowBytes = Math.max(seen, this.rowBytes / 2);
   }
-}
-
-function quoted(name: string): string {
-  return `\`${name.replaceAll("`", "``")}\``;
 }
 
 function leastBytes(type: ValueType): number {

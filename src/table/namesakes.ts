@@ -1,12 +1,11 @@
 /** Finds the untouched rows that share a key with a touched one. Without them, deleting one of two would read as a delete. */
 import { crc32 } from "node:zlib";
 import { liveRows } from "../../connectors/lance/format/fragments.js";
+import { literalOf } from "../../connectors/lance/sql.js";
 import { addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { hasCode } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { type Row, Unretained } from "../../feed/source.js";
-import { cellJson } from "../../feed/values/cell-json.js";
-import { bigintAt, type Column, startOf, textAt } from "../../feed/values/column.js";
 import type { KeyDigests } from "./key-digests.js";
 import { keyIndexesOf } from "./keyed-rows.js";
 import { includes } from "./offsets.js";
@@ -120,20 +119,4 @@ function hasCome(selection: Selection | undefined, offset: number): boolean {
 function setBit(bits: Uint8Array, id: string): void {
   const bit = crc32(id) % BITS;
   bits[bit >> 3] = item(bits, bit >> 3) | (1 << (bit & 7));
-}
-
-function literalOf(column: Column, at: number): string | undefined {
-  switch (column.type.kind) {
-    case "string":
-      return `'${textAt(column, at).replaceAll("'", "''")}'`;
-    case "binary":
-      return `X'${column.data.toString("hex", startOf(column, at), startOf(column, at + 1))}'`;
-    case "int": {
-      // Lance reads a larger literal as a float.
-      const value = column.width === 8 ? bigintAt(column, at) : 0n;
-      return value < 2n ** 63n && value > -(2n ** 63n) ? cellJson(column, at) : undefined;
-    }
-    default:
-      return undefined;
-  }
 }

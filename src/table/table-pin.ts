@@ -1,7 +1,7 @@
 import { BlobTooLarge, MAX_BLOB_BYTES } from "../../connectors/lance/blobs.js";
-import { isMissingFile } from "../../connectors/lance/datasets.js";
 import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import type { Operation } from "../../connectors/lance/format/transaction.js";
+import { isMissingFile } from "../../connectors/lance/library.js";
 import type { TableHandles } from "../../connectors/lance/table-handles.js";
 import { isErrno } from "../../connectors/objects/durable-files.js";
 import { isTransient } from "../../connectors/objects/transient.js";

@@ -1,6 +1,6 @@
 /** Writer × seam × fault × what comes next, on any storage. */
 import { beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
-import { connectTo } from "../../connectors/lance/datasets.js";
+import { connectTo } from "../../connectors/lance/library.js";
 import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";

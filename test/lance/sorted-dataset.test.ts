@@ -5,7 +5,7 @@ import { afterEach, describe, expect, it, vi } from "vitest";
 import { Datasets } from "../../connectors/lance/datasets.js";
 import { OpenFile } from "../../connectors/lance/format/pages/open-file.js";
 import { ABSENT, SortedDataset } from "../../connectors/lance/sorted-dataset.js";
-import { addressText } from "../../connectors/lance/stored-rows.js";
+import { atAddresses } from "../../connectors/lance/sql.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import { valueAt } from "../../feed/values/column.js";
 import { NUMBER, STRING } from "../../feed/values/value-type.js";
@@ -85,9 +85,9 @@ describe("a sorted dataset", () => {
       expect(dataset.take([1], [field])).toBeUndefined();
     expect(() => dataset.take([12_000], FIELDS)).toThrow(RangeError);
 
-    const addresses = dataset.addresses([7, 5000, 11_999]).map(addressText);
+    const filter = atAddresses(dataset.addresses([7, 5000, 11_999]));
     const table = await (await lancedb.connect(db)).openTable("d");
-    const rows = await table.query().where(`_rowaddr IN (${addresses})`).select(["id"]).toArray();
+    const rows = await table.query().where(filter).select(["id"]).toArray();
     expect(rows.map(({ id }) => id)).toEqual([ids[7], ids[5000], ids[11_999]]);
   });
 
