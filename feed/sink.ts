@@ -6,15 +6,17 @@
  *
  * A sink throws `service_unavailable` when trying again later may work. Any other error stops it.
  */
+import type { Op } from "./changes/net.js";
 import { GraphfeedError, overLimit, quote } from "./errors.js";
+import type { EntityKind } from "./source.js";
 
 /** One change or snapshot row. */
 export interface EntityMessage {
   readonly about: "entity";
-  readonly kind: "node" | "edge";
+  readonly kind: EntityKind;
   readonly typeName: string;
   readonly id: string;
-  readonly op: "insert" | "update" | "delete";
+  readonly op: Op;
   /** The Event, or what an envelope has made of it, as JSON text. */
   readonly json: string;
   /** An envelope's own key, in place of the id. */

@@ -67,16 +67,16 @@ export function fromArrowData(type: ValueType, data: Data): Column {
     children,
   });
   const values: unknown = data.values;
-  if (width > 0) return column(NO_OFFSETS, bytesOf(values).subarray(0, length * width));
+  if (width > 0) return column(NO_OFFSETS, bufferOf(values).subarray(0, length * width));
 
   const stored: unknown = data.valueOffsets;
   if (!(stored instanceof Int32Array)) throw new TypeError(`a ${type.kind} column has no 32-bit offsets`);
   const offsets = length === 0 ? new Int32Array(1) : stored.subarray(0, length + 1);
-  if (type.kind !== "list") return column(offsets, bytesOf(values));
+  if (type.kind !== "list") return column(offsets, bufferOf(values));
   return column(offsets, NO_DATA, [fromArrowData(type.of, item(data.children, 0))]);
 }
 
-function bytesOf(view: unknown): Buffer {
+function bufferOf(view: unknown): Buffer {
   return ArrayBuffer.isView(view) ? Buffer.from(view.buffer, view.byteOffset, view.byteLength) : NO_DATA;
 }
 

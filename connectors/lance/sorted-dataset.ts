@@ -17,7 +17,7 @@ import { withDataFile } from "./format/pages/data-file.js";
 import { KeySearch } from "./format/pages/key-search.js";
 import { Cell, lastAtMost } from "./format/pages/page.js";
 import type { Address } from "./stored-rows.js";
-import { manifestName } from "./version-index.js";
+import { manifestName, oldManifestName } from "./version-index.js";
 
 export const ABSENT = -1;
 
@@ -38,7 +38,7 @@ export class SortedDataset {
   static open(folder: string, version: number, keyColumn: string): SortedDataset | undefined {
     return declining(() => {
       const named = (name: string): Buffer => readFileSync(join(folder, "_versions", name));
-      const manifest = Manifest.read(declining(() => named(manifestName(version))) ?? named(`${version}.manifest`));
+      const manifest = Manifest.read(declining(() => named(manifestName(version))) ?? named(oldManifestName(version)));
       const plain = ({ deletions, files }: Fragment): boolean =>
         deletions === undefined && files.every(({ base }) => base === undefined);
       const key = typed(manifest, { name: keyColumn, type: STRING });

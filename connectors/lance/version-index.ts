@@ -33,6 +33,10 @@ export function manifestName(version: number): string {
   return `${LAST_VERSION - BigInt(version)}.manifest`;
 }
 
+export function oldManifestName(version: number): string {
+  return `${version}.manifest`;
+}
+
 function versionOf(name: string): number | undefined {
   if (!/^\d{1,20}\.manifest$/.test(name)) return undefined;
   const digits = name.slice(0, -".manifest".length);
@@ -111,7 +115,7 @@ export class LocalVersions implements VersionIndex {
   }
 
   locate(version: number): ManifestFile | undefined {
-    for (const name of [manifestName(version), `${version}.manifest`]) {
+    for (const name of [manifestName(version), oldManifestName(version)]) {
       const path = `${this.folder}/${name}`;
       const stat = statOf(path);
       if (stat !== undefined) return { path, stamp: stampOf(stat) };
@@ -154,8 +158,8 @@ export class S3Versions implements VersionIndex {
     const { known, listed } = this;
     if (known.has(version) || (listed[0] <= version && version <= listed[1])) return known.get(version);
     for (const name of listed[1] === 0
-      ? [manifestName(version), `${version}.manifest`]
-      : [this.oldNaming ? `${version}.manifest` : manifestName(version)]) {
+      ? [manifestName(version), oldManifestName(version)]
+      : [this.oldNaming ? oldManifestName(version) : manifestName(version)]) {
       const stamp = await this.store.stamp(name);
       if (stamp !== undefined) return known.set(version, { path: this.store.locate(name), stamp }).get(version);
     }

@@ -2,7 +2,7 @@
  * The rows that may differ between two versions, from their manifests and deletion files. Every other row is live in
  * both at one address, with equal values. Row ids and version columns are no evidence: by default they are wrong.
  */
-import { type Fragment, liveRows } from "../../connectors/lance/format/fragments.js";
+import { type DataFile, type Fragment, liveRows, liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import type { Operation } from "../../connectors/lance/format/transaction.js";
 import { addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { sameIn } from "../../feed/changes/net.js";
@@ -64,7 +64,7 @@ export class FragmentDifference {
     const edited = this.edits.map(({ before, after, moved }) =>
       moved.length > 0 ? liveRows(after) : Math.abs(liveRows(before) - liveRows(after)),
     );
-    return [...edited, ...[...this.went, ...this.came].map(liveRows)].reduce((sum, rows) => sum + rows, 0);
+    return edited.reduce((sum, rows) => sum + rows, liveRowsIn(this.went) + liveRowsIn(this.came));
   }
 
   /** Whether the newer version's transaction is a compaction that accounts for all of it. */
@@ -78,12 +78,10 @@ export class FragmentDifference {
     const names = (fragments: readonly Fragment[]): string[] =>
       fragments.flatMap(({ files }) => files.map(({ name }) => name));
     const same = (a: readonly string[], b: readonly string[]): boolean => a.toSorted().join() === b.toSorted().join();
-    const live = (fragments: readonly Fragment[]): number =>
-      fragments.reduce((sum, fragment) => sum + liveRows(fragment), 0);
     return (
       same(operation.took, names(this.went)) &&
       same(operation.made, names(this.came)) &&
-      live(this.went) === live(this.came)
+      liveRowsIn(this.went) === liveRowsIn(this.came)
     );
   }
 
@@ -174,7 +172,7 @@ function filesText(pin: TablePin, { files }: Fragment): string {
 }
 
 /** Lance's own names are random, and the same in a branch as in its parent. Imported files have whatever names they had. */
-function fileName({ manifest }: TablePin, { name, base }: Fragment["files"][number]): string {
+function fileName({ manifest }: TablePin, { name, base }: DataFile): string {
   const folder = base === undefined ? undefined : manifest.basePath(base);
   return folder?.isDatasetRoot === false ? `${folder.path}/${name}` : name;
 }

@@ -3,16 +3,16 @@ import { expect } from "../../connectors/lance/format/malformed.js";
 import { compareRows, composeChanges, sameIn } from "../../feed/changes/net.js";
 import type { SortSpace } from "../../feed/changes/sorter.js";
 import { item } from "../../feed/item.js";
-import type { Batches, Change, Pair, Property } from "../../feed/source.js";
+import type { Batches, Change, Interval } from "../../feed/source.js";
 import { sameType } from "../../feed/values/value-type.js";
 import { FragmentDifference } from "./candidates.js";
 import type { KeyDigests } from "./key-digests.js";
-import { KeyedRows, keyIndexesOf, visibleRows } from "./keyed-rows.js";
+import { KeyedRows, visibleRows } from "./keyed-rows.js";
 import { sameFields } from "./match-columns.js";
 import { TouchedKeys } from "./namesakes.js";
 import type { Selection } from "./pin-rows.js";
 import type { TableHistory } from "./table-history.js";
-import type { TablePin } from "./table-pin.js";
+import { hiddenIndexesOf, keyIndexesOf, type TablePin } from "./table-pin.js";
 
 /** Looking at one more version costs about as much as reading this many rows. */
 const ROWS_PER_VERSION = 256;
@@ -23,51 +23,49 @@ export interface KeyPolicy {
   readonly digests: KeyDigests | undefined;
 }
 
-export interface Ends {
+export interface TableInterval extends Pick<Interval, "pairs" | "hidden"> {
   readonly from: TablePin;
   readonly to: TablePin;
-  readonly pairs: readonly Pair[];
-  readonly hidden: ReadonlySet<Property>;
 }
 
 export type Way = (space: SortSpace) => Batches<Change>;
 
 /** The ways to try, best first. There is none when something about the versions is not known here. */
-export async function fastWays(history: TableHistory, ends: Ends, policy: KeyPolicy): Promise<Way[]> {
-  const { from, to } = ends;
+export async function fastWays(history: TableHistory, interval: TableInterval, policy: KeyPolicy): Promise<Way[]> {
+  const { from, to } = interval;
   const adjacent = to.manifest.version === from.manifest.version + 1 && (await history.precedes(from, to));
   const operation = adjacent ? await to.operation() : undefined;
   if (from.manifest.opaque || to.manifest.opaque || operation?.kind === "unknown") return [];
 
-  const difference = differenceOf(ends);
-  const direct: Way = (space) => directChanges(ends, difference, policy, space);
+  const difference = differenceOf(interval);
+  const direct: Way = (space) => directChanges(interval, difference, policy, space);
   // A compaction can change which of two rows with one key is stored last.
   if (policy.lastWins) return [direct];
   if (adjacent) return difference.isCompaction(operation) ? [() => composeChanges([])] : [direct];
 
-  const legs = await legsAroundCompactions(history, ends, difference.rows);
+  const legs = await legsAroundCompactions(history, interval, difference.rows);
   if (legs === undefined) return [direct];
   const stepwise: Way = (space) =>
     composeChanges(
       legs.map((leg) => directChanges(leg, differenceOf(leg), policy, space)),
-      sameIn(ends.pairs),
+      sameIn(interval.pairs),
     );
   return [stepwise, direct];
 }
 
-function differenceOf({ from, to, pairs }: Ends): FragmentDifference {
+function differenceOf({ from, to, pairs }: TableInterval): FragmentDifference {
   const earlier = keyIndexesOf(from);
   const keys = keyIndexesOf(to).map((index, member) => ({ from: item(earlier, member), to: index }));
   return new FragmentDifference(from, to, [...keys, ...pairs]);
 }
 
 async function* directChanges(
-  ends: Ends,
+  interval: TableInterval,
   difference: FragmentDifference,
   policy: KeyPolicy,
   space: SortSpace,
 ): Batches<Change> {
-  const { from, to, pairs, hidden } = ends;
+  const { from, to, pairs, hidden } = interval;
   const { went, came } = await difference.candidates();
   if (went.length + came.length === 0) return;
   const before = new KeyedRows(visibleRows(from, hidden), space, policy.lastWins);
@@ -97,26 +95,26 @@ function within({ manifest }: TablePin, rows: ReadonlyMap<number, readonly numbe
 }
 
 /** A compaction makes the ends differ in every row that it moved. Going around it costs only what really changed. */
-async function legsAroundCompactions(history: TableHistory, ends: Ends, rows: number): Promise<Ends[] | undefined> {
-  const { from, to } = ends;
+async function legsAroundCompactions(
+  history: TableHistory,
+  interval: TableInterval,
+  rows: number,
+): Promise<TableInterval[] | undefined> {
+  const { from, to, pairs, hidden } = interval;
   const [first, last] = [from.manifest.version, to.manifest.version];
   if (rows < (last - first) * ROWS_PER_VERSION || !(await history.precedes(from, to)) || !sameSchema(from, to))
     return undefined;
-  const hiddenIndexes = [from, to].map(({ type }) =>
-    type.properties.flatMap((p, index) => (ends.hidden.has(p) ? index : [])),
-  );
-  if (hiddenIndexes[0]?.join() !== hiddenIndexes[1]?.join() || ends.pairs.some((pair) => pair.from !== pair.to))
+  const hiddenIndexes = hiddenIndexesOf(from, hidden);
+  if (hiddenIndexes.join() !== hiddenIndexesOf(to, hidden).join() || pairs.some((pair) => pair.from !== pair.to))
     return undefined;
-  const leg = (start: TablePin, end: TablePin): Ends => ({
-    ...ends,
+  const leg = (start: TablePin, end: TablePin): TableInterval => ({
     from: start,
     to: end,
-    hidden: new Set(
-      [start, end].flatMap(({ type }) => item(hiddenIndexes, 0).map((index) => item(type.properties, index))),
-    ),
+    pairs,
+    hidden: new Set([start, end].flatMap(({ type }) => hiddenIndexes.map((index) => item(type.properties, index)))),
   });
 
-  const legs: Ends[] = [];
+  const legs: TableInterval[] = [];
   let start = from;
   for (let depth = first + 1; depth <= last; depth++) {
     const [parent, pin] = [await history.pinAt(to.branch, depth - 1), await history.pinAt(to.branch, depth)];

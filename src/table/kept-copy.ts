@@ -4,6 +4,7 @@
  */
 import { constants, copyFile, link, mkdir, readdir, readFile, realpath, rm } from "node:fs/promises";
 import { dirname, join, relative, resolve, sep } from "node:path";
+import type { FileRef } from "../../connectors/lance/format/fragments.js";
 import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import { download, namesAt, pathIn } from "../../connectors/lance/table-files.js";
 import { TableFolder } from "../../connectors/lance/table-folder.js";
@@ -141,7 +142,7 @@ export class KeptCopy {
   }
 }
 
-function filesOf({ fragments }: Manifest): Parameters<TableFolder["pathOf"]>[1][] {
+function filesOf({ fragments }: Manifest): FileRef[] {
   return fragments.flatMap(({ files, deletions }) => (deletions === undefined ? [...files] : [...files, deletions]));
 }
 

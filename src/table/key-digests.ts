@@ -4,14 +4,13 @@
  * it reads only the keys of new fragments.
  */
 import { crc32 } from "node:zlib";
-import { type Fragment, liveRows } from "../../connectors/lance/format/fragments.js";
+import { type Fragment, liveRows, liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { addressAt } from "../../connectors/lance/stored-rows.js";
 import { item } from "../../feed/item.js";
 import { columnStorage } from "./candidates.js";
-import { keyIndexesOf } from "./keyed-rows.js";
 import { includes, without } from "./offsets.js";
 import { deletedRows, PinRows } from "./pin-rows.js";
-import type { TablePin } from "./table-pin.js";
+import { keyIndexesOf, type TablePin } from "./table-pin.js";
 import { entityId } from "./table-type.js";
 
 /** At eight bytes each. */
@@ -57,9 +56,9 @@ export class KeyDigests {
     const asking =
       COST.query +
       COST.fragment * fragments.length +
-      (indexed ? COST.indexedKey * ids.size : COST.scannedRow * rowsOf(fragments));
-    const building = COST.fragment * missing.length + rowsOf(missing);
-    if (rowsOf(fragments) > MOST_ROWS || building > this.spent + (digests.size > 0 ? asking : 0)) {
+      (indexed ? COST.indexedKey * ids.size : COST.scannedRow * liveRowsIn(fragments));
+    const building = COST.fragment * missing.length + liveRowsIn(missing);
+    if (liveRowsIn(fragments) > MOST_ROWS || building > this.spent + (digests.size > 0 ? asking : 0)) {
       this.spent += asking;
       return undefined;
     }
@@ -78,10 +77,6 @@ export class KeyDigests {
     }
     return found;
   }
-}
-
-function rowsOf(fragments: readonly Fragment[]): number {
-  return fragments.reduce((sum, fragment) => sum + liveRows(fragment), 0);
 }
 
 function keyStorage(pin: TablePin, fragment: Fragment): string {

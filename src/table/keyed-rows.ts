@@ -1,16 +1,17 @@
-import { ADDRESS_TYPE, addressAt, compareAddresses, type StoredRows } from "../../connectors/lance/stored-rows.js";
+import {
+  type Address,
+  ADDRESS_TYPE,
+  addressAt,
+  compareAddresses,
+  type StoredRows,
+} from "../../connectors/lance/stored-rows.js";
 import type { Sorter, SortSpace } from "../../feed/changes/sorter.js";
 import { GraphfeedError, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import type { Batches, Property, Row } from "../../feed/source.js";
 import { PinRows } from "./pin-rows.js";
-import type { TablePin } from "./table-pin.js";
-import { entityId, missingKey } from "./table-type.js";
-
-export function keyIndexesOf({ type, state }: TablePin): readonly number[] {
-  if (type.keyIndexes === undefined) throw missingKey(type, state);
-  return type.keyIndexes;
-}
+import { keyIndexesOf, type TablePin } from "./table-pin.js";
+import { entityId } from "./table-type.js";
 
 /** The key, and every column that somebody will look at. */
 export function visibleRows(pin: TablePin, hidden: ReadonlySet<Property>): PinRows {
@@ -50,8 +51,7 @@ export class KeyedRows {
   }
 
   async *sorted(): Batches<Row> {
-    const addressOf = ({ columns, at }: Row): ReturnType<typeof addressAt> =>
-      addressAt(item(columns, columns.length - 1), at);
+    const addressOf = ({ columns, at }: Row): Address => addressAt(item(columns, columns.length - 1), at);
     let open: Row | undefined;
     for await (const rows of this.sorter.sorted()) {
       const closed: Row[] = [];

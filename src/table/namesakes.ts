@@ -1,16 +1,15 @@
 /** Finds the untouched rows that share a key with a touched one. Without them, deleting one of two would read as a delete. */
 import { crc32 } from "node:zlib";
-import { liveRows } from "../../connectors/lance/format/fragments.js";
+import { liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { literalOf } from "../../connectors/lance/sql.js";
 import { addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { hasCode } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { type Row, Unretained } from "../../feed/source.js";
 import type { KeyDigests } from "./key-digests.js";
-import { keyIndexesOf } from "./keyed-rows.js";
 import { includes } from "./offsets.js";
 import { PinRows, rowsIn, type Selection } from "./pin-rows.js";
-import type { TablePin } from "./table-pin.js";
+import { keyIndexesOf, type TablePin } from "./table-pin.js";
 import { entityId } from "./table-type.js";
 
 /** Past these, the keys go into a bit set and the key columns are scanned. */
@@ -56,7 +55,7 @@ export class TouchedKeys {
    */
   async namesakes(came: readonly Selection[]): Promise<Map<number, number[]>> {
     const { pin } = this;
-    const untouched = pin.manifest.fragments.reduce((sum, fragment) => sum + liveRows(fragment), 0) - rowsIn(came);
+    const untouched = liveRowsIn(pin.manifest.fragments) - rowsIn(came);
     if (untouched === 0 || (this.ids.size === 0 && this.bits === undefined)) return new Map();
     const cameBy = new Map(came.map((selection) => [selection.fragment.id, selection]));
     const whole = new Set(came.flatMap(({ fragment, offsets }) => (offsets === undefined ? fragment.id : [])));

@@ -1,4 +1,4 @@
-import { type Fragment, liveRows } from "../../connectors/lance/format/fragments.js";
+import { type Fragment, liveRows, liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { expect } from "../../connectors/lance/format/malformed.js";
 import { type Address, addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { VersionReader } from "../../connectors/lance/version-reader.js";
@@ -131,10 +131,7 @@ export class PinRows {
   private async *scan(fragment: Fragment, offsets: Uint32Array): AsyncGenerator<StoredRows> {
     const before = this.pin.manifest.fragments.filter(({ id }) => id < fragment.id);
     let taken = 0;
-    for await (const rows of this.reader.scan(
-      rowsIn(before.map((other) => ({ fragment: other }))),
-      liveRows(fragment),
-    )) {
+    for await (const rows of this.reader.scan(liveRowsIn(before), liveRows(fragment))) {
       let start = rows.start;
       for (let at = start; at <= rows.end; at++) {
         const found = at < rows.end ? addressAt(rows.addresses, at) : undefined;

@@ -6,7 +6,7 @@ import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import { pathIn } from "../../connectors/lance/table-files.js";
 import { branchRoot, TableFolder } from "../../connectors/lance/table-folder.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
-import { TableRefs } from "../../connectors/lance/table-refs.js";
+import { TableRefs, type VersionRef } from "../../connectors/lance/table-refs.js";
 import { GraphfeedError, listed, quote } from "../../feed/errors.js";
 import type { Commit } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
@@ -179,8 +179,7 @@ export class TableHistory {
     const lineage: Stretch[] = [];
     for (let branch: string | undefined = tip; branch !== undefined;) {
       if (lineage.some((stretch) => stretch.branch === branch)) throw new Malformed("a branch is its own ancestor");
-      const parent: { branch: string; version: number } | undefined =
-        branch === MAIN ? undefined : (await this.refs.branch(branch))?.parent;
+      const parent: VersionRef | undefined = branch === MAIN ? undefined : (await this.refs.branch(branch))?.parent;
       lineage.push({ branch, fork: parent?.version ?? 0 });
       branch = parent?.branch;
     }

@@ -6,8 +6,8 @@ import type { TableHandles } from "../../connectors/lance/table-handles.js";
 import { isErrno } from "../../connectors/objects/durable-files.js";
 import { isTransient } from "../../connectors/objects/transient.js";
 import { GraphfeedError, messageOf, overLimit, quote } from "../../feed/errors.js";
-import { type Pin, Unretained } from "../../feed/source.js";
-import type { TableType } from "./table-type.js";
+import { type Pin, type Property, Unretained } from "../../feed/source.js";
+import { missingKey, type TableType } from "./table-type.js";
 
 /** One version of a table. Its state is its commit's id. */
 export interface TablePin extends Pin {
@@ -20,6 +20,15 @@ export interface TablePin extends Pin {
   readonly live: boolean;
   /** What made it, if that is stored. */
   operation(): Promise<Operation | undefined>;
+}
+
+export function keyIndexesOf({ type, state }: TablePin): readonly number[] {
+  if (type.keyIndexes === undefined) throw missingKey(type, state);
+  return type.keyIndexes;
+}
+
+export function hiddenIndexesOf({ type }: TablePin, hidden: ReadonlySet<Property>): number[] {
+  return type.properties.flatMap((property, index) => (hidden.has(property) ? index : []));
 }
 
 /** Says what a failure to read a version means. Only a file that is absent is a gap. */

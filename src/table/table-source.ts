@@ -18,12 +18,12 @@ import {
   Unretained,
 } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
-import { type Ends, fastWays, type KeyPolicy } from "./derive.js";
+import { fastWays, type KeyPolicy, type TableInterval } from "./derive.js";
 import { KeyedRows, visibleRows } from "./keyed-rows.js";
 import { matchColumns } from "./match-columns.js";
 import { Result, Results } from "./results.js";
 import { type TableCommit, TableHistory, type TablePlace } from "./table-history.js";
-import { readFailure, type TablePin, unreadable } from "./table-pin.js";
+import { hiddenIndexesOf, readFailure, type TablePin, unreadable } from "./table-pin.js";
 import { missingKey } from "./table-type.js";
 
 /** Someone else's table as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
@@ -122,9 +122,10 @@ export class TableSource implements Source {
     await this.place.copy?.release(depth);
   }
 
-  private async derive(ends: Ends): Promise<Result | undefined> {
-    const types = [visibleRows(ends.from, ends.hidden).types, visibleRows(ends.to, ends.hidden).types] as const;
-    const ways = await this.reading(() => fastWays(this.history, ends, this.policy));
+  private async derive(interval: TableInterval): Promise<Result | undefined> {
+    const { from, to, hidden } = interval;
+    const types = [visibleRows(from, hidden).types, visibleRows(to, hidden).types] as const;
+    const ways = await this.reading(() => fastWays(this.history, interval, this.policy));
     for (const [index, way] of ways.entries()) {
       try {
         return await Result.of(types, way);
@@ -155,6 +156,6 @@ export class TableSource implements Source {
   }
 }
 
-function sideKey({ state, type }: TablePin, hidden: ReadonlySet<Property>): string {
-  return `${state}/${type.properties.flatMap((property, index) => (hidden.has(property) ? index : [])).join()}`;
+function sideKey(pin: TablePin, hidden: ReadonlySet<Property>): string {
+  return `${pin.state}/${hiddenIndexesOf(pin, hidden).join()}`;
 }

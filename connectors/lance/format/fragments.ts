@@ -44,6 +44,10 @@ export function liveRows({ physicalRows, deletions }: Fragment): number {
   return physicalRows - (deletions?.count ?? 0);
 }
 
+export function liveRowsIn(fragments: readonly Fragment[]): number {
+  return fragments.reduce((sum, fragment) => sum + liveRows(fragment), 0);
+}
+
 /** Successive versions share nearly all of their fragments, so each is decoded once. */
 const decoded = new LRUCache<string, Fragment>({
   maxSize: 32 << 20,
