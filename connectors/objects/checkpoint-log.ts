@@ -11,6 +11,8 @@ import type { ObjectStore } from "./object-store.js";
 
 const FORMAT = 1;
 const ATTEMPTS = 20;
+/** Told from an empty record by identity. */
+const DAMAGED: CheckpointRecord = {};
 
 export interface CheckpointRecord {
   /** Absent until the first delivery. */
@@ -35,12 +37,11 @@ export class CheckpointLog {
     this.log = new NumberedLog(objects, `${sinkFolder(sink)}/checkpoint`);
   }
 
-  /** With `afresh`, a damaged record reads as none. */
-  async peek(afresh = false): Promise<CheckpointRecord> {
-    return (await this.newest(afresh)).record;
+  async peek(): Promise<CheckpointRecord> {
+    return (await this.newest(false)).record;
   }
 
-  /** Shuts out earlier writers, and answers the last record that any of them wrote. */
+  /** Shuts out earlier writers, and answers the last record that any of them wrote. With `afresh`, a damaged one reads as none. */
   async claim(afresh: boolean): Promise<CheckpointRecord> {
     for (let attempt = 1; ; attempt++) {
       const { number, record } = await this.newest(afresh);
@@ -90,5 +91,3 @@ export class CheckpointLog {
     throw this.damaged();
   }
 }
-
-const DAMAGED: CheckpointRecord = {};

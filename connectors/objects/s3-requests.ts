@@ -1,7 +1,7 @@
 /** Requests to S3, and what their failures mean. The SDK's own retries are off, since they would hide a lost answer. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type * as Sdk from "@aws-sdk/client-s3";
-import { type ErrorCode, GraphfeedError, messageOf } from "../../feed/errors.js";
+import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import { s3Settings } from "./s3-address.js";
 
 const ATTEMPTS = 8;
@@ -45,14 +45,14 @@ export function isAbsent(error: unknown): boolean {
   return statusOf(error) === 404 && !(error instanceof Error && error.name === "NoSuchBucket");
 }
 
-function codeOf(error: unknown): ErrorCode {
+function mayPass(error: unknown): boolean {
   const [status, name] = [statusOf(error), error instanceof Error ? error.name : ""];
-  if (name === "CredentialsProviderError" || status === 401 || status === 403) return "forbidden";
-  if (/Region is missing|Invalid URL/.test(messageOf(error))) return "bad_request";
+  if (name === "CredentialsProviderError" || status === 401 || status === 403) return false;
+  if (/Region is missing|Invalid URL/.test(messageOf(error))) return false;
   // 409 is S3's answer to two conditional writes at once, and means try again.
-  const passing =
-    status < 300 || (status >= 500 && status !== 501) || [408, 409, 429].includes(status) || name === "RequestTimeout";
-  return passing ? "service_unavailable" : "bad_request";
+  return (
+    status < 300 || (status >= 500 && status !== 501) || [408, 409, 429].includes(status) || name === "RequestTimeout"
+  );
 }
 
 /** Repeats it while its failure may pass. `action` completes "S3 could not …". */
@@ -62,15 +62,12 @@ export async function persistently<T>(action: string, request: Request<T>): Prom
       return await request(...(await connected()));
     } catch (error) {
       if (error instanceof GraphfeedError) throw error;
-      const code = codeOf(error);
-      if (code !== "service_unavailable" || attempt === ATTEMPTS) {
+      const passing = mayPass(error);
+      if (!passing || attempt === ATTEMPTS) {
         // Only its words: the error itself holds the signed request.
         const cause = error instanceof AggregateError ? (error.errors[0] as unknown) : error;
         const reason = `${cause instanceof Error && cause.name !== "Error" ? `${cause.name}: ` : ""}${messageOf(cause)}`;
-        throw new GraphfeedError(
-          code === "service_unavailable" ? code : "internal",
-          `S3 could not ${action}: ${reason}`,
-        );
+        throw new GraphfeedError(passing ? "service_unavailable" : "internal", `S3 could not ${action}: ${reason}`);
       }
       await sleep(FIRST_PAUSE_MS * 2 ** attempt * (0.5 + Math.random() / 2));
     }
