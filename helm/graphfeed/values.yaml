@@ -25,6 +25,7 @@ env: {}
 envFrom: []
 
 # Other people's volumes by name, mounted read-only at /mnt/<name>: lake: {persistentVolumeClaim: {claimName: lake}}
+# Every pod mounts them, so a claim must allow several nodes.
 mounts: {}
 
 # One volume at /data, for one pod. Its file system must have hard links, which SMB shares and mounted buckets lack.

@@ -1,13 +1,16 @@
 import { execFile, spawnSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { beforeAll, expect, it } from "vitest";
+import { Registry } from "prom-client";
+import { beforeAll, expect, it, vi } from "vitest";
+import { Deployment } from "../../src/config/deployment.js";
+import { measurePromotions } from "../../src/worker/promotions.js";
 import { missingForDeploy } from "../rig/kubernetes.js";
 import { describeNeeding } from "../rig/needs.js";
-import { graphfeed } from "../support/command.js";
+import { graphfeed, ROOT } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
-import { put } from "../support/graphs.js";
+import { newGraph, put } from "../support/graphs.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
 import { MONITORED, render, S3 } from "./chart.js";
 
@@ -115,6 +118,7 @@ describeNeeding([...missingForDeploy(), ...missing], "monitoring", () => {
 
   it.each(Object.entries(ALERTS))("%s fires when it should, and only then", async (alertname, cases) => {
     const [exp_labels, summary, heading] = cases.expected;
+    expect(readFileSync(`${ROOT}docs/operations.md`, "utf8")).toContain(`\n## ${heading}\n`);
     const exp_annotations = {
       summary,
       runbook: `docs/operations.md, ${heading}`,
@@ -195,4 +199,18 @@ describeNeeding([...missingForDeploy(), ...missing], "monitoring", () => {
       }
     }
   });
+});
+
+it("a scrape of a graph that was never promoted costs the same however many types it has", async () => {
+  const callsFor = async (count) => {
+    const types = Array.from({ length: count }, (_, index) => `node T${index} { key: String @key }`);
+    const metrics = new Registry();
+    const deployment = new Deployment({ sources: { g: { store: (await newGraph(types.join("\n"))).uri } } }, metrics);
+    measurePromotions(deployment, metrics);
+    const { objects } = (await deployment.source("g")).store;
+    const spies = ["read", "list"].map((call) => vi.spyOn(objects, call));
+    expect(await metrics.metrics()).toContain(`state="pending"} ${count}\n`);
+    return spies.map(({ mock }) => mock.calls.length);
+  };
+  expect(await callsFor(30)).toEqual(await callsFor(1));
 });
