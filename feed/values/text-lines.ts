@@ -24,13 +24,13 @@ export function withoutBom(line: string): string {
   return line.startsWith("\uFEFF") ? line.slice(1) : line;
 }
 
-/** Valid UTF-8, in pieces that end with a line. `line` tells the number of the next one, and `advice` ends a refusal of other bytes. */
-export async function* wholeLines(input: Bytes, line: () => number, advice = ""): AsyncGenerator<Buffer> {
+/** Valid UTF-8, in pieces that end with a line. `line` tells the number of the next one. */
+export async function* wholeLines(input: Bytes, line: () => number): AsyncGenerator<Buffer> {
   let held: Buffer[] = [];
   let heldBytes = 0;
   const checked = (parts: readonly Buffer[]): Buffer => {
     const bytes = Buffer.concat(parts);
-    if (!isUtf8(bytes)) throw notUtf8(bytes, line(), advice);
+    if (!isUtf8(bytes)) throw notUtf8(bytes, line());
     return bytes;
   };
 
@@ -98,9 +98,9 @@ function decoderFor(start: Buffer): InstanceType<typeof TextDecoder> | undefined
   return /^(feff|00)/.test(hex) ? new TextDecoder("utf-16be", { fatal: true }) : undefined;
 }
 
-function notUtf8(bytes: Buffer, first: number, advice: string): GraphfeedError {
+function notUtf8(bytes: Buffer, first: number): GraphfeedError {
   const lines = bytes.toString("latin1").split(/\r\n?|\n/);
   const line = first + lines.findIndex((text) => !isUtf8(Buffer.from(text, "latin1")));
-  const message = `line ${line}: the text is not valid UTF-8; the file may be Latin-1 or Windows-1252, so save it as UTF-8${advice}`;
+  const message = `line ${line}: the text is not valid UTF-8; the file may be Latin-1 or Windows-1252, so save it as UTF-8`;
   return badRequest(message, { input_error: { line } });
 }

@@ -4,6 +4,7 @@ import { Names, type Naming } from "../../connectors/kafka/names.js";
 import { redisOrigin } from "../../connectors/redis/address.js";
 import { keyOf } from "../../connectors/webhook/signature.js";
 import { messageOf, quote } from "../../feed/errors.js";
+import { didYouMean } from "../../feed/suggest.js";
 import { type Config, type KafkaConfig, OUTPUTS, type SinkConfig } from "./config-shape.js";
 import type { YamlFile } from "./yaml-file.js";
 
@@ -42,7 +43,8 @@ export function checkSinks(file: YamlFile, { sources, sinks = {}, coordination }
     };
     if (!SINK_NAME.test(name))
       refuse([], `a sink's name is 1 to 128 letters, digits, '.', '-' and '_', not ${quote(name)}`);
-    if (!ids.includes(source)) refuse(["source"], `there is no source ${quote(source)}; there is ${ids.join(", ")}`);
+    if (!ids.includes(source))
+      refuse(["source"], `there is no source ${quote(source)}; there is ${ids.join(", ")}${didYouMean(source, ids)}`);
     if (!/^(snapshot|now|beginning|after:.+)$/.test(start))
       refuse(["start"], "start must be snapshot, now, beginning or after:<commit id>");
     const outputs = OUTPUTS.filter((output) => sink[output] !== undefined);

@@ -44,7 +44,8 @@ export function shapeCheck(schema: TSchema): (value: unknown) => Mismatch | unde
       case "enum": {
         const allowed = error.params.allowedValues.map(String);
         const given = valueAt(value, path);
-        const hint = typeof given === "string" ? didYouMean(given, allowed) : "";
+        const hint =
+          typeof given !== "string" ? "" : allowed.includes(given) ? ", without quotes" : didYouMean(given, allowed);
         return { path, cause: `${subject} must be one of ${allowed.join(", ")}${hint}` };
       }
       case "type":

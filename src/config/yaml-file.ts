@@ -3,17 +3,29 @@ import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocume
 import { badRequest, type GraphfeedError, messageOf } from "../../feed/errors.js";
 import { shapeCheck } from "./shape-check.js";
 
+/** What comes along with text that is copied from a page or a chat. */
+const PASTED = [
+  [/^```/, "this is a Markdown fence; remove it, and the one at the end"],
+  [
+    /(?<=^|:|^-|\n *)[\u00a0\u202f\u200b]|[\u00a0\u202f\u200b]$/,
+    "this is a non-breaking or invisible space; type a plain one",
+  ],
+  [/^[“”„‘’]/, 'this is a typographic quote; type a plain " instead'],
+] as const;
+
 /** A YAML document whose faults are reported by line. No message repeats a value, which may be a secret. */
 export class YamlFile {
   private readonly lines = new LineCounter();
   private readonly document: Document;
 
   constructor(text: string) {
-    this.document = parseDocument(text.replace(/\r\n?/g, "\n"), {
+    const source = text.replace(/\r\n?/g, "\n");
+    this.document = parseDocument(source, {
       lineCounter: this.lines,
       prettyErrors: false,
       merge: true,
     });
+    this.refusePasted(source);
     const [error] = this.document.errors;
     if (error === undefined) return;
     const line = text.split(/\r\n?|\n/)[this.lines.linePos(error.pos[0]).line - 1] ?? "";
@@ -67,6 +79,19 @@ export class YamlFile {
       if (isNode(marked)) offset = marked.range?.[0] ?? offset;
     }
     return this.errorAt(offset, cause);
+  }
+
+  /** YAML takes these as part of a name, so a policy's `[main, “prod”]` would leave prod unprotected in silence. */
+  private refusePasted(source: string): void {
+    visit(this.document, {
+      Scalar: (_, { type, range }: Scalar) => {
+        const [start = 0, end = 0] = type === "PLAIN" ? (range ?? []) : [];
+        for (const [pattern, cause] of PASTED) {
+          const at = source.slice(start, end).search(pattern);
+          if (at >= 0) throw this.errorAt(start + at, cause);
+        }
+      },
+    });
   }
 
   private errorAt(offset: number, cause: string): GraphfeedError {

@@ -41,6 +41,8 @@ export class DataFile {
     if (!(error instanceof GraphfeedError)) return error instanceof Error ? error : new Error(String(error));
     if (this.isConverted && error.details.resource_limit?.resource === "request_body_bytes")
       error.message += ". The limit counts the rows as they are sent, in plain JSONL";
+    if (error.message.endsWith("so save it as UTF-8"))
+      error.message += ", or name its encoding, as in --encoding windows-1252";
     if (this.isArrow)
       error.message = error.message
         .replace(/^line (?=\d)/, "row ")

@@ -35,6 +35,9 @@ export function isText({ type }: Pick<Part, "type">): boolean {
 export class TableTarget {
   readonly parts: readonly Part[];
   private readonly keyed: boolean;
+  private readonly byName = new Map<string, Part>();
+  /** Undefined for a name that two parts share. */
+  private readonly byFoldedName = new Map<string, Part | undefined>();
 
   /** `name` may start with `node:` or `edge:`, since a node type and an edge type can share one. */
   static named(types: readonly TypeDefinition[], name: string): TableTarget {
@@ -68,15 +71,15 @@ export class TableTarget {
       ...type.properties.map((property) => ({ ...property, identifies: key.includes(property.name) })),
       outer(type.properties.some(({ name }) => name === "id") ? "@id" : "id", "id", this.keyed),
     ];
+    for (const part of this.parts) {
+      this.byName.set(part.name, part);
+      this.byFoldedName.set(folded(part.name), this.byFoldedName.has(folded(part.name)) ? undefined : part);
+    }
   }
 
   /** Case, spaces, `_` and `-` count only where two parts differ by nothing else. */
   partNamed(header: string): Part | undefined {
-    const exact = this.parts.find(({ name }) => name === header.trim());
-    if (exact !== undefined) return exact;
-    const wanted = folded(header);
-    const [part, rival] = this.parts.filter(({ name }) => folded(name) === wanted);
-    return rival === undefined ? part : undefined;
+    return this.byName.get(header.trim()) ?? this.byFoldedName.get(folded(header));
   }
 
   /** A column with no name is left to the caller, since it does no harm while it is empty. */

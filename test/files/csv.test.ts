@@ -12,7 +12,8 @@ const SCHEMA = `
   edge Pairs: Loaf -> Loaf { score: F64? @key(@src, @dst) }`;
 
 async function records(bytes, options = {}, schema = SCHEMA, size?) {
-  const text = await textOf(dataFile(bytes, schema, { type: "Loaf", ...options }, size).jsonl());
+  const file = dataFile(bytes, schema, { type: "Loaf", ...options }, size);
+  const text = await textOf(file.jsonl()).catch((error) => Promise.reject(file.reworded(error)));
   return text.split("\n").flatMap((line) => (line === "" ? [] : [JSON.parse(line)]));
 }
 const refused = async (...args) => (await refusal(records(...args))).message;
@@ -46,6 +47,7 @@ describe("a cell", () => {
     ["I64", "12,34,567", "1234567"],
     ["I64", "1\u00a0234", "1234"],
     ["I32", "007", "7"],
+    ["F64", "１２．５", "12.5"],
     ["I32", "3,00", "3"],
     ["I32?", "NULL", "null"],
     ["I32?", '""', "null"],
@@ -218,6 +220,15 @@ describe("a file's layout", () => {
     [gzipSync(Buffer.concat([Buffer.alloc(257, "a"), Buffer.from("ustar\x0000")])), /tar archive/],
   ])("is refused with its cause (%#)", async (bytes, message, options = {}) => {
     expect(await refused(bytes, options)).toMatch(message);
+  });
+
+  it("with thousands of columns comes out in small pieces", async () => {
+    const names = Array.from({ length: 4000 }, (_, n) => `p${"x".repeat(200)}${n}`);
+    const schema = `node T { ${names.map((name) => `${name}: I32?`).join(" ")} }`;
+    const csv = `${names.join().toUpperCase()}\n${`1${",".repeat(3999)}\n`.repeat(20)}`;
+    const sizes = [];
+    for await (const piece of dataFile(csv, schema, { type: "T" }).jsonl()) sizes.push(piece.length);
+    expect(sizes.filter((size) => size > 800_000 && size < 900_000)).toHaveLength(20);
   });
 
   it("with a quote that stays open for ever is refused", async () => {

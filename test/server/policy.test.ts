@@ -120,7 +120,10 @@ it.each([
   ["group: curators }, actions: [read", "group: nobody }, actions: [read", /no group "nobody"/],
   ["[ines]", "[]", /must not be empty/],
   ["[read, export]", "[read, graph_list]", /does not belong/],
-  ["[read, export]", "[reed]", /must be one of/],
+  ["[read, export]", "[reed]", /must be one of.*did you mean "read"/],
+  ["version: 1", 'version: "1"', /without quotes/],
+  ["[ines]", "[“ines”]", /typographic quote/],
+  ["[ines]", "[ana,\u00a0ines]", /non-breaking/],
   ["change], branch_scope", "change], target_branch_scope", /read takes branch_scope/],
   ["protected_branches", "protected", /unknown key/],
 ])("a policy with %j as %j is refused", async (good, bad, cause) => {

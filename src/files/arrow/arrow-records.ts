@@ -52,7 +52,8 @@ export async function* arrowRecords(
 class ArrowTable {
   rows = 0;
   private readonly fields: FlatTable[];
-  private readonly columns: ArrowColumn[];
+  /** Of the fields that are loaded, by place. */
+  private readonly types: ReadonlyMap<number, ValueType>;
   private readonly write: (at: number) => string;
   /** By the field's place. */
   private batch: (Column | undefined)[] = [];
@@ -69,7 +70,7 @@ class ArrowTable {
     const style = { ...options, decimal: options.decimal, pointByDefault: false };
     const headers = names.map((name, index) => (name.trim() === "" ? `(${index + 1})` : name));
     this.fields = fields;
-    this.columns = target.bind(headers, options, fileFault, warn).map((column) => {
+    const columns = target.bind(headers, options, fileFault, warn).map((column): ArrowColumn => {
       const type = item(types, column.index);
       const read = typeof type === "string" ? undefined : columnReader(type, column.part.type, style);
       if (read !== undefined && typeof type !== "string") return { ...column, type, read };
@@ -78,8 +79,9 @@ class ArrowTable {
           `${target.type.name}.${column.part.name} is ${spellType(column.part)}; cast the column before you write it`,
       );
     });
+    this.types = new Map(columns.map(({ index, type }) => [index, type]));
     this.write = target.recordWriter(
-      this.columns,
+      columns,
       ({ read, index, part }, at: number) => {
         const column = this.batch[index];
         expect(column !== undefined, "a column is missing");
@@ -107,7 +109,7 @@ class ArrowTable {
     const { length } = decoding("a batch", () => {
       const reader = new BatchReader(header, body, this.dictionary, MAX_BATCH_BYTES);
       for (const [index, field] of this.fields.entries()) {
-        const type = this.columns.find((column) => column.index === index)?.type;
+        const type = this.types.get(index);
         if (type === undefined) reader.skip(field);
         else this.batch[index] = reader.column(field, type);
       }

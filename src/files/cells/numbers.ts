@@ -25,8 +25,13 @@ function spelling(mark: string, separator: string): RegExp {
 }
 const SPELLINGS = { point: spelling(".", ","), comma: spelling(",", ".") };
 
+/** East Asian keyboards type full-width digits. Normalising all of the text would also read "10²" as 102. */
+function narrowed(text: string): string {
+  return text.replace(/[０-９．－＋]/g, (wide) => wide.normalize("NFKC"));
+}
+
 function readAs(mark: DecimalMark, text: string): string | undefined {
-  const parts = text.length > LONGEST ? undefined : SPELLINGS[mark].exec(text)?.groups;
+  const parts = text.length > LONGEST ? undefined : SPELLINGS[mark].exec(narrowed(text))?.groups;
   if (parts === undefined || (parts.gap !== undefined && parts.exponent !== undefined)) return undefined;
   const { sign = "", whole = "", fraction = "", exponent = "" } = parts;
   const digits = whole.replace(/\D/g, "").replace(/^0+/, "") || "0";

@@ -8,7 +8,7 @@ import { findHeader, type Header, SEARCHED_LINES } from "./find-header.js";
 import { countLines, type CsvRow, lineError, RowSplitter } from "./split-rows.js";
 
 const SEARCHED_CHARACTERS = 16 << 20;
-const ENCODING_ADVICE = ", or name its encoding, as in --encoding windows-1252";
+const PIECE_CHARACTERS = 256 << 10;
 const TOTAL =
   /^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt(?:summe|ergebnis)?|ergebnis|somme|totale|totaal|total général):?$/i;
 const FIGURE = /^[-+\p{Sc}]?\d[\d.,'\s]*\p{Sc}?$/u;
@@ -25,7 +25,7 @@ export async function* csvRecords(
   const begin = (): CsvTable =>
     new CsvTable(findHeader(start, target, options, options.format === "tsv" ? "\t" : ","), target, options, warn);
 
-  for await (const bytes of wholeLines(input, () => table?.splitter.line ?? startLines + 1, ENCODING_ADVICE)) {
+  for await (const bytes of wholeLines(input, () => table?.splitter.line ?? startLines + 1)) {
     let text = bytes.toString();
     if (table === undefined) {
       start += text;
@@ -34,9 +34,9 @@ export async function* csvRecords(
       table = begin();
       text = table.header.text;
     }
-    yield table.records(text);
+    yield* table.records(text);
   }
-  if (table === undefined) yield (table = begin()).records(table.header.text);
+  if (table === undefined) yield* (table = begin()).records(table.header.text);
   table.end();
 }
 
@@ -45,6 +45,8 @@ class CsvTable {
   private readonly write: (row: CsvRow) => string;
   /** Up to the last column that has a name. */
   private readonly width: number;
+  /** The places of the columns with no name. */
+  private readonly mustBeEmpty: number[];
   /** The first row. Every other must have as many cells, or one has gained or lost a delimiter. */
   private first: CsvRow | undefined;
   private rows = 0;
@@ -59,6 +61,9 @@ class CsvTable {
     const { row, dialect } = header;
     const bound = target.bind(row.cells, options, (cause) => lineError(row.line, cause), warn);
     this.width = row.cells.findLastIndex(isFilled) + 1;
+    this.mustBeEmpty = row.cells.flatMap((name, index) =>
+      isFilled(name) || options.ignoreUnknownColumns === true ? [] : index,
+    );
     this.splitter = new RowSplitter(dialect, row.line);
     const style = {
       ...options,
@@ -80,16 +85,22 @@ class CsvTable {
       );
   }
 
-  records(text: string): Buffer {
+  *records(text: string): Generator<Buffer> {
     let jsonl = "";
     for (const row of this.splitter.rows(text)) {
-      if (row.line === this.header.row.line || !row.cells.some(isFilled) || this.isSkippedTotal(row)) continue;
-      this.checkShape(row);
-      jsonl += "\n".repeat(row.line - this.nextLine) + this.write(row);
+      if (row.line === this.header.row.line || !row.cells.some(isFilled) || this.isSkippedTotal(row)) {
+        jsonl += "\n".repeat(row.line + 1 - this.nextLine);
+      } else {
+        this.checkShape(row);
+        jsonl += "\n".repeat(row.line - this.nextLine) + this.write(row);
+        this.rows++;
+      }
       this.nextLine = row.line + 1;
-      this.rows++;
+      if (jsonl.length < PIECE_CHARACTERS) continue;
+      yield Buffer.from(jsonl);
+      jsonl = "";
     }
-    return Buffer.from(jsonl);
+    yield Buffer.from(jsonl);
   }
 
   end(): void {
@@ -115,14 +126,12 @@ class CsvTable {
         `this row has ${count} cell${count === 1 ? "" : "s"} and the header has ${names.length}; ${advice}`,
       );
     }
-    if (this.options.ignoreUnknownColumns !== true) {
-      const stray = names.findIndex((name, index) => !isFilled(name) && isFilled(cells[index] ?? ""));
-      if (stray >= 0)
-        throw lineError(
-          line,
-          `column ${stray + 1} has no name in the header, but holds ${quote(cells[stray] ?? "")}; name it, or pass --ignore-unknown-columns`,
-        );
-    }
+    const stray = this.mustBeEmpty.find((index) => isFilled(cells[index] ?? ""));
+    if (stray !== undefined)
+      throw lineError(
+        line,
+        `column ${stray + 1} has no name in the header, but holds ${quote(cells[stray] ?? "")}; name it, or pass --ignore-unknown-columns`,
+      );
     if (this.width > 1 && names.every((name, index) => name === (cells[index] ?? "")))
       throw lineError(line, "the header is here again, as in files that were joined; remove it");
   }

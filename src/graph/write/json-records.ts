@@ -20,9 +20,17 @@ export function lineRecord(line: number, text: string): JsonRecord | undefined {
     if (!reader.atEnd()) throw new JsonSyntaxError("more text follows the record", reader.offset);
     return { line, json };
   } catch (error) {
-    const advice = text.trimStart().startsWith("[") ? NOT_JSONL : "; each line holds one whole JSON object";
-    throw error instanceof JsonSyntaxError ? located(error, line, text, 0, advice) : error;
+    throw error instanceof JsonSyntaxError ? located(error, line, text, 0, adviceFor(text, error.offset)) : error;
   }
+}
+
+function adviceFor(text: string, offset: number): string {
+  const rest = text.slice(offset, offset + 16);
+  if (text.trimStart().startsWith("[")) return NOT_JSONL;
+  if (/^(NaN|-?Infinity)/.test(rest)) return "; a graph holds only finite numbers, so write null";
+  if (/^(\/[/*]|#|```)/.test(rest)) return "; JSONL has no comments and no Markdown, so remove it";
+  if (/^[\]}]/.test(rest) && text.slice(0, offset).trimEnd().endsWith(",")) return "; remove the comma before it";
+  return "; each line holds one whole JSON object";
 }
 
 /** JSON values one after another, each on any number of lines. */
