@@ -117,6 +117,7 @@ describe("a cell", () => {
     ["F64?", "NaN", "--null 'NaN'"],
     ["F64?", "#N/A", "--null '#N/A'"],
     ["I32", "1.000", "is ambiguous", COMMAS],
+    ["I32", "1.234.567", "pass --decimal comma", COMMAS],
     ["I32", "1,5", "not a whole number"],
     ["I32", "", "required"],
     ["I64", "1.23457E+15", "may have lost digits"],

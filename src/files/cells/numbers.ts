@@ -61,8 +61,9 @@ export function numberJson(text: string, { decimal, pointByDefault }: NumberStyl
 
 export function wholeJson(text: string, style: NumberStyle): string {
   if (PLAIN_WHOLE.test(text)) return text;
-  // No writer gives a whole number three decimals by habit, so "1.000" gets no benefit of the default.
-  const json = numberJson(text, { ...style, pointByDefault: false });
+  const json = numberJson(text, style);
+  // No writer gives a whole number three decimals by habit, so "1.000" must pass without the default too.
+  if (style.pointByDefault) numberJson(text, { ...style, pointByDefault: false });
   if (/e/i.test(json))
     throw new BadValue(`${quote(text)} may have lost digits; format the column so that it shows every digit`);
   const digits = /^(-?\d+)(?:\.0+)?$/.exec(json)?.[1];
