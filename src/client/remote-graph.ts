@@ -80,14 +80,14 @@ export class RemoteGraph implements GraphApi {
     return this.json({ path: commitPath(id) });
   }
 
-  async commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage> {
+  async commitChanges(id: string, request: CommitChangesRequest, signal?: AbortSignal): Promise<CommitChangesPage> {
     return readCommitChangesPage(
-      await this.transport.text({ path: `${commitPath(id)}/changes`, query: { ...request } }),
+      await this.transport.text({ path: `${commitPath(id)}/changes`, query: { ...request }, signal }),
     );
   }
 
-  async diff(request: DiffRequest): Promise<DiffPage> {
-    return readDiffPage(await this.transport.text({ path: "/diff", query: { ...request } }));
+  async diff(request: DiffRequest, signal?: AbortSignal): Promise<DiffPage> {
+    return readDiffPage(await this.transport.text({ path: "/diff", query: { ...request }, signal }));
   }
 
   async query(request: MutateRequest): Promise<Read> {
@@ -130,12 +130,12 @@ export class RemoteGraph implements GraphApi {
     return this.json({ path: "/branches/merge-base", query: { ...request } });
   }
 
-  async branchDiff(request: BranchDiffRequest): Promise<DiffPage> {
-    return readDiffPage(await this.transport.text({ path: "/branches/diff", query: { ...request } }));
+  async branchDiff(request: BranchDiffRequest, signal?: AbortSignal): Promise<DiffPage> {
+    return readDiffPage(await this.transport.text({ path: "/branches/diff", query: { ...request }, signal }));
   }
 
-  merge(request: MergeRequest): Promise<Merged> {
-    return this.json({ path: "/branches/merge", body: jsonBody(request), writes: request.dry_run !== true });
+  merge(request: MergeRequest, signal?: AbortSignal): Promise<Merged> {
+    return this.json({ path: "/branches/merge", body: jsonBody(request), writes: request.dry_run !== true, signal });
   }
 
   async poll(request: PollRequest, signal?: AbortSignal): Promise<FeedPage> {

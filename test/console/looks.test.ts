@@ -46,7 +46,7 @@ describeInChromium("the console's looks", () => {
       branches: ["review", {}, "[aria-label=Branches]"],
       review: ["review", { source: "gluten-free" }, "main:has(.notice.good) .changes ul.counts"],
       conflicts: ["review", { source: "prices" }, "main:has(.conflict) ul.counts"],
-      proposal: ["commit", { id: commit.graph_commit_id }, "ul.counts"],
+      proposal: ["proposal", { id: commit.graph_commit_id }, "ul.counts"],
       sinks: ["sinks", {}, ".trouble"],
       missing: ["commit", { id: "nothing" }, "[role=alert]"],
     };

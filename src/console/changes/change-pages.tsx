@@ -1,10 +1,10 @@
 /** A range's changes, one page at a time. The counts take a pass over all of it, so they are asked for after the rows. */
 import type { ComponentChildren, VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { messageOf } from "../../../feed/errors.js";
+import { hasCode, messageOf } from "../../../feed/errors.js";
 import { ClearFilters, FilterFields, filtersIn, FIRST_PAGE, isFiltered } from "../parts/fields.js";
 import { figure } from "../parts/figures.js";
-import { Empty, Failure, Waiting } from "../parts/notices.js";
+import { Empty, Failure, Waiting, type Words } from "../parts/notices.js";
 import { Prose } from "../parts/stored-text.js";
 import { amend, type Params } from "../shell/route.js";
 import { useSession } from "../shell/session.js";
@@ -21,26 +21,29 @@ interface Props {
   readonly range: Range;
   /** What stands above the changes once there are some to see. */
   readonly heading?: (page: RangePage) => ComponentChildren;
+  /** What to say if the range is not found. */
+  readonly missing?: Words | undefined;
 }
 
-export function ChangePages({ range, heading }: Props): VNode {
+export function ChangePages({ range, heading, missing }: Props): VNode {
   const { api, route } = useSession();
   const filters = filtersIn(route.params);
   const token = route.params.get("page") ?? undefined;
-  const { value, latest, error } = useLoad(JSON.stringify([filters, token]), async () => ({
-    ...(await range({ ...filters, limit: PAGE, page_token: token })),
+  const { value, latest, error } = useLoad(JSON.stringify([filters, token]), async (signal) => ({
+    ...(await range({ ...filters, limit: PAGE, page_token: token }, signal)),
     skipped: token === undefined ? 0 : Number(route.params.get("skipped")) || 0,
   }));
   const page = error === undefined ? latest : undefined;
-  const summary = useLoad(latest && `${latest.from} ${latest.to}`, async () => latest && summaryOf(api, latest));
+  const { from, to = "" } = latest ?? {};
+  const summary = useLoad(from && `${from} ${to}`, (signal) => summaryOf(api, from ?? "", to, signal));
   const counts = summary.value?.counts;
   const steps = page?.steps ?? summary.value?.steps ?? [];
 
   // Tokens lead only forward.
   const [previous] = useState(() => new Map<string, Params>());
   const top = useRef<HTMLElement>(null);
-  const turn = (to: Params): void => {
-    amend(to);
+  const turn = (place: Params): void => {
+    amend(place);
     if ((top.current?.getBoundingClientRect().top ?? 0) < 0) top.current?.scrollIntoView();
   };
   const forward = (): void => {
@@ -53,7 +56,7 @@ export function ChangePages({ range, heading }: Props): VNode {
     <section class="changes" aria-label="Changes" ref={top}>
       {page && heading?.(page)}
       {counts && counts.length > 0 && <Counts counts={counts} label="Summary" />}
-      {page && !counts && (
+      {page?.from !== undefined && !counts && (
         <p class="counts muted">
           {summary.error === undefined ? "Counting…" : <Prose text={`No counts: ${messageOf(summary.error)}`} />}
         </p>
@@ -62,7 +65,7 @@ export function ChangePages({ range, heading }: Props): VNode {
         <FilterFields types={counts?.map(({ type }) => type) ?? page?.changes.map(({ typeName }) => typeName) ?? []} />
       </div>
       {error !== undefined && (
-        <Failure error={error}>
+        <Failure error={error} words={hasCode(error, "not_found") ? missing : undefined}>
           {token !== undefined && <button onClick={() => amend(FIRST_PAGE)}>Go to the first page</button>}
           {isFiltered(filters) && <ClearFilters />}
         </Failure>
@@ -73,7 +76,7 @@ export function ChangePages({ range, heading }: Props): VNode {
           <SchemaSteps steps={steps} />
           <ol class="rows">
             {page.changes.map((change) => (
-              <ChangeRow key={`${page.from} ${page.to} ${keyOf(change)}`} {...{ change, steps }} range={page.pinned} />
+              <ChangeRow key={JSON.stringify([from, to, keyOf(change)])} {...{ change, steps }} range={page.pinned} />
             ))}
           </ol>
           {page.changes.length === 0 &&

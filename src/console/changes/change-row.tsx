@@ -21,7 +21,11 @@ interface Props {
   readonly range: Range;
 }
 
-type Cell = (value: Json | undefined, other?: Json) => VNode;
+interface Cells {
+  value(value: Json | undefined, other?: Json): VNode;
+  /** The button that reads vectors, if any of these is the digest of one. */
+  reveal(...values: (Json | undefined)[]): VNode | false;
+}
 
 export function ChangeRow({ change: folded, steps, range }: Props): VNode {
   const [open, setOpen] = useState(false);
@@ -29,39 +33,33 @@ export function ChangeRow({ change: folded, steps, range }: Props): VNode {
   const whole = useLoad(wantsVectors ? "vectors" : undefined, (signal) => withVectors(range, folded, signal));
   const change = whole.value ?? folded;
   // Stored text can look like a digest too, so the button claims only to show what is there.
-  const cell: Cell = (value, other) =>
-    whole.value === undefined && typeof value === "string" && DIGEST.test(value) ? (
-      <span class="value digest" title={value}>
-        {value.slice(0, 15)}…
+  const isFolded = (value: Json | undefined): value is string =>
+    whole.value === undefined && typeof value === "string" && DIGEST.test(value);
+  const cells: Cells = {
+    value: (value, other) =>
+      isFolded(value) ? (
+        <span class="value digest" title={value}>
+          {value.slice(0, 13)}…
+        </span>
+      ) : (
+        <Value value={value} other={other} />
+      ),
+    reveal: (...values) =>
+      values.some(isFolded) && (
         <button class="fold" aria-expanded={false} onClick={() => setWantsVectors(true)}>
           {wantsVectors && whole.error === undefined ? "reading…" : "show"}
         </button>
-      </span>
-    ) : (
-      <Value value={value} other={other} />
-    );
+      ),
+  };
   const { body, hidden, label } =
-    change.op === "update" ? update(change, steps, open, cell) : image(change, open, cell);
-  const ends = (change.after ?? change.before)?.endpoints;
+    change.op === "update" ? update(change, steps, open, cells) : image(change, open, cells);
   return (
     <li class={`change ${change.op}`} data-row tabIndex={-1}>
       <div class="subject">
         <span class="sign" role="img" aria-label={change.op} title={change.op}>
           {SIGNS[change.op]}
         </span>
-        <div>
-          <span class="type">
-            <Name text={change.typeName} />
-          </span>{" "}
-          <span class="entity">
-            <Name text={change.id} />
-          </span>
-          {ends?.has("from") === true && (
-            <div class="ends">
-              <Name text={textOf(ends.get("from"))} /> → <Name text={textOf(ends.get("to"))} />
-            </div>
-          )}
-        </div>
+        <Subject change={change} />
       </div>
       <div class="detail">
         {body}
@@ -76,6 +74,27 @@ export function ChangeRow({ change: folded, steps, range }: Props): VNode {
   );
 }
 
+/** An edge's id is left out where it only repeats its ends. */
+function Subject({ change: { typeName, id, before, after } }: { change: Change }): VNode {
+  const ends = Array.from((after ?? before)?.endpoints.values() ?? [], textOf);
+  const [from, to] = ends;
+  const arrow = from !== undefined && to !== undefined && (
+    <>
+      <Name text={from} /> → <Name text={to} />
+    </>
+  );
+  const isKeyedByEnds = arrow && id === JSON.stringify(ends);
+  return (
+    <div>
+      <span class="type">
+        <Name text={typeName} />
+      </span>{" "}
+      <span class="entity">{isKeyedByEnds ? arrow : <Name text={id} />}</span>
+      {arrow && !isKeyedByEnds && <div class="ends">{arrow}</div>}
+    </div>
+  );
+}
+
 interface Detail {
   readonly body: VNode;
   /** How many properties folding leaves out, and what they are. */
@@ -83,7 +102,7 @@ interface Detail {
   readonly label: string;
 }
 
-function image({ before, after }: Change, open: boolean, cell: Cell): Detail {
+function image({ before, after }: Change, open: boolean, cells: Cells): Detail {
   const all = [...((after ?? before)?.properties ?? [])];
   const body = (
     <dl class="image">
@@ -92,7 +111,10 @@ function image({ before, after }: Change, open: boolean, cell: Cell): Detail {
           <dt>
             <Name text={name} />
           </dt>
-          <dd>{cell(value)}</dd>
+          <dd>
+            {cells.value(value)}
+            {cells.reveal(value)}
+          </dd>
         </div>
       ))}
     </dl>
@@ -100,7 +122,7 @@ function image({ before, after }: Change, open: boolean, cell: Cell): Detail {
   return { body, hidden: all.length - PROPERTIES, label: "more" };
 }
 
-function update(change: Change, steps: readonly SchemaStep[], open: boolean, cell: Cell): Detail {
+function update(change: Change, steps: readonly SchemaStep[], open: boolean, cells: Cells): Detail {
   const all = pairsOf(change, steps);
   const differing = all.filter(({ differs }) => differs);
   const first = differing.slice(0, PROPERTIES);
@@ -119,14 +141,18 @@ function update(change: Change, steps: readonly SchemaStep[], open: boolean, cel
           </dt>
           {differs ? (
             <dd>
-              <del>{cell(before, after)}</del>
+              <del>{cells.value(before, after)}</del>
               <span class="arrow" role="img" aria-label="becomes">
                 {" → "}
               </span>
-              <ins>{cell(after, before)}</ins>
+              <ins>{cells.value(after, before)}</ins>
+              {cells.reveal(before, after)}
             </dd>
           ) : (
-            <dd>{cell(after)}</dd>
+            <dd>
+              {cells.value(after)}
+              {cells.reveal(after)}
+            </dd>
           )}
         </div>
       ))}

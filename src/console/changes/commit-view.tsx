@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { hasCode } from "../../../feed/errors.js";
 import { type CommitInfo, MAIN } from "../../../feed/wire.js";
 import type { GraphApi } from "../../client/api.js";
 import { BranchTag, CommitLink, tableVersion, Time } from "../parts/commit-labels.js";
-import { Empty, Failure, Waiting } from "../parts/notices.js";
+import { Empty, Failure, Waiting, type Words } from "../parts/notices.js";
 import { Name } from "../parts/stored-text.js";
 import { Proposal } from "../review/proposal.js";
 import { linkTo } from "../shell/route.js";
@@ -13,6 +13,11 @@ import { useLoad } from "../shell/use-load.js";
 import { ChangePages } from "./change-pages.js";
 import { IMAGES } from "./change.js";
 import { commitRange } from "./ranges.js";
+
+const MISSING: Words = [
+  "There is no such commit",
+  "If it was a proposal, it has been dropped, or it expired when its branch moved.",
+];
 
 export function CommitView(): VNode {
   const id = useSession().route.params.get("id") ?? "";
@@ -24,12 +29,13 @@ export function CommitPanel({ id, known }: { id: string; known?: CommitInfo | un
   const { api, route } = useSession();
   const { value, error } = useLoad(id, async () => known ?? commitInfo(api, id));
   const [landed, setLanded] = useState<CommitInfo>();
+  useLayoutEffect(() => scrollTo(0, 0), []);
   const commit = landed ?? value ?? known;
   if (commit === undefined) {
     if (error === undefined) return <Waiting>Reading the commit…</Waiting>;
-    const advice = "If it was a proposal, it has been dropped, or it expired when its branch moved.";
+
     return (
-      <Failure error={error} words={hasCode(error, "not_found") ? ["There is no such commit", advice] : undefined}>
+      <Failure error={error} words={hasCode(error, "not_found") ? MISSING : undefined}>
         <a class="button" href={linkTo(route.graph, "history")}>
           Go to the history
         </a>
@@ -66,15 +72,12 @@ export function CommitPanel({ id, known }: { id: string; known?: CommitInfo | un
           <a href={linkTo(route.graph, "compare", { from: graph_commit_id, to: MAIN })}>Compare from here</a>
         </p>
       </header>
-      {parent === null ? (
-        <Empty title="This is the first commit">
-          {tableVersion(graph_commit_id) === undefined
-            ? "It made the graph and its schema, and has no parent to compare with."
-            : "It made the table, and has no parent to compare with."}
-        </Empty>
+      {parent === null && tableVersion(graph_commit_id) === undefined ? (
+        <Empty title="This is the first commit">It made the graph and its schema, and holds no rows.</Empty>
       ) : (
         <ChangePages
           range={commitRange(api, graph_commit_id)}
+          missing={MISSING}
           heading={() => value?.kind === "unpublished" && <Proposal commit={commit} onLanded={setLanded} />}
         />
       )}

@@ -35,7 +35,7 @@ export function CompareView(): VNode {
   const heading = (page: RangePage): VNode => (
     <p class="facts">
       <span>
-        Net change from <CommitLink id={page.from} /> to <CommitLink id={page.to} />
+        Net change from <CommitLink id={page.from ?? from} /> to <CommitLink id={page.to} />
       </span>
       {(page.from !== from || page.to !== to) && (
         <a href={amended(route, { from: page.from, to: page.to, ...FIRST_PAGE })}>Pin the link to these commits</a>

@@ -146,9 +146,7 @@ function EntryCard({ entry: { cause, steps, changes, more }, filters }: { entry:
       {more && (
         <p class="more">
           These are the first {changes.length}.{" "}
-          {cause.parent_commit_id !== undefined && (
-            <a href={linkTo(route.graph, "commit", { id, ...filters })}>See all of this commit’s changes</a>
-          )}
+          <a href={linkTo(route.graph, "commit", { id, ...filters })}>See all of this commit’s changes</a>
         </p>
       )}
     </article>

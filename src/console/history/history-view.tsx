@@ -54,7 +54,7 @@ export function HistoryView(): VNode {
         {!page && error === undefined && <Waiting>Reading the history…</Waiting>}
         {page && (
           <div class="card" aria-busy={read.value === undefined}>
-            <ol class="log">
+            <ol class="log" key={rows[0]?.commit.graph_commit_id}>
               {rows.map((row) => (
                 <CommitRow key={row.commit.graph_commit_id} row={row} width={width} shown={shown} />
               ))}
@@ -120,7 +120,7 @@ function CommitRow({ row, width, shown }: { row: HistoryRow; width: number; show
           )}
           {cut && <span class="warn">parent not available</span>}
         </span>
-        <span class="who">{commit.actor_id !== null && <Name text={commit.actor_id.slice(0, 100)} />}</span>
+        <span class="who">{commit.actor_id !== null && <Name text={commit.actor_id} />}</span>
         <Time at={commit.created_at} brief />
       </a>
     </li>

@@ -4,6 +4,15 @@ import { useSession } from "../shell/session.js";
 import { utcText } from "./figures.js";
 import { Name } from "./stored-text.js";
 
+const THIS_YEAR = new Intl.DateTimeFormat("en", {
+  month: "short",
+  day: "2-digit",
+  hour: "2-digit",
+  minute: "2-digit",
+  hourCycle: "h23",
+  timeZone: "UTC",
+});
+
 /** A LanceDB table's version, in a commit id of one. */
 export function tableVersion(id: string): string | undefined {
   return /^v\d+/.exec(id)?.[0];
@@ -14,10 +23,10 @@ export function shortId(id: string): string {
   return tableVersion(id) ?? id.slice(-7);
 }
 
-export function CommitLink({ id, opens }: { id: string; opens?: boolean }): VNode {
+export function CommitLink({ id, view = "commit", opens }: { id: string; view?: string; opens?: boolean }): VNode {
   const { graph } = useSession().route;
   return (
-    <a class="id" href={linkTo(graph, "commit", { id })} title={id} data-opens={opens}>
+    <a class="id" href={linkTo(graph, view, { id })} title={id} data-opens={opens}>
       {shortId(id)}
     </a>
   );
@@ -31,13 +40,13 @@ export function BranchTag({ name }: { name: string }): VNode {
   );
 }
 
-/** `brief` leaves today's date out. */
+/** `brief` leaves out the year, or for another year the time. */
 export function Time({ at, brief }: { at: number; brief?: boolean }): VNode {
   const text = utcText(at);
-  const today = text.startsWith(utcText(Date.now() * 1000).slice(0, 10));
+  const thisYear = text.startsWith(utcText(Date.now() * 1000).slice(0, 4));
   return (
     <time dateTime={`${text.replace(" ", "T")}Z`} title={`${text} UTC`}>
-      {brief === true ? (today ? text.slice(11) : text.slice(0, 16)) : `${text} UTC`}
+      {brief === true ? (thisYear ? THIS_YEAR.format(at / 1000) : text.slice(0, 10)) : `${text} UTC`}
     </time>
   );
 }

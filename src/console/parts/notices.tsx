@@ -2,10 +2,11 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useContext, useLayoutEffect } from "preact/hooks";
 import { type ErrorCode, GraphfeedError, hasCode, messageOf } from "../../../feed/errors.js";
+import { RemoteError } from "../../client/protocol.js";
 import { AskForToken, SessionContext } from "../shell/session.js";
 import { Prose } from "./stored-text.js";
 
-type Words = readonly [title: string, advice?: string];
+export type Words = readonly [title: string, advice?: string];
 
 const WORDS: Partial<Record<ErrorCode, Words>> = {
   service_unavailable: ["The server is not answering", "This page goes on by itself when the server is back."],
@@ -23,7 +24,10 @@ function wordsFor(error: unknown): Words {
   if (!(error instanceof GraphfeedError)) return ["The console failed"];
   if (error.rejectsCursor)
     return ["This position no longer fits", "The branch, or the source, may have been made again."];
-  if (error.details.change_diff_refusal) return ["The schemas at the two ends cannot be compared"];
+  if (error instanceof RemoteError && error.status === 503)
+    return ["The server is busy", "This page tries again by itself."];
+  if (error.details.change_diff_refusal?.reason === "schema_boundary")
+    return ["The schemas at the two ends cannot be compared"];
   return WORDS[error.code] ?? ["The server failed"];
 }
 
@@ -59,6 +63,13 @@ export function Failure({ error, words, children }: FailureProps): VNode {
       )}
     </div>
   );
+}
+
+/** A write is never repeated unasked, so the usual words for an outage would be untrue. */
+export function WriteFailure({ error }: { error: unknown }): VNode | null {
+  if (error === undefined) return null;
+  const words: Words = ["The server could not take this now", "Nothing was written. Try again."];
+  return <Failure error={error} words={hasCode(error, "service_unavailable") ? words : undefined} />;
 }
 
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }): VNode {

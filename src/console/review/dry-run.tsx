@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { GraphfeedError, hasCode } from "../../../feed/errors.js";
 import { Counts } from "../changes/summary.js";
-import { Failure, Waiting } from "../parts/notices.js";
+import { Failure, Waiting, WriteFailure } from "../parts/notices.js";
 import { Name } from "../parts/stored-text.js";
 import { go, linkTo } from "../shell/route.js";
 import { useSession } from "../shell/session.js";
@@ -13,7 +13,7 @@ import { Conflicts } from "./conflicts.js";
 export function DryRun({ source, target }: { source: string; target: string }): VNode | null {
   const { api, route, reload } = useSession();
   const pair = { source, target, details: true };
-  const tried = useLoad("dry run", () => api.merge({ ...pair, dry_run: true, summary: true }));
+  const tried = useLoad("dry run", (signal) => api.merge({ ...pair, dry_run: true, summary: true }, signal));
   const proposing = useWrite();
   const here = useRef(true);
   useLayoutEffect(() => () => void (here.current = false), []);
@@ -21,7 +21,7 @@ export function DryRun({ source, target }: { source: string; target: string }): 
     const { commit } = await api.merge({ ...pair, as_commit: true });
     if (!here.current) return;
     if (commit === null) reload();
-    else go(linkTo(route.graph, "commit", { id: commit.graph_commit_id, source }));
+    else go(linkTo(route.graph, "proposal", { id: commit.graph_commit_id, source }));
   };
 
   const error = tried.error ?? proposing.error;
@@ -31,7 +31,7 @@ export function DryRun({ source, target }: { source: string; target: string }): 
   }
   // The diff below says that a branch is missing.
   if (hasCode(tried.error, "not_found")) return null;
-  if (error !== undefined)
+  if (tried.error !== undefined)
     return <Failure error={error} words={hasCode(error, "conflict") ? ["This merge is refused"] : undefined} />;
   if (tried.value === undefined) return <Waiting>Trying the merge, without writing…</Waiting>;
 
@@ -47,20 +47,23 @@ export function DryRun({ source, target }: { source: string; target: string }): 
     );
   }
   return (
-    <section class="notice good" aria-label="Dry run">
-      <strong>Dry run: no conflicts</strong>
-      <p>
-        <Name text={target} />{" "}
-        {outcome === "fast_forward" ? "has not changed since the merge base" : "has changes of its own, which stay"}. It
-        would receive{summary.length === 0 ? " no change to any row." : ":"}
-      </p>
-      {summary.length > 0 && <Counts counts={summary} label="What the target would receive" />}
-      <div class="bar">
-        <button class="primary" disabled={proposing.busy} onClick={() => proposing.run(propose)}>
-          Propose the merge
-        </button>
-        <span class="muted">It moves no branch. You see the exact commit before you publish it.</span>
-      </div>
-    </section>
+    <>
+      <section class="notice good" aria-label="Dry run">
+        <strong>Dry run: no conflicts</strong>
+        <p>
+          <Name text={target} />{" "}
+          {outcome === "fast_forward" ? "has not changed since the merge base" : "has changes of its own, which stay"}.
+          It would receive{summary.length === 0 ? " no change to any row." : ":"}
+        </p>
+        {summary.length > 0 && <Counts counts={summary} label="What the target would receive" />}
+        <div class="bar">
+          <button class="primary" disabled={proposing.busy} onClick={() => proposing.run(propose)}>
+            Propose the merge
+          </button>
+          <span class="muted">It moves no branch. You see the exact commit before you publish it.</span>
+        </div>
+      </section>
+      <WriteFailure error={proposing.error} />
+    </>
   );
 }

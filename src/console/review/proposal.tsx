@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { hasCode } from "../../../feed/errors.js";
 import { type CommitInfo, MAIN } from "../../../feed/wire.js";
 import { filtersIn, isFiltered } from "../parts/fields.js";
-import { Failure } from "../parts/notices.js";
+import { Failure, WriteFailure } from "../parts/notices.js";
 import { Name } from "../parts/stored-text.js";
 import { linkTo } from "../shell/route.js";
 import { useSession } from "../shell/session.js";
@@ -75,7 +75,7 @@ export function Proposal({ commit, onLanded }: { commit: CommitInfo; onLanded: (
           </button>
         </div>
       </section>
-      {error !== undefined && <Failure error={error} />}
+      <WriteFailure error={error} />
     </>
   );
 }

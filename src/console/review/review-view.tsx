@@ -33,7 +33,7 @@ export function ReviewView(): VNode {
       <h2>What the branch did</h2>
       <p class="facts">
         <span>
-          From the merge base <CommitLink id={page.from} /> to its head <CommitLink id={page.to} />
+          From the merge base {page.from && <CommitLink id={page.from} />} to its head <CommitLink id={page.to} />
         </span>
       </p>
     </header>
@@ -55,7 +55,7 @@ export function ReviewView(): VNode {
           <ul class="listing">
             {open.commits.slice(0, MOST_LISTED).map((proposal) => (
               <li class="facts" data-row tabIndex={-1}>
-                <CommitLink id={proposal.graph_commit_id} opens />
+                <CommitLink id={proposal.graph_commit_id} view="proposal" opens />
                 {proposal.merged_parent_commit_id !== null && (
                   <span>
                     merges <CommitLink id={proposal.merged_parent_commit_id} />

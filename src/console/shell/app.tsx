@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useEffect, useErrorBoundary, useMemo, useState } from "preact/hooks";
+import { useEffect, useErrorBoundary, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { CommitView } from "../changes/commit-view.js";
 import { CompareView } from "../changes/compare-view.js";
 import { FeedView } from "../feed/feed-view.js";
@@ -19,6 +19,7 @@ const VIEWS = new Map<string, () => VNode>([
   ["feed", FeedView],
   ["history", HistoryView],
   ["commit", CommitView],
+  ["proposal", CommitView],
   ["compare", CompareView],
   ["review", ReviewView],
   ["sinks", SinksView],
@@ -78,6 +79,7 @@ function GraphPage({ route, token, reload }: { route: Route; token: string | und
 /** A fault in one view leaves the others within reach. */
 function Guarded({ route }: { route: Route }): VNode {
   const caught: readonly unknown[] = useErrorBoundary((error) => reportError(error));
+  useLayoutEffect(() => scrollTo(0, 0), []);
   const View = VIEWS.get(route.view);
   if (caught[0] !== undefined) return <Failure error={caught[0]} />;
   if (View !== undefined) return <View />;

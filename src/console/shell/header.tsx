@@ -12,6 +12,11 @@ const TABS = [
   ["sinks", "Sinks"],
 ] as const;
 
+const TAB_OF = new Map([
+  ["commit", "history"],
+  ["proposal", "review"],
+]);
+
 interface Props {
   readonly route: Route;
   readonly graphs: readonly string[] | undefined;
@@ -20,7 +25,7 @@ interface Props {
 }
 
 export function Header({ route, graphs, onReload, onForget }: Props): VNode {
-  const current = route.view === "commit" ? "history" : route.view;
+  const current = TAB_OF.get(route.view) ?? route.view;
   return (
     <header class="top">
       <button class="skip" onClick={() => document.querySelector("main")?.focus()}>

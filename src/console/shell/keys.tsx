@@ -6,6 +6,7 @@ import { useStored } from "./stored.js";
 const KEYS = [
   [["1", "2", "3", "4", "5"], "Feed, history, compare, review, sinks"],
   [["j", "k"], "Next and previous row"],
+  [["l", "h"], "From the history to a commit’s changes, and back"],
   [["Enter"], "Open the row, or unfold it"],
   [["]", "["], "Next and previous page of changes"],
   [[".", ","], "Older and newer history"],
@@ -17,6 +18,12 @@ const KEYS = [
   [["t"], "Light or dark"],
   [["?"], "This list"],
 ] as const;
+
+const PLACES = new Map([
+  ["/", "main :is(select, input)"],
+  ["l", ".pane [data-row]"],
+  ["h", "[data-row][aria-current=true]"],
+]);
 
 export function Keys(): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
@@ -84,9 +91,10 @@ function step(from: HTMLElement, by: number): boolean {
 
 function press(key: string, from: HTMLElement): boolean {
   let control = shown("[aria-keyshortcuts]").find((element) => element.getAttribute("aria-keyshortcuts") === key);
-  if (key === "/") [control] = shown("main :is(select, input)");
+  const place = PLACES.get(key);
+  if (place !== undefined) [control] = shown(place);
   if (key === "Enter" && from.matches("[data-row]:not(a)")) [control] = shown("[data-opens]", from);
-  if (control?.matches("select, input") === true) control.focus();
+  if (control?.matches("select, input, [data-row]") === true) control.focus();
   else control?.click();
   return control !== undefined;
 }

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { hasCode } from "../../../feed/errors.js";
 import { backoffMs, pause } from "../../client/backoff.js";
 
@@ -15,7 +15,7 @@ export interface Load<T> {
 /** Reads once for each key, and waits out a server that is away. Without a key it reads nothing. */
 export function useLoad<T>(key: string | undefined, read: (signal: AbortSignal) => Promise<T>): Load<T> {
   const [state, setState] = useState<{ key?: string; value?: T; error?: unknown; latest?: T }>({});
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (key === undefined) return undefined;
     const leaving = new AbortController();
     const { signal } = leaving;
@@ -52,12 +52,12 @@ export function pauseAfter(failures: number, signal: AbortSignal): Promise<void>
 /** Runs `work` while `wanted` and the tab is in sight. A browser has six connections to a server, for all its tabs. */
 export function useWhileVisible(wanted: boolean, work: (signal: AbortSignal) => Promise<void>): void {
   const [hidden, setHidden] = useState(document.hidden);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const look = (): void => setHidden(document.hidden);
     document.addEventListener("visibilitychange", look);
     return () => document.removeEventListener("visibilitychange", look);
   }, []);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const leaving = new AbortController();
     if (wanted && !hidden) void work(leaving.signal);
     return () => leaving.abort();

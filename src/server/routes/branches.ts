@@ -1,5 +1,8 @@
+import { randomUUID } from "node:crypto";
 import { Type } from "typebox";
+import { hasCode } from "../../../feed/errors.js";
 import { blockJson } from "../../../feed/wire.js";
+import { errorBody, statusOf } from "../../client/protocol.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
@@ -126,6 +129,22 @@ export function branchRoutes(app: App, gate: Gate): void {
         response: answers(Merged),
       },
     },
-    (request) => gate.graph(request).merge(request.body),
+    async (request, reply) => {
+      try {
+        return await gate.graph(request).merge(request.body);
+      } catch (error) {
+        if (!hasCode(error, "conflict") || request.body.details !== true) throw error;
+        return reply.code(statusOf(error.code)).type(JSON_TYPE).serializer(withSignedZeros).send(errorBody(error));
+      }
+    },
+  );
+}
+
+/** `JSON.stringify` drops the sign of a zero, and two images that conflict in just that would read the same. */
+function withSignedZeros(body: unknown): string {
+  const mark = randomUUID();
+  return JSON.stringify(body, (_key, value: unknown) => (Object.is(value, -0) ? mark : value)).replaceAll(
+    `"${mark}"`,
+    "-0.0",
   );
 }

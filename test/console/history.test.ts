@@ -1,0 +1,107 @@
+import { expect, it, test, vi } from "vitest";
+import { Walk } from "../../src/console/history/walk.js";
+import { put } from "../support/graphs.js";
+import { items, newItems } from "../support/workers.js";
+import { describeInChromium, eventually, link, serveConfig, sourcesOf, visit } from "./browser.js";
+import { seeded } from "../support/random.js";
+
+/** The commit that a line comes to, by following it down the drawing as an eye would. */
+function endOf(rows, from, column) {
+  const row = rows.slice(from + 1).find(({ passing }) => !passing.includes(column));
+  return row?.arriving.includes(column) ? row.commit.graph_commit_id : undefined;
+}
+
+test.each([1, 2, 3])(
+  "every line of a random history leads to its commit's parent, also with equal or unruly clocks (seed %i)",
+  async (seed) => {
+    const { below } = seeded(seed);
+    const random = () => below(1000) / 1000;
+    const graph = await newItems();
+    const branches = ["main"];
+    const pick = () => branches[Math.floor(random() * branches.length)];
+    vi.useFakeTimers({ toFake: ["Date"] });
+    for (let step = 0; step < 80; step++) {
+      vi.setSystemTime(Date.now() + (seed === 3 ? random() * 2000 - 900 : seed * 1000 - 1000));
+      const [roll, source, target] = [random(), pick(), pick()];
+      if (roll < 0.15) branches.push((await graph.createBranch({ name: `b${step}`, from: source })).name);
+      else if (roll > 0.5 || source === target) await put(graph, items([`k${step}`]), "merge", { branch: source });
+      else {
+        const delete_branch = roll < 0.22 && source !== "main";
+        await graph.merge({ source, target, delete_branch });
+        if (delete_branch) branches.splice(branches.indexOf(source), 1);
+      }
+    }
+    vi.useRealTimers();
+
+    const parentsOf = (commit) => [commit.parent_commit_id, commit.merged_parent_commit_id].filter(Boolean);
+    const reachable = new Set();
+    for (const branch of branches) reachable.add((await graph.commits({ branch })).head_commit_id);
+    for (const id of reachable) for (const parent of parentsOf(await graph.commit(id))) reachable.add(parent);
+
+    const walk = await Walk.from(graph, branches);
+    const rows = [...(await walk.page(0)).rows, ...(await walk.page(1)).rows];
+    expect(rows.map(({ commit }) => commit.graph_commit_id).sort()).toEqual([...reachable].sort());
+    expect(rows.map(({ leaving }, at) => leaving.map((column) => endOf(rows, at, column)))).toEqual(
+      rows.map(({ commit }) => parentsOf(commit)),
+    );
+    expect(rows.filter(({ column }) => column === 0).map(({ commit }) => commit)).toEqual(
+      (await graph.commits({})).commits,
+    );
+  },
+);
+
+describeInChromium("the console's history", () => {
+  it("draws branches and merges, reads only the page that it shows, and is walked by keys", async () => {
+    const graph = await newItems();
+    const ids = [];
+    const write = async (key, branch = "main") =>
+      ids.unshift(await put(graph, items([key]), "merge", { branch, from: "main" }));
+    for (let step = 0; step < 160; step++) await write(`k${step}`);
+    await write("merged", "done/one");
+    await write("beside");
+    ids.unshift((await graph.merge({ source: "done/one", delete_branch: true })).commit.graph_commit_id);
+    await write("open", "open/two");
+    const server = await serveConfig({ sources: sourcesOf({ g: graph }) });
+    const short = (from, to) => ids.slice(from, to).map((id) => id.slice(-7));
+
+    const { page, shows, texts, asked, sees } = await visit(link(server, "g", "history"));
+    await shows(".log .id", short(0, 50));
+    expect((await texts(".what")).slice(0, 4)).toEqual(["open/two", "mainmerge done/one", "main", "done/one"]);
+    const circles = await page.locator(".log circle").evaluateAll((all) => all.map((one) => one.getAttribute("class")));
+    expect(circles.slice(0, 5).map((names) => names.trim())).toEqual([
+      "lane-1",
+      "lane-0 merge",
+      "lane-0",
+      "lane-1",
+      "lane-0",
+    ]);
+    expect(asked(/\/commits(\?|\/\w+$)/)).toHaveLength(3);
+
+    await shows(".entity", ["open"]);
+    for (const key of ["j", "j", "j", "k", "Enter"]) await page.keyboard.press(key);
+    await shows(".entity", ["merged"]);
+    expect(page.url()).toBe(link(server, "g", "history", { commit: ids[1] }));
+    const focused = () => page.locator(":focus").textContent();
+    await page.keyboard.press("l");
+    expect(await focused()).toContain("+Item merged");
+    await page.keyboard.press("h");
+    expect(await focused()).toContain("merge done/one");
+
+    await page.keyboard.press(".");
+    await shows(".log .id", short(50, 100));
+    expect(asked(/\/commits(\?|\/\w+$)/).length).toBeLessThanOrEqual(5);
+    await page.keyboard.press(",");
+    await shows(".log .id", short(0, 50));
+    await page.getByLabel("Branch").selectOption("main");
+    await shows(".log .id", short(1, 51));
+
+    await page.keyboard.press("Escape");
+    await page.keyboard.press("?");
+    await sees("Next and previous row");
+    await page.getByLabel("Use these keys").uncheck();
+    await page.keyboard.press("Escape");
+    await eventually(() => page.getByRole("dialog").count()).toBe(0);
+    await page.keyboard.press("5");
+    expect(await page.evaluate("location.hash")).toContain("/history");
+  });
+});
