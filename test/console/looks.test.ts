@@ -57,7 +57,7 @@ describeInChromium("the console's looks", () => {
     const { page } = await visit(`${server.url}/console`);
     const save = (name) => pictures && page.screenshot({ path: join(pictures, `${name}.png`) });
     for (const [name, [view, params, ready]] of Object.entries(views)) {
-      await page.setViewportSize({ width: 1280, height: 860 });
+      await page.setViewportSize({ width: 1360, height: 744 });
       await page.goto("about:blank");
       await page.goto(link(server, "bakery", view, params));
       await page.locator(ready).first().waitFor();

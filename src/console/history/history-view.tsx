@@ -15,6 +15,8 @@ import { type HistoryRow, PAGE, Walk } from "./walk.js";
 /** Each costs a request and a column. */
 const MOST_BRANCHES = 16;
 const [LANE, HEIGHT] = [14, 32];
+/** Many columns move closer together, to leave room for the words. */
+const [ROOM, NARROWEST_LANE] = [100, 5];
 const COLOURS = 6;
 
 export function HistoryView(): VNode {
@@ -128,12 +130,13 @@ function CommitRow({ row, width, shown }: { row: HistoryRow; width: number; show
 }
 
 function Lines({ row, width }: { row: HistoryRow; width: number }): VNode {
-  const x = (column: number): number => (column + 1) * LANE - 2;
+  const step = Math.min(LANE, Math.max(NARROWEST_LANE, Math.floor(ROOM / width)));
+  const x = (column: number): number => 12 + column * step;
   const [here, middle] = [x(row.column), HEIGHT / 2];
   const line = (column: number, path: string): VNode => <path class={`lane-${column % COLOURS}`} d={path} />;
   const isMerge = row.commit.merged_parent_commit_id !== null;
   return (
-    <svg width={x(width) - 4} height={HEIGHT} aria-hidden="true">
+    <svg width={x(width - 1) + 10} height={HEIGHT} aria-hidden="true">
       {row.passing.map((column) => line(column, `M${x(column)} 0V${HEIGHT}`))}
       {row.arriving.map((column) => line(column, `M${x(column)} 0Q${x(column)} ${middle} ${here} ${middle}`))}
       {row.leaving.map((column) => line(column, `M${here} ${middle}Q${x(column)} ${middle} ${x(column)} ${HEIGHT}`))}

@@ -25,7 +25,7 @@ function wordsFor(error: unknown): Words {
   if (error.rejectsCursor)
     return ["This position no longer fits", "The branch, or the source, may have been made again."];
   if (error instanceof RemoteError && error.status === 503)
-    return ["The server is busy", "This page tries again by itself."];
+    return ["The server cannot answer just now", "This page tries again by itself."];
   if (error.details.change_diff_refusal?.reason === "schema_boundary")
     return ["The schemas at the two ends cannot be compared"];
   return WORDS[error.code] ?? ["The server failed"];
