@@ -41,6 +41,8 @@ describeInChromium("the console's review", () => {
     expect(colleague.requests.filter(({ method }) => method !== "GET")).toEqual([]);
     expect(await head()).toBe(before);
 
+    await page.getByRole("button", { name: "Publish to main" }).dispatchEvent("click", { detail: 2 });
+    expect(await page.getByRole("button", { name: "Publish to main" }).isEnabled()).toBe(true);
     await press("Publish to main");
     await sees("is now on main");
     expect(await head()).toBe(proposal);

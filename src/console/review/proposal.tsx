@@ -67,7 +67,8 @@ export function Proposal({ commit, onLanded }: { commit: CommitInfo; onLanded: (
           <p class="warn">Filters are on. The changes that they hide land too.</p>
         )}
         <div class="bar">
-          <button class="primary" disabled={busy} onClick={() => run(publish)}>
+          {/* The second half of a double click on "Propose" can land here, before anything has been seen. */}
+          <button class="primary" disabled={busy} onClick={(event) => event.detail < 2 && run(publish)}>
             Publish to {target}
           </button>
           <button disabled={busy} onClick={() => run(drop)}>
