@@ -9,9 +9,12 @@ const [QUOTE, BACKSLASH, COMMA, BRACKET, BRACE] = [0x22, 0x5c, 0x2c, 0x5b, 0x7b]
 
 /** Fastify's own validator converts freely: it would read a null branch as "", and drop an unknown parameter. */
 export const strictValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPart }) => {
+  // Headers are described for the document, and checked where they are used.
+  if (httpPart === "headers") return () => true;
   const check = shapeCheck(schema);
   const isQuery = httpPart === "querystring";
   return (given: unknown) => {
+    if (Buffer.isBuffer(given)) return true;
     try {
       const value = isQuery ? typedQuery(schema, given) : withoutNulls(given ?? {});
       const mismatch = check(value);
@@ -27,7 +30,7 @@ export const strictValidator: FastifySchemaCompiler<TSchema> = ({ schema, httpPa
 
 /** Clients write an option that is not set as null. */
 function withoutNulls(body: unknown): unknown {
-  if (typeof body !== "object" || body === null || Array.isArray(body) || Buffer.isBuffer(body)) return body;
+  if (typeof body !== "object" || body === null || Array.isArray(body)) return body;
   return Object.fromEntries(Object.entries(body).filter(([, value]) => value !== null));
 }
 

@@ -64,7 +64,13 @@ export function feedRoutes(app: App, gate: Gate, streams: Streams): void {
   );
 
   const heartbeat = Optional(Type.Number({ description: "Seconds of silence before an empty page. Default: 15" }));
-  const text = { schema: Type.String() };
+  const page = Type.String({ contentMediaType: "application/json", contentSchema: Type.Union([Feed, Failure]) });
+  const event = Type.Object({
+    data: page,
+    id: Optional(Type.String()),
+    event: Optional(Type.Enum(["message", "error"])),
+  });
+  const content = { [EVENT_STREAM]: { schema: event }, [NDJSON]: { schema: Type.String() } };
   app.get(
     "/changes/stream",
     {
@@ -74,8 +80,10 @@ export function feedRoutes(app: App, gate: Gate, streams: Streams): void {
         summary: "The feed's pages as they come. Last-Event-ID wins over the position in the query",
         params: GraphParams,
         querystring: Type.Object({ ...feedOptions, heartbeat }, closed),
+        headers: Type.Object({ "Last-Event-ID": Optional(Type.String({ description: "A cursor" })) }),
         response: {
-          200: { description: "A page in each event or line", content: { [EVENT_STREAM]: text, [NDJSON]: text } },
+          200: { description: "A page in each event or line", content },
+          204: Type.Null({ description: "Last-Event-ID is at `until`, so nothing is left" }),
           default: Failure,
         },
       },

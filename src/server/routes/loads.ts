@@ -29,10 +29,9 @@ export function loadRoutes(app: App, gate: Gate): void {
     scope.addContentTypeParser(NDJSON, { parseAs: "buffer" }, (_request, body, parsed) => parsed(null, body));
     const schema = {
       summary: "Load JSONL, as one commit",
-      consumes: [NDJSON],
       params: GraphParams,
       querystring: Type.Object(loadOptions, closed),
-      body: Type.Unknown({ description: "One record a line" }),
+      body: { content: { [NDJSON]: { schema: Type.String({ description: "One record a line" }) } } },
       response: answers(Loaded),
     };
     scope.post("/load/ndjson", { ...common, schema }, (request) =>

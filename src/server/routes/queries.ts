@@ -27,7 +27,7 @@ const Open = Type.Object({}, { additionalProperties: true });
 
 const Body = Type.Object(
   {
-    query: Optional(Text),
+    query: Optional(Type.String({ description: "Required, unless query_source is given" })),
     name: Optional(Text),
     query_source: Optional(Type.String({ description: "An earlier name for query" })),
     query_name: Optional(Type.String({ description: "An earlier name for name" })),
@@ -38,6 +38,8 @@ const Body = Type.Object(
   },
   closed,
 );
+
+const Precondition = Type.Object({ [COMMIT_HEADER]: Type.String({ description: "The commit that must be the head" }) });
 
 const Written = Type.Object({
   branch: Text,
@@ -109,6 +111,7 @@ export function queryRoutes(outer: App, gate: Gate): void {
       const schema = {
         summary: "Run a GQ mutation, or a statement that writes",
         deprecated: path === "/change",
+        ...(path.endsWith("commit") && { headers: Precondition }),
         ...common,
         response: answers(Written),
       };
