@@ -34,25 +34,25 @@ export async function* wholeLines(input: Bytes, line: () => number): AsyncGenera
     return bytes;
   };
 
+  const requireShort = (bytes: number): void => {
+    if (bytes > MAX_LINE_BYTES)
+      throw overLimit(`line ${line()} is longer than ${MAX_LINE_BYTES >> 20} MiB`, "line_bytes", MAX_LINE_BYTES, bytes);
+  };
+
   for await (const piece of asUtf8(input, line)) {
     // A CR at the very end may be half of a CRLF, so it waits for the next piece.
     let cut = piece.lastIndexOf(LF) + 1;
     cut += piece.subarray(cut, -1).lastIndexOf(CR) + 1;
     if (cut > 0) {
+      if (heldBytes + cut > MAX_LINE_BYTES)
+        requireShort(heldBytes + piece.findIndex((byte) => byte === LF || byte === CR));
       yield checked([...held, piece.subarray(0, cut)]);
       held = [];
       heldBytes = 0;
     }
     held.push(Buffer.from(piece.subarray(cut)));
     heldBytes += piece.length - cut;
-    if (heldBytes > MAX_LINE_BYTES) {
-      throw overLimit(
-        `line ${line()} is longer than ${MAX_LINE_BYTES >> 20} MiB`,
-        "line_bytes",
-        MAX_LINE_BYTES,
-        heldBytes,
-      );
-    }
+    requireShort(heldBytes);
   }
   if (heldBytes > 0) yield checked(held);
 }

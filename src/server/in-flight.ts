@@ -91,7 +91,10 @@ export function limitInFlight(app: App, metrics: Registry, given: Partial<InFlig
     route.preParsing = (request, _reply, payload, done) => {
       const declared = Number(request.headers["content-length"] ?? 0);
       // That is refused unread, and trying again would not help.
-      if (declared > request.routeOptions.bodyLimit) return done(null, payload);
+      if (declared > request.routeOptions.bodyLimit) {
+        done(null, payload);
+        return;
+      }
       const place = new Place(room, declared);
       places.set(request, place);
       const hasBody = declared > 0 || request.headers["transfer-encoding"] !== undefined;

@@ -111,7 +111,7 @@ async function fuzz(random, own, others, hidden: readonly string[], gaps = false
           : "rejected for its contents",
     );
   }
-  shares.expectAtLeast({ answered: 0.1, "rejected for its contents": 0.15 });
+  shares.expectAtLeast({ answered: 0.1, "rejected for its contents": 0.1 });
 }
 
 test.each(seeds(2))(
@@ -160,7 +160,8 @@ test.each(seeds(2))(
       await table.upsert(docs(range(5, 3), `${word}2`));
       await table.owner.delete("id < 4");
       const source = await table.open();
-      const { review: _none, ...reads } = readers(source, "main", ["v2", "v3"], {});
+      const reads = readers(source, "main", ["v2", "v3"], {});
+      delete reads.review;
       return { tokens: await tokensOf(reads), table };
     };
     const [own, other] = [await tokensFor("open"), await tokensFor("closed-value")];

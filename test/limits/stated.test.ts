@@ -6,6 +6,8 @@ import { beforeAll, expect, test } from "vitest";
 import { MAX_BLOB_BYTES } from "../../connectors/lance/blobs.js";
 import { wholeLines } from "../../feed/values/text-lines.js";
 import { statusOf } from "../../src/client/protocol.js";
+import { MAX_BATCH_BYTES } from "../../src/files/arrow/messages.js";
+import { MAX_QUOTED_CHARACTERS } from "../../src/files/csv/split-rows.js";
 import { parseMutations } from "../../src/graph/gq/parse-mutation.js";
 import { Conflicts } from "../../src/graph/merge/conflicts.js";
 import { readSchema } from "../../src/graph/schema/parse-schema.js";
@@ -72,7 +74,8 @@ const TRIALS = {
   "`limit` on `/commits`": [(n) => ask(`commits?limit=${n}`), /to 1000/],
   "A line": [
     async (n) => {
-      for await (const line of wholeLines([Buffer.alloc(n, "x")], () => 1)) expect(line.length).toBe(n);
+      for await (const line of wholeLines([Buffer.alloc(n + 1, "x").fill("\n", n)], () => 1))
+        expect(line.length).toBe(n + 1);
     },
     /line 1 is longer/,
   ],
@@ -181,6 +184,8 @@ const MEASURES = {
   "Time to send a request": () =>
     baseApp({ log: pino({ level: "silent" }), metrics: new Registry() }).server.requestTimeout / 1000,
   "One type's change in one write": () => SegmentWriter.maxLinks * SegmentWriter.linkBytes,
+  "A quoted CSV cell": () => MAX_QUOTED_CHARACTERS,
+  "A batch of an Arrow file": () => MAX_BATCH_BYTES,
   "A blob in a LanceDB table": () => MAX_BLOB_BYTES,
 };
 

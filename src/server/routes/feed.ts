@@ -89,7 +89,7 @@ export function feedRoutes(app: App, gate: Gate, streams: Streams): void {
       },
     },
     async (request, reply) => {
-      const cursor = String(request.headers["last-event-id"] ?? "");
+      const cursor = request.headers["last-event-id"] ?? "";
       const query =
         cursor === "" ? request.query : { ...request.query, start: undefined, page_token: undefined, cursor };
       const signal = streams.admit(reply);
