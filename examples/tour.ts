@@ -47,8 +47,9 @@ if (url === undefined) throw new Error("the server did not start");
 
 graphfeed("changes", "poll", "--server", url, "--graph", "bakery", "--start", "beginning");
 console.log(`\nThe same events as JSON:\n\n  curl '${url}/graphs/bakery/changes?start=beginning'\n`);
+console.log(`And in a browser:\n\n  ${url}/console\n`);
 if (staysUp) {
-  console.log("The server is running, so try it in another terminal. Ctrl-C stops it and removes the example graph.");
+  console.log("The server is running, so try them. Ctrl-C stops it and removes the example graph.");
 } else {
   console.log("This is not a terminal, so the server stops now. To keep it running: npm start -- --serve");
   server.kill();

@@ -1,7 +1,7 @@
 /** The package as a user gets it: built from the files that git has, and installed into an empty folder. */
 import { execFile, spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
@@ -58,15 +58,20 @@ async function doesItsJob(installed, node?) {
   const bin = join(installed, "node_modules/.bin/graphfeed");
   const graphfeed = (line) => run(cwd, [bin, ...line.split(" ")], node);
   cpSync(`${ROOT}examples/bakery`, cwd, { recursive: true, filter: (path) => !path.endsWith(".graph") });
+  // A pattern is matched on another thread, from a file of its own.
+  appendFileSync(join(cwd, "schema.pg"), 'node Shop { city: String @key  @check(city, "^[A-Z]") }');
   await graphfeed("init --schema schema.pg bakery.graph");
   for (const file of readdirSync(cwd).filter((name) => name.endsWith(".jsonl")))
     await graphfeed(`load --data ${file} --mode merge bakery.graph`);
+  writeFileSync(join(cwd, "shops.csv"), "City\r\nLeeds\r\n");
+  await graphfeed("load --data shops.csv --type Shop bakery.graph");
   const events = await graphfeed("changes poll --store bakery.graph --start beginning --format ndjson");
   expect(linesOf(events).map((line) => JSON.parse(line).op)).toEqual([
     ...Array(6).fill("insert"),
     "update",
     "delete",
     "delete",
+    "insert",
   ]);
 
   const sinks = { copy: { source: "bakery", start: "beginning", file: { path: "events.ndjson" } } };
@@ -82,6 +87,9 @@ async function doesItsJob(installed, node?) {
   const url = `http://${String(await once(server.stdout, "data"))
     .split("=")[1]
     .trim()}`;
+  const page = await fetch(`${url}/console`);
+  const [, script] = /<script[^>]* src="([^"]+)"/.exec(await page.text());
+  expect((await fetch(new URL(script, page.url))).headers.get("content-type")).toMatch(/javascript/);
   expect(await run(cwd, ["node", join(installed, "consumer.js"), url], node)).toBe(
     "insert rye, insert walnut, update rye, delete walnut\n1\nupdate rye\nnot_found\n",
   );
