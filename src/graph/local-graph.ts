@@ -29,6 +29,7 @@ import { createBranch, deleteBranch, listBranches } from "./branches.js";
 import { mutate } from "./gq/mutate.js";
 import { GraphSource } from "./graph-source.js";
 import { merge } from "./merge/merge.js";
+import { tableKey, tableName } from "./promote/table-shape.js";
 import { readSchema } from "./schema/parse-schema.js";
 import { createGraph, openGraphStore } from "./store/create-graph.js";
 import { cannotDrop } from "./store/drafts.js";
@@ -170,7 +171,7 @@ export class LocalGraph extends SourceApi<GraphSource> {
       commit.pins.map(async (pin) => ({
         entity_kind: pin.type.kind,
         type_name: pin.type.name,
-        dataset_path: `tables/${pin.type.kind}.${pin.type.name}.lance`,
+        dataset_path: tableKey(tableName(pin.type)),
         published_dataset_version: pin.version,
         entity_count: pin.rows,
         ...(await promotionStatus(this.store, branch, pin)),

@@ -32,14 +32,7 @@ export class Bindings {
       }
       this.values.set(param, json);
     }
-    const sizes = new Map<string, number>();
-    let repeated = 0;
-    for (const { name: param, place } of uses) {
-      const size = sizes.get(param);
-      if (size === undefined) sizes.set(param, Buffer.byteLength(writeJson(this.values.get(param) ?? null)));
-      else if ((repeated += size) > MAX_REPEATED)
-        throw schemaError(place, `a query may repeat at most ${MAX_REPEATED >> 20} MiB of its parameters; split it`);
-    }
+    limitRepeats(uses, this.values);
   }
 
   json(operand: Operand): Json {
@@ -62,4 +55,15 @@ function withIntegers(json: Json, type: PropertyType): Json {
   if (Array.isArray(json)) return json.map((element) => withIntegers(element, type));
   const isInteger = "scalar" in type && /^[IU]\d/.test(type.scalar);
   return isInteger && typeof json === "string" && /^-?(0|[1-9]\d*)$/.test(json) ? new JsonNumber(json) : json;
+}
+
+function limitRepeats(uses: Declaration["uses"], values: JsonObject): void {
+  const sizes = new Map<string, number>();
+  let repeated = 0;
+  for (const { name, place } of uses) {
+    const size = sizes.get(name);
+    if (size === undefined) sizes.set(name, Buffer.byteLength(writeJson(values.get(name) ?? null)));
+    else if ((repeated += size) > MAX_REPEATED)
+      throw schemaError(place, `a query may repeat at most ${MAX_REPEATED >> 20} MiB of its parameters; split it`);
+  }
 }

@@ -64,12 +64,10 @@ export function compileWhere(predicate: Predicate, type: GraphType, bindings: Bi
 function fieldNamed(type: GraphType, name: string, place: Place): Field | undefined {
   const field = fieldsByName(type).get(name) ?? type.endpoints.find(({ label }) => label === name)?.field;
   if (field !== undefined || name === "@id" || name === "id") return field;
+  const names = type.properties.map((property) => property.name);
   throw schemaError(
     place,
-    `${type.name} has no property ${quote(name)}${didYouMean(
-      name,
-      type.properties.map((p) => p.name),
-    )}; it has ${listed(type.properties.map((p) => p.name))}`,
+    `${type.name} has no property ${quote(name)}${didYouMean(name, names)}; it has ${listed(names)}`,
   );
 }
 

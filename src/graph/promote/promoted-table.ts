@@ -11,7 +11,7 @@ import { branchFolder } from "../store/branch-log.js";
 import { emptyPin, type GraphPin } from "../store/commit-log.js";
 import { Frames } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
-import { sameShape } from "./table-shape.js";
+import { sameShape, tableKey } from "./table-shape.js";
 
 /** A type as a commit has it. With `empty`, its columns and no rows. */
 export interface PinName {
@@ -73,7 +73,7 @@ export class PromotedTable {
     readonly name: string,
     readonly branch: string,
   ) {
-    this.key = `tables/${name}.lance`;
+    this.key = tableKey(name);
     this.root = store.objects.locate(this.key);
     this.folder = new TableFolder(branchRoot(this.root, branch));
     this.log = new NumberedLog(store.objects, `${promotionsOf(branch)}/${name}`);

@@ -43,3 +43,7 @@ export function sameShape(a: GraphType, b: GraphType): boolean {
 export function tableName({ kind, name }: Pick<GraphType, "kind" | "name">): string {
   return `${kind}.${name}`;
 }
+
+export function tableKey(name: string): string {
+  return `tables/${name}.lance`;
+}

@@ -1,6 +1,7 @@
 /** From the schema that a branch has to one that its owner wrote: the steps, and the identities that carry over. */
 import { randomBytes } from "node:crypto";
 import { didYouMean } from "../../../feed/suggest.js";
+import { qualifiedName } from "../../../feed/wire.js";
 import type { PlanStep } from "../../client/api.js";
 import { identifyType, type StoredSchema, type StoredType } from "./catalog.js";
 import type { Annotation, Constraint, PropertyDefinition, SchemaDefinition, TypeDefinition } from "./definition.js";
@@ -102,7 +103,7 @@ class Planner {
   private changeType(stored: StoredType, now: TypeDefinition, nodeNames: ReadonlyMap<string, string>): StoredType {
     const { steps, mode } = this;
     const was = stored.definition;
-    const entity = `${now.kind}:${now.name}`;
+    const entity = qualifiedName(now);
     const about = { type_kind: now.kind, type_name: now.name };
     if (was.name !== now.name) steps.push({ kind: "rename_type", type_kind: now.kind, from: was.name, to: now.name });
     const implemented = (type: TypeDefinition): string =>
@@ -154,7 +155,7 @@ class Planner {
 
   private changeProperty(was: PropertyDefinition, now: PropertyDefinition, type: TypeDefinition): void {
     const { steps } = this;
-    const entity = `${type.kind}:${type.name}.${now.name}`;
+    const entity = `${qualifiedName(type)}.${now.name}`;
     const owner = { type_kind: type.kind, type_name: type.name };
     const about = { ...owner, property_name: now.name };
     if (was.name !== now.name) steps.push({ kind: "rename_property", ...owner, from: was.name, to: now.name });
@@ -182,7 +183,7 @@ class Planner {
 
   /** `names` gives the new name of each field that stays. */
   private changeConstraints(was: TypeDefinition, now: TypeDefinition, names: ReadonlyMap<string, string>): void {
-    const entity = `${now.kind}:${now.name}`;
+    const entity = qualifiedName(now);
     // A constraint goes with any of its properties, unless it is the key.
     const staying = was.constraints.filter(
       (old) => old.rule === "key" || fieldsOf(old).every((name) => names.has(name)),
