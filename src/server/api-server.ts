@@ -70,7 +70,7 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
   graphListRoutes(app, gate, graphs);
   await app.register(
     (scope: App, _options, done) => {
-      limitInFlight(scope, telemetry.metrics, limits);
+      limitInFlight(scope, gate, telemetry.metrics, limits);
       for (const routes of [branchRoutes, changeRoutes, contentRoutes, loadRoutes, queryRoutes, schemaRoutes])
         routes(scope, gate);
       feedRoutes(scope, gate, streams);

@@ -1,6 +1,6 @@
 /** Every way that a request can fail, answered with the one error body. */
 import type { Socket } from "node:net";
-import { type IncomingMessage, STATUS_CODES } from "node:http";
+import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:http";
 import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
@@ -16,6 +16,7 @@ export class Busy extends GraphfeedError {
 
 export const JSON_TYPE = "application/json; charset=utf-8";
 
+/** Of silence. A sender that keeps on is ended by the time limit of every request. */
 const LINGER_MS = 5000;
 
 const MALFORMED: Readonly<Record<string, string>> = {
@@ -43,7 +44,11 @@ function isStillSending({ complete, headers }: IncomingMessage): boolean {
 /** Closing on a client that is still sending resets the connection, and it sees a broken pipe in place of the answer. */
 async function* lingering(answer: Buffer, request: IncomingMessage): AsyncGenerator<Buffer> {
   yield answer;
-  await finished(request.resume(), { signal: AbortSignal.timeout(LINGER_MS) }).catch(() => undefined);
+  const silent = new AbortController();
+  const silence = setTimeout(() => silent.abort(), LINGER_MS).unref();
+  request.on("data", () => silence.refresh());
+  await finished(request.resume(), { signal: silent.signal }).catch(() => undefined);
+  clearTimeout(silence);
 }
 
 export function refuseUnknownRoute(app: FastifyInstance, request: FastifyRequest, reply: FastifyReply): never {
@@ -57,9 +62,14 @@ export function refuseUnknownRoute(app: FastifyInstance, request: FastifyRequest
   throw new GraphfeedError("method_not_allowed", `${quote(url)} takes ${allowed.join(", ")}, not ${request.method}`);
 }
 
-/** For bytes that never became a request. */
-export function answerMalformedHttp(cause: Error & { code: string }, socket: Socket): void {
+/** For bytes that never became a request. `last` is the answer to the socket's latest request. */
+export function answerMalformedHttp(cause: Error & { code: string }, socket: Socket, last?: ServerResponse): void {
   if (!socket.writable || cause.code === "ECONNRESET") return void socket.destroy();
+  // They follow a whole request, as when a Content-Length is too small. A refusal would pass for its answer, and it may write.
+  if (last?.req.complete === true && !last.headersSent) {
+    last.shouldKeepAlive = false;
+    return;
+  }
   const message = MALFORMED[cause.code] ?? "the request is not valid HTTP";
   const body = JSON.stringify(errorBody(badRequest(message)));
   const headers = [

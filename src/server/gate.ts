@@ -11,9 +11,24 @@ export type Graphs = ReadonlyMap<string, SourceApi>;
 
 type GraphRequest = Pick<FastifyRequest, "headers"> & { readonly params: { readonly graph_id: string } };
 
+const WRITES: readonly Action[] = [
+  "change",
+  "branch_create",
+  "branch_delete",
+  "branch_merge",
+  "schema_apply",
+  "commit_publish",
+  "commit_drop",
+];
+
+interface Admission {
+  readonly graph: SourceApi;
+  readonly mayAllow: (action: Action) => boolean;
+}
+
 /** The checks that a protected request passes, in this order, before its body is read. */
 export class Gate {
-  private readonly admitted = new WeakMap<object, SourceApi>();
+  private readonly admitted = new WeakMap<object, Admission>();
 
   constructor(
     private readonly access: Access,
@@ -52,20 +67,31 @@ export class Gate {
       }
       const caller = this.access.caller(actor, request.params.graph_id);
       if (action !== undefined && action !== "export" && !(graph instanceof LocalGraph)) throw readOnly();
-      if (action !== undefined && !this.access.mayAllow(actor, request.params.graph_id, action)) demand(caller, action);
-      this.admitted.set(request, graph.for(caller));
+      const mayAllow = (wanted: Action): boolean => this.access.mayAllow(actor, request.params.graph_id, wanted);
+      if (action !== undefined && !mayAllow(action)) demand(caller, action);
+      this.admitted.set(request, { graph: graph.for(caller), mayAllow });
       done();
     };
   }
 
   /** A route has no other way to a graph, so one that forgets its hook fails. */
   graph(request: object): SourceApi {
-    const graph = this.admitted.get(request);
-    if (graph === undefined) throw new Error("the route has no access check");
-    return graph;
+    return this.admission(request).graph;
+  }
+
+  /** Whether its sender may write anything at all to its graph. */
+  mayWrite(request: object): boolean {
+    const { graph, mayAllow } = this.admission(request);
+    return graph instanceof LocalGraph && WRITES.some(mayAllow);
   }
 
   demandOfServer(request: Pick<FastifyRequest, "headers">, action: Action): void {
     demand(this.access.caller(this.identify(request), ""), action);
+  }
+
+  private admission(request: object): Admission {
+    const admission = this.admitted.get(request);
+    if (admission === undefined) throw new Error("the route has no access check");
+    return admission;
   }
 }

@@ -1,4 +1,6 @@
 /** What the API server and a worker's probes share: error bodies, the version header, logs, metrics and shutdown. */
+import type { ServerResponse } from "node:http";
+import type { Socket } from "node:net";
 import type { TypeBoxTypeProvider } from "@fastify/type-provider-typebox";
 import Fastify, {
   type FastifyBaseLogger,
@@ -50,6 +52,7 @@ class QuietLog extends LogController {
 
 export function baseApp({ log, metrics }: Telemetry): App {
   const loggerInstance: FastifyBaseLogger = log;
+  const unanswered = new WeakMap<Socket, ServerResponse>();
   const app = Fastify({
     loggerInstance,
     logController: new QuietLog(),
@@ -60,10 +63,15 @@ export function baseApp({ log, metrics }: Telemetry): App {
     return503OnClosing: false,
     routerOptions: { maxParamLength: 4096 },
     frameworkErrors: answerFailure,
-    clientErrorHandler: answerMalformedHttp,
+    clientErrorHandler: (cause, socket) => answerMalformedHttp(cause, socket, unanswered.get(socket)),
   }).withTypeProvider<TypeBoxTypeProvider>();
   // Below Fastify, so that answers which skip its hooks carry the header too.
-  app.server.prependListener("request", (_request, response) => response.setHeader(API_HEADER, API_VERSION));
+  app.server.prependListener("request", ({ socket }, response) => {
+    response.setHeader(API_HEADER, API_VERSION);
+    unanswered.set(socket, response);
+    // An idle connection must not keep its last request in memory.
+    response.once("close", () => unanswered.get(socket) === response && unanswered.delete(socket));
+  });
   // An unknown Expect may be ignored, which spares the bare 417 that Node would send.
   app.server.on("checkExpectation", (request, response) => app.server.emit("request", request, response));
   app.setValidatorCompiler(strictValidator);

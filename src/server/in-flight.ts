@@ -7,16 +7,16 @@ import type { FastifyRequest } from "fastify";
 import { Gauge, type Registry } from "prom-client";
 import { badRequest } from "../../feed/errors.js";
 import { Busy } from "./failures.js";
+import type { Gate } from "./gate.js";
 import type { App } from "./http-server.js";
 
 export interface InFlightLimits {
   readonly writes: number;
   readonly bodyBytes: number;
-  /** An upload that sends nothing for this long is refused. */
-  readonly silenceMs: number;
 }
 
-const LIMITS: InFlightLimits = { writes: 2048, bodyBytes: 256 << 20, silenceMs: 30_000 };
+const LIMITS: InFlightLimits = { writes: 2048, bodyBytes: 256 << 20 };
+const SILENCE_MS = 30_000;
 /** This much of each body is not counted, so that large writes cannot shut small ones out. */
 const FREE_BYTES = 64 << 10;
 /** These are sent as POST and change nothing. They have room of their own, so that writes cannot starve them. */
@@ -72,7 +72,7 @@ class Place {
   }
 }
 
-export function limitInFlight(app: App, metrics: Registry, given: Partial<InFlightLimits> = {}): void {
+export function limitInFlight(app: App, gate: Gate, metrics: Registry, given: Partial<InFlightLimits> = {}): void {
   const limits = { ...LIMITS, ...given };
   const [writes, reads] = [new Room("write", limits), new Room("read", limits)];
   const places = new WeakMap<FastifyRequest, Place>();
@@ -87,7 +87,7 @@ export function limitInFlight(app: App, metrics: Registry, given: Partial<InFlig
 
   app.addHook("onRoute", (route) => {
     if (route.method !== "POST" && route.method !== "DELETE") return;
-    const room = READS.test(route.url) ? reads : writes;
+    const onlyReads = READS.test(route.url);
     route.preParsing = (request, _reply, payload, done) => {
       const declared = Number(request.headers["content-length"] ?? 0);
       // That is refused unread, and trying again would not help.
@@ -95,10 +95,11 @@ export function limitInFlight(app: App, metrics: Registry, given: Partial<InFlig
         done(null, payload);
         return;
       }
-      const place = new Place(room, declared);
+      // Some routes learn from the body what it needs. Whoever may only read must not keep writers out meanwhile.
+      const place = new Place(onlyReads || !gate.mayWrite(request) ? reads : writes, declared);
       places.set(request, place);
-      const hasBody = declared > 0 || request.headers["transfer-encoding"] !== undefined;
-      if (hasBody) place.body = watched(payload, place, limits.silenceMs);
+      if (declared > 0) place.body = relayed(payload, refusingSilence());
+      else if (request.headers["transfer-encoding"] !== undefined) place.body = relayed(payload, takingRoom(place));
       done(null, place.body ?? payload);
     };
     // Every request gets here, since an upload that breaks off or falls silent is answered with an error.
@@ -109,28 +110,37 @@ export function limitInFlight(app: App, metrics: Registry, given: Partial<InFlig
   });
 }
 
-/** A body that comes in chunks, with no length, takes its room as it comes. */
-function watched(body: Readable, place: Place, silenceMs: number): Readable {
-  let size = 0;
-  const passed = new Transform({
+/** A body with a length has taken all its room already, so it must keep coming. */
+function refusingSilence(): Transform {
+  const silence = setTimeout(
+    () => relay.destroy(badRequest(`nothing of the request's body came for ${SILENCE_MS / 1000} seconds`)),
+    SILENCE_MS,
+  ).unref();
+  const relay = new Transform({
     transform(chunk: Buffer, _encoding, done) {
       silence.refresh();
+      done(null, chunk);
+    },
+  });
+  return relay.once("close", () => clearTimeout(silence));
+}
+
+/** A body without a length takes its room as it comes. It may pause, since a slow program may be piping it. */
+function takingRoom(place: Place): Transform {
+  let size = 0;
+  return new Transform({
+    transform(chunk: Buffer, _encoding, done) {
       done(place.growTo((size += chunk.length)), chunk);
     },
   });
-  const silence = setTimeout(
-    () => passed.destroy(badRequest(`nothing of the request's body came for ${silenceMs / 1000} seconds`)),
-    silenceMs,
-  ).unref();
+}
+
+function relayed(body: Readable, relay: Transform): Readable {
   // Whoever has refused the request no longer listens for errors, and must be able to drain the rest.
-  passed.on("error", () => undefined);
-  passed.once("close", () => {
-    clearTimeout(silence);
-    body.unpipe(passed).resume();
-  });
+  relay.on("error", () => undefined);
+  relay.once("close", () => body.unpipe(relay).resume());
   finished(body, (error) => {
-    clearTimeout(silence);
-    if (error) passed.destroy(badRequest("the request's body was cut off"));
+    if (error) relay.destroy(badRequest("the request's body was cut off"));
   });
-  return body.pipe(passed);
+  return body.pipe(relay);
 }

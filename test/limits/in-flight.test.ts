@@ -15,14 +15,14 @@ async function shop(limits = {}, tokens = {}) {
   const inFlight = async () =>
     Number(/^graphfeed_http_writes_in_flight (\d+)/m.exec((await server.ask("/metrics")).text)[1]);
   /** Sends only a request's head, and waits until the server has seen it. Without a length the body comes in chunks. */
-  const begin = async (length?: number, path = "load/ndjson") => {
+  const begin = async (length?: number, path = "load/ndjson", token = "none") => {
     const connection = rawConnection(server.url);
     connection.answer.catch(() => undefined);
     onTestFinished(() => void connection.socket.destroy());
     const framing = length === undefined ? "Transfer-Encoding: chunked" : `Content-Length: ${length}`;
     const type = path.endsWith("ndjson") ? "x-ndjson" : "json";
     connection.socket.write(
-      `POST /graphs/shop/${path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nExpect: 100-continue\r\nContent-Type: application/${type}\r\n${framing}\r\n\r\n`,
+      `POST /graphs/shop/${path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ${token}\r\nConnection: close\r\nExpect: 100-continue\r\nContent-Type: application/${type}\r\n${framing}\r\n\r\n`,
     );
     await once(connection.socket, "data");
     return connection;
@@ -91,14 +91,48 @@ test("bodies take the stated room before they are read, and never shut out a sma
   expect((await server.ask("load/ndjson", blank(each + FREE))).status).toBe(200);
 });
 
-test("an upload that is silent for the stated time is refused, and gives up its place", async () => {
+test("an upload that is silent for the stated time is refused and gives up its place, unless it has no length", async () => {
   const { limit, status } = STATED.get("Silence during an upload");
   const server = await shop();
   hurry(limit, 50);
+  const piped = await server.begin();
   const { socket, answer } = await server.begin(100);
   socket.on("data", () => socket.end());
   expect(await answer).toMatch(new RegExp(`HTTP/1.1 ${status} [^]*came for ${limit} seconds`));
-  expect(await server.inFlight()).toBe(0);
+  expect(await server.inFlight()).toBe(1);
+  piped.socket.write(chunk(jsonl([item("late")])) + chunk(""));
+  expect(await piped.answer).toMatch("HTTP/1.1 200 ");
+});
+
+test("a refused sender is not cut off while it keeps sending, so it can read why", async () => {
+  const server = await shop();
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const { socket, answer } = await server.begin(33 << 20);
+  socket.setNoDelay();
+  const caughtUp = async () => {
+    const probe = rawConnection(server.url);
+    probe.socket.write("GET /healthz HTTP/1.0\r\n\r\n");
+    await probe.answer;
+  };
+  for (let piece = 0; piece < 5; piece++) {
+    socket.write(" ");
+    await caughtUp();
+    vi.advanceTimersByTime(4000);
+  }
+  expect(socket.readyState).toBe("open");
+  vi.advanceTimersByTime(1000);
+  expect(await answer).toMatch("HTTP/1.1 413 ");
+});
+
+test("a write that more bytes follow than its Content-Length gets its own answer, never a refusal of those", async () => {
+  const server = await shop();
+  const line = `${JSON.stringify(item("counted"))}\n`;
+  const { socket, answer } = rawConnection(server.url);
+  socket.write(
+    `POST /graphs/shop/load/ndjson HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/x-ndjson\r\nContent-Length: ${line.length}\r\n\r\n${line}${line}`,
+  );
+  expect(await answer).toMatch(/^HTTP\/1.1 200 [^]*"total_entities":1,/);
 });
 
 test("a write whose sender has left keeps its place until it is made", async () => {
@@ -143,6 +177,12 @@ test("no way of failing keeps a place", async () => {
 test("a request without a token takes no place", async () => {
   const server = await shop({}, { ines: "secret" });
   await server.begin(100);
+  expect(await server.inFlight()).toBe(0);
+});
+
+test("a token that may only read takes no writer's place, on any route", async () => {
+  const server = await shop({}, { ines: "secret" });
+  for (const path of ["mutate", "change", "branches/merge"]) await server.begin(100, path, "secret");
   expect(await server.inFlight()).toBe(0);
 });
 
