@@ -18,6 +18,9 @@ export class JsonSyntaxError extends Error {
   }
 }
 
+/** Something stands where the grammar does not allow it, as opposed to a bad string, a repeated key or a limit. */
+export class UnexpectedText extends JsonSyntaxError {}
+
 const MAX_DEPTH = 128;
 /** For input. Each value becomes an object, so a long line of short ones would take gigabytes. */
 export const MAX_RECORD_VALUES = 1 << 22;
@@ -160,7 +163,7 @@ export class JsonReader {
   private fail(expected: string): never {
     WORD.lastIndex = this.offset;
     const found = WORD.exec(this.text)?.[0];
-    throw new JsonSyntaxError(
+    throw new UnexpectedText(
       `expected ${expected}, found ${found === undefined ? "the end" : quote(found)}`,
       this.offset,
     );
@@ -182,7 +185,7 @@ function unescape(literal: string, offset: number): string {
 export function readJson(text: string): Json {
   const reader = new JsonReader(text);
   const value = reader.value();
-  if (!reader.atEnd()) throw new JsonSyntaxError("more text follows the JSON value", reader.offset);
+  if (!reader.atEnd()) throw new UnexpectedText("more text follows the JSON value", reader.offset);
   return value;
 }
 

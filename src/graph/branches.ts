@@ -64,14 +64,22 @@ export async function deleteBranch(store: GraphStore, head: Slot): Promise<void>
   throw await branchMoved(store, head, "it was not deleted");
 }
 
-export async function branchMoved(store: GraphStore, expected: Slot, consequence: string): Promise<GraphfeedError> {
+export function branchMoved(store: GraphStore, expected: Slot, consequence: string): Promise<GraphfeedError> {
+  return headConflict(
+    store,
+    expected,
+    `another writer moved branch ${quote(expected.branch)} meanwhile, so ${consequence}`,
+  );
+}
+
+export async function headConflict(
+  store: GraphStore,
+  expected: Pick<Slot, "branch" | "commit">,
+  message: string,
+): Promise<GraphfeedError> {
   const newest = await store.branches.newest(expected.branch);
   const actual = newest?.event === "deleted" ? null : (newest?.commit ?? null);
-  return new GraphfeedError(
-    "conflict",
-    `another writer moved branch ${quote(expected.branch)} meanwhile, so ${consequence}`,
-    {
-      read_set_conflict: { member: `graph_head:${expected.branch}`, expected: expected.commit, actual },
-    },
-  );
+  return new GraphfeedError("conflict", message, {
+    read_set_conflict: { member: `graph_head:${expected.branch}`, expected: expected.commit, actual },
+  });
 }

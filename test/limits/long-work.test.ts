@@ -1,16 +1,19 @@
 /** Work that may take long must leave the event loop to others. */
+import { execFileSync } from "node:child_process";
 import fc from "fast-check";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import { containing } from "../../src/graph/gq/contains.js";
 import { Pattern } from "../../src/graph/schema/pattern.js";
 import { createGraph } from "../../src/graph/store/create-graph.js";
 import { parseSchema } from "../../src/graph/schema/parse-schema.js";
+import { publish } from "../../src/graph/write/publish.js";
 import { json, ndjson, served } from "../server/shop.js";
+import { ROOT } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { jsonl, newGraph, put, refusal, reopen } from "../support/graphs.js";
 import { seeded } from "../support/random.js";
-import { hurry, STATED } from "./page.js";
+import { STATED } from "./page.js";
 
 const SCHEMA = `node A { k: String @key  slow: String?  word: String?  n: I32?
   @check(slow, "a${"[ab]{1000}".repeat(20)}c")  @check(word, "^[a-z]+$") }`;
@@ -27,18 +30,21 @@ test.each([
   const graph = await newGraph(SCHEMA);
   await graph.createBranch({ name: "other" });
   const server = await served(graph);
-  const timers = hurry(limit, limit * 1000);
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+  onTestFinished(() => void vi.useRealTimers());
   const matching = vi.spyOn(Pattern.prototype, "firstMismatch");
   const slow = server.ask(path, init);
-  const deadline = await vi.waitFor(() => timers.mock.calls.find(([, ms]) => ms === limit * 1000)[0], 30_000);
+  while (vi.getTimerCount() === 0) await server.ask("/healthz");
   expect(matching.mock.calls.at(-1)[0]).toEqual([endless]);
   matching.mockRestore();
+  vi.advanceTimersByTime((limit - 1) * 1000);
 
   for (const other of ["/healthz", "changes?start=beginning"]) expect((await server.ask(other)).status).toBe(200);
   const quick = await server.ask("load/ndjson?branch=other", ndjson(jsonl([row(3, { word: "fine" })])));
   expect(quick.status).toBe(200);
 
-  deadline();
+  expect(vi.getTimerCount()).toBe(1);
+  vi.advanceTimersByTime(1000);
   expect(await slow).toMatchObject({
     status,
     body: { error: expect.stringMatching(`^line 2: A.slow: .* takes more than ${limit} seconds to match`) },
@@ -57,6 +63,24 @@ test("the first fault is reported, whether a pattern or a type finds it, and whe
   }
   expect(await faultOf({ 5: pattern, 6: row("s", { slow: "no" }) })).toMatchObject({ line: 6, property: "word" });
   await put(graph, [{ ...pattern, op: "delete" }]);
+});
+
+test("a value that breaks a pattern is reported before a later fault of a query, or of records in one text", async () => {
+  const graph = await newGraph(SCHEMA);
+  for (const first of ['insert A { k: "1", word: "NO" }', 'update A set { word: "NO" } where k = "1"']) {
+    const error = await refusal(graph.mutate({ query: `query q() {\n${first}\ninsert A { k: "2", n: "no" } }` }));
+    expect(error.details.input_error).toMatchObject({ line: 2, property: "word" });
+  }
+  const error = await refusal(graph.loadLenient(`${JSON.stringify(row(1, { word: "NO" }))}\n{oops`, {}));
+  expect(error.details.input_error).toMatchObject({ line: 1, property: "word" });
+});
+
+test("patterns are matched in a program that NODE_OPTIONS makes a module, and it ends by itself", () => {
+  const program = `import { Pattern } from ${JSON.stringify(`${ROOT}dist/src/graph/schema/pattern.js`)};
+    console.log((await new Pattern("^a").firstMismatch(["a", "b"])).index);`;
+  // Less than the minute for which an idle thread is kept.
+  const options = { env: { NODE_OPTIONS: "--input-type=module" }, encoding: "utf8", timeout: 50_000 };
+  expect(execFileSync(process.execPath, ["-e", program], options).trim()).toBe("1");
 });
 
 test("a pattern is checked in a load that spills, and in more writes at once than there are threads", async () => {
@@ -97,6 +121,21 @@ test("a long query lets the event loop turn between rows", async () => {
   await graph.mutate({ query: "query q() { delete A where n = 2 }" }).finally(() => now.mockRestore());
   running = false;
   expect(turnsAtLooks.size).toBeGreaterThanOrEqual(20);
+});
+
+test("a write that runs out of time in races is told that its branch is gone, if it is by then", async () => {
+  const graph = await newGraph("node A { k: String @key }");
+  await graph.createBranch({ name: "raced" });
+  const stage = async (staging) => {
+    await put(graph, [row(1)], "merge", { branch: "raced" });
+    const now = vi.spyOn(performance, "now").mockReturnValue(performance.now() + 3_600_000);
+    onTestFinished(() => now.mockRestore());
+    staging.holdsOn = () => graph.deleteBranch("raced").then(() => false);
+    return true;
+  };
+  const error = await refusal(publish(graph.store, { branch: "raced", stage }));
+  expect(error.message).toMatch("kept moving");
+  expect(error.details.read_set_conflict).toMatchObject({ member: "graph_head:raced", actual: null });
 });
 
 test("`contains` finds a long text exactly where the built-in search does", () => {

@@ -6,12 +6,12 @@ const UNITS = { KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30 };
 
 /** The table of docs/limits.md, by its first column. */
 export const STATED = new Map(
-  [...readFileSync(`${ROOT}docs/limits.md`, "utf8").matchAll(/^\| ([^|]+) \| (?:About )?([\d,]+) ?(\w*) \| (\d*)/gm)].map(
-    ([, what, digits, unit, status]) => [
-      what.replace(/\[(.+?)\]\(.+?\)/, "$1"),
-      { limit: Number(digits.replaceAll(",", "")) * (UNITS[unit] ?? 1), status: Number(status) },
-    ],
-  ),
+  [
+    ...readFileSync(`${ROOT}docs/limits.md`, "utf8").matchAll(/^\| ([^|]+) \| (?:About )?([\d,]+) ?(\w*) \| (\d*)/gm),
+  ].map(([, what, digits, unit, status]) => [
+    what.replace(/\[(.+?)\]\(.+?\)/, "$1"),
+    { limit: Number(digits.replaceAll(",", "")) * (UNITS[unit] ?? 1), status: Number(status) },
+  ]),
 );
 
 /** Makes the timers that are set for exactly this long come soon. One that is set for another time is left to run. */
@@ -21,5 +21,4 @@ export function hurry(seconds: number, ms: number) {
     .spyOn(globalThis, "setTimeout")
     .mockImplementation((run, delay, ...rest) => real(run, delay === seconds * 1000 ? ms : delay, ...rest));
   onTestFinished(() => spy.mockRestore());
-  return spy;
 }

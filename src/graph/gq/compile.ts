@@ -30,18 +30,26 @@ export async function compile(edits: readonly Edit[], catalog: Catalog, bindings
   const reader = new RecordReader(catalog, { partial: false, lenient: false });
   const checks = new PatternChecks();
   const pace = new Pace();
-  for (const [index, edit] of edits.entries()) {
-    const type = typeOf(edit, catalog);
-    const step = stepOf(edit, type, reader, bindings);
-    for (const field of checksOf(type).keys()) checks.add(type, field, step.values?.get(field.index), index);
-    const steps = program.get(type) ?? [];
-    program.set(type, steps);
-    steps.push(step);
-    if (pace.due) await pace.rest();
+  try {
+    for (const [index, edit] of edits.entries()) {
+      const type = typeOf(edit, catalog);
+      const step = stepOf(edit, type, reader, bindings);
+      for (const field of checksOf(type).keys()) checks.add(type, field, step.values?.get(field.index), index);
+      const steps = program.get(type) ?? [];
+      program.set(type, steps);
+      steps.push(step);
+      if (pace.due) await pace.rest();
+    }
+  } finally {
+    // After a refusal too, since an earlier statement may hold the first fault.
+    await requireMatches(checks, edits);
   }
+  return program;
+}
+
+async function requireMatches(checks: PatternChecks, edits: readonly Edit[]): Promise<void> {
   const breach = await checks.firstBreach();
   if (breach !== undefined) throw refusal(item(edits, breach.at), breach.type, breach.field.name, breach.cause);
-  return program;
 }
 
 function typeOf(edit: Edit, catalog: Catalog): GraphType {

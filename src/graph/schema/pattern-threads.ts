@@ -3,7 +3,6 @@
  * the value's, so one call can take minutes, and the engine cannot pause.
  */
 import { once } from "node:events";
-import { createRequire } from "node:module";
 import type { getHeapStatistics } from "node:v8";
 import type { MessagePort, Worker } from "node:worker_threads";
 import type * as Engine from "re2js";
@@ -54,7 +53,9 @@ async function runOn(thread: Thread, job: Job): Promise<Ending> {
   const { worker } = thread;
   clearTimeout(thread.retirement);
   const patience = new AbortController();
-  const deadline = setTimeout(() => patience.abort(), MAX_PATTERN_SECONDS * 1000);
+  // One long timer would also count the time that the process was suspended, and refuse a good value on waking.
+  let seconds = 0;
+  const clock = setInterval(() => ++seconds === MAX_PATTERN_SECONDS && patience.abort(), 1000);
   try {
     worker.ref();
     worker.postMessage(job);
@@ -71,15 +72,21 @@ async function runOn(thread: Thread, job: Job): Promise<Ending> {
     if (patience.signal.aborted) return { why: "slow" };
     throw error;
   } finally {
-    clearTimeout(deadline);
+    clearInterval(clock);
   }
 }
 
 async function startThread(): Promise<Thread> {
   const { Worker } = await import("node:worker_threads");
-  const engine = JSON.stringify(createRequire(import.meta.url).resolve("re2js"));
-  const given = `require("node:worker_threads").parentPort, require(${engine}), require("node:v8").getHeapStatistics`;
-  return { worker: new Worker(`(${serve.toString()})(${given})`, { eval: true, execArgv: [] }) };
+  // NODE_OPTIONS decides whether this text is a script or a module, so it must be good as both.
+  const text = `import("node:module").then(({ createRequire }) => {
+    const load = createRequire(${JSON.stringify(import.meta.url)});
+    (${serve.toString()})(load("node:worker_threads").parentPort, load("re2js"), load("node:v8").getHeapStatistics);
+  })`;
+  const worker = new Worker(text, { eval: true, execArgv: [] });
+  // A job hears of a failure by its own listener. One that comes while the thread is being ended must not end the process.
+  worker.on("error", () => undefined);
+  return { worker };
 }
 
 /** A thread runs this function's text, since it could not load a TypeScript file. So it may use nothing of this module. */

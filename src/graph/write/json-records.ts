@@ -1,5 +1,11 @@
 import { badRequest, type GraphfeedError } from "../../../feed/errors.js";
-import { type Json, JsonReader, JsonSyntaxError, MAX_RECORD_VALUES } from "../../../feed/values/json-reader.js";
+import {
+  type Json,
+  JsonReader,
+  JsonSyntaxError,
+  MAX_RECORD_VALUES,
+  UnexpectedText,
+} from "../../../feed/values/json-reader.js";
 
 export interface JsonRecord {
   readonly line: number;
@@ -17,10 +23,11 @@ export function lineRecord(line: number, text: string): JsonRecord | undefined {
   if (reader.atEnd()) return undefined;
   try {
     const json = reader.value();
-    if (!reader.atEnd()) throw new JsonSyntaxError("more text follows the record", reader.offset);
+    if (!reader.atEnd()) throw new UnexpectedText("more text follows the record", reader.offset);
     return { line, json };
   } catch (error) {
-    throw error instanceof JsonSyntaxError ? located(error, line, text, 0, adviceFor(text, error.offset)) : error;
+    if (!(error instanceof JsonSyntaxError)) throw error;
+    throw located(error, line, text, 0, error instanceof UnexpectedText ? adviceFor(text, error.offset) : "");
   }
 }
 
@@ -54,6 +61,8 @@ export function* spreadRecords(data: string): Generator<Iterable<JsonRecord>> {
       while (batch.length < SPREAD_BATCH && reader.offset < end && !reader.atEnd())
         batch.push({ line: advance(reader.offset), json: reader.value() });
     } catch (error) {
+      // One of the records before it may hold the first fault.
+      yield batch;
       throw error instanceof JsonSyntaxError ? located(error, advance(error.offset), text, lineStart, "") : error;
     }
     yield batch;
@@ -69,6 +78,5 @@ function located(
 ): GraphfeedError {
   // Columns count characters, and the second half of a surrogate pair is not one.
   const column = text.slice(lineStart, error.offset).replace(/[\uDC00-\uDFFF]/g, "").length + 1;
-  const hint = error.message.startsWith("expected") || error.message.startsWith("more") ? advice : "";
-  return badRequest(`line ${line}, column ${column}: ${error.message}${hint}`, { input_error: { line, column } });
+  return badRequest(`line ${line}, column ${column}: ${error.message}${advice}`, { input_error: { line, column } });
 }

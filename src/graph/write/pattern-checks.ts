@@ -34,7 +34,7 @@ export class PatternChecks {
 
   /** `at` is the value's place in the input. A field's values come in that order. */
   add(type: GraphType, field: Field, value: Value | undefined, at: number): void {
-    if (typeof value !== "string" || !checksOf(type).has(field)) return;
+    if (typeof value !== "string") return;
     let values = this.fields.get(field);
     if (values === undefined) this.fields.set(field, (values = { type, texts: [], places: [] }));
     values.texts.push(value);

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { GraphfeedError, hasCode, noSuchCommit, quote } from "../../../feed/errors.js";
 import { generationOf } from "../../../feed/lineage/merge-base.js";
 import { Unretained } from "../../../feed/source.js";
-import { forkAt } from "../branches.js";
+import { forkAt, headConflict } from "../branches.js";
 import { Outlived } from "../store/cleanup-log.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import { headMoved } from "../store/drafts.js";
@@ -170,11 +170,10 @@ export async function claimNext(
   return made;
 }
 
-async function outraced(store: GraphStore, branch: string, expected: GraphCommit): Promise<GraphfeedError> {
-  const actual = (await store.branches.newest(branch))?.commit ?? null;
-  return new GraphfeedError(
-    "conflict",
+function outraced(store: GraphStore, branch: string, expected: GraphCommit): Promise<GraphfeedError> {
+  return headConflict(
+    store,
+    { branch, commit: expected.id },
     `other writers kept moving branch ${quote(branch)}; nothing was written. Try again in smaller loads, or while they pause`,
-    { read_set_conflict: { member: `graph_head:${branch}`, expected: expected.id, actual } },
   );
 }
