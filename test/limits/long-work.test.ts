@@ -33,8 +33,9 @@ test.each([
   vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
   onTestFinished(() => void vi.useRealTimers());
   const matching = vi.spyOn(Pattern.prototype, "firstMismatch");
-  const slow = server.ask(path, init);
-  while (vi.getTimerCount() === 0) await server.ask("/healthz");
+  let answered = false;
+  const slow = server.ask(path, init).finally(() => (answered = true));
+  while (vi.getTimerCount() === 0 && !answered) await server.ask("/healthz");
   expect(matching.mock.calls.at(-1)[0]).toEqual([endless]);
   matching.mockRestore();
   vi.advanceTimersByTime((limit - 1) * 1000);
@@ -73,6 +74,16 @@ test("a value that breaks a pattern is reported before a later fault of a query,
   }
   const error = await refusal(graph.loadLenient(`${JSON.stringify(row(1, { word: "NO" }))}\n{oops`, {}));
   expect(error.details.input_error).toMatchObject({ line: 1, property: "word" });
+});
+
+test("no value is passed over where a batch ends, or a thread's turn", async () => {
+  const graph = await newGraph(SCHEMA);
+  for (const at of [1023, 1024]) {
+    const rows = Array.from({ length: 1030 }, (_, k) => JSON.stringify(row(k, { word: k === at ? "NO" : "fine" })));
+    expect((await refusal(graph.loadLenient(rows.join("\n"), {}))).details.input_error.line).toBe(at + 1);
+  }
+  const fillsATurn = "x".repeat(12 << 20);
+  expect(await new Pattern("^[a-z]+$").firstMismatch(["a", fillsATurn, "NO", "b"])).toMatchObject({ index: 2 });
 });
 
 test("patterns are matched in a program that NODE_OPTIONS makes a module, and it ends by itself", () => {
