@@ -24,10 +24,10 @@ function editsBetween(a: string, b: string): number {
 }
 
 /** ` (did you mean "main"?)` to follow a name that does not exist, or nothing if no known name is near it. */
-export function didYouMean(name: string, known: Iterable<string>): string {
+export function didYouMean(name: string, known: Iterable<string>, mostEdits = 3): string {
   if (name.length > LONGEST_NAME) return "";
   let best: string | undefined;
-  let fewest = Math.min(3, Math.floor((name.length + 1) / 3)) + 1;
+  let fewest = Math.min(mostEdits, Math.floor((name.length + 1) / 3)) + 1;
   for (const candidate of known) {
     if (candidate === name || Math.abs(candidate.length - name.length) >= fewest) continue;
     const edits = editsBetween(name.toLowerCase(), candidate.toLowerCase());

@@ -1,3 +1,4 @@
+import { checked } from "./client/check-request.js";
 import { type Graph, type Table, typedGraph, typedReads } from "./client/typed-graph.js";
 import { LocalGraph, objectsAt } from "./graph/local-graph.js";
 import { LocalTable } from "./table/local-table.js";
@@ -10,16 +11,16 @@ export interface OpenOptions {
 
 /** Creates a graph in a new or empty folder from the text of a `.pg` schema. */
 export async function initGraph(path: string, schema: string, options: OpenOptions = {}): Promise<Graph> {
-  await LocalGraph.init(objectsAt(path), schema, { actor: options.actor });
+  await LocalGraph.init(objectsAt(path), schema, { actor: checked(options).actor });
   return openGraph(path, options);
 }
 
 /** A handle holds nothing that must be closed, and always sees other processes' commits. */
 export async function openGraph(path: string, options: OpenOptions = {}): Promise<Graph> {
-  return typedGraph((await LocalGraph.open(objectsAt(path))).as(options.actor));
+  return typedGraph((await LocalGraph.open(objectsAt(path))).as(checked(options).actor));
 }
 
 /** Follows a table of a LanceDB folder, and never writes to it. */
 export async function openTable(path: string, table: string, options: TableOptions = {}): Promise<Table> {
-  return typedReads(await LocalTable.open(path, table, options));
+  return typedReads(await LocalTable.open(path, table, checked(options)));
 }

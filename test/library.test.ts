@@ -79,3 +79,35 @@ test("a blank actor and a file address with a host are refused", async () => {
   expect((await refusal(openGraph(path, { actor: "" }))).message).toMatch(/actor is blank/);
   expect((await refusal(openGraph("file://data/shop"))).message).toMatch(/three slashes/);
 });
+
+test("a mistyped option is refused before anything is written, and a foreign one passes", async () => {
+  const graph = await initGraph(tempFolder(), SCHEMA);
+  await graph.load('{"type":"N","data":{"k":1}}', { branch: "draft", from: "main" });
+  const query = "query q() { insert N { k: 2 } }";
+  const refusals = [
+    graph.merge({ source: "draft", dryRun: true }),
+    graph.merge({ source: "draft", dry_run: "true" }),
+    graph.merge({ source: "draft", into: "other" }),
+    graph.mutate({ query, ifCommit: "x" }),
+    graph.load('{"type":"N","data":{"k":3}}', { brnach: "draft" }),
+    graph.poll({ strat: "beginning" }),
+    graph.snapshot("draft"),
+  ].map(async (call) => (await refusal(call)).message);
+  expect(await Promise.all(refusals)).toEqual([
+    'unknown key "dryRun" (did you mean "dry_run"?)',
+    "dry_run must be true or false",
+    'unknown key "into" (did you mean "target"?)',
+    'unknown key "ifCommit" (did you mean "if_commit"?)',
+    'unknown key "brnach" (did you mean "branch"?)',
+    'unknown key "strat" (did you mean "start"?)',
+    "give the request as an object, such as { branch }",
+  ]);
+  expect((await graph.commits()).commits).toHaveLength(1);
+
+  await graph.merge(await graph.mergeBase({ source: "draft" }));
+  const page = await graph.poll({ start: "beginning", type: "N" });
+  expect(page.blocks.map(({ changes }) => changes.length)).toEqual([1]);
+  expect((await graph.poll({ ...page, type: ["N"] })).blocks).toEqual([]);
+  const range = { from: page.blocks[0].cause.parent_commit_id, to: "main" };
+  expect((await graph.diff({ ...(await graph.diff(range)), ...range })).changes).toHaveLength(1);
+});

@@ -1,5 +1,7 @@
+/// <reference types="node" preserve="true" />
 /** `graphfeed/client`: it needs only `fetch`. Whatever is exported here is kept in every later release. */
 import type { SinkStatus } from "./api.js";
+import { checked } from "./check-request.js";
 import { follow, type FollowedBlock, type FollowRequest } from "./follow.js";
 import { RemoteGraph } from "./remote-graph.js";
 import type { ServerAddress } from "./transport.js";
@@ -18,5 +20,9 @@ export interface Client extends Graph {
 /** It connects when it is first used, and needs no closing. */
 export function createClient(address: ServerAddress): Client {
   const remote = new RemoteGraph(address);
-  return { ...typedGraph(remote), follow: (request = {}) => follow(remote, request), sinks: () => remote.sinks() };
+  return {
+    ...typedGraph(remote),
+    follow: (request = {}) => follow(remote, checked(request)),
+    sinks: () => remote.sinks(),
+  };
 }

@@ -27,6 +27,7 @@ import type {
   Snapshot,
   Written,
 } from "./api.js";
+import { checked } from "./check-request.js";
 
 /** An integer that a double cannot hold exactly is a bigint. */
 export type PropertyValue =
@@ -94,42 +95,45 @@ export type Table = Omit<
 export function typedGraph(api: GraphApi): Graph {
   return {
     ...typedReads(api),
-    createBranch: (request) => api.createBranch(request),
+    createBranch: async (request) => api.createBranch(checked(request)),
     deleteBranch: (name) => api.deleteBranch(name),
-    planSchema: (request) => api.planSchema(request),
-    applySchema: (request) => api.applySchema(request),
-    merge: (request) => api.merge(request),
+    planSchema: async (request) => api.planSchema(checked(request)),
+    applySchema: async (request) => api.applySchema(checked(request)),
+    merge: async (request) => api.merge(checked(request)),
     publishCommit: (id) => api.publishCommit(id),
     dropCommit: async (id) => {
       await api.dropCommit(id);
     },
-    mutate: ({ params, ...request }) => api.mutate({ ...request, params: params && exactJson(params) }),
+    mutate: async ({ params, ...request }) => api.mutate({ ...checked(request), params: params && exactJson(params) }),
     load: async (jsonl, request = {}) =>
-      api.load(typeof jsonl === "string" ? [utf8(jsonl)] : jsonl instanceof Uint8Array ? [jsonl] : jsonl, request),
+      api.load(
+        typeof jsonl === "string" ? [utf8(jsonl)] : jsonl instanceof Uint8Array ? [jsonl] : jsonl,
+        checked(request),
+      ),
   };
 }
 
 export function typedReads(api: GraphApi): Table {
   return {
-    export: (request = {}) => api.export(request),
-    snapshot: (request = {}) => api.snapshot(request.branch),
-    schema: (request = {}) => api.schema(request.branch),
-    commits: (request = {}) => api.commits(request),
+    export: async (request = {}) => api.export(checked(request)),
+    snapshot: async (request = {}) => api.snapshot(checked(request).branch),
+    schema: async (request = {}) => api.schema(checked(request).branch),
+    commits: async (request = {}) => api.commits(checked(request)),
     commit: (id) => api.commit(id),
-    commitChanges: async (id, request = {}) => parsedBlock(await api.commitChanges(id, request)),
-    diff: async (request) => parsedBlock(await api.diff(request)),
+    commitChanges: async (id, request = {}) => parsedBlock(await api.commitChanges(id, checked(request))),
+    diff: async (request) => parsedBlock(await api.diff(checked(request))),
     query: async (request) => {
-      const read = await api.query(request);
+      const read = await api.query(checked(request));
       return { ...read, rows: read.rows.map((row) => plain(readJson(row)) as Record<string, PropertyValue>) };
     },
     branches: () => api.branches(),
-    mergeBase: (request) => api.mergeBase(request),
-    branchDiff: async (request) => parsedBlock(await api.branchDiff(request)),
+    mergeBase: async (request) => api.mergeBase(checked(request)),
+    branchDiff: async (request) => parsedBlock(await api.branchDiff(checked(request))),
     poll: async (request = {}) => {
-      const page = await api.poll(request);
+      const page = await api.poll(checked(request));
       return { ...page, blocks: page.blocks.map(parsedBlock) };
     },
-    baseline: (request = {}) => api.baseline(request),
+    baseline: async (request = {}) => api.baseline(checked(request)),
   };
 }
 

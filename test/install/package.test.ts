@@ -47,7 +47,7 @@ async function install(spec) {
   writeFileSync(join(cwd, "package.json"), '{"private":true,"type":"module"}');
   await run(cwd, ["npm", "install", "--no-audit", "--no-fund", "--prefer-offline", spec]);
   cpSync(`${ROOT}test/install/consumer.ts`, join(cwd, "consumer.ts"));
-  const strict = "--strict --target es2022 --module nodenext --types node consumer.ts";
+  const strict = "--strict --target es2022 --module nodenext consumer.ts";
   await run(cwd, [`${ROOT}node_modules/.bin/tsc`, ...strict.split(" ")]);
   return cwd;
 }
