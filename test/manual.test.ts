@@ -43,7 +43,7 @@ async function runExample(page, ports = {}) {
 }
 
 describeNeeding(missing, "the manual's example", () => {
-  it.each(["omnigraph", "operations", "feed", "streams", "client", "jobs", "webhooks", "file-sink"])(
+  it.each(["branches", "omnigraph", "operations", "feed", "streams", "client", "jobs", "webhooks", "file-sink"])(
     "in %s prints what the page says",
     (page) => runExample(page),
   );

@@ -26,5 +26,5 @@ test("the tour prints its events, runs again with a curl line that works, and le
 
 test("the example configuration is valid", async () => {
   vi.stubEnv("BAKERY_GRAPH", "/bakery.graph").stubEnv("KAFKA_BROKER", "127.0.0.1:9092");
-  expect(Object.keys((await readConfig(`${ROOT}examples/bakery/graphfeed.yaml`)).sinks)).toEqual(["bakery-kafka"]);
+  expect(Object.keys((await readConfig(`${ROOT}examples/kafka-sink.yaml`)).sinks)).toEqual(["bakery-kafka"]);
 });

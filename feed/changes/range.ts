@@ -98,7 +98,7 @@ export function gapAt(commitId: string, cause?: Unretained): GraphfeedError {
   return new GraphfeedError(
     "change_feed_gap",
     `commit ${commitId} can no longer be read, because data that it needs was removed. ` +
-      "Take a new baseline (graphfeed changes baseline) and resume from its cursor, or use on_gap=coalesce while the commit that you stand on is still there",
+      "Take a new baseline and resume from its cursor, or pass the gap in one block with on_gap=coalesce (--on-gap coalesce), which needs the commit before it",
     { change_feed_gap: { first_unreadable_commit_id: commitId } },
     { cause },
   );

@@ -5,6 +5,7 @@ import { asGap } from "../changes/range.js";
 import { badRequest, cursorRejected, hasCode, quote } from "../errors.js";
 import { type ChainPoint, commitAt, findOnChain } from "../lineage/chain.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";
+import { MAIN } from "../wire.js";
 import { type Token, tokenPoints, writeToken } from "./token.js";
 
 /** Where a reader stands between two blocks. */
@@ -103,9 +104,9 @@ export async function namedCommit(source: Source, head: Head, id: string): Promi
   const named = await source.commit(id, head.branch);
   const commit = named && (await findOnChain(source, head.commit, named));
   // An unknown commit reads the same as one of another branch, which the caller may have no right to know of.
-  if (commit === undefined)
-    throw cursorRejected(
-      `commit ${quote(id)} is not on the first-parent chain of branch ${quote(head.branch)}. For what a branch changed since a merge base, use branch diff`,
-    );
-  return commit;
+  if (commit !== undefined) return commit;
+  const hint = head.branch === MAIN ? "" : ". For what a branch changed since a merge base, use branch diff";
+  throw cursorRejected(
+    `commit ${quote(id)} does not exist, or is not on the first-parent chain of branch ${quote(head.branch)}, whose newest commit is ${head.commit.id}${hint}`,
+  );
 }

@@ -14,7 +14,7 @@ import { addSinkCommands } from "./commands/sink.js";
 import { reportFailure, reportUsage } from "./failure.js";
 import { example, refuseBlankValues } from "./options.js";
 import type { GlobalOptions } from "./target.js";
-import { refuseCommand } from "./typos.js";
+import { refuseCommand, refuseExtraArguments } from "./typos.js";
 
 const program = new Command("graphfeed")
   .description("Tells consumers exactly what changed, commit by commit.")
@@ -48,6 +48,7 @@ const program = new Command("graphfeed")
       "changes poll --lancedb ./data --table docs --start after:v12",
     ),
   )
+  .allowExcessArguments()
   .showHelpAfterError("(add --help for usage)")
   .exitOverride();
 
@@ -66,7 +67,10 @@ for (const add of [
   add(program);
 
 program.on("command:*", ([word = ""]: string[]) => refuseCommand(program, word));
-program.hook("preAction", (_program, command) => refuseBlankValues(command));
+program.hook("preAction", (_program, command) => {
+  refuseExtraArguments(command);
+  refuseBlankValues(command);
+});
 
 try {
   await program.parseAsync();

@@ -88,10 +88,11 @@ async function targetOf(command: Command, positional?: string): Promise<Target> 
       remote: store.startsWith("s3://"),
     };
   }
-  if (server === undefined || graph === undefined)
+  if (server === undefined)
     command.error(
       "error: name a source with --store <path>, with --lancedb <path> --table <name>, or with --server <url> --graph <id>",
     );
+  if (graph === undefined) command.error("error: add --graph <id>, to say which of the server's graphs");
   const { RemoteGraph } = await import("../client/remote-graph.js");
   const remote = new RemoteGraph({ url: server, graph, actor, token: setting("BEARER_TOKEN")?.trim() });
   return { graph: remote, name: `graph ${graph} at ${new URL(server).origin}`, remote: true };

@@ -1,4 +1,6 @@
 /** Suggestions for a mistyped command, type or branch. */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import type { Command } from "commander";
 import { isNamed } from "../../feed/changes/filter.js";
 import { hasCode, listed, quote } from "../../feed/errors.js";
@@ -19,6 +21,16 @@ export function refuseCommand(program: Command, word: string): never {
   const siblings = program.commands.map((command) => command.name());
   const hint = nested.length > 0 ? ` (did you mean ${nested.join(" or ")}?)` : didYouMean(word, siblings);
   return program.error(`error: there is no command ${quote(word)}${hint}`);
+}
+
+/** Some commands take a graph's path as an argument, so people give one to the others too. */
+export function refuseExtraArguments(command: Command): void {
+  const extra = command.args[command.registeredArguments.length];
+  if (extra === undefined) return;
+  const isGraph = existsSync(join(extra, "graph.json"));
+  command.error(
+    `error: too many arguments for ${command.name()}${isGraph ? `; name the graph with --store ${quote(extra)}` : ""}`,
+  );
 }
 
 /** A filter may name a type of the past or the future, so this is no error. More often it is a typo. */

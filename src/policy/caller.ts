@@ -15,6 +15,7 @@ export type Action =
 /** Who is asking one source, and what they may do there. */
 export interface Caller {
   readonly actor: string | undefined;
+  readonly lacksPolicy?: boolean;
   allows(action: Action, branch?: string): boolean;
 }
 
@@ -26,8 +27,9 @@ export function owner(actor?: string): Caller {
 export function demand(caller: Caller, action: Action, branch?: string): void {
   if (caller.allows(action, branch)) return;
   const where = branch === undefined ? "" : ` on branch ${quote(branch)}`;
+  const hint = caller.lacksPolicy === true ? "; without a policy a token allows only reading" : "";
   throw new GraphfeedError(
     "forbidden",
-    `this needs ${quote(action)}${where}, which no rule gives ${quote(caller.actor ?? "")}; without a policy a token allows only reading`,
+    `this needs ${quote(action)}${where}, which no rule gives ${quote(caller.actor ?? "")}${hint}`,
   );
 }

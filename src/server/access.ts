@@ -31,7 +31,11 @@ export class Access {
   authenticate(authorization: string | undefined): string | undefined {
     if (this.open) return undefined;
     const token = /^Bearer +(\S+)$/i.exec(authorization ?? "")?.[1];
-    if (token === undefined) throw new GraphfeedError("unauthorized", "send the header Authorization: Bearer <token>");
+    if (token === undefined)
+      throw new GraphfeedError(
+        "unauthorized",
+        "send the header Authorization: Bearer <token>; the command takes it from GRAPHFEED_BEARER_TOKEN",
+      );
     const given = hash("sha256", token, "buffer");
     // Every digest is compared, so the time taken says nothing about which one matched.
     const [match] = this.digests.filter(([, digest]) => timingSafeEqual(digest, given));
@@ -41,7 +45,11 @@ export class Access {
 
   caller(actor: string | undefined, source: string): Caller {
     const policy = this.policies.get(source);
-    return { actor, allows: (action, branch) => policy?.allows(actor ?? "", action, branch) ?? this.byDefault(action) };
+    return {
+      actor,
+      lacksPolicy: policy === undefined,
+      allows: (action, branch) => policy?.allows(actor ?? "", action, branch) ?? this.byDefault(action),
+    };
   }
 
   /** Whether it is allowed on any branch, which can be told before a body is read. */

@@ -68,6 +68,15 @@ describe("a suggestion", () => {
     }
   });
 
+  test("follows a path or a file in the wrong place", async () => {
+    const failure = async (...args) => (await graphfeed(args)).stderr;
+    expect(await failure("changes", "poll", shop.path)).toContain(`name the graph with --store "${shop.path}"`);
+    expect(await graphfeed(["branch", "list", "x", "--store", shop.path])).toMatchObject({ code: 64, stdout: "" });
+    expect(await failure("changes", "poll", "--store", shop.path, "--cursor", MAIN)).toContain("use --cursor-file");
+    expect(await failure("export", (await newTable(docs([1]))).root)).toContain("--lancedb <its folder>");
+    expect(await failure("export", "--server", url)).toContain("add --graph <id>");
+  });
+
   test("explains a commit that seems empty, and is silent when the type is right", async () => {
     const changes = (type) => graphfeed(["commit", "changes", shop.commits[1], "--store", shop.path, "--type", type]);
     expect((await changes("Itme")).stderr).toContain('(did you mean "Item"?)');

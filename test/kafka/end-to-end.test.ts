@@ -41,7 +41,8 @@ describeWithKafka("graphfeed worker", () => {
     for (const file of readdirSync(cwd).filter((name) => name.endsWith(".jsonl")))
       await succeed(["load", "--data", file, "--mode", "merge", store], { cwd });
     const env = { BAKERY_GRAPH: store, KAFKA_BROKER: kafka.brokers[0] };
-    for (let run = 0; run < 2; run++) await succeed(["worker", "--config", "graphfeed.yaml", "--once"], { cwd, env });
+    for (let run = 0; run < 2; run++)
+      await succeed(["worker", "--config", "../kafka-sink.yaml", "--once"], { cwd, env });
 
     const loaves = await readTopic(kafka.brokers, "bakery.node.Loaf");
     expect(loaves.map(({ key, value }) => `${JSON.parse(value).op} ${key}`)).toEqual([

@@ -1,9 +1,9 @@
 import { hash } from "node:crypto";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
 import { Policy } from "../../src/policy/policy.js";
-import { graphfeed, serve } from "../support/command.js";
+import { graphfeed, ROOT, serve } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 
@@ -154,4 +154,22 @@ it("the server's own policy grants the list of graphs", async () => {
   const { url } = await serve(["--config", config], { env: { GRAPHFEED_SERVER_BEARER_TOKEN: "t" } });
   const { graphs } = await (await fetch(`${url}/graphs`, { headers: { Authorization: "Bearer t" } })).json();
   expect(graphs).toMatchObject([{ graph_id: "shop", uri: graph.uri, write_available: true }]);
+});
+
+it("the manual's policy lets an editor prepare a branch, and only a reviewer land it", async () => {
+  const [, policy] = /```yaml\n([^`]*)/.exec(readFileSync(`${ROOT}docs/policy.md`, "utf8"));
+  const { uri } = await newGraph("node Item { key: String @key }");
+  const env = { GRAPHFEED_SERVER_BEARER_TOKENS_JSON: '{"editor":"editor","reviewer":"reviewer"}' };
+  const { url } = await serve(["--store", uri, "--graph", "shop", "--policy", file(policy)], { env });
+  const run = (actor, line) =>
+    graphfeed([...line.split(" "), "--server", url, "--graph", "shop", "--quiet", "--yes"], {
+      env: { GRAPHFEED_BEARER_TOKEN: actor },
+      input: "key\na\n",
+    });
+  expect((await run("editor", "load --data - --type Item --branch night --from main")).code).toBe(0);
+  expect((await run("editor", "branch merge night")).stderr).toBe(
+    'error: this needs "branch_merge" on branch "main", which no rule gives "editor"\n',
+  );
+  expect((await run("reviewer", "branch diff night")).stdout).toContain("+ Item a");
+  expect((await run("reviewer", "branch merge night --delete-branch")).stdout).toContain("deleted night");
 });

@@ -25,9 +25,10 @@ export function addServiceCommands(program: Command): void {
         command.error("error: --config names the graphs, so it excludes --store, --lancedb, --graph and --policy");
       const { serve } = await import("../run-services.js");
       if (options.config !== undefined) return serve(options.config, options);
-      if (source === undefined || graph === undefined)
+      if (source === undefined)
         command.error("error: give --config <file>, --store <path> --graph <id>, or --lancedb <path> --table <name>");
-      if (!GRAPH_ID.test(graph)) command.error("error: give a --graph id of 1 to 64 letters, digits and '-'");
+      if (graph === undefined || !GRAPH_ID.test(graph))
+        command.error("error: give a --graph id of 1 to 64 letters, digits and '-'");
       if (options.worker === true) command.error("error: --worker needs --config");
       return serve({ sources: { [graph]: { ...source, policy: options.policy } } }, options);
     });

@@ -1,4 +1,5 @@
 /** `changes poll` and `changes follow`: rounds that each catch up with the head, and then move the cursor. */
+import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { badRequest, hasCode, messageOf } from "../../../feed/errors.js";
 import type { PollRequest } from "../../../feed/paging/poll.js";
@@ -37,7 +38,10 @@ export async function runJob(command: Command, follows: boolean): Promise<void> 
   const format = exec !== undefined || (follows && asked === "json") ? "ndjson" : asked;
   if (exec !== undefined && (options.format ?? format) !== format)
     command.error("error: --exec gives its command ndjson");
-  if ((format === "arrow") !== (out !== undefined)) command.error("error: --format arrow and --out go together");
+  if ((format === "arrow") !== (out !== undefined))
+    command.error("error: --format arrow and --out go together; redirect any other format with >");
+  if (options.cursor !== undefined && existsSync(options.cursor))
+    command.error("error: --cursor takes a cursor, and that is a file; use --cursor-file");
   const target = await openTarget(command);
   const output: JobOutput =
     out !== undefined

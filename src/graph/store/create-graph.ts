@@ -52,8 +52,11 @@ export async function createGraph(objects: ObjectStore, { source, definition, ac
 export async function openGraphStore(objects: ObjectStore): Promise<GraphStore> {
   const store = new GraphStore(objects);
   if (!(await hasMarker(objects)) || (await store.branches.newest(MAIN)) === undefined) {
-    const message = `there is no graph at ${objects.locate("")}; make one with: graphfeed init --schema <file> <folder>`;
-    throw new GraphfeedError("not_found", message);
+    const place = objects.locate("");
+    const way = /\.lance\/?$/.test(place)
+      ? "name a LanceDB table with --lancedb <its folder> --table <its name>"
+      : "make one with: graphfeed init --schema <file> <folder>";
+    throw new GraphfeedError("not_found", `there is no graph at ${place}; ${way}`);
   }
   return store;
 }
