@@ -3,8 +3,9 @@ import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Spill } from "../../feed/changes/sorted-rows.js";
+import { writeAt } from "./durable-files.js";
 
-/** A spill in one file of the temporary folder. The file has no name, so even a killed process leaves nothing behind. */
+/** A spill in one file of the temporary folder. */
 export class TempSpill implements Spill {
   private file: Promise<FileHandle> | undefined;
   size = 0;
@@ -14,8 +15,7 @@ export class TempSpill implements Spill {
     const start = this.size;
     this.size += length;
     const file = await (this.file ??= openNameless());
-    for (let done = 0; done < length;)
-      done += (await file.write(bytes, done, length - done, start + done)).bytesWritten;
+    await writeAt(file, bytes, start);
     return readerOf(file, start, length);
   }
 
@@ -35,13 +35,14 @@ function readerOf(file: FileHandle, start: number, length: number): () => Promis
   return async () => {
     const bytes = Buffer.allocUnsafeSlow(length);
     const { bytesRead } = await file.read(bytes, 0, length, start);
-    if (bytesRead !== length) throw new Error(`the temporary sort file gave ${bytesRead} of ${length} bytes`);
+    if (bytesRead !== length) throw new Error(`the temporary file gave ${bytesRead} of ${length} bytes`);
     return bytes;
   };
 }
 
-async function openNameless(): Promise<FileHandle> {
-  const path = join(tmpdir(), `graphfeed-sort-${randomUUID()}`);
+/** A file of the temporary folder. It has no name, so even a killed process leaves nothing behind. */
+export async function openNameless(): Promise<FileHandle> {
+  const path = join(tmpdir(), `graphfeed-${randomUUID()}`);
   const file = await open(path, "wx+", 0o600);
   await unlink(path);
   return file;

@@ -3,12 +3,10 @@
  * feed that failed part-way would look to the command like one that had ended.
  */
 import { spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { type FileHandle, open, unlink } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
+import type { FileHandle } from "node:fs/promises";
 import { writeAt } from "../../../connectors/objects/durable-files.js";
+import { openNameless } from "../../../connectors/objects/temp-spill.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import type { FeedPage } from "../../../feed/wire.js";
 import { BlockPrinter } from "../block-printer.js";
@@ -28,7 +26,7 @@ export class ExecOutput implements JobOutput {
 
   async write({ blocks, cursor }: FeedPage): Promise<void> {
     const bytes = this.printer.page(blocks, cursor === undefined);
-    if (bytes.length > 0) await writeAt((this.file ??= await unnamedFile()), bytes, this.written);
+    if (bytes.length > 0) await writeAt((this.file ??= await openNameless()), bytes, this.written);
     this.written += bytes.length;
     if (cursor !== undefined) this.whole = this.written;
   }
@@ -59,11 +57,4 @@ export class ExecOutput implements JobOutput {
     [this.file, this.written, this.whole, this.printer] = [undefined, 0, 0, new BlockPrinter("ndjson")];
     await file?.close();
   }
-}
-
-async function unnamedFile(): Promise<FileHandle> {
-  const path = join(tmpdir(), `graphfeed-exec-${randomUUID()}`);
-  const file = await open(path, "wx+", 0o600);
-  await unlink(path);
-  return file;
 }
