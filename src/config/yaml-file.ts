@@ -7,10 +7,13 @@ import { shapeCheck } from "./shape-check.js";
 const PASTED = [
   [/^```/, "this is a Markdown fence; remove it, and the one at the end"],
   [
-    /(?<=^|:|^-|\n *)[\u00a0\u202f\u200b]|[\u00a0\u202f\u200b]$/,
+    /(?<=^|:|^-|\n *)[\u00a0\u202f\u200b]|[\u00a0\u202f\u200b](?=$|#)/,
     "this is a non-breaking or invisible space; type a plain one",
   ],
-  [/^[“”„‘’]/, 'this is a typographic quote; type a plain " instead'],
+  [
+    /^[“”„‘’].*[“”‘’]$/s,
+    'this is a typographic quote; type a plain " instead, or put plain quotes around it if it is meant',
+  ],
 ] as const;
 
 /** A YAML document whose faults are reported by line. No message repeats a value, which may be a secret. */

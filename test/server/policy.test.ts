@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, it } from "vitest";
+import { YamlFile } from "../../src/config/yaml-file.js";
 import { Policy } from "../../src/policy/policy.js";
 import { graphfeed, ROOT, serve } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
@@ -122,12 +123,18 @@ it.each([
   ["[read, export]", "[read, graph_list]", /does not belong/],
   ["[read, export]", "[reed]", /must be one of.*did you mean "read"/],
   ["version: 1", 'version: "1"', /without quotes/],
+  ["version: 1", "version: 1\u00a0# first", /non-breaking/],
   ["[ines]", "[“ines”]", /typographic quote/],
   ["[ines]", "[ana,\u00a0ines]", /non-breaking/],
   ["change], branch_scope", "change], target_branch_scope", /read takes branch_scope/],
   ["protected_branches", "protected", /unknown key/],
 ])("a policy with %j as %j is refused", async (good, bad, cause) => {
   expect((await refusal(Policy.read(file(POLICY.replace(good, bad)), "source"))).message).toMatch(cause);
+});
+
+it("typographic quotes and non-breaking spaces are text in a comment, in quotes and within a value", () => {
+  const yaml = `# “a”\u00a0\nquoted: "“b”\u00a0" # ‘c’\nname: ’t Hooft\nnote: “d”\u00a0e\n`;
+  expect(() => new YamlFile(yaml)).not.toThrow();
 });
 
 it("a policy without tokens does not start", async () => {
