@@ -7,6 +7,7 @@ function tableFlags(): Option[] {
     new Option("--delimiter <character>", "between cells, or tab (default: , ; | or tab, by the header)").argParser(
       delimiter,
     ),
+    new Option("--quotes", "a cell in quotes is one cell, even if it looks like several rows"),
     new Option("--no-quotes", "a quote is a character like any other"),
     new Option("--header-line <n>", "the header is on this line").argParser(wholeNumber(1, 100_000)),
     new Option("--ignore-unknown-columns", "leave out the columns that the type does not have"),

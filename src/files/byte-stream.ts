@@ -44,14 +44,28 @@ export class ByteStream implements AsyncIterable<Buffer> {
 
 export async function* gunzipped(input: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   const gunzip = createGunzip({ chunkSize: 256 << 10 });
-  // A failure on either side also ends the loop below, which reports it.
-  pipeline(input, gunzip).catch(() => undefined);
+  let [read, filled] = [0, 0];
+  async function* measured(): AsyncGenerator<Buffer> {
+    for await (const chunk of input) {
+      const last = chunk.findLastIndex((byte) => byte !== 0);
+      if (last >= 0) filled = read + last + 1;
+      read += chunk.length;
+      yield chunk;
+    }
+  }
+  const chunks = measured();
+  // With no `return`, the pipeline leaves the rest to be read. A failure on either side is reported by `yield*`.
+  pipeline({ [Symbol.asyncIterator]: () => ({ next: () => chunks.next() }) }, gunzip).catch(() => undefined);
   try {
     yield* gunzip;
   } catch (error) {
     if (!(error instanceof Error && "code" in error && String(error.code).startsWith("Z_"))) throw error;
     throw fileFault(`the gzip file is cut short or damaged (${error.message})`);
   }
+  // zlib takes a zero after a member for padding, and drops all that follows it.
+  const used = gunzip.bytesWritten;
+  while (filled <= used) if ((await chunks.next()).done === true && filled <= used) return;
+  throw fileFault("the gzip file is damaged: more follows the zeros at its end");
 }
 
 /** From the encoding that `label` names. A byte-order mark knows better than a flag. */

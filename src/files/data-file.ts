@@ -1,5 +1,5 @@
 /** Any data file to the JSONL that a load takes. A folder and a server are given the same bytes, and so do the same. */
-import { badRequest, GraphfeedError } from "../../feed/errors.js";
+import { GraphfeedError } from "../../feed/errors.js";
 import { notText, SIGNATURE_BYTES } from "../../feed/values/file-kinds.js";
 import { parseSchema } from "../graph/schema/parse-schema.js";
 import { arrowRecords } from "./arrow/arrow-records.js";
@@ -20,7 +20,8 @@ const NEEDS_TYPE = "name the type of its rows with --type";
 
 export class DataFile {
   private isArrow = false;
-  private isConverted = false;
+  private isTable = false;
+  private isPacked = false;
 
   constructor(
     private readonly input: DataInput,
@@ -32,17 +33,19 @@ export class DataFile {
   async *jsonl(): AsyncGenerator<Buffer> {
     const raw = new ByteStream(this.input.chunks);
     const packed = (await raw.peek(2)).toString("hex") === "1f8b";
-    this.isConverted = packed;
+    this.isPacked = packed;
     yield* this.records(packed ? new ByteStream(gunzipped(raw)) : raw, packed ? undefined : this.input.seekable);
   }
 
   /** A load speaks of the JSONL that it was given. */
   reworded(error: unknown): Error {
     if (!(error instanceof GraphfeedError)) return error instanceof Error ? error : new Error(String(error));
-    if (this.isConverted && error.details.resource_limit?.resource === "request_body_bytes")
+    if ((this.isTable || this.isPacked) && error.details.resource_limit?.resource === "request_body_bytes")
       error.message += ". The limit counts the rows as they are sent, in plain JSONL";
     if (error.message.endsWith("so save it as UTF-8"))
       error.message += ", or name its encoding, as in --encoding windows-1252";
+    if (this.isTable && /^line \d+: \w+\.id: the id is .*, but the key gives /s.test(error.message))
+      error.message += "; --ignore-unknown-columns leaves out a column of other ids";
     if (this.isArrow)
       error.message = error.message
         .replace(/^line (?=\d)/, "row ")
@@ -70,17 +73,13 @@ export class DataFile {
           : `the file is not JSONL; for CSV or TSV, ${NEEDS_TYPE}`,
       );
     const target = TableTarget.named(parseSchema(await this.schema()).types, options.type);
-    this.isConverted = true;
+    this.isTable = true;
     this.isArrow = format === "arrow";
     if (this.isArrow) yield* arrowRecords(bytes, seekable, target, options, warn);
-    else yield* csvRecords(text, target, { ...options, format }, warn);
+    else yield* csvRecords(text, target, options, format === "tsv" ? "\t" : ",", warn);
   }
 
-  private formatOf(start: Buffer): NonNullable<FileOptions["format"]> {
-    const { format, type } = this.options;
-    if (format !== undefined && isArrow(start) !== (format === "arrow"))
-      throw badRequest(`--format says ${format}, but the file is ${isArrow(start) ? "" : "not "}Arrow`);
-    if (format !== undefined) return format;
+  private formatOf(start: Buffer): "jsonl" | "csv" | "tsv" | "arrow" {
     if (isArrow(start)) return "arrow";
     // Without a byte-order mark and UTF-16's zeros, the first characters are ASCII in every encoding.
     const text = Buffer.from(start.filter((byte) => byte > 0 && byte < 0x80))
@@ -90,6 +89,6 @@ export class DataFile {
     const extension = /\.(\w+)(?:\.gz)?$/.exec(this.input.name.toLowerCase())?.[1] ?? "";
     if (extension === "tsv" || extension === "tab") return "tsv";
     const isTable = extension === "csv" || (!extension.includes("json") && /^[^{[\n][^{\n]*[,;\t]/.test(text));
-    return type !== undefined || isTable ? "csv" : "jsonl";
+    return this.options.type !== undefined || isTable ? "csv" : "jsonl";
   }
 }

@@ -1,15 +1,14 @@
 /** What a user may say about a table. Each is a flag of `load`, and each settles something that is otherwise refused. */
 
-export const FORMATS = ["jsonl", "csv", "tsv", "arrow"] as const;
 export const DATE_ORDERS = ["dmy", "mdy", "ymd"] as const;
 export const DATE_NUMBERS = ["excel", "excel-1904", "days", "seconds", "milliseconds"] as const;
 
 export interface FileOptions {
   readonly mode: string;
   readonly type?: string;
-  readonly format?: (typeof FORMATS)[number];
   readonly encoding?: string;
   readonly delimiter?: string;
+  /** True says that quotes are meant even where they enclose what looks like rows. */
   readonly quotes?: boolean;
   readonly headerLine?: number;
   readonly ignoreUnknownColumns?: boolean;

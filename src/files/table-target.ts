@@ -82,6 +82,10 @@ export class TableTarget {
     return this.byName.get(header.trim()) ?? this.byFoldedName.get(folded(header));
   }
 
+  partsNamed(cells: readonly string[]): Set<Part> {
+    return new Set(cells.flatMap((cell) => this.partNamed(cell) ?? []));
+  }
+
   /** A column with no name is left to the caller, since it does no harm while it is empty. */
   bind(headers: readonly string[], options: FileOptions, refuse: Refuse, warn: (text: string) => void): Bound[] {
     const bound: Bound[] = [];
@@ -104,7 +108,11 @@ export class TableTarget {
       );
     if (bound.length === 0) throw refuse(`no column is one of ${name}'s, which are ${listed(namesOf(this.parts))}`);
     this.checkAbsent(absent, options, refuse, warn);
-    return bound;
+    // A database's dump has ids of its own, and here the key gives the id.
+    const keyGivesId = this.keyed && !absent.some(({ identifies }) => identifies);
+    return keyGivesId && options.ignoreUnknownColumns === true
+      ? bound.filter(({ part }) => part.outerKey !== "id")
+      : bound;
   }
 
   private checkAbsent(absent: Part[], options: FileOptions, refuse: Refuse, warn: (text: string) => void): void {

@@ -35,7 +35,7 @@ describe.each(["directly", "through a server"])("load, %s,", (way) => {
     const same = third.name.map((name, at) => ({ type: "Person", data: { name, height: third.height[at] } }));
     const loads = [
       await load("people.csv", "name,height\nana,1.5\nbo,1.8\ncy,\n", "--type Person"),
-      await load("-", gzipSync("People;\r\nHEIGHT;Name\r\n1,6;di\r\n1,85;bo\r\n1,50;ana\r\n"), overwrite),
+      await load("-", gzipSync("HEIGHT;Name\r\n1,6;di\r\n1,85;bo\r\n1,50;ana\r\n"), overwrite),
       await load("people.arrow", tableToIPC(tableFromArrays(third), "file"), overwrite),
       await load("people.jsonl.gz", gzipSync(jsonl(same)), "--mode overwrite"),
     ];
@@ -52,7 +52,11 @@ describe.each(["directly", "through a server"])("load, %s,", (way) => {
   it("names the user's file and line, and commits nothing", async () => {
     const { load, graph } = await setUp();
     expect(
-      await load("p.tsv", "People\n\nname\theight\nana\t1,5\n\nbo\t18\n", "--type Person --delimiter tab"),
+      await load(
+        "p.tsv",
+        "People\n\nname\theight\nana\t1,5\n\nbo\t18\n",
+        "--type Person --delimiter tab --header-line 3",
+      ),
     ).toMatchObject({
       code: 1,
       stderr: "error: p.tsv: line 6: Person.height: 18 is outside @range 0..3\n",

@@ -172,6 +172,7 @@ describe("a file's layout", () => {
     ["old Mac line ends, and none at the end", PLAIN.replaceAll("\n", "\r").trim()],
     ["Windows-1252", WINDOWS, { encoding: "windows-1252" }],
     ["gzip in two members", Buffer.concat([gzipSync(PLAIN.slice(0, 25)), gzipSync(PLAIN.slice(25))])],
+    ["gzip with padding", Buffer.concat([gzipSync(PLAIN), Buffer.alloc(512)])],
     ["a header in other case", PLAIN.replace("slug,price_cents", 'SLUG ,"Price\nCents"')],
     ["titles", `"Prices; 2026,,\nNote,,\nExported:,today\n,,\n${PLAIN}`],
     ["empty rows", PLAIN.replaceAll("\n", "\n,,\n\n  \n")],
@@ -180,6 +181,8 @@ describe("a file's layout", () => {
     ["an empty first column", PLAIN.replace(/^(?=.)/gm, ",")],
     ["spaces after the delimiters", PLAIN.replaceAll(",", ", ").replace("très €", '"très €" ')],
     ["totals", `${PLAIN}Total,530,\n`, { totals: "skip" }],
+    ["subtotals", `${PLAIN.replace("bun", "Subtotal,450,\nbun")}Total,530,\nGrand Total,530,`, { totals: "skip" }],
+    ["a database's own ids", "id,slug,price_cents,note\n1,rye,450,très €\n2,bun,80,", { ignoreUnknownColumns: true }],
     ["other columns", PLAIN.replace(/^(?=.)/gm, "x,"), { ignoreUnknownColumns: true }],
     [
       "quotes on every cell",
@@ -199,6 +202,13 @@ describe("a file's layout", () => {
     ["rye,450,x\n", /^line 1: expected a header .*slug, price_cents, note, id/],
     ["", /no header/],
     [`pie,1,\n${PLAIN}`, /^line 1: this may be a row.*--header-line 2/],
+    [`slug,price_cents\npie,1\n${PLAIN}`, /^line 1: this may be the header of another table.*--header-line 3/],
+    ['pie,"1,234"\nslug,price_cents\nrye,1\n', /^line 1: this may be a row/],
+    ["slug,note\nrye,x\nNote,Slug\ny,bun\n", /^line 3: the header is here again/, { mode: "upsert" }],
+    ['slug\tnote\nrye\t"\nbun\t"\n', /^line 2: the 2 lines .*--no-quotes or --quotes/, { mode: "upsert" }],
+    ["label\na\nb\n(2 rows)\n", /^line 4: .*psql --csv/, { type: "Tag" }],
+    [`${PLAIN}Total,5,\npie,1,\n`, /^line 4: "Total" may be data/, { totals: "skip" }],
+    [`${PLAIN}Total,5,\nTotal,535,\n`, /^line 4: "Total" may be data/, { totals: "skip" }],
     [PLAIN + PLAIN, /^line 4: the header is here again/],
     [`${PLAIN}pie,1`, /^line 4: this row has 2 cells and the header has 3/],
     [`${PLAIN}pie,1,5,\n`, /^line 4: this row has 4 cells/],
@@ -223,10 +233,33 @@ describe("a file's layout", () => {
     expect(await refused(bytes, options)).toMatch(message);
   });
 
-  it("with thousands of columns comes out in small pieces", async () => {
-    const names = Array.from({ length: 4000 }, (_, n) => `p${"x".repeat(200)}${n}`);
+  it.each([1, 50, 1 << 16])("in gzip with a member after zeros is refused (chunks of %i)", async (size) => {
+    const bytes = Buffer.concat([gzipSync(PLAIN), Buffer.alloc(300), gzipSync("pie,1,\n")]);
+    expect(await refused(bytes, {}, SCHEMA, size)).toMatch(/gzip file is.* damaged/);
+  });
+
+  it("with lines that may be rows or one cell is read as the flag says", async () => {
+    const notes = async (text, quotes?) =>
+      (await records(`slug\tnote\n${text}`, { mode: "upsert", quotes })).map(({ data }) => data.note);
+    expect(await notes('rye\t"\nbun\t"\n', false)).toEqual(['"', '"']);
+    expect(await notes('rye\t"\nbun\t"\n', true)).toEqual(["\nbun\t"]);
+    expect(await notes('rye\t"a\nb"\nbun\t"c\n"\n')).toEqual(["a\nb", "c\n"]);
+  });
+
+  it.each([
+    [`pie,,\n"Prices\n\n${PLAIN}`, {}, [expect.stringMatching(/^line 1 \("pie"\) and 1 more .*--header-line 4/)]],
+    [`pie,,\n${PLAIN}`, { headerLine: 2 }, []],
+    [`sep=,\n,,\n${PLAIN}`, {}, []],
+  ])("warns of text above the header, unless the flag places the header (%#)", async (csv, options, warnings) => {
+    const file = dataFile(csv, SCHEMA, { type: "Loaf", ...options });
+    await textOf(file.jsonl());
+    expect(file.warnings).toEqual(warnings);
+  });
+
+  it("with more columns than a new schema may have comes out in small pieces", async () => {
+    const names = Array.from({ length: 4100 }, (_, n) => `p${"x".repeat(200)}${n}`);
     const schema = `node T { ${names.map((name) => `${name}: I32?`).join(" ")} }`;
-    const csv = `${names.join().toUpperCase()}\n${`1${",".repeat(3999)}\n`.repeat(20)}`;
+    const csv = `${names.join().toUpperCase()}\n${`1${",".repeat(4099)}\n`.repeat(20)}`;
     const sizes = [];
     for await (const piece of dataFile(csv, schema, { type: "T" }).jsonl()) sizes.push(piece.length);
     expect(sizes.filter((size) => size > 800_000 && size < 900_000)).toHaveLength(20);
@@ -253,6 +286,9 @@ describe("a load of CSV", () => {
       expect(await message("x,-1,")).toMatch(/^line 405: Loaf.price_cents: the number -1 is outside/);
       expect(await message("l1,1,")).toMatch(/^line 405: Loaf: the id "l1" is on line 6 too/);
     }
+    expect((await refusal(loadFile(graph, "id,slug,price_cents\n1,rye,1\n", { type: "Loaf" }))).message).toMatch(
+      /the key gives "rye"; --ignore-unknown-columns/,
+    );
     expect(await exported(graph)).toBe("");
   });
 

@@ -5,7 +5,7 @@ import { didYouMean } from "../../../feed/suggest.js";
 import type { GraphApi, Loaded } from "../../client/api.js";
 import { fileError, inFile } from "../../config/user-files.js";
 import type { DataInput } from "../../files/data-file.js";
-import { type FileOptions, FORMATS } from "../../files/file-options.js";
+import type { FileOptions } from "../../files/file-options.js";
 import { confirm } from "../confirm.js";
 import { branchOption, example } from "../options.js";
 import { note, print, printJson } from "../output.js";
@@ -36,7 +36,6 @@ export function addLoadCommand(program: Command): void {
     .addOption(mode)
     .addOption(branchOption())
     .option("--from <branch>", "fork this branch if --branch does not exist")
-    .addOption(new Option("--format <format>", "default: by the content and the name").choices(FORMATS))
     .option("--encoding <name>", "of text that is neither UTF-8 nor UTF-16, such as windows-1252");
   withTableFlags(command)
     .addHelpText(
@@ -47,7 +46,7 @@ export function addLoadCommand(program: Command): void {
         "load --data prices.tsv --type Price --decimal comma --date-order dmy shop.graph",
         "load --data knows.arrow --type Knows --mode append shop.graph",
         "load --data nightly.csv.gz --type Person --mode overwrite shop.graph",
-        "load --data - --format csv --type Person --mode upsert shop.graph",
+        "load --data - --type Person --mode upsert shop.graph",
       ),
     )
     .action(runLoad);

@@ -5,25 +5,25 @@ import type { FileOptions } from "../file-options.js";
 import type { TableTarget } from "../table-target.js";
 import { cellReader } from "./cell-reader.js";
 import { findHeader, type Header, SEARCHED_LINES } from "./find-header.js";
-import { countLines, type CsvRow, lineError, RowSplitter } from "./split-rows.js";
+import { countLines, type CsvRow, isFilled, lineError, RowSplitter } from "./split-rows.js";
+import { Totals } from "./totals.js";
 
 const SEARCHED_CHARACTERS = 16 << 20;
 const PIECE_CHARACTERS = 256 << 10;
-const TOTAL =
-  /^(?:(?:grand |sub-?)?totals?|sum|summe|gesamt(?:summe|ergebnis)?|ergebnis|somme|totale|totaal|total général):?$/i;
-const FIGURE = /^[-+\p{Sc}]?\d[\d.,'\s]*\p{Sc}?$/u;
+const PSQL_FOOTER = /^\(\d+ rows?\)$/;
 
+/** `usual` is the delimiter where the header shows none. */
 export async function* csvRecords(
   input: Bytes,
   target: TableTarget,
   options: FileOptions,
+  usual: string,
   warn: (text: string) => void,
 ): AsyncGenerator<Buffer> {
   let start = "";
   let startLines = 0;
   let table: CsvTable | undefined;
-  const begin = (): CsvTable =>
-    new CsvTable(findHeader(start, target, options, options.format === "tsv" ? "\t" : ","), target, options, warn);
+  const begin = (): CsvTable => new CsvTable(findHeader(start, target, options, usual), target, options, warn);
 
   for await (const bytes of wholeLines(input, () => table?.splitter.line ?? startLines + 1)) {
     let text = bytes.toString();
@@ -45,10 +45,13 @@ class CsvTable {
   private readonly write: (row: CsvRow) => string;
   /** Up to the last column that has a name. */
   private readonly width: number;
+  /** How many columns name a part of the type. */
+  private readonly named: number;
   /** The places of the columns with no name. */
   private readonly mustBeEmpty: number[];
   /** The first row. Every other must have as many cells, or one has gained or lost a delimiter. */
   private first: CsvRow | undefined;
+  private readonly totals: Totals;
   private rows = 0;
   private nextLine = 1;
 
@@ -61,10 +64,12 @@ class CsvTable {
     const { row, dialect } = header;
     const bound = target.bind(row.cells, options, (cause) => lineError(row.line, cause), warn);
     this.width = row.cells.findLastIndex(isFilled) + 1;
+    this.named = target.partsNamed(row.cells).size;
     this.mustBeEmpty = row.cells.flatMap((name, index) =>
       isFilled(name) || options.ignoreUnknownColumns === true ? [] : index,
     );
     this.splitter = new RowSplitter(dialect, row.line);
+    this.totals = new Totals(options.totals);
     const style = {
       ...options,
       decimal: options.decimal,
@@ -77,20 +82,16 @@ class CsvTable {
       ({ read, index }, { cells, quoted }: CsvRow) => read(cells[index] ?? "", quoted[index] === true),
       ({ line }, column, cause) => target.cellError("line", line, column, cause),
     );
-    const lost = options.headerLine === undefined ? header.above.find((above) => this.mayBeRecord(above)) : undefined;
-    if (lost !== undefined)
-      throw lineError(
-        lost.line,
-        `this may be a row, but it is above the header on line ${row.line}; pass --header-line ${row.line} to pass over all above that`,
-      );
+    if (options.headerLine === undefined) this.checkTitles(warn);
   }
 
   *records(text: string): Generator<Buffer> {
     let jsonl = "";
     for (const row of this.splitter.rows(text)) {
-      if (row.line === this.header.row.line || !row.cells.some(isFilled) || this.isSkippedTotal(row)) {
+      if (row.line === this.header.row.line || !row.cells.some(isFilled) || this.totals.skips(row)) {
         jsonl += "\n".repeat(row.line + 1 - this.nextLine);
       } else {
+        this.checkIsOneRecord(row);
         this.checkShape(row);
         jsonl += "\n".repeat(row.line - this.nextLine) + this.write(row);
         this.rows++;
@@ -132,25 +133,67 @@ class CsvTable {
         line,
         `column ${stray + 1} has no name in the header, but holds ${quote(cells[stray] ?? "")}; name it, or pass --ignore-unknown-columns`,
       );
-    if (this.width > 1 && names.every((name, index) => name === (cells[index] ?? "")))
+  }
+
+  private checkIsOneRecord({ line, cells, quoted }: CsvRow): void {
+    const { row: header, dialect } = this.header;
+    if (this.isHeader(cells))
       throw lineError(line, "the header is here again, as in files that were joined; remove it");
+    if (cells.length === 1 && quoted[0] !== true && PSQL_FOOTER.test(cells[0] ?? ""))
+      throw lineError(line, "this is the count that psql prints below a table; export with psql --csv");
+    // Many writers of tabs and bars never quote, and then two stray quotes would swallow the rows between them.
+    if (this.splitter.line <= line + 1 || this.options.quotes === true || !"\t|".includes(dialect.delimiter)) return;
+    const lines = cells
+      .join(dialect.delimiter)
+      .split(/\r\n?|\n/)
+      .filter((text) => text !== "");
+    if (lines.length > 1 && lines.every((text) => text.split(dialect.delimiter).length >= header.cells.length))
+      throw lineError(
+        line,
+        `the ${lines.length} lines from here may be as many rows, or one row with a cell in quotes; pass --no-quotes or --quotes`,
+      );
   }
 
-  /** A label, and after it nothing but figures. */
-  private isSkippedTotal({ line, cells }: CsvRow): boolean {
-    const label = cells.find(isFilled)?.trim() ?? "";
-    if (this.options.totals === "keep" || !TOTAL.test(label)) return false;
-    const figures = cells.filter(isFilled).slice(1);
-    if (figures.length === 0 || !figures.every((cell) => FIGURE.test(cell.trim()))) return false;
-    if (this.options.totals === "skip") return true;
-    throw lineError(line, `${quote(label)} may start a row of totals; pass --totals skip or --totals keep`);
+  /** In any order and case. With one column, a name may as well be a value. */
+  private isHeader(cells: readonly string[]): boolean {
+    const names = this.header.row.cells;
+    if (this.width > 1 && names.every((name, index) => name === (cells[index] ?? ""))) return true;
+    // Most rows are settled by their first cell.
+    const first = cells.find(isFilled) ?? "";
+    if (!names.includes(first) && this.target.partNamed(first) === undefined) return false;
+    return this.named > 1 && this.target.partsNamed(cells).size >= this.named;
   }
 
-  /** A title has one cell, or cells that do not fit the columns. */
+  /** A row with only its key looks just like a title, so no line is passed over in silence. */
+  private checkTitles(warn: (text: string) => void): void {
+    const { row, above } = this.header;
+    const flag = `--header-line ${row.line}`;
+    const refuse = ({ line }: CsvRow, what: string): GraphfeedError =>
+      lineError(
+        line,
+        `this may be ${what}, but it is above the header on line ${row.line}; pass ${flag} to pass over all above that`,
+      );
+    const earlier = above.find(({ cells }) => {
+      const parts = [...this.target.partsNamed(cells)];
+      return parts.length > 1 || parts.some(({ identifies }) => identifies);
+    });
+    if (earlier !== undefined) throw refuse(earlier, "the header of another table");
+    const lost = above.find((other) => this.mayBeRecord(other));
+    if (lost !== undefined) throw refuse(lost, "a row");
+    const [title] = above;
+    if (title === undefined) return;
+    const more = above.length === 1 ? "" : ` and ${above.length - 1} more`;
+    warn(
+      `line ${title.line} (${quote(title.cells.find(isFilled) ?? "")})${more} above the header: passed over as a title; ${flag} says that this is meant`,
+    );
+  }
+
+  /** A title has one cell, a label, or cells that do not fit the columns. */
   private mayBeRecord(row: CsvRow): boolean {
     const filled = row.cells.filter(isFilled).length;
     if (row.cells.length < this.width || filled < Math.min(2, this.width)) return false;
-    if (filled >= this.width && filled > 2) return true;
+    if (filled >= this.width && (filled > 2 || (filled === 2 && row.cells[0]?.trim().endsWith(":") !== true)))
+      return true;
     try {
       this.write(row);
       return true;
@@ -159,8 +202,4 @@ class CsvTable {
       throw error;
     }
   }
-}
-
-function isFilled(cell: string): boolean {
-  return cell.trim() !== "";
 }

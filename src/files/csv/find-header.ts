@@ -3,7 +3,7 @@ import { GraphfeedError, listed, quote } from "../../../feed/errors.js";
 import { didYouMean } from "../../../feed/suggest.js";
 import type { FileOptions } from "../file-options.js";
 import type { TableTarget } from "../table-target.js";
-import { type CsvRow, type Dialect, lineError, RowSplitter } from "./split-rows.js";
+import { type CsvRow, type Dialect, isFilled, lineError, RowSplitter } from "./split-rows.js";
 
 export const SEARCHED_LINES = 100;
 const DELIMITERS = [",", ";", "\t", "|"];
@@ -15,7 +15,7 @@ const NAMED = new Map([
 export interface Header {
   readonly row: CsvRow;
   readonly dialect: Dialect;
-  /** The rows on the lines above it, each line taken alone. */
+  /** The lines above it that hold anything, each taken alone. */
   readonly above: readonly CsvRow[];
   /** The rest of the text, from the header on. */
   readonly text: string;
@@ -35,7 +35,7 @@ export function findHeader(start: string, target: TableTarget, options: FileOpti
   for (const [index, text] of lines.entries()) {
     for (const delimiter of (options.headerLine ?? index + 1) === index + 1 ? delimiters : []) {
       const row = firstRow(start.slice(offset), { delimiter, quotes, padded: true }, index + 1);
-      const score = new Set(row?.cells.flatMap((cell) => target.partNamed(cell) ?? [])).size;
+      const score = target.partsNamed(row?.cells ?? []).size;
       if (row !== undefined && score > (best?.score ?? 0)) best = { row, delimiter, score, offset };
     }
     offset += text.length;
@@ -55,9 +55,8 @@ export function findHeader(start: string, target: TableTarget, options: FileOpti
   const dialect = { delimiter, quotes, padded };
   const above = lines
     .slice(0, row.line - 1)
-    .flatMap((line, index) =>
-      index === 0 && declared !== undefined ? [] : (firstRow(line, dialect, index + 1) ?? []),
-    );
+    .map((line, index) => firstRow(line, dialect, index + 1) ?? { line: index + 1, cells: [line.trim()], quoted: [] })
+    .filter(({ line, cells }) => cells.some(isFilled) && (line > 1 || declared === undefined));
   return { row, dialect, above, text };
 }
 

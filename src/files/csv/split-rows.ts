@@ -28,6 +28,10 @@ export function lineError(line: number, cause: string): GraphfeedError {
   return badRequest(`line ${line}: ${cause}`, { input_error: { line } });
 }
 
+export function isFilled(cell: string): boolean {
+  return cell.trim() !== "";
+}
+
 export function countLines(text: string): number {
   return text.match(/\r\n?|\n/g)?.length ?? 0;
 }
