@@ -1,4 +1,4 @@
-/** Runs each page's example: its named blocks are files, its `sh` block is the script, and its `text` block what that prints. */
+/** Runs each page's example: its named blocks are files, and its `text` block is what the `sh` block before it prints. */
 import { execFile, spawnSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -34,7 +34,8 @@ async function runExample(page, ports = {}) {
   );
   const blocks = [...text.matchAll(/^```(\w+) ?(.*)\n([^]*?)^```$/gm)];
   for (const [, , name, body] of blocks) if (name !== "") writeFileSync(join(cwd, name), body);
-  const [script, printed] = ["sh", "text"].map((language) => blocks.find((block) => block[1] === language)[3]);
+  const end = blocks.findIndex(([, language]) => language === "text");
+  const [script, printed] = [blocks.findLast(([, language], at) => language === "sh" && at < end)[3], blocks[end][3]];
   const env = { PATH: `${cwd}:${dirname(process.execPath)}:${process.env.PATH}` };
   const ran = promisify(execFile)("bash", ["-c", `trap 'kill $(jobs -p) 2>/dev/null' EXIT\n${script}`], { cwd, env });
   onTestFinished(() => void ran.child.kill());
@@ -43,10 +44,18 @@ async function runExample(page, ports = {}) {
 }
 
 describeNeeding(missing, "the manual's example", () => {
-  it.each(["branches", "omnigraph", "operations", "feed", "streams", "client", "jobs", "webhooks", "file-sink"])(
-    "in %s prints what the page says",
-    (page) => runExample(page),
-  );
+  it.each([
+    "files",
+    "branches",
+    "omnigraph",
+    "operations",
+    "feed",
+    "streams",
+    "client",
+    "jobs",
+    "webhooks",
+    "file-sink",
+  ])("in %s prints what the page says", (page) => runExample(page));
 });
 
 describeNeeding([...missing, ...missingForRedis(), ...missingForKafka()], "the manual's example with a server", () => {

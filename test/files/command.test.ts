@@ -102,3 +102,12 @@ it.each([
     stderr: expect.stringContaining(message),
   });
 });
+
+it("says what an overwrite changed, its deletes included", async () => {
+  const { uri } = await newGraph("node Person { name: String @key  height: F64? }");
+  const overwrite = async (input) =>
+    (await graphfeed(["load", "--data", "-", "--type", "Person", "--mode", "overwrite", uri], { input })).stderr;
+  await overwrite("name,height\nana,1.5\nbo,1.8\ncy,\n");
+  expect(await overwrite("name,height\nana,1.6\n")).toMatch(/it changed:\n {2}node Person {2}\+0 ~1 -2\n$/);
+  expect(await overwrite("name,height\nana,1.6\n")).toMatch(/nothing differs\n$/);
+});

@@ -6,6 +6,7 @@ import type { GraphApi, Loaded } from "../../client/api.js";
 import { fileError, inFile } from "../../config/user-files.js";
 import type { DataInput } from "../../files/data-file.js";
 import type { FileOptions } from "../../files/file-options.js";
+import { countsText } from "../change-text.js";
 import { confirm } from "../confirm.js";
 import { branchOption, example } from "../options.js";
 import { note, print, printJson } from "../output.js";
@@ -101,7 +102,18 @@ async function runLoad(uri: string | undefined, options: LoadOptions, command: C
     progress?.clear();
     return input.close();
   });
-  await (json === true ? printJson(loaded) : print(loadedText(loaded)));
+  if (json === true) return printJson(loaded);
+  await print(loadedText(loaded));
+  if (mode === "overwrite" && quiet !== true) await noteEffect(target.graph, loaded);
+}
+
+/** The receipt does not show what an overwrite deleted. The load stands also if its caller may not read. */
+async function noteEffect(graph: GraphApi, { commit }: Loaded): Promise<void> {
+  if (commit?.parent_commit_id == null) return;
+  const range = { from: commit.parent_commit_id, to: commit.graph_commit_id, summary: true };
+  const { summary } = await graph.diff(range).catch(() => ({ summary: undefined }));
+  if (summary !== undefined)
+    note(summary.length === 0 ? "nothing differs" : ["it changed:", ...summary.map(countsText)].join("\n"));
 }
 
 async function schemaOf(graph: GraphApi, { branch, from }: Pick<LoadOptions, "branch" | "from">): Promise<string> {
