@@ -1,7 +1,8 @@
 import type { CommanderError } from "commander";
 import { badRequest, type ErrorCode, GraphfeedError, messageOf } from "../../feed/errors.js";
 import { errorBody, RemoteError } from "../client/protocol.js";
-import { ClosedPipe, note, outputHasBegun, printJson } from "./output.js";
+import { withSignedZeros } from "../client/signed-zeros.js";
+import { ClosedPipe, note, outputHasBegun, print } from "./output.js";
 import { opened } from "./target.js";
 import { suggestBranch } from "./typos.js";
 
@@ -41,13 +42,13 @@ export async function reportFailure(thrown: unknown, json: boolean): Promise<num
   await suggestBranch(cause, opened.graph);
   const error = cause instanceof GraphfeedError ? cause : new GraphfeedError("internal", messageOf(cause));
   if (json) {
-    const body = {
+    const body = withSignedZeros({
       ...errorBody(error),
       ...(error instanceof RemoteError && { http_status: error.status }),
       recover_with: recovery,
-    };
-    if (outputHasBegun()) note(JSON.stringify(body));
-    else await printJson(body).catch(() => undefined);
+    });
+    if (outputHasBegun()) note(body);
+    else await print(`${body}\n`).catch(() => undefined);
   } else {
     note(`error: ${error.message}${error.cause === undefined ? "" : `\ncause: ${messageOf(error.cause)}`}`);
     if (recovery !== undefined) note(`recover with: ${recovery}`);

@@ -89,6 +89,8 @@ export interface MergeRequest extends BranchPair {
   readonly as_commit?: boolean | undefined;
   /** Conflicts between entities show their three images. */
   readonly details?: boolean | undefined;
+  /** With `details`: each image is a string of the feed's exact JSON, with vectors as digests. */
+  readonly images_as_text?: boolean | undefined;
   /** With `dry_run`: count what the target would receive. */
   readonly summary?: boolean | undefined;
 }

@@ -13,7 +13,18 @@ const KEYS = new Set([
   ...GUARDS,
   ...["branch", "from", "to", "source", "target", "name", "from_commit", "start", "cursor", "until", "wait"],
   ...["limit", "page_token", "listing", "vectors", "int64", "changed", "schema_changes", "on_gap", "types", "cursors"],
-  ...["summary", "details", "delete_branch", "mode", "onProgress", "query", "params", "if_commit", "schema_source"],
+  ...[
+    "summary",
+    "details",
+    "images_as_text",
+    "delete_branch",
+    "mode",
+    "onProgress",
+    "query",
+    "params",
+    "if_commit",
+    "schema_source",
+  ],
   ...["allow_data_loss", "actor", "on_duplicate_key", "assume_unique_keys"],
 ]);
 

@@ -119,6 +119,24 @@ describe("a merge's constraints", () => {
 });
 
 describe("a merge", () => {
+  it("gives a conflict's images as exact text when asked, with vectors as digests", async () => {
+    const graph = await newGraph("node Item { key: String @key  n: I64  f: F64  v: Vector(2) }");
+    const properties = (f) => `{"key":"a","n":9007199254740993,"f":${f},"v":[1,2]}`;
+    const write = (f, branch) => put(graph, [`{"type":"Item","data":${properties(f)}}`], "merge", { branch });
+    await graph.createBranch({ name: "draft" });
+    await write("3.0", "draft");
+    await write("-0.0", "main");
+    const request = { source: "draft", images_as_text: true };
+    const [{ base, source, target }] = (await refusal(graph.merge({ ...request, details: true }))).details
+      .merge_conflicts;
+    expect([base, source, target]).toEqual([
+      null,
+      expect.stringContaining('"n":9007199254740993,"f":3.0,"v":"sha256:'),
+      expect.stringContaining('"n":9007199254740993,"f":-0.0,"v":"sha256:'),
+    ]);
+    expect((await refusal(graph.merge(request))).message).toBe("images_as_text needs details");
+  });
+
   it("leaves a node with too few edges as its own branch had it", async () => {
     const graph = await diverged([book("x"), edge("Cites", "x", "x")], [gone("Book", "x")], [shelf("s")]);
     await put(graph, [book("x")], "merge", { branch: "draft" });

@@ -21,18 +21,23 @@ export class Conflicts {
     });
   }
 
-  /** Adds each entity's three images. An error body passes through ordinary JSON, so 64-bit integers are quoted. */
-  async illustrate(store: GraphStore, types: readonly ThreePins[]): Promise<void> {
+  /** Adds each entity's three images. An error body passes through ordinary JSON, so 64-bit integers are quoted, or the whole image is. */
+  async illustrate(store: GraphStore, types: readonly ThreePins[], asText: boolean): Promise<void> {
     for (const pins of types) {
       const entries = this.listed.flatMap((entry) =>
         entry.holder.key === pins.base.type.key ? { id: entry.conflict.entity_id, entry } : [],
       );
       if (entries.length === 0) continue;
-      const writer = new ImageJson(pins.base.type, new Set(), { quotesInt64: true });
+      const writer = new ImageJson(
+        pins.base.type,
+        new Set(),
+        asText ? { digestsVectors: true } : { quotesInt64: true },
+      );
       for (const side of ["base", "source", "target"] as const) {
         for await (const pairs of (await store.state(pins[side])).join([entries], "rows")) {
           for (const [{ entry }, row] of pairs) {
-            const image: unknown = row === undefined ? null : JSON.parse(writer.image(row));
+            const text = row === undefined ? null : writer.image(row);
+            const image: unknown = asText || text === null ? text : JSON.parse(text);
             entry.conflict = { ...entry.conflict, [side]: image };
           }
         }

@@ -47,7 +47,6 @@ interface Plan {
 
 export async function merge(store: GraphStore, request: MergeRequest, caller: Caller): Promise<Merged> {
   const { actor } = caller;
-  const details = request.details === true;
   const { source, target = MAIN, dry_run, delete_branch, summary: wantsSummary } = request;
   if (source === target) throw badRequest("a branch cannot be merged into itself");
   if (dry_run === true && delete_branch === true) throw badRequest("a dry run deletes no branch");
@@ -55,16 +54,17 @@ export async function merge(store: GraphStore, request: MergeRequest, caller: Ca
     throw badRequest("as_commit goes with neither dry_run nor delete_branch");
   const draft = request.as_commit === true ? ({ kind: "unpublished" } as const) : undefined;
   if (dry_run !== true && wantsSummary === true) throw badRequest("only a dry run has a summary");
+  if (request.images_as_text === true && request.details !== true) throw badRequest("images_as_text needs details");
   const receipt = { source, target, actor_id: actor ?? null };
 
   if (dry_run === true) {
     const plan = await capture(store, source, target);
-    const summary = await classify(store, plan, details);
+    const summary = await classify(store, plan, request);
     return { ...receipt, outcome: plan.outcome, commit: null, dry_run, ...(wantsSummary === true && { summary }) };
   }
   return store.inTurn(target, async () => {
     const plan = await capture(store, source, target);
-    await classify(store, plan, details);
+    await classify(store, plan, request);
     await store.seam("validated");
     const commit = plan.outcome === "already_up_to_date" ? null : commitInfo(await land(store, plan, { actor, draft }));
     return {
@@ -106,7 +106,7 @@ function isLeftAlone({ base, target }: ThreePins): boolean {
 async function classify(
   store: GraphStore,
   { types, outcome, source, catalog }: Plan,
-  details: boolean,
+  { details, images_as_text }: MergeRequest,
 ): Promise<TypeCounts[]> {
   const [clashes, breaches] = [new Conflicts(), new Conflicts()];
   const summary: TypeCounts[] = [];
@@ -135,7 +135,7 @@ async function classify(
       await rehearsal.finish();
     }
     const conflicts = [clashes, breaches].find(({ any }) => any);
-    if (details) await conflicts?.illustrate(store, types);
+    if (details === true) await conflicts?.illustrate(store, types, images_as_text === true);
     if (conflicts !== undefined) throw conflicts.refusal();
   } catch (error) {
     throw asGap(error, source.id);

@@ -1,8 +1,8 @@
-import { randomUUID } from "node:crypto";
 import { Type } from "typebox";
 import { hasCode } from "../../../feed/errors.js";
 import { blockJson } from "../../../feed/wire.js";
 import { errorBody, statusOf } from "../../client/protocol.js";
+import { withSignedZeros } from "../../client/signed-zeros.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
@@ -123,7 +123,16 @@ export function branchRoutes(app: App, gate: Gate): void {
         summary: "Merge a branch as one commit, or with dry_run only see whether it would merge",
         ...common,
         body: Type.Object(
-          { ...pair, delete_branch: flag, dry_run: flag, summary: flag, as_commit: flag, details: flag, settings },
+          {
+            ...pair,
+            delete_branch: flag,
+            dry_run: flag,
+            summary: flag,
+            as_commit: flag,
+            details: flag,
+            images_as_text: flag,
+            settings,
+          },
           closed,
         ),
         response: answers(Merged),
@@ -137,14 +146,5 @@ export function branchRoutes(app: App, gate: Gate): void {
         return reply.code(statusOf(error.code)).type(JSON_TYPE).serializer(withSignedZeros).send(errorBody(error));
       }
     },
-  );
-}
-
-/** `JSON.stringify` drops the sign of a zero, and two images that conflict in just that would read the same. */
-function withSignedZeros(body: unknown): string {
-  const mark = randomUUID();
-  return JSON.stringify(body, (_key, value: unknown) => (Object.is(value, -0) ? mark : value)).replaceAll(
-    `"${mark}"`,
-    "-0.0",
   );
 }
