@@ -142,8 +142,8 @@ export class RemoteGraph implements GraphApi {
     return readFeedPage(await this.transport.text({ path: "/changes", query: { ...request }, signal }));
   }
 
-  sinks(request: { readonly lag_history?: boolean } = {}): Promise<{ sinks: SinkStatus[] }> {
-    return this.json({ path: "/sinks", query: request });
+  sinks(request: { readonly lag_history?: boolean } = {}, signal?: AbortSignal): Promise<{ sinks: SinkStatus[] }> {
+    return this.json({ path: "/sinks", query: request, signal });
   }
 
   async baseline(request: BaselineRequest): Promise<Baseline> {

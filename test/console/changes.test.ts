@@ -11,7 +11,7 @@ const keyAt = (index) => `k${String(index).padStart(5, "0")}`;
 const many = (count, data) => Array.from({ length: count }, (_, index) => item(keyAt(index), data(index)));
 
 describeInChromium("the console's diffs", () => {
-  let server, graph, table;
+  let server, graph, table, renaming;
   const commits = {};
   const commit = (name, params) => visit(link(server, "g", "commit", { id: commits[name], ...params }));
   beforeAll(async () => {
@@ -45,13 +45,28 @@ describeInChromium("the console's diffs", () => {
     const renamed = item(MARKUP, { body: "plain", extra: 7 });
     await put(graph, [renamed], "merge", { branch: "team/next" });
 
+    renaming = await newGraph("node Item { key: String @key  old: I32? }");
+    await put(
+      renaming,
+      many(51, () => ({ old: 1 })),
+    );
+    await renaming.createBranch({ name: "next" });
+    const newName = 'node Item { key: String @key  fresh: I32? @rename_from("old") }';
+    await renaming.applySchema({ schema_source: newName, branch: "next" });
+    await put(
+      renaming,
+      many(51, () => ({ fresh: 2 })),
+      "merge",
+      { branch: "next" },
+    );
+
     table = await newTable(Array.from({ length: 60 }, (_, id) => ({ id: 100 + id, text: "one" })));
     await table.owner.addColumns([{ name: "__proto__", valueSql: "CAST('NaN' AS DOUBLE)" }]);
     const swept = await newTable([{ id: 1, text: "one" }]);
     await swept.add([{ id: 2, text: "two" }]);
     await swept.cleanUp();
     const tables = { docs: { lancedb: table.db, table: "docs" }, swept: { lancedb: swept.db, table: "docs" } };
-    server = await serveConfig({ sources: { ...sourcesOf({ g: graph }), ...tables } });
+    server = await serveConfig({ sources: { ...sourcesOf({ g: graph, renaming }), ...tables } });
   });
   afterAll(() => server?.stop());
 
@@ -142,6 +157,16 @@ describeInChromium("the console's diffs", () => {
     await sees('there is no branch or commit "nowhere"');
     await page.goto(link(server, "g", "compare", { from: "main", to: "main" }));
     await sees("No row differs");
+  });
+
+  it("pairs a renamed property on a later page too, also from a link and before the counts come", async () => {
+    const { page, shows, press } = await visit(link(server, "renaming", "sinks"));
+    await page.route(/summary=true/, () => undefined);
+    await page.goto(link(server, "renaming", "compare", { from: "main", to: "next" }));
+    await press("Next");
+    await shows(".pairs > div", ["fresh (was old)1 → 2"]);
+    await page.reload();
+    await shows(".pairs > div", ["fresh (was old)1 → 2"]);
   });
 
   it("reads a table's versions, the first one too, offers no review, and says what cleanup took", async () => {

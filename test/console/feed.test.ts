@@ -43,6 +43,24 @@ describeInChromium("the console's live views", () => {
     await shows("h1 .id", [(await live.commits({})).head_commit_id]);
   });
 
+  it("holds no connection while its tab is hidden, and then shows each commit once", async () => {
+    const { live } = graphs;
+    await live.createBranch({ name: "rest" });
+    const { page, shows, asked } = await visit(link(server, "live", "feed", { branch: "rest", op: "delete" }));
+    const hide = (value) =>
+      page.evaluate(`Object.defineProperty(document, "hidden", { value: ${value}, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"))`);
+    await eventually(() => asked(/wait=25/).length).toBeGreaterThan(0);
+    const earlier = await page.locator(".entity").allTextContents();
+    await Promise.all([page.waitForEvent("requestfailed"), hide(true)]);
+    const requests = asked(/\/changes/).length;
+    await put(live, items("xy"), "merge", { branch: "rest" });
+    for (const id of "xy") await put(live, [{ type: "Item", id, op: "delete" }], "merge", { branch: "rest" });
+    expect(asked(/\/changes/)).toHaveLength(requests);
+    await hide(false);
+    await shows(".entity", ["y", "x", ...earlier]);
+  });
+
   it("steps over a large commit, and keeps a bounded number of rows", async () => {
     const { busy } = graphs;
     const keys = (prefix, length) => Array.from({ length }, (_, at) => `${prefix}${1000 + at}`);
@@ -74,7 +92,7 @@ describeInChromium("the console's live views", () => {
     await press("Skip to the newest commit");
     await shows(".state", ["Live"]);
     await put(live, items(["new"]), "merge", { branch: "a/b" });
-    await sees('"new"');
+    await shows(".entity", ["new"]);
   });
 
   it("waits out a server that goes away, and misses nothing", async () => {

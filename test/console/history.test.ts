@@ -50,6 +50,24 @@ test.each([1, 2, 3])(
   },
 );
 
+test("a history is out of date once a branch is made, moved or deleted, and not before", async () => {
+  const graph = await newItems();
+  const names = async () => (await graph.branches()).branches;
+  for (const change of [
+    () => graph.createBranch({ name: "next" }),
+    () => put(graph, items("a"), "merge", { branch: "next" }),
+    () => graph.deleteBranch("next"),
+  ]) {
+    const walk = await Walk.from(graph, await names());
+    expect(await walk.isOutdated(await names())).toBe(false);
+    await change();
+    expect(await walk.isOutdated(await names())).toBe(true);
+  }
+});
+
+/** Pages and single commits. The looks at the heads are left out, since they come with time. */
+const READS = /\/commits(\?.*limit=51|\/\w+$)/;
+
 describeInChromium("the console's history", () => {
   it("draws branches and merges, reads only the page that it shows, and is walked by keys", async () => {
     const graph = await newItems();
@@ -75,7 +93,7 @@ describeInChromium("the console's history", () => {
       "lane-1",
       "lane-0",
     ]);
-    expect(asked(/\/commits(\?|\/\w+$)/)).toHaveLength(3);
+    expect(asked(READS)).toHaveLength(3);
 
     await shows(".entity", ["open"]);
     for (const key of ["j", "j", "j", "k", "Enter"]) await page.keyboard.press(key);
@@ -89,7 +107,7 @@ describeInChromium("the console's history", () => {
 
     await page.keyboard.press(".");
     await shows(".log .id", short(50, 100));
-    expect(asked(/\/commits(\?|\/\w+$)/).length).toBeLessThanOrEqual(5);
+    expect(asked(READS).length).toBeLessThanOrEqual(5);
     await page.keyboard.press(",");
     await shows(".log .id", short(0, 50));
     await page.getByLabel("Branch").selectOption("main");
@@ -103,5 +121,15 @@ describeInChromium("the console's history", () => {
     await eventually(() => page.getByRole("dialog").count()).toBe(0);
     await page.keyboard.press("5");
     expect(await page.evaluate("location.hash")).toContain("/history");
+
+    await page.clock.install();
+    await page.reload();
+    await shows(".log .id", short(1, 51));
+    await write("newest");
+    await eventually(() => page.clock.fastForward(5000).then(() => texts(".bar [role=status] button"))).toEqual([
+      "Show what is new",
+    ]);
+    await page.getByRole("button", { name: "Show what is new" }).click();
+    await shows(".log li:first-child .id", short(0, 1));
   });
 });

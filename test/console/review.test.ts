@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, it } from "vitest";
+import { graphfeed } from "../support/command.js";
 import { filesOf } from "../support/folders.js";
 import { newGraph, put } from "../support/graphs.js";
 import { api, describeInChromium, link, serveConfig, sourcesOf, visit } from "./browser.js";
@@ -47,6 +48,17 @@ describeInChromium("the console's review", () => {
     await sees("is now on main");
     expect(await head()).toBe(proposal);
     expect((await api(server, "g", `diff?from=${before}&to=main`)).changes.map(({ id }) => id)).toEqual(["seen"]);
+  });
+
+  it("warns of what the source gained between its review and the proposal", async () => {
+    await write("moving", item("reviewed"));
+    const { page, shows, press } = await review("moving");
+    await shows(".entity", ["reviewed"]);
+    await write("moving", item("slipped"));
+    await press("Propose the merge");
+    await shows(".entity", ["reviewed", "slipped"]);
+    await page.getByRole("link", { name: "See what they changed" }).click();
+    await shows(".entity", ["slipped"]);
   });
 
   it("refuses a proposal whose target has moved, and leads to a new one that can be dropped", async () => {
@@ -102,13 +114,25 @@ describeInChromium("the console's review", () => {
       "Source clash",
       "Target main",
     ]);
-    expect((await cells(1)).join(" ")).toBe('key "a" "a" "a" n "1" "9007199254740993" "1" f 1.5 -0.0 0');
-    expect(await texts(".conflict:first-of-type mark")).toEqual(['"9007199254740993"', "-0.0", "0"]);
-    expect((await cells(2)).join(" ")).toBe('key "b" deleted "b" n "1" "2" f null null');
+    expect((await cells(1)).join(" ")).toBe('key "a" "a" "a" n 1 9007199254740993 1 f 1.5 -0.0 0.0');
+    expect(await texts(".conflict:first-of-type mark")).toEqual(["9007199254740993", "-0.0", "0.0"]);
+    expect((await cells(2)).join(" ")).toBe('key "b" deleted "b" n 1 2 f null null');
     expect((await cells(3)).slice(0, 2)).toEqual(["key", "does not exist"]);
     await press("Next");
     await shows(".conflict .entity", ["new8", "new9"]);
     expect(await page.getByRole("button", { name: "Propose the merge" }).count()).toBe(0);
+
+    for (const place of [
+      ["--store", graph.uri],
+      ["--server", server.url, "--graph", "g"],
+    ]) {
+      const { stdout } = await graphfeed(["branch", "merge", "clash", "--dry-run", "--details", "--json", ...place]);
+      const [{ source, target }] = JSON.parse(stdout).merge_conflicts;
+      expect([source.properties, target.properties]).toEqual([
+        { key: "a", n: "9007199254740993", f: -0 },
+        { key: "a", n: "1", f: 0 },
+      ]);
+    }
 
     await write("clash", ...ours);
     await page.keyboard.press("r");

@@ -11,7 +11,7 @@ import { useSession } from "../shell/session.js";
 import { useLoad } from "../shell/use-load.js";
 import { ChangeRow } from "./change-row.js";
 import { keyOf } from "./change.js";
-import { type Range, type RangePage, summaryOf } from "./ranges.js";
+import { type Range, type RangePage, countsOf } from "./ranges.js";
 import { Counts, SchemaSteps, totalOf } from "./summary.js";
 
 const PAGE = 50;
@@ -29,15 +29,22 @@ export function ChangePages({ range, heading, missing }: Props): VNode {
   const { api, route } = useSession();
   const filters = filtersIn(route.params);
   const token = route.params.get("page") ?? undefined;
-  const { value, latest, error } = useLoad(JSON.stringify([filters, token]), async (signal) => ({
-    ...(await range({ ...filters, limit: PAGE, page_token: token }, signal)),
-    skipped: token === undefined ? 0 : Number(route.params.get("skipped")) || 0,
-  }));
+  // Only a first page has the schema steps, and no row can be drawn without them: they say which names belong together.
+  const [knownSteps] = useState(() => new Map<string, RangePage["steps"]>());
+  const { value, latest, error } = useLoad(JSON.stringify([filters, token]), async (signal) => {
+    const read = await range({ ...filters, limit: PAGE, page_token: token }, signal);
+    const scope = JSON.stringify([read.from, read.to, filters]);
+    const steps =
+      token === undefined
+        ? read.steps
+        : (knownSteps.get(scope) ?? (await read.pinned({ ...filters, limit: 1 }, signal)).steps);
+    knownSteps.set(scope, steps);
+    return { ...read, steps, skipped: token === undefined ? 0 : Number(route.params.get("skipped")) || 0 };
+  });
   const page = error === undefined ? latest : undefined;
   const { from, to = "" } = latest ?? {};
-  const summary = useLoad(from && `${from} ${to}`, (signal) => summaryOf(api, from ?? "", to, signal));
-  const counts = summary.value?.counts;
-  const steps = page?.steps ?? summary.value?.steps ?? [];
+  const summary = useLoad(from && `${from} ${to}`, (signal) => countsOf(api, from ?? "", to, signal));
+  const counts = summary.value;
 
   // Tokens lead only forward.
   const [previous] = useState(() => new Map<string, Params>());
@@ -73,10 +80,15 @@ export function ChangePages({ range, heading, missing }: Props): VNode {
       {!page && error === undefined && <Waiting>Reading the changes…</Waiting>}
       {page && (
         <div class="card" aria-busy={value === undefined}>
-          <SchemaSteps steps={steps} />
+          <SchemaSteps steps={page.steps} />
           <ol class="rows">
             {page.changes.map((change) => (
-              <ChangeRow key={JSON.stringify([from, to, keyOf(change)])} {...{ change, steps }} range={page.pinned} />
+              <ChangeRow
+                key={JSON.stringify([from, to, keyOf(change)])}
+                change={change}
+                steps={page.steps}
+                range={page.pinned}
+              />
             ))}
           </ol>
           {page.changes.length === 0 &&

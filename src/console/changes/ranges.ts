@@ -12,7 +12,7 @@ export interface RangePage {
   /** The commits that the two ends stood for. A table's first version comes from none. */
   readonly from: string | undefined;
   readonly to: string;
-  readonly steps: readonly SchemaStep[] | undefined;
+  readonly steps: readonly SchemaStep[];
   readonly changes: readonly Change[];
   readonly next: string | undefined;
   /** The same changes, wherever branches have moved since. */
@@ -21,17 +21,19 @@ export interface RangePage {
 
 export type Range = (request: CommitChangesRequest, signal: AbortSignal) => Promise<RangePage>;
 
-export interface Summary {
-  readonly counts: readonly TypeCounts[];
-  readonly steps: readonly SchemaStep[];
-}
-
 export function commitRange(api: RemoteGraph, id: string): Range {
   if (tableVersion(id) === "v1") return firstVersion(api, id);
   const pinned: Range = async (request, signal) => {
     const page = await api.commitChanges(id, { ...IMAGES, ...request }, signal);
     const { parent_commit_id: from, graph_commit_id: to } = page.cause;
-    return { from, to, steps: page.schema, changes: page.changes.map(readChange), next: page.next_page_token, pinned };
+    return {
+      from,
+      to,
+      steps: page.schema ?? [],
+      changes: page.changes.map(readChange),
+      next: page.next_page_token,
+      pinned,
+    };
   };
   return pinned;
 }
@@ -42,7 +44,7 @@ function firstVersion(api: RemoteGraph, id: string): Range {
     const start = request.page_token === undefined ? "beginning" : undefined;
     const { blocks, next_page_token: next } = await api.poll({ ...IMAGES, ...request, start, until: id }, signal);
     const changes = blocks.flatMap((block) => block.changes.map(readChange));
-    return { from: undefined, to: id, steps: blocks[0]?.schema, changes, next, pinned };
+    return { from: undefined, to: id, steps: blocks[0]?.schema ?? [], changes, next, pinned };
   };
   return pinned;
 }
@@ -57,13 +59,18 @@ export function branchRange(api: RemoteGraph, source: string, target: string): R
 }
 
 function rangePage(api: RemoteGraph, page: DiffPage): RangePage {
-  const { from_commit_id: from, to_commit_id: to, schema: steps, next_page_token: next } = page;
+  const { from_commit_id: from, to_commit_id: to, schema: steps = [], next_page_token: next } = page;
   return { from, to, steps, changes: page.changes.map(readChange), next, pinned: diffRange(api, from, to) };
 }
 
-export async function summaryOf(api: RemoteGraph, from: string, to: string, signal: AbortSignal): Promise<Summary> {
-  const { summary = [], schema = [] } = await api.diff({ from, to, summary: true, schema_changes: "emit" }, signal);
-  return { counts: summary, steps: schema };
+export async function countsOf(
+  api: RemoteGraph,
+  from: string,
+  to: string,
+  signal: AbortSignal,
+): Promise<readonly TypeCounts[]> {
+  const { summary = [] } = await api.diff({ from, to, summary: true, schema_changes: "emit" }, signal);
+  return summary;
 }
 
 /** A page token is bound to `vectors`, so the change is sought from the start: no further than the viewer has paged. */

@@ -46,6 +46,8 @@ function LiveEntries({ branch, filters }: { branch: string; filters: Filters }):
   const filtered = isFiltered(filters);
 
   useWhileVisible(!paused && !stopped, async (signal) => {
+    // It has rested, so it is not live until an answer says so.
+    setState((before) => ({ ...before, caughtUp: false }));
     const hasLeft = (): boolean => signal.aborted;
     for (let [failures, waits] = [0, false]; !hasLeft();) {
       try {
@@ -67,6 +69,8 @@ function LiveEntries({ branch, filters }: { branch: string; filters: Filters }):
 
   const skip = (): void => {
     tail.skipToHead();
+    // What comes next does not follow these, and the list would hide the hole.
+    setEntries([]);
     setState({});
   };
   const canSkip =

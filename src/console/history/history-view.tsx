@@ -10,6 +10,7 @@ import { Name } from "../parts/stored-text.js";
 import { amended } from "../shell/route.js";
 import { unlessForbidden, useSession } from "../shell/session.js";
 import { useLoad } from "../shell/use-load.js";
+import { Newer } from "./newer.js";
 import { type HistoryRow, PAGE, Walk } from "./walk.js";
 
 /** Each costs a request and a column. */
@@ -26,14 +27,21 @@ export function HistoryView(): VNode {
   const turn = (by: number): void => setPaging({ branch, number: number + by });
   const { api, route } = useSession();
 
-  const begun = useLoad(branch ?? "", async () => {
+  const branchNames = async (): Promise<string[]> => {
     const all = branch === undefined ? ((await api.branches().catch(unlessForbidden))?.branches ?? []) : [];
-    const names = [...new Set([branch ?? MAIN, ...all])];
+    return [...new Set([branch ?? MAIN, ...all])];
+  };
+  const begun = useLoad(branch ?? "", async () => {
+    const names = await branchNames();
     return { walk: await Walk.from(api, names.slice(0, MOST_BRANCHES)), branches: names.length };
   });
-  const read = useLoad(begun.value && JSON.stringify([branch, number]), async () => begun.value?.walk.page(number));
+  const walk = begun.value?.walk;
+  const read = useLoad(
+    walk && JSON.stringify([branch, number]),
+    async () => walk && { walk, ...(await walk.page(number)) },
+  );
   const error = begun.error ?? read.error;
-  const page = begun.value && read.latest;
+  const page = read.latest?.walk === walk ? read.latest : undefined;
   const rows = page?.rows ?? [];
   const width =
     1 + Math.max(0, ...rows.flatMap((row) => [row.column, ...row.arriving, ...row.passing, ...row.leaving]));
@@ -46,6 +54,7 @@ export function HistoryView(): VNode {
         <div class="bar">
           <h1>History</h1>
           <BranchChoice label="Branch" param="branch" none="all" />
+          {walk && <Newer isOutdated={async () => walk.isOutdated((await branchNames()).slice(0, MOST_BRANCHES))} />}
         </div>
         {begun.value && begun.value.branches > MOST_BRANCHES && (
           <p class="muted">

@@ -51,6 +51,18 @@ export class Walk {
     return walk;
   }
 
+  /** Whether these branches, or their heads, are other than those that the walk began at. */
+  async isOutdated(branches: readonly string[]): Promise<boolean> {
+    const pages = await Promise.all(
+      branches.map((branch) => this.api.commits({ branch, limit: 1 }).catch(unlessUnreadable)),
+    );
+    const present = branches.flatMap((branch, at) => {
+      const head = pages[at]?.commits[0];
+      return head === undefined ? [] : this.heads.get(head.graph_commit_id)?.includes(branch) === true;
+    });
+    return present.includes(false) || present.length !== [...this.heads.values()].flat().length;
+  }
+
   /** Pages count from 0. One that failed can be asked for again. */
   page(number: number): Promise<{ rows: HistoryRow[]; hasOlder: boolean }> {
     const end = (number + 1) * PAGE;

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { MergeConflict } from "../../../feed/errors.js";
-import { type Json, JsonNumber } from "../../../feed/values/json-reader.js";
-import { type Image, imageOf, isSame } from "../changes/change.js";
+import { type Json, readJson } from "../../../feed/values/json-reader.js";
+import { imageOf, isSame } from "../changes/change.js";
 import { counted, figure } from "../parts/figures.js";
 import { Name, Prose, Value } from "../parts/stored-text.js";
 
@@ -31,7 +31,7 @@ export function Conflicts(props: Branches & { conflicts: readonly MergeConflict[
       ))}
       <nav class="pager bare" aria-label="Pages of conflicts">
         <span>
-          Marked values differ from the base. 64-bit integers are quoted here.
+          Marked values differ from the base.
           {conflicts.length > PAGE && ` Conflicts ${figure(first + 1)}–${figure(end)} of ${figure(conflicts.length)}.`}
         </span>
         {conflicts.length > PAGE && (
@@ -50,7 +50,7 @@ export function Conflicts(props: Branches & { conflicts: readonly MergeConflict[
 }
 
 function ConflictCard({ conflict, source, target }: Branches & { conflict: MergeConflict }): VNode {
-  const sides = [conflict.base, conflict.source, conflict.target].map((side) => cellsOf(imageOf(asJson(side))));
+  const sides = [conflict.base, conflict.source, conflict.target].map(cellsOf);
   const [base, ours, theirs] = sides;
   const names = [...new Set(sides.flatMap((side) => [...(side?.keys() ?? [])]))];
   return (
@@ -110,16 +110,8 @@ function ConflictCard({ conflict, source, target }: Branches & { conflict: Merge
   );
 }
 
-function cellsOf(image: Image | undefined): Map<string, Json> | undefined {
+function cellsOf(text: unknown): Map<string, Json> | undefined {
+  const image = typeof text === "string" ? imageOf(readJson(text)) : undefined;
   if (image === undefined) return undefined;
   return new Map([...Array.from(image.endpoints, ([end, id]) => [`(${end})`, id] as const), ...image.properties]);
-}
-
-/** An error's details have passed through `JSON.parse`, which is why the server quotes their 64-bit integers. */
-function asJson(value: unknown): Json {
-  if (typeof value === "number") return new JsonNumber(Object.is(value, -0) ? "-0.0" : String(value));
-  if (typeof value === "string" || typeof value === "boolean") return value;
-  if (Array.isArray(value)) return value.map(asJson);
-  if (typeof value !== "object" || value === null) return null;
-  return new Map(Object.entries(value).map(([key, member]) => [key, asJson(member)]));
 }

@@ -9,10 +9,17 @@ import { useSession } from "../shell/session.js";
 import { useLoad, useWrite } from "../shell/use-load.js";
 import { Conflicts } from "./conflicts.js";
 
+interface Props {
+  readonly source: string;
+  readonly target: string;
+  /** The source's head whose changes the viewer was shown. */
+  readonly reviewed: () => string | undefined;
+}
+
 /** What a merge would do, which writes nothing, and the button that makes a proposal of it. */
-export function DryRun({ source, target }: { source: string; target: string }): VNode | null {
+export function DryRun({ source, target, reviewed }: Props): VNode | null {
   const { api, route, reload } = useSession();
-  const pair = { source, target, details: true };
+  const pair = { source, target, details: true, images_as_text: true };
   const tried = useLoad("dry run", (signal) => api.merge({ ...pair, dry_run: true, summary: true }, signal));
   const proposing = useWrite();
   const here = useRef(true);
@@ -20,8 +27,9 @@ export function DryRun({ source, target }: { source: string; target: string }): 
   const propose = async (): Promise<void> => {
     const { commit } = await api.merge({ ...pair, as_commit: true });
     if (!here.current) return;
+    const earlier = reviewed() === commit?.merged_parent_commit_id ? undefined : reviewed();
     if (commit === null) reload();
-    else go(linkTo(route.graph, "proposal", { id: commit.graph_commit_id, source }));
+    else go(linkTo(route.graph, "proposal", { id: commit.graph_commit_id, source, reviewed: earlier }));
   };
 
   const error = tried.error ?? proposing.error;

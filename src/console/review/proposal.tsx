@@ -15,6 +15,9 @@ export function Proposal({ commit, onLanded }: { commit: CommitInfo; onLanded: (
   const { busy, error, run } = useWrite();
   const [dropped, setDropped] = useState(false);
   const [id, target] = [commit.graph_commit_id, commit.graph_branch ?? MAIN];
+  const [reviewed, merged] = [route.params.get("reviewed"), commit.merged_parent_commit_id];
+  // The second half of a double click on "Propose" can land on either button, before anything has been seen.
+  const onFirstClick = (work: () => Promise<void>) => (event: MouseEvent) => event.detail < 2 && run(work);
   const again = (
     <a class="button" href={linkTo(route.graph, "review", { source: route.params.get("source") ?? undefined, target })}>
       Review again
@@ -63,15 +66,20 @@ export function Proposal({ commit, onLanded }: { commit: CommitInfo; onLanded: (
           Publishing lands this very commit on <Name text={target} />, with the changes below. It is refused if{" "}
           <Name text={target} /> has moved by then.
         </p>
+        {reviewed !== null && merged !== null && reviewed !== merged && (
+          <p class="warn">
+            The source moved after its review was opened, and its newer commits land too.{" "}
+            <a href={linkTo(route.graph, "compare", { from: reviewed, to: merged })}>See what they changed</a>
+          </p>
+        )}
         {isFiltered(filtersIn(route.params)) && (
           <p class="warn">Filters are on. The changes that they hide land too.</p>
         )}
         <div class="bar">
-          {/* The second half of a double click on "Propose" can land here, before anything has been seen. */}
-          <button class="primary" disabled={busy} onClick={(event) => event.detail < 2 && run(publish)}>
+          <button class="primary" disabled={busy} onClick={onFirstClick(publish)}>
             Publish to {target}
           </button>
-          <button disabled={busy} onClick={() => run(drop)}>
+          <button disabled={busy} onClick={onFirstClick(drop)}>
             Drop
           </button>
         </div>

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { useRef } from "preact/hooks";
 import { MAIN } from "../../../feed/wire.js";
 import { ChangePages } from "../changes/change-pages.js";
 import { branchRange, type RangePage } from "../changes/ranges.js";
@@ -28,16 +29,6 @@ export function ReviewView(): VNode {
       </Empty>
     );
   }
-  const heading = (page: RangePage): VNode => (
-    <header>
-      <h2>What the branch did</h2>
-      <p class="facts">
-        <span>
-          From the merge base {page.from && <CommitLink id={page.from} />} to its head <CommitLink id={page.to} />
-        </span>
-      </p>
-    </header>
-  );
   return (
     <div class="stack">
       <div class="bar">
@@ -74,11 +65,33 @@ export function ReviewView(): VNode {
       )}
       {open && (source === null || source === target) && <Sources target={target} />}
       {open && source !== null && source !== target && (
-        <div class="stack" key={JSON.stringify([source, target])}>
-          <DryRun source={source} target={target} />
-          <ChangePages range={branchRange(api, source, target)} heading={heading} />
-        </div>
+        <Review key={JSON.stringify([source, target])} source={source} target={target} />
       )}
+    </div>
+  );
+}
+
+function Review({ source, target }: { source: string; target: string }): VNode {
+  const { api } = useSession();
+  // A filter reads the branch anew, so only the first head that was shown can have been seen in full.
+  const reviewed = useRef<string | undefined>(undefined);
+  const heading = (page: RangePage): VNode => {
+    reviewed.current ??= page.to;
+    return (
+      <header>
+        <h2>What the branch did</h2>
+        <p class="facts">
+          <span>
+            From the merge base {page.from && <CommitLink id={page.from} />} to its head <CommitLink id={page.to} />
+          </span>
+        </p>
+      </header>
+    );
+  };
+  return (
+    <div class="stack">
+      <DryRun source={source} target={target} reviewed={() => reviewed.current} />
+      <ChangePages range={branchRange(api, source, target)} heading={heading} />
     </div>
   );
 }

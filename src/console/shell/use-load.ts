@@ -1,4 +1,4 @@
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { hasCode } from "../../../feed/errors.js";
 import { backoffMs, pause } from "../../client/backoff.js";
 
@@ -14,13 +14,15 @@ export interface Load<T> {
 
 /** Reads once for each key, and waits out a server that is away. Without a key it reads nothing. */
 export function useLoad<T>(key: string | undefined, read: (signal: AbortSignal) => Promise<T>): Load<T> {
-  const [state, setState] = useState<{ key?: string; value?: T; error?: unknown; latest?: T }>({});
+  const [state, setState] = useState<{ visit?: symbol; value?: T; error?: unknown; latest?: T }>({});
+  // A key that comes back is read anew, and its earlier answer is as stale as any other.
+  const visit = useMemo(() => Symbol(key), [key]);
   useLayoutEffect(() => {
     if (key === undefined) return undefined;
     const leaving = new AbortController();
     const { signal } = leaving;
     const settle = (outcome: typeof state): void => {
-      if (!signal.aborted) setState(({ latest }) => ({ key, latest, ...outcome }));
+      if (!signal.aborted) setState(({ latest }) => ({ visit, latest, ...outcome }));
     };
     void (async () => {
       for (let failures = 1; !signal.aborted; failures++) {
@@ -37,7 +39,7 @@ export function useLoad<T>(key: string | undefined, read: (signal: AbortSignal) 
     })();
     return () => leaving.abort();
   }, [key]);
-  const { value, error } = state.key === key ? state : {};
+  const { value, error } = state.visit === visit ? state : {};
   return { value, error, latest: state.latest };
 }
 

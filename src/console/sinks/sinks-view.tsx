@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { LagSample, SinkError, SinkState, SinkStatus } from "../../client/api.js";
+import type { SinkError, SinkState, SinkStatus } from "../../client/api.js";
 import { pause } from "../../client/backoff.js";
 import { BranchTag, CommitLink, Time } from "../parts/commit-labels.js";
 import { counted, duration } from "../parts/figures.js";
@@ -28,8 +28,8 @@ export function SinksView(): VNode {
   const [{ sinks, error }, setState] = useState<{ sinks?: readonly SinkStatus[]; error?: unknown }>({});
   useWhileVisible(error === undefined || isOutage(error), async (signal) => {
     while (!signal.aborted) {
-      await api.sinks({ lag_history: true }).then(setState, (failure: unknown) => {
-        setState((before) => ({ ...before, error: failure }));
+      await api.sinks({ lag_history: true }, signal).then(setState, (failure: unknown) => {
+        if (!signal.aborted) setState((before) => ({ ...before, error: failure }));
       });
       await pause(REFRESH_MS, signal);
     }
@@ -63,7 +63,7 @@ function lagWords({ lag_commits, lag_seconds }: SinkStatus): string {
 
 function SinkCard({ sink }: { sink: SinkStatus }): VNode {
   const [tone, meaning] = STATES[sink.state];
-  const samples: readonly LagSample[] = sink.lag_history ?? [];
+  const samples = sink.lag_history ?? [];
   const where = { snapshot: "in a snapshot of", stream: "after", commit: "in the commit after" };
   return (
     <article class="card sink" aria-label={sink.name} data-row tabIndex={-1}>

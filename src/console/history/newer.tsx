@@ -1,0 +1,30 @@
+/** Says when the drawn history is out of date. It is not drawn again unasked, since rows would move under the reader. */
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import { pause } from "../../client/backoff.js";
+import { useSession } from "../shell/session.js";
+import { useWhileVisible } from "../shell/use-load.js";
+
+const LOOK_MS = 5000;
+
+export function Newer({ isOutdated }: { isOutdated: () => Promise<boolean> }): VNode {
+  const { reload } = useSession();
+  const [outdated, setOutdated] = useState(false);
+  useWhileVisible(!outdated, async (signal) => {
+    await pause(LOOK_MS, signal);
+    while (!signal.aborted) {
+      // What is drawn stays true when a look fails, and the next one tries again.
+      if (await isOutdated().catch(() => false)) setOutdated(true);
+      await pause(LOOK_MS, signal);
+    }
+  });
+  return (
+    <span class="end" role="status">
+      {outdated && (
+        <button class="primary" onClick={reload}>
+          Show what is new
+        </button>
+      )}
+    </span>
+  );
+}
