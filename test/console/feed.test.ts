@@ -37,7 +37,7 @@ describeInChromium("the console's live views", () => {
     await shows(".change", ["~Item an0 → 12 unchanged"]);
     await colleague.page.goto(page.url());
     await put(live, [...items("a", 2), ...items("c")]);
-    await colleague.shows(".pairs dd", ["1 → 2", "0 → 1"]);
+    for (const showing of [colleague.shows, shows]) await showing(".pairs dd", ["1 → 2", "0 → 1"]);
     await page.keyboard.press("j");
     await page.keyboard.press("Enter");
     await shows("h1 .id", [(await live.commits({})).head_commit_id]);

@@ -106,6 +106,8 @@ describeNeeding(missing, "the package", () => {
     const source = await repository();
     fromGit = await install(`git+${pathToFileURL(source)}`);
     symlinkSync(`${ROOT}node_modules`, join(source, "node_modules"));
+    // The git URL has shown a build from nothing, so this one may be incremental.
+    cpSync(`${ROOT}dist`, join(source, "dist"), { recursive: true });
     await run(source, ["npm", "pack"]);
     fromTarball = await install(
       join(
