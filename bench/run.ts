@@ -6,6 +6,7 @@ import { catchUpBenchmark, largeCommitBenchmark } from "./backlog.js";
 import { branchBenchmark } from "./branches.js";
 import { bulkBenchmark } from "./bulk.js";
 import { commitBenchmark } from "./commits.js";
+import { consoleBenchmark } from "./console.js";
 import { diskBenchmark } from "./disk.js";
 import { flatBenchmark } from "./flat.js";
 import { graphBenchmark } from "./graph.js";
@@ -36,6 +37,7 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["vectors", vectorBenchmark],
   ["kafka", kafkaBenchmark],
   ["streams", streamBenchmark],
+  ["console", consoleBenchmark],
 ]);
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...BENCHMARKS.keys()];
