@@ -3,12 +3,14 @@
 /** Enough for every signature. Tar's is the last. */
 export const SIGNATURE_BYTES = 265;
 
+/** A file's magic, or a stream's first word. */
+const ARROW = /^(4152524f57310000|ffffffff)/;
 const AS_CSV = "save the sheet as CSV UTF-8";
 const UNPACK = "unpack it first";
 
 const KINDS: readonly (readonly [kind: string, hex: RegExp, advice: string])[] = [
   ["compressed with gzip", /^1f8b/, UNPACK],
-  ["Arrow", /^(4152524f57310000|ffffffff)/, "load it with graphfeed load --type <name>"],
+  ["Arrow", ARROW, "load it with graphfeed load --type <name>"],
   ["a zip archive or a workbook (xlsx, ods, numbers)", /^504b0(304|506)/, `${AS_CSV}, or unpack the archive`],
   ["an Excel workbook (xls)", /^d0cf11e0/, AS_CSV],
   [
@@ -35,4 +37,8 @@ export function notText(start: Buffer): string | undefined {
   const hex = start.toString("hex", 0, SIGNATURE_BYTES);
   const found = KINDS.find(([, signature]) => signature.test(hex));
   return found && `the file is ${found[0]}; ${found[2]}`;
+}
+
+export function isArrow(start: Buffer): boolean {
+  return ARROW.test(start.toString("hex", 0, 8));
 }

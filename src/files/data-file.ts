@@ -1,13 +1,10 @@
 /** Any data file to the JSONL that a load takes. A folder and a server are given the same bytes, and so do the same. */
 import { GraphfeedError } from "../../feed/errors.js";
-import { notText, SIGNATURE_BYTES } from "../../feed/values/file-kinds.js";
+import { isArrow, notText, SIGNATURE_BYTES } from "../../feed/values/file-kinds.js";
 import { parseSchema } from "../graph/schema/parse-schema.js";
-import { arrowRecords } from "./arrow/arrow-records.js";
-import { isArrow, type Seekable } from "./arrow/messages.js";
+import type { Seekable } from "./arrow/messages.js";
 import { ByteStream, fileFault, gunzipped, inUtf8 } from "./byte-stream.js";
-import { csvRecords } from "./csv/csv-records.js";
 import type { FileOptions } from "./file-options.js";
-import { TableTarget } from "./table-target.js";
 
 export interface DataInput {
   readonly name: string;
@@ -72,11 +69,18 @@ export class DataFile {
           ? `the file is Arrow; ${NEEDS_TYPE}`
           : `the file is not JSONL; for CSV or TSV, ${NEEDS_TYPE}`,
       );
+    // The readers of tables would add a tenth to the time of a small JSONL load.
+    const { TableTarget } = await import("./table-target.js");
     const target = TableTarget.named(parseSchema(await this.schema()).types, options.type);
     this.isTable = true;
     this.isArrow = format === "arrow";
-    if (this.isArrow) yield* arrowRecords(bytes, seekable, target, options, warn);
-    else yield* csvRecords(text, target, options, format === "tsv" ? "\t" : ",", warn);
+    if (this.isArrow) {
+      const { arrowRecords } = await import("./arrow/arrow-records.js");
+      yield* arrowRecords(bytes, seekable, target, options, warn);
+    } else {
+      const { csvRecords } = await import("./csv/csv-records.js");
+      yield* csvRecords(text, target, options, format === "tsv" ? "\t" : ",", warn);
+    }
   }
 
   private formatOf(start: Buffer): "jsonl" | "csv" | "tsv" | "arrow" {

@@ -26,10 +26,6 @@ export interface Seekable {
   readonly read: (start: number, length: number) => Promise<Buffer>;
 }
 
-export function isArrow(start: Buffer): boolean {
-  return start.toString("latin1", 0, 8) === `${MAGIC}\0\0` || start.toString("hex", 0, 4) === "ffffffff";
-}
-
 /** The schema comes first, and a dictionary before the batches that use it. */
 export async function* messagesOf(bytes: ByteStream, seekable: Seekable | undefined): AsyncGenerator<Message> {
   if ((await bytes.peek(4)).readInt32LE(0) === CONTINUES) yield* streamMessages(bytes);
