@@ -6,7 +6,7 @@ import { asGap } from "../changes/range.js";
 import { badRequest, listed, quote } from "../errors.js";
 import { didYouMean } from "../suggest.js";
 import type { Commit, Source } from "../source.js";
-import { type Handshake, MAIN } from "../wire.js";
+import { type Handshake, MAIN, qualifiedName } from "../wire.js";
 import { cursorAt, holdCommit } from "./position.js";
 
 const CHUNK_UNITS = 64 << 10;
@@ -67,7 +67,7 @@ async function records(source: Source, commit: Commit, filter: Filter): Promise<
 async function* recordPieces(source: Source, commit: Commit, filter: Filter): AsyncGenerator<string, void> {
   const pins = commit.pins
     .filter((pin) => filter.takesType(pin.type))
-    .sort((a, b) => compareIds(`${a.type.kind}:${a.type.name}`, `${b.type.kind}:${b.type.name}`));
+    .sort((a, b) => compareIds(qualifiedName(a.type), qualifiedName(b.type)));
   let chunk = "";
   try {
     for (const pin of pins) {

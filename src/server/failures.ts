@@ -8,7 +8,7 @@ import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.
 import { API_HEADER, API_VERSION, bodyTooLarge, errorBody, NDJSON, statusOf } from "../client/protocol.js";
 
 /** A refusal at one of the server's limits, which is no failure of its own. */
-export class Busy extends GraphfeedError {
+export class AtLimit extends GraphfeedError {
   constructor(message: string) {
     super("service_unavailable", message);
   }
@@ -27,7 +27,7 @@ const MALFORMED: Readonly<Record<string, string>> = {
 export function answerFailure(cause: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const error = asGraphfeedError(cause, request);
   const status = statusOf(error.code);
-  if (error instanceof Busy) request.log.warn(error.message);
+  if (error instanceof AtLimit) request.log.warn(error.message);
   else if (status >= 500 || error.code === "change_feed_gap") request.log.error({ err: cause }, "request failed");
   if (error.code === "unauthorized") reply.header("WWW-Authenticate", "Bearer");
   if (error.code === "service_unavailable") reply.header("Retry-After", "1");

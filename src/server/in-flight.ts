@@ -6,7 +6,7 @@ import { finished, type Readable, Transform } from "node:stream";
 import type { FastifyRequest } from "fastify";
 import { Gauge, type Registry } from "prom-client";
 import { badRequest } from "../../feed/errors.js";
-import { Busy } from "./failures.js";
+import { AtLimit } from "./failures.js";
 import type { Gate } from "./gate.js";
 import type { App } from "./http-server.js";
 
@@ -31,8 +31,8 @@ class Room {
     readonly limits: InFlightLimits,
   ) {}
 
-  full(limit: string): Busy {
-    return new Busy(`this server has its limit of ${limit} in flight; nothing was written, so try again`);
+  full(limit: string): AtLimit {
+    return new AtLimit(`this server has its limit of ${limit} in flight; nothing was written, so try again`);
   }
 }
 
@@ -52,7 +52,7 @@ class Place {
   }
 
   /** Answers the refusal, if there is no room for a body of this size. */
-  growTo(size: number): Busy | undefined {
+  growTo(size: number): AtLimit | undefined {
     const { room } = this;
     const more = size - FREE_BYTES - this.bytes;
     if (more <= 0 || this.left) return undefined;

@@ -5,7 +5,7 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { Counter, Gauge, type Registry } from "prom-client";
 import { type FeedPage, feedPageJson } from "../../feed/wire.js";
 import { errorBody, NDJSON } from "../client/protocol.js";
-import { asGraphfeedError, Busy } from "./failures.js";
+import { asGraphfeedError, AtLimit } from "./failures.js";
 
 export const EVENT_STREAM = "text/event-stream";
 
@@ -62,7 +62,7 @@ export class Streams {
   admit(reply: FastifyReply): AbortSignal {
     if (this.readers.size >= this.limits.readers) {
       const message = `this server has its limit of ${this.limits.readers} streams and long polls (server.max_streams)`;
-      throw new Busy(message);
+      throw new AtLimit(message);
     }
     const reader = new AbortController();
     if (this.closing || reply.raw.closed) return AbortSignal.abort();

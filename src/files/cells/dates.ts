@@ -1,5 +1,6 @@
 /** Dates and times as people write them, to ISO 8601. Each is judged alone, so no other row can change what it means. */
 import { quote } from "../../../feed/errors.js";
+import { DAY_MS } from "../../../feed/values/time-text.js";
 import { BadValue } from "../../graph/write/value-input.js";
 import { MAX_MILLISECONDS, parseDate, parseDateTime } from "../../graph/write/time-input.js";
 import { DATE_NUMBERS, type FileOptions } from "../file-options.js";
@@ -7,7 +8,6 @@ import { numberJson } from "./numbers.js";
 
 type DateStyle = Pick<FileOptions, "dateOrder" | "dateNumbers" | "yearsFrom" | "decimal">;
 
-const DAY_MS = 86_400_000;
 const LONGEST = 80;
 /** These need no second look: the load checks that the day and the time exist. */
 const ISO_DATE = /^(?:\d{4}|[+-]\d{6})-\d\d-\d\d$/;

@@ -1,11 +1,12 @@
 /** CSV and TSV to JSONL. Each record stands on the line that its row starts on, so the load's refusals name the user's lines. */
 import { GraphfeedError, quote } from "../../../feed/errors.js";
+import { inputError } from "../../graph/write/input-error.js";
 import { type Bytes, wholeLines } from "../../../feed/values/text-lines.js";
 import type { FileOptions } from "../file-options.js";
 import type { TableTarget } from "../table-target.js";
 import { cellReader } from "./cell-reader.js";
 import { findHeader, type Header, SEARCHED_LINES } from "./find-header.js";
-import { countLines, type CsvRow, isFilled, lineError, RowSplitter } from "./split-rows.js";
+import { countLines, type CsvRow, isFilled, RowSplitter } from "./split-rows.js";
 import { Totals } from "./totals.js";
 
 const SEARCHED_CHARACTERS = 16 << 20;
@@ -62,7 +63,7 @@ class CsvTable {
     warn: (text: string) => void,
   ) {
     const { row, dialect } = header;
-    const bound = target.bind(row.cells, options, (cause) => lineError(row.line, cause), warn);
+    const bound = target.bind(row.cells, options, (cause) => inputError(row.line, cause), warn);
     this.width = row.cells.findLastIndex(isFilled) + 1;
     this.named = target.partsNamed(row.cells).size;
     this.mustBeEmpty = row.cells.flatMap((name, index) =>
@@ -106,7 +107,7 @@ class CsvTable {
 
   end(): void {
     this.splitter.end();
-    this.target.checkRowCount(this.rows, this.options, (cause) => lineError(this.header.row.line, cause));
+    this.target.checkRowCount(this.rows, this.options, (cause) => inputError(this.header.row.line, cause));
   }
 
   private checkShape(row: CsvRow): void {
@@ -122,14 +123,14 @@ class CsvTable {
         count < names.length
           ? "if it is no row of data, remove it"
           : `a cell that holds ${quote(this.header.dialect.delimiter)} must be in quotes`;
-      throw lineError(
+      throw inputError(
         faulty.line,
         `this row has ${count} cell${count === 1 ? "" : "s"} and the header has ${names.length}; ${advice}`,
       );
     }
     const stray = this.mustBeEmpty.find((index) => isFilled(cells[index] ?? ""));
     if (stray !== undefined)
-      throw lineError(
+      throw inputError(
         line,
         `column ${stray + 1} has no name in the header, but holds ${quote(cells[stray] ?? "")}; name it, or pass --ignore-unknown-columns`,
       );
@@ -138,9 +139,9 @@ class CsvTable {
   private checkIsOneRecord({ line, cells, quoted }: CsvRow): void {
     const { row: header, dialect } = this.header;
     if (this.isHeader(cells))
-      throw lineError(line, "the header is here again, as in files that were joined; remove it");
+      throw inputError(line, "the header is here again, as in files that were joined; remove it");
     if (cells.length === 1 && quoted[0] !== true && PSQL_FOOTER.test(cells[0] ?? ""))
-      throw lineError(line, "this is the count that psql prints below a table; export with psql --csv");
+      throw inputError(line, "this is the count that psql prints below a table; export with psql --csv");
     // Many writers of tabs and bars never quote, and then two stray quotes would swallow the rows between them.
     if (this.splitter.line <= line + 1 || this.options.quotes === true || !"\t|".includes(dialect.delimiter)) return;
     const lines = cells
@@ -148,7 +149,7 @@ class CsvTable {
       .split(/\r\n?|\n/)
       .filter((text) => text !== "");
     if (lines.length > 1 && lines.every((text) => text.split(dialect.delimiter).length >= header.cells.length))
-      throw lineError(
+      throw inputError(
         line,
         `the ${lines.length} lines from here may be as many rows, or one row with a cell in quotes; pass --no-quotes or --quotes`,
       );
@@ -169,7 +170,7 @@ class CsvTable {
     const { row, above } = this.header;
     const flag = `--header-line ${row.line}`;
     const refuse = ({ line }: CsvRow, what: string): GraphfeedError =>
-      lineError(
+      inputError(
         line,
         `this may be ${what}, but it is above the header on line ${row.line}; pass ${flag} to pass over all above that`,
       );

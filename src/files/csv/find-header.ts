@@ -1,9 +1,10 @@
 /** Finds the header and the delimiter together: they are the line and the character that name most of the type's parts. */
 import { GraphfeedError, listed, quote } from "../../../feed/errors.js";
+import { inputError } from "../../graph/write/input-error.js";
 import { didYouMean } from "../../../feed/suggest.js";
 import type { FileOptions } from "../file-options.js";
 import type { TableTarget } from "../table-target.js";
-import { type CsvRow, type Dialect, isFilled, lineError, RowSplitter } from "./split-rows.js";
+import { type CsvRow, type Dialect, isFilled, RowSplitter } from "./split-rows.js";
 
 export const SEARCHED_LINES = 100;
 const DELIMITERS = [",", ";", "\t", "|"];
@@ -74,10 +75,11 @@ function firstRow(text: string, dialect: Dialect, line: number): CsvRow | undefi
 function noHeader(lines: readonly string[], target: TableTarget, headerLine: number | undefined): GraphfeedError {
   const index = headerLine === undefined ? lines.findIndex((line) => line.trim() !== "") : headerLine - 1;
   const text = lines[index]?.trim();
-  if (text === undefined) return lineError(headerLine ?? 1, "there is no header; the file is empty, or ends before it");
+  if (text === undefined)
+    return inputError(headerLine ?? 1, "there is no header; the file is empty, or ends before it");
   const names = target.parts.map(({ name }) => name);
   const hint = text.split(/[,;\t|]/, 1000).map((word) => didYouMean(word.replaceAll('"', "").trim(), names));
-  return lineError(
+  return inputError(
     index + 1,
     `expected a header that names the columns of ${target.type.name} (${listed(names)}), found ${quote(text)}${hint.find(Boolean) ?? ""}. ` +
       "If another character than , ; | or a tab stands between them, pass --delimiter",

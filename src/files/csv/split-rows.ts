@@ -2,7 +2,7 @@
  * Delimited text to rows of cells, as in RFC 4180. What a cell means depends on whether it was quoted, and csv-parse
  * tells that only at ten times its usual cost.
  */
-import { badRequest, type GraphfeedError } from "../../../feed/errors.js";
+import { inputError } from "../../graph/write/input-error.js";
 
 export const MAX_QUOTED_CHARACTERS = 128 << 20;
 
@@ -22,10 +22,6 @@ export interface CsvRow {
   readonly cells: string[];
   /** True at the places of the cells that were in quotes. */
   readonly quoted: boolean[];
-}
-
-export function lineError(line: number, cause: string): GraphfeedError {
-  return badRequest(`line ${line}: ${cause}`, { input_error: { line } });
 }
 
 export function isFilled(cell: string): boolean {
@@ -81,7 +77,7 @@ export class RowSplitter {
 
   end(): void {
     if (this.open !== undefined)
-      throw lineError(
+      throw inputError(
         this.open.line,
         "a quote opens here and never closes; the file may be cut short, or need --no-quotes",
       );
@@ -97,12 +93,12 @@ export class RowSplitter {
     this.line += countLines(part);
     this.open = close < 0 ? open : undefined;
     if (open.text.length > MAX_QUOTED_CHARACTERS)
-      throw lineError(open.line, `a quote opens here and is not closed within ${MAX_QUOTED_CHARACTERS >> 20} MiB`);
+      throw inputError(open.line, `a quote opens here and is not closed within ${MAX_QUOTED_CHARACTERS >> 20} MiB`);
     if (close < 0) return -1;
 
     const end = this.afterSpaces(text, close + 1);
     if (end < text.length && ![this.delimiter, LF, CR].includes(text.charCodeAt(end)))
-      throw lineError(
+      throw inputError(
         open.line,
         `column ${row.cells.length + 1} starts with a quote, and text follows the next quote${this.line > open.line ? `, on line ${this.line}` : ""}. ` +
           "Close the quote and double any inside it, or pass --no-quotes if this file never quotes its cells",

@@ -1,4 +1,5 @@
-const DAY_MS = 86_400_000;
+import { DAY_MS } from "../../../feed/values/time-text.js";
+
 /** The range of JavaScript's `Date`, a hundred million days either side of 1970. */
 export const MAX_DAYS = 100_000_000;
 export const MAX_MILLISECONDS = MAX_DAYS * DAY_MS;
