@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import { isErrno } from "../connectors/objects/durable-files.js";
+import { isErrno } from "../connectors/objects/errno.js";
 
 export interface ProcessId {
   readonly host: string;

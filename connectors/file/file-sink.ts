@@ -10,7 +10,8 @@ import { dirname } from "node:path";
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
 import { eventsAmong, type Message, Occupied, type Sink } from "../../feed/sink.js";
 import type { CheckpointLog, CheckpointRecord } from "../objects/checkpoint-log.js";
-import { isErrno, requireCreatable, sync, writeAt } from "../objects/durable-files.js";
+import { requireCreatable, sync, writeAt } from "../objects/durable-files.js";
+import { isErrno } from "../objects/errno.js";
 
 const TAIL_BYTES = 4096;
 

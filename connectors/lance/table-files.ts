@@ -3,7 +3,7 @@ import { createWriteStream, readFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { unlessAbsent } from "../objects/durable-files.js";
+import { unlessAbsent } from "../objects/errno.js";
 import { namesIn } from "../objects/local-store.js";
 import { isS3 } from "../objects/s3-address.js";
 import { S3Store } from "../objects/s3-store.js";

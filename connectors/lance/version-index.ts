@@ -1,6 +1,6 @@
 /** Which versions a table has now. Retention leaves holes, so only a listing shows that nothing is newer. */
 import { type BigIntStats, statSync } from "node:fs";
-import { unlessAbsent } from "../objects/durable-files.js";
+import { unlessAbsent } from "../objects/errno.js";
 import { namesIn } from "../objects/local-store.js";
 import { type S3Entry, S3Store } from "../objects/s3-store.js";
 

@@ -3,12 +3,9 @@ import { closeSync, fsync, linkSync, openSync, unlinkSync, writeFileSync } from 
 import { access, constants, type FileHandle, open, realpath, rename, rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
+import { isErrno, unlessAbsent } from "./errno.js";
 
 const syncFile = promisify(fsync);
-
-export function isErrno(error: unknown, ...codes: string[]): boolean {
-  return error instanceof Error && "code" in error && typeof error.code === "string" && codes.includes(error.code);
-}
 
 /** Syncs a file, or a folder's list of names. */
 export async function sync(path: string): Promise<void> {
@@ -80,13 +77,4 @@ export async function replaceFile(path: string, content: Content): Promise<void>
 export async function writeAt(file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
   for (let done = 0; done < bytes.length;)
     done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
-}
-
-export function unlessAbsent<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (isErrno(error, "ENOENT", "ENOTDIR")) return undefined;
-    throw error;
-  }
 }

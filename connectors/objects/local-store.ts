@@ -11,7 +11,8 @@ import {
 import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
 import { crc32 } from "node:zlib";
-import { createFile, replaceFile, sync, temporaryBeside, unlessAbsent } from "./durable-files.js";
+import { createFile, replaceFile, sync, temporaryBeside } from "./durable-files.js";
+import { unlessAbsent } from "./errno.js";
 import type { ObjectStore, StoredObject } from "./object-store.js";
 import { watchFolder } from "./watch-folder.js";
 

@@ -1,6 +1,6 @@
 import { constants } from "node:os";
 import { hasCode, messageOf } from "../../feed/errors.js";
-import { isErrno } from "./durable-files.js";
+import { isErrno } from "./errno.js";
 
 const PASSING = ["EMFILE", "ENFILE", "EAGAIN", "EINTR", "EIO", "ENOMEM", "ENOSPC", "ESTALE", "ETIMEDOUT"] as const;
 

@@ -1,14 +1,5 @@
 import { hash } from "node:crypto";
-import { GraphfeedError } from "../errors.js";
-import {
-  type Batches,
-  type Change,
-  type EntityKind,
-  type EntityType,
-  type Interval,
-  type Source,
-  Unretained,
-} from "../source.js";
+import { type Batches, type Change, type EntityKind, type EntityType, type Interval, type Source } from "../source.js";
 import type { Filter } from "./filter.js";
 import type { Comparison, Range } from "./intervals.js";
 import { mapBatches } from "./merge.js";
@@ -87,19 +78,4 @@ function changesFrom(changes: readonly Change[], place: Place): readonly Change[
     if (digestOf(id) === place.digest) return changes.slice(index);
   }
   return [];
-}
-
-/** Any other error stays as it is. */
-export function asGap(error: unknown, commitId: string): unknown {
-  return error instanceof Unretained ? gapAt(commitId, error) : error;
-}
-
-export function gapAt(commitId: string, cause?: Unretained): GraphfeedError {
-  return new GraphfeedError(
-    "change_feed_gap",
-    `commit ${commitId} can no longer be read, because data that it needs was removed. ` +
-      "Take a new baseline and resume from its cursor, or pass the gap in one block with on_gap=coalesce (--on-gap coalesce), which needs the commit before it",
-    { change_feed_gap: { first_unreadable_commit_id: commitId } },
-    { cause },
-  );
 }

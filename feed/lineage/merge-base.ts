@@ -1,4 +1,4 @@
-import { gapAt } from "../changes/range.js";
+import { gapAt } from "../gap.js";
 import { GraphfeedError } from "../errors.js";
 import type { Commit, Source } from "../source.js";
 import { commitAt } from "./chain.js";

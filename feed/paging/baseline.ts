@@ -2,7 +2,7 @@ import { ImageJson } from "../changes/entity-json.js";
 import { hiddenIn } from "../changes/exclusion.js";
 import { Filter, type FilterRequest, type ImageRequest, isNamed } from "../changes/filter.js";
 import { compareIds } from "../changes/order.js";
-import { asGap } from "../changes/range.js";
+import { asGap } from "../gap.js";
 import { badRequest, listed, quote } from "../errors.js";
 import { didYouMean } from "../suggest.js";
 import type { Commit, Source } from "../source.js";

@@ -1,4 +1,4 @@
-import { gapAt } from "../changes/range.js";
+import { gapAt } from "../gap.js";
 import { badRequest, noSuchCommit } from "../errors.js";
 import { commitAt, retainedDepths } from "../lineage/chain.js";
 import type { Commit, Source } from "../source.js";

@@ -1,7 +1,7 @@
 import { type Aliases, aliasesAt, aliasesLeftAt } from "../changes/exclusion.js";
 import type { Filter } from "../changes/filter.js";
 import { compare } from "../changes/intervals.js";
-import { asGap } from "../changes/range.js";
+import { asGap } from "../gap.js";
 import { badRequest, cursorRejected, hasCode, quote } from "../errors.js";
 import { type ChainPoint, commitAt, findOnChain } from "../lineage/chain.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";

@@ -1,7 +1,8 @@
 /** A cursor file holds one cursor and a newline. The cursor carries its own format and checksum. */
 import { access, constants, lstat } from "node:fs/promises";
 import { dirname } from "node:path";
-import { isErrno, replaceFile } from "../../connectors/objects/durable-files.js";
+import { replaceFile } from "../../connectors/objects/durable-files.js";
+import { isErrno } from "../../connectors/objects/errno.js";
 import { cursorRejected } from "../../feed/errors.js";
 import { fileError, readUserText } from "../config/user-files.js";
 

@@ -1,5 +1,5 @@
 import { compareIds } from "../../feed/changes/order.js";
-import { gapAt } from "../../feed/changes/range.js";
+import { gapAt } from "../../feed/gap.js";
 import { badRequest, GraphfeedError, noSuchCommit, quote } from "../../feed/errors.js";
 import { MAIN } from "../../feed/wire.js";
 import type { CreateBranchRequest } from "../client/api.js";

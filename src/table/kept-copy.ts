@@ -10,7 +10,8 @@ import { download, namesAt, pathIn } from "../../connectors/lance/table-files.js
 import { TableFolder } from "../../connectors/lance/table-folder.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
 import { manifestName } from "../../connectors/lance/version-index.js";
-import { isErrno, replaceFile, sync } from "../../connectors/objects/durable-files.js";
+import { replaceFile, sync } from "../../connectors/objects/durable-files.js";
+import { isErrno } from "../../connectors/objects/errno.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { membersOf } from "../../feed/values/json-reader.js";

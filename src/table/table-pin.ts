@@ -3,7 +3,7 @@ import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import type { Operation } from "../../connectors/lance/format/transaction.js";
 import { isMissingFile } from "../../connectors/lance/library.js";
 import type { TableHandles } from "../../connectors/lance/table-handles.js";
-import { isErrno } from "../../connectors/objects/durable-files.js";
+import { isErrno } from "../../connectors/objects/errno.js";
 import { isTransient } from "../../connectors/objects/transient.js";
 import { GraphfeedError, messageOf, overLimit, quote } from "../../feed/errors.js";
 import { type Pin, type Property, Unretained } from "../../feed/source.js";

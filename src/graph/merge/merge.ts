@@ -3,7 +3,7 @@ import { TempSpill } from "../../../connectors/objects/temp-spill.js";
 import { count, type TypeCounts } from "../../../feed/changes/counts.js";
 import { mapBatches } from "../../../feed/changes/merge.js";
 import { opOf } from "../../../feed/changes/net.js";
-import { asGap } from "../../../feed/changes/range.js";
+import { asGap } from "../../../feed/gap.js";
 import { SortSpace } from "../../../feed/changes/sorter.js";
 import { badRequest, GraphfeedError } from "../../../feed/errors.js";
 import { mergeBase } from "../../../feed/lineage/merge-base.js";
