@@ -5,13 +5,14 @@
  * A file cannot refuse a stalled writer's append, so the only fence is a lock that lasts as long as its process.
  */
 import { hash } from "node:crypto";
-import { constants, type FileHandle, mkdir, open, stat } from "node:fs/promises";
+import { type FileHandle, mkdir, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
 import { eventsAmong, type Message, Occupied, type Sink } from "../../feed/sink.js";
 import type { CheckpointLog, CheckpointRecord } from "../objects/checkpoint-log.js";
 import { requireCreatable, sync, writeAt } from "../objects/durable-files.js";
 import { isErrno } from "../objects/errno.js";
+import { openLocked } from "../objects/file-lock.js";
 
 const TAIL_BYTES = 4096;
 
@@ -94,14 +95,13 @@ export class FileSink implements Sink {
   }
 
   private async lock(afresh: boolean): Promise<FileHandle> {
-    const { default: locks } = await import("fs-native-extensions");
     if (!(await this.refuseSpecial())) {
       if (!afresh && (this.extentIn(await this.log.peek())?.length ?? 0) > 0) throw this.changed();
       await mkdir(dirname(this.path), { recursive: true });
     }
-    const file = await open(this.path, constants.O_RDWR | constants.O_CREAT);
-    if (this.closed || !locks.tryLock(file.fd)) {
-      await file.close();
+    const file = await openLocked(this.path);
+    if (this.closed || file === undefined) {
+      await file?.close();
       throw new Occupied(`another process is writing to ${this.path}`);
     }
     this.file = file;

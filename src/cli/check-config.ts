@@ -11,7 +11,7 @@ import { readCheckpoint } from "../worker/checkpoint.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
 import { firstCheckpoint } from "../worker/deliveries.js";
 import { withDeployment } from "./manage-sinks.js";
-import { print, printable, printJson } from "./output.js";
+import { note, print, printable, printJson } from "./output.js";
 
 export function checkConfig(path: string, json: boolean): Promise<void> {
   return withDeployment(path, async (deployment) => {
@@ -51,7 +51,7 @@ async function checkState({ state }: Deployment): Promise<void> {
 
 /** Its filters must fit the source, and the checkpoint if there is one. */
 async function checkSink(sink: ConfiguredSink): Promise<void> {
-  const subscription = await sink.subscribe(false);
+  const [subscription] = await Promise.all([sink.subscribe(false), noteIfStopped(sink)]);
   const stored = await sink.using(async (connected) => {
     await connected.probe?.();
     return connected.peek();
@@ -61,4 +61,11 @@ async function checkSink(sink: ConfiguredSink): Promise<void> {
   const { source, head } = await sink.head();
   const { at } = readToken(checkpoint.cursor, "cursor", { head, filter: new Filter(subscription.scope) });
   await tokenCommit(source, head.commit, at);
+}
+
+/** No failure, since this very configuration may be the cure. */
+async function noteIfStopped({ deployment, name }: ConfiguredSink): Promise<void> {
+  const report = await deployment.board.report(name).catch(() => undefined);
+  if (report?.state === "stopped")
+    note(printable(`warning: the sink ${name} is stopped: ${report.last_error?.message ?? "see sink status"}`));
 }

@@ -1,10 +1,29 @@
 /** A cursor file holds one cursor and a newline. The cursor carries its own format and checksum. */
-import { access, constants, lstat } from "node:fs/promises";
-import { dirname } from "node:path";
+import { access, constants, lstat, realpath } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
 import { replaceFile } from "../../connectors/objects/durable-files.js";
 import { isErrno } from "../../connectors/objects/errno.js";
-import { cursorRejected } from "../../feed/errors.js";
+import { takeLockFile } from "../../connectors/objects/file-lock.js";
+import { cursorRejected, GraphfeedError, messageOf } from "../../feed/errors.js";
 import { fileError, readUserText } from "../config/user-files.js";
+import { note } from "./output.js";
+
+/**
+ * Runs the work as the file's only user. Two runs at once would hand over the same events, and the slower could apply
+ * old images after the other's newer ones. The lock is a file of its own, since each write replaces the cursor's.
+ */
+export async function withCursorFile(path: string | undefined, work: () => Promise<void>): Promise<void> {
+  if (path === undefined) return work();
+  await requireWritable(path);
+  const target = await realpath(path).catch(() => path);
+  const release = await takeLockFile(join(dirname(target), `.${basename(target)}.lock`)).catch((error: unknown) => {
+    note(`warning: ${messageOf(fileError("lock", path, error))}; run one job on it at a time`);
+    return () => Promise.resolve();
+  });
+  if (release === undefined)
+    throw new GraphfeedError("service_unavailable", `another run is using ${path}, so this one has done nothing`);
+  await work().finally(release);
+}
 
 /** Undefined only when there is no such file. */
 export async function readCursorFile(path: string): Promise<string | undefined> {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { item, newShop, newShopWithGap, served } from "../server/shop.js";
@@ -111,7 +111,8 @@ test("a baseline that fails leaves the old records and the old cursor", async ()
   }
 });
 
-test("a run that another overtakes does not move the cursor back", async () => {
+/** A run that has printed its first events, and waits for its reader. */
+async function stalledRun() {
   const { graph, path } = await newShop();
   const file = cursorFile((await graph.poll({})).cursor);
   await put(
@@ -121,9 +122,48 @@ test("a run that another overtakes does not move the cursor back", async () => {
   const slow = start(pollArgs(path, file));
   await once(slow.child.stdout, "data");
   slow.child.stdout.pause();
+  return { graph, path, file, slow };
+}
+
+test("while one run has the file, another is refused before any output, by whatever name, and is told to try again", async () => {
+  const { path, file, slow } = await stalledRun();
+  const [link, out] = [cursorFile(), cursorFile()];
+  symlinkSync(file, link);
+  const refused = { code: 75, stdout: "", stderr: expect.stringContaining("another run is using") };
+  expect(await poll(path, link)).toMatchObject(refused);
+  expect(await graphfeed(["changes", "baseline", "--store", path, "--out", out, "--cursor-file", file])).toMatchObject(
+    refused,
+  );
+  expect(existsSync(out)).toBe(false);
+  slow.child.stdout.resume();
+  expect(idsOf(await slow.ended)).toHaveLength(900);
+  expect(await poll(path, link)).toMatchObject({ code: 0, stdout: "" });
+});
+
+test("a killed run leaves the file free", async () => {
+  const { path, file, slow } = await stalledRun();
+  slow.child.kill("SIGKILL");
+  await once(slow.child, "exit");
+  expect(idsOf(await poll(path, file))).toHaveLength(900);
+  expect(readdirSync(dirname(file))).toEqual(["job.cursor"]);
+});
+
+test("where the file cannot be locked, the job warns and runs", async () => {
+  const file = cursorFile();
+  mkdirSync(join(dirname(file), ".job.cursor.lock"));
+  const run = await poll(shop.path, file);
+  expect([run.code, idsOf(run).length, run.stderr]).toEqual([
+    0,
+    7,
+    expect.stringContaining(`warning: cannot lock ${file}`),
+  ]);
+});
+
+test("a run whose file is moved on under it does not move the cursor back", async () => {
+  const { graph, file, slow } = await stalledRun();
   await put(graph, [item("later")]);
-  await poll(path, file);
-  const ahead = readFileSync(file, "utf8");
+  const ahead = (await graph.poll({})).cursor;
+  writeFileSync(file, ahead);
   slow.child.stdout.resume();
   expect(await slow.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("another run has moved") });
   expect(readFileSync(file, "utf8")).toBe(ahead);

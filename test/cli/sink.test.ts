@@ -1,6 +1,7 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { freeAddresses } from "../rig/ports.js";
+import { newShopWithGap } from "../server/shop.js";
 import { put } from "../support/graphs.js";
 import { SECRET, startReceiver } from "../support/receiver.js";
 import { configured, items, newItems } from "../support/workers.js";
@@ -49,6 +50,16 @@ describe("config check", () => {
     await config.succeed("config", "check");
     configured(graph, { out: { op: ["insert"], file: { path: "out" } } }, {}, config.folder);
     expect((await config.run("config", "check")).stdout).toContain("other filters");
+  });
+
+  it("warns of a sink that is stopped, and passes, since the configuration is sound", async () => {
+    const config = configured((await newShopWithGap()).graph, { out: { start: "beginning", file: { path: "out" } } });
+    expect(await config.run("config", "check")).toMatchObject({ code: 0, stderr: "" });
+    expect((await config.run("worker", "--once")).code).toBe(1);
+    expect(await config.run("config", "check")).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(/^warning: the sink out is stopped: commit \w+ can no longer be read/),
+    });
   });
 });
 

@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { replaceFile } from "../../../connectors/objects/durable-files.js";
 import type { FilterRequest } from "../../../feed/changes/filter.js";
 import { fileError } from "../../config/user-files.js";
-import { requireWritable, writeCursorFile } from "../cursor-file.js";
+import { requireWritable, withCursorFile, writeCursorFile } from "../cursor-file.js";
 import { runJob } from "../jobs/job.js";
 import {
   branchOption,
@@ -17,7 +17,7 @@ import {
   withFilters,
 } from "../options.js";
 import { print, printJson } from "../output.js";
-import { globalsOf, openTarget } from "../target.js";
+import { globalsOf, openTarget, type Target } from "../target.js";
 import { noteUnknownTypes } from "../typos.js";
 
 interface BaselineOptions extends FilterRequest {
@@ -86,11 +86,16 @@ function keepCopyOption(): Option {
 }
 
 async function runBaseline(options: BaselineOptions, command: Command): Promise<void> {
-  const { out, cursorFile, branch } = options;
+  const { out, cursorFile } = options;
   if (cursorFile !== undefined && resolve(cursorFile) === resolve(out))
     command.error("error: --out and --cursor-file must differ");
-  const { graph, release } = await openTarget(command);
-  for (const path of [out, cursorFile ?? out]) await requireWritable(path);
+  const target = await openTarget(command);
+  await requireWritable(out);
+  await withCursorFile(cursorFile, () => writeBaseline(target, options, command));
+}
+
+async function writeBaseline({ graph, release }: Target, options: BaselineOptions, command: Command): Promise<void> {
+  const { out, cursorFile, branch } = options;
   await noteUnknownTypes(graph, options);
   const baseline = await graph.baseline({ branch, ...filtersOf(command) });
   await replaceFile(out, baseline.records).catch((error: unknown) => Promise.reject(fileError("write", out, error)));

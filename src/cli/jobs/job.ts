@@ -7,7 +7,7 @@ import type { FeedPage } from "../../../feed/wire.js";
 import { backoffMs, pause } from "../../client/backoff.js";
 import { catchUp } from "../../client/catch-up.js";
 import { pollOnce, WAIT_SECONDS } from "../../client/follow.js";
-import { readCursorFile, requireWritable, writeCursorFile } from "../cursor-file.js";
+import { readCursorFile, withCursorFile, writeCursorFile } from "../cursor-file.js";
 import { changeOptionsOf, type Format, formatOf } from "../options.js";
 import { ClosedPipe, note, print } from "../output.js";
 import { stopSignal } from "../stop-signal.js";
@@ -59,7 +59,7 @@ export async function runJob(command: Command, follows: boolean): Promise<void> 
   };
   const job = new Job(target, output, scope, options, follows ? stopSignal() : undefined);
   try {
-    await job.run();
+    await withCursorFile(options.cursorFile, () => job.run());
   } catch (error) {
     if (error instanceof ClosedPipe) return;
     if (job.cursor !== undefined) note(`cursor: ${job.cursor}`);
@@ -90,10 +90,7 @@ class Job {
 
   async run(): Promise<void> {
     const { cursorFile, start, cursor } = this.options;
-    if (cursorFile !== undefined) {
-      this.saved = await readCursorFile(cursorFile);
-      await requireWritable(cursorFile);
-    }
+    if (cursorFile !== undefined) this.saved = await readCursorFile(cursorFile);
     const resumed = this.saved !== undefined;
     try {
       await this.patiently(() => noteUnknownTypes(this.target.graph, this.scope));
@@ -154,6 +151,7 @@ class Job {
     if (reached === undefined || reached === this.cursor) return;
     await this.output.settle();
     if (cursorFile !== undefined && reached !== saved) {
+      // Not everything that writes the file takes its lock, nor does every file system have locks.
       if ((await readCursorFile(cursorFile)) !== saved)
         throw badRequest(
           `another run has moved ${cursorFile} meanwhile, so this one leaves it alone; run one job on it at a time`,
