@@ -25,7 +25,8 @@ env: {}
 envFrom: []
 
 # Other people's volumes by name, mounted read-only at /mnt/<name>: lake: {persistentVolumeClaim: {claimName: lake}}
-# Every pod mounts them, so a claim must allow several nodes.
+# Every pod mounts them, so a claim must allow several nodes. If user 1000 may not read the files, put their group in
+# pod.securityContext.supplementalGroups.
 mounts: {}
 
 # One volume at /data, for one pod. Its file system must have hard links, which SMB shares and mounted buckets lack.
@@ -38,8 +39,12 @@ volume:
   accessMode: ReadWriteOnce
   existingClaim: ""
 
-# The most that /tmp may hold. Large loads and table versions are sorted there.
+# The size limit of /tmp, where large loads and table versions are sorted. Those files have no names, so only a kubelet
+# that measures by file system quotas counts them. To reserve the room, request ephemeral-storage in resources.
 scratchSize: 10Gi
+
+# Listens on :: and not 0.0.0.0, for a cluster whose pods' first address is IPv6.
+ipv6: false
 
 server:
   enabled: true
@@ -83,7 +88,8 @@ ingress:
     nginx.ingress.kubernetes.io/proxy-buffering: "off"
     nginx.ingress.kubernetes.io/proxy-read-timeout: "300"
 
-# Removes graphs' history for good, except what a sink has not delivered. It needs keep, olderThan or both.
+# Removes graphs' history for good, except what a sink of this release has not delivered. Another release's sinks hold
+# nothing. It needs keep, olderThan or both.
 cleanup:
   enabled: false
   schedule: "17 3 * * *"

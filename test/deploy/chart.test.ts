@@ -1,15 +1,15 @@
 import { readFileSync } from "node:fs";
 import { expect, it, vi } from "vitest";
-import { parse } from "yaml";
+import { parse, parseAllDocuments } from "yaml";
 import { readConfig } from "../../src/config/read-config.js";
 import { VERSION } from "../../src/version.js";
 import { missingForDeploy } from "../rig/kubernetes.js";
 import { describeNeeding } from "../rig/needs.js";
 import { SECRET } from "../support/receiver.js";
-import { CHART, EVERYTHING, helm, render, S3, secret, VOLUME } from "./chart.js";
+import { CHART, EVERYTHING, helm, MONITORED, render, S3, secret, VOLUME } from "./chart.js";
 import { node } from "./containers.js";
 
-const HIDDEN = "hunter2";
+const HIDDEN = "73019284";
 const sink = (more) => ({ config: { sinks: { out: { source: "shop", ...more } } } });
 const source = (shop) => ({ config: { sources: { shop } } });
 const hook = (more) => sink({ webhook: { url: "https://hook.example", secret: secret("hook"), ...more } });
@@ -66,6 +66,9 @@ const UNSAFE = [
   ["a token in a query", STATED, hook({ url: `https://hook.example/?a=1&token=${HIDDEN}` }), "url holds a secret"],
   ["a password in a URL", S3, sink({ redis: { url: `redis://:a/${HIDDEN}@redis` } }), "url holds a secret"],
   ["a plain Kafka password", S3, kafka({ sasl: { password: HIDDEN } }), "sasl.password holds a secret"],
+  ["a password of digits", S3, kafka({ sasl: { password: Number(HIDDEN) } }), "sasl.password holds a secret"],
+  ["a misplaced password", S3, { config: { coordination: { password: HIDDEN } } }, "password holds a secret"],
+  ["keys in a bucket's address", S3, source({ store: `s3://id:a/${HIDDEN}@bucket/shop` }), "store holds a secret"],
   ["a plain private key", S3, kafka({ ssl: { key: PEM } }), "ssl.key holds a secret"],
   ["a private key in files", S3, { files: { "client.key": PEM } }, "Give kafka.ssl.key as"],
   ["a plain AWS key", S3, { env: { AWS_SECRET_ACCESS_KEY: HIDDEN } }, "ACCESS_KEY holds a secret"],
@@ -81,6 +84,7 @@ const UNSAFE = [
   ],
   ["alerts with no scrape", S3, { alerts: { enabled: true } }, "Set serviceMonitor.enabled=true"],
   ["a mistyped value", S3, { server: { replica: 2 } }, "'replica' not allowed"],
+  ["a null that would be no workers", S3, { worker: { replicas: null } }, "missing property 'replicas'"],
   ["root", S3, { pod: { securityContext: { runAsUser: 0 } } }, "/pod/securityContext/runAsUser"],
 ];
 
@@ -100,6 +104,22 @@ describeNeeding(missingForDeploy(), "the chart", () => {
     expect(message).not.toContain(HIDDEN);
   });
 
+  it("takes a null as nothing wherever the schema does not refuse it", async () => {
+    const nulls = ({ properties, required = [] }) =>
+      Object.fromEntries(Object.keys(properties).flatMap((key) => (required.includes(key) ? [] : [[key, null]])));
+    const schema = JSON.parse(readFileSync(`${CHART}/values.schema.json`, "utf8"));
+    const defaults = parse(readFileSync(`${CHART}/values.yaml`, "utf8"));
+    const given = (part, values) => Object.fromEntries(Object.entries(nulls(part)).filter(([key]) => key in values));
+    const emptied = given(schema, defaults);
+    for (const key of schema.required)
+      if (schema.properties[key].properties) emptied[key] = given(schema.properties[key], defaults[key]);
+    const shape = { ...without(VOLUME, "schemas"), ...INGRESS, ...MONITORED };
+    const { text, all } = await render(emptied, shape);
+    expect(all("Deployment").map(({ spec }) => spec.replicas)).toEqual([1]);
+    const objects = parseAllDocuments(text).map((document) => ({ ...document.toJS(), data: undefined }));
+    expect(JSON.stringify(objects)).not.toMatch(/:null|\[\]|"port":0/);
+  });
+
   it("rolls only where two pods are safe, and gives a budget to several replicas", async () => {
     const shape = async (...layers) => {
       const { all } = await render(...layers);
@@ -115,6 +135,8 @@ describeNeeding(missingForDeploy(), "the chart", () => {
     expect(await shape(VOLUME, { worker: { replicas: 0 } })).toEqual(["serve: 1 Recreate", "0 budgets"]);
     expect(await shape(VOLUME, { server: { enabled: false } })).toEqual(["worker: 1 Recreate", "0 budgets"]);
     expect(await shape(OPEN, INGRESS, { server: { exposeUnauthenticated: true } })).toHaveLength(3);
+    const promoter = { ...S3, config: without(S3.config, "sinks"), server: { enabled: false } };
+    expect(await shape(promoter, source({ promote: true }))).toEqual(["worker: 2 RollingUpdate", "1 budgets"]);
   });
 
   it("selects just the pods that it means, and puts cleanup on a ReadWriteOnce volume's node", async () => {
@@ -157,6 +179,26 @@ describeNeeding(missingForDeploy(), "the chart", () => {
     expect(told.map(({ name }) => name)).toEqual(["server"]);
     const paths = all("Ingress")[0].spec.rules[0].http.paths.map(({ path }) => path);
     expect(paths).toEqual(["/console", "/graphs", "/healthz", "/openapi.json"]);
+  });
+
+  it("keeps the kubelet from changing the group of someone else's files", async () => {
+    const mounts = {
+      nfs: { nfs: { server: "nas", path: "/", readOnly: false } },
+      own: { secret: { secretName: "a" } },
+    };
+    const { pods } = await render(S3, EVERYTHING, { mounts });
+    for (const { spec } of Object.values(pods))
+      expect(spec.volumes.filter(({ name }) => name.startsWith("mnt-"))).toEqual([
+        { name: "mnt-lake", persistentVolumeClaim: { claimName: "lake", readOnly: true } },
+        { name: "mnt-nfs", nfs: { server: "nas", path: "/", readOnly: true } },
+        { name: "mnt-own", secret: { secretName: "a" } },
+      ]);
+  });
+
+  it("listens on IPv6 when asked, and asks a server of one source whether it can read it", async () => {
+    const { server, worker } = (await render(S3, { ipv6: true })).pods;
+    for (const { spec } of [server, worker]) expect(spec.containers[0].args.join(" ")).toContain("--bind [::]:8080");
+    expect(server.spec.containers[0].readinessProbe.httpGet.path).toBe("/readyz");
   });
 
   it("hands graphfeed every text as it was written, and every secret as it was stored", async () => {

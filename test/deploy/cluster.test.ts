@@ -35,7 +35,7 @@ describeNeeding(missingForCluster(), "a real kube-apiserver", () => {
   ])("takes the %s shape with strict fields, and its pods as restricted", async (_shape, release, values, count) => {
     const { text, pods } = await renderAs(release, "feeds", [values, EVERYTHING]);
     expect((await apply(text)).trim().split("\n").length).toBe(count);
-    expect(await install(release, values, EVERYTHING)).toContain("graphfeed config check");
+    expect(await install(release, values, EVERYTHING)).toMatch(/rollout status [^]*graphfeed config check/);
     expect((await apply(asPods(pods))).match(/^pod\//gm)).toHaveLength(Object.keys(pods).length);
   });
 

@@ -18,7 +18,7 @@ export function node(rendered, secrets, claims = {}) {
       ]),
     );
     const mounts = new Map(spec.containers[0].volumeMounts.map(({ name, mountPath }) => [mountPath, folders[name]]));
-    const mountPaths = new RegExp(`(?<=^|")(${[...mounts.keys()].join("|")})(?=/|$)`, "g");
+    const mountPaths = new RegExp(`(?<=^|")(${[...mounts.keys()].join("|")})(?=[/"]|$)`, "g");
     const mapped = (text) => text.replace(mountPaths, (path) => mounts.get(path));
     for (const { name, configMap, projected } of spec.volumes) {
       const { data = {} } = rendered.all("ConfigMap").find(({ metadata }) => metadata.name === configMap?.name) ?? {};

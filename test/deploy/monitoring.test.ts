@@ -30,10 +30,15 @@ const ALERTS = {
     fires: [
       [6, [LAG, "600x6"]],
       [6, [LAG, "600x2 stale"], [other(LAG, { pod: "b" }), "_x3 600x3"]],
+      // A worker that crashes every few minutes.
+      [10, [LAG, "600 stale _ _ 600 stale _ _ 600 stale"]],
     ],
     quiet: [
       [6, [LAG, "299x6"]],
       [6, [LAG, "0 0 0 600x3"]],
+      // The sink stopped in one worker, and has since been taken by another.
+      [6, [LAG, "600x6"], [other(LAG, { pod: "b" }), "0x6"]],
+      [6, [LAG, "600 stale"], [other(LAG, { pod: "b" }), "_ 0x5"]],
       [6, [other(LAG, { job: "other-graphfeed" }), "600x6"], [other(LAG, { namespace: "other" }), "600x6"]],
     ],
   },

@@ -1,11 +1,12 @@
 /** graphfeed, started from nothing but what the chart renders. */
-import { readFileSync } from "node:fs";
+import { readFileSync, renameSync } from "node:fs";
 import { expect, it, onTestFinished } from "vitest";
 import { missingForDeploy } from "../rig/kubernetes.js";
 import { describeNeeding } from "../rig/needs.js";
 import { missingForRedis, startRedis } from "../rig/redis.js";
 import { jsonl } from "../support/graphs.js";
 import { describeOnS3 } from "../support/s3.js";
+import { newTable } from "../support/tables.js";
 import { briefly, items, soon } from "../support/workers.js";
 import { render, S3, VOLUME } from "./chart.js";
 import { node } from "./containers.js";
@@ -59,6 +60,18 @@ describeNeeding(missingForDeploy(), "on a volume", () => {
     await load(next, "d");
     await soon(() => expect(delivered()).toEqual(inserts("abcd")));
     expect(await next.stop()).toBe(0);
+  });
+
+  it("a table that its owner takes away leaves the other sources in service", async () => {
+    const { db, root } = await newTable([{ id: 1, text: "a" }]);
+    const values = {
+      config: { sources: { docs: { lancedb: "/mnt/lake", table: "docs", key: ["id"] } } },
+      mounts: { lake: { persistentVolumeClaim: { claimName: "lake" } } },
+    };
+    const pod = await node(await render(VOLUME, values), { shop: TOKENS }, { lake: db }).start("server");
+    renameSync(root, `${root}.gone`);
+    expect([(await fetch(`${pod.url}/readyz`)).status, (await get(pod, "changes")).status]).toEqual([503, 200]);
+    expect(await pod.probes()).toEqual(PASSING);
   });
 });
 

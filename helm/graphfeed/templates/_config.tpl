@@ -31,6 +31,8 @@ As JSON: `config`, which is what graphfeed reads, and the secretKeyRefs that it 
   {{- /* graphfeed reads $${NAME} as the text ${NAME}. */ -}}
   {{- regexReplaceAll `\$\{\w+\}` $value "$$${0}" | toJson -}}
 {{- else -}}
+  {{- /* YAML and --set read a password of digits as a number. */ -}}
+  {{- include "graphfeed.refuse.inline" (list (toJson $value) $path) -}}
   {{- toJson $value -}}
 {{- end -}}
 {{- end -}}

@@ -4,15 +4,15 @@
 {{- $name := include "graphfeed.name" $root -}}
 {{- $checksum := dict "checksum/config" (include "graphfeed.files" $root | sha256sum) -}}
 metadata:
-  labels: {{- merge (include "graphfeed.selector" . | fromYaml) $pod.labels | toYaml | nindent 4 }}
-  annotations: {{ merge $checksum $pod.annotations | toJson }}
+  labels: {{- merge (include "graphfeed.selector" . | fromYaml) ($pod.labels | default dict) | toYaml | nindent 4 }}
+  annotations: {{ merge $checksum ($pod.annotations | default dict) | toJson }}
 spec:
   serviceAccountName: {{ $values.serviceAccount.existing | default $name | quote }}
   automountServiceAccountToken: false
   {{- /* Their variables would begin with GRAPHFEED_, as the settings do. */}}
   enableServiceLinks: false
   {{- $security := dict "runAsNonRoot" true "seccompProfile" (dict "type" "RuntimeDefault") }}
-  securityContext: {{- merge dict $pod.securityContext $security | toYaml | nindent 4 }}
+  securityContext: {{- merge dict ($pod.securityContext | default dict) $security | toYaml | nindent 4 }}
   {{- with $values.image.pullSecrets }}
   imagePullSecrets:
     {{- range . }}
@@ -50,14 +50,26 @@ spec:
           {{- end }}
     {{- end }}
     {{- range $mount, $source := $values.mounts }}
-    - {{ merge (dict "name" (printf "mnt-%s" $mount)) $source | toJson }}
+    - {{ include "graphfeed.mount" (list $mount $source) }}
     {{- end }}
+{{- end -}}
+
+{{/*
+Takes a name and a volume's source. Unless the source itself is read-only, the kubelet gives every file to fsGroup,
+however the containers mount it. The kinds listed have no such field.
+*/}}
+{{- define "graphfeed.mount" -}}
+{{- $volume := deepCopy (last .) }}{{ $kind := keys $volume | first -}}
+{{- if not (has $kind (list "configMap" "downwardAPI" "emptyDir" "ephemeral" "hostPath" "image" "projected" "secret")) -}}
+  {{- $_ := set (get $volume $kind) "readOnly" true -}}
+{{- end -}}
+{{- set $volume "name" (printf "mnt-%s" (first .)) | toJson -}}
 {{- end -}}
 
 {{/* A ReadWriteOnce volume is attached to one node, so cleanup must run on the node of the pod that has it. */}}
 {{- define "graphfeed.affinity" -}}
 {{- $root := first . }}{{ $volume := $root.Values.volume -}}
-{{- $affinity := deepCopy $root.Values.pod.affinity -}}
+{{- $affinity := $root.Values.pod.affinity | default dict -}}
 {{- if and (eq (last .) "cleanup") $volume.enabled (eq $volume.accessMode "ReadWriteOnce") -}}
   {{- $owner := include "graphfeed.selector" (list $root (include "graphfeed.components" $root)) | fromYaml -}}
   {{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" $owner) -}}
@@ -70,7 +82,7 @@ spec:
 {{- define "graphfeed.container" -}}
 {{- $values := .root.Values -}}
 {{- $config := include "graphfeed.config" .root | mustFromJson -}}
-{{- $env := merge dict $config.variables $values.env -}}
+{{- $env := merge dict $config.variables ($values.env | default dict) -}}
 {{- if and (eq .name "server") $values.server.tokens -}}
   {{- $_ := set $env "GRAPHFEED_SERVER_BEARER_TOKENS_JSON" $values.server.tokens -}}
 {{- end -}}

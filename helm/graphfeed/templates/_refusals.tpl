@@ -12,7 +12,7 @@
 {{- end -}}
 
 {{- define "graphfeed.refuse.places" -}}
-{{- $config := .Values.config }}{{ $volume := .Values.volume.enabled -}}
+{{- $config := .Values.config }}{{ $volume := .Values.volume.enabled }}{{ $files := .Values.files | default dict -}}
 {{- range $id, $source := $config.sources -}}
   {{- $at := printf "config.sources.%s" $id -}}
   {{- if not (or $source.store (and $source.lancedb $source.table)) }}{{ fail (printf "%s needs store, or lancedb and table" $at) }}{{ end -}}
@@ -27,7 +27,7 @@
   {{- $at := printf "config.sinks.%s" $name -}}
   {{- if not (hasKey $config.sources $sink.source) }}{{ fail (printf "%s.source must be one of config.sources" $at) }}{{ end -}}
   {{- if and (or $sink.file $sink.keep_copy) (gt (int $.Values.worker.replicas) 1) -}}
-    {{- fail (printf "%s writes local files, which other workers cannot take over. Set worker.replicas=1 and volume.enabled=true, or give it a release of its own" $at) -}}
+    {{- fail (printf "%s writes local files, which other workers cannot take over. Set worker.replicas=1 and volume.enabled=true, or give it a release of its own, and run cleanup from a configuration with the sinks of both" $at) -}}
   {{- end -}}
   {{- include "graphfeed.refuse.place" (list $ ($sink.file).path (print $at ".file.path")) -}}
   {{- include "graphfeed.refuse.place" (list $ $sink.keep_copy (print $at ".keep_copy")) -}}
@@ -41,10 +41,10 @@
 {{- end -}}
 {{- range $id, $_ := .Values.schemas -}}
   {{- if not (get $config.sources $id | default dict).store }}{{ fail (printf "schemas.%s needs config.sources.%s.store, where the graph is to be made" $id $id) }}{{ end -}}
-  {{- if hasKey $.Values.files (print $id ".pg") }}{{ fail (printf "files has %s.pg, which is the name of schemas.%s. Rename the file" $id $id) }}{{ end -}}
+  {{- if hasKey $files (print $id ".pg") }}{{ fail (printf "files has %s.pg, which is the name of schemas.%s. Rename the file" $id $id) }}{{ end -}}
 {{- end -}}
-{{- if hasKey .Values.files "graphfeed.yaml" }}{{ fail "files has graphfeed.yaml, which the chart writes. Put its content under config" }}{{ end -}}
-{{- if hasKey .Values.env "TMPDIR" }}{{ fail "remove env.TMPDIR: the chart sets it, and scratchSize says how much it holds" }}{{ end -}}
+{{- if hasKey $files "graphfeed.yaml" }}{{ fail "files has graphfeed.yaml, which the chart writes. Put its content under config" }}{{ end -}}
+{{- if hasKey (.Values.env | default dict) "TMPDIR" }}{{ fail "remove env.TMPDIR: the chart sets it, and scratchSize says how much it holds" }}{{ end -}}
 {{- if and .Values.volume.existingClaim (not $volume) }}{{ fail "volume.existingClaim would not be mounted. Set volume.enabled=true" }}{{ end -}}
 {{- end -}}
 
@@ -58,7 +58,7 @@
   {{- $fits = or $fits (hasPrefix "s3://" $given) }}{{ $ways = prepend $ways "an s3:// address" -}}
 {{- end -}}
 {{- if has "file" $may -}}
-  {{- $fits = or $fits (hasKey $values.files $path) }}{{ $ways = prepend $ways "the name of one of files" -}}
+  {{- $fits = or $fits (hasKey ($values.files | default dict) $path) }}{{ $ways = prepend $ways "the name of one of files" -}}
 {{- end -}}
 {{- if has "mount" $may -}}
   {{- range $mount, $_ := $values.mounts }}{{ $fits = or $fits (hasPrefix (printf "/mnt/%s/" $mount) (print $path "/")) }}{{ end -}}
@@ -69,7 +69,8 @@
 
 {{- define "graphfeed.refuse.replicas" -}}
 {{- $config := .Values.config }}{{ $worker := .Values.worker -}}
-{{- if not (or .Values.server.enabled $config.sinks) }}{{ fail "there is nothing to run. Set server.enabled=true, or name a sink in config.sinks" }}{{ end -}}
+{{- $promotes := false }}{{ range $config.sources }}{{ $promotes = or $promotes .promote }}{{ end -}}
+{{- if not (or .Values.server.enabled $config.sinks $promotes) }}{{ fail "there is nothing to run. Set server.enabled=true, or name a sink in config.sinks" }}{{ end -}}
 {{- if .Values.volume.enabled -}}
   {{- range $component := list "server" "worker" -}}
     {{- $own := get $.Values $component -}}
@@ -122,10 +123,10 @@
 {{- define "graphfeed.refuse.inline" -}}
 {{- $text := first . }}{{ $path := last . -}}
 {{- $words := `(auth|cookie|credential|key|passw|secret|sig|token)` -}}
-{{- $byKey := regexMatch `\.(webhook\.secret|sasl\.password|ssl\.passphrase)$` $path -}}
+{{- $byKey := regexMatch `\.(secret|password|passphrase)$` $path -}}
 {{- $byHeader := regexMatch (printf `(?i)\.webhook\.headers\..*%s` $words) $path -}}
 {{- $byVariable := regexMatch `(?i)^env\.\w*(password|secret|secret_access_key|token|tokens_json)$` $path -}}
-{{- $byForm := or (contains "PRIVATE KEY-----" $text) (regexMatch `^\s*\w+://[^/]*:[^/]*@` $text) -}}
+{{- $byForm := or (contains "PRIVATE KEY-----" $text) (regexMatch `^\s*(\w+://[^/]*:[^/]*@|s3://[^/]*:.*@)` $text) -}}
 {{- $byAddress := and (regexMatch `\.(url|redis)$` $path) (regexMatch (printf `(?i)://[^/]*@|://[^/]*:.*@|[?&][^=&]*%s[^=&]*=` $words) $text) -}}
 {{- if or $byKey $byHeader $byVariable $byForm $byAddress -}}
   {{- fail (printf "%s holds a secret, which would be readable in the release's manifests. Put the whole value in a Secret, and write {secretKeyRef: {name: <Secret>, key: <key>}}" $path) -}}

@@ -16,8 +16,10 @@ spec:
   groups:
     - name: graphfeed
       rules:
+        {{- /* The least, since a worker in which the sink stopped goes on measuring from its last checkpoint. */}}
+        {{- /* The last known, since a worker that keeps crashing would restart the wait of this alert and of the next. */}}
         - alert: GraphfeedSinkLagging
-          expr: max by (namespace, job, sink) (graphfeed_sink_lag_seconds{ {{- $own -}} }) > {{ int64 .Values.alerts.lagSeconds }}
+          expr: last_over_time((min by (namespace, job, sink) (graphfeed_sink_lag_seconds{ {{- $own -}} }))[10m:10s]) > {{ int64 .Values.alerts.lagSeconds }}
           for: 5m
           labels: { severity: warning }
           annotations:

@@ -3,7 +3,8 @@
 {{- $serves := eq $component "server" }}
 {{- $selector := include "graphfeed.selector" (list $ $component) }}
 {{- $alone := or $.Values.volume.enabled (not (or $serves $.Values.config.coordination)) }}
-{{- $args := list (ternary "serve" "worker" $serves) "--config" "/etc/graphfeed/graphfeed.yaml" "--bind" "0.0.0.0:8080" }}
+{{- $bind := ternary "[::]:8080" "0.0.0.0:8080" ($.Values.ipv6 | default false) }}
+{{- $args := list (ternary "serve" "worker" $serves) "--config" "/etc/graphfeed/graphfeed.yaml" "--bind" $bind }}
 {{- if not $serves }}
   {{- /* A worker that exited with its last sink could be neither scraped, which is what raises the alert, nor entered. */}}
   {{- $args = append $args "--keep-running" }}
@@ -56,8 +57,10 @@ spec:
             timeoutSeconds: 10
             failureThreshold: 6
           {{- /* A worker's /readyz fails for one stopped sink. That would hold up every rollout and drain, and no restart mends it. */}}
+          {{- /* A server's fails for one unreadable source, in every replica at once, which would take the other sources away too. */}}
+          {{- $onlySource := and $serves (le (len ($.Values.config.sources | default dict)) 1) }}
           readinessProbe:
-            httpGet: { path: {{ ternary "/readyz" "/healthz" $serves }}, port: http }
+            httpGet: { path: {{ ternary "/readyz" "/healthz" $onlySource }}, port: http }
             timeoutSeconds: 10
           {{- if $serves }}
           {{- /* Requests keep coming until every proxy has heard that the pod is going. */}}
