@@ -9,19 +9,23 @@ function tableFlags(): Option[] {
     ),
     new Option("--quotes", "a cell in quotes is one cell, even if it looks like several rows"),
     new Option("--no-quotes", "a quote is a character like any other"),
+    new Option("--escapes", "\\n, \\t and \\N are as in PostgreSQL's text format, which has no quotes"),
+    new Option("--no-escapes", "a backslash is a character like any other"),
     new Option("--header-line <n>", "the header is on this line").argParser(wholeNumber(1, 100_000)),
     new Option("--ignore-unknown-columns", "leave out the columns that the type does not have"),
     new Option("--allow-missing-columns", "let an overwrite clear the properties that have no column"),
     new Option("--totals <what>", "what to do with a row of totals").choices(["skip", "keep"]),
     new Option("--decimal <mark>", "settles 1,234 and 1.234").choices(["point", "comma"]),
+    new Option("--currency <sign>", "drop this sign from numbers; repeatable").argParser(repeated),
+    new Option("--percent <as>", "whether 12% is 0.12 or 12").choices(["fraction", "points"]),
+    new Option("--allow-shortened", "1.23457E+15 in a String is meant"),
+    new Option("--truncate-times", "drop the digits below a millisecond"),
     new Option("--date-order <order>", "settles 03/04/2026").choices(DATE_ORDERS),
     new Option("--years-from <year>", "two-digit years lie in the hundred from this one").argParser(
       wholeNumber(0, 9900),
     ),
     new Option("--date-numbers <count>", "what a number in a date column counts").choices(DATE_NUMBERS),
-    new Option("--null <word>", "this word means null; repeatable").argParser(
-      (word: string, earlier: string[] | false | undefined) => [...(Array.isArray(earlier) ? earlier : []), word],
-    ),
+    new Option("--null <word>", "this word means null; repeatable").argParser(repeated),
     new Option("--no-null", "no word means null"),
     new Option("--quoted-empty <as>", 'what "" is in a String column').choices(["null", "text"]),
     new Option("--allow-empty", 'an empty cell of a required String or list is "" or []'),
@@ -39,6 +43,10 @@ export function withTableFlags(command: Command): Command {
 /** One that the user gave, if any. */
 export function givenTableFlag(command: Command): string | undefined {
   return tableFlags().find((flag) => command.getOptionValueSource(flag.attributeName()) === "cli")?.long;
+}
+
+function repeated(word: string, earlier: string[] | false | undefined): string[] {
+  return [...(Array.isArray(earlier) ? earlier : []), word];
 }
 
 /** White space goes by its name, since a flag may not be blank. */

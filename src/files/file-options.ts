@@ -10,11 +10,18 @@ export interface FileOptions {
   readonly delimiter?: string;
   /** True says that quotes are meant even where they enclose what looks like rows. */
   readonly quotes?: boolean;
+  /** Whether a backslash escapes, as in PostgreSQL's text format. */
+  readonly escapes?: boolean;
   readonly headerLine?: number;
   readonly ignoreUnknownColumns?: boolean;
   readonly allowMissingColumns?: boolean;
   readonly totals?: "skip" | "keep";
   readonly decimal?: "point" | "comma";
+  /** The signs that are dropped from numbers. */
+  readonly currency?: readonly string[];
+  readonly percent?: "fraction" | "points";
+  readonly allowShortened?: boolean;
+  readonly truncateTimes?: boolean;
   readonly dateOrder?: (typeof DATE_ORDERS)[number];
   readonly dateNumbers?: (typeof DATE_NUMBERS)[number];
   readonly yearsFrom?: number;

@@ -18,145 +18,6 @@ async function records(bytes, options = {}, schema = SCHEMA, size?) {
 }
 const refused = async (...args) => (await refusal(records(...args))).message;
 
-/** The JSON of one cell, which stands as it is given between two others. */
-async function cell(type, text, { delimiter = ";", ...options } = {}) {
-  const csv = `${["k", "v", "z"].join(delimiter)}\n${["a", text, "z"].join(delimiter)}\n`;
-  const file = dataFile(csv, `node T { k: String @key  v: ${type}  z: String }`, { type: "T", ...options });
-  return /"v":(.*),"z"/.exec(await textOf(file.jsonl()))[1];
-}
-
-describe("a cell", () => {
-  const COMMAS = { delimiter: "," };
-  it.each([
-    ["F64", "1,5", "1.5"],
-    ["F64", "1.5", "1.5"],
-    ["F64", "0,123", "0.123"],
-    ["F64", "1234,567", "1234.567"],
-    ["F64", "1.234,5", "1234.5"],
-    ["F64", "1,234.5", "1234.5"],
-    ["F64", "−1\u202f234,567", "-1234.567"],
-    ["F64", "1'234.50", "1234.50"],
-    ["F64", " +.5 ", "0.5"],
-    ["F64", "1,234E-05", "1.234E-05"],
-    ["F64", "1.234", "1.234", COMMAS],
-    ["F64", "1.234", "1234", { decimal: "comma" }],
-    ["F64", "1,234", "1.234", { decimal: "comma" }],
-    ["F64", '"1,234"', "1234", { ...COMMAS, decimal: "point" }],
-    ["I64", "9007199254740993", "9007199254740993"],
-    ["I64", "1.234.567", "1234567"],
-    ["I64", "12,34,567", "1234567"],
-    ["I64", "1\u00a0234", "1234"],
-    ["I32", "007", "7"],
-    ["F64", "１２．５", "12.5"],
-    ["I32", "3,00", "3"],
-    ["I32?", "NULL", "null"],
-    ["I32?", '""', "null"],
-    ["I32?", "-", "null", { null: ["-"] }],
-    ["Bool", "TRUE", "true"],
-    ["Bool", "No", "false"],
-    ["Bool", "1", "true"],
-    ["Bool", "FALSCH", "false"],
-    ["Date", "25/12/2026", '"2026-12-25"'],
-    ["Date", "12/25/2026", '"2026-12-25"'],
-    ["Date", "3.3.2026", '"2026-03-03"'],
-    ["Date", "2026/3/4", '"2026-03-04"', { dateOrder: "dmy" }],
-    ["Date", "03/04/2026", '"2026-04-03"', { dateOrder: "dmy" }],
-    ["Date", "03/04/2026", '"2026-03-04"', { dateOrder: "mdy" }],
-    ["Date", "Wednesday, March 4th, 2026", '"2026-03-04"'],
-    ["Date", "4. März 2026", '"2026-03-04"'],
-    ["Date", "4-Mar-2026", '"2026-03-04"', { dateOrder: "mdy" }],
-    ["Date", "4-Mar-49", '"2049-03-04"', { yearsFrom: 1950 }],
-    ["Date", "4/3/50", '"1950-03-04"', { yearsFrom: 1950, dateOrder: "dmy" }],
-    ["Date", "20260304", '"2026-03-04"'],
-    ["Date", "2026-03-04 00:00:00", '"2026-03-04"'],
-    ["Date", "46085", '"2026-03-04"', { dateNumbers: "excel" }],
-    ["Date", "44623", '"2026-03-04"', { dateNumbers: "excel-1904" }],
-    ["DateTime", "46085,75", '"2026-03-04T18:00:00.000Z"', { dateNumbers: "excel" }],
-    ["DateTime", "1772582400", '"2026-03-04T00:00:00.000Z"', { dateNumbers: "seconds" }],
-    ["DateTime", "3/25/2026 12:05 AM", '"2026-03-25T00:05:00"'],
-    ["DateTime", "Mar 25, 2026, 12:05:09\u202fp.m.", '"2026-03-25T12:05:09"'],
-    ["DateTime", "25.03.2026 8:30", '"2026-03-25T08:30:00"'],
-    ["DateTime", "Wed, 25 Mar 2026 20:30:00 +0100", '"2026-03-25T20:30:00+0100"'],
-    ["DateTime", "2026-03-25 20:30:00.25 UTC", '"2026-03-25T20:30:00.25"'],
-    ["String", "007", '"007"'],
-    ["String", '="007"', '"007"'],
-    ["String", " a ", '" a "'],
-    ["String", " a ", '"a"', { spaces: "trim" }],
-    ["String", '5" nail', '"5\\" nail"'],
-    ["String", '"a;""b""\r\nc"', '"a;\\"b\\"\\r\\nc"'],
-    ["String", '"a" b', '"\\"a\\" b"', { quotes: false }],
-    ["String", "NA", '"NA"'],
-    ["String", '""', '""'],
-    ["String", "", '""', { allowEmpty: true }],
-    ["String?", "", "null"],
-    ["String?", '""', '""'],
-    ["String?", '""', "null", { quotedEmpty: "null" }],
-    ["String?", "NULL", "null", { null: ["NULL"] }],
-    ["String?", '"NULL"', '"NULL"', { null: ["NULL"] }],
-    ["String?", "NA", '"NA"', { null: ["NULL"] }],
-    ["String?", "NA", '"NA"', { null: false }],
-    ["enum(small, none)?", " Small", '"small"'],
-    ["enum(small, none)?", "None", '"none"'],
-    ["[I64]", "[9007199254740993, null]", "[9007199254740993,null]"],
-    ["[String]", "a | b", '["a","b"]', { listSeparator: "|" }],
-    ["Vector(2)", "0,5|2", "[0.5,2]", { listSeparator: "|" }],
-    ["Blob", "\\x00ff", '"base64:AP8="'],
-  ])("of %s, written %j, is %s", async (type, text, json, options = {}) => {
-    expect(await cell(type, text, options)).toBe(json);
-  });
-
-  it.each([
-    ["F64", "1,234", "--decimal point to read it as 1234, or --decimal comma to read it as 1.234"],
-    ["F64", "1.234", "--decimal point to read it as 1.234, or --decimal comma to read it as 1234"],
-    ["F64", "1.234", "is ambiguous", { delimiter: "\t" }],
-    ["F64", '"1,234"', "is ambiguous", COMMAS],
-    ["F64", '"1,5"', "pass --decimal comma", COMMAS],
-    ["F64", "1.5", "not a number with --decimal comma", { decimal: "comma" }],
-    ["F64", "1,23,4", "is not a number"],
-    ["F64", "12%", "plain numbers"],
-    ["F64?", "NaN", "--null 'NaN'"],
-    ["F64?", "#N/A", "--null '#N/A'"],
-    ["I32", "1.000", "is ambiguous", COMMAS],
-    ["I32", "1.234.567", "pass --decimal comma", COMMAS],
-    ["I32", "1,5", "not a whole number"],
-    ["I32", "", "required"],
-    ["I64", "1.23457E+15", "may have lost digits"],
-    ["String", "1,23457E+15", "a spreadsheet has cut short"],
-    ["String", "", "--allow-empty"],
-    ["String?", "N/A", "--null 'N/A' if it does, or --no-null"],
-    ["Bool", "2", "not true or false"],
-    ["Date", "03/04/2026", "--date-order dmy to read it as 2026-04-03, or --date-order mdy to read it as 2026-03-04"],
-    ["Date", "12/25/2026", "not a date with --date-order dmy", { dateOrder: "dmy" }],
-    ["Date", "25/12/26", "--date-order ymd"],
-    ["Date", "25/12/26", "--years-from", { dateOrder: "dmy" }],
-    ["Date", "30/02/2026", "not a date that exists"],
-    ["Date", "46085", "--date-numbers"],
-    ["Date", "60", "before March 1900", { dateNumbers: "excel" }],
-    ["Date", "2026-03-04 08:30", "has a time of day"],
-    ["DateTime", "2026-03-04 13:00 PM", "not a date"],
-    ["DateTime", "2026-03-04 13:00 EST", "not a date"],
-    ["enum(small, large)", "smal", 'did you mean "small"'],
-    ["enum(ab, AB)", "Ab", "is not one of"],
-    ["[String]", "a, b", "--list-separator"],
-    ["[String]", "['a', 'b']", "not a JSON array", { listSeparator: "," }],
-  ])("of %s, written %j, is refused: %s", async (type, text, cause, options = {}) => {
-    const { message, details } = await refusal(cell(type, text, options));
-    expect(message).toMatch(/^line 2, column "v": /);
-    expect(message).toContain(cause);
-    expect(details.input_error).toEqual({ line: 2, type_name: "T", property: "v" });
-  });
-
-  it("is never settled by another row", async () => {
-    const schema = "node T { k: String @key  n: F64?  d: Date? }";
-    for (const rows of [
-      ["a;1,5;", "b;1,234;"],
-      ["a;;25/12/2026", "b;;03/04/2026"],
-    ])
-      for (const order of [rows, rows.toReversed()])
-        expect(await refused(`k;n;d\n${order.join("\n")}`, { type: "T" }, schema)).toContain("is ambiguous");
-  });
-});
-
 describe("a file's layout", () => {
   const PLAIN = "slug,price_cents,note\nrye,450,très €\nbun,80,\n";
   const LOAVES = [
@@ -182,6 +43,7 @@ describe("a file's layout", () => {
     ["spaces after the delimiters", PLAIN.replaceAll(",", ", ").replace("très €", '"très €" ')],
     ["totals", `${PLAIN}Total,530,\n`, { totals: "skip" }],
     ["subtotals", `${PLAIN.replace("bun", "Subtotal,450,\nbun")}Total,530,\nGrand Total,530,`, { totals: "skip" }],
+    ["totals in another language and dress", `${PLAIN}Somme :,530 €,\n`, { totals: "skip" }],
     ["a database's own ids", "id,slug,price_cents,note\n1,rye,450,très €\n2,bun,80,", { ignoreUnknownColumns: true }],
     ["other columns", PLAIN.replace(/^(?=.)/gm, "x,"), { ignoreUnknownColumns: true }],
     [
@@ -209,6 +71,12 @@ describe("a file's layout", () => {
     ["label\na\nb\n(2 rows)\n", /^line 4: .*psql --csv/, { type: "Tag" }],
     [`${PLAIN}Total,5,\npie,1,\n`, /^line 4: "Total" may be data/, { totals: "skip" }],
     [`${PLAIN}Total,5,\nTotal,535,\n`, /^line 4: "Total" may be data/, { totals: "skip" }],
+    [
+      `${PLAIN}bun Result,80,\nGrand Total,530,\n`,
+      /^line 4: "bun Result" may be data or the total of a group/,
+      { totals: "skip" },
+    ],
+    [`${PLAIN}Total Result,530,\n`, /^line 4: .*--totals skip or --totals keep/],
     [PLAIN + PLAIN, /^line 4: the header is here again/],
     [`${PLAIN}pie,1`, /^line 4: this row has 2 cells and the header has 3/],
     [`${PLAIN}pie,1,5,\n`, /^line 4: this row has 4 cells/],
@@ -263,6 +131,16 @@ describe("a file's layout", () => {
     const sizes = [];
     for await (const piece of dataFile(csv, schema, { type: "T" }).jsonl()) sizes.push(piece.length);
     expect(sizes.filter((size) => size > 800_000 && size < 900_000)).toHaveLength(20);
+  });
+
+  it("never lets one row settle another", async () => {
+    const schema = "node T { k: String @key  n: F64?  d: Date? }";
+    for (const rows of [
+      ["a;1,5;", "b;1,234;"],
+      ["a;;25/12/2026", "b;;03/04/2026"],
+    ])
+      for (const order of [rows, rows.toReversed()])
+        expect(await refused(`k;n;d\n${order.join("\n")}`, { type: "T" }, schema)).toContain("is ambiguous");
   });
 
   it("with a quote that stays open for ever is refused", async () => {

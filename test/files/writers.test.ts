@@ -111,6 +111,7 @@ describeWithPylance("a file from another writer", () => {
     ["String?", "pa.nulls(1)", "null"],
     ["Date", "['25/12/2026']", '"2026-12-25"'],
     ["Date", "[dt.datetime(2026, 3, 4)]", '"2026-03-04"'],
+    ["DateTime", "pa.array([1999, -1], pa.timestamp('us'))", "1 -1", { truncateTimes: true }],
     ["DateTime", "pa.array([-1], pa.timestamp('s'))", '"1969-12-31T23:59:59"'],
   ])("in Arrow gives a %s from %s", async (type, array, json, options = {}) => {
     expect(await column(type, array, options)).toBe(json);

@@ -8,6 +8,7 @@ import { floatJson } from "../../../feed/values/float-text.js";
 import type { ValueType } from "../../../feed/values/value-type.js";
 import type { PropertyType, Scalar } from "../../graph/schema/definition.js";
 import { BadValue } from "../../graph/write/value-input.js";
+import { belowMillisecond } from "../cells/dates.js";
 import { type CellStyle, textReader } from "../cells/typed-text.js";
 import { isText } from "../table-target.js";
 
@@ -58,7 +59,7 @@ function valueReader(from: ValueType, to: PropertyType, style: CellStyle): Colum
       if (scalar === "Date" && from.kind === "date" && from.bits === 32)
         return (column, at) => String(numberAt(column, at));
       if (scalar === "DateTime" && from.kind === "timestamp" && from.unit !== "s")
-        return millisecondsReader(TICKS_IN_MS[from.unit]);
+        return millisecondsReader(TICKS_IN_MS[from.unit], style.truncateTimes === true);
       // Its day depends on the zone, and midnight in UTC is the evening before in Lima.
       if (scalar === "Date" && from.kind === "timestamp" && from.zoned) return undefined;
       return isTime ? (column, at) => fromText(cellJson(column, at).slice(1, -1)) : undefined;
@@ -101,11 +102,13 @@ function halfFloat(bits: number): number {
   return (bits >> 15 === 1 ? -1 : 1) * (exponent < 31 ? size : fraction === 0 ? Infinity : NaN);
 }
 
-function millisecondsReader(ticksInMs: bigint): ColumnReader {
+function millisecondsReader(ticksInMs: bigint, truncates: boolean): ColumnReader {
   return (column, at) => {
     const ticks = bigintAt(column, at);
-    if (ticks % ticksInMs === 0n) return String(ticks / ticksInMs);
-    throw new BadValue(`${cellJson(column, at)} has digits below a millisecond; round the column to milliseconds`);
+    const rest = ticks % ticksInMs;
+    if (rest !== 0n && !truncates) throw belowMillisecond(cellJson(column, at));
+    // Division goes toward 1970, and dropping digits from the text goes toward the past.
+    return String(ticks / ticksInMs - (rest < 0n ? 1n : 0n));
   };
 }
 

@@ -4,18 +4,24 @@ import { DAY_MS } from "../../../feed/values/time-text.js";
 import { BadValue } from "../../graph/write/value-input.js";
 import { MAX_MILLISECONDS, parseDate, parseDateTime } from "../../graph/write/time-input.js";
 import { DATE_NUMBERS, type FileOptions } from "../file-options.js";
+import { isWeekday, monthNamed } from "./date-words.js";
 import { numberJson } from "./numbers.js";
 
-type DateStyle = Pick<FileOptions, "dateOrder" | "dateNumbers" | "yearsFrom" | "decimal">;
+type DateStyle = Pick<FileOptions, "dateOrder" | "dateNumbers" | "yearsFrom" | "decimal" | "truncateTimes">;
 
 const LONGEST = 80;
 /** These need no second look: the load checks that the day and the time exist. */
 const ISO_DATE = /^(?:\d{4}|[+-]\d{6})-\d\d-\d\d$/;
-const ISO_DATE_TIME = /^(?:\d{4}|[+-]\d{6})-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?$/;
+const ISO_DATE_TIME = /^(?:\d{4}|[+-]\d{6})-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,3}0*)?(?:Z|[+-]\d\d:\d\d)?$/;
 const CLOCK =
   /^(?<date>.+?)(?:t|,? (?:at )?)(?<hour>\d\d?)(?::(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]\.?m))(?: ?(?<half>[ap])\.?m\.?)?(?: ?(?:z|utc|gmt))?(?: ?(?<offset>[+-]\d\d(?::?\d\d)?))?$/;
-const WEEKDAY = /^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? /;
-const LANGUAGES = ["en", "en-GB", "de", "fr", "es", "it", "nl", "pt"];
+/** As C's ctime has it: the year after the time. */
+const YEAR_LAST = /^(\D+ \d\d?) (\d\d:\d\d:[\d.]+)((?: utc| gmt| [+-]\d{4})?) (\d{4})\b/;
+const EAST_ASIAN_WEEKDAY = / ?(?:[(（][日月火水木金土](?:曜日)?[)）]|星期.|.요일)/;
+const EAST_ASIAN_CLOCK = /(\d\d?)[時时시] ?(\d\d)[分분](?: ?(\d\d)[秒초])?$/;
+/** Thai spreadsheets show 2026 as 2569. */
+const BUDDHIST_YEAR = /^2[45]\d\d-/;
+const BELOW_MILLISECOND = /(?<=:\d\d[.,]\d{3})\d+/;
 
 /** A unit in milliseconds, and the count that 1970 starts at. */
 const COUNTS: Record<(typeof DATE_NUMBERS)[number], readonly [unit: number, epoch: number]> = {
@@ -37,10 +43,17 @@ export function dateJson(text: string, style: DateStyle): string {
 
 export function dateTimeJson(text: string, style: DateStyle): string {
   if (ISO_DATE_TIME.test(text) || ISO_DATE.test(text)) return `"${text}"`;
-  const iso = dateAndClock(text, style).join("T");
+  const exact = dateAndClock(text, style).join("T");
+  if (style.truncateTimes !== true && /[1-9]/.test(BELOW_MILLISECOND.exec(exact)?.[0] ?? ""))
+    throw belowMillisecond(quote(text));
+  const iso = exact.replace(BELOW_MILLISECOND, "");
   const fault = parseDateTime(iso);
   if (typeof fault === "string") throw new BadValue(`${quote(text)} is not a DateTime: ${fault}`);
   return `"${iso}"`;
+}
+
+export function belowMillisecond(shown: string): BadValue {
+  return new BadValue(`${shown} has digits below a millisecond; pass --truncate-times to drop them`);
 }
 
 function dateAndClock(text: string, style: DateStyle): [date: string, clock: string] {
@@ -51,7 +64,15 @@ function dateAndClock(text: string, style: DateStyle): [date: string, clock: str
   if (compact !== null)
     return [dayOf(compact.slice(1, 4).join("-"), text, style), compact[4] ? compact.slice(4).join(":") : "00:00"];
 
-  const plain = text.toLowerCase().replace(/\s+/g, " ").replace(WEEKDAY, "");
+  const plain = text
+    .toLowerCase()
+    .replace(/\s+/g, " ")
+    .replace(YEAR_LAST, "$1 $4 $2$3")
+    .replace(EAST_ASIAN_WEEKDAY, "")
+    .replace(
+      EAST_ASIAN_CLOCK,
+      (_, hour: string, minute: string, second?: string) => `${hour}:${minute}:${second ?? "00"}`,
+    );
   const { date = plain, hour = "0", minute = "00", second = "00", half, offset = "" } = CLOCK.exec(plain)?.groups ?? {};
   if (half !== undefined && (Number(hour) < 1 || Number(hour) > 12)) throw notADate(text);
   const hours = half === undefined ? Number(hour) : (Number(hour) % 12) + (half === "p" ? 12 : 0);
@@ -76,17 +97,14 @@ function fromCount(text: string, { dateNumbers, decimal }: DateStyle): [string, 
 /** `text` is the whole cell, for messages. */
 function dayOf(date: string, text: string, { dateOrder, yearsFrom }: DateStyle): string {
   if (ISO_DATE.test(date) && typeof parseDate(date) === "number") return date;
-  const parts = date
-    .replace(/(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de)\b|[年月日]/g, " ")
-    .split(/[-/., ]+/)
-    .filter((part) => part !== "");
+  const parts = partsOf(date);
   if (parts.length !== 3) throw notADate(text);
   const named = parts.findIndex((part) => !/^\d+$/.test(part));
   const long = parts.findIndex((part) => /^\d{4}$/.test(part));
   // A year of four digits or a month's name leaves fewer orders, and the flag chooses only among those.
-  const possible = (long === 0 ? ["ymd"] : long === 2 ? ["dmy", "mdy"] : ["dmy", "mdy", "ymd"]).filter(
-    (order) => named < 0 || order[named] === "m",
-  );
+  const possible = (
+    long === 0 || /^\d+[年년]/.test(date) ? ["ymd"] : long === 2 ? ["dmy", "mdy"] : ["dmy", "mdy", "ymd"]
+  ).filter((order) => named < 0 || order[named] === "m");
   const flagged = possible.filter((order) => order === dateOrder);
   const readings = (flagged.length > 0 ? flagged : possible).flatMap((order) => {
     const [year = "", month = "", day = ""] = ["y", "m", "d"].map((letter) => parts[order.indexOf(letter)]);
@@ -108,29 +126,24 @@ function dayOf(date: string, text: string, { dateOrder, yearsFrom }: DateStyle):
     const choices = readings.map(({ order, iso }) => `--date-order ${order} to read it as ${iso}`);
     throw new BadValue(`${quote(text)} is ambiguous; pass ${choices.join(", or ")}${century && `; and ${century}`}`);
   }
+  if (BUDDHIST_YEAR.test(first.iso))
+    throw new BadValue(
+      `${quote(text)} may have a year of the Buddhist era; write the Gregorian date, as in 2026-03-02`,
+    );
   if (century !== "") throw new BadValue(`${quote(text)} does not say its century; pass, for example, ${century}`);
   return first.iso;
 }
 
-let months: Map<string, number> | undefined;
-
-/** 0 for a word that is no month's name, or that names different ones in two languages. */
-function monthNamed(word: string): number {
-  if (months === undefined) {
-    months = new Map([["mrz", 3]]);
-    for (const language of LANGUAGES)
-      for (const length of ["long", "short"] as const) {
-        const format = new Intl.DateTimeFormat(language, { month: length, timeZone: "UTC" });
-        for (let month = 1; month <= 12; month++) {
-          const name = format
-            .format(Date.UTC(2000, month - 1))
-            .toLowerCase()
-            .replace(".", "");
-          months.set(name, (months.get(name) ?? month) === month ? month : 0);
-        }
-      }
-  }
-  return months.get(word) ?? 0;
+/** Without the weekday and the words that join them. */
+function partsOf(date: string): string[] {
+  const parts = date
+    .replace(/(?<=\d)(?:st|nd|rd|th|er)\b| (?:of|de|den)(?= )|-feira|[年月日년월일]/g, " ")
+    .split(/[-/., ]+/)
+    .filter((part) => part !== "");
+  const [first = "", ...rest] = parts;
+  if (rest.length !== 3 || !isWeekday(first)) return parts;
+  // "mar" is Tuesday in Spanish, but only where another word is the month.
+  return rest.some((part) => /\D/.test(part)) || monthNamed(first) === 0 ? rest : parts;
 }
 
 function padded(value: number, digits: number): string {

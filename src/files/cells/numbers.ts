@@ -20,7 +20,7 @@ const LONGEST = 2000;
 function spelling(mark: string, separator: string): RegExp {
   const grouped = `[1-9]\\d{0,2}(?<gap>[${separator} \u00a0\u202f\u2009'’])(?:(?:\\d{3}\\k<gap>)*|(?:\\d\\d\\k<gap>)+)\\d{3}`;
   return new RegExp(
-    `^(?<sign>[-+\u2212]?)(?=[${mark}]?\\d)(?<whole>\\d*|${grouped})(?:[${mark}](?<fraction>\\d*))?(?<exponent>[eE][-+]?\\d+)?$`,
+    `^(?<sign>[-+\u2212]?)(?=[${mark}]?\\d)(?<whole>\\d*|${grouped})(?:[${mark}](?<fraction>\\d*))?(?<exponent>[eE][-+\u2212]?\\d+)?$`,
   );
 }
 const SPELLINGS = { point: spelling(".", ","), comma: spelling(",", ".") };
@@ -35,7 +35,7 @@ function readAs(mark: DecimalMark, text: string): string | undefined {
   if (parts === undefined || (parts.gap !== undefined && parts.exponent !== undefined)) return undefined;
   const { sign = "", whole = "", fraction = "", exponent = "" } = parts;
   const digits = whole.replace(/\D/g, "").replace(/^0+/, "") || "0";
-  return `${sign === "" || sign === "+" ? "" : "-"}${digits}${fraction === "" ? "" : `.${fraction}`}${exponent}`;
+  return `${sign === "" || sign === "+" ? "" : "-"}${digits}${fraction === "" ? "" : `.${fraction}`}${exponent.replace("\u2212", "-")}`;
 }
 
 export function numberJson(text: string, { decimal, pointByDefault }: NumberStyle): string {
@@ -43,7 +43,7 @@ export function numberJson(text: string, { decimal, pointByDefault }: NumberStyl
   const [point, comma] = [readAs("point", text), readAs("comma", text)];
   const either = point ?? comma;
   if (either === undefined) {
-    const advice = /[\p{Sc}%()]/u.test(text) && /\d/.test(text) ? "; format the column as plain numbers" : "";
+    const advice = /[\d\p{Sc}]|^#+$/u.test(text) ? "; format the column as plain numbers" : "";
     throw new BadValue(`${quote(text)} is not a number${advice}`);
   }
   if (decimal !== undefined) {
@@ -64,8 +64,13 @@ export function wholeJson(text: string, style: NumberStyle): string {
   const json = numberJson(text, style);
   // No writer gives a whole number three decimals by habit, so "1.000" must pass without the default too.
   if (style.pointByDefault) numberJson(text, { ...style, pointByDefault: false });
-  if (/e/i.test(json))
-    throw new BadValue(`${quote(text)} may have lost digits; format the column so that it shows every digit`);
+  // Decimal types spell a zero with many places as 0E-8.
+  if (/^0e-/i.test(json)) return "0";
+  // A data frame turns whole numbers into floats when one is missing, and writes those with ".0".
+  if (/e/i.test(json) || (json.endsWith(".0") && !Number.isSafeInteger(Number(json))))
+    throw new BadValue(
+      `${quote(text)} may have lost digits; format the column so that it shows every digit, or in pandas keep it as Int64`,
+    );
   const digits = /^(-?\d+)(?:\.0+)?$/.exec(json)?.[1];
   if (digits === undefined) throw new BadValue(`${quote(text)} is not a whole number`);
   return digits;

@@ -5,23 +5,28 @@ import { JsonSyntaxError, readJson, writeJson } from "../../../feed/values/json-
 import type { PropertyType, Scalar } from "../../graph/schema/definition.js";
 import { BadValue } from "../../graph/write/value-input.js";
 import type { FileOptions } from "../file-options.js";
+import { amountReader } from "./amounts.js";
 import { dateJson, dateTimeJson } from "./dates.js";
-import { numberJson, type NumberStyle, wholeJson } from "./numbers.js";
+import { literalElements } from "./list-literals.js";
+import type { NumberStyle } from "./numbers.js";
 
 export type CellStyle = Omit<FileOptions, "decimal"> & NumberStyle;
 
 /** It is given trimmed text that is not empty. */
 export type TextReader = (text: string) => string;
 
+const TRUE =
+  "true t yes y on 1 1.0 wahr vrai verdadero vero waar verdadeiro sant sand sann tosi prawda pravda истина 참";
+const FALSE = "false f no n off 0 0.0 falsch faux falso onwaar falskt falsk usann epätosi fałsz nepravda ложь 거짓";
 const BOOLEANS = new Map([
-  ..."true t yes y on 1 wahr vrai verdadero vero waar verdadeiro".split(" ").map((word) => [word, "true"] as const),
-  ..."false f no n off 0 falsch faux falso onwaar".split(" ").map((word) => [word, "false"] as const),
+  ...TRUE.split(" ").map((word) => [word, "true"] as const),
+  ...FALSE.split(" ").map((word) => [word, "false"] as const),
 ]);
 
 export function textReader(type: PropertyType, style: CellStyle): TextReader {
   if (type.form === "scalar") return scalarReader(type.scalar, style);
   if (type.form === "enum") return enumReader(type.members);
-  return listReader(scalarReader(type.form === "list" ? type.scalar : "F32", style), style.listSeparator);
+  return listReader(type.form === "list" ? type.scalar : "F32", style);
 }
 
 function scalarReader(scalar: Scalar, style: CellStyle): TextReader {
@@ -32,7 +37,7 @@ function scalarReader(scalar: Scalar, style: CellStyle): TextReader {
       return boolJson;
     case "F32":
     case "F64":
-      return (text) => numberJson(text, style);
+      return amountReader(false, style);
     case "Date":
       return (text) => dateJson(text, style);
     case "DateTime":
@@ -40,7 +45,7 @@ function scalarReader(scalar: Scalar, style: CellStyle): TextReader {
     case "Blob":
       return blobJson;
     default:
-      return (text) => wholeJson(text, style);
+      return amountReader(true, style);
   }
 }
 
@@ -53,6 +58,10 @@ function boolJson(text: string): string {
 /** PostgreSQL writes bytes as `\x00ff`. */
 function blobJson(text: string): string {
   const isHex = text.length % 2 === 0 && /^\\x[0-9a-f]*$/.test(text);
+  if (!isHex && !text.startsWith("base64:"))
+    throw new BadValue(
+      `${quote(text)} is not bytes as base64:AP8= or \\x00ff; write them so, as with DuckDB's 'base64:' || base64(column), or as Arrow`,
+    );
   return JSON.stringify(isHex ? `base64:${Buffer.from(text.slice(2), "hex").toString("base64")}` : text);
 }
 
@@ -66,18 +75,27 @@ function enumReader(members: readonly string[]): TextReader {
   };
 }
 
-function listReader(read: TextReader, separator: string | undefined): TextReader {
+function listReader(scalar: Scalar, style: CellStyle): TextReader {
+  const read = scalarReader(scalar, style);
+  const readLiteral = scalarReader(scalar, { ...style, decimal: "point" });
+  const separator = style.listSeparator;
   return (text) => {
     const bracketed = /^[[{].*[\]}]$/s.test(text);
-    if (bracketed) {
+    if (bracketed && text.startsWith("[")) {
       try {
         return writeJson(readJson(text));
       } catch (error) {
         if (!(error instanceof JsonSyntaxError)) throw error;
       }
     }
-    // Splitting ['a', 'b'] or {a,b} would keep the brackets and quotes as part of the elements.
-    if (bracketed) throw new BadValue(`${quote(text)} is not a JSON array, such as ["a", "b"] or [1.5, 2]`);
+    const literal = bracketed ? literalElements(text) : undefined;
+    if (literal !== undefined)
+      return `[${literal.map((element) => (element === null ? "null" : readLiteral(element))).join(",")}]`;
+    // Splitting would keep the brackets and quotes as part of the elements.
+    if (bracketed)
+      throw new BadValue(
+        `${quote(text)} is not a JSON array, such as ["a", "b"] or [1.5, 2]; write the column with SQL's to_json or Python's json.dumps, or the file as Arrow`,
+      );
     if (separator === undefined)
       throw new BadValue(
         `${quote(text)} is not a JSON array; name what stands between its elements with --list-separator`,

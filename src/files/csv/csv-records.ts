@@ -76,6 +76,8 @@ class CsvTable {
       decimal: options.decimal,
       pointByDefault: dialect.delimiter === "," && row.cells.length > 1,
       padded: dialect.padded,
+      quotes: dialect.quotes,
+      tabs: dialect.delimiter === "\t",
       quotesAll: bound.every(({ index }) => row.quoted[index]),
     };
     this.write = target.recordWriter(

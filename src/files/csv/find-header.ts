@@ -29,7 +29,7 @@ export function findHeader(start: string, target: TableTarget, options: FileOpti
   const declared = /^\uFEFF?"?sep=(.)"?[,;\t]*\s*$/i.exec(lines[0] ?? "")?.[1];
   const given = NAMED.get(options.delimiter ?? "") ?? options.delimiter ?? declared;
   const delimiters = given === undefined ? [usual, ...DELIMITERS.filter((other) => other !== usual)] : [given];
-  const quotes = options.quotes !== false;
+  const quotes = options.quotes ?? options.escapes !== true;
 
   let best: { row: CsvRow; delimiter: string; score: number; offset: number } | undefined;
   let offset = 0;
