@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { closeSync, fsync, linkSync, openSync, unlinkSync, writeFileSync } from "node:fs";
-import { access, constants, type FileHandle, open, realpath, rename, rm } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { access, constants, type FileHandle, open, readlink, realpath, rename, rm } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
 import { isErrno, unlessAbsent } from "./errno.js";
 
@@ -54,9 +54,21 @@ export function temporaryBeside(path: string): string {
 
 type Content = Iterable<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
 
+/** Where a write to the path lands. A link counts even if its target is yet to be made. */
+export async function writtenPath(path: string): Promise<string> {
+  try {
+    return await realpath(path);
+  } catch (error) {
+    const next = isErrno(error, "ENOENT") ? await readlink(path).catch(() => undefined) : undefined;
+    if (next === undefined) return path;
+    // Not joined, which would turn "missing/../itself" into a circle that the system does not see.
+    return writtenPath(isAbsolute(next) ? next : `${await realpath(dirname(path))}/${next}`);
+  }
+}
+
 /** After any crash the file holds its old content or all of the new. A symbolic link is written through. */
 export async function replaceFile(path: string, content: Content): Promise<void> {
-  const target = await realpath(path).catch(() => path);
+  const target = await writtenPath(path);
   const temporary = temporaryBeside(target);
   const handle = await open(temporary, "wx");
   try {

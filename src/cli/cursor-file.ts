@@ -1,28 +1,47 @@
 /** A cursor file holds one cursor and a newline. The cursor carries its own format and checksum. */
-import { access, constants, lstat, realpath } from "node:fs/promises";
+import { access, constants, lstat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { replaceFile } from "../../connectors/objects/durable-files.js";
+import { replaceFile, writtenPath } from "../../connectors/objects/durable-files.js";
 import { isErrno } from "../../connectors/objects/errno.js";
-import { takeLockFile } from "../../connectors/objects/file-lock.js";
+import { LockFile } from "../../connectors/objects/file-lock.js";
 import { cursorRejected, GraphfeedError, messageOf } from "../../feed/errors.js";
 import { fileError, readUserText } from "../config/user-files.js";
 import { note } from "./output.js";
 
 /**
  * Runs the work as the file's only user. Two runs at once would hand over the same events, and the slower could apply
- * old images after the other's newer ones. The lock is a file of its own, since each write replaces the cursor's.
+ * old images after the other's newer ones. The work gets the lock's descriptor, for the commands that it starts.
  */
-export async function withCursorFile(path: string | undefined, work: () => Promise<void>): Promise<void> {
+export async function withCursorFile(path: string | undefined, work: (lock?: number) => Promise<void>): Promise<void> {
   if (path === undefined) return work();
   await requireWritable(path);
-  const target = await realpath(path).catch(() => path);
-  const release = await takeLockFile(join(dirname(target), `.${basename(target)}.lock`)).catch((error: unknown) => {
+  const lock = await lockOf(path);
+  try {
+    await work(lock?.fd);
+  } catch (error) {
+    await lock?.leave();
+    throw error;
+  }
+  await lock?.remove();
+}
+
+/** A file of its own, since each write replaces the cursor's. Undefined where nothing can be locked. */
+async function lockOf(path: string): Promise<LockFile | undefined> {
+  const target = await writtenPath(path);
+  const lockPath = join(dirname(target), `.${basename(target)}.lock`);
+  try {
+    const lock = await LockFile.take(lockPath);
+    if (lock !== undefined) return lock;
+  } catch (error) {
+    // Then the file is another user's, who may be running.
+    if (isErrno(error, "EACCES")) throw fileError("lock", lockPath, error);
     note(`warning: ${messageOf(fileError("lock", path, error))}; run one job on it at a time`);
-    return () => Promise.resolve();
-  });
-  if (release === undefined)
-    throw new GraphfeedError("service_unavailable", `another run is using ${path}, so this one has done nothing`);
-  await work().finally(release);
+    return undefined;
+  }
+  throw new GraphfeedError(
+    "service_unavailable",
+    `another run is using ${path}, or a process that its --exec started still holds ${lockPath}; this run has done nothing`,
+  );
 }
 
 /** Undefined only when there is no such file. */
@@ -44,7 +63,7 @@ export async function readCursorFile(path: string): Promise<string | undefined> 
 
 /** Called before any output, so that a job does not find out after its work that it cannot record it. */
 export async function requireWritable(path: string): Promise<void> {
-  await access(dirname(path), constants.W_OK).catch((error: unknown) =>
+  await access(dirname(await writtenPath(path)), constants.W_OK).catch((error: unknown) =>
     Promise.reject(fileError("write", path, error)),
   );
 }

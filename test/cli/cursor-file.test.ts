@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { item, newShop, newShopWithGap, served } from "../server/shop.js";
@@ -7,6 +7,7 @@ import { graphfeed, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { put } from "../support/graphs.js";
 import { linesOf } from "../support/replay.js";
+import { soon } from "../support/workers.js";
 
 const pollArgs = (store: string, file: string) => [
   "changes",
@@ -146,6 +147,43 @@ test("a killed run leaves the file free", async () => {
   await once(slow.child, "exit");
   expect(idsOf(await poll(path, file))).toHaveLength(900);
   expect(readdirSync(dirname(file))).toEqual(["job.cursor"]);
+});
+
+test.each(["SIGTERM", "SIGKILL"])("a command that outlives its run's %s keeps the next run out", async (signal) => {
+  const file = cursorFile();
+  const cwd = dirname(file);
+  const script = "exec 3>&1; echo begun; for n in $(seq 600); do [ -e end ] || sleep 0.1; done";
+  const run = start([...pollArgs(shop.path, file), "--exec", `sh -c '${script}'; true`], { cwd });
+  await run.printed("stdout", /begun/);
+  run.child.kill(signal);
+  await once(run.child, "exit");
+  expect(await poll(shop.path, file)).toMatchObject({ code: 75, stdout: "" });
+  expect(statSync(join(cwd, ".job.cursor.lock")).mode & 0o777).toBe(0o666);
+  writeFileSync(join(cwd, "end"), "");
+  await run.ended;
+  await soon(async () => expect(idsOf(await poll(shop.path, file))).toHaveLength(7));
+});
+
+test("what a command leaves running after a success keeps no run out", async () => {
+  const file = cursorFile();
+  const cwd = dirname(file);
+  const daemon = "(for n in $(seq 600); do [ -e end ] || sleep 0.1; done) &";
+  const run = start([...pollArgs(shop.path, file), "--exec", daemon], { cwd });
+  await once(run.child, "exit");
+  expect(await poll(shop.path, file)).toMatchObject({ code: 0, stdout: "" });
+  writeFileSync(join(cwd, "end"), "");
+  expect((await run.ended).code).toBe(0);
+});
+
+test("a baseline writes through a link whose target is yet to be made, or refuses before any work", async () => {
+  const [link, lost, target, out] = [cursorFile(), cursorFile(), cursorFile(), cursorFile()];
+  symlinkSync(target, link);
+  symlinkSync("unmounted/../job.cursor", lost);
+  const baseline = (file) =>
+    graphfeed(["changes", "baseline", "--store", shop.path, "--out", out, "--cursor-file", file]);
+  expect([(await baseline(lost)).code, existsSync(out)]).toEqual([1, false]);
+  await baseline(link);
+  expect(await poll(shop.path, target)).toMatchObject({ code: 0, stdout: "" });
 });
 
 test("where the file cannot be locked, the job warns and runs", async () => {

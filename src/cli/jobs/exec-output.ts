@@ -12,6 +12,9 @@ import type { FeedPage } from "../../../feed/wire.js";
 import { BlockPrinter } from "../block-printer.js";
 import type { JobOutput } from "./job-output.js";
 
+/** Scripts reuse the low descriptors, which would drop the lock. */
+const LOCK_DESCRIPTOR = 63;
+
 export class CommandFailed extends GraphfeedError {}
 
 export class ExecOutput implements JobOutput {
@@ -22,7 +25,11 @@ export class ExecOutput implements JobOutput {
   private written = 0;
   private whole = 0;
 
-  constructor(private readonly command: string) {}
+  /** The command inherits `lock`, since a signal may end the job or the shell, and leave what the shell started. */
+  constructor(
+    private readonly command: string,
+    private readonly lock: number | undefined,
+  ) {}
 
   async write({ blocks, cursor }: FeedPage): Promise<void> {
     const bytes = this.printer.page(blocks, cursor === undefined);
@@ -36,8 +43,12 @@ export class ExecOutput implements JobOutput {
     try {
       if (file === undefined || whole === 0) return;
       await file.truncate(whole);
-      const child = spawn(this.command, { shell: true, stdio: [file.fd, "inherit", "inherit"] });
-      // Left running, it would overlap the next run, which gets the same events.
+      const unused = new Array<"ignore">(LOCK_DESCRIPTOR - 3).fill("ignore");
+      const child = spawn(this.command, {
+        shell: true,
+        stdio: [file.fd, "inherit", "inherit", ...unused, this.lock ?? "ignore"],
+      });
+      // Left running, it would hold up the next run, which gets the same events.
       const forward = (signal: NodeJS.Signals): void => void child.kill(signal);
       const signals = process.listenerCount("SIGTERM") === 0 ? (["SIGTERM", "SIGINT"] as const) : [];
       for (const signal of signals) process.once(signal, forward);

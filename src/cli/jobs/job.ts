@@ -33,7 +33,7 @@ interface JobOptions {
 
 export async function runJob(command: Command, follows: boolean): Promise<void> {
   const options = command.opts<JobOptions>();
-  const { branch, limit, until, onGap, exec, out } = options;
+  const { exec, out } = options;
   const asked = formatOf(command);
   const format = exec !== undefined || (follows && asked === "json") ? "ndjson" : asked;
   if (exec !== undefined && (options.format ?? format) !== format)
@@ -43,11 +43,23 @@ export async function runJob(command: Command, follows: boolean): Promise<void> 
   if (options.cursor !== undefined && existsSync(options.cursor))
     command.error("error: --cursor takes a cursor, and that is a file; use --cursor-file");
   const target = await openTarget(command);
+  await withCursorFile(options.cursorFile, (lock) => deliver(command, target, format, follows, lock));
+}
+
+async function deliver(
+  command: Command,
+  target: Target,
+  format: Format,
+  follows: boolean,
+  lock?: number,
+): Promise<void> {
+  const options = command.opts<JobOptions>();
+  const { branch, limit, until, onGap, exec, out } = options;
   const output: JobOutput =
     out !== undefined
       ? await (await import("./arrow-output.js")).ArrowOutput.in(out)
       : exec !== undefined
-        ? new ExecOutput(exec)
+        ? new ExecOutput(exec, lock)
         : new PrintedOutput(format, options.cursorFile !== undefined);
   const scope = {
     branch,
@@ -59,7 +71,7 @@ export async function runJob(command: Command, follows: boolean): Promise<void> 
   };
   const job = new Job(target, output, scope, options, follows ? stopSignal() : undefined);
   try {
-    await withCursorFile(options.cursorFile, () => job.run());
+    await job.run();
   } catch (error) {
     if (error instanceof ClosedPipe) return;
     if (job.cursor !== undefined) note(`cursor: ${job.cursor}`);
