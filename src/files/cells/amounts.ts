@@ -9,11 +9,14 @@ export type AmountStyle = NumberStyle & Pick<FileOptions, "currency" | "percent"
 const LONGEST = 80;
 const BARE = /^[-+\u2212]?[\d.,].*\d$|^-?\d$/;
 const CURRENCY = /\p{Lu}{0,3}\p{Sc}|(?<!\p{L})(?:[A-Z]{3}|kr\.?|Fr\.|zł|Kč|Ft|lei|円|元)(?!\p{L})/u;
-const DIGITS = /^[-+\u2212(]?\d(?:[\d.,'’\s]*\d)?[-)]?$/;
+const DIGITS = /^[-+\u2212(]?[.,]?\d(?:[\d.,'’\s]*\d)?[-)]?$/;
 
 /** Whether a cell is a number in any dress, without saying which. */
-export function isFigure(text: string): boolean {
-  return text.length <= LONGEST && DIGITS.test(without(text, CURRENCY).replace(/\s*%$|E[-+\u2212]\d+$/i, ""));
+export function isFigure(text: string, currencies: readonly string[] = []): boolean {
+  return (
+    text.length <= LONGEST &&
+    [CURRENCY, ...currencies].some((sign) => DIGITS.test(without(text, sign).replace(/\s*%$|E[-+\u2212]\d+$/i, "")))
+  );
 }
 
 export function amountReader(isWhole: boolean, style: AmountStyle): (text: string) => string {

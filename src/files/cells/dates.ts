@@ -79,16 +79,22 @@ function dateAndClock(text: string, style: DateStyle): [date: string, clock: str
   return [dayOf(date, text, style), `${padded(hours, 2)}:${minute}:${second}${offset}`];
 }
 
-function fromCount(text: string, { dateNumbers, decimal }: DateStyle): [string, string] {
+function fromCount(text: string, { dateNumbers, decimal, truncateTimes }: DateStyle): [string, string] {
   if (dateNumbers === undefined)
     throw new BadValue(
       `${quote(text)} is a number; say what it counts with --date-numbers ${DATE_NUMBERS.join("|")} (the last three since 1970)`,
     );
-  const count = Number(numberJson(text, { decimal, pointByDefault: false }));
+  const json = numberJson(text, { decimal, pointByDefault: false });
+  const count = Number(json);
   if (dateNumbers === "excel" && count < FIRST_SURE_SERIAL)
     throw new BadValue(`${quote(text)} is before March 1900, where spreadsheets count differently`);
   const [unit, epoch] = COUNTS[dateNumbers];
-  const milliseconds = Math.round((count - epoch) * unit);
+  // A fraction of a day is never exact, so it is rounded. One of a second is, so its digits are cut as in a clock's text.
+  const below = unit < DAY_MS ? (json.split(".")[1] ?? "").slice(Math.log10(unit)) : "";
+  const isFiner = /[1-9]/.test(below);
+  if (isFiner && truncateTimes !== true) throw belowMillisecond(quote(text));
+  const kept = Number(json.slice(0, json.length - below.length));
+  const milliseconds = Math.round((kept - epoch) * unit) - (isFiner && count < 0 ? 1 : 0);
   if (Math.abs(milliseconds) > MAX_MILLISECONDS) throw new BadValue(`${quote(text)} is out of range as ${dateNumbers}`);
   const [date = "", clock = ""] = new Date(milliseconds).toISOString().split("T");
   return [date, clock];

@@ -1,6 +1,6 @@
 /** Lists that databases and data frames write in another way than JSON. */
 
-const POSTGRES = /"((?:[^"\\]|\\["\\])*)"|([^\s"\\{},]+)/y;
+const POSTGRES = /"((?:[^"\\]|\\["\\])*)"|([^ \t-\r"\\{},]+)/y;
 /** Only what Python and DuckDB mean alike: to one a bare None is null and \n a line break, and to the other not. */
 const QUOTED = /'((?:[^'\\]|\\['\\])*)'|"([^"\\]*)"/y;
 /** The patterns take stack for each character of an element. */
@@ -10,6 +10,8 @@ const LONGEST = 1 << 20;
 export function literalElements(text: string): (string | null)[] | undefined {
   const isPostgres = text.startsWith("{");
   if (text.length > LONGEST || !text.endsWith(isPostgres ? "}" : "]")) return undefined;
+  // This may be a Python set.
+  if (text.startsWith("{'") && text.endsWith("'}")) return undefined;
   const [pattern, separator] = isPostgres ? [POSTGRES, ","] : [QUOTED, ", "];
   const inner = text.slice(1, -1);
   const elements: (string | null)[] = [];

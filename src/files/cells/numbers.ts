@@ -67,7 +67,7 @@ export function wholeJson(text: string, style: NumberStyle): string {
   // Decimal types spell a zero with many places as 0E-8.
   if (/^0e-/i.test(json)) return "0";
   // A data frame turns whole numbers into floats when one is missing, and writes those with ".0".
-  if (/e/i.test(json) || (json.endsWith(".0") && !Number.isSafeInteger(Number(json))))
+  if (/e/i.test(json) || (/\.0+$/.test(json) && !Number.isSafeInteger(Number(json))))
     throw new BadValue(
       `${quote(text)} may have lost digits; format the column so that it shows every digit, or in pandas keep it as Int64`,
     );

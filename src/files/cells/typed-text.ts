@@ -83,12 +83,15 @@ function listReader(scalar: Scalar, style: CellStyle): TextReader {
     const bracketed = /^[[{].*[\]}]$/s.test(text);
     if (bracketed && text.startsWith("[")) {
       try {
-        return writeJson(readJson(text));
+        const list = readJson(text);
+        if (scalar !== "DateTime" || !Array.isArray(list)) return writeJson(list);
+        return `[${list.map((element) => (typeof element === "string" ? read(element) : writeJson(element))).join(",")}]`;
       } catch (error) {
         if (!(error instanceof JsonSyntaxError)) throw error;
       }
     }
-    const literal = bracketed ? literalElements(text) : undefined;
+    const mayBeSplit = separator !== undefined && separator !== "," && text.includes(separator);
+    const literal = bracketed && !mayBeSplit ? literalElements(text) : undefined;
     if (literal !== undefined)
       return `[${literal.map((element) => (element === null ? "null" : readLiteral(element))).join(",")}]`;
     // Splitting would keep the brackets and quotes as part of the elements.

@@ -7,7 +7,8 @@ import { ESCAPED_NULL, mayBeEscaped, unescaped } from "./escapes.js";
 
 export interface CsvStyle extends CellStyle {
   readonly padded: boolean;
-  readonly tabs: boolean;
+  /** The delimiter is one that databases write with escapes. */
+  readonly mayBeRaw: boolean;
   /** The header is quoted, so the writer quotes by habit, and a quote tells nothing about a cell. */
   readonly quotesAll: boolean;
 }
@@ -24,9 +25,9 @@ const TEXT_FORMULA = /^="([^"]*)"$/;
 export function cellReader(part: Part, style: CsvStyle): CellReader {
   if (style.escapes === true) return escapedReader(part, style);
   const read = plainReader(part, style);
-  if (!style.tabs || style.escapes === false) return read;
+  if (!style.mayBeRaw || style.quotesAll || style.escapes === false) return read;
   return (cell, quoted) => {
-    if (quoted || !mayBeEscaped(cell)) return read(cell, quoted);
+    if (!mayBeEscaped(cell)) return read(cell, quoted);
     throw new BadValue(
       `${quote(cell)} may have escapes, as in PostgreSQL's text format; pass --escapes or --no-escapes`,
     );
@@ -71,7 +72,8 @@ function stringReader({ nullable, identifies, outerKey }: Part, style: CsvStyle)
   const words = new Set(style.null === false ? [] : style.null);
   const quotesAreMeant = style.quotedEmpty === undefined ? !style.quotesAll : style.quotedEmpty === "text";
   // Only databases write \N, and then they leave an empty string bare.
-  const emptyIsText = !identifies && (style.escapes === true || words.has(ESCAPED_NULL));
+  const emptyIsText =
+    !identifies && style.quotedEmpty !== "null" && (style.escapes === true || words.has(ESCAPED_NULL));
   return (cell, quoted) => {
     const text = style.spaces === "trim" || (style.padded && !quoted) ? cell.trim() : cell;
     const meant = quoted && quotesAreMeant;

@@ -6,7 +6,7 @@ import type { FileOptions } from "../file-options.js";
 import type { TableTarget } from "../table-target.js";
 import { cellReader } from "./cell-reader.js";
 import { findHeader, type Header, SEARCHED_LINES } from "./find-header.js";
-import { countLines, type CsvRow, isFilled, RowSplitter } from "./split-rows.js";
+import { countLines, type CsvRow, type Dialect, isFilled, RowSplitter } from "./split-rows.js";
 import { Totals } from "./totals.js";
 
 const SEARCHED_CHARACTERS = 16 << 20;
@@ -41,6 +41,11 @@ export async function* csvRecords(
   table.end();
 }
 
+/** Many writers of tabs and bars never quote, and some of those escape. */
+function mayBeRaw({ delimiter }: Dialect): boolean {
+  return "\t|".includes(delimiter);
+}
+
 class CsvTable {
   readonly splitter: RowSplitter;
   private readonly write: (row: CsvRow) => string;
@@ -70,14 +75,14 @@ class CsvTable {
       isFilled(name) || options.ignoreUnknownColumns === true ? [] : index,
     );
     this.splitter = new RowSplitter(dialect, row.line);
-    this.totals = new Totals(options.totals);
+    this.totals = new Totals(options);
     const style = {
       ...options,
       decimal: options.decimal,
       pointByDefault: dialect.delimiter === "," && row.cells.length > 1,
       padded: dialect.padded,
       quotes: dialect.quotes,
-      tabs: dialect.delimiter === "\t",
+      mayBeRaw: mayBeRaw(dialect),
       quotesAll: bound.every(({ index }) => row.quoted[index]),
     };
     this.write = target.recordWriter(
@@ -144,8 +149,8 @@ class CsvTable {
       throw inputError(line, "the header is here again, as in files that were joined; remove it");
     if (cells.length === 1 && quoted[0] !== true && PSQL_FOOTER.test(cells[0] ?? ""))
       throw inputError(line, "this is the count that psql prints below a table; export with psql --csv");
-    // Many writers of tabs and bars never quote, and then two stray quotes would swallow the rows between them.
-    if (this.splitter.line <= line + 1 || this.options.quotes === true || !"\t|".includes(dialect.delimiter)) return;
+    // Two stray quotes would swallow the rows between them.
+    if (this.splitter.line <= line + 1 || this.options.quotes === true || !mayBeRaw(dialect)) return;
     const lines = cells
       .join(dialect.delimiter)
       .split(/\r\n?|\n/)

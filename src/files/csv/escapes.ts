@@ -4,7 +4,10 @@ import { BadValue } from "../../graph/write/value-input.js";
 
 export const ESCAPED_NULL = "\\N";
 
-const ESCAPES = new Map(Object.entries({ "\\": "\\", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" }));
+/** ClickHouse and MySQL add the quote and the zero. */
+const ESCAPES = new Map(
+  Object.entries({ "\\": "\\", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v", "'": "'", 0: "\0" }),
+);
 const ESCAPE = /\\(.?)/gs;
 
 export function unescaped(cell: string): string {
@@ -18,5 +21,6 @@ export function unescaped(cell: string): string {
 
 /** One backslash that escapes nothing shows that the others do not either. */
 export function mayBeEscaped(cell: string): boolean {
+  if (cell === ESCAPED_NULL) return true;
   return cell.includes("\\") && [...cell.matchAll(ESCAPE)].every(([, letter = ""]) => ESCAPES.has(letter));
 }

@@ -14,48 +14,39 @@ const TOTAL = new RegExp(`^(?:grand )?(?:${WORDS})(?: (?:${GRAND}))?\\s?[:：]?$
 const SUBTOTAL = /^(?:sub-?tota(?:ls?|le|al)|sous-total|zwischensumme|delsumma|小計|小计)\s?[:：]?$/i;
 /** How spreadsheets label the total of a group, and how some products are named. */
 const GROUP_TOTAL = new RegExp(` (?:${WORDS})$|^total `, "i");
-
-interface Labelled {
-  readonly line: number;
-  readonly label: string;
-}
+const REMOVE = "remove the totals from the file, and pass --totals keep";
 
 export class Totals {
   /** A total that was passed over, after which the data should be at its end. */
-  private skipped: Labelled | undefined;
-  /** The first row that was loaded although it may be the total of a group. */
-  private group: Labelled | undefined;
+  private skipped: { readonly line: number; readonly label: string } | undefined;
 
-  constructor(private readonly choice: FileOptions["totals"]) {}
+  constructor(private readonly options: Pick<FileOptions, "totals" | "currency">) {}
 
-  /** It is given each row that is not empty, in order. */
+  /** It is given each row that is not empty. */
   skips({ line, cells }: CsvRow): boolean {
-    if (this.choice === "keep") return false;
+    const choice = this.options.totals;
+    if (choice === "keep") return false;
     const label = cells.find(isFilled)?.trim() ?? "";
-    const isTotal = (TOTAL.test(label) || SUBTOTAL.test(label)) && hasOnlyFigures(cells);
+    const isTotal = (TOTAL.test(label) || SUBTOTAL.test(label)) && this.hasOnlyFigures(cells);
     if (this.skipped !== undefined && (!isTotal || label === this.skipped.label))
       throw inputError(
         this.skipped.line,
-        `${quote(this.skipped.label)} may be data, since more rows follow it; remove the totals from the file, and pass --totals keep`,
+        `${quote(this.skipped.label)} may be data, since more rows follow it; ${REMOVE}`,
       );
     if (!isTotal) {
-      if (this.choice === "skip" && GROUP_TOTAL.test(label) && hasOnlyFigures(cells)) this.group ??= { line, label };
+      if (choice === "skip" && GROUP_TOTAL.test(label) && this.hasOnlyFigures(cells))
+        throw inputError(line, `${quote(label)} may be data or the total of a group; ${REMOVE}`);
       return false;
     }
-    if (this.choice === undefined)
+    if (choice === undefined)
       throw inputError(line, `${quote(label)} may start a row of totals; pass --totals skip or --totals keep`);
-    if (this.group !== undefined)
-      throw inputError(
-        this.group.line,
-        `${quote(this.group.label)} may be data or the total of a group; remove the totals from the file, and pass --totals keep`,
-      );
     if (!SUBTOTAL.test(label)) this.skipped = { line, label };
     return true;
   }
-}
 
-/** After the label. */
-function hasOnlyFigures(cells: readonly string[]): boolean {
-  const figures = cells.filter(isFilled).slice(1);
-  return figures.length > 0 && figures.every((cell) => isFigure(cell.trim()));
+  /** After the label. */
+  private hasOnlyFigures(cells: readonly string[]): boolean {
+    const figures = cells.filter(isFilled).slice(1);
+    return figures.length > 0 && figures.every((cell) => isFigure(cell.trim(), this.options.currency));
+  }
 }
