@@ -20,7 +20,11 @@ function environment(node = process.execPath) {
   const own = Object.entries(process.env).filter(
     ([name]) => !/^(GRAPHFEED_|OMNIGRAPH_|NODE_ENV$|NODE_PATH$)/.test(name),
   );
-  return { ...Object.fromEntries(own), PATH: [dirname(node), ...path].join(":") };
+  return {
+    ...Object.fromEntries(own),
+    PATH: [dirname(node), ...path].join(":"),
+    NODE_EXTRA_CA_CERTS: process.env.REGISTRY_CA_CERTS,
+  };
 }
 
 async function run(cwd, [program, ...args], node?) {
@@ -97,7 +101,9 @@ async function doesItsJob(installed, node?) {
 
 const missing = [
   ...(spawnSync("git", ["rev-parse"], { cwd: ROOT }).status === 0 ? [] : ["git, and a clone"]),
-  ...(spawnSync("npm", ["view", "ulid", "name", "--fetch-retries=0"]).status === 0 ? [] : ["npm's registry"]),
+  ...(spawnSync("npm", ["view", "ulid", "name", "--fetch-retries=0"], { env: environment() }).status === 0
+    ? []
+    : ["npm's registry"]),
 ];
 
 describeNeeding(missing, "the package", () => {
