@@ -1,4 +1,4 @@
-/** Exclusive locks that end with their descriptor, so a killed process leaves nothing locked. */
+/** Exclusive locks that end when the last copy of their descriptor closes, so none is ever stale. */
 import { fstatSync, statSync } from "node:fs";
 import { constants, type FileHandle, open, unlink } from "node:fs/promises";
 import { isErrno } from "./errno.js";

@@ -6,11 +6,14 @@ import { globalsOf } from "./target.js";
 export type Format = "text" | "json" | "ndjson" | "arrow";
 
 export function repeatable(flags: string, description: string, allowed?: readonly string[]): Option {
-  return new Option(flags, `${description}; repeatable`).argParser((value: string, earlier: string[] | undefined) => {
-    if (allowed?.includes(value) === false)
-      throw new InvalidArgumentError(`Allowed choices are ${allowed.join(", ")}.`);
-    return [...(earlier ?? []), value];
-  });
+  return new Option(flags, `${description}; repeatable`).argParser(
+    (value: string, earlier: string[] | false | undefined) => {
+      if (allowed?.includes(value) === false)
+        throw new InvalidArgumentError(`Allowed choices are ${allowed.join(", ")}.`);
+      // It is false after the flag's --no- form.
+      return [...(Array.isArray(earlier) ? earlier : []), value];
+    },
+  );
 }
 
 export interface PagingOptions {

@@ -1,6 +1,7 @@
 /** The flags of `load` that say how a table is to be read. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { DATE_NUMBERS, DATE_ORDERS } from "../files/file-options.js";
+import { repeatable } from "./options.js";
 
 function tableFlags(): Option[] {
   return [
@@ -16,7 +17,7 @@ function tableFlags(): Option[] {
     new Option("--allow-missing-columns", "let an overwrite clear the properties that have no column"),
     new Option("--totals <what>", "what to do with a row of totals").choices(["skip", "keep"]),
     new Option("--decimal <mark>", "settles 1,234 and 1.234").choices(["point", "comma"]),
-    new Option("--currency <sign>", "drop this sign from numbers; repeatable").argParser(repeated),
+    repeatable("--currency <sign>", "drop this sign from numbers"),
     new Option("--percent <as>", "whether 12% is 0.12 or 12").choices(["fraction", "points"]),
     new Option("--allow-shortened", "1.23457E+15 in a String is meant"),
     new Option("--truncate-times", "drop the digits below a millisecond"),
@@ -25,7 +26,7 @@ function tableFlags(): Option[] {
       wholeNumber(0, 9900),
     ),
     new Option("--date-numbers <count>", "what a number in a date column counts").choices(DATE_NUMBERS),
-    new Option("--null <word>", "this word means null; repeatable").argParser(repeated),
+    repeatable("--null <word>", "this word means null"),
     new Option("--no-null", "no word means null"),
     new Option("--quoted-empty <as>", 'what "" is in a String column').choices(["null", "text"]),
     new Option("--allow-empty", 'an empty cell of a required String or list is "" or []'),
@@ -43,10 +44,6 @@ export function withTableFlags(command: Command): Command {
 /** One that the user gave, if any. */
 export function givenTableFlag(command: Command): string | undefined {
   return tableFlags().find((flag) => command.getOptionValueSource(flag.attributeName()) === "cli")?.long;
-}
-
-function repeated(word: string, earlier: string[] | false | undefined): string[] {
-  return [...(Array.isArray(earlier) ? earlier : []), word];
 }
 
 /** White space goes by its name, since a flag may not be blank. */

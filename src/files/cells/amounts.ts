@@ -4,7 +4,7 @@ import { BadValue } from "../../graph/write/value-input.js";
 import type { FileOptions } from "../file-options.js";
 import { numberJson, type NumberStyle, wholeJson } from "./numbers.js";
 
-export type AmountStyle = NumberStyle & Pick<FileOptions, "currency" | "percent">;
+type AmountStyle = NumberStyle & Pick<FileOptions, "currency" | "percent">;
 
 const LONGEST = 80;
 const BARE = /^[-+\u2212]?[\d.,].*\d$|^-?\d$/;

@@ -22,7 +22,7 @@ export class Totals {
 
   constructor(private readonly options: Pick<FileOptions, "totals" | "currency">) {}
 
-  /** It is given each row that is not empty. */
+  /** It is given each row that is not empty, in order. */
   skips({ line, cells }: CsvRow): boolean {
     const choice = this.options.totals;
     if (choice === "keep") return false;
