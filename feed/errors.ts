@@ -38,8 +38,25 @@ export interface MergeConflict {
   readonly target?: unknown;
 }
 
+/** What gets past an error. Each surface turns it into its own advice, such as a command to run. */
+export type Remedy =
+  /** Try the same again: later, or once the cause is fixed. */
+  | { readonly action: "retry" }
+  /** Take a new baseline, and go on from its cursor. */
+  | { readonly action: "baseline" }
+  /** Try again with this option, which is named as in a query or a configuration file. */
+  | { readonly action: "set_option"; readonly option: string; readonly value: string }
+  /** Install a newer graphfeed. */
+  | { readonly action: "upgrade" }
+  /** Put damaged files back from a backup. */
+  | { readonly action: "restore" };
+
 /** What a program can act on, spelled as in HTTP error bodies. */
 export interface ErrorDetails {
+  /** The cause, where `code` alone does not tell it. Programs compare this, and never a message's words. */
+  reason?: string;
+  /** Absent where only a person can decide what to do. */
+  remedy?: Remedy;
   /** The place in a schema, data or configuration file. Lines and columns count from 1. */
   input_error?: { line: number; column?: number; type_name?: string; property?: string };
   key_conflict?: { entity_kind: "node" | "edge"; type_name: string; entity_id: string };

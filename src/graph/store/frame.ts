@@ -65,6 +65,7 @@ export function newerFormat(format: number): GraphfeedError {
   return new GraphfeedError(
     "internal",
     `this graph has format ${format}, from a newer graphfeed; this one reads format ${FORMAT}. Upgrade graphfeed`,
+    { reason: "newer_format", remedy: { action: "upgrade" } },
   );
 }
 
@@ -74,7 +75,12 @@ export class Damaged extends GraphfeedError {
     readonly problem: string,
     readonly file: string,
   ) {
-    super("internal", `the graph is damaged: ${problem}. Restore it from a backup`, {}, { cause: new Error(file) });
+    super(
+      "internal",
+      `the graph is damaged: ${problem}. Restore it from a backup`,
+      { reason: "damaged", remedy: { action: "restore" } },
+      { cause: new Error(file) },
+    );
   }
 }
 
