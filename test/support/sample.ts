@@ -1,0 +1,27 @@
+/** `npm test` runs a sample of each long suite, and `npm run test:full` runs all of it. */
+import { seeded } from "./random.js";
+
+export const FULL = process.env.GRAPHFEED_FULL === "1";
+
+const SEED = Number(process.env.GRAPHFEED_SAMPLE ?? 1);
+if (!Number.isInteger(SEED)) throw new Error("GRAPHFEED_SAMPLE must be an integer");
+
+export function sized<T>(quick: T, full: T): T {
+  return FULL ? full : quick;
+}
+
+/**
+ * `count` members of the list in their own order, or all of them in a full run. The choice depends only on
+ * GRAPHFEED_SAMPLE and the arguments, so a run can be repeated. Lists of one length need different labels to get
+ * different choices.
+ */
+export function sample<T>(list: readonly T[], count: number, label = ""): T[] {
+  if (FULL) return [...list];
+  const random = seeded(Buffer.from(label).reduce((seed, byte) => Math.imul(seed, 31) + byte, SEED));
+  let wanted = count;
+  return list.filter((_, index) => {
+    const chosen = random.below(list.length - index) < wanted;
+    if (chosen) wanted--;
+    return chosen;
+  });
+}
