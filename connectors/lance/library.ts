@@ -1,10 +1,11 @@
-/** The way to Lance's own library: loading it, connecting, and telling what its errors mean. */
+/** The way to Lance's own library: loading it, and connecting so that none of its errors gets out untranslated. */
 import { createRequire } from "node:module";
 import type * as Lance from "@lancedb/lancedb";
 import type * as Arrow from "apache-arrow";
-import { messageOf } from "../../feed/errors.js";
 import { isS3, s3Settings } from "../objects/s3-address.js";
-import { isTransient } from "../objects/transient.js";
+import { lanceFailure } from "./lance-failure.js";
+
+export { isMissingFile, LanceFailure } from "./lance-failure.js";
 
 /** Lance's defaults are several gigabytes. */
 const INDEX_CACHE_BYTES = 64n << 20n;
@@ -15,6 +16,8 @@ const METADATA_CACHE_BYTES = 32n << 20n;
 const require = createRequire(import.meta.url);
 
 export function lance(): typeof Lance {
+  // Lance would print its own warnings to standard error, in the middle of our log.
+  process.env.LANCEDB_LOG ??= "off";
   return require("@lancedb/lancedb") as typeof Lance;
 }
 
@@ -22,6 +25,7 @@ export function arrow(): typeof Arrow {
   return require("apache-arrow") as typeof Arrow;
 }
 
+/** Every call on the connection, and on each table, query or stream that comes from it, fails with a `LanceFailure`. */
 export function connectTo(absolutePath: string): Promise<Lance.Connection> {
   const { connect, Session } = lance();
   const { endpoint, region } = isS3(absolutePath) ? s3Settings() : {};
@@ -29,10 +33,39 @@ export function connectTo(absolutePath: string): Promise<Lance.Connection> {
     ...(region !== undefined && { aws_region: region }),
     ...(endpoint !== undefined && { aws_endpoint: endpoint, allow_http: String(endpoint.startsWith("http:")) }),
   };
-  return connect(absolutePath, { session: new Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES), storageOptions });
+  const session = new Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES);
+  return guarded(connect(absolutePath, { session, storageOptions }));
 }
 
-/** Lance's errors have no codes. A denied or timed-out read must not match. */
-export function isMissingFile(error: unknown): boolean {
-  return !isTransient(error) && /\bNot found: |\bwas not found\b|No such file or directory/.test(messageOf(error));
+/** The same value, with the errors of a promise or of a handle's methods translated. Data is returned as it is. */
+export function guarded<T>(value: T): T;
+export function guarded(value: unknown): unknown {
+  if (value instanceof Promise) return value.then(guarded, fail);
+  return isHandle(value) ? new Proxy(value, GUARD) : value;
+}
+
+const GUARD: ProxyHandler<object> = {
+  get(handle, name) {
+    const member: unknown = Reflect.get(handle, name);
+    if (typeof member !== "function") return guarded(member);
+    return (...parameters: unknown[]) => {
+      try {
+        // On the handle itself: a native method refuses a proxy as its `this`.
+        return guarded<unknown>(Reflect.apply(member, handle, parameters));
+      } catch (error) {
+        return fail(error);
+      }
+    };
+  },
+};
+
+function isHandle(value: unknown): value is object {
+  if (typeof value !== "object" || value === null || Array.isArray(value) || ArrayBuffer.isView(value)) return false;
+  const { Schema, Table } = arrow();
+  const isData = [Date, Map, Schema, Table].some((type) => value instanceof type);
+  return !isData && Object.getPrototypeOf(value) !== Object.prototype;
+}
+
+function fail(error: unknown): never {
+  throw lanceFailure(error);
 }

@@ -1,11 +1,12 @@
 import { BlobTooLarge, MAX_BLOB_BYTES } from "../../connectors/lance/blobs.js";
 import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import type { Operation } from "../../connectors/lance/format/transaction.js";
-import { isMissingFile } from "../../connectors/lance/library.js";
+import { isMissingFile, LanceFailure } from "../../connectors/lance/library.js";
 import type { TableHandles } from "../../connectors/lance/table-handles.js";
+import { Malformed } from "../../connectors/lance/format/malformed.js";
 import { isErrno } from "../../connectors/objects/errno.js";
 import { isTransient } from "../../connectors/objects/transient.js";
-import { GraphfeedError, messageOf, overLimit, quote } from "../../feed/errors.js";
+import { GraphfeedError, overLimit, quote } from "../../feed/errors.js";
 import { type Pin, type Property, Unretained } from "../../feed/source.js";
 import { missingKey, type TableType } from "./table-type.js";
 
@@ -33,7 +34,7 @@ export function hiddenIndexesOf({ type }: TablePin, hidden: ReadonlySet<Property
 
 /** Says what a failure to read a version means. Only a file that is absent is a gap. */
 export function readFailure(pin: TablePin, error: unknown): unknown {
-  if (error instanceof GraphfeedError) return error;
+  if (error instanceof GraphfeedError && !(error instanceof LanceFailure)) return error;
   pin.handles.forget();
   if (error instanceof Unretained || isErrno(error, "ENOENT") || isMissingFile(error))
     return new Unretained(`a file of ${pin.state} is gone`, { cause: error }, pin.state);
@@ -42,14 +43,26 @@ export function readFailure(pin: TablePin, error: unknown): unknown {
   return overLimit(message, "blob_bytes", MAX_BLOB_BYTES, error.bytes);
 }
 
-/** The cause may name files. It reaches logs and the command line, but no HTTP answer. */
-export function unreadable(what: string, cause: unknown): GraphfeedError {
-  if (isTransient(cause))
-    return new GraphfeedError("service_unavailable", `${what} cannot be read just now`, {}, { cause });
-  const denied =
-    isErrno(cause, "EACCES", "EPERM") || /permission denied|AccessDenied|Forbidden/i.test(messageOf(cause));
-  const reason = denied
-    ? "permission is denied"
-    : "a file is damaged, or uses a feature of Lance that this graphfeed lacks";
-  return new GraphfeedError("internal", `${what} cannot be read: ${reason}`, {}, { cause });
+/**
+ * Only what is known to last gets a `reason`, which is what stops a sink. The cause may name files. It reaches logs and
+ * the command line, but no HTTP answer.
+ */
+export function unreadable(what: string, failure: unknown): GraphfeedError {
+  const { code, details } = failure instanceof GraphfeedError ? failure : meaningOf(failure);
+  const problem = code === "service_unavailable" ? " just now" : (PROBLEMS.get(details.reason) ?? "");
+  const cause = failure instanceof LanceFailure ? (failure.cause ?? failure) : failure;
+  return new GraphfeedError(code, `${what} cannot be read${problem}`, details, { cause });
+}
+
+const PROBLEMS = new Map<string | undefined, string>([
+  ["permission_denied", ": permission is denied"],
+  ["damaged", ": a file is damaged, or uses a feature of Lance that this graphfeed lacks"],
+  ["newer_format", ": it uses a feature of Lance that this graphfeed lacks"],
+]);
+
+/** For a failure of our own reading of Lance's files. */
+function meaningOf(failure: unknown): LanceFailure {
+  if (failure instanceof Malformed) return new LanceFailure("damaged");
+  if (isErrno(failure, "EACCES", "EPERM")) return new LanceFailure("denied");
+  return new LanceFailure(isTransient(failure) ? "unavailable" : "unknown");
 }
