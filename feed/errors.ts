@@ -59,6 +59,12 @@ export interface ErrorDetails {
   remedy?: Remedy;
   /** The place in a schema, data or configuration file. Lines and columns count from 1. */
   input_error?: { line: number; column?: number; type_name?: string; property?: string };
+  /** What is wrong with a load's record: the message without its line. */
+  record_problem?: string;
+  /** The record at `input_error` has the id of an earlier one. */
+  repeated_id?: { id: string; first_line: number };
+  /** Where the name could also have been a commit's, `newest_commit_id` is main's. */
+  missing_branch?: { name: string; newest_commit_id?: string };
   key_conflict?: { entity_kind: "node" | "edge"; type_name: string; entity_id: string };
   read_set_conflict?: { member: string; expected: string | null; actual: string | null };
   change_diff_refusal?: {
@@ -77,8 +83,6 @@ export interface ErrorDetails {
   resource_limit?: { resource: string; limit: number; actual: number };
 }
 
-const CURSOR_REJECTED = "change cursor rejected: ";
-
 /** A failure with a known cause. Its message is safe to show: it holds no secret. */
 export class GraphfeedError extends Error {
   override readonly name = "GraphfeedError";
@@ -94,7 +98,7 @@ export class GraphfeedError extends Error {
 
   /** The position that was given is damaged, or belongs to another source, branch or filter. */
   get rejectsCursor(): boolean {
-    return this.code === "bad_request" && this.message.startsWith(CURSOR_REJECTED);
+    return this.details.reason === "cursor_rejected" || this.details.reason === "not_on_branch";
   }
 }
 
@@ -103,15 +107,34 @@ export function badRequest(message: string, details?: ErrorDetails): GraphfeedEr
 }
 
 export function overLimit(message: string, resource: string, limit: number, actual: number): GraphfeedError {
-  return new GraphfeedError("payload_too_large", message, { resource_limit: { resource, limit, actual } });
+  return new GraphfeedError("payload_too_large", message, {
+    reason: "over_limit",
+    resource_limit: { resource, limit, actual },
+  });
 }
 
 export function noSuchCommit(id: string): GraphfeedError {
-  return new GraphfeedError("not_found", `there is no commit ${quote(id)}`);
+  return new GraphfeedError("not_found", `there is no commit ${quote(id)}`, { reason: "no_such_commit" });
 }
 
-export function cursorRejected(reason: string): GraphfeedError {
-  return badRequest(CURSOR_REJECTED + reason);
+/** `more` follows the name, and may say what exists instead. */
+export function noSuchBranch(name: string, more = ""): GraphfeedError {
+  const details = { reason: "no_such_branch", missing_branch: { name } };
+  return new GraphfeedError("not_found", `there is no branch ${quote(name)}${more}`, details);
+}
+
+/** `newest` is main's newest commit, which shows what a commit's id looks like, if the caller may know of it. */
+export function noSuchBranchOrCommit(name: string, newest: string | undefined, suggestion = ""): GraphfeedError {
+  const example = newest === undefined ? "" : `; the newest commit of main is ${newest}`;
+  return new GraphfeedError("not_found", `there is no branch or commit ${quote(name)}${suggestion}${example}`, {
+    reason: "no_such_branch",
+    missing_branch: { name, ...(newest !== undefined && { newest_commit_id: newest }) },
+  });
+}
+
+/** The message's opening is part of the HTTP API: clients of older releases know the error by it. */
+export function cursorRejected(problem: string, details?: ErrorDetails): GraphfeedError {
+  return badRequest(`change cursor rejected: ${problem}`, { reason: "cursor_rejected", ...details });
 }
 
 export function hasCode(error: unknown, code: ErrorCode): error is GraphfeedError {

@@ -5,6 +5,7 @@ import { commitAt, retainedDepths } from "../lineage/chain.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";
 import { type Cause, causeOf, type FeedPage, MAIN } from "../wire.js";
 import { type Packed, pageBody, PagePacker } from "./page-packer.js";
+import { withAdvice } from "./poll-advice.js";
 import { cursorAt, holdCommit, namedCommit, type Position, startPosition, tokenCommit } from "./position.js";
 import { damaged, readToken, writeToken } from "./token.js";
 
@@ -64,13 +65,13 @@ export async function poll(source: Source, request: PollRequest): Promise<Polled
     throw badRequest("give at most one of cursor, start and page_token");
   }
   for (let attempt = 1; ; attempt++) {
-    const { needed, ...page } = await new Poll(source, request).read();
+    const { needed, ...page } = await new Poll(source, request).read().catch(throwWithAdvice);
     try {
       for (const commit of needed) await holdCommit(source, commit);
       return page;
     } catch (error) {
       // Cleanup took a commit between its reading and its holding. Nobody has seen this page, so it is made again.
-      if (!hasCode(error, "change_feed_gap") || attempt === HOLD_ATTEMPTS) throw error;
+      if (!hasCode(error, "change_feed_gap") || attempt === HOLD_ATTEMPTS) throw withAdvice(error);
     }
   }
 }
@@ -116,7 +117,8 @@ class Poll {
       } catch (error) {
         // What is readable comes first. The next poll starts at the refusal, and reports it.
         if (blocks.length > 0 && error instanceof GraphfeedError) break;
-        throw withCursor(error, cursorAt(head, filter, done));
+        const mayCoalesce = !this.coalesces && isGapSparing(error, done.commit) && isGapSparing(error, tip);
+        throw withAdvice(error, { cursor: cursorAt(head, filter, done), mayCoalesce });
       }
       const { commit: at, next: place } = block;
       if (place !== undefined && block.changes.length === 0) break;
@@ -139,7 +141,7 @@ class Poll {
   private async nextBlock(head: Head, { done, inside, tip }: Progress): Promise<PolledBlock> {
     if (inside !== undefined) return this.block(head, done, inside.commit, inside.place);
     const next = done.commit.depth + 1;
-    const bridgeable = (error: unknown): boolean => this.coalesces && isGapAfter(error, done.commit);
+    const bridgeable = (error: unknown): boolean => this.coalesces && isGapSparing(error, done.commit);
     try {
       return await this.block(head, done, await commitAt(this.source, tip, next));
     } catch (gap) {
@@ -170,6 +172,7 @@ class Poll {
       throw new GraphfeedError(
         "conflict",
         `commit ${commit.id} does not follow ${from.id}: the source was replaced, or is damaged. Take a new baseline`,
+        { reason: "source_replaced", remedy: { action: "baseline" } },
       );
     }
     const cause = causeOf(commit, adjacent ? undefined : from);
@@ -202,7 +205,7 @@ class Poll {
 }
 
 /** A gap that leaves `commit` itself readable, as far as is known. */
-function isGapAfter(error: unknown, commit: Commit): boolean {
+function isGapSparing(error: unknown, commit: Commit): boolean {
   if (!hasCode(error, "change_feed_gap") || commit.gone || commit.reclaimed) return false;
   const { cause } = error;
   return !(cause instanceof Unretained && commit.pins.some((pin) => pin.state === cause.state));
@@ -212,8 +215,6 @@ function unlessUnretained(error: unknown): void {
   if (!(error instanceof Unretained)) throw error;
 }
 
-function withCursor(error: unknown, cursor: string): unknown {
-  if (!hasCode(error, "change_feed_gap") || error.details.change_feed_gap === undefined) return error;
-  const details = { change_feed_gap: { ...error.details.change_feed_gap, cursor } };
-  return new GraphfeedError(error.code, error.message, details, { cause: error.cause });
+function throwWithAdvice(error: unknown): never {
+  throw withAdvice(error);
 }

@@ -108,5 +108,7 @@ export async function namedCommit(source: Source, head: Head, id: string): Promi
   const hint = head.branch === MAIN ? "" : ". For what a branch changed since a merge base, use branch diff";
   throw cursorRejected(
     `commit ${quote(id)} does not exist, or is not on the first-parent chain of branch ${quote(head.branch)}, whose newest commit is ${head.commit.id}${hint}`,
+    // It is a typo more often than not, and a baseline is no cure for that.
+    { reason: "not_on_branch" },
   );
 }

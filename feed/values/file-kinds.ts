@@ -3,8 +3,8 @@
 /** Enough for every signature. Tar's is the last. */
 export const SIGNATURE_BYTES = 265;
 
-/** A file's magic, or a stream's first word. */
-const ARROW = /^(4152524f57310000|ffffffff)/;
+/** A file's magic, or a stream's first word. Before Arrow 0.15 a stream began with its schema's size and a small offset. */
+const ARROW = /^(4152524f57310000|ffffffff|.[4c]....00(0[48c]|1[04])000000)/;
 const AS_CSV = "save the sheet as CSV UTF-8";
 const UNPACK = "unpack it first";
 

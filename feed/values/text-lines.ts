@@ -101,6 +101,8 @@ function decoderFor(start: Buffer): InstanceType<typeof TextDecoder> | undefined
 function notUtf8(bytes: Buffer, first: number): GraphfeedError {
   const lines = bytes.toString("latin1").split(/\r\n?|\n/);
   const line = first + lines.findIndex((text) => !isUtf8(Buffer.from(text, "latin1")));
+  if (bytes.includes(0))
+    return badRequest(`line ${line}: the file is not text`, { reason: "not_text", input_error: { line } });
   const message = `line ${line}: the text is not valid UTF-8; the file may be Latin-1 or Windows-1252, so save it as UTF-8`;
-  return badRequest(message, { input_error: { line } });
+  return badRequest(message, { reason: "not_utf8", input_error: { line } });
 }

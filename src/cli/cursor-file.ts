@@ -41,6 +41,7 @@ async function lockOf(path: string): Promise<LockFile | undefined> {
   throw new GraphfeedError(
     "service_unavailable",
     `another run is using ${path}, or a process that its --exec started still holds ${lockPath}; this run has done nothing`,
+    { reason: "cursor_file_locked" },
   );
 }
 
@@ -56,6 +57,7 @@ export async function readCursorFile(path: string): Promise<string | undefined> 
   if (!/^[\w-]{1,4096}$/.test(cursor)) {
     throw cursorRejected(
       `the cursor file ${path} is ${cursor === "" ? "empty" : "damaged"}. Restore it, or remove it and choose a --start`,
+      { remedy: { action: "baseline" } },
     );
   }
   return cursor;

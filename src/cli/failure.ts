@@ -4,7 +4,7 @@ import { errorBody, RemoteError } from "../client/protocol.js";
 import { withSignedZeros } from "../client/signed-zeros.js";
 import { ClosedPipe, note, outputHasBegun, print } from "./output.js";
 import { opened } from "./target.js";
-import { suggestBranch } from "./typos.js";
+import { withBranchSuggestion } from "./typos.js";
 
 const USAGE_EXIT = 64;
 
@@ -15,7 +15,7 @@ const EXIT_CODES: Partial<Record<ErrorCode, number>> = {
   service_unavailable: 75,
 };
 
-/** What ended a batch job, with the way on and an exit code of the job's choosing. */
+/** What ended a batch job, with the command that recovers and an exit code of the job's choosing. */
 export class JobFailure extends Error {
   constructor(
     cause: unknown,
@@ -39,8 +39,10 @@ export async function reportFailure(thrown: unknown, json: boolean): Promise<num
   const { cause, recovery, exitCode } =
     thrown instanceof JobFailure ? thrown : new JobFailure(thrown, undefined, undefined);
   if (cause instanceof ClosedPipe) return 0;
-  await suggestBranch(cause, opened.graph);
-  const error = cause instanceof GraphfeedError ? cause : new GraphfeedError("internal", messageOf(cause));
+  const error =
+    cause instanceof GraphfeedError
+      ? await withBranchSuggestion(cause, opened.graph)
+      : new GraphfeedError("internal", messageOf(cause));
   if (json) {
     const body = withSignedZeros({
       ...errorBody(error),

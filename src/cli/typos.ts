@@ -3,9 +3,10 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { isNamed } from "../../feed/changes/filter.js";
-import { hasCode, listed, quote } from "../../feed/errors.js";
+import { type GraphfeedError, listed, noSuchBranch, noSuchBranchOrCommit, quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
 import type { GraphApi } from "../client/api.js";
+import { restated } from "../client/protocol.js";
 import { note } from "./output.js";
 
 interface Named {
@@ -54,10 +55,16 @@ export function explainEmpty(graph: GraphApi, { branch, type }: Named): Promise<
  * The command asks for the branches itself, under its own token. A server that did so in its error would show names
  * that the policy hides, and list every branch for each poll of a deleted one.
  */
-export async function suggestBranch(error: unknown, graph: GraphApi | undefined): Promise<void> {
-  if (graph === undefined || !hasCode(error, "not_found")) return;
-  const [opening, name] = /^there is no branch (?:or commit )?"([^"\\]*)"/.exec(error.message) ?? [];
-  if (opening === undefined || name === undefined) return;
+export async function withBranchSuggestion(
+  error: GraphfeedError,
+  graph: GraphApi | undefined,
+): Promise<GraphfeedError> {
+  if (graph === undefined || error.details.missing_branch === undefined) return error;
+  const { name, newest_commit_id: newest } = error.details.missing_branch;
   const { branches } = await graph.branches().catch(() => ({ branches: [] }));
-  error.message = opening + didYouMean(name, branches) + error.message.slice(opening.length);
+  const suggestion = didYouMean(name, branches);
+  if (suggestion === "") return error;
+  const missing =
+    newest === undefined ? noSuchBranch(name, suggestion) : noSuchBranchOrCommit(name, newest, suggestion);
+  return restated(error, missing.message);
 }

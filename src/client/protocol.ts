@@ -80,6 +80,14 @@ export class RemoteError extends GraphfeedError {
   }
 }
 
+/** The same error in words that know more of its setting, such as the name of the file that was being read. */
+export function restated(error: GraphfeedError, message: string): GraphfeedError {
+  const { code, details, cause } = error;
+  return error instanceof RemoteError
+    ? new RemoteError(error.status, code, message, details)
+    : new GraphfeedError(code, message, details, { cause });
+}
+
 export function bodyTooLarge(limit: number, actual: number): GraphfeedError {
   const advice = limit === MAX_LOAD_BYTES ? "; split the file, or load it with --store, which has no such limit" : "";
   return overLimit(`a request body is at most ${limit >> 20} MiB here${advice}`, "request_body_bytes", limit, actual);

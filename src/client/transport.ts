@@ -1,4 +1,5 @@
 import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.js";
+import { detailsOfOlderServer } from "./older-servers.js";
 import {
   ACTOR_HEADER,
   API_HEADER,
@@ -123,7 +124,9 @@ function remoteError(status: number, text: string): RemoteError | undefined {
     // Other servers of this API have more names for "busy, and nothing was done".
     const busy = rest.disposition?.action === "retry" && rest.disposition.effects === "none";
     const known = isErrorCode(code) ? code : busy ? "service_unavailable" : "internal";
-    return typeof error === "string" ? new RemoteError(status, known, error, details) : undefined;
+    if (typeof error !== "string") return undefined;
+    const inferred = rest.reason === undefined ? detailsOfOlderServer(known, error, rest) : {};
+    return new RemoteError(status, known, error, { ...details, ...inferred });
   } catch {
     return undefined;
   }

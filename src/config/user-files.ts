@@ -5,6 +5,7 @@ import { getSystemErrorMap } from "node:util";
 import { checkedS3, isS3 } from "../../connectors/objects/s3-address.js";
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
 import { decodeText } from "../../feed/values/text-lines.js";
+import { restated } from "../client/protocol.js";
 
 export async function readUserText(path: string, what: string): Promise<string> {
   const bytes = await readFile(path).catch((error: unknown) => Promise.reject(fileError(`read ${what}`, path, error)));
@@ -23,9 +24,8 @@ export async function inFile<T>(path: string, read: () => Promise<T>): Promise<T
   try {
     return await read();
   } catch (error) {
-    if (error instanceof GraphfeedError && error.details.input_error !== undefined)
-      error.message = `${path}: ${error.message}`;
-    throw error;
+    const hasLine = error instanceof GraphfeedError && error.details.input_error !== undefined;
+    throw hasLine ? restated(error, `${path}: ${error.message}`) : error;
   }
 }
 

@@ -1,6 +1,7 @@
 /** Any data file to the JSONL that a load takes. A folder and a server are given the same bytes, and so do the same. */
-import { GraphfeedError } from "../../feed/errors.js";
+import { type ErrorDetails, GraphfeedError, quote } from "../../feed/errors.js";
 import { isArrow, notText, SIGNATURE_BYTES } from "../../feed/values/file-kinds.js";
+import { restated } from "../client/protocol.js";
 import { parseSchema } from "../graph/schema/parse-schema.js";
 import type { Seekable } from "./arrow/messages.js";
 import { ByteStream, fileFault, gunzipped, inUtf8 } from "./byte-stream.js";
@@ -34,20 +35,21 @@ export class DataFile {
     yield* this.records(packed ? new ByteStream(gunzipped(raw)) : raw, packed ? undefined : this.input.seekable);
   }
 
-  /** A load speaks of the JSONL that it was given. */
+  /** A load knows only the JSONL that it was given. This says its refusal in terms of the file and its flags. */
   reworded(error: unknown): Error {
     if (!(error instanceof GraphfeedError)) return error instanceof Error ? error : new Error(String(error));
-    if ((this.isTable || this.isPacked) && error.details.resource_limit?.resource === "request_body_bytes")
-      error.message += ". The limit counts the rows as they are sent, in plain JSONL";
-    if (error.message.endsWith("so save it as UTF-8"))
-      error.message += ", or name its encoding, as in --encoding windows-1252";
-    if (this.isTable && /^line \d+: \w+\.id: the id is .*, but the key gives /s.test(error.message))
-      error.message += "; --ignore-unknown-columns leaves out a column of other ids";
-    if (this.isArrow)
-      error.message = error.message
-        .replace(/^line (?=\d)/, "row ")
-        .replace(/ is on line (?=\d+ too; a load may name it once$)/, " is in row ");
-    return error;
+    const message = (this.isArrow ? byRow(error.details) : undefined) ?? error.message;
+    const hint = this.hintFor(error.details);
+    return message === error.message && hint === "" ? error : restated(error, message + hint);
+  }
+
+  private hintFor({ reason, resource_limit }: ErrorDetails): string {
+    if (resource_limit?.resource === "request_body_bytes" && (this.isTable || this.isPacked))
+      return ". The limit counts the rows as they are sent, in plain JSONL";
+    if (reason === "not_utf8") return ", or name its encoding, as in --encoding windows-1252";
+    if (reason === "id_differs_from_key" && this.isTable)
+      return "; --ignore-unknown-columns leaves out a column of other ids";
+    return "";
   }
 
   private async *records(bytes: ByteStream, seekable: Seekable | undefined): AsyncGenerator<Buffer> {
@@ -95,4 +97,13 @@ export class DataFile {
     const isTable = extension === "csv" || (!extension.includes("json") && /^[^{[\n][^{\n]*[,;\t]/.test(text));
     return this.options.type !== undefined || isTable ? "csv" : "jsonl";
   }
+}
+
+/** An Arrow file has no lines. Its rows are the lines of the JSONL. */
+function byRow({ input_error, record_problem, repeated_id }: ErrorDetails): string | undefined {
+  if (input_error === undefined || record_problem === undefined) return undefined;
+  const { line, type_name = "" } = input_error;
+  if (repeated_id === undefined) return `row ${line}: ${record_problem}`;
+  const { id, first_line } = repeated_id;
+  return `row ${line}: ${type_name}: the id ${quote(id)} is in row ${first_line} too; a load may name it once`;
 }

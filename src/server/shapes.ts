@@ -185,7 +185,13 @@ export const Snapshot = Type.Object({
 });
 
 export const Failure = Type.Object(
-  { error: Text, code: Text, disposition: Type.Object({ effects: Text, action: Text }) },
+  {
+    error: Text,
+    code: Text,
+    disposition: Type.Object({ effects: Text, action: Text }),
+    reason: Optional(Text),
+    remedy: Optional(Type.Object({ action: Text, option: Optional(Text), value: Optional(Text) })),
+  },
   { additionalProperties: true, description: "A failure. Some codes add an object of details" },
 );
 

@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { hasCode } from "../../../feed/errors.js";
 import { didYouMean } from "../../../feed/suggest.js";
 import type { GraphApi, Loaded } from "../../client/api.js";
+import { restated } from "../../client/protocol.js";
 import { fileError, inFile } from "../../config/user-files.js";
 import type { DataInput } from "../../files/data-file.js";
 import type { FileOptions } from "../../files/file-options.js";
@@ -121,8 +122,8 @@ async function schemaOf(graph: GraphApi, { branch, from }: Pick<LoadOptions, "br
     return (await graph.schema(branch)).schema_source;
   } catch (error) {
     if (from !== undefined && hasCode(error, "not_found")) return schemaOf(graph, { branch: from });
-    if (hasCode(error, "forbidden")) error.message += "; loading CSV, TSV or Arrow reads the branch's schema";
-    throw error;
+    if (!hasCode(error, "forbidden")) throw error;
+    throw restated(error, `${error.message}; loading CSV, TSV or Arrow reads the branch's schema`);
   }
 }
 

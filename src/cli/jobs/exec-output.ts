@@ -15,8 +15,6 @@ import type { JobOutput } from "./job-output.js";
 /** Scripts reuse the low descriptors, which would drop the lock. */
 const LOCK_DESCRIPTOR = 63;
 
-export class CommandFailed extends GraphfeedError {}
-
 export class ExecOutput implements JobOutput {
   readonly eager = false;
   readonly salvages = true;
@@ -57,7 +55,10 @@ export class ExecOutput implements JobOutput {
       if (exitCode === 0) return;
       // The command's text is not repeated: it may hold a password.
       const outcome = signalCode === null ? `exited with ${exitCode ?? "no code"}` : `was killed by ${signalCode}`;
-      throw new CommandFailed("conflict", `the --exec command ${outcome}, so the cursor has not moved`);
+      throw new GraphfeedError("conflict", `the --exec command ${outcome}, so the cursor has not moved`, {
+        reason: "command_failed",
+        remedy: { action: "retry" },
+      });
     } finally {
       await this.close();
     }

@@ -7,6 +7,7 @@ import type { FeedPage } from "../../../feed/wire.js";
 import { backoffMs, pause } from "../../client/backoff.js";
 import { catchUp } from "../../client/catch-up.js";
 import { pollOnce, WAIT_SECONDS } from "../../client/follow.js";
+import { restated } from "../../client/protocol.js";
 import { readCursorFile, withCursorFile, writeCursorFile } from "../cursor-file.js";
 import { changeOptionsOf, type Format, formatOf } from "../options.js";
 import { ClosedPipe, note, print } from "../output.js";
@@ -108,9 +109,8 @@ class Job {
       await this.patiently(() => noteUnknownTypes(this.target.graph, this.scope));
       await this.rounds(resumed ? { cursor: this.saved } : { start, cursor });
     } catch (error) {
-      if (resumed && hasCode(error, "bad_request") && error.rejectsCursor)
-        error.message += ` (the cursor is from ${cursorFile ?? ""})`;
-      throw error;
+      if (!resumed || !hasCode(error, "bad_request") || error.details.reason !== "cursor_rejected") throw error;
+      throw restated(error, `${error.message} (the cursor is from ${cursorFile ?? ""})`);
     }
   }
 

@@ -1,10 +1,11 @@
 /** What ended a job, as an exit code and a command that gets it going again. */
-import type { Command } from "commander";
-import { GraphfeedError } from "../../../feed/errors.js";
+import type { Command, Option } from "commander";
+import { GraphfeedError, type Remedy } from "../../../feed/errors.js";
 import { JobFailure } from "../failure.js";
-import { CommandFailed } from "./exec-output.js";
 
 type Flags = Readonly<Record<string, unknown>>;
+
+const RETRY: Remedy = { action: "retry" };
 
 const NOT_FOR_BASELINE = [
   "start",
@@ -19,6 +20,19 @@ const NOT_FOR_BASELINE = [
   "detailedExitCodes",
 ];
 
+/** By an error's reason, or else its code. */
+const DETAILED_EXIT_CODES = new Map([
+  ["gap", 3],
+  ["cursor_rejected", 5],
+  ["not_on_branch", 5],
+  ["schema_boundary", 6],
+  ["duplicate_key", 7],
+  ["null_key", 7],
+  ["command_failed", 8],
+  ["unauthorized", 77],
+  ["forbidden", 77],
+]);
+
 /** `cursor` is how far the job got. Without `detailed`, the feed's refusals all exit 1. */
 export function jobFailure(
   error: unknown,
@@ -26,31 +40,38 @@ export function jobFailure(
   cursor: string | undefined,
   detailed: boolean,
 ): JobFailure {
-  const { cursorFile, exec } = command.opts<{ cursorFile?: string; exec?: string }>();
-  const position = cursorFile === undefined && cursor !== undefined ? { start: undefined, cursor } : {};
-  const again = (flags: Flags = {}): string => commandLine(command, command.name(), { ...position, ...flags });
-  const dropped = Object.fromEntries(NOT_FOR_BASELINE.map((name) => [name, undefined]));
-  const baseline = commandLine(command, "baseline", { ...dropped, out: "baseline.jsonl" });
-  const failure = (exitCode: number, recovery: string | undefined): JobFailure =>
-    new JobFailure(error, recovery, detailed || exec !== undefined ? exitCode : undefined);
+  if (!(error instanceof GraphfeedError)) return new JobFailure(error, undefined, undefined);
+  const { code, details } = error;
+  const { reason = code, remedy = code === "service_unavailable" ? RETRY : undefined } = details;
+  const exitCode = DETAILED_EXIT_CODES.get(reason) ?? DETAILED_EXIT_CODES.get(code);
+  const tellsApart = detailed || command.getOptionValue("exec") !== undefined;
+  return new JobFailure(error, remedy && commandFor(remedy, command, cursor), tellsApart ? exitCode : undefined);
+}
 
-  if (error instanceof CommandFailed) return failure(8, again());
-  if (!(error instanceof GraphfeedError)) return new JobFailure(error, again(), undefined);
-  const { change_feed_gap, change_diff_refusal, duplicate_key, null_key } = error.details;
-  if (change_feed_gap !== undefined) return failure(3, baseline);
-  // A start that is not on the branch is a typo more often than not, and a baseline is no cure for that.
-  if (error.rejectsCursor) return failure(5, error.message.includes("first-parent chain") ? undefined : baseline);
-  if (change_diff_refusal !== undefined)
-    return failure(6, error.message.includes("schema_changes=emit") ? again({ schemaChanges: "emit" }) : baseline);
-  if (duplicate_key !== undefined)
-    return failure(7, command.optsWithGlobals().server === undefined ? again({ onDuplicateKey: "last" }) : undefined);
-  if (null_key !== undefined) return failure(7, baseline);
-  if (error.code === "unauthorized" || error.code === "forbidden") return failure(77, undefined);
-  return new JobFailure(
-    error,
-    error.code === "service_unavailable" || error.code === "internal" ? again() : undefined,
-    undefined,
-  );
+/** Undefined where no command carries the remedy out. */
+function commandFor(remedy: Remedy, command: Command, cursor: string | undefined): string | undefined {
+  const resumes = command.getOptionValue("cursorFile") === undefined && cursor !== undefined;
+  const position = resumes ? { start: undefined, cursor } : {};
+  switch (remedy.action) {
+    case "retry":
+      return commandLine(command, command.name(), position);
+    case "baseline": {
+      const dropped = Object.fromEntries(NOT_FOR_BASELINE.map((name) => [name, undefined]));
+      return commandLine(command, "baseline", { ...dropped, out: "baseline.jsonl" });
+    }
+    case "set_option": {
+      const name = settableOption(command, remedy.option)?.attributeName();
+      return name && commandLine(command, command.name(), { ...position, [name]: remedy.value });
+    }
+    default:
+      return undefined;
+  }
+}
+
+/** The program's own options describe the source. Through a server, only its configuration can set those. */
+function settableOption(command: Command, name: string): Option | undefined {
+  const ofSource = command.optsWithGlobals().server === undefined ? command.parent?.parent?.options : undefined;
+  return [...command.options, ...(ofSource ?? [])].find((option) => option.name() === name.replaceAll("_", "-"));
 }
 
 function commandLine(command: Command, verb: string, changes: Flags): string {

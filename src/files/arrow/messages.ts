@@ -28,7 +28,7 @@ export interface Seekable {
 
 /** The schema comes first, and a dictionary before the batches that use it. */
 export async function* messagesOf(bytes: ByteStream, seekable: Seekable | undefined): AsyncGenerator<Message> {
-  if ((await bytes.peek(4)).readInt32LE(0) === CONTINUES) yield* streamMessages(bytes);
+  if ((await bytes.peek(MAGIC.length)).toString("latin1") !== MAGIC) yield* streamMessages(bytes);
   else if (seekable !== undefined) yield* fileMessages(seekable);
   else {
     const spill = new TempSpill();
@@ -47,10 +47,12 @@ async function* streamMessages(bytes: ByteStream): AsyncGenerator<Message> {
     expect(taken.length === count, "it stops before the mark that ends a stream");
     return taken;
   };
+  // Before Arrow 0.15, a message began with its size alone.
+  const marked = (await bytes.peek(4)).readInt32LE(0) === CONTINUES;
   for (;;) {
-    const prefix = await take(8);
-    const size = prefix.readUInt32LE(4);
-    expect(prefix.readInt32LE(0) === CONTINUES && size <= MAX_HEADER_BYTES, "a message does not start where it should");
+    const starts = !marked || (await take(4)).readInt32LE(0) === CONTINUES;
+    const size = (await take(4)).readUInt32LE(0);
+    expect(starts && size <= MAX_HEADER_BYTES, "a message does not start where it should");
     if (size === 0) break;
     const { bodyBytes, ...message } = readHeader(await take(size));
     yield { ...message, body: await take(bodyBytes) };

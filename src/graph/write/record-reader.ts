@@ -171,7 +171,9 @@ export function requireFields(line: number, type: GraphType, present: (field: Fi
 
 export function requireSameId(line: number, type: GraphType, given: string, derived: string): void {
   if (given !== derived)
-    throw inputError(line, `the id is ${quote(given)}, but the key gives ${quote(derived)}`, type, "id");
+    throw inputError(line, `the id is ${quote(given)}, but the key gives ${quote(derived)}`, type, "id", {
+      reason: "id_differs_from_key",
+    });
 }
 
 function readId(line: number, type: GraphType, key: string, json: Json = null): string | undefined {
