@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type ObjectStore, Unsettled } from "../../../connectors/objects/object-store.js";
-import { badRequest, GraphfeedError, quote } from "../../../feed/errors.js";
+import { badRequest, GraphfeedError, noSuchBranch, quote } from "../../../feed/errors.js";
 import { damagedStore, Frames, MARKER } from "./frame.js";
 import type { Slot } from "./records.js";
 
@@ -61,9 +61,7 @@ export class BranchLog {
   /** The newest slot of a branch that exists. */
   async head(branch: string): Promise<Slot> {
     const slot = await this.newest(branch);
-    if (slot === undefined || slot.event === "deleted") {
-      throw new GraphfeedError("not_found", `there is no branch ${quote(branch)}`);
-    }
+    if (slot === undefined || slot.event === "deleted") throw noSuchBranch(branch);
     return slot;
   }
 

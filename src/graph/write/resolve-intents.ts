@@ -8,7 +8,7 @@ import type { GraphType } from "../schema/catalog.js";
 import { rowTupleText } from "../schema/entity-id.js";
 import type { TypeState } from "../store/type-state.js";
 import type { Orphan } from "./endpoint-checks.js";
-import { inputError, NO_LINE } from "./input-error.js";
+import { inputError, NO_LINE, repeatedId } from "./input-error.js";
 import type { Intent, TypeIntents } from "./intents.js";
 import type { LoadMode } from "./load-mode.js";
 import { requireFields, requireSameId } from "./record-reader.js";
@@ -67,11 +67,7 @@ async function* onePerId(type: GraphType, mode: LoadMode, sorted: Batches<Intent
       if (open?.id !== intent.id) {
         if (open !== undefined) closed.push(open);
       } else if (type.kind === "node" || mode !== "merge") {
-        throw inputError(
-          intent.line,
-          `the id ${quote(intent.id)} is on line ${open.line} too; a load may name it once`,
-          type,
-        );
+        throw repeatedId(type, intent.id, intent.line, open.line);
       }
       open = intent;
     }
@@ -126,6 +122,7 @@ function keyConflict(type: GraphType, id: string, line: number): GraphfeedError 
   );
   return new GraphfeedError("conflict", message, {
     ...details,
+    reason: "id_exists",
     key_conflict: { entity_kind: type.kind, type_name: type.name, entity_id: id },
   });
 }
