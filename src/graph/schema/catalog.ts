@@ -30,6 +30,11 @@ export interface StoredType {
   readonly propertyIds: readonly string[];
   readonly keyFields?: readonly string[] | undefined;
   readonly definition: TypeDefinition;
+  /**
+   * Groups of identities that were added on different branches, and that a merge found to be one type or one property.
+   * A type's identity is its key, and a property's is that key, a dot and its id.
+   */
+  readonly twins?: readonly (readonly string[])[];
 }
 
 /** A column of a type's rows: a property, or an edge's endpoint. */
