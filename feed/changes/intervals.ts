@@ -1,4 +1,4 @@
-import { GraphfeedError, quote } from "../errors.js";
+import { GraphfeedError, quote, type Remedy } from "../errors.js";
 import { item } from "../item.js";
 import { memo } from "../memo.js";
 import {
@@ -77,13 +77,9 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
     const succession = to && { ...kinship, from, to, hiddenBefore, references };
     const doubtful = succession && doubtfulIn(filter, succession);
     if (doubtful !== undefined) {
-      const cause = `has a property ${quote(doubtful.name)} that may be an excluded one under a new name`;
-      throw boundary(
-        range.to,
-        type,
-        cause,
-        `Take a new baseline, or exclude that too and start after:${range.from?.id ?? ""}`,
-      );
+      const advice = `if it is, exclude that too and start after:${range.from?.id ?? ""}`;
+      const cause = `has a property ${quote(doubtful.name)} that may be an excluded one under a new name (${advice})`;
+      throw boundary(range.to, type, cause);
     }
     const hiddenNow =
       range.from === undefined
@@ -146,24 +142,27 @@ async function refuseBoundary(
   match: PropertyMatch | undefined,
 ): Promise<void> {
   const { type, from, to } = ends;
-  const refusal = (cause: string, wayOn: string): GraphfeedError => boundary(commit, type, cause, wayOn);
   if (from && to && from.type.key !== to.type.key) {
     const cause = `changed its key from (${from.type.key ?? "none"}) to (${to.type.key ?? "none"}), so its rows cannot be paired`;
-    throw refusal(cause, "Take a new baseline to go on");
+    throw boundary(commit, type, cause);
   }
   if (match === undefined) return;
-  const wayOn = "Take a new baseline, or go on with schema_changes=emit";
+  const remedy: Remedy = { action: "set_option", option: "schema_changes", value: "emit" };
+  const refusal = (cause: string): GraphfeedError =>
+    boundary(commit, type, `${cause}. Go on with schema_changes=emit`, remedy);
   const only = from ?? to;
   if (from && to) {
     if (schemaSteps(from.type, to.type, match, new Set()).some(({ kind }) => kind !== "rename_type"))
-      throw refusal("has different properties at the two ends", wayOn);
+      throw refusal("has different properties at the two ends");
   } else if (only !== undefined && (await hasRows(source, only))) {
-    throw refusal("has rows and exists at only one end", wayOn);
+    throw refusal("has rows and exists at only one end");
   }
 }
 
-function boundary(commit: Commit, type: EntityType, cause: string, wayOn: string): GraphfeedError {
-  return new GraphfeedError("conflict", `the schema changed at commit ${commit.id}: ${type.name} ${cause}. ${wayOn}`, {
+function boundary(commit: Commit, type: EntityType, cause: string, remedy?: Remedy): GraphfeedError {
+  return new GraphfeedError("conflict", `the schema changed at commit ${commit.id}: ${type.name} ${cause}`, {
+    reason: "schema_boundary",
+    ...(remedy && { remedy }),
     change_diff_refusal: { reason: "schema_boundary", graph_commit_id: commit.id, type_name: type.name },
   });
 }

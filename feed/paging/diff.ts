@@ -5,7 +5,7 @@ import { compare, type Range } from "../changes/intervals.js";
 import { opOf } from "../changes/net.js";
 import { type Place, rangeChanges } from "../changes/range.js";
 import { asGap, gapAt } from "../gap.js";
-import { badRequest, cursorRejected, GraphfeedError, hasCode, quote } from "../errors.js";
+import { badRequest, cursorRejected, hasCode, noSuchBranchOrCommit, quote } from "../errors.js";
 import type { ChainPoint } from "../lineage/chain.js";
 import { mergeBase } from "../lineage/merge-base.js";
 import type { Commit, Source } from "../source.js";
@@ -140,10 +140,8 @@ async function side(source: Source, name: string, pinned: ChainPoint | undefined
   if (isBranch && visible(name) && named !== undefined)
     throw badRequest(`${quote(name)} is both a branch and a commit`);
   const commit = isBranch && visible(name) ? await tip(source, name, pinned) : named;
-  if (commit === undefined) {
-    const hint = visible(MAIN) ? `; the newest commit of main is ${(await source.head(MAIN)).commit.id}` : "";
-    throw new GraphfeedError("not_found", `there is no branch or commit ${quote(name)}${hint}`);
-  }
+  if (commit === undefined)
+    throw noSuchBranchOrCommit(name, visible(MAIN) ? (await source.head(MAIN)).commit.id : undefined);
   if (commit.gone ?? commit.reclaimed) throw gapAt(commit.id);
   if (pinned !== undefined && pinned.id !== commit.id) throw cursorRejected(`${quote(name)} names another commit now`);
   return commit;

@@ -240,6 +240,8 @@ describe("the feed and diffs", () => {
       [() => graph.branchDiff({ source: "main", target: "draft", summary: true }), ids.at(-1)],
     ])
       expect((await refusal(ask())).details).toEqual({
+        reason: "schema_boundary",
+        remedy: { action: "set_option", option: "schema_changes", value: "emit" },
         change_diff_refusal: { reason: "schema_boundary", graph_commit_id, type_name },
       });
     const { blocks } = await feed(graph, { cursor: page.cursor, type, ...EMIT });

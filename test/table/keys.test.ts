@@ -164,9 +164,8 @@ describe("a key", () => {
         reason: "schema_boundary",
         graph_commit_id: expect.stringMatching(/^v3-/),
       });
-      expect(message).toContain(
-        `changed its key from (id: I32) to ${now}, so its rows cannot be paired. Take a new baseline`,
-      );
+      expect(message).toContain(`changed its key from (id: I32) to ${now}, so its rows cannot be paired`);
     }
+    expect((await refusal(table.poll({ cursor: page.cursor }))).message).toContain("paired. Take a new baseline");
   });
 });
