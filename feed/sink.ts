@@ -35,9 +35,14 @@ export interface MarkerMessage {
   readonly about: "schema" | "commit" | "snapshot" | "transaction" | "heartbeat";
   readonly json: string;
   readonly key?: string;
+  /** Names the commit that is complete with this marker, or the snapshot that begins with it. */
+  readonly position?: string;
 }
 
 export type Message = EntityMessage | MarkerMessage;
+
+/** As much of a message as decides where in the output it goes. */
+export type Destination = Pick<EntityMessage, "about" | "kind" | "typeName"> | Pick<MarkerMessage, "about">;
 
 export interface Sink {
   /** A commit with more event text than this is split between deliveries, at the end of a page. */
@@ -67,8 +72,8 @@ export interface Sink {
   /** The checkpoint, without `open`. It writes nothing and shuts nobody out. */
   peek(): Promise<string | undefined>;
 
-  /** Tries the output, where `peek` does not. It writes nothing. */
-  probe?(): Promise<void>;
+  /** Throws what `open`, or a delivery to these destinations, would throw and `peek` does not. It writes nothing. */
+  probe?(destinations: readonly Destination[]): Promise<void>;
 
   /** Releases connections, and fails a call that is waiting on one. Safe at any time, and more than once. */
   close(): Promise<void>;
@@ -94,7 +99,7 @@ export class RetryLater extends GraphfeedError {
     message: string,
     readonly milliseconds: number,
   ) {
-    super("service_unavailable", message);
+    super("service_unavailable", message, { reason: "receiver_unavailable", remedy: { action: "retry" } });
   }
 }
 

@@ -10,12 +10,12 @@ import kafkajs, { type Logger } from "kafkajs";
 import Broker from "kafkajs/src/broker/index.js";
 import ConnectionPool from "kafkajs/src/network/connectionPool.js";
 import Encoder from "kafkajs/src/protocol/encoder.js";
-import protocolErrors from "kafkajs/src/protocol/error.js";
 import protocol, { type Exchange } from "kafkajs/src/protocol/requests/index.js";
 import { NO_ANSWER, REFUSED_LOGIN, RequestFailure, UNTRUSTED } from "./failures.js";
 import { decodeFetch, FETCH_VERSION, type Fetched } from "./fetch-response.js";
 import type { TopicPartition } from "./records.js";
-import { isUntrusted, openSocket, type Security } from "./security.js";
+import { type Need, refusalOf, topicRefusalOf } from "./refusals.js";
+import { isReset, isUntrusted, openSocket, type Security } from "./security.js";
 
 export type Log = (level: "debug" | "warn", message: string) => void;
 
@@ -25,10 +25,12 @@ export interface Address {
 }
 
 export interface Metadata {
-  readonly controller: Address | undefined;
+  readonly controller: (Address & { readonly id: number }) | undefined;
   /** The leader of each partition, if it has one, for each topic that exists. */
   readonly leaders: ReadonlyMap<string, readonly (Address | undefined)[]>;
 }
+
+export type Settings = ReadonlyMap<string, string | null>;
 
 export interface NewTopic {
   readonly name: string;
@@ -48,6 +50,13 @@ export interface Append extends TopicPartition {
   readonly batch: Buffer;
 }
 
+export interface Produced {
+  /** Why, for each batch that some in-sync replica does not have. */
+  readonly failures: ReadonlyMap<Append, RequestFailure>;
+  /** How long the broker wants no more records, because the client is over its quota. */
+  readonly throttleMs: number;
+}
+
 /** A partition's first offset, the one after its last replicated record, or the first in an undecided transaction. */
 export type Boundary = "start" | "end" | "stable";
 
@@ -62,6 +71,7 @@ const FETCH_BYTES = 1024 * 1024;
 const METADATA_VERSION = 6;
 const PRODUCE_VERSION = 7;
 const ADD_PARTITIONS_VERSION = 1;
+const CREATE_TOPICS_VERSION = 3;
 const REFUSAL = /Authentication failed|not supported by the server/;
 const UNKNOWN_TOPIC = 3;
 const NOT_ATTEMPTED = 55;
@@ -72,6 +82,9 @@ const READ_UNCOMMITTED = 0;
 const READ_COMMITTED = 1;
 const EARLIEST = -2;
 const LATEST = -1;
+
+/** A broker that expects TLS or a login, or does not, just hangs up. */
+const MISMATCH_ADVICE = "If the broker is running, see that ssl and sasl are as its listener expects";
 
 export function addressText({ host, port }: Address): string {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;
@@ -84,6 +97,8 @@ export class BrokerConnection {
   private socketError: unknown;
   private handshake: Promise<void> | undefined;
   private ended = false;
+  /** The other side closed the connection, or accepted it and said nothing. */
+  private hungUp = false;
 
   constructor(
     private readonly address: Address,
@@ -133,11 +148,11 @@ export class BrokerConnection {
     return this.request(async () => {
       const build = protocol.requests.Metadata.protocol({ version: METADATA_VERSION });
       const answer = await this.unchecked(build({ topics, allowAutoTopicCreation: false }));
-      const brokers = new Map(answer.brokers.map(({ nodeId, host, port }) => [nodeId, { host, port }]));
+      const brokers = new Map(answer.brokers.map(({ nodeId, host, port }) => [nodeId, { id: nodeId, host, port }]));
       const leaders = new Map<string, (Address | undefined)[]>();
       for (const { topic, topicErrorCode, partitionMetadata } of answer.topicMetadata) {
         if (topicErrorCode === UNKNOWN_TOPIC) continue;
-        if (topicErrorCode !== 0) throw protocolErrors.createErrorFromCode(topicErrorCode);
+        if (topicErrorCode !== 0) throw refusalOf(topicErrorCode, { topic, operation: "Describe" });
         const inOrder = partitionMetadata.toSorted((a, b) => a.partitionId - b.partitionId);
         const addresses = inOrder.map(({ leader }) => brokers.get(leader));
         leaders.set(topic, addresses);
@@ -146,23 +161,33 @@ export class BrokerConnection {
     });
   }
 
-  async createTopic({ name, partitions, replicationFactor = BROKER_DEFAULT, settings }: NewTopic): Promise<void> {
+  /** With `validateOnly`, the broker answers as it would, and creates nothing. */
+  async createTopic(topic: NewTopic, validateOnly: boolean): Promise<void> {
+    const { name, partitions, replicationFactor = BROKER_DEFAULT, settings } = topic;
     const configEntries = Object.entries(settings).map(([setting, value]) => ({ name: setting, value }));
     const topics = [{ topic: name, numPartitions: partitions, replicationFactor, configEntries }];
-    await this.request(() => this.broker.createTopics({ topics, timeout: BROKER_TIMEOUT_MS }));
+    const build = protocol.requests.CreateTopics.protocol({ version: CREATE_TOPICS_VERSION });
+    const answer = await this.request(() =>
+      this.unchecked(build({ topics, validateOnly, timeout: BROKER_TIMEOUT_MS })),
+    );
+    for (const { errorCode, errorMessage } of answer.topicErrors)
+      if (errorCode !== 0) throw topicRefusalOf(errorCode, name, errorMessage);
   }
 
-  async topicSettings(name: string): Promise<ReadonlyMap<string, string | null>> {
-    const resources = [{ type: kafkajs.ConfigResourceTypes.TOPIC, name }];
-    const answer = await this.request(() => this.broker.describeConfigs({ resources }));
-    const entries = answer.resources.flatMap((resource) => resource.configEntries);
-    return new Map(entries.map((entry) => [entry.configName, entry.configValue]));
+  topicSettings(topic: string): Promise<Settings> {
+    return this.settings(kafkajs.ConfigResourceTypes.TOPIC, topic, { topic, operation: "DescribeConfigs" });
+  }
+
+  /** `id` must be this broker's own. */
+  brokerSettings(id: number): Promise<Settings> {
+    return this.settings(kafkajs.ConfigResourceTypes.BROKER, String(id), {});
   }
 
   async offset({ topic, partition }: TopicPartition, boundary: Boundary): Promise<bigint> {
     const isolationLevel = boundary === "stable" ? READ_COMMITTED : READ_UNCOMMITTED;
     const topics = [{ topic, partitions: [{ partition, timestamp: boundary === "start" ? EARLIEST : LATEST }] }];
-    const answer = await this.request(() => this.broker.listOffsets({ isolationLevel, topics }));
+    const need = { topic, operation: "Describe" };
+    const answer = await this.request(() => this.broker.listOffsets({ isolationLevel, topics }), need);
     const offset = BigInt(answer.responses[0]?.partitions[0]?.offset ?? -1);
     if (offset < 0n) throw new RequestFailure("OFFSET_NOT_AVAILABLE", "the broker gave no offset");
     return offset;
@@ -180,20 +205,23 @@ export class BrokerConnection {
       });
       const decode = (payload: Buffer): Promise<Buffer> => Promise.resolve(payload);
       const fetched = await this.connection.send({ request, response: { decode, parse: decodeFetch } });
-      if (fetched.errorCode !== 0) throw protocolErrors.createErrorFromCode(fetched.errorCode);
+      if (fetched.errorCode !== 0) throw refusalOf(fetched.errorCode, { topic, operation: "Read" });
       return fetched;
     });
   }
 
   async findCoordinator(transactionalId: string): Promise<Address> {
-    const { coordinator } = await this.request(() =>
-      this.broker.findGroupCoordinator({ groupId: transactionalId, coordinatorType: TRANSACTION_COORDINATOR }),
+    const { coordinator } = await this.request(
+      () => this.broker.findGroupCoordinator({ groupId: transactionalId, coordinatorType: TRANSACTION_COORDINATOR }),
+      { transactionalId },
     );
     return { host: coordinator.host, port: coordinator.port };
   }
 
   async initProducer(transactionalId: string, transactionTimeout: number): Promise<Producer> {
-    const answer = await this.request(() => this.broker.initProducerId({ transactionalId, transactionTimeout }));
+    const answer = await this.request(() => this.broker.initProducerId({ transactionalId, transactionTimeout }), {
+      transactionalId,
+    });
     return { transactionalId, producerId: answer.producerId, producerEpoch: answer.producerEpoch };
   }
 
@@ -202,16 +230,18 @@ export class BrokerConnection {
     const exchange = protocol.requests.AddPartitionsToTxn.protocol({ version: ADD_PARTITIONS_VERSION });
     await this.request(async () => {
       const { errors } = await this.unchecked(exchange({ ...producer, topics }));
-      const codes = errors.flatMap((topic) => topic.partitionErrors.map((partition) => partition.errorCode));
-      const refusals = codes.filter((code) => code !== 0);
+      const refusals = errors
+        .flatMap(({ topic, partitionErrors }) => partitionErrors.map(({ errorCode }) => ({ topic, errorCode })))
+        .filter(({ errorCode }) => errorCode !== 0);
       // Every partition but the one at fault is "not attempted", which would hide a lasting cause such as an ACL.
-      const cause = refusals.find((code) => code !== NOT_ATTEMPTED) ?? refusals[0];
-      if (cause !== undefined) throw protocolErrors.createErrorFromCode(cause);
+      const cause = refusals.find(({ errorCode }) => errorCode !== NOT_ATTEMPTED) ?? refusals[0];
+      if (cause !== undefined)
+        throw refusalOf(cause.errorCode, { ...producer, topic: cause.topic, operation: "Write" });
     });
   }
 
-  /** Appends one batch to each partition, and answers why for those that some in-sync replica does not have. */
-  async produce({ transactionalId }: Producer, appends: readonly Append[]): Promise<Map<Append, RequestFailure>> {
+  /** Appends one batch to each partition. */
+  async produce({ transactionalId }: Producer, appends: readonly Append[]): Promise<Produced> {
     const topics = byTopic(appends);
     const body = new Encoder(appends.reduce((sum, { batch }) => sum + batch.length + 300, 300));
     body.writeString(transactionalId).writeInt16(ALL_REPLICAS).writeInt32(BROKER_TIMEOUT_MS).writeInt32(topics.length);
@@ -231,34 +261,42 @@ export class BrokerConnection {
         answer.topics
           .find(({ topicName }) => topicName === append.topic)
           ?.partitions.find(({ partition }) => partition === append.partition) ?? {};
-      if (errorCode !== 0) failures.set(append, refusalOf(protocolErrors.createErrorFromCode(errorCode), place));
+      const need = { transactionalId, topic: append.topic, operation: "Write" };
+      if (errorCode !== 0) failures.set(append, refusalOf(errorCode, need, place));
       else if (BigInt(baseOffset) < 0n)
         failures.set(append, new RequestFailure("UNKNOWN", `${place}the broker does not acknowledge the records`));
     }
-    return failures;
+    return { failures, throttleMs: answer.clientSideThrottleTime };
   }
 
   async endTransaction(producer: Producer, outcome: "commit" | "abort"): Promise<void> {
-    await this.request(() => this.broker.endTxn({ ...producer, transactionResult: outcome === "commit" }));
+    await this.request(() => this.broker.endTxn({ ...producer, transactionResult: outcome === "commit" }), producer);
   }
 
-  private async request<T>(send: () => Promise<T>): Promise<T> {
+  private async settings(type: number, name: string, need: Need): Promise<Settings> {
+    const answer = await this.request(() => this.broker.describeConfigs({ resources: [{ type, name }] }), need);
+    const entries = answer.resources.flatMap((resource) => resource.configEntries);
+    return new Map(entries.map((entry) => [entry.configName, entry.configValue]));
+  }
+
+  private async request<T>(send: () => Promise<T>, need: Need = {}): Promise<T> {
     let shaken = false;
     try {
       await (this.handshake ??= this.shakeHands());
       shaken = true;
       return await send();
-    } catch (thrown) {
-      const error = thrown instanceof kafkajs.KafkaJSAggregateError ? thrown.errors[0] : thrown;
+    } catch (error) {
       // On a connection that was accepted, this is a renewed login that met another request, not a wrong setting.
       const mistimed = shaken && error instanceof kafkajs.KafkaJSProtocolError && error.type === "ILLEGAL_SASL_STATE";
-      if (error instanceof kafkajs.KafkaJSProtocolError && !mistimed) throw refusalOf(error);
+      if (error instanceof kafkajs.KafkaJSProtocolError && !mistimed) throw refusalOf(error.code, need);
       if (!(error instanceof kafkajs.KafkaJSError)) throw error;
       this.close();
       // kafkajs reports a connection that breaks during the login in the same way as a wrong password.
       const refused = error instanceof kafkajs.KafkaJSSASLAuthenticationError && REFUSAL.test(error.message);
       const type = refused ? REFUSED_LOGIN : isUntrusted(this.socketError) ? UNTRUSTED : NO_ANSWER;
-      throw new RequestFailure(type, `${addressText(this.address)}: ${error.message.trim()}`, { cause: error });
+      const advice = type === NO_ANSWER && (this.hungUp || isReset(this.socketError)) ? MISMATCH_ADVICE : undefined;
+      const message = `${addressText(this.address)}: ${error.message.trim()}`;
+      throw new RequestFailure(type, message, { cause: error, advice, lost: shaken });
     }
   }
 
@@ -269,7 +307,10 @@ export class BrokerConnection {
 
   /** kafkajs's connection time-out ends once TCP is up, and a port that is not Kafka may then say nothing. */
   private async shakeHands(): Promise<void> {
-    const timer = setTimeout(() => this.close(`no answer in ${CONNECT_TIMEOUT_MS} ms`), CONNECT_TIMEOUT_MS);
+    const timer = setTimeout(() => {
+      this.hungUp = true;
+      this.close(`no answer in ${CONNECT_TIMEOUT_MS} ms`);
+    }, CONNECT_TIMEOUT_MS);
     try {
       await this.broker.connect();
     } catch (error) {
@@ -284,13 +325,11 @@ export class BrokerConnection {
     // kafkajs reconnects by itself, once for each waiting request, and reads all those sockets into one buffer.
     if (this.ended || this.socket !== undefined) throw new Error("the connection was closed");
     this.socket = openSocket(this.address, this.security, onConnect);
-    return this.socket.once("error", (error) => (this.socketError = error)).once("close", () => (this.ended = true));
+    return this.socket
+      .once("error", (error) => (this.socketError = error))
+      .once("end", () => (this.hungUp = true))
+      .once("close", () => (this.ended = true));
   }
-}
-
-function refusalOf(error: Error, place = ""): RequestFailure {
-  const type = error instanceof kafkajs.KafkaJSProtocolError ? error.type : "UNKNOWN";
-  return new RequestFailure(type, `${place}${error.message} (${type})`, { cause: error });
 }
 
 function byTopic<P extends TopicPartition>(places: readonly P[]): [string, P[]][] {

@@ -5,7 +5,7 @@
  * `{"format":1,"sink":"<the sink's name>","checkpoint":"<the checkpoint>"}`. The last committed one counts.
  */
 
-import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
+import { GraphfeedError, quote } from "../../feed/errors.js";
 import { refuseNewerFormat } from "../../feed/sink.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import type { Producer } from "./broker-connection.js";
@@ -13,7 +13,7 @@ import type { Cluster } from "./cluster.js";
 import { lastCommitted, settledRange, type OffsetRange } from "./committed-log.js";
 import { recordsOf, type StoredBatch } from "./fetch-response.js";
 import type { KafkaRecord, TopicPartition } from "./records.js";
-import { describeTopic, ensureTopic, type Topic } from "./topics.js";
+import { checkedTopic, ensureTopic, type Topic, type WantedTopic, wrongSetting } from "./topics.js";
 
 const FORMAT = 1;
 const KEY = Buffer.from("checkpoint");
@@ -25,6 +25,14 @@ const SETTINGS = {
   "segment.bytes": String(64 * 1024 * 1024),
 };
 
+export function wantedCheckpointTopic(name: string, replicationFactor: number | undefined): WantedTopic {
+  const check = (topic: Topic): void => {
+    requireSetting(topic, "cleanup.policy", ["compact"], "so Kafka would delete the checkpoint in time");
+    requireSetting(topic, "compression.type", ["producer", "uncompressed"], "which graphfeed cannot read");
+  };
+  return { name, partitions: 1, replicationFactor, settings: SETTINGS, check };
+}
+
 export class CheckpointTopic {
   private readonly place: TopicPartition;
 
@@ -34,24 +42,17 @@ export class CheckpointTopic {
     private readonly sink: string,
   ) {
     this.place = { topic: topic.name, partition: 0 };
-    requireSetting(topic, "cleanup.policy", ["compact"], "so Kafka would delete the checkpoint in time");
-    requireSetting(topic, "compression.type", ["producer", "uncompressed"], "which graphfeed cannot read");
   }
 
-  static async ensure(
-    cluster: Cluster,
-    name: string,
-    replicationFactor: number | undefined,
-    sink: string,
-  ): Promise<CheckpointTopic> {
-    const topic = await ensureTopic(cluster, { name, partitions: 1, replicationFactor, settings: SETTINGS });
-    return new CheckpointTopic(cluster, topic, sink);
+  static async ensure(cluster: Cluster, wanted: WantedTopic, sink: string): Promise<CheckpointTopic> {
+    return new CheckpointTopic(cluster, await ensureTopic(cluster, wanted), sink);
   }
 
   /** Undefined when there is no such topic. */
-  static async find(cluster: Cluster, name: string, sink: string): Promise<CheckpointTopic | undefined> {
+  static async find(cluster: Cluster, wanted: WantedTopic, sink: string): Promise<CheckpointTopic | undefined> {
+    const { name } = wanted;
     const { leaders } = await cluster.attempt(`look for ${quote(name)}`, () => cluster.metadata([name]));
-    return leaders.has(name) ? new CheckpointTopic(cluster, await describeTopic(cluster, name), sink) : undefined;
+    return leaders.has(name) ? new CheckpointTopic(cluster, await checkedTopic(cluster, wanted), sink) : undefined;
   }
 
   record(checkpoint: string): KafkaRecord {
@@ -100,12 +101,14 @@ export class CheckpointTopic {
       throw conflict(
         `the record at offset ${batch.lastOffset} of ${where} is not a checkpoint. ` +
           "Write the last good record to the topic again, uncompressed, or choose a position with graphfeed sink reset",
+        "damaged_checkpoint",
       );
     }
     if (sink !== this.sink) {
       throw conflict(
         `${where} holds the checkpoint of the sink ${quote(sink)}, not of ${quote(this.sink)}. ` +
           "Give each sink its own topic_prefix, or give a renamed sink its name back",
+        "foreign_checkpoint",
       );
     }
     return checkpoint;
@@ -115,12 +118,10 @@ export class CheckpointTopic {
 function requireSetting(topic: Topic, setting: string, allowed: readonly [string, ...string[]], why: string): void {
   const actual = topic.settings.get(setting) ?? "";
   if (allowed.includes(actual)) return;
-  throw badRequest(
-    `the checkpoint topic ${quote(topic.name)} has ${setting}=${actual}, ${why}. Run: kafka-configs.sh ` +
-      `--bootstrap-server <broker> --alter --topic ${topic.name} --add-config ${setting}=${allowed[0]}`,
-  );
+  const problem = `the checkpoint topic ${quote(topic.name)} has ${setting}=${actual}, ${why}`;
+  throw wrongSetting(problem, topic.name, setting, allowed[0]);
 }
 
-function conflict(message: string): GraphfeedError {
-  return new GraphfeedError("conflict", message);
+function conflict(message: string, reason: string): GraphfeedError {
+  return new GraphfeedError("conflict", message, { reason });
 }

@@ -3,9 +3,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.js";
 import { addressText, BrokerConnection, type Address, type Log, type Metadata } from "./broker-connection.js";
-import { codeOf, isPassing, NOT_READY, RequestFailure } from "./failures.js";
+import { errorOf, isLasting, isPassing, NO_ANSWER, NOT_READY, RequestFailure } from "./failures.js";
 import type { TopicPartition } from "./records.js";
-import { mismatchHint, type Security } from "./security.js";
+import type { Security } from "./security.js";
 
 const PATIENCE_MS = 10_000;
 /** Every commit waits a few milliseconds for its markers, so the first pauses set the pace of small deliveries. */
@@ -17,7 +17,7 @@ export class Cluster {
   private readonly connections = new Map<string, BrokerConnection>();
   private readonly leaders = new Map<string, readonly (Address | undefined)[]>();
   private readonly coordinators = new Map<string, Address>();
-  private closed = false;
+  private readonly closing = new AbortController();
 
   constructor(
     brokers: readonly string[],
@@ -39,10 +39,8 @@ export class Cluster {
         return await request();
       } catch (error) {
         if (!(error instanceof RequestFailure)) throw error;
-        if (this.closed || !mayRepeat(error) || performance.now() > deadline) {
-          const message = `could not ${action} on Kafka at ${this.seedsText()}: ${error.message}`;
-          throw new GraphfeedError(codeOf(error), message + mismatchHint(message), {}, { cause: error });
-        }
+        if (this.closing.signal.aborted || !mayRepeat(error) || performance.now() > deadline)
+          throw errorOf(error, `could not ${action} on Kafka at ${this.seedsText()}: `);
         if (error.type !== "CONCURRENT_TRANSACTIONS") {
           this.leaders.clear();
           this.coordinators.clear();
@@ -52,6 +50,12 @@ export class Cluster {
     }
   }
 
+  /** Fails as soon as the cluster is closed. */
+  async wait(milliseconds: number): Promise<void> {
+    if (milliseconds === 0) return;
+    await delay(milliseconds, undefined, { signal: this.closing.signal }).catch(() => this.requireOpen());
+  }
+
   async anyBroker(): Promise<BrokerConnection> {
     const inUse = [...this.connections.values()].filter((connection) => !connection.closed);
     const candidates = new Set([...inUse, ...this.seeds.map((seed) => this.connectionTo(seed))]);
@@ -59,12 +63,12 @@ export class Cluster {
       return await Promise.any([...candidates].map((connection) => connection.connect().then(() => connection)));
     } catch (error) {
       const causes: unknown[] = error instanceof AggregateError ? error.errors : [error];
-      const lasting = causes.find(
-        (cause) => cause instanceof RequestFailure && codeOf(cause) !== "service_unavailable",
-      );
-      if (lasting instanceof RequestFailure) throw lasting;
+      const failures = causes.filter((cause) => cause instanceof RequestFailure);
+      const lasting = failures.find(isLasting);
+      if (lasting !== undefined) throw lasting;
       const message = `no Kafka broker answers at ${this.seedsText()} (${causes.map(messageOf).join("; ")})`;
-      throw new GraphfeedError("service_unavailable", message + mismatchHint(message), {}, { cause: error });
+      const advice = failures.map(({ options }) => options.advice).find((one) => one !== undefined);
+      throw errorOf(new RequestFailure(NO_ANSWER, message, { cause: error, advice }), "");
     }
   }
 
@@ -88,21 +92,27 @@ export class Cluster {
     const address =
       this.coordinators.get(transactionalId) ?? (await (await this.anyBroker()).findCoordinator(transactionalId));
     this.coordinators.set(transactionalId, address);
-    return this.connectionTo(address);
+    // A broker that throttles records stops reading their connection, and a commit must not wait behind that.
+    return this.connectionTo(address, "coordinator");
   }
 
-  connectionTo(address: Address): BrokerConnection {
-    if (this.closed) throw new GraphfeedError("service_unavailable", "the Kafka sink was closed");
-    const known = this.connections.get(addressText(address));
+  connectionTo(address: Address, use: "general" | "coordinator" = "general"): BrokerConnection {
+    this.requireOpen();
+    const key = `${use} ${addressText(address)}`;
+    const known = this.connections.get(key);
     if (known !== undefined && !known.closed) return known;
     const connection = new BrokerConnection(address, this.security, this.log);
-    this.connections.set(addressText(address), connection);
+    this.connections.set(key, connection);
     return connection;
   }
 
   close(): void {
-    this.closed = true;
+    this.closing.abort();
     for (const connection of this.connections.values()) connection.close();
+  }
+
+  private requireOpen(): void {
+    if (this.closing.signal.aborted) throw new GraphfeedError("service_unavailable", "the Kafka sink was closed");
   }
 
   private seedsText(): string {

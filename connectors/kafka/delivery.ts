@@ -2,11 +2,11 @@
 
 import { quote } from "../../feed/errors.js";
 import { type EntityMessage, type MarkerMessage, type Message, referenceTo } from "../../feed/sink.js";
+import type { PartitionWrite } from "./partition-queue.js";
 import { partitionOf } from "./partitioner.js";
 import { gzippedBytesAlone } from "./record-batch.js";
 import { bytesAlone, type KafkaRecord } from "./records.js";
 import type { Topic } from "./topics.js";
-import type { PartitionWrite } from "./transactional-writer.js";
 
 export class Delivery {
   private readonly byPartition = new Map<string, PartitionWrite & { records: KafkaRecord[] }>();

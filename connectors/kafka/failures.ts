@@ -1,6 +1,6 @@
 /** How a request can fail, and what each failure means for the sink. */
 
-import type { ErrorCode } from "../../feed/errors.js";
+import { type ErrorCode, type ErrorDetails, GraphfeedError } from "../../feed/errors.js";
 
 /** The connection failed or timed out. The broker may have acted on the request, or may still do so. */
 export const NO_ANSWER = "NO_ANSWER";
@@ -9,6 +9,17 @@ export const NOT_READY = "NOT_READY";
 export const REFUSED_LOGIN = "SASL_AUTHENTICATION_FAILED";
 /** One side does not accept the other's certificate. */
 export const UNTRUSTED = "UNTRUSTED";
+/** The cluster's policy forbids a new topic. The same code in answer to another request is not known to last. */
+export const REFUSED_TOPIC = "REFUSED_TOPIC";
+
+export interface FailureOptions extends ErrorOptions {
+  /** What the user could look at. It ends the message. */
+  readonly advice?: string | undefined;
+  /** The connection was ready, so the request itself went unanswered. */
+  readonly lost?: boolean;
+  /** The right that the broker found missing, such as `Write on the topic "a"`. */
+  readonly right?: string | undefined;
+}
 
 export class RequestFailure extends Error {
   override readonly name = "RequestFailure";
@@ -17,16 +28,16 @@ export class RequestFailure extends Error {
   constructor(
     readonly type: string,
     message: string,
-    options?: ErrorOptions,
+    readonly options: FailureOptions = {},
   ) {
     super(message, options);
   }
 }
 
-/** The type of the failed request behind an error, if there is one. */
-export function failureType(error: unknown): string | undefined {
-  if (error instanceof RequestFailure) return error.type;
-  return error instanceof Error ? failureType(error.cause) : undefined;
+/** The failed request behind an error, if there is one. */
+export function failureOf(error: unknown): RequestFailure | undefined {
+  if (error instanceof RequestFailure) return error;
+  return error instanceof Error ? failureOf(error.cause) : undefined;
 }
 
 /** Failures that usually pass within moments, and leave a transaction usable. */
@@ -53,33 +64,37 @@ const PASSING: ReadonlySet<string> = new Set([
   "UNKNOWN_TOPIC_OR_PARTITION",
 ]);
 
-/** Failures that last until somebody changes a setting. */
-const LASTING: ReadonlyMap<string, ErrorCode> = new Map([
-  [REFUSED_LOGIN, "unauthorized"],
-  [UNTRUSTED, "unauthorized"],
-  ["ILLEGAL_SASL_STATE", "unauthorized"],
-  ["UNSUPPORTED_SASL_MECHANISM", "unauthorized"],
-  ["CLUSTER_AUTHORIZATION_FAILED", "forbidden"],
-  ["TOPIC_AUTHORIZATION_FAILED", "forbidden"],
-  ["TRANSACTIONAL_ID_AUTHORIZATION_FAILED", "forbidden"],
-  ["INVALID_CONFIG", "bad_request"],
-  ["INVALID_PARTITIONS", "bad_request"],
-  ["INVALID_RECORD", "bad_request"],
-  ["INVALID_REPLICATION_FACTOR", "bad_request"],
-  ["INVALID_REQUEST", "bad_request"],
-  ["INVALID_TIMESTAMP", "bad_request"],
-  ["INVALID_TOPIC_EXCEPTION", "bad_request"],
-  ["INVALID_TRANSACTION_TIMEOUT", "bad_request"],
-  ["POLICY_VIOLATION", "bad_request"],
-  ["UNSUPPORTED_FOR_MESSAGE_FORMAT", "bad_request"],
-  ["UNSUPPORTED_VERSION", "bad_request"],
+/** Failures that are known to last until somebody changes a setting, with the code and reason of each. */
+const LASTING: ReadonlyMap<string, readonly [ErrorCode, string]> = new Map([
+  [REFUSED_LOGIN, ["unauthorized", "login_refused"]],
+  [UNTRUSTED, ["unauthorized", "untrusted_certificate"]],
+  ["ILLEGAL_SASL_STATE", ["unauthorized", "login_refused"]],
+  ["UNSUPPORTED_SASL_MECHANISM", ["unauthorized", "login_refused"]],
+  ["CLUSTER_AUTHORIZATION_FAILED", ["forbidden", "missing_right"]],
+  ["TOPIC_AUTHORIZATION_FAILED", ["forbidden", "missing_right"]],
+  ["TRANSACTIONAL_ID_AUTHORIZATION_FAILED", ["forbidden", "missing_right"]],
+  ["INVALID_CONFIG", ["bad_request", "topic_refused"]],
+  ["INVALID_PARTITIONS", ["bad_request", "topic_refused"]],
+  ["INVALID_TOPIC_EXCEPTION", ["bad_request", "topic_refused"]],
+  [REFUSED_TOPIC, ["bad_request", "topic_refused"]],
+  ["INVALID_TRANSACTION_TIMEOUT", ["bad_request", "transaction_timeout_refused"]],
+  ["UNSUPPORTED_FOR_MESSAGE_FORMAT", ["bad_request", "unsupported_broker"]],
+  ["UNSUPPORTED_VERSION", ["bad_request", "unsupported_broker"]],
 ]);
 
 export function isPassing(failure: RequestFailure): boolean {
   return PASSING.has(failure.type);
 }
 
-/** Any other failure is worth a new start, which is always safe: it fences, then reads the checkpoint again. */
-export function codeOf(failure: RequestFailure): ErrorCode {
-  return LASTING.get(failure.type) ?? "service_unavailable";
+export function isLasting(failure: RequestFailure): boolean {
+  return LASTING.has(failure.type);
+}
+
+/** A failure that is not known to last is worth a new start, which is always safe: it fences, then reads the checkpoint. */
+export function errorOf(failure: RequestFailure, context: string): GraphfeedError {
+  const [code, reason] = LASTING.get(failure.type) ?? ["service_unavailable", "kafka_unavailable"];
+  const { advice } = failure.options;
+  const message = `${context}${failure.message}${advice === undefined ? "" : `. ${advice}`}`;
+  const details: ErrorDetails = isLasting(failure) ? { reason } : { reason, remedy: { action: "retry" } };
+  return new GraphfeedError(code, message, details, { cause: failure });
 }

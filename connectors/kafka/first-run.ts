@@ -16,6 +16,7 @@ export async function checkFirstRun(cluster: Cluster, names: Names): Promise<voi
     `the Kafka topic ${quote(names.checkpointTopic)} holds no checkpoint, but records were already written to ` +
       `${used.sort().map(quote).join(", ")}, so this is not a first run. Restore the checkpoint record to go on, ` +
       "choose a position with graphfeed sink reset, or start afresh with an unused topic_prefix (and topic, if set)",
+    { reason: "lost_checkpoint" },
   );
 }
 

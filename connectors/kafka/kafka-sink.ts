@@ -1,25 +1,24 @@
 /** The Kafka sink: each delivery is one transaction, with its checkpoint inside. */
 
-import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
-import type { MarkerMessage, Message, Sink } from "../../feed/sink.js";
+import { GraphfeedError, quote } from "../../feed/errors.js";
+import type { Destination, Message, Sink } from "../../feed/sink.js";
 import type { Log } from "./broker-connection.js";
-import { CheckpointTopic } from "./checkpoint-topic.js";
+import { CheckpointTopic, wantedCheckpointTopic } from "./checkpoint-topic.js";
 import { Cluster } from "./cluster.js";
 import { Delivery } from "./delivery.js";
 import { checkFirstRun } from "./first-run.js";
 import { Names, type Naming } from "./names.js";
+import { Pace } from "./pace.js";
+import { preflight } from "./preflight.js";
 import type { Security } from "./security.js";
-import { ensureTopic, type Topic } from "./topics.js";
-import { TransactionalWriter } from "./transactional-writer.js";
+import { topicNameOf, type TopicOptions, wantedTopic } from "./sink-topics.js";
+import { ensureTopic, type Topic, type WantedTopic } from "./topics.js";
+import { TooSlow, TransactionalWriter } from "./transactional-writer.js";
 
-export interface KafkaOptions extends Naming, Security {
+export interface KafkaOptions extends Naming, Security, TopicOptions {
   /** Each as `host:port`. */
   brokers: readonly string[];
   gzip?: boolean;
-  /** For the event topics that the sink creates. Default 1. A topic that exists keeps its own count. */
-  partitions?: number;
-  /** For the topics that the sink creates. Default: the broker's. */
-  replicationFactor?: number;
   /** Follow each delete with a null value, so that compaction removes the key. */
   tombstones?: boolean;
   /** How long a delivery may take, and how long a dead worker's transaction can hold readers up. Default 60,000. */
@@ -27,6 +26,7 @@ export interface KafkaOptions extends Naming, Security {
 }
 
 const TRANSACTION_TIMEOUT_MS = 60_000;
+const COMMITS: Destination = { about: "commit" };
 
 interface Session {
   readonly cluster: Cluster;
@@ -47,28 +47,36 @@ export class KafkaSink implements Sink {
     private readonly name: string,
     private readonly options: KafkaOptions,
     private readonly log: Log,
+    private readonly pace = new Pace(),
   ) {}
 
   async open(afresh = false): Promise<string | undefined> {
-    const { replicationFactor, transactionTimeoutMs } = this.options;
     const names = new Names(this.options);
     const cluster = this.connect();
-    const checkpoints = await CheckpointTopic.ensure(cluster, names.checkpointTopic, replicationFactor, this.name);
+    const checkpoints = await CheckpointTopic.ensure(cluster, this.checkpointTopic(names), this.name);
     await checkpoints.peek(afresh);
-    const timeoutMs = transactionTimeoutMs ?? TRANSACTION_TIMEOUT_MS;
-    const writer = await TransactionalWriter.fence(cluster, names.transactionalId, timeoutMs);
+    const writer = await TransactionalWriter.fence(cluster, names.transactionalId, this.timeoutMs, this.pace);
     const checkpoint = await checkpoints.read(afresh);
     if (checkpoint === undefined && !afresh) await checkFirstRun(cluster, names);
 
     const openedAt = (await checkpoints.stableRange()).end;
-    const commits = await this.ensureCommitsTopic(cluster, names.markerTopics.commit);
-    this.session = { cluster, names, checkpoints, topics: new Map([[commits.name, commits]]), writer, openedAt };
+    const session = { cluster, names, checkpoints, topics: new Map<string, Topic>(), writer, openedAt };
+    await this.addTopic(session, COMMITS);
+    this.session = session;
     return checkpoint;
   }
 
-  async peek(): Promise<string | undefined> {
-    const { checkpointTopic } = new Names(this.options);
-    return (await CheckpointTopic.find(this.connect(), checkpointTopic, this.name))?.peek(false);
+  peek(): Promise<string | undefined> {
+    return this.storedCheckpoint(this.connect(), new Names(this.options));
+  }
+
+  async probe(destinations: readonly Destination[]): Promise<void> {
+    const names = new Names(this.options);
+    const cluster = this.connect();
+    const outputs = [COMMITS, ...destinations].map((destination) => wantedTopic(names, this.options, destination));
+    const distinct = new Map(outputs.map((topic) => [topic.name, topic]));
+    await preflight(cluster, names, [this.checkpointTopic(names), ...distinct.values()], this.timeoutMs);
+    if ((await this.storedCheckpoint(cluster, names)) === undefined) await checkFirstRun(cluster, names);
   }
 
   async deliver(messages: readonly Message[], checkpoint: string): Promise<void> {
@@ -80,18 +88,22 @@ export class KafkaSink implements Sink {
 
     const delivery = new Delivery(this.options.gzip === true);
     for (const message of messages) {
-      if (message.about === "entity") {
-        const name = names.topicOf(message);
-        const topic = topics.get(name) ?? (await this.ensureEventTopic(session, name));
+      // Schema steps are in the commit's marker.
+      if (message.about === "schema") continue;
+      const topic = topics.get(topicNameOf(names, message)) ?? (await this.addTopic(session, message));
+      if (message.about === "entity")
         delivery.addEntity(topic, names.keyOf(message), message, this.options.tombstones ?? false);
-      } else if (message.about !== "schema") {
-        // Schema steps are in the commit's marker.
-        delivery.addMarker(await this.markerTopic(session, message.about), message);
-      }
+      else delivery.addMarker(topic, message);
     }
     delivery.addCheckpoint(checkpoints.topic, checkpoints.record(checkpoint));
 
-    await writer.commit(delivery.writes, () => checkpoints.writtenByAnother(writer.producer, session.openedAt));
+    try {
+      const hasSuccessor = (): Promise<boolean> => checkpoints.writtenByAnother(writer.producer, session.openedAt);
+      this.pace.committed(messages, await writer.commit(delivery.writes, hasSuccessor));
+    } catch (error) {
+      if (error instanceof TooSlow) this.pace.timedOut(messages, error.timeShare, error.throttled);
+      throw error;
+    }
     this.session = session;
   }
 
@@ -111,37 +123,27 @@ export class KafkaSink implements Sink {
     this.session = undefined;
   }
 
-  private async ensureEventTopic({ cluster, topics }: Session, name: string): Promise<Topic> {
-    const { partitions = 1, replicationFactor } = this.options;
-    const topic = await ensureTopic(cluster, { name, partitions, replicationFactor, settings: {} });
-    if (this.options.partitions !== undefined && topic.partitions !== partitions) {
-      this.log("warn", `the Kafka topic ${quote(name)} keeps its ${topic.partitions} partitions, not ${partitions}`);
-    }
-    topics.set(name, topic);
-    return topic;
+  private get timeoutMs(): number {
+    return this.options.transactionTimeoutMs ?? TRANSACTION_TIMEOUT_MS;
   }
 
-  private async markerTopic(
-    { cluster, names, topics }: Session,
-    about: Exclude<MarkerMessage["about"], "schema">,
-  ): Promise<Topic> {
-    const name = names.markerTopics[about === "snapshot" ? "commit" : about];
-    const { replicationFactor } = this.options;
-    const topic =
-      topics.get(name) ?? (await ensureTopic(cluster, { name, partitions: 1, replicationFactor, settings: {} }));
-    topics.set(name, topic);
-    return topic;
+  private checkpointTopic(names: Names): WantedTopic {
+    return wantedCheckpointTopic(names.checkpointTopic, this.options.replicationFactor);
   }
 
-  private async ensureCommitsTopic(cluster: Cluster, name: string): Promise<Topic> {
-    const { replicationFactor } = this.options;
-    const settings = { "cleanup.policy": "delete" };
-    const topic = await ensureTopic(cluster, { name, partitions: 1, replicationFactor, settings });
-    if (topic.settings.get("cleanup.policy")?.includes("compact")) {
-      throw badRequest(
-        `the Kafka topic ${quote(name)} is compacted, but its records have no keys. Set its cleanup.policy to delete`,
+  private async storedCheckpoint(cluster: Cluster, names: Names): Promise<string | undefined> {
+    return (await CheckpointTopic.find(cluster, this.checkpointTopic(names), this.name))?.peek(false);
+  }
+
+  private async addTopic({ cluster, names, topics }: Session, destination: Destination): Promise<Topic> {
+    const topic = await ensureTopic(cluster, wantedTopic(names, this.options, destination));
+    const { partitions = topic.partitions } = this.options;
+    if (destination.about === "entity" && topic.partitions !== partitions)
+      this.log(
+        "warn",
+        `the Kafka topic ${quote(topic.name)} keeps its ${topic.partitions} partitions, not ${partitions}`,
       );
-    }
+    topics.set(topic.name, topic);
     return topic;
   }
 }

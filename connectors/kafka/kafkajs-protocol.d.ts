@@ -1,4 +1,4 @@
-/** The parts of kafkajs's protocol layer that broker-connection.ts uses. They hold for the pinned version only. */
+/** The parts of kafkajs's protocol layer that the connector uses. They hold for the pinned version only. */
 
 declare module "kafkajs/src/protocol/requests/index.js" {
   export interface Exchange<Decoded> {
@@ -28,12 +28,27 @@ declare module "kafkajs/src/protocol/requests/index.js" {
     topics: { topic: string; partitions: { partition: number; fetchOffset: string; maxBytes: number }[] }[];
   }
 
+  interface CreateTopicsArguments {
+    timeout: number;
+    validateOnly: boolean;
+    topics: {
+      topic: string;
+      numPartitions: number;
+      replicationFactor: number;
+      configEntries: { name: string; value: string }[];
+    }[];
+  }
+
   export const requests: {
     Metadata: Api<{ topics: readonly string[]; allowAutoTopicCreation: boolean }, MetadataResponse>;
+    CreateTopics: Api<CreateTopicsArguments, { topicErrors: { errorCode: number; errorMessage: string | null }[] }>;
     Fetch: Api<FetchArguments, unknown>;
     Produce: Api<
       { topicData: [] },
-      { topics: { topicName: string; partitions: { partition: number; errorCode: number; baseOffset: string }[] }[] }
+      {
+        topics: { topicName: string; partitions: { partition: number; errorCode: number; baseOffset: string }[] }[];
+        clientSideThrottleTime: number;
+      }
     >;
     AddPartitionsToTxn: Api<
       {
@@ -62,7 +77,9 @@ declare module "kafkajs/src/protocol/recordBatch/crc32C/index.js" {
 }
 
 declare module "kafkajs/src/protocol/error.js" {
-  export function createErrorFromCode(code: number): Error;
+  import type { KafkaJSProtocolError } from "kafkajs";
+
+  export function createErrorFromCode(code: number): KafkaJSProtocolError;
 }
 
 declare module "kafkajs/src/network/connectionPool.js" {
@@ -105,15 +122,6 @@ declare module "kafkajs/src/broker/index.js" {
   export default class Broker {
     constructor(options: { connectionPool: ConnectionPool; logger: Logger });
     connect(): Promise<void>;
-    createTopics(request: {
-      timeout: number;
-      topics: {
-        topic: string;
-        numPartitions: number;
-        replicationFactor: number;
-        configEntries: { name: string; value: string }[];
-      }[];
-    }): Promise<unknown>;
     describeConfigs(request: { resources: { type: number; name: string }[] }): Promise<{
       resources: { configEntries: { configName: string; configValue: string | null }[] }[];
     }>;

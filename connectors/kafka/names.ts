@@ -15,7 +15,7 @@ export interface Naming {
   readonly topicPrefix: string;
   /** One topic for every type's events, in place of a topic each. */
   readonly topic?: string | undefined;
-  /** Debezium's topics too, and its way with a character that a topic's name cannot hold. */
+  /** Debezium's topics too. */
   readonly debezium?: boolean | undefined;
 }
 
@@ -40,9 +40,10 @@ export class Names {
       throw badRequest(`the Kafka topic ${quote(topic)} collides with the sink's own ${quote(taken)}`);
   }
 
+  /** A table's name may have characters that a topic's cannot. */
   topicOf({ kind, typeName }: Pick<EntityMessage, "kind" | "typeName">): string {
-    const { topicPrefix, topic, debezium } = this.naming;
-    return topic ?? `${topicPrefix}.${kind}.${debezium === true ? typeName.replace(/[^\w.-]/g, "_") : typeName}`;
+    const { topicPrefix, topic } = this.naming;
+    return topic ?? `${topicPrefix}.${kind}.${typeName.replace(/[^\w.-]/g, "_")}`;
   }
 
   keyOf({ kind, typeName, id, key }: EntityMessage): string {

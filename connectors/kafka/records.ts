@@ -1,5 +1,7 @@
 /** Kafka's records, and the size that they take in a record batch. */
 
+import { item } from "../../feed/item.js";
+
 export interface KafkaRecord {
   readonly key: Buffer | null;
   readonly value: Buffer | null;
@@ -26,21 +28,17 @@ export interface Batch {
   readonly bytes: number;
 }
 
-/** Splits records into batches that fit the limit. One that does not fit it alone gets a batch to itself. */
-export function* batchesOf(all: readonly KafkaRecord[], limit: number): Generator<Batch, void> {
+/** As many records from `start` on as fit the limit. It has the first one even if that does not fit. */
+export function firstBatch(all: readonly KafkaRecord[], start: number, limit: number): Batch {
   const full = Math.min(limit, FULL_BATCH_BYTES);
-  let records: KafkaRecord[] = [];
   let bytes = BATCH_HEADER_BYTES;
-  for (const record of all) {
-    if (records.length > 0 && bytes + recordBytes(record, records.length) > full) {
-      yield { records, bytes };
-      records = [];
-      bytes = BATCH_HEADER_BYTES;
-    }
-    bytes += recordBytes(record, records.length);
-    records.push(record);
+  let end = start;
+  for (; end < all.length; end++) {
+    const more = recordBytes(item(all, end), end - start);
+    if (end > start && bytes + more > full) break;
+    bytes += more;
   }
-  if (records.length > 0) yield { records, bytes };
+  return { records: all.slice(start, end), bytes };
 }
 
 /** The attributes, a timestamp delta of zero and an empty list of headers take one byte each. */

@@ -24,12 +24,13 @@ export function openSocket(address: { host: string; port: number }, { tls }: Sec
 }
 
 export function isUntrusted(socketError: unknown): boolean {
-  const code = socketError instanceof Error && "code" in socketError ? String(socketError.code) : "";
-  return /CERT|^UNABLE_TO_|UNKNOWN_CA/.test(code);
+  return /CERT|^UNABLE_TO_|UNKNOWN_CA/.test(codeOf(socketError));
 }
 
-/** A broker that expects TLS or a login, or does not, just hangs up. */
-export function mismatchHint(message: string): string {
-  const hungUp = /Closed connection|ECONNRESET|no answer in|before secure TLS/.test(message);
-  return hungUp ? ". If the broker is running, see that ssl and sasl are as its listener expects" : "";
+export function isReset(socketError: unknown): boolean {
+  return codeOf(socketError) === "ECONNRESET";
+}
+
+function codeOf(socketError: unknown): string {
+  return socketError instanceof Error && "code" in socketError ? String(socketError.code) : "";
 }

@@ -2,63 +2,92 @@
 
 import { GraphfeedError, hasCode, quote } from "../../feed/errors.js";
 import { TakenOver } from "../../feed/sink.js";
-import type { Append, BrokerConnection, Producer } from "./broker-connection.js";
+import type { Append, BrokerConnection, Produced, Producer } from "./broker-connection.js";
 import type { Cluster } from "./cluster.js";
-import { failureType, isPassing, NO_ANSWER, RequestFailure } from "./failures.js";
+import { failureOf, isPassing, NO_ANSWER, RequestFailure } from "./failures.js";
+import type { Pace } from "./pace.js";
+import { PartitionQueue, type PartitionWrite, type QueuedBatch } from "./partition-queue.js";
 import { encodeBatch } from "./record-batch.js";
-import { batchesOf, type KafkaRecord, type TopicPartition } from "./records.js";
+import type { TopicPartition } from "./records.js";
 
-/** All that one transaction appends to one partition, in order. */
-export interface PartitionWrite extends TopicPartition {
-  readonly records: readonly KafkaRecord[];
-  readonly maxBatchBytes: number;
-  readonly gzip: boolean;
+const SEQUENCE_WRAP = 2 ** 31;
+/** A throttled transaction is given up once it looks like needing more than this part of its timeout. */
+const GIVE_UP_SHARE = 0.8;
+/** No broker's limit is this low, so the loss of a smaller request says nothing about its size. */
+const SMALL_REQUEST_BYTES = 16 << 10;
+const TOO_LARGE: readonly string[] = ["MESSAGE_TOO_LARGE", "RECORD_LIST_TOO_LARGE"];
+
+/** A transaction timed out, or was given up because it would have. */
+export class TooSlow extends GraphfeedError {
+  constructor(
+    message: string,
+    /** How many times its timeout the whole of it would take. */
+    readonly timeShare: number,
+    readonly throttled: boolean,
+    options?: ErrorOptions,
+  ) {
+    super("service_unavailable", message, { reason: "transaction_timed_out", remedy: { action: "retry" } }, options);
+  }
 }
 
-/** A round of requests closes once it is this large. */
-const ROUND_BYTES = 4 << 20;
-const SEQUENCE_WRAP = 2 ** 31;
+interface EncodedBatch extends Append {
+  readonly queued: QueuedBatch;
+}
 
 export class TransactionalWriter {
+  /** For each partition, the sequence number of the first record that is not acknowledged. */
   private readonly sequences = new Map<string, number>();
 
   private constructor(
     private readonly cluster: Cluster,
     readonly producer: Producer,
     private readonly timeoutMs: number,
+    private readonly pace: Pace,
   ) {}
 
   /** Shuts out earlier holders of the id. Kafka answers only once their last transaction is committed or aborted. */
-  static async fence(cluster: Cluster, transactionalId: string, timeoutMs: number): Promise<TransactionalWriter> {
+  static async fence(
+    cluster: Cluster,
+    transactionalId: string,
+    timeoutMs: number,
+    pace: Pace,
+  ): Promise<TransactionalWriter> {
     const producer = await cluster.attempt(`take the transactional id ${quote(transactionalId)}`, async () =>
       (await cluster.coordinator(transactionalId)).initProducer(transactionalId, timeoutMs),
     );
-    return new TransactionalWriter(cluster, producer, timeoutMs);
+    return new TransactionalWriter(cluster, producer, timeoutMs, pace);
   }
 
   /**
    * Commits all the writes or none. After an error the outcome is unknown, and the writer must not be used again.
-   * `hasSuccessor` looks for evidence that another writer took over.
+   * `hasSuccessor` looks for evidence that another writer took over. It returns the part of the timeout that the
+   * transaction took, with the throttle time that it caused.
    */
-  async commit(writes: readonly PartitionWrite[], hasSuccessor: () => Promise<boolean>): Promise<void> {
+  async commit(writes: readonly PartitionWrite[], hasSuccessor: () => Promise<boolean>): Promise<number> {
+    const queue = new PartitionQueue(writes);
+    await this.cluster.wait(this.pace.throttleMs);
     // The wall clock, as on the broker: a monotonic one stands still while the machine is suspended.
     const began = Date.now();
     try {
       await this.cluster.attempt("begin a transaction", async () =>
         (await this.cluster.coordinator(this.producer.transactionalId)).addToTransaction(this.producer, writes),
       );
-      await this.appendOrAbort(writes);
+      await this.appendOrAbort(queue, began);
       await this.end("commit");
       // Kafka accepts a commit before it writes the markers that show it to readers, and confirms a repeated one after.
       await this.end("commit");
     } catch (error) {
-      throw await this.explain(error, Date.now() - began, hasSuccessor);
+      throw await this.explain(error, Date.now() - began, queue, hasSuccessor);
     }
+    return this.timeShare(began);
   }
 
-  private async appendOrAbort(writes: readonly PartitionWrite[]): Promise<void> {
+  private async appendOrAbort(queue: PartitionQueue, began: number): Promise<void> {
     try {
-      for (const round of this.rounds(writes)) await this.append(await Promise.all(round));
+      while (!queue.isEmpty) {
+        await this.waitOutThrottle(queue, began);
+        await this.appendRound(queue);
+      }
     } catch (error) {
       // An open transaction holds readers up. After a passing failure the next writer aborts it; otherwise none follows.
       if (!hasCode(error, "service_unavailable")) await this.end("abort").catch(() => undefined);
@@ -66,48 +95,83 @@ export class TransactionalWriter {
     }
   }
 
-  /** A round has at most one batch for a partition, which keeps the order. */
-  private *rounds(writes: readonly PartitionWrite[]): Generator<Promise<Append>[]> {
-    const lanes = writes.map((write) => ({ write, batches: batchesOf(write.records, write.maxBatchBytes) }));
-    while (lanes.length > 0) {
-      const round: Promise<Append>[] = [];
-      for (let left = lanes.length, bytes = 0; left > 0 && bytes < ROUND_BYTES; left--) {
-        const lane = lanes.shift();
-        const next = lane?.batches.next();
-        if (lane === undefined || next?.done !== false) continue;
-        lanes.push(lane);
-        bytes += next.value.bytes;
-        const { topic, partition, gzip } = lane.write;
-        const key = `${topic}/${partition}`;
-        const sequence = this.sequences.get(key) ?? 0;
-        this.sequences.set(key, (sequence + next.value.records.length) % SEQUENCE_WRAP);
-        round.push(
-          encodeBatch(next.value, this.producer, sequence, gzip).then((batch) => ({ topic, partition, batch })),
-        );
-      }
-      if (round.length > 0) yield round;
-    }
+  private timeShare(began: number): number {
+    return (Date.now() - began + this.pace.throttleMs) / this.timeoutMs;
   }
 
-  /** Each batch is sent until its own acknowledgement comes. A repeat has the same sequence number, so Kafka stores it once. */
-  private async append(round: readonly Append[]): Promise<void> {
-    const waiting = new Set(round);
+  /** What a transaction sends before it times out is stored in vain, and counts against the quota too. */
+  private async waitOutThrottle(queue: PartitionQueue, began: number): Promise<void> {
+    const { throttleMs } = this.pace;
+    if (throttleMs === 0 || queue.progress === 0) return;
+    const timeShare = this.timeShare(began) / queue.progress;
+    if (timeShare <= GIVE_UP_SHARE) return this.cluster.wait(throttleMs);
+    const message =
+      `Kafka throttles this client, so a transaction would take about ${Math.round(timeShare * this.timeoutMs)} ms, ` +
+      `and ${this.timeoutMs} ms are allowed. It is sent again in smaller parts`;
+    throw new TooSlow(message, timeShare, true);
+  }
+
+  /**
+   * Each batch is sent until its own acknowledgement comes. A repeat has the same sequence number, so Kafka stores it
+   * once. When requests have to shrink, the rest of the round stays in the queue and is cut anew. Should Kafka have
+   * stored such a batch after all, it refuses the parts for their sequence numbers, and the transaction fails.
+   */
+  private async appendRound(queue: PartitionQueue): Promise<void> {
+    const limit = this.pace.roundBytes;
+    const waiting = new Set(await Promise.all(queue.nextRound(limit).map((batch) => this.encode(batch))));
     await this.cluster.attempt("write records", async () => {
-      const requests = new Map<BrokerConnection, Append[]>();
-      for (const append of waiting) {
-        const leader = await this.cluster.leader(append);
-        requests.set(leader, [...(requests.get(leader) ?? []), append]);
+      const requests = new Map<BrokerConnection, EncodedBatch[]>();
+      for (const batch of waiting) {
+        const leader = await this.cluster.leader(batch);
+        requests.set(leader, [...(requests.get(leader) ?? []), batch]);
       }
       const errors: unknown[] = [];
-      const send = async ([leader, appends]: [BrokerConnection, Append[]]): Promise<void> => {
-        const failures = await leader.produce(this.producer, appends);
-        for (const append of appends) if (!failures.has(append)) waiting.delete(append);
+      const send = async ([leader, batches]: [BrokerConnection, EncodedBatch[]]): Promise<void> => {
+        const failures = await this.produce(leader, batches);
+        for (const batch of batches.filter((one) => !failures.has(one))) {
+          waiting.delete(batch);
+          queue.acknowledge(batch.queued);
+          this.sequences.set(keyOf(batch), (this.sequenceOf(batch) + batch.queued.records.length) % SEQUENCE_WRAP);
+        }
         errors.push(...failures.values());
       };
       await Promise.all([...requests].map((request) => send(request).catch((error: unknown) => errors.push(error))));
-      if (waiting.size > 0)
+      if (waiting.size > 0 && this.pace.roundBytes >= limit)
         throw errors.find((error) => !(error instanceof RequestFailure && isPassing(error))) ?? errors[0];
     });
+  }
+
+  private async encode(queued: QueuedBatch): Promise<EncodedBatch> {
+    const { topic, partition, gzip } = queued.write;
+    const batch = await encodeBatch(queued, this.producer, this.sequenceOf(queued.write), gzip);
+    return { topic, partition, batch, queued };
+  }
+
+  private sequenceOf(place: TopicPartition): number {
+    return this.sequences.get(keyOf(place)) ?? 0;
+  }
+
+  /** One request, from whose fate the pace learns. */
+  private async produce(leader: BrokerConnection, batches: readonly EncodedBatch[]): Promise<Produced["failures"]> {
+    const bytes = batches.reduce((sum, { queued }) => sum + queued.bytes, 0);
+    const isDivisible = batches.reduce((sum, { queued }) => sum + queued.records.length, 0) > 1;
+    try {
+      const { failures, throttleMs } = await leader.produce(this.producer, batches);
+      this.pace.requestAnswered(bytes, throttleMs);
+      for (const { queued } of batches.filter((batch) => TOO_LARGE.includes(failures.get(batch)?.type ?? "")))
+        if (queued.records.length > 1) this.pace.requestRefused(queued.bytes);
+      return failures;
+    } catch (error) {
+      if (!(error instanceof RequestFailure) || error.options.lost !== true) throw error;
+      const isLarge = bytes > SMALL_REQUEST_BYTES;
+      if (isLarge && isDivisible) this.pace.requestLost(bytes);
+      const advice =
+        isLarge && !isDivisible
+          ? `The request held one record of ${bytes} bytes. If that is over the broker's socket.request.max.bytes, ` +
+            "raise that, or set max_event_bytes below it with oversized: reference"
+          : undefined;
+      throw new RequestFailure(error.type, error.message, { cause: error.cause, advice });
+    }
   }
 
   private end(outcome: "commit" | "abort"): Promise<void> {
@@ -120,8 +184,13 @@ export class TransactionalWriter {
   }
 
   /** Kafka gives the same answers to a writer that was replaced and to one whose transaction timed out. */
-  private async explain(error: unknown, elapsedMs: number, hasSuccessor: () => Promise<boolean>): Promise<unknown> {
-    const type = failureType(error);
+  private async explain(
+    error: unknown,
+    elapsedMs: number,
+    queue: PartitionQueue,
+    hasSuccessor: () => Promise<boolean>,
+  ): Promise<unknown> {
+    const type = failureOf(error)?.type;
     const staleEpoch = type === "INVALID_PRODUCER_EPOCH";
     if (!staleEpoch && type !== "INVALID_TXN_STATE" && type !== "INVALID_PRODUCER_ID_MAPPING") return error;
     const overdue = elapsedMs >= this.timeoutMs;
@@ -133,8 +202,12 @@ export class TransactionalWriter {
     }
     if (!overdue) return error;
     const message = `a Kafka transaction timed out: it took ${elapsedMs} ms, and ${this.timeoutMs} ms are allowed`;
-    return new GraphfeedError("service_unavailable", message, {}, { cause: error });
+    return new TooSlow(message, elapsedMs / this.timeoutMs / queue.progress, false, { cause: error });
   }
+}
+
+function keyOf({ topic, partition }: TopicPartition): string {
+  return `${topic}/${partition}`;
 }
 
 function mayRepeatEnd(failure: RequestFailure): boolean {

@@ -53,7 +53,7 @@ async function checkState({ state }: Deployment): Promise<void> {
 async function checkSink(sink: ConfiguredSink): Promise<void> {
   const [subscription] = await Promise.all([sink.subscribe(false), noteIfStopped(sink)]);
   const stored = await sink.using(async (connected) => {
-    await connected.probe?.();
+    await connected.probe?.([]);
     return connected.peek();
   });
   const checkpoint = stored === undefined ? await firstCheckpoint(subscription) : readCheckpoint(stored);

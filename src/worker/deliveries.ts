@@ -31,6 +31,8 @@ export interface Subscription {
   readonly envelope?: Envelope;
   /** A commit with more event text than this is split between deliveries. */
   readonly splitBytes?: number | undefined;
+  /** For an output that has proved slow: the most changes that a delivery may hold now. */
+  readonly maxChanges?: () => number;
   readonly maxEventBytes?: number | undefined;
   readonly snapshotsOnGap?: boolean;
   readonly keepsCopy?: boolean;
@@ -96,7 +98,7 @@ export async function* deliveries(
       ...scope,
       ...position,
       until,
-      limit: MAX_LIMIT,
+      limit: Math.max(1, roomAfter(subscription, held.length)),
       types: envelope.needsTypes,
     });
     const whole = "cursor" in end ? blocks.length : blocks.length - 1;
@@ -120,7 +122,8 @@ export async function* deliveries(
       continue;
     }
     position = { page_token: end.next_page_token };
-    if (held.reduce((sum, message) => sum + message.json.length, 0) < splitBytes) continue;
+    const bytes = held.reduce((sum, message) => sum + message.json.length, 0);
+    if (bytes < splitBytes && roomAfter(subscription, held.length) > 0) continue;
     yield { messages: held, checkpoint: { phase: "commit", ...position, counts } };
     held = [];
   }
@@ -134,7 +137,8 @@ async function* snapshotDeliveries(
   const { snapshot } = checkpoint;
   let { page_token, counts = [] } = checkpoint;
   for (;;) {
-    const page = await snapshotPage(source, { ...scope, page_token, limit: MAX_LIMIT, types: envelope.needsTypes });
+    const limit = roomAfter(subscription, 0);
+    const page = await snapshotPage(source, { ...scope, page_token, limit, types: envelope.needsTypes });
     const { commit, changes: rows, end } = page;
     const messages = fitted(subscription, envelope.rows(page, counts, snapshot));
     if (counts.length === 0) messages.unshift(snapshotMarker(commit, snapshot));
@@ -147,6 +151,11 @@ async function* snapshotDeliveries(
     page_token = end.next_page_token;
     yield { messages, checkpoint: { phase: "snapshot", snapshot, page_token, counts } };
   }
+}
+
+/** How many changes the next page may add to a delivery that has `count`. */
+function roomAfter({ maxChanges }: Subscription, count: number): number {
+  return Math.min(MAX_LIMIT, (maxChanges?.() ?? Infinity) - count);
 }
 
 function fitted({ maxEventBytes: most }: Subscription, messages: Message[]): Message[] {
