@@ -10,6 +10,11 @@ import { RetryLater } from "../../feed/sink.js";
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 /** Below the five seconds after which many servers drop an idle connection, so that no request meets a closing one. */
 const IDLE_MS = 3000;
+/** A gateway's way to say that the receiver behind it did not answer in time. */
+const TIMED_OUT: readonly number[] = [408, 504];
+
+/** A request reached the receiver, which timed out or hung up. It may have handled the batch. */
+export class Unanswered extends RetryLater {}
 
 export class Endpoint {
   private readonly protocol: typeof http | typeof https;
@@ -29,11 +34,13 @@ export class Endpoint {
     const { statusCode: status = 0, headers: answered } = await this.send(headers, body);
     if ((status >= 200 && status < 300) || status === 413) return status !== 413;
     const message = `the webhook at ${this.url.origin} answered ${status}`;
-    if (status === 410) throw new GraphfeedError("conflict", `${message}, which asks for no more deliveries`);
+    if (status === 410)
+      throw new GraphfeedError("conflict", `${message}, which asks for no more deliveries`, { reason: "webhook_gone" });
     const after = answered["retry-after"] ?? "";
     const milliseconds = /^\d+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now();
     const advice = status >= 300 && status < 400 ? "; redirects are not followed" : "";
-    throw new RetryLater(message + advice, milliseconds > 0 ? Math.min(milliseconds, LONGEST_RETRY_AFTER_MS) : 0);
+    const wait = milliseconds > 0 ? Math.min(milliseconds, LONGEST_RETRY_AFTER_MS) : 0;
+    throw TIMED_OUT.includes(status) ? new Unanswered(message, wait) : new RetryLater(message + advice, wait);
   }
 
   /** Connects, and sends no request. */
@@ -66,13 +73,25 @@ export class Endpoint {
         resolve(response.on("error", reject).resume()),
       );
       const timer = setTimeout(() => request.destroy(new Error(`no answer in ${this.timeoutMs} ms`)), this.timeoutMs);
-      request.on("close", () => clearTimeout(timer)).on("error", (error) => reject(this.unreachable(error)));
+      let connected = false;
+      request.on("socket", (socket) => {
+        if (socket.connecting)
+          socket.once(this.protocol === https ? "secureConnect" : "connect", () => (connected = true));
+        else connected = true;
+      });
+      request.on("close", () => clearTimeout(timer));
+      request.on("error", (error) => reject(this.unreachable(error, connected && !this.closed)));
       request.end(body);
     });
   }
 
-  private unreachable(error: unknown): GraphfeedError {
+  private unreachable(error: unknown, connected = false): GraphfeedError {
     const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
-    return new GraphfeedError("service_unavailable", `cannot reach the webhook at ${this.url.origin}: ${reason}`);
+    const message = `cannot reach the webhook at ${this.url.origin}: ${reason}`;
+    if (connected) return new Unanswered(message, 0);
+    return new GraphfeedError("service_unavailable", message, {
+      reason: "webhook_unreachable",
+      remedy: { action: "retry" },
+    });
   }
 }

@@ -8,7 +8,9 @@ import { createHash, hash } from "node:crypto";
 import { item } from "../../feed/item.js";
 import { eventsAmong, type Message, referenceTo, type Sink } from "../../feed/sink.js";
 import type { CheckpointLog, CheckpointRecord } from "../objects/checkpoint-log.js";
-import { Endpoint } from "./endpoint.js";
+import { type BatchSize, bodyOf } from "./batch-size.js";
+import { Endpoint, Unanswered } from "./endpoint.js";
+import { NO_POSITION, positionsIn } from "./positions.js";
 import { signedHeaders } from "./signature.js";
 
 export interface WebhookOptions {
@@ -16,29 +18,30 @@ export interface WebhookOptions {
   readonly keys: readonly Buffer[];
   readonly headers?: Readonly<Record<string, string>> | undefined;
   readonly timeoutMs?: number | undefined;
-  readonly batchEvents?: number | undefined;
-  readonly batchBytes?: number | undefined;
+  /** The commit after which a checkpoint stands, if it stands between two. */
+  readonly commitOf: (checkpoint: string) => string | undefined;
 }
 
+/** The positions before and after a batch. */
+type Span = readonly [previous: string, own: string];
+
 const TIMEOUT_MS = 20_000;
-const BATCH_EVENTS = 1000;
-const BATCH_BYTES = 1_000_000;
-const EMPTY_BODY = '{"events":[]}';
 
 export class WebhookSink implements Sink {
   /** With every page a delivery, the one that is made again from a checkpoint is never shorter than the first was. */
   readonly splitBytes = 0;
   progressed = false;
+  private readonly timeoutMs: number;
   private readonly endpoint: Endpoint;
   private record: CheckpointRecord = {};
-  private batchBytes: number;
 
   constructor(
     private readonly options: WebhookOptions,
     private readonly log: CheckpointLog,
+    private readonly size: BatchSize,
   ) {
-    this.endpoint = new Endpoint(options.url, options.timeoutMs ?? TIMEOUT_MS);
-    this.batchBytes = options.batchBytes ?? BATCH_BYTES;
+    this.timeoutMs = options.timeoutMs ?? TIMEOUT_MS;
+    this.endpoint = new Endpoint(options.url, this.timeoutMs);
   }
 
   async open(afresh = false): Promise<string | undefined> {
@@ -48,17 +51,20 @@ export class WebhookSink implements Sink {
 
   async deliver(messages: readonly Message[], checkpoint: string): Promise<void> {
     const events = eventsAmong(messages);
-    let [start, end] = this.unfinishedBatch(events) ?? [0, this.batchEnd(events, 0)];
+    const position = this.startPosition(messages, checkpoint);
+    const positions = positionsIn(messages, position);
+    let [start, end] = this.unfinishedBatch(events) ?? [0, this.size.end(events, 0)];
     let before = digestOf(events.slice(0, start));
     while (start < events.length) {
       const batch = events.slice(start, end);
       const through = digestOf(batch, before.copy());
-      const output = { start, end, digest: through.copy().digest("base64url") };
+      const output = { position, start, end, digest: through.copy().digest("base64url") };
       await this.log.write({ checkpoint: this.record.checkpoint, output });
-      if (await this.post(batch)) [start, before, this.progressed] = [end, through, true];
-      end = this.batchEnd(events, start);
+      if (await this.send(batch, [item(positions, start), item(positions, end)]))
+        [start, before, this.progressed] = [end, through, true];
+      end = this.size.end(events, start);
     }
-    await this.log.write((this.record = { checkpoint }));
+    await this.log.write((this.record = { checkpoint, output: { position: positions.at(-1) } }));
   }
 
   async peek(): Promise<string | undefined> {
@@ -81,32 +87,56 @@ export class WebhookSink implements Sink {
     return digestOf(events.slice(0, end)).digest("base64url") === digest ? [start, end] : undefined;
   }
 
-  /** A batch has at least one event, however large. */
-  private batchEnd(events: readonly Message[], start: number): number {
-    const last = Math.min(events.length, start + (this.options.batchEvents ?? BATCH_EVENTS));
-    let bytes = EMPTY_BODY.length - 1;
-    for (let end = start; end < last; end++) {
-      bytes += Buffer.byteLength(item(events, end).json) + 1;
-      if (bytes > this.batchBytes && end > start) return end;
-    }
-    return last;
+  /** The position of the last event before a delivery. A checkpoint that moves without messages was reset. */
+  private startPosition(messages: readonly Message[], checkpoint: string): string {
+    const { commitOf } = this.options;
+    const { checkpoint: stored = "", output } = this.record;
+    const chosen = messages.length === 0 && checkpoint !== stored ? commitOf(checkpoint) : undefined;
+    return chosen ?? (typeof output?.position === "string" ? output.position : commitOf(stored)) ?? NO_POSITION;
   }
 
   /** False when the batch has to be cut smaller. */
-  private async post(batch: readonly Message[]): Promise<boolean> {
-    const { keys, headers } = this.options;
-    const body = Buffer.from(`{"events":[${batch.map(({ json }) => json).join(",")}]}`);
-    const id = `msg_${hash("sha256", body).slice(0, 40)}`;
-    const own = { "content-type": "application/json", ...signedHeaders(keys, id, body) };
-    if (await this.endpoint.post({ "user-agent": "graphfeed", ...headers, ...own }, body)) return true;
+  private async send(batch: readonly Message[], span: Span): Promise<boolean> {
+    const body = bodyOf(batch);
+    const mayCut = batch.length > 1 && this.size.isSuspect;
+    // A receiver that is silent to an empty batch too is not held up by the size, and a cut would only repeat events.
+    if (mayCut) await this.post(bodyOf([]), [span[0], span[0]]).catch(unlessAnswered);
+    const began = performance.now();
+    const accepted = await this.post(body, span).catch((error: unknown) => {
+      if (error instanceof Unanswered) this.size.unanswered();
+      if (error instanceof Unanswered && mayCut) return false;
+      throw error;
+    });
+    if (accepted) {
+      this.size.accepted(body.length, performance.now() - began < this.timeoutMs / 4);
+      return true;
+    }
     if (batch.length > 1) {
-      this.batchBytes = Math.min(this.batchBytes, body.length >> 1);
+      this.size.tooLarge(body.length);
       return false;
     }
     const refusal = "the webhook answered 413. Raise the receiver's limit";
     const limit = { bytes: body.length - 1, setting: "webhook_body_bytes", refusal };
-    return this.post([referenceTo(item(batch, 0), body.length, limit)]);
+    return this.send([referenceTo(item(batch, 0), body.length, limit)], span);
   }
+
+  /** The positions are in headers, so that a batch's body and id depend on its events alone. */
+  private post(body: Buffer, [previous, position]: Span): Promise<boolean> {
+    const { keys, headers } = this.options;
+    const id = `msg_${hash("sha256", body).slice(0, 40)}`;
+    const own = {
+      "content-type": "application/json",
+      "graphfeed-previous-position": previous,
+      "graphfeed-position": position,
+      ...signedHeaders(keys, id, body),
+    };
+    return this.endpoint.post({ "user-agent": "graphfeed", ...headers, ...own }, body);
+  }
+}
+
+/** Any answer will do, since a receiver need not accept an empty batch. */
+function unlessAnswered(error: unknown): void {
+  if (error instanceof Unanswered) throw error;
 }
 
 function digestOf(events: readonly Message[], digest = createHash("sha256")): ReturnType<typeof createHash> {

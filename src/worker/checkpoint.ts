@@ -1,5 +1,6 @@
 import type { TypeCounts } from "../../feed/changes/counts.js";
 import { GraphfeedError } from "../../feed/errors.js";
+import { tokenPoints } from "../../feed/paging/token.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 
 const FORMAT = 1;
@@ -39,6 +40,12 @@ export function readCheckpoint(text: string): Checkpoint {
   if (format !== FORMAT || required === undefined || typeof fields.get(required) !== "string") throw damaged();
   if (fields.has("page_token") && !Array.isArray(fields.get("counts"))) throw damaged();
   return JSON.parse(text) as Checkpoint;
+}
+
+/** The commit after which a stored checkpoint stands. Undefined inside a commit or a snapshot. */
+export function commitOfCheckpoint(text: string): string | undefined {
+  const cursor = membersOf(text).get("cursor");
+  return typeof cursor === "string" ? tokenPoints(cursor).at.id : undefined;
 }
 
 function damaged(): GraphfeedError {

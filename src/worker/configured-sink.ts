@@ -2,9 +2,11 @@
 import { hash } from "node:crypto";
 import { FileSink } from "../../connectors/file/file-sink.js";
 import { KafkaSink } from "../../connectors/kafka/kafka-sink.js";
+import { Pace } from "../../connectors/kafka/pace.js";
 import { CheckpointLog, sinkFolder } from "../../connectors/objects/checkpoint-log.js";
 import { redisOrigin } from "../../connectors/redis/address.js";
 import { RedisSink } from "../../connectors/redis/redis-sink.js";
+import { BatchSize } from "../../connectors/webhook/batch-size.js";
 import { keyOf } from "../../connectors/webhook/signature.js";
 import { WebhookSink } from "../../connectors/webhook/webhook-sink.js";
 import { GraphfeedError, listed, quote } from "../../feed/errors.js";
@@ -16,6 +18,7 @@ import { namingOf, outputOf } from "../config/check-sinks.js";
 import type { KafkaConfig, SinkConfig } from "../config/config-shape.js";
 import type { Deployment } from "../config/deployment.js";
 import { readTls } from "../config/tls-files.js";
+import { commitOfCheckpoint } from "./checkpoint.js";
 import { DebeziumEnvelope } from "./debezium/envelope.js";
 import type { Subscription } from "./deliveries.js";
 import { type Envelope, nativeEnvelope } from "./events.js";
@@ -30,6 +33,9 @@ export class ConfiguredSink {
   readonly output: ReturnType<typeof outputOf>;
   /** When this process last met a gap on the sink's behalf, in milliseconds since 1970. */
   lastGapAt = 0;
+  /** What the output has shown of its limits, which a new connection must not forget. */
+  private readonly pace = new Pace();
+  private readonly batchSize: BatchSize;
 
   static all(deployment: Deployment): ConfiguredSink[] {
     return Object.keys(deployment.config.sinks ?? {}).map((name) => new ConfiguredSink(deployment, name));
@@ -49,6 +55,7 @@ export class ConfiguredSink {
     this.config = config;
     this.branch = config.branch ?? MAIN;
     this.output = outputOf(config);
+    this.batchSize = new BatchSize(config.webhook?.batch_events, config.webhook?.batch_bytes);
   }
 
   /** A file's lock lasts as long as its holder, so no lease could move it. */
@@ -68,9 +75,10 @@ export class ConfiguredSink {
       });
     const checkpoints = new CheckpointLog(this.deployment.state, this.name);
     if (webhook === undefined) return new FileSink(file?.path ?? "", checkpoints);
-    const { url, secret, headers, timeout_ms: timeoutMs, batch_events: batchEvents, batch_bytes: batchBytes } = webhook;
+    const { url, secret, headers, timeout_ms: timeoutMs } = webhook;
     const keys = [secret].flat().flatMap((one) => keyOf(one) ?? []);
-    return new WebhookSink({ url: new URL(url), keys, headers, timeoutMs, batchEvents, batchBytes }, checkpoints);
+    const options = { url: new URL(url), keys, headers, timeoutMs, commitOf: commitOfCheckpoint };
+    return new WebhookSink(options, checkpoints, this.batchSize);
   }
 
   /** Runs one call on a connection of its own. */
@@ -121,7 +129,8 @@ export class ConfiguredSink {
     const keepsCopy = copy !== undefined;
     const onGap = (): void => void (this.lastGapAt = Date.now());
     const envelope = this.envelope();
-    return { source: api.source, scope, start, envelope, snapshotsOnGap, keepsCopy, maxEventBytes, onGap };
+    const maxChanges = (): number => this.pace.maxChanges;
+    return { source: api.source, scope, start, envelope, snapshotsOnGap, keepsCopy, maxEventBytes, maxChanges, onGap };
   }
 
   private envelope(): Envelope {
@@ -154,6 +163,6 @@ export class ConfiguredSink {
       tls: readTls(kafka.ssl),
       sasl: sasl && { ...sasl, mechanism: sasl.mechanism.toLowerCase() },
     };
-    return new KafkaSink(this.name, options, log);
+    return new KafkaSink(this.name, options, log, this.pace);
   }
 }

@@ -49,13 +49,15 @@ export function addCounts(earlier: readonly TypeCounts[], changes: readonly Pack
 }
 
 export function commitMarker({ cause, steps }: PolledBlock, counts: readonly TypeCounts[]): MarkerMessage {
-  return { about: "commit", json: JSON.stringify({ cause, counts, ...(steps.length > 0 && { schema: steps }) }) };
+  const json = JSON.stringify({ cause, counts, ...(steps.length > 0 && { schema: steps }) });
+  return { about: "commit", json, position: cause.graph_commit_id };
 }
 
 /** With counts, it is the snapshot's end. */
 export function snapshotMarker(commit: Commit, snapshot: string, counts?: readonly TypeCounts[]): MarkerMessage {
   const op = counts === undefined ? "snapshot_begin" : "snapshot_end";
-  return { about: "snapshot", json: JSON.stringify({ op, snapshot, cause: causeOf(commit), counts }) };
+  const position = counts === undefined ? `snapshot-${snapshot}` : commit.id;
+  return { about: "snapshot", json: JSON.stringify({ op, snapshot, cause: causeOf(commit), counts }), position };
 }
 
 export function entityMessage({ type, id, op }: PackedChange, json: string, reference?: () => string): EntityMessage {
