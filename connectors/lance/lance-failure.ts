@@ -4,6 +4,7 @@
  */
 import { constants } from "node:os";
 import { type ErrorCode, type ErrorDetails, GraphfeedError, messageOf } from "../../feed/errors.js";
+import { s3Verdict, type S3Verdict } from "../objects/s3-answers.js";
 
 const RETRY = { action: "retry" } as const;
 
@@ -28,12 +29,23 @@ export class LanceFailure extends GraphfeedError {
   constructor(
     readonly kind: LanceFailureKind,
     detail?: string,
+    /** S3 would not take the credentials. */
+    readonly refusedCredentials = false,
   ) {
     const [code, problem, details] = MEANINGS[kind];
     super(code, `Lance could not read or write its data: ${problem}`, details, detail ? { cause: detail } : {});
     this.problem = problem;
   }
 }
+
+const S3_KINDS: Record<S3Verdict, LanceFailureKind> = {
+  passing: "unavailable",
+  expired: "unavailable",
+  permission_denied: "denied",
+  no_such_bucket: "unknown",
+  unsupported_store: "unknown",
+  unknown: "unknown",
+};
 
 const DAMAGE =
   /corrupt file|invalid magic|file size is too small|Invalid range \d+\.\.\d+ for object|range overflows|failed to decode Protobuf/i;
@@ -42,7 +54,7 @@ const NEWER = /Please upgrade|cannot be (read|written) by this version of Lance|
 export function lanceFailure(error: unknown): GraphfeedError {
   if (error instanceof GraphfeedError) return error;
   const words = messageOf(error);
-  if (/Generic S3 error|Error performing \w+ (request|http)/.test(words)) {
+  if (/Generic S3 error|store: "S3"|Error performing \w+ (request|http)/.test(words)) {
     const failure = ofS3(words);
     if (failure !== undefined) return failure;
   }
@@ -55,13 +67,14 @@ export function lanceFailure(error: unknown): GraphfeedError {
   return new LanceFailure(DAMAGE.test(words) ? "damaged" : "unknown");
 }
 
-/** Undefined for an object that is absent. Lance has retried by then, and all but a plain refusal is taken to pass. */
+/** Undefined for an object that is absent. */
 function ofS3(words: string): LanceFailure | undefined {
-  const status = /status code: (\d{3})/.exec(words)?.[1];
-  const code = /<Code>(\w{1,60})<\/Code>/.exec(words)?.[1];
-  if (status === "404") return undefined;
-  const answer = status === undefined ? "S3 did not answer" : `S3 answered ${status}${code ? ` ${code}` : ""}`;
-  return new LanceFailure(code === "AccessDenied" ? "denied" : "unavailable", answer);
+  const status = Number(/\bstatus(?: code)?: (\d{3})/.exec(words)?.[1] ?? 0);
+  const code = /<Code>([\w.]{1,60})<\/Code>/.exec(words)?.[1];
+  if (status === 404 && code !== "NoSuchBucket" && !/<html|page not found/i.test(words)) return undefined;
+  const verdict = s3Verdict(status, code);
+  const answer = status === 0 ? "S3 gave no complete answer" : `S3 answered ${status}${code ? ` ${code}` : ""}`;
+  return new LanceFailure(S3_KINDS[verdict], answer, verdict === "expired" || verdict === "permission_denied");
 }
 
 function ofErrno(errno: string): LanceFailureKind {

@@ -2,8 +2,10 @@
 import { createRequire } from "node:module";
 import type * as Lance from "@lancedb/lancedb";
 import type * as Arrow from "apache-arrow";
-import { isS3, s3Settings } from "../objects/s3-address.js";
-import { lanceFailure } from "./lance-failure.js";
+import { isS3 } from "../objects/s3-address.js";
+import { forgetCredentials } from "../objects/s3-client.js";
+import { LanceFailure, lanceFailure } from "./lance-failure.js";
+import { s3Options } from "./s3-options.js";
 
 export { isMissingFile, LanceFailure } from "./lance-failure.js";
 
@@ -25,16 +27,22 @@ export function arrow(): typeof Arrow {
   return require("apache-arrow") as typeof Arrow;
 }
 
-/** Every call on the connection, and on each table, query or stream that comes from it, fails with a `LanceFailure`. */
-export function connectTo(absolutePath: string): Promise<Lance.Connection> {
+/**
+ * Every call on the connection, and on each table, query or stream that comes from it, fails with a `LanceFailure`.
+ * On S3 they all keep the credentials of this moment, so whatever outlasts one call belongs in `OpenTables`.
+ * `dataPlace` is where the tables' manifests point, if that is another store.
+ */
+export async function connectTo(absolutePath: string, dataPlace = absolutePath): Promise<Lance.Connection> {
+  const storageOptions = await storageOptionsOf(dataPlace);
   const { connect, Session } = lance();
-  const { endpoint, region } = isS3(absolutePath) ? s3Settings() : {};
-  const storageOptions = {
-    ...(region !== undefined && { aws_region: region }),
-    ...(endpoint !== undefined && { aws_endpoint: endpoint, allow_http: String(endpoint.startsWith("http:")) }),
-  };
   const session = new Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES);
-  return guarded(connect(absolutePath, { session, storageOptions }));
+  // Tables are opened by their folders. Otherwise Lance would first list `__manifest`, which a reader may not be allowed to.
+  const namespaceClientProperties = { manifest_enabled: "false" };
+  return guarded(connect(absolutePath, { session, storageOptions, namespaceClientProperties }));
+}
+
+export async function storageOptionsOf(absolutePath: string): Promise<Record<string, string>> {
+  return isS3(absolutePath) ? s3Options(absolutePath) : {};
 }
 
 /** The same value, with the errors of a promise or of a handle's methods translated. Data is returned as it is. */
@@ -67,5 +75,7 @@ function isHandle(value: unknown): value is object {
 }
 
 function fail(error: unknown): never {
-  throw lanceFailure(error);
+  const failure = lanceFailure(error);
+  if (failure instanceof LanceFailure && failure.refusedCredentials) forgetCredentials();
+  throw failure;
 }

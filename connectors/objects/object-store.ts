@@ -35,7 +35,7 @@ export interface ObjectStore {
   /** The names directly under a prefix, or under the root for "". */
   list(prefix: string): Promise<string[]>;
 
-  /** The name that sorts first, for a store where that costs one request whatever follows it. */
+  /** One name, at the cost of one request however many there are. It is only a hint: not every store lists in order. */
   first?(prefix: string): Promise<string | undefined>;
 
   /** Every object at any depth under a prefix, half-written ones too. */

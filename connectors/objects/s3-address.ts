@@ -1,4 +1,4 @@
-/** `s3://` addresses, and the AWS settings that our client and Lance's must agree on. */
+/** `s3://` addresses. */
 import { badRequest } from "../../feed/errors.js";
 
 export function isS3(place: string): boolean {
@@ -22,10 +22,4 @@ export function checkedS3(address: string): string {
   if (/[^\w./=!'()+,@:-]/.test(prefix))
     throw badRequest("an S3 prefix here holds only ASCII letters, digits and . - _ / = ! ' ( ) + , @ :");
   return `s3://${bucket}${prefix === "" ? "" : "/"}${prefix}`;
-}
-
-export function s3Settings(): { endpoint: string | undefined; region: string | undefined } {
-  const first = (...names: string[]): string | undefined => names.map((name) => process.env[name]).find(Boolean);
-  const endpoint = first("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT");
-  return { endpoint, region: first("AWS_REGION", "AWS_DEFAULT_REGION") ?? (endpoint && "us-east-1") };
 }

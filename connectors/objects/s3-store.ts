@@ -4,6 +4,9 @@ import { type ObjectStore, type StoredObject, Unsettled } from "./object-store.j
 import { s3Place } from "./s3-address.js";
 import { isAbsent, persistently, type Request, statusOf } from "./s3-requests.js";
 
+/** A store that lists in no order, as Amazon's directory buckets do, has this many names in order once in 10^13 tries. */
+const PROOF_OF_ORDER = 16;
+
 export interface S3Entry {
   /** Under the prefix that was listed. */
   readonly name: string;
@@ -25,8 +28,8 @@ export class S3Store implements ObjectStore {
   /** `range` is the first byte and the count. */
   read(key: string, range?: readonly [number, number]): Promise<Buffer | undefined> {
     const Range = range && `bytes=${range[0]}-${range[0] + range[1] - 1}`;
-    return unlessAbsent("read an object", async (client, { GetObjectCommand }) => {
-      const { Body } = await client.send(new GetObjectCommand({ ...this.place(key), Range }));
+    return unlessAbsent(this.bucket, "read an object", async ({ client, sdk }) => {
+      const { Body } = await client.send(new sdk.GetObjectCommand({ ...this.place(key), Range }));
       const { buffer, byteOffset, byteLength } = (await Body?.transformToByteArray()) ?? new Uint8Array();
       return Buffer.from(buffer, byteOffset, byteLength);
     });
@@ -34,8 +37,8 @@ export class S3Store implements ObjectStore {
 
   /** False when it is absent. `save` may be called again after a failure. */
   async download(key: string, save: (content: Readable) => Promise<void>): Promise<boolean> {
-    const done = await unlessAbsent("read an object", async (client, { GetObjectCommand }) => {
-      await save((await client.send(new GetObjectCommand(this.place(key)))).Body as Readable);
+    const done = await unlessAbsent(this.bucket, "read an object", async ({ client, sdk }) => {
+      await save((await client.send(new sdk.GetObjectCommand(this.place(key)))).Body as Readable);
       return true;
     });
     return done === true;
@@ -43,8 +46,9 @@ export class S3Store implements ObjectStore {
 
   stamp(key: string): Promise<string | undefined> {
     return unlessAbsent(
+      this.bucket,
       "look for an object",
-      async (client, { HeadObjectCommand }) => (await client.send(new HeadObjectCommand(this.place(key)))).ETag,
+      async ({ client, sdk }) => (await client.send(new sdk.HeadObjectCommand(this.place(key)))).ETag,
     );
   }
 
@@ -60,8 +64,8 @@ export class S3Store implements ObjectStore {
   }
 
   async overwrite(key: string, bytes: Uint8Array): Promise<void> {
-    await persistently("write an object", (client, { PutObjectCommand }) =>
-      client.send(new PutObjectCommand({ ...this.place(key), Body: bytes })),
+    await persistently(this.bucket, "write an object", ({ client, sdk }) =>
+      client.send(new sdk.PutObjectCommand({ ...this.place(key), Body: bytes })),
     );
   }
 
@@ -70,46 +74,56 @@ export class S3Store implements ObjectStore {
   }
 
   async first(prefix: string): Promise<string | undefined> {
-    return (await this.entries(prefix, "level", 1))[0]?.name;
+    for await (const entries of this.pages(prefix, "level", 1)) if (entries.length > 0) return entries[0]?.name;
+    return undefined;
   }
 
   async walk(prefix: string): Promise<StoredObject[]> {
     return (await this.entries(prefix, "all")).map(({ name, bytes }) => ({ key: `${prefix}/${name}`, bytes }));
   }
 
-  /** In the order of their names. With `most`, about that many, as a rule in one request. */
-  async entries(prefix: string, depth: "level" | "all", most?: number): Promise<S3Entry[]> {
+  /**
+   * In the order of their names, whatever order the store lists them in. With `most`, only the first that many. That
+   * takes one request where the listing shows itself to be sorted, and a whole listing where it does not.
+   */
+  async entries(prefix: string, depth: "level" | "all", most = Infinity): Promise<S3Entry[]> {
+    const enough = Math.max(most, PROOF_OF_ORDER);
+    const found: S3Entry[] = [];
+    for await (const entries of this.pages(prefix, depth, enough)) {
+      for (const entry of entries) found.push(entry);
+      if (found.length >= enough && isSorted(found)) break;
+    }
+    return found.sort(byName).slice(0, most);
+  }
+
+  /** A page may be short, or empty, and still not be the last. After the first `wanted` names, pages are of full size. */
+  private async *pages(prefix: string, depth: "level" | "all", wanted: number): AsyncGenerator<S3Entry[]> {
     const { Bucket, Key } = this.place(prefix);
-    const request = {
-      Bucket,
-      Prefix: Key === "" ? "" : `${Key}/`,
-      Delimiter: depth === "level" ? "/" : undefined,
-      MaxKeys: most,
-    };
-    const entries: S3Entry[] = [];
-    let token: string | undefined;
+    const request = { Bucket, Prefix: Key === "" ? "" : `${Key}/`, Delimiter: depth === "level" ? "/" : undefined };
+    let [token, seen]: [string | undefined, number] = [undefined, 0];
     do {
-      const page = await persistently("list objects", (client, { ListObjectsV2Command }) =>
-        client.send(new ListObjectsV2Command({ ...request, ContinuationToken: token })),
+      const MaxKeys = seen < wanted && wanted < Infinity ? wanted : undefined;
+      const page = await persistently(Bucket, "list objects", ({ client, sdk }) =>
+        client.send(new sdk.ListObjectsV2Command({ ...request, MaxKeys, ContinuationToken: token })),
       );
+      const entries: S3Entry[] = [];
       const add = (key = "", bytes = 0, stamp = ""): void => {
         const name = key.slice(request.Prefix.length).replace(/\/$/, "");
         if (name !== "") entries.push({ name, bytes, stamp });
       };
       for (const object of page.Contents ?? []) add(object.Key, object.Size, object.ETag);
       for (const folder of page.CommonPrefixes ?? []) add(folder.Prefix);
-      // A page may be short, or empty, and still not be the last.
-      token = entries.length < (most ?? Infinity) ? page.NextContinuationToken : undefined;
+      yield entries;
+      [token, seen] = [page.NextContinuationToken, seen + entries.length];
     } while (token !== undefined);
-    return entries;
   }
 
   /** Only Lance's folders have anything under them. */
   async remove(key: string): Promise<void> {
     const keys = key.endsWith(".lance") ? (await this.walk(key)).map((object) => object.key) : [key];
     for (const one of keys)
-      await unlessAbsent("remove an object", (client, { DeleteObjectCommand }) =>
-        client.send(new DeleteObjectCommand(this.place(one))),
+      await unlessAbsent(this.bucket, "remove an object", ({ client, sdk }) =>
+        client.send(new sdk.DeleteObjectCommand(this.place(one))),
       );
   }
 
@@ -125,9 +139,9 @@ export class S3Store implements ObjectStore {
   private async putIfAbsent(key: string, bytes: Uint8Array): Promise<boolean> {
     const attempts = { unclear: 0 };
     try {
-      const stored = await persistently("write an object", async (client, { PutObjectCommand }) => {
+      const stored = await persistently(this.bucket, "write an object", async ({ client, sdk }) => {
         try {
-          await client.send(new PutObjectCommand({ ...this.place(key), Body: bytes, IfNoneMatch: "*" }));
+          await client.send(new sdk.PutObjectCommand({ ...this.place(key), Body: bytes, IfNoneMatch: "*" }));
           return true;
         } catch (error) {
           const status = statusOf(error);
@@ -147,9 +161,9 @@ export class S3Store implements ObjectStore {
   private async probe(key: string, bytes: Uint8Array): Promise<void> {
     if (this.conditional) return;
     const isRefused = (): Promise<boolean> =>
-      persistently("write an object", async (client, { PutObjectCommand }) => {
+      persistently(this.bucket, "write an object", async ({ client, sdk }) => {
         try {
-          await client.send(new PutObjectCommand({ ...this.place(key), Body: bytes, IfNoneMatch: "*" }));
+          await client.send(new sdk.PutObjectCommand({ ...this.place(key), Body: bytes, IfNoneMatch: "*" }));
           return false;
         } catch (error) {
           if (statusOf(error) === 412) return true;
@@ -166,15 +180,23 @@ export class S3Store implements ObjectStore {
   }
 }
 
+function byName(a: S3Entry, b: S3Entry): number {
+  return Number(a.name > b.name) - Number(a.name < b.name);
+}
+
+function isSorted(entries: readonly S3Entry[]): boolean {
+  return entries.every(({ name }, index) => (entries[index - 1]?.name ?? "") < name);
+}
+
 function unconditional(): Error {
   return badRequest(
     "this S3 store does not honour conditional writes (If-None-Match), so two writers could overwrite each other's commits. Nothing was published",
   );
 }
 
-function unlessAbsent<T>(action: string, request: Request<T>): Promise<T | undefined> {
-  return persistently(action, (client, sdk) =>
-    request(client, sdk).catch((error: unknown) => {
+function unlessAbsent<T>(bucket: string, action: string, request: Request<T>): Promise<T | undefined> {
+  return persistently(bucket, action, (access) =>
+    request(access).catch((error: unknown) => {
       if (isAbsent(error)) return undefined;
       throw error;
     }),

@@ -1,21 +1,12 @@
-import { constants } from "node:os";
-import { hasCode, messageOf } from "../../feed/errors.js";
+import { hasCode } from "../../feed/errors.js";
 import { isErrno } from "./errno.js";
 
-const PASSING = ["EMFILE", "ENFILE", "EAGAIN", "EINTR", "EIO", "ENOMEM", "ENOSPC", "ESTALE", "ETIMEDOUT"] as const;
+const EXHAUSTED = ["EMFILE", "ENFILE", "ENOMEM", "ENOBUFS", "ENOSPC", "EDQUOT"];
+const INTERRUPTED = ["EAGAIN", "EINTR", "EBUSY", "EIO"];
+/** A network file system, or a mounted bucket, has lost its server. */
+const DISCONNECTED = ["ESTALE", "ETIMEDOUT", "ENOTCONN", "ECONNABORTED", "EHOSTDOWN", "EHOSTUNREACH", "ENETUNREACH"];
 
-/** Whether a failure of storage may pass by itself. Lance gives the system's error only as a number in its message. */
+/** Whether a failure of storage is known to be of a kind that passes by itself. */
 export function isTransient(error: unknown): boolean {
-  const number = Number(/\(os error (\d+)\)/.exec(messageOf(error))?.[1]);
-  return (
-    hasCode(error, "service_unavailable") ||
-    isS3Trouble(messageOf(error)) ||
-    isErrno(error, ...PASSING) ||
-    PASSING.some((code) => constants.errno[code] === number)
-  );
-}
-
-/** Lance has retried by then. Anything that S3 did not refuse outright is taken to pass. */
-function isS3Trouble(message: string): boolean {
-  return message.includes("Generic S3 error") && !/\b40[0134] [A-Z]/.test(message);
+  return hasCode(error, "service_unavailable") || isErrno(error, ...EXHAUSTED, ...INTERRUPTED, ...DISCONNECTED);
 }
