@@ -3,13 +3,18 @@ import { fstatSync, statSync } from "node:fs";
 import { constants, type FileHandle, open, unlink } from "node:fs/promises";
 import { isErrno } from "./errno.js";
 
+/** False if another holds the file's lock. */
+export async function tryLock(file: FileHandle): Promise<boolean> {
+  const { default: locks } = await import("fs-native-extensions");
+  return locks.tryLock(file.fd);
+}
+
 /** Opens the file, making it if need be. Undefined if another holds its lock. */
 export async function openLocked(path: string): Promise<FileHandle | undefined> {
-  const { default: locks } = await import("fs-native-extensions");
   const file = await open(path, constants.O_RDWR | constants.O_CREAT);
   let held = false;
   try {
-    held = locks.tryLock(file.fd);
+    held = await tryLock(file);
     return held ? file : undefined;
   } finally {
     if (!held) await file.close();

@@ -6,6 +6,7 @@ import { isErrno } from "../../connectors/objects/errno.js";
 import { LockFile } from "../../connectors/objects/file-lock.js";
 import { cursorRejected, GraphfeedError, messageOf } from "../../feed/errors.js";
 import { fileError, readUserText } from "../config/user-files.js";
+import { removeLeftoversOf } from "./leftovers.js";
 import { note } from "./output.js";
 
 /**
@@ -17,6 +18,7 @@ export async function withCursorFile(path: string | undefined, work: (lock?: num
   await requireWritable(path);
   const lock = await lockOf(path);
   try {
+    if (lock !== undefined) await removeLeftoversOf(path);
     await work(lock?.fd);
   } catch (error) {
     await lock?.leave();

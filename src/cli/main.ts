@@ -13,6 +13,7 @@ import { addServiceCommands } from "./commands/services.js";
 import { addSinkCommands } from "./commands/sink.js";
 import { reportFailure, reportUsage } from "./failure.js";
 import { example, refuseBlankValues } from "./options.js";
+import { checkRepeatedFlags } from "./repeated-flags.js";
 import type { GlobalOptions } from "./target.js";
 import { refuseCommand, refuseExtraArguments } from "./typos.js";
 
@@ -66,6 +67,7 @@ for (const add of [
 ])
   add(program);
 
+checkRepeatedFlags(program);
 program.on("command:*", ([word = ""]: string[]) => refuseCommand(program, word));
 program.hook("preAction", (_program, command) => {
   refuseExtraArguments(command);

@@ -5,8 +5,14 @@ import { globalsOf } from "./target.js";
 
 export type Format = "text" | "json" | "ndjson" | "arrow";
 
+class RepeatableOption extends Option {}
+
+export function isRepeatable(option: Option): boolean {
+  return option instanceof RepeatableOption;
+}
+
 export function repeatable(flags: string, description: string, allowed?: readonly string[]): Option {
-  return new Option(flags, `${description}; repeatable`).argParser(
+  return new RepeatableOption(flags, `${description}; repeatable`).argParser(
     (value: string, earlier: string[] | false | undefined) => {
       if (allowed?.includes(value) === false)
         throw new InvalidArgumentError(`Allowed choices are ${allowed.join(", ")}.`);

@@ -5,6 +5,7 @@ import type { FilterRequest } from "../../../feed/changes/filter.js";
 import { fileError } from "../../config/user-files.js";
 import { requireWritable, withCursorFile, writeCursorFile } from "../cursor-file.js";
 import { runJob } from "../jobs/job.js";
+import { removeLeftoversOf } from "../leftovers.js";
 import {
   branchOption,
   example,
@@ -98,6 +99,7 @@ async function writeBaseline({ graph, release }: Target, options: BaselineOption
   const { out, cursorFile, branch } = options;
   await noteUnknownTypes(graph, options);
   const baseline = await graph.baseline({ branch, ...filtersOf(command) });
+  await removeLeftoversOf(out);
   await replaceFile(out, baseline.records).catch((error: unknown) => Promise.reject(fileError("write", out, error)));
   const handshake = baseline.handshake();
   if (cursorFile !== undefined) await writeCursorFile(cursorFile, handshake.resume_cursor);

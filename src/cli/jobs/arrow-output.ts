@@ -5,6 +5,7 @@
 import { type FileHandle, link, mkdir, open, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { sync, temporaryBeside, writeAt } from "../../../connectors/objects/durable-files.js";
+import { tryLock } from "../../../connectors/objects/file-lock.js";
 import { ChangeFile } from "../../../feed/changes/change-file.js";
 import type { ImageTypes } from "../../../feed/changes/image-types.js";
 import type { FileMark } from "../../../feed/values/arrow-file.js";
@@ -12,6 +13,7 @@ import { memberOf, scalarText } from "../../../feed/values/cell-reader.js";
 import { readJson } from "../../../feed/values/json-reader.js";
 import type { FeedPage } from "../../../feed/wire.js";
 import { fileError } from "../../config/user-files.js";
+import { removeLeftovers } from "../leftovers.js";
 import { print, printable } from "../output.js";
 import type { JobOutput } from "./job-output.js";
 
@@ -36,6 +38,7 @@ export class ArrowOutput implements JobOutput {
     await mkdir(folder, { recursive: true }).catch((error: unknown) =>
       Promise.reject(fileError("write to", folder, error)),
     );
+    await removeLeftovers(folder, (name) => /^(node|edge)\./.test(name));
     return new ArrowOutput(folder);
   }
 
@@ -98,6 +101,8 @@ export class ArrowOutput implements JobOutput {
     const file = await open(path, "wx").catch((error: unknown) =>
       Promise.reject(fileError("write to", this.folder, error)),
     );
+    // The lock tells another job in this folder that the file is no leftover. Where there are no locks, none is removed.
+    await tryLock(file).catch(() => false);
     const part = { name, ordinal: namesakes.length, shape, encoder: new ChangeFile(types), path, file };
     this.parts.push(part);
     return part;

@@ -2,7 +2,7 @@
  * `--exec`. Events are gathered in a temporary file first, and that is the command's standard input. Through a pipe, a
  * feed that failed part-way would look to the command like one that had ended.
  */
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { FileHandle } from "node:fs/promises";
 import { writeAt } from "../../../connectors/objects/durable-files.js";
@@ -10,7 +10,9 @@ import { openNameless } from "../../../connectors/objects/temp-spill.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import type { FeedPage } from "../../../feed/wire.js";
 import { BlockPrinter } from "../block-printer.js";
+import { STOP_SIGNALS } from "../stop-signal.js";
 import type { JobOutput } from "./job-output.js";
+import { signalTree } from "./process-tree.js";
 
 /** Scripts reuse the low descriptors, which would drop the lock. */
 const LOCK_DESCRIPTOR = 63;
@@ -23,10 +25,11 @@ export class ExecOutput implements JobOutput {
   private written = 0;
   private whole = 0;
 
-  /** The command inherits `lock`, since a signal may end the job or the shell, and leave what the shell started. */
+  /** The command inherits `lock`, since a signal may end the job or the shell, and leave what the shell started. Only a follower has a `stop`. */
   constructor(
     private readonly command: string,
     private readonly lock: number | undefined,
+    private readonly stop: AbortSignal | undefined,
   ) {}
 
   async write({ blocks, cursor }: FeedPage): Promise<void> {
@@ -46,11 +49,7 @@ export class ExecOutput implements JobOutput {
         shell: true,
         stdio: [file.fd, "inherit", "inherit", ...unused, this.lock ?? "ignore"],
       });
-      // Left running, it would hold up the next run, which gets the same events.
-      const forward = (signal: NodeJS.Signals): void => void child.kill(signal);
-      const signals = process.listenerCount("SIGTERM") === 0 ? (["SIGTERM", "SIGINT"] as const) : [];
-      for (const signal of signals) process.once(signal, forward);
-      await once(child, "close").finally(() => signals.map((signal) => process.off(signal, forward)));
+      await this.forwardingSignals(child);
       const { exitCode, signalCode } = child;
       if (exitCode === 0) return;
       // The command's text is not repeated: it may hold a password.
@@ -68,5 +67,18 @@ export class ExecOutput implements JobOutput {
     const { file } = this;
     [this.file, this.written, this.whole, this.printer] = [undefined, 0, 0, new BlockPrinter("ndjson")];
     await file?.close();
+  }
+
+  /** Waits for the command. Left running, it would hold up the next run, which gets the same events. */
+  private async forwardingSignals(child: ChildProcess): Promise<void> {
+    // A follower's first signal asks for a clean stop, which lets the command finish.
+    let spared = this.stop?.aborted === false;
+    const forward = (signal: NodeJS.Signals): void => {
+      if (!spared && child.pid !== undefined) signalTree(child.pid, signal);
+      spared = false;
+    };
+    const signals = this.stop === undefined ? [...STOP_SIGNALS, "SIGHUP"] : STOP_SIGNALS;
+    for (const signal of signals) process.on(signal, forward);
+    await once(child, "close").finally(() => signals.map((signal) => process.off(signal, forward)));
   }
 }

@@ -56,11 +56,12 @@ async function deliver(
 ): Promise<void> {
   const options = command.opts<JobOptions>();
   const { branch, limit, until, onGap, exec, out } = options;
+  const stop = follows ? stopSignal() : undefined;
   const output: JobOutput =
     out !== undefined
       ? await (await import("./arrow-output.js")).ArrowOutput.in(out)
       : exec !== undefined
-        ? new ExecOutput(exec, lock)
+        ? new ExecOutput(exec, lock, stop)
         : new PrintedOutput(format, options.cursorFile !== undefined);
   const scope = {
     branch,
@@ -70,7 +71,7 @@ async function deliver(
     ...changeOptionsOf(command),
     ...(out !== undefined && { types: true }),
   };
-  const job = new Job(target, output, scope, options, follows ? stopSignal() : undefined);
+  const job = new Job(target, output, scope, options, stop);
   try {
     await job.run();
   } catch (error) {
