@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { createServer } from "node:net";
+import { createServer, Socket } from "node:net";
 import { Kafka, logLevel, type Admin, type Producer, type Transaction } from "kafkajs";
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from "vitest";
 import { BrokerConnection } from "../../connectors/kafka/broker-connection.js";
@@ -37,11 +37,12 @@ function sinkWith(options: KafkaOptions, name = "shop"): KafkaSink {
 describe("a Kafka sink without a broker", () => {
   it("names the brokers that it cannot reach, and may be tried again", async () => {
     const brokers = await freeAddresses(2);
-    const began = performance.now();
+    const connections = vi.spyOn(Socket.prototype, "connect");
+    onTestFinished(() => connections.mockRestore());
     await expect(sinkWith({ brokers, topicPrefix: "shop" }).open()).rejects.toMatchObject(
       failure("service_unavailable", brokers.join(", ")),
     );
-    expect(performance.now() - began).toBeLessThan(5000);
+    expect(connections).toHaveBeenCalledTimes(brokers.length);
   });
 
   it("can be closed while a port keeps it waiting", async () => {
