@@ -1,11 +1,22 @@
 import { defineConfig } from "vitest/config";
+import { LongestFirst } from "./test/rig/longest-first.js";
 
 export default defineConfig({
+  // The build's bundle loads in a tenth of the time.
+  resolve: {
+    alias: [
+      { find: /^\.[./]*\/(config\/)?typebox\.js$/, replacement: `${import.meta.dirname}/dist/src/config/typebox.js` },
+    ],
+  },
   test: {
     include: ["test/**/*.test.ts"],
+    globalSetup: "test/rig/global-setup.ts",
+    sequence: { sequencer: LongestFirst },
+    server: { deps: { external: [/\/dist\/src\/config\/typebox\.js$/] } },
     testTimeout: 300_000,
     hookTimeout: 180_000,
-    maxWorkers: 2,
+    // One more than CI has cores, since many suites wait for a server.
+    maxWorkers: 3,
     // Node 20 parses these certificates at every start, and only the tests that install the package leave loopback.
     env: { NODE_EXTRA_CA_CERTS: "", REGISTRY_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
   },

@@ -4,10 +4,11 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, 
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
-import { missingForKafka, startKafka } from "./rig/kafka.js";
+import { missingForKafka } from "./rig/kafka.js";
 import { describeNeeding } from "./rig/needs.js";
 import { freeAddresses } from "./rig/ports.js";
 import { missingForRedis, startRedis } from "./rig/redis.js";
+import { sharedKafka } from "./rig/shared-kafka.js";
 import { MAIN, ROOT } from "./support/command.js";
 import { tempFolder } from "./support/folders.js";
 import { newGraph } from "./support/graphs.js";
@@ -60,7 +61,7 @@ describeNeeding(missing, "the manual's example", () => {
 
 describeNeeding([...missing, ...missingForRedis(), ...missingForKafka()], "the manual's example with a server", () => {
   let kafka, redis;
-  beforeAll(async () => void ([kafka, redis] = await Promise.all([startKafka(), startRedis()])));
+  beforeAll(async () => void ([kafka, redis] = await Promise.all([sharedKafka(), startRedis()])));
   afterAll(() => Promise.all([kafka?.stop(), redis?.stop()]));
   it.each(["kafka", "debezium", "redis"])("in %s prints what the page says", (page) =>
     runExample(page, { 9092: portOf(kafka.brokers[0]), 6379: portOf(redis.url) }),

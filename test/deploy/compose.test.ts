@@ -4,11 +4,12 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, it, onTestFinished } from "vitest";
-import { missingForKafka, readTopic, startKafka } from "../rig/kafka.js";
+import { missingForKafka, readTopic } from "../rig/kafka.js";
 import { deployTool, missingForDeploy } from "../rig/kubernetes.js";
 import { CREDENTIALS, missingForMinio, startMinio } from "../rig/minio.js";
 import { describeNeeding } from "../rig/needs.js";
 import { missingForRedis, startRedis } from "../rig/redis.js";
+import { sharedKafka } from "../rig/shared-kafka.js";
 import { graphfeed, ROOT, start, startNode } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { soon } from "../support/workers.js";
@@ -38,7 +39,7 @@ describeNeeding(missing, "compose.yaml", () => {
   it("has commands and a configuration that carry a load from MinIO to Kafka and Redis", async () => {
     const kept = (rig) => (onTestFinished(() => rig.stop()), rig);
     const [kafka, redis, minio] = await Promise.all(
-      [startKafka, startRedis, startMinio].map((rig) => rig().then(kept)),
+      [sharedKafka, startRedis, startMinio].map((rig) => rig().then(kept)),
     );
     const folder = tempFolder();
     const places = [
@@ -47,6 +48,7 @@ describeNeeding(missing, "compose.yaml", () => {
       [`http://minio:${services.minio.ports[0].target}`, minio.endpoint],
       [`0.0.0.0:${services.server.ports[0].target}`, "127.0.0.1:0"],
       ["/etc/graphfeed", folder],
+      ["topic_prefix: bakery", "topic_prefix: compose"],
     ];
     const moved = (text) => places.reduce((sofar, [from, to]) => sofar.replaceAll(from, to), text);
     const run = ({ command, environment, volumes }) => {
@@ -75,7 +77,7 @@ describeNeeding(missing, "compose.yaml", () => {
     const load = `load --server http://${addresses[0]} --graph bakery --data examples/bakery/1-open.jsonl --mode merge`;
     expect(await graphfeed(load.split(" "), { cwd: ROOT })).toMatchObject({ code: 0 });
     await soon(async () => {
-      expect((await readTopic(kafka.brokers, "bakery.node.Loaf")).map(({ key }) => key)).toEqual(["rye", "walnut"]);
+      expect((await readTopic(kafka.brokers, "compose.node.Loaf")).map(({ key }) => key)).toEqual(["rye", "walnut"]);
       expect(await redis.cli("XLEN", "bakery")).toEqual(["6"]);
     });
   });

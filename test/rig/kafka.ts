@@ -38,7 +38,16 @@ export interface TopicRecord {
 const run = promisify(execFile);
 /** npm runs its scripts in the project's folder. */
 const JARS = resolvePath(".cache/kafka");
-export const JAVA_OPTIONS = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", join(JARS, "*")];
+/** Chosen for a quick start. Verifying the bytecode would take a third of it. */
+export const JAVA_OPTIONS = [
+  "-Xmx512m",
+  "-XX:+UseSerialGC",
+  "-XX:TieredStopAtLevel=1",
+  "-XX:+UnlockDiagnosticVMOptions",
+  "-XX:-BytecodeVerificationRemote",
+  "-cp",
+  join(JARS, "*"),
+];
 const START_TIMEOUT_MS = 150_000;
 
 export function missingForKafka(): string[] {

@@ -1,6 +1,7 @@
 /** A real S3 server for tests. */
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -19,7 +20,8 @@ export interface RunningMinio {
 
 function program(): string | undefined {
   const fetched = fileURLToPath(new URL("../../.cache/minio/bin/minio", import.meta.url));
-  return [fetched, "minio"].find((path) => spawnSync(path, ["--version"]).status === 0);
+  if (existsSync(fetched)) return fetched;
+  return spawnSync("minio", ["--version"]).status === 0 ? "minio" : undefined;
 }
 
 export function missingForMinio(): string[] {
