@@ -10,6 +10,7 @@ import { describeNeeding } from "../rig/needs.js";
 import { ROOT } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { linesOf } from "../support/replay.js";
+import { FULL, sized } from "../support/sample.js";
 
 const INSTALL_MS = 600_000;
 const NODE_24 = `${ROOT}.cache/node24/bin/node`;
@@ -107,14 +108,13 @@ const missing = [
 ];
 
 describeNeeding(missing, "the package", () => {
-  let fromTarball, fromGit;
+  let fromTarball;
   beforeAll(async () => {
     const source = await repository();
-    fromGit = await install(`git+${pathToFileURL(source)}`);
     symlinkSync(`${ROOT}node_modules`, join(source, "node_modules"));
-    // The git URL has shown a build from nothing, so this one may be incremental.
+    // `npm test` has just built it.
     cpSync(`${ROOT}dist`, join(source, "dist"), { recursive: true });
-    await run(source, ["npm", "pack"]);
+    await run(source, ["npm", "pack", ...sized(["--ignore-scripts"], [])]);
     fromTarball = await install(
       join(
         source,
@@ -125,7 +125,12 @@ describeNeeding(missing, "the package", () => {
 
   it("does its job from a tarball, and has its types", () => doesItsJob(fromTarball));
 
-  it("does its job from a git URL, and has its types", () => doesItsJob(fromGit));
+  // npm installs the development tools, builds, and then packs and installs as above.
+  it.runIf(FULL)(
+    "does its job from a git URL, and has its types",
+    async () => doesItsJob(await install(`git+${pathToFileURL(await repository())}`)),
+    INSTALL_MS,
+  );
 
   describeNeeding(existsSync(NODE_24) ? [] : ["Node 24 (test/rig/fetch-conda.sh node24)"], "on Node 24", () => {
     it("does its job", async () => {

@@ -2,20 +2,22 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
-import { readTopic, startKafka } from "../rig/kafka.js";
+import { readTopic } from "../rig/kafka.js";
 import { describeWithKafka } from "../rig/needs.js";
 import { freeAddresses } from "../rig/ports.js";
+import { sharedKafka } from "../rig/shared-kafka.js";
 import { graphfeed, ROOT, serve, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put } from "../support/graphs.js";
 import { linesOf, parseExact, replay, stateOf, textOf } from "../support/replay.js";
+import { sized } from "../support/sample.js";
 import { docs, newTable } from "../support/tables.js";
 
 const CORPUS = process.env.GRAPHFEED_CORPUS;
 
 describeWithKafka("graphfeed worker", () => {
   let kafka;
-  beforeAll(async () => void (kafka = await startKafka()));
+  beforeAll(async () => void (kafka = await sharedKafka()));
   afterAll(() => kafka?.stop());
 
   function configure(store, sinks) {
@@ -41,10 +43,12 @@ describeWithKafka("graphfeed worker", () => {
     for (const file of readdirSync(cwd).filter((name) => name.endsWith(".jsonl")))
       await succeed(["load", "--data", file, "--mode", "merge", store], { cwd });
     const env = { BAKERY_GRAPH: store, KAFKA_BROKER: kafka.brokers[0] };
-    for (let run = 0; run < 2; run++)
-      await succeed(["worker", "--config", "../kafka-sink.yaml", "--once"], { cwd, env });
+    const config = join(tempFolder(), "kafka-sink.yaml");
+    const example = readFileSync(`${ROOT}examples/kafka-sink.yaml`, "utf8");
+    writeFileSync(config, example.replace("topic_prefix: bakery", "topic_prefix: example"));
+    for (let run = 0; run < 2; run++) await succeed(["worker", "--config", config, "--once"], { env });
 
-    const loaves = await readTopic(kafka.brokers, "bakery.node.Loaf");
+    const loaves = await readTopic(kafka.brokers, "example.node.Loaf");
     expect(loaves.map(({ key, value }) => `${JSON.parse(value).op} ${key}`)).toEqual([
       "insert rye",
       "insert walnut",
@@ -53,7 +57,7 @@ describeWithKafka("graphfeed worker", () => {
     ]);
     const printed = await succeed(["changes", "poll", "--store", store, "--start", "beginning", "--format", "ndjson"]);
     expect(loaves.map(({ value }) => value)).toEqual(linesOf(printed).filter((line) => line.includes('"name":"Loaf"')));
-    expect((await events("bakery.commits")).map(({ counts }) => counts.length)).toEqual([3, 1, 2]);
+    expect((await events("example.commits")).map(({ counts }) => counts.length)).toEqual([3, 1, 2]);
   });
 
   it("follows a table through a new column and its owner's cleanup, with a copy", async () => {
@@ -91,7 +95,7 @@ describeWithKafka("graphfeed worker", () => {
     await put(graph, items(30_000, 0));
     const worker = configure(graph.uri, { killed: { kafka: { partitions: 3 } } });
     let expected = 30_000;
-    for (let round = 1; round <= 9; round++) {
+    for (let round = 1; round <= sized(3, 9); round++) {
       const running = start(worker);
       await running.printed("stderr", /"delivered"/);
       // Once the snapshot has begun, its commit is fixed and every later one is streamed.

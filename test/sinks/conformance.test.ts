@@ -8,16 +8,20 @@ import { TakenOver } from "../../feed/sink.js";
 import { Deployment } from "../../src/config/deployment.js";
 import { readConfig } from "../../src/config/read-config.js";
 import { ConfiguredSink } from "../../src/worker/configured-sink.js";
-import { readTopic, startKafka } from "../rig/kafka.js";
+import { readTopic } from "../rig/kafka.js";
 import { describeWithKafka, describeWithRedis } from "../rig/needs.js";
 import { startRedis } from "../rig/redis.js";
+import { sharedKafka } from "../rig/shared-kafka.js";
 import { graphfeed, MAIN, ROOT, startNode } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { put, refusal } from "../support/graphs.js";
 import { SECRET, startReceiver } from "../support/receiver.js";
 import { linesOf } from "../support/replay.js";
+import { sample, sampleOfEach, sized } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { briefly, configured, items, newItems, soon } from "../support/workers.js";
+
+const SINKS = ["kafka", "redis", "webhook", "file"];
 
 const stateFiles = (folder, name) => {
   const sinks = join(folder, "graphfeed-state/sinks");
@@ -34,8 +38,8 @@ const inState = {
 };
 
 describeWithKafka("the Kafka sink", () =>
-  conformance(80, async () => {
-    const kafka = await startKafka();
+  conformance("kafka", 80, async () => {
+    const kafka = await sharedKafka();
     const admin = new Kafka({ brokers: kafka.brokers, logLevel: logLevel.NOTHING }).admin();
     const values = async (topic) => (await readTopic(kafka.brokers, topic)).map(({ value }) => JSON.parse(value));
     return {
@@ -56,7 +60,7 @@ describeWithKafka("the Kafka sink", () =>
 );
 
 describeWithRedis("the Redis sink", () =>
-  conformance(20, async () => {
+  conformance("redis", 20, async () => {
     const redis = await startRedis();
     return {
       config: () => ({ redis: { url: redis.url } }),
@@ -73,7 +77,7 @@ describeWithRedis("the Redis sink", () =>
 );
 
 describe("the webhook sink", () =>
-  conformance(70, async () => {
+  conformance("webhook", 70, async () => {
     const receiver = await startReceiver();
     return {
       config: (name) => ({ webhook: { url: `${receiver.url}/${name}`, secret: SECRET, batch_events: 2 } }),
@@ -84,7 +88,7 @@ describe("the webhook sink", () =>
   }));
 
 describe("the file sink", () =>
-  conformance(45, async () => {
+  conformance("file", 45, async () => {
     const folder = tempFolder();
     return {
       config: (name) => ({ file: { path: join(folder, name) } }),
@@ -98,11 +102,13 @@ describe("the file sink", () =>
   }));
 
 /** `steps` is more than a run of the crash test takes. */
-function conformance(steps, start) {
+function conformance(kind, steps, start) {
   let output;
   beforeAll(async () => void (output = await start()));
   afterAll(() => output?.stop?.());
 
+  /** For what the worker does in the same way for every sink. */
+  const itOnSample = (name, test) => sample(SINKS, 1, name).includes(kind) && it(name, test);
   const one = (graph, name, sink = {}, folder?) =>
     configured(graph, { [name]: { ...output.config(name), ...sink } }, {}, folder);
   const entities = async (name) => (await output.events(name)).filter(({ id }) => id !== undefined);
@@ -151,7 +157,8 @@ function conformance(steps, start) {
     // Four of these fill a page, so the snapshot takes two deliveries.
     const [wide, keys] = ["x".repeat(950_000), [..."abcde"]];
     await put(graph, items(keys, 0, wide));
-    const names = range(steps, 1).map((step) => `crash-${step}`);
+    const tried = sampleOfEach(range(steps, 1), (step) => (step === steps ? "last" : Math.ceil(step / 4)));
+    const names = tried.map((step) => `crash-${step}`);
     const sink = (name) => ({ ...output.config(name), max_event_bytes: 2000, oversized: "reference" });
     const worker = configured(graph, Object.fromEntries(names.map((name) => [name, sink(name)])));
     const crash = async () => {
@@ -159,8 +166,8 @@ function conformance(steps, start) {
       const { signal, stdout, stderr } = await startNode(args).ended;
       expect(signal, stderr).toBe("SIGKILL");
       const crashed = JSON.parse(stdout);
-      expect(crashed.length, "every step is tried").toBeLessThan(steps);
-      expect(crashed.length).toBeGreaterThanOrEqual(6);
+      expect(crashed.length, "every step is tried").toBeLessThan(tried.length);
+      expect(crashed.length).toBeGreaterThanOrEqual(sized(1, 6));
     };
 
     await crash();
@@ -219,7 +226,7 @@ function conformance(steps, start) {
     expect(await entities("lost")).toHaveLength(1);
   });
 
-  it("stops alone at an oversized event and names it, or sends a reference", async () => {
+  itOnSample("stops alone at an oversized event and names it, or sends a reference", async () => {
     const graph = await newItems();
     for (const [key, text] of [["a"], ["big", "x".repeat(3000)], ["c"]]) await put(graph, items([key], 0, text));
     const sink = (name, more) => [name, { ...output.config(name), start: "beginning", max_event_bytes: 2000, ...more }];
@@ -260,7 +267,7 @@ function conformance(steps, start) {
     }
   });
 
-  it("takes a new snapshot by command while its worker runs, and that goes on after it", async () => {
+  itOnSample("takes a new snapshot by command while its worker runs, and that goes on after it", async () => {
     const graph = await newItems();
     await put(graph, items("a"));
     const worker = one(graph, "again");
@@ -273,7 +280,7 @@ function conformance(steps, start) {
     expect((await running.stop()).code).toBe(0);
   });
 
-  it("stops at a gap and names the way on, or with on_gap: snapshot takes it", async () => {
+  itOnSample("stops at a gap and names the way on, or with on_gap: snapshot takes it", async () => {
     const { db, upsert, owner, cleanUp } = await newTable(docs([1, 2]));
     const sinks = { gap: output.config("gap"), leap: { ...output.config("leap"), on_gap: "snapshot" } };
     const worker = configured({ lancedb: db, table: "docs" }, sinks);

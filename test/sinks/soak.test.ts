@@ -1,9 +1,11 @@
 import { expect, it } from "vitest";
 import { Ledger } from "../../bench/soak/ledger.js";
+import { FAULTS } from "../../bench/soak/stage.js";
 import { missingForKafka } from "../rig/kafka.js";
 import { describeNeeding } from "../rig/needs.js";
 import { missingForRedis } from "../rig/redis.js";
 import { ROOT, startNode } from "../support/command.js";
+import { sized } from "../support/sample.js";
 
 it("the soak's judge finds an event that is lost, doubled, out of order or wrong", async () => {
   const ledger = new Ledger();
@@ -30,11 +32,12 @@ it("the soak's judge finds an event that is lost, doubled, out of order or wrong
 
 describeNeeding([...missingForKafka(), ...missingForRedis()], "a short soak", () => {
   it("loses, repeats and reorders nothing through every kind of fault", async () => {
-    const args = ["dist/bench/soak/run.js", "--faults", "8", "--events", "20000", "--seed", "3"];
+    const [rounds, least] = sized([FAULTS.length, 2500], [FAULTS.length + 3, 20_000]);
+    const args = ["dist/bench/soak/run.js", "--faults", `${rounds}`, "--events", `${least}`, "--seed", "3"];
     const { code, stdout, stderr } = await startNode(args, { cwd: ROOT }).ended;
     expect(code, stdout + stderr).toBe(0);
     const { events, faults, kafka, redis, file } = JSON.parse(stdout);
-    expect([events >= 20_000, Object.keys(faults).length]).toEqual([true, 5]);
+    expect([events >= least, Object.keys(faults).length]).toEqual([true, FAULTS.length]);
     expect([kafka, redis, file]).toEqual(
       Array(3).fill({ read: events, lost: 0, duplicated: 0, reordered: 0, wrong: 0 }),
     );

@@ -25,3 +25,15 @@ export function sample<T>(list: readonly T[], count: number, label = ""): T[] {
     return chosen;
   });
 }
+
+/** A sample that has a member of every kind, for each of the ways to tell kinds apart. */
+export function sampleOfEach<T>(list: readonly T[], ...ways: ((member: T) => unknown)[]): T[] {
+  const chosen = new Set<T>();
+  for (const kindOf of ways) {
+    for (const kind of new Set(list.map(kindOf))) {
+      const members = list.filter((member) => kindOf(member) === kind);
+      if (!members.some((member) => chosen.has(member))) chosen.add(sample(members, 1, String(kind))[0]);
+    }
+  }
+  return list.filter((member) => FULL || chosen.has(member));
+}
