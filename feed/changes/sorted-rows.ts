@@ -43,8 +43,24 @@ export class SortedRows {
   /** From the one that `floor` would be in. */
   async *blocks(floor = ""): AsyncGenerator<RowBlock, void> {
     for (let index = lowerBound(this.lastIds, floor); index < this.stored.length; index++)
-      yield decodeColumns([STRING, ...this.types], await item(this.stored, index)());
+      yield await this.block(index);
     if (this.filling !== undefined) yield this.filling.block();
+  }
+
+  /** The last row that has each of these ids, which are in order. Only blocks that were `put` are searched. */
+  async lastRows(ids: readonly string[]): Promise<Row[]> {
+    const found: Row[] = [];
+    let open: { index: number; block: RowBlock } | undefined;
+    for (const id of ids) {
+      let row: Row | undefined;
+      for (let index = lowerBound(this.lastIds, id); index < this.stored.length; index++) {
+        if (open?.index !== index) open = { index, block: await this.block(index) };
+        row = lastRowIn(open.block, id) ?? row;
+        if (this.lastIds[index] !== id) break;
+      }
+      if (row !== undefined) found.push(row);
+    }
+    return found;
   }
 
   async *read(floor: string): Batches<Row> {
@@ -52,4 +68,19 @@ export class SortedRows {
       for (const rows of rowsOf(block))
         yield compareIds(item(rows, 0).id, floor) < 0 ? rows.filter(({ id }) => compareIds(id, floor) >= 0) : rows;
   }
+
+  private async block(index: number): Promise<RowBlock> {
+    return decodeColumns([STRING, ...this.types], await item(this.stored, index)());
+  }
+}
+
+function lastRowIn(block: RowBlock, id: string): Row | undefined {
+  const ids = item(block, 0);
+  let [low, high] = [0, ids.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (compareIds(textAt(ids, middle), id) <= 0) low = middle + 1;
+    else high = middle;
+  }
+  return low > 0 && textAt(ids, low - 1) === id ? { id, columns: block.slice(1), at: low - 1 } : undefined;
 }

@@ -12,6 +12,7 @@ interface Run {
 
 const BUDGET_BYTES = 16 << 20;
 const MERGE_WIDTH = 64;
+const IN_MEMORY: Spill = { put: (bytes) => Promise.resolve(() => Promise.resolve(bytes)) };
 
 /** One memory budget for any number of sorters. */
 export class SortSpace {
@@ -73,6 +74,13 @@ export class Sorter {
   /** Everything added so far. It can be read again. */
   async *sorted(): Batches<Row> {
     for await (const block of this.blocks()) yield* rowsOf(block);
+  }
+
+  /** Everything added so far, in a form that can be searched by id. It stays in memory if it has fitted there. */
+  async searchable(): Promise<SortedRows> {
+    const rows = new SortedRows(this.types, this.runs.length === 0 ? IN_MEMORY : this.spill);
+    for await (const block of this.blocks()) await rows.put(block);
+    return rows;
   }
 
   private blocks(): AsyncIterable<RowBlock> | Iterable<RowBlock> {

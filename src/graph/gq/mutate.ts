@@ -14,7 +14,7 @@ import { stageLoad } from "../write/stage-load.js";
 import type { Staging } from "../write/staging.js";
 import { Bindings } from "./bindings.js";
 import { compile } from "./compile.js";
-import { evaluate } from "./evaluate.js";
+import { evaluate, redoOfQuery } from "./evaluate.js";
 import { parseMutations } from "./parse-mutation.js";
 import type { Declaration } from "./syntax.js";
 
@@ -26,22 +26,23 @@ export async function mutate(store: GraphStore, request: MutateRequest, actor: s
     kind: declaration.draft.kind,
     on: await stackedOn(store, branch, declaration, bindings),
   };
-  const affected: Record<EntityKind, number> = { node: 0, edge: 0 };
+  let affected: (kind: EntityKind) => number = () => 0;
   const spill = new TempSpill();
 
   async function stage(staging: Staging): Promise<boolean> {
-    const { catalog, pins } = staging.base;
+    const { catalog } = staging.base;
     const space = new SortSpace(spill);
-    const intents = await evaluate(await compile(declaration.edits, catalog, bindings), staging, space);
+    const program = await compile(declaration.edits, catalog, bindings);
+    const intents = await evaluate(program, staging, space);
     await stageLoad(staging, { mode: "merge", intents, space, onRows: () => undefined });
+    const matched = new Map([...intents].map(([key, { records }]) => [key, records]));
+    staging.redo = redoOfQuery(program, matched, spill);
     const deletes = declaration.edits.some(({ verb }) => verb === "delete");
-    [affected.node, affected.edge] = [0, 0];
-    for (const { type, rows } of pins) {
+    affected = (kind) => {
       // Only the rows that are left tell how many edges went with their nodes.
-      affected[type.kind] += deletes
-        ? rows - (staging.staged.get(type.key)?.rowsAfter ?? rows)
-        : (intents.get(type.key)?.records ?? 0);
-    }
+      const counts = deletes ? [...staging.staged].map(([key, { added }]) => [key, -added] as const) : [...matched];
+      return counts.reduce((sum, [key, count]) => sum + (catalog.type(key).kind === kind ? count : 0), 0);
+    };
     return intents.size > 0;
   }
 
@@ -51,8 +52,8 @@ export async function mutate(store: GraphStore, request: MutateRequest, actor: s
   return {
     branch,
     query_name: declaration.name,
-    affected_nodes: affected.node,
-    affected_edges: affected.edge,
+    affected_nodes: affected("node"),
+    affected_edges: affected("edge"),
     actor_id: actor ?? null,
     commit: commit === undefined ? null : commitInfo(commit),
   };

@@ -1,6 +1,7 @@
 /** What one pass of cleanup condemns and what it removes. Nothing here writes. */
 import { qualifiedName } from "../../../feed/wire.js";
 import { promotionPins } from "../promote/promote.js";
+import { segmentsOf } from "../store/change-segments.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { itemOf, Needs, recordItems } from "./needs.js";
@@ -37,13 +38,14 @@ class Ledger {
     const { id, record, catalog } = commit;
     const items = recordItems(commit);
     if (lineal.standing === "published") for (const item of items.slice(0, 2)) this.lineage.add(item);
-    else this.unpublished.set(id, [...items, ...record.changes.map(({ segment }) => itemOf(segment))]);
+    else
+      this.unpublished.set(id, [...items, ...record.changes.flatMap(({ segment }) => segmentsOf(segment).map(itemOf))]);
     for (const item of [...items, `payload/${id}`]) this.claim(item, { commit: lineal });
     for (const { type: key, segment, layout } of record.changes) {
       const origin = { commit: lineal, typeKey: qualifiedName(catalog.type(key)) };
       this.changed.set(id, [...(this.changed.get(id) ?? []), origin.typeKey]);
       this.claim(`folds/${id}-${key}`, origin);
-      for (const ref of [segment, ...layout]) if ("dataset" in ref) this.claim(itemOf(ref), origin);
+      for (const ref of [...segmentsOf(segment), ...layout]) if ("dataset" in ref) this.claim(itemOf(ref), origin);
     }
   }
 

@@ -2,6 +2,7 @@
  * What commits need of storage, as "items": an object's key, `data/<name>` for a dataset with its record, and
  * `payload/<id>` for the segments that ride in a commit's object.
  */
+import { segmentsOf } from "../store/change-segments.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import { markKey } from "../store/drafts.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
@@ -24,7 +25,7 @@ export class Needs {
 
   private async add(commit: GraphCommit): Promise<void> {
     const { items } = this;
-    for (const { segment } of commit.record.changes) items.add(itemOf(segment));
+    for (const { segment } of commit.record.changes) for (const ref of segmentsOf(segment)) items.add(itemOf(ref));
     for (const pin of commit.pins) await this.addPin(pin);
   }
 

@@ -3,11 +3,15 @@ import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import type { Commit, Pin } from "../../../feed/source.js";
 import { Catalog, type GraphType, type StoredSchema } from "../schema/catalog.js";
 import type { BranchLog } from "./branch-log.js";
-import { type Frame, Frames } from "./frame.js";
+import { type Formats, type Frame, Frames } from "./frame.js";
 import type { CommitRecord } from "./records.js";
 
 const CACHE_BYTES = 16 << 20;
 const ULID = /^[0-9A-HJKMNP-TV-Z]{26}$/;
+const RECORD_FORMATS: Formats<CommitRecord> = {
+  newest: 2,
+  of: ({ changes }) => (changes.some(({ segment }) => segment.amended !== undefined) ? 2 : 1),
+};
 
 export interface GraphPin extends Pin {
   readonly type: GraphType;
@@ -46,7 +50,7 @@ export class CommitLog {
     private readonly objects: ObjectStore,
     private readonly branches: BranchLog,
   ) {
-    this.records = new Frames(objects, "a commit's record");
+    this.records = new Frames(objects, "a commit's record", RECORD_FORMATS);
     this.schemas = new Frames(objects, "a schema");
   }
 

@@ -6,6 +6,7 @@ import { crc32 } from "node:zlib";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 
+/** The format of a graph as a whole, and of every object that needs no later one. */
 export const FORMAT = 1;
 export const MARKER = "graph.json";
 const LF = 0x0a;
@@ -15,19 +16,26 @@ export interface Frame<T> {
   readonly payload: Buffer;
 }
 
+/** For a kind of object with fields that an earlier release would misread. Each object has the lowest format that fits it. */
+export interface Formats<T> {
+  readonly newest: number;
+  of(header: T): number;
+}
+
 /** One kind of object. The checksum is what vouches for the header's type. */
 export class Frames<T extends object> {
   constructor(
     private readonly objects: ObjectStore,
     private readonly what: string,
+    private readonly formats: Formats<T> = { newest: FORMAT, of: () => FORMAT },
   ) {}
 
   create(key: string, header: T, payload: Uint8Array = new Uint8Array()): Promise<boolean> {
-    return this.objects.create(key, framed(header, payload));
+    return this.objects.create(key, framed(this.formats.of(header), header, payload));
   }
 
   replace(key: string, header: T, payload: Uint8Array): Promise<void> {
-    return this.objects.overwrite(key, framed(header, payload), true);
+    return this.objects.overwrite(key, framed(this.formats.of(header), header, payload), true);
   }
 
   async read(key: string): Promise<Frame<T> | undefined> {
@@ -36,12 +44,15 @@ export class Frames<T extends object> {
     const rest = bytes.subarray(bytes.indexOf(LF) + 1);
     const first = /^graphfeed (\d+) (\w*)/.exec(bytes.toString("latin1", 0, 40));
     const format = Number(first?.[1]);
-    if (format > FORMAT) throw newerFormat(format);
-    if (format !== FORMAT || parseInt(first?.[2] ?? "", 16) !== crc32(rest)) {
-      throw damagedStore(`${this.what} fails its checksum`, key);
-    }
+    if (format > this.formats.newest) throw newerFormat(format, this.formats.newest);
+    const damaged = (): Damaged => damagedStore(`${this.what} fails its checksum`, key);
+    if (parseInt(first?.[2] ?? "", 16) !== crc32(rest)) throw damaged();
     const headerEnd = rest.indexOf(LF);
-    return { header: JSON.parse(rest.toString("utf8", 0, headerEnd)) as T, payload: rest.subarray(headerEnd + 1) };
+    const header = JSON.parse(rest.toString("utf8", 0, headerEnd)) as T;
+    // The checksum does not cover the format. One that is higher than the known fields need stands for unknown ones.
+    const needed = this.formats.of(header);
+    if (format !== needed) throw format > needed ? newerFormat(format, needed) : damaged();
+    return { header, payload: rest.subarray(headerEnd + 1) };
   }
 
   /** For an object that another one names, and that is never removed. */
@@ -52,19 +63,19 @@ export class Frames<T extends object> {
   }
 }
 
-function framed(header: object, payload: Uint8Array): Buffer {
+function framed(format: number, header: object, payload: Uint8Array): Buffer {
   const rest = Buffer.concat([paddedLine(JSON.stringify(header)), payload]);
-  return Buffer.concat([paddedLine(`graphfeed ${FORMAT} ${crc32(rest).toString(16).padStart(8, "0")}`), rest]);
+  return Buffer.concat([paddedLine(`graphfeed ${format} ${crc32(rest).toString(16).padStart(8, "0")}`), rest]);
 }
 
 function paddedLine(text: string): Buffer {
   return Buffer.from(`${text}${" ".repeat(3 - (Buffer.byteLength(text) % 4))}\n`);
 }
 
-export function newerFormat(format: number): GraphfeedError {
+export function newerFormat(format: number, newest = FORMAT): GraphfeedError {
   return new GraphfeedError(
     "internal",
-    `this graph has format ${format}, from a newer graphfeed; this one reads format ${FORMAT}. Upgrade graphfeed`,
+    `this graph has format ${format}, from a newer graphfeed; this one reads format ${newest}. Upgrade graphfeed`,
     { reason: "newer_format", remedy: { action: "upgrade" } },
   );
 }

@@ -17,6 +17,14 @@ export interface DatasetRef {
 
 export type SegmentRef = InlineRef | DatasetRef;
 
+/**
+ * Where a commit's change to a type is stored. A write that lost a race keeps its dataset, and stores again only the
+ * ids that the winners changed. For each id the last segment that has it decides, and two equal images mean no change.
+ */
+export type ChangeRef = SegmentRef & {
+  readonly amended?: { readonly commit: string; readonly segments: readonly SegmentRef[] };
+};
+
 /** Where a type's state is stored: its segments, oldest first. For each id the newest segment that has it decides. */
 export type Layout = readonly SegmentRef[];
 
@@ -29,7 +37,8 @@ export type PinRecord = readonly [type: string, state: string, rows: number, ver
 /** A commit's net change to one type against its first parent, and the layout of the state that results, unless a merge adopts another's. */
 export interface ChangeRecord {
   readonly type: string;
-  readonly segment: SegmentRef;
+  readonly segment: ChangeRef;
+  /** At most one of the change's segments is inline. */
   readonly inline?: { readonly shape: SegmentShape; readonly offset: number };
   readonly layout: Layout;
 }

@@ -3,12 +3,13 @@
  * so they form a tree, and commits that left the type alone are not in it.
  */
 import { mapBatches } from "../../../feed/changes/merge.js";
-import { composeChanges, netChange, sameIn, type SameRow } from "../../../feed/changes/net.js";
+import { compareRows, composeChanges, netChange, sameIn, type SameRow } from "../../../feed/changes/net.js";
 import type { Batches, Change } from "../../../feed/source.js";
 import type { GraphType } from "../schema/catalog.js";
+import { readChange, segmentsOf } from "./change-segments.js";
 import { type GraphPin, pinOf } from "./commit-log.js";
 import type { GraphStore } from "./graph-store.js";
-import type { SegmentRef } from "./records.js";
+import type { ChangeRef } from "./records.js";
 import { afterFields, beforeFields, columnsLost } from "./segment-columns.js";
 import { WINDOW_BYTES } from "./segment-writer.js";
 
@@ -21,12 +22,20 @@ const FREE_ROWS = 4096;
 
 export interface Path {
   /** The changes to undo, newest first, and then those to make, oldest first. */
-  readonly up: readonly SegmentRef[];
-  readonly down: readonly SegmentRef[];
+  readonly up: readonly ChangeRef[];
+  readonly down: readonly ChangeRef[];
   /** A property of the first state is dropped on the way, so later changes lack it in their before images. */
   readonly drops: boolean;
   /** A step has a property that the last state lacks, and may have changed nothing else of a row. */
   readonly wider?: boolean;
+}
+
+/** By the path between them where that is possible and cheaper, and otherwise by comparing their rows. */
+export async function changesBetween(store: GraphStore, from: GraphPin, to: GraphPin): Promise<Batches<Change>> {
+  return (
+    (from.state === "" || to.state === "" ? undefined : await changesAlongPath(store, from, to, "")) ??
+    compareRows((await store.state(from)).rows(""), (await store.state(to)).rows(""))
+  );
 }
 
 /** Undefined when the path is reclaimed, or comparing the two states costs less. */
@@ -38,7 +47,7 @@ export async function changesAlongPath(
 ): Promise<Batches<Change> | undefined> {
   const { key } = to.type;
   const ends: [GraphPin, GraphPin] = [from, to];
-  const steps: [SegmentRef[], SegmentRef[]] = [[], []];
+  const steps: [ChangeRef[], ChangeRef[]] = [[], []];
   let [rows, bytes, drops, wider] = [0, 0, false, false];
   while (ends[0].state !== ends[1].state) {
     const side = ends[0].version > ends[1].version ? 0 : 1;
@@ -53,8 +62,10 @@ export async function changesAlongPath(
     if (has(to)) return undefined;
     drops ||= has(from);
     wider ||= columnsLost(catalog.type(key), to.type).length > 0;
-    rows += STEP_ROWS + ("dataset" in segment ? segment.rows : 0);
-    bytes += STEP_BYTES + Math.min(segment.bytes, WINDOW_BYTES);
+    for (const ref of segmentsOf(segment)) {
+      rows += STEP_ROWS + ("dataset" in ref ? ref.rows : 0);
+      bytes += STEP_BYTES + Math.min(ref.bytes, WINDOW_BYTES);
+    }
     if (rows > from.rows + to.rows + FREE_ROWS || bytes > OPEN_BYTES) return undefined;
     steps[side].push(segment);
     ends[side] = earlier;
@@ -72,11 +83,11 @@ export async function changesOn(
 ): Promise<Batches<Change>> {
   const streams: Batches<Change>[] = [];
   for (const ref of up) {
-    const undone = (await store.segments.open(type, ref)).changes(floor, afterFields(from.type), beforeFields(type));
+    const undone = await readChange(store, type, ref, floor, afterFields(from.type), beforeFields(type));
     streams.push(mapBatches(undone, ({ id, before, after }) => ({ id, before: after, after: before })));
   }
   for (const ref of down)
-    streams.push((await store.segments.open(type, ref)).changes(floor, afterFields(type), beforeFields(from.type)));
+    streams.push(await readChange(store, type, ref, floor, afterFields(type), beforeFields(from.type)));
   const only = streams.length === 1 ? streams[0] : undefined;
   const exact = !drops && from.type === type && !wider;
   if (only !== undefined && exact) return only;

@@ -31,26 +31,30 @@ export async function commitContent(
     const [staged, rewritten] = [staging.staged.get(key), staging.rewritten.get(key)];
     // A fold keeps the columns of whoever makes it, so rows with other columns must be another state.
     const reshaped = columnsLost(own.type, type).length + columnsLost(type, own.type).length > 0;
-    const segment =
-      staged?.segment ?? (rewritten !== undefined || (reshaped && theirs === undefined) ? noChange(type) : undefined);
-    const rows = staged?.rowsAfter ?? own.rows;
-    if (segment !== undefined) {
-      const ref: SegmentRef = "dataset" in segment ? segment : { commit: id, bytes: segment.encoded.length };
+    const unchanged = rewritten !== undefined || (reshaped && theirs === undefined) ? [noChange(type)] : [];
+    const segments = staged?.segments ?? unchanged;
+    const rows = own.rows + (staged?.added ?? 0);
+    const refs = segments.map((one): SegmentRef =>
+      "dataset" in one ? one : { commit: id, bytes: one.encoded.length },
+    );
+    const [first, ...amendments] = refs;
+    if (first !== undefined) {
       let layout: Layout = rewritten ?? [];
       if (rewritten === undefined && rows > 0 && theirs === undefined)
-        layout = [...(await foldedLayout(store, own, staging.outset)), ...(staged ? [ref] : [])];
+        layout = [...(await foldedLayout(store, own, staging.outset)), ...(staged ? refs : [])];
+      const inline = segments.find((one) => "shape" in one);
       changes.push({
         type: key,
-        segment: ref,
-        ...("shape" in segment && { inline: { shape: segment.shape, offset } }),
+        segment: amendments.length === 0 ? first : { ...first, amended: { commit: id, segments: amendments } },
+        ...(inline && { inline: { shape: inline.shape, offset } }),
         layout,
       });
-      if ("shape" in segment) payload.push(segment.encoded);
-      offset += "shape" in segment ? segment.encoded.length : 0;
+      if (inline !== undefined) payload.push(inline.encoded);
+      offset += inline?.encoded.length ?? 0;
     }
     // Above both sides, so that it never falls when either branch later adopts this state.
     const version = Math.max(own.version, others.get(key)?.version ?? 0) + 1;
-    const pin = theirs ?? (segment === undefined ? own : { state: id, rows, version });
+    const pin = theirs ?? (first === undefined ? own : { state: id, rows, version });
     pins.push([key, pin.state, pin.rows, pin.version]);
   }
   return { pins, changes, payload: Buffer.concat(payload) };

@@ -1,6 +1,7 @@
 /** What a write asks for, sorted by id within each type. It is kept until the write lands, so that it can be staged again. */
 import { mapBatches } from "../../../feed/changes/merge.js";
 import type { RowBuffer } from "../../../feed/changes/row-buffer.js";
+import type { SortedRows } from "../../../feed/changes/sorted-rows.js";
 import type { Sorter, SortSpace } from "../../../feed/changes/sorter.js";
 import { item } from "../../../feed/item.js";
 import type { Batches, Row } from "../../../feed/source.js";
@@ -23,6 +24,7 @@ const NAMED: ValueType = { kind: "binary" };
 export class TypeIntents {
   puts = 0;
   private readonly sorter: Sorter;
+  private searchable: SortedRows | undefined;
   private offered = 0;
 
   /** With `partial`, it remembers which fields each record named. */
@@ -79,18 +81,28 @@ export class TypeIntents {
 
   /** Records with one id come in the order of their lines. */
   sorted(): Batches<Intent> {
-    const extras = this.type.fields.length;
-    return mapBatches(this.sorter.sorted(), (row) => ({
-      id: row.id,
-      line: numberAt(item(row.columns, extras), row.at),
-      row: numberAt(item(row.columns, extras + 1), row.at) === 1 ? undefined : row,
-    }));
+    return mapBatches(this.sorter.sorted(), (row) => this.intentIn(row));
+  }
+
+  /** The last record for each of these ids, which are in order. No record may be added afterwards. */
+  async naming(ids: readonly string[]): Promise<Intent[]> {
+    this.searchable ??= await this.sorter.searchable();
+    return (await this.searchable.lastRows(ids)).map((row) => this.intentIn(row));
   }
 
   /** Whether the record behind one of these rows named a field. */
   names(row: Row, field: Field): boolean {
     const named = row.columns[this.type.fields.length + 2];
     return named === undefined || named.data[startOf(named, row.at) + field.index] === 1;
+  }
+
+  private intentIn(row: Row): Intent {
+    const extras = this.type.fields.length;
+    return {
+      id: row.id,
+      line: numberAt(item(row.columns, extras), row.at),
+      row: numberAt(item(row.columns, extras + 1), row.at) === 1 ? undefined : row,
+    };
   }
 }
 

@@ -13,7 +13,7 @@ import { Intake } from "./intake.js";
 import type { TypeIntents } from "./intents.js";
 import { loadMode } from "./load-mode.js";
 import { publish, startingSlot } from "./publish.js";
-import { stageLoad } from "./stage-load.js";
+import { redoOfLoad, stageLoad } from "./stage-load.js";
 
 export interface LoadInput {
   readonly read: (intake: Intake) => Promise<void>;
@@ -70,6 +70,7 @@ export async function load(
         stage: async (staging) => {
           if (staging.base.catalog.id !== catalog.id) throw schemaMoved(catalog, staging.base.catalog);
           await stageLoad(staging, { mode, intents, space: new SortSpace(spill), onRows });
+          staging.redo = redoOfLoad({ mode, intents });
           return true;
         },
       }),

@@ -10,6 +10,7 @@ import { damagedStore } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { newId } from "../store/new-id.js";
 import type { DraftKind, Slot } from "../store/records.js";
+import { CatchUp } from "./catch-up.js";
 import { commitContent, type MergedSide } from "./commit-content.js";
 import { Staging } from "./staging.js";
 
@@ -27,7 +28,7 @@ export interface Write {
   /** The head that the branch must have. */
   readonly expected?: string | undefined;
   readonly draft?: Draft | undefined;
-  /** Stages and validates against `staging.base`, and says whether to commit. It is called again when a lost race has changed what it read. */
+  /** Stages and validates against `staging.base`, and says whether to commit. It is called again when it cannot catch up with the winners of a race. */
   stage(staging: Staging): Promise<boolean>;
 }
 
@@ -68,6 +69,7 @@ async function publishOnce(
   progress: { forked: boolean },
 ): Promise<GraphCommit | undefined> {
   let staging: Staging | undefined;
+  let firstLoss: number | undefined;
   const deadline = performance.now() + RESTAGE_MS;
   try {
     for (let attempt = 1; ; attempt++) {
@@ -86,7 +88,7 @@ async function publishOnce(
       )
         throw noSuchCommit(draft.on.id);
       const head = draft?.on ?? (await store.commits.require(slot.commit));
-      if (staging === undefined || !(await staging.holdsOn(head))) {
+      if (staging === undefined || !((await staging.holdsOn(head)) || (await CatchUp.onto(store, staging, head)))) {
         if (staging !== undefined && performance.now() > deadline)
           throw await outraced(store, write.branch, staging.base);
         await staging?.discard();
@@ -103,8 +105,11 @@ async function publishOnce(
       }
       const commit = slot && (await claimNext(store, slot, head, staging, write));
       if (commit !== undefined) return commit;
-      if (attempt === MAX_ATTEMPTS) throw await outraced(store, write.branch, head);
-      await sleep(Math.random() * Math.min(MAX_PAUSE_MS, 2 ** attempt));
+      firstLoss ??= performance.now();
+      const spent = CatchUp.suits(staging) ? performance.now() > firstLoss + RESTAGE_MS : attempt >= MAX_ATTEMPTS;
+      if (spent) throw await outraced(store, write.branch, head);
+      // A pause would only give a large write more to catch up with.
+      if (!CatchUp.suits(staging)) await sleep(Math.random() * Math.min(MAX_PAUSE_MS, 2 ** attempt));
     }
   } catch (error) {
     const cause = staging === undefined ? error : await abandon(staging, error);

@@ -2,7 +2,7 @@
 import { groupById, mapBatches, mergeSorted } from "../../../feed/changes/merge.js";
 import { badRequest, GraphfeedError, quote } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
-import type { Batches, Row } from "../../../feed/source.js";
+import type { Batches, Change, Row } from "../../../feed/source.js";
 import { ColumnBuilder } from "../../../feed/values/column-builder.js";
 import type { GraphType } from "../schema/catalog.js";
 import { rowTupleText } from "../schema/entity-id.js";
@@ -49,13 +49,36 @@ export async function* resolveEdits(
 ): Batches<Outcome> {
   const { type } = stored;
   const given = intents === undefined ? mergeSorted<Intent>([]) : onePerId(type, mode, intents.sorted());
-  for await (const pairs of stored.join(orphans === undefined ? given : withCascades(type, given, orphans), "rows")) {
-    const outcomes = pairs.map(([{ id, row, line }, before]) => {
-      if (mode === "append" && row !== undefined && before !== undefined) throw keyConflict(type, id, line);
-      return { id, before, after: row, line };
-    });
-    yield mode === "upsert" && intents !== undefined ? completeRows(type, intents, outcomes) : outcomes;
-  }
+  for await (const pairs of stored.join(orphans === undefined ? given : withCascades(type, given, orphans), "rows"))
+    yield outcomesOf(type, mode, intents, pairs);
+}
+
+/** As the two above would decide, for ids whose stored rows are known: each change's after image. */
+export async function resolveAgain(
+  type: GraphType,
+  mode: LoadMode,
+  intents: TypeIntents,
+  stored: readonly Change[],
+): Promise<Outcome[]> {
+  const named = new Map((await intents.naming(stored.map(({ id }) => id))).map((intent) => [intent.id, intent]));
+  const pairs = stored.flatMap(({ id, after }) => {
+    const intent = named.get(id) ?? (replacesType(mode, intents) ? { id, line: NO_LINE, row: undefined } : undefined);
+    return intent === undefined ? [] : [[intent, after] as const];
+  });
+  return outcomesOf(type, mode, intents, pairs);
+}
+
+function outcomesOf(
+  type: GraphType,
+  mode: LoadMode,
+  intents: TypeIntents | undefined,
+  pairs: readonly (readonly [Intent, Row | undefined])[],
+): Outcome[] {
+  const outcomes = pairs.map(([{ id, row, line }, before]) => {
+    if (mode === "append" && row !== undefined && before !== undefined) throw keyConflict(type, id, line);
+    return { id, before, after: row, line };
+  });
+  return mode === "upsert" && intents !== undefined ? completeRows(type, intents, outcomes) : outcomes;
 }
 
 /** A repeated edge is last-wins under `merge`. Any other repeat is refused. */

@@ -3,11 +3,12 @@ import type { SortSpace } from "../../../feed/changes/sorter.js";
 import type { Batches, Change } from "../../../feed/source.js";
 import type { Endpoint, GraphType } from "../schema/catalog.js";
 import type { TypeState } from "../store/type-state.js";
+import type { Redo } from "./redo.js";
 import { CountChecks } from "./count-checks.js";
 import { EndpointChecks } from "./endpoint-checks.js";
 import type { TypeIntents } from "./intents.js";
 import type { LoadMode } from "./load-mode.js";
-import { type Outcome, replacesType, resolveEdits, resolveReplacement } from "./resolve-intents.js";
+import { type Outcome, replacesType, resolveAgain, resolveEdits, resolveReplacement } from "./resolve-intents.js";
 import type { Staging } from "./staging.js";
 
 export interface LoadPlan {
@@ -35,10 +36,25 @@ export async function stageLoad(staging: Staging, plan: LoadPlan): Promise<void>
       ? resolveReplacement(stored, intents)
       : resolveEdits(stored, plan.mode, intents, losesNodes ? await endpoints.orphans(stored) : undefined);
     const counts = new CountChecks(type, plan.space);
-    await staging.stage(type, notedChanges(type, outcomes, endpoints, counts, plan));
+    await staging.stage(type, notedChanges(type, staging.counted(outcomes), endpoints, counts, plan));
     await endpoints.verify(type, nodesAfter);
     await counts.verify(stored, nodesAfter);
   }
+}
+
+/** A load's records do not depend on what is stored, so the same ones decide on any head. */
+export function redoOfLoad({ mode, intents }: Pick<LoadPlan, "mode" | "intents">): Redo {
+  return {
+    async rows(type, touched) {
+      const own = intents.get(type.key);
+      const outcomes = own === undefined ? [] : await resolveAgain(type, mode, own, touched);
+      return new Map(outcomes.map(({ id, after }) => [id, after]));
+    },
+    async cascades(type, ids) {
+      const own = intents.get(type.key);
+      return !replacesType(mode, own) || (await own.naming(ids)).length === ids.length;
+    },
+  };
 }
 
 /** The outcomes that are changes, each shown to the checks on its way to storage. */
