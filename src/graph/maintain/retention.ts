@@ -86,15 +86,19 @@ function mergeBases(commits: Survey["commits"], tips: readonly string[]): string
     const { all = 0n, children = [] } = reached.get(id) ?? {};
     reached.set(id, { all: all | by, children: [...children, by] });
   };
-  for (const [index, id] of tips.entries()) reach(id, 1n << BigInt(index));
+  let marks = 0n;
+  for (const id of tips) reach(id, 1n << marks++);
   const bases: string[] = [];
   const newestFirst = (a: Lineal, b: Lineal): number => b.generation - a.generation;
   for (const { id, parents } of [...commits.values()].sort(newestFirst)) {
     const visit = reached.get(id);
     if (visit === undefined) continue;
     reached.delete(id);
-    if (!visit.children.includes(visit.all)) bases.push(id);
-    for (const parent of parents) reach(parent, visit.all);
+    const isBase = !visit.children.includes(visit.all);
+    if (isBase) bases.push(id);
+    // Where two tips have several bases, a merge also reads the bases of those.
+    const all = isBase ? visit.all | (1n << marks++) : visit.all;
+    for (const parent of parents) reach(parent, all);
   }
   return bases;
 }

@@ -12,6 +12,10 @@ const RECORD_FORMATS: Formats<CommitRecord> = {
   newest: 2,
   of: ({ changes }) => (changes.some(({ segment }) => segment.amended !== undefined) ? 2 : 1),
 };
+const SCHEMA_FORMATS: Formats<StoredSchema> = {
+  newest: 2,
+  of: ({ types }) => (types.some(({ twins }) => twins !== undefined) ? 2 : 1),
+};
 
 export interface GraphPin extends Pin {
   readonly type: GraphType;
@@ -51,7 +55,7 @@ export class CommitLog {
     private readonly branches: BranchLog,
   ) {
     this.records = new Frames(objects, "a commit's record", RECORD_FORMATS);
-    this.schemas = new Frames(objects, "a schema");
+    this.schemas = new Frames(objects, "a schema", SCHEMA_FORMATS);
   }
 
   /** A commit that a slot or another commit names. */

@@ -41,6 +41,8 @@ export interface ChangeRecord {
   /** At most one of the change's segments is inline. */
   readonly inline?: { readonly shape: SegmentShape; readonly offset: number };
   readonly layout: Layout;
+  /** A merge made a state with the same rows as its source's, which it could not adopt. An earlier release may ignore this. */
+  readonly mirrors?: true;
 }
 
 export type DraftKind = "unpublished" | "unattached";

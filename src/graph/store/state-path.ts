@@ -38,6 +38,18 @@ export async function changesBetween(store: GraphStore, from: GraphPin, to: Grap
   );
 }
 
+/** Takes a path's steps one by one, and says whether reading them all is still cheaper than comparing the two states. */
+export function pathBudget(from: GraphPin, to: GraphPin): (step: ChangeRef) => boolean {
+  let [rows, bytes] = [0, 0];
+  return (step) => {
+    for (const ref of segmentsOf(step)) {
+      rows += STEP_ROWS + ("dataset" in ref ? ref.rows : 0);
+      bytes += STEP_BYTES + Math.min(ref.bytes, WINDOW_BYTES);
+    }
+    return rows <= from.rows + to.rows + FREE_ROWS && bytes <= OPEN_BYTES;
+  };
+}
+
 /** Undefined when the path is reclaimed, or comparing the two states costs less. */
 export async function changesAlongPath(
   store: GraphStore,
@@ -48,7 +60,8 @@ export async function changesAlongPath(
   const { key } = to.type;
   const ends: [GraphPin, GraphPin] = [from, to];
   const steps: [ChangeRef[], ChangeRef[]] = [[], []];
-  let [rows, bytes, drops, wider] = [0, 0, false, false];
+  const affords = pathBudget(from, to);
+  let [drops, wider] = [false, false];
   while (ends[0].state !== ends[1].state) {
     const side = ends[0].version > ends[1].version ? 0 : 1;
     const { record, catalog } = await store.commits.require(ends[side].state);
@@ -62,11 +75,7 @@ export async function changesAlongPath(
     if (has(to)) return undefined;
     drops ||= has(from);
     wider ||= columnsLost(catalog.type(key), to.type).length > 0;
-    for (const ref of segmentsOf(segment)) {
-      rows += STEP_ROWS + ("dataset" in ref ? ref.rows : 0);
-      bytes += STEP_BYTES + Math.min(ref.bytes, WINDOW_BYTES);
-    }
-    if (rows > from.rows + to.rows + FREE_ROWS || bytes > OPEN_BYTES) return undefined;
+    if (!affords(segment)) return undefined;
     steps[side].push(segment);
     ends[side] = earlier;
   }

@@ -10,6 +10,8 @@ export interface MergedSide {
   readonly parent: GraphCommit;
   /** Its pins that become the new commit's as they are. */
   readonly adopted: readonly GraphPin[];
+  /** The keys of the types whose rows end up equal to its own, without being adopted. */
+  readonly mirrored?: readonly string[];
 }
 
 /** What a commit with this id records for each type, when it follows `head`. */
@@ -39,15 +41,16 @@ export async function commitContent(
     );
     const [first, ...amendments] = refs;
     if (first !== undefined) {
-      let layout: Layout = rewritten ?? [];
-      if (rewritten === undefined && rows > 0 && theirs === undefined)
-        layout = [...(await foldedLayout(store, own, staging.outset)), ...(staged ? refs : [])];
+      const kept =
+        rewritten ?? (rows > 0 && theirs === undefined ? await foldedLayout(store, own, staging.outset) : undefined);
+      const layout: Layout = kept === undefined ? [] : [...kept, ...(staged ? refs : [])];
       const inline = segments.find((one) => "shape" in one);
       changes.push({
         type: key,
         segment: amendments.length === 0 ? first : { ...first, amended: { commit: id, segments: amendments } },
         ...(inline && { inline: { shape: inline.shape, offset } }),
         layout,
+        ...(merged?.mirrored?.includes(key) === true && { mirrors: true }),
       });
       if (inline !== undefined) payload.push(inline.encoded);
       offset += inline?.encoded.length ?? 0;
