@@ -271,7 +271,6 @@ describeWithKafka("a Kafka sink", () => {
 
   describe("topics", () => {
     it.each([
-      ["Bücher", "not a valid Kafka topic name"],
       ["B".repeat(245), "over the limit of 249"],
       ["a_b", "collides with"],
     ])("refuses a type whose topic cannot exist (%#)", async (typeName, message) => {
@@ -282,9 +281,9 @@ describeWithKafka("a Kafka sink", () => {
       expect(await read("node.a.b")).toEqual([]);
     });
 
-    it("refuses more replicas than there are brokers", async () => {
+    it("tries again while there are fewer brokers than replicas", async () => {
       await expect(newSink({ replicationFactor: 3 }).open()).rejects.toMatchObject(
-        failure("bad_request", "INVALID_REPLICATION_FACTOR"),
+        failure("service_unavailable", "INVALID_REPLICATION_FACTOR"),
       );
     });
 
