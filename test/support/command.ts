@@ -3,6 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 import { afterAll } from "vitest";
+import { rehearseRecovery } from "./recovery.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const MAIN = `${ROOT}dist/src/cli/main.js`;
@@ -34,8 +35,14 @@ export function startNode(args: string[], { env = {}, cwd = undefined, input = "
   return { child, output, ended, printed };
 }
 
-export function start(args: string[], options?) {
-  return startNode([MAIN, ...args], options);
+/** Any command that it offers after `recover with:` is tried as well. */
+export function start(args: string[], { env = {}, cwd = undefined, ...more } = {}) {
+  const run = startNode([MAIN, ...args], { env, cwd, ...more });
+  const rehearsed = async (ran) => {
+    await rehearseRecovery(MAIN, ran, { cwd, env: { ...inherited, ...env } });
+    return ran;
+  };
+  return { ...run, ended: run.ended.then(rehearsed) };
 }
 
 export function graphfeed(args: string[], options?) {
