@@ -2,7 +2,8 @@ import { NO_DATA } from "../../../../feed/values/column.js";
 
 /** What a value was seen to be. `OTHER` has only been delimited, and may be no JSON at all. */
 export const [PLAIN_STRING, WHOLE, DECIMAL, NULL, OTHER] = [0, 1, 2, 3, 4];
-export const MOST_VALUES = 1024;
+/** Enough for the widest type, with its id and endpoints. */
+export const MOST_VALUES = 4100;
 
 const [QUOTE, COMMA, MINUS, POINT, ZERO, BACKSLASH, CLOSE_LIST, CLOSE] = [
   0x22, 0x2c, 0x2d, 0x2e, 0x30, 0x5c, 0x5d, 0x7d,
