@@ -74,7 +74,7 @@ async function contents(
   for (let at = 0; at < start; at++) builder.append(null);
   if (column.blob === "managed" && rowIds !== undefined) {
     const ids = Array.from({ length: end - start }, (_, index) => bigintAt(rowIds, start + index));
-    const fetched = await reader.table.fetchBlobs(column.name, ids);
+    const fetched = await reader.table.fetchBlobs(column.queryName, ids);
     expect(fetched.length === ids.length, "Lance gave the wrong number of blobs");
     fetched.forEach((content, index) =>
       builder.append(isNull(places, start + index) ? null : (content ?? new Uint8Array())),

@@ -7,12 +7,18 @@ export function quotedName(name: string): string {
   return `\`${name.replaceAll("`", "``")}\``;
 }
 
-export function holdsLiteral(column: string, literals: readonly string[]): string {
-  return `${quotedName(column)} IN (${literals.join(",")})`;
+/** `path` is a column's name, then those of the fields nested in it. */
+export function holdsLiteral(path: readonly string[], literals: readonly string[]): string {
+  return `${path.map(quotedName).join(".")} IN (${literals.join(",")})`;
+}
+
+/** The same test in a form that Lance answers from the data, since its Node API cannot turn scalar indexes off. */
+export function withoutIndex(test: string): string {
+  return `CAST(${test} AS INT) = 1`;
 }
 
 export function holdsText(column: string, texts: readonly string[]): string {
-  return holdsLiteral(column, texts.map(textLiteral));
+  return holdsLiteral([column], texts.map(textLiteral));
 }
 
 export function atAddresses(addresses: readonly Address[]): string {

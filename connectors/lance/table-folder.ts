@@ -1,4 +1,5 @@
 /** The files of someone else's Lance table. Nothing here writes. */
+import { unescape } from "node:querystring";
 import { fileURLToPath } from "node:url";
 import { LRUCache } from "lru-cache";
 import { MAIN } from "../../feed/wire.js";
@@ -86,7 +87,7 @@ export class TableFolder {
   pathOf(manifest: Manifest, { folder, name, base }: FileRef): string {
     if (base === undefined) return pathIn(this.root, folder, name);
     const { path, isDatasetRoot } = manifest.basePath(base);
-    const root = path.startsWith("file://") ? fileURLToPath(path) : path;
+    const root = path.startsWith("file://") ? fileURLToPath(path) : isS3(path) ? unescape(path) : path;
     expect(isS3(this.root) ? isS3(root) : !root.includes("://"), "a file lies in another kind of store than its table");
     return pathIn(root, isDatasetRoot ? folder : "", name);
   }

@@ -3,7 +3,7 @@
  * its JavaScript layer would encode them again, with apache-arrow's faults. Each write answers the version that it made.
  */
 import { basename, dirname } from "node:path";
-import type { Connection, Table } from "@lancedb/lancedb";
+import type { Table } from "@lancedb/lancedb";
 import {
   Data,
   type DataType,
@@ -14,7 +14,8 @@ import {
   Struct,
 } from "apache-arrow";
 import { MAIN } from "../../feed/wire.js";
-import { connectTo, lance } from "./library.js";
+import { lance } from "./library.js";
+import { OpenTables } from "./open-tables.js";
 import { holdsText } from "./sql.js";
 
 /** Behind Lance's default, so that older readers can open it too. They know 2.1 by name, but crash on its pages. */
@@ -46,18 +47,19 @@ interface NativeConnection {
 
 export class TableWriter {
   private readonly name: string;
-  private connection: Promise<Connection> | undefined;
-  private table: Promise<Table> | undefined;
+  private readonly tables: OpenTables;
+  private latest: Table | undefined;
 
   constructor(
-    private readonly root: string,
+    root: string,
     private readonly branch: string,
   ) {
     this.name = basename(root, ".lance");
+    this.tables = new OpenTables(dirname(root), 1);
   }
 
   async create(rows: Buffer): Promise<number> {
-    const { inner } = (await this.connect()) as unknown as NativeConnection;
+    const { inner } = (await this.tables.connection()) as unknown as NativeConnection;
     (await inner.createTable(this.name, rows, "create", [], { new_table_data_storage_version: FILE_FORMAT })).close();
     return 1;
   }
@@ -94,19 +96,20 @@ export class TableWriter {
   }
 
   async forkFromMain(version: number): Promise<void> {
-    const main = await (await this.connect()).openTable(this.name);
+    const main = await (await this.tables.connection()).openTable(this.name);
     (await (await main.branches()).create(this.branch, MAIN, version)).close();
     main.close();
   }
 
   async removeFork(): Promise<void> {
-    const main = await (await this.connect()).openTable(this.name);
+    const main = await (await this.tables.connection()).openTable(this.name);
     await (await main.branches()).delete(this.branch);
     main.close();
   }
 
-  async close(): Promise<void> {
-    (await this.table?.catch(() => undefined))?.close();
+  close(): void {
+    this.latest?.close();
+    this.tables.forgetAll();
   }
 
   private async native(): Promise<NativeTable["inner"]> {
@@ -115,15 +118,12 @@ export class TableWriter {
 
   /** At its newest version, since others may have indexed or compacted it. */
   private async open(): Promise<Table> {
-    const table = await (this.table ??= this.connect().then((connection) =>
+    const table = await this.tables.table(this.name, (connection) =>
       connection.openTable(this.name, undefined, { branch: this.branch }),
-    ));
+    );
+    this.latest = table;
     await table.checkoutLatest();
     return table;
-  }
-
-  private connect(): Promise<Connection> {
-    return (this.connection ??= connectTo(dirname(this.root)));
   }
 }
 

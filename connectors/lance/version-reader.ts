@@ -6,11 +6,12 @@ import { childTypes, type ValueType, widthOf } from "../../feed/values/value-typ
 import { isS3 } from "../objects/s3-address.js";
 import { blobPlaceType, type BlobReader, withBlobs } from "./blobs.js";
 import { readDirectly, type TypedColumn } from "./direct-rows.js";
+import type { LanceColumn } from "./format/columns.js";
 import { type Fragment, liveRows } from "./format/fragments.js";
 import { readIpc } from "./format/ipc.js";
 import { decoding, expect } from "./format/malformed.js";
 import type { Manifest } from "./format/manifest.js";
-import { atAddresses, holdsLiteral, quotedName } from "./sql.js";
+import { atAddresses, holdsLiteral, quotedName, withoutIndex } from "./sql.js";
 import { type Address, addressColumn, ADDRESS_TYPE, type FragmentRows, type StoredRows } from "./stored-rows.js";
 import type { TableHandles } from "./table-handles.js";
 
@@ -23,6 +24,13 @@ const BATCH_ROWS = 512;
 /** How Lance's own iterator gets its batches, before it hands them to apache-arrow. */
 interface RawQuery {
   nativeExecute(options: { maxBatchLength: number }): Promise<{ next(): Promise<Buffer | null> }>;
+}
+
+/** A column, or the field that the `nested` names lead to, holds one of some SQL literals. */
+export interface FieldTest {
+  readonly column: LanceColumn;
+  readonly nested: readonly string[];
+  readonly literals: readonly string[];
 }
 
 export class VersionReader {
@@ -80,10 +88,11 @@ export class VersionReader {
     return { columns, addresses, start: 0, end: addresses.length };
   }
 
-  /** Every row for which each named column holds one of its SQL literals. */
-  matching(literals: ReadonlyMap<string, readonly string[]>): AsyncGenerator<StoredRows> {
-    const tests = [...literals].map(([name, values]) => holdsLiteral(name, values));
-    return this.read((query) => query.where(tests.join(" AND ")), WINDOW_ROWS);
+  /** Every row that passes all of the tests. */
+  matching(tests: readonly FieldTest[], usesIndex: boolean): AsyncGenerator<StoredRows> {
+    const filters = tests.map(({ column, nested, literals }) => holdsLiteral([column.queryName, ...nested], literals));
+    const filter = (usesIndex ? filters : filters.map(withoutIndex)).join(" AND ");
+    return this.read((query) => query.where(filter), WINDOW_ROWS, usesIndex);
   }
 
   async count(): Promise<number> {
@@ -114,10 +123,14 @@ export class VersionReader {
     return files.reduce((sum, file) => sum + file.bytes, 0) / (physicalRows || 1) - this.leastStored;
   }
 
-  private async *read(narrow: (query: Query) => Query, batchRows = BATCH_ROWS): AsyncGenerator<StoredRows> {
+  private async *read(
+    narrow: (query: Query) => Query,
+    batchRows = BATCH_ROWS,
+    usesIndex = false,
+  ): AsyncGenerator<StoredRows> {
     const { columns, manifest, handles } = this;
-    const table = await handles.open(manifest);
-    const names = [...columns.map(({ name }) => quotedName(name)), "_rowaddr"];
+    const table = await handles.open(manifest, usesIndex);
+    const names = [...columns.map(({ queryName }) => quotedName(queryName)), "_rowaddr"];
     const types = [...columns.map((column) => blobPlaceType(column) ?? column.type), ADDRESS_TYPE];
     const managesBlobs = columns.some(({ blob }) => blob === "managed");
     if (managesBlobs) {

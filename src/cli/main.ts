@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
+import { splitKey } from "../table/key-names.js";
 import { VERSION } from "../version.js";
 import { addBranchCommands } from "./commands/branch.js";
 import { addChangeCommands } from "./commands/changes.js";
@@ -23,14 +24,15 @@ const program = new Command("graphfeed")
   .option("--store <path>", "open a graph's folder or s3:// address directly")
   .option("--lancedb <path>", "read a table of this LanceDB folder or s3:// address")
   .option("--table <name>", "the table")
-  .option("--key <columns>", "its key, as column[,column…] (default: its primary key, else id)", (text) =>
-    text.split(","),
-  )
+  .option("--key <columns>", "its key, as column[,column…] (default: its primary key, else id)", splitKey)
   .addOption(
     new Option("--on-duplicate-key <policy>", "fail (the default), or take the row stored last").choices([
       "fail",
       "last",
     ]),
+  )
+  .addOption(
+    new Option("--on-null-key <policy>", "fail (the default), or leave such rows out").choices(["fail", "skip"]),
   )
   .option("--assume-unique-keys", "do not look for a second row with a changed row's key")
   .option("--server <url>", "go through a server, with the token in GRAPHFEED_BEARER_TOKEN")

@@ -74,10 +74,10 @@ export async function work(options: WorkerOptions): Promise<void> {
 
 async function running(
   config: Config,
-  { metrics }: Telemetry,
+  { metrics, log }: Telemetry,
   run: (deployment: Deployment) => Promise<void>,
 ): Promise<void> {
-  const deployment = new Deployment(config, metrics);
+  const deployment = new Deployment(config, metrics, log);
   deployment.listenForCommits();
   measurePromotions(deployment, metrics);
   try {

@@ -4,6 +4,7 @@ import type { Command } from "commander";
 import type { GraphApi } from "../client/api.js";
 import type { SourceConfig } from "../config/config-shape.js";
 import { setting } from "../config/environment.js";
+import { note } from "./output.js";
 
 export interface GlobalOptions {
   readonly store?: string;
@@ -11,6 +12,7 @@ export interface GlobalOptions {
   readonly table?: string;
   readonly key?: string[];
   readonly onDuplicateKey?: "fail" | "last";
+  readonly onNullKey?: "fail" | "skip";
   readonly assumeUniqueKeys?: boolean;
   readonly server?: string;
   readonly graph?: string;
@@ -51,13 +53,21 @@ export function storeOf(command: Command, positional?: string): string | undefin
 
 /** The table that the command names, if it names one. */
 export function tableOf(command: Command): (SourceConfig & { lancedb: string }) | undefined {
-  const { lancedb, table, key, onDuplicateKey, assumeUniqueKeys, keepCopy } = globalsOf(command);
+  const { lancedb, table, key, onDuplicateKey, onNullKey, assumeUniqueKeys, keepCopy } = globalsOf(command);
   if (lancedb !== undefined)
-    return { lancedb, table, key, on_duplicate_key: onDuplicateKey, assume_unique_keys: assumeUniqueKeys };
+    return {
+      lancedb,
+      table,
+      key,
+      on_duplicate_key: onDuplicateKey,
+      on_null_key: onNullKey,
+      assume_unique_keys: assumeUniqueKeys,
+    };
   const flags = {
     table,
     key,
     "on-duplicate-key": onDuplicateKey,
+    "on-null-key": onNullKey,
     "assume-unique-keys": assumeUniqueKeys,
     "keep-copy": keepCopy,
   };
@@ -107,7 +117,10 @@ async function openTable(command: Command, table: SourceConfig & { lancedb: stri
     import("../table/local-table.js"),
     import("../../feed/paging/position.js"),
   ]);
-  const graph = await LocalTable.open(table.lancedb, table.table, table, { copy });
+  const graph = await LocalTable.open(table.lancedb, table.table, table, {
+    copy,
+    onSkipped: (message) => note(`warning: ${message}`),
+  });
   return {
     graph,
     name: `table ${table.table ?? ""}`,

@@ -25,7 +25,7 @@ const KEYS = new Set([
     "if_commit",
     "schema_source",
   ],
-  ...["allow_data_loss", "actor", "on_duplicate_key", "assume_unique_keys"],
+  ...["allow_data_loss", "actor", "on_duplicate_key", "on_null_key", "assume_unique_keys"],
 ]);
 
 /** One name may stand for a list of it. */

@@ -1,4 +1,5 @@
 /** What one configuration names, opened once for everything in the process. */
+import type { Logger } from "pino";
 import { Counter, Histogram, Registry } from "prom-client";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
 import { RedisCoordination } from "../../connectors/redis/coordination.js";
@@ -20,10 +21,12 @@ export class Deployment {
   private readonly opened: { readonly id: string; readonly api: SourceApi }[] = [];
   private readonly derivations: Histogram<"source">;
   private readonly fallbacks: Counter<"source">;
+  private readonly skipped: Counter<"source">;
 
   constructor(
     readonly config: Config,
     metrics = new Registry(),
+    private readonly log?: Logger,
   ) {
     const { coordination } = config;
     this.redis = coordination && new RedisCoordination(coordination.redis, coordination.prefix ?? "graphfeed");
@@ -38,6 +41,11 @@ export class Deployment {
     this.fallbacks = new Counter({
       name: "graphfeed_source_fallbacks_total",
       help: "Times that two states had to be compared in full",
+      ...bySource,
+    });
+    this.skipped = new Counter({
+      name: "graphfeed_source_skipped_rows_total",
+      help: "Rows of a table that were left out because their key is null",
       ...bySource,
     });
   }
@@ -83,12 +91,17 @@ export class Deployment {
   private async open(id: string, copy: TableUse["copy"]): Promise<SourceApi> {
     const config = this.config.sources[id];
     if (config === undefined) throw badRequest(`there is no source ${quote(id)}`);
+    const labels = { source: id };
+    const onSkipped = (message: string, rows: number): void => {
+      this.skipped.inc(labels, rows);
+      this.log?.warn({ ...labels, rows }, message);
+    };
     const api: SourceApi =
       config.lancedb === undefined
         ? await LocalGraph.open(objectsAt(config.store ?? ""))
-        : await LocalTable.open(config.lancedb, config.table, config, { copy });
-    const labels = { source: id };
+        : await LocalTable.open(config.lancedb, config.table, config, { copy, onSkipped });
     this.fallbacks.inc(labels, 0);
+    if (config.on_null_key === "skip") this.skipped.inc(labels, 0);
     api.source.meter = {
       derived: (seconds) => this.derivations.observe(labels, seconds),
       fellBack: () => this.fallbacks.inc(labels),

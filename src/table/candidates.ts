@@ -3,14 +3,16 @@
  * both at one address, with equal values. Row ids and version columns are no evidence: by default they are wrong.
  */
 import { type DataFile, type Fragment, liveRows, liveRowsIn } from "../../connectors/lance/format/fragments.js";
+import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import type { Operation } from "../../connectors/lance/format/transaction.js";
 import { addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { sameIn } from "../../feed/changes/net.js";
 import { item } from "../../feed/item.js";
 import type { Pair } from "../../feed/source.js";
+import { sameType } from "../../feed/values/value-type.js";
 import { allBut, NO_ROWS, union, without } from "./offsets.js";
 import { deletedRows, PinRows, type Selection } from "./pin-rows.js";
-import type { TablePin } from "./table-pin.js";
+import { keyIndexesOf, type TablePin } from "./table-pin.js";
 
 export interface Candidates {
   readonly went: readonly Selection[];
@@ -29,19 +31,25 @@ export class FragmentDifference {
   private readonly came: Fragment[] = [];
   private readonly edits: Edit[] = [];
 
-  /** `pairs` must include the key. */
   constructor(
     private readonly from: TablePin,
     private readonly to: TablePin,
-    pairs: readonly Pair[],
+    compared: readonly Pair[],
   ) {
+    const earlierKey = keyIndexesOf(from);
+    const keyPairs = keyIndexesOf(to).map((index, place) => ({ from: item(earlierKey, place), to: index }));
+    const pairs = [...keyPairs, ...compared];
+    // A struct around the key that has other fields now cannot be compared cell by cell.
+    const comparable = keyPairs.every((pair) =>
+      sameType(item(from.type.properties, pair.from).type, item(to.type.properties, pair.to).type),
+    );
     const idsOf = (pin: TablePin, index: number | undefined): string | undefined =>
       index === undefined ? undefined : item(pin.type.columns, index).fieldIds.join();
     const renumbered = pairs.filter((pair) => idsOf(from, pair.from) !== idsOf(to, pair.to));
     const earlier = new Map(from.manifest.fragments.map((fragment) => [fragment.id, fragment]));
     for (const after of to.manifest.fragments) {
       const before = earlier.get(after.id);
-      if (before?.physicalRows !== after.physicalRows) {
+      if (!comparable || before?.physicalRows !== after.physicalRows) {
         this.came.push(after);
         continue;
       }
@@ -155,24 +163,27 @@ export class FragmentDifference {
 }
 
 /** Overwrite and restore reuse fragment ids, so only the files say whether cells are the same. */
-export function columnStorage(pin: TablePin, fragment: Fragment, index: number | undefined): string {
+function columnStorage(pin: TablePin, fragment: Fragment, index: number | undefined): string {
   if (index === undefined) return "";
-  const { fieldIds } = item(pin.type.columns, index);
+  return fieldStorage(pin.manifest, fragment, item(pin.type.columns, index).fieldIds);
+}
+
+export function fieldStorage(manifest: Manifest, fragment: Fragment, fieldIds: readonly number[]): string {
   const places = fieldIds.flatMap((id, nested) =>
     fragment.files.flatMap((file) => {
       const position = file.fieldIds.indexOf(id);
-      return position < 0 ? [] : `${nested} ${id} ${file.columns[position] ?? ""} ${fileName(pin, file)}`;
+      return position < 0 ? [] : `${nested} ${id} ${file.columns[position] ?? ""} ${fileName(manifest, file)}`;
     }),
   );
   return places.join("\n");
 }
 
-function filesText(pin: TablePin, { files }: Fragment): string {
-  return files.map((file) => `${file.fieldIds.join()} ${file.columns.join()} ${fileName(pin, file)}`).join("\n");
+function filesText({ manifest }: TablePin, { files }: Fragment): string {
+  return files.map((file) => `${file.fieldIds.join()} ${file.columns.join()} ${fileName(manifest, file)}`).join("\n");
 }
 
 /** Lance's own names are random, and the same in a branch as in its parent. Imported files have whatever names they had. */
-function fileName({ manifest }: TablePin, { name, base }: DataFile): string {
+function fileName(manifest: Manifest, { name, base }: DataFile): string {
   const folder = base === undefined ? undefined : manifest.basePath(base);
   return folder?.isDatasetRoot === false ? `${folder.path}/${name}` : name;
 }

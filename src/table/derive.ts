@@ -6,22 +6,16 @@ import { item } from "../../feed/item.js";
 import type { Batches, Change, Interval } from "../../feed/source.js";
 import { sameType } from "../../feed/values/value-type.js";
 import { FragmentDifference } from "./candidates.js";
-import type { KeyDigests } from "./key-digests.js";
+import type { KeyPolicy } from "./key-policy.js";
 import { KeyedRows, visibleRows } from "./keyed-rows.js";
 import { sameFields } from "./match-columns.js";
 import { TouchedKeys } from "./namesakes.js";
-import type { Selection } from "./pin-rows.js";
+import { rowsIn, type Selection } from "./pin-rows.js";
 import type { TableHistory } from "./table-history.js";
-import { hiddenIndexesOf, keyIndexesOf, type TablePin } from "./table-pin.js";
+import { hiddenIndexesOf, type TablePin } from "./table-pin.js";
 
 /** Looking at one more version costs about as much as reading this many rows. */
 const ROWS_PER_VERSION = 256;
-
-export interface KeyPolicy {
-  readonly lastWins: boolean;
-  /** Absent when keys are assumed unique. */
-  readonly digests: KeyDigests | undefined;
-}
 
 export interface TableInterval extends Pick<Interval, "pairs" | "hidden"> {
   readonly from: TablePin;
@@ -38,7 +32,7 @@ export async function fastWays(history: TableHistory, interval: TableInterval, p
   if (from.manifest.opaque || to.manifest.opaque || operation?.kind === "unknown") return [];
 
   const difference = differenceOf(interval);
-  const direct: Way = (space) => directChanges(interval, difference, policy, space);
+  const direct: Way = (space) => directChanges(history, interval, difference, policy, space);
   // A compaction can change which of two rows with one key is stored last.
   if (policy.lastWins) return [direct];
   if (adjacent) return difference.isCompaction(operation) ? [() => composeChanges([])] : [direct];
@@ -47,19 +41,18 @@ export async function fastWays(history: TableHistory, interval: TableInterval, p
   if (legs === undefined) return [direct];
   const stepwise: Way = (space) =>
     composeChanges(
-      legs.map((leg) => directChanges(leg, differenceOf(leg), policy, space)),
+      legs.map((leg) => directChanges(history, leg, differenceOf(leg), policy, space)),
       sameIn(interval.pairs),
     );
   return [stepwise, direct];
 }
 
 function differenceOf({ from, to, pairs }: TableInterval): FragmentDifference {
-  const earlier = keyIndexesOf(from);
-  const keys = keyIndexesOf(to).map((index, member) => ({ from: item(earlier, member), to: index }));
-  return new FragmentDifference(from, to, [...keys, ...pairs]);
+  return new FragmentDifference(from, to, pairs);
 }
 
 async function* directChanges(
+  history: TableHistory,
   interval: TableInterval,
   difference: FragmentDifference,
   policy: KeyPolicy,
@@ -68,18 +61,17 @@ async function* directChanges(
   const { from, to, pairs, hidden } = interval;
   const { went, came } = await difference.candidates();
   if (went.length + came.length === 0) return;
-  const before = new KeyedRows(visibleRows(from, hidden), space, policy.lastWins);
-  const after = new KeyedRows(visibleRows(to, hidden), space, policy.lastWins);
-  const touched = policy.digests && new TouchedKeys(to, policy.digests);
-  const read = (rows: KeyedRows, selections: readonly Selection[], keys?: TouchedKeys): Promise<void> => {
-    const keyIndexes = keyIndexesOf(rows.source.pin);
-    return rows.add(rows.source.selected(selections), keys && ((row) => keys.note(row, keyIndexes)));
-  };
+  const before = new KeyedRows(visibleRows(from, hidden), space, policy);
+  const after = new KeyedRows(visibleRows(to, hidden), space, policy);
+  const touched = policy.digests && new TouchedKeys(to, policy.digests, () => policy.indexes.believes(history, to));
+  const read = (rows: KeyedRows, selections: readonly Selection[], keys?: TouchedKeys): Promise<void> =>
+    rows.add(rows.source.selected(selections), keys && ((row) => keys.note(row, rows.source.pin.type.keyMembers)));
   await both(read(before, went, touched), read(after, came, touched));
 
-  const namesakes = (await touched?.namesakes(came)) ?? new Map<number, number[]>();
+  const namesakes = (await touched?.namesakes(came, rowsIn(came) - after.skipped)) ?? new Map<number, number[]>();
   if (namesakes.size > 0) await both(read(before, within(from, namesakes)), read(after, within(to, namesakes)));
   yield* compareRows(before.sorted(), after.sorted(), sameIn(pairs));
+  policy.skipped(to, after.skipped);
 }
 
 /** Lets neither outlive a failure of the other, and reports the earlier version's first. */

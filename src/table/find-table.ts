@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { namesAt, pathIn } from "../../connectors/lance/table-files.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
-import { GraphfeedError, listed, quote } from "../../feed/errors.js";
+import { badRequest, GraphfeedError, listed, quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
 import { fileError, placeAt } from "../config/user-files.js";
 
@@ -12,7 +12,8 @@ const SUFFIX = ".lance";
 export async function findTable(database: string, table: string | undefined): Promise<{ root: string; name: string }> {
   const given = placeAt(database, "a LanceDB database");
   const folder = isS3(given) ? given : resolve(given);
-  const missing = (message: string): GraphfeedError => new GraphfeedError("not_found", message);
+  const missing = (message: string): GraphfeedError =>
+    new GraphfeedError("not_found", message, { reason: "no_such_table" });
   try {
     if (!isS3(folder) && statSync(folder, { throwIfNoEntry: false })?.isDirectory() !== true) {
       const beside = await namesAt(dirname(folder));
@@ -21,14 +22,13 @@ export async function findTable(database: string, table: string | undefined): Pr
       );
     }
     const names = await namesAt(folder);
-    const tables = names.filter((name) => name.endsWith(SUFFIX)).map((name) => basename(name, SUFFIX));
-    if (table !== undefined && tables.includes(table)) return { root: pathIn(folder, table + SUFFIX), name: table };
+    const found = table === undefined ? undefined : await folderOf(table, folder, names);
+    if (table !== undefined && found !== undefined) return { root: pathIn(folder, found), name: table };
     if (names.includes("_versions")) {
-      const way = folder.endsWith(SUFFIX)
-        ? `name the folder ${dirname(given)} and the table ${basename(folder, SUFFIX)}`
-        : `Lance opens it only under a name that ends in ${SUFFIX}, which a symbolic link can give it`;
+      const way = `name the folder ${dirname(given)} and the table ${basename(folder, SUFFIX)}`;
       throw missing(`${given} is a table, not a folder of tables; ${way}`);
     }
+    const tables = names.flatMap((name) => (name.endsWith(SUFFIX) ? basename(name, SUFFIX) : (idIn(name) ?? [])));
     if (tables.length === 0)
       throw missing(`${given} holds no LanceDB table; it holds ${names.length === 0 ? "nothing" : listed(names)}`);
     throw missing(
@@ -37,4 +37,24 @@ export async function findTable(database: string, table: string | undefined): Pr
   } catch (error) {
     throw fileError("read", given, error);
   }
+}
+
+/** `<table>.lance`, or else a Lance dataset in a folder of just that name, or else a table of a LanceDB namespace. */
+async function folderOf(table: string, database: string, names: readonly string[]): Promise<string | undefined> {
+  if (names.includes(table + SUFFIX)) return table + SUFFIX;
+  const isBare = names.includes(table) && !table.endsWith(SUFFIX);
+  if (isBare && (await namesAt(pathIn(database, table))).includes("_versions")) return table;
+  const [only, ...more] = names.filter((name) => idIn(name) === table);
+  if (only === undefined || more.length === 0) return only;
+  throw badRequest(
+    `several folders hold a table ${quote(table)}; name one of them as the table: ${listed([only, ...more])}`,
+    {
+      reason: "ambiguous_table",
+    },
+  );
+}
+
+/** LanceDB keeps the table `docs` of the namespace `shop` in a folder such as `06601daf_shop$docs`. */
+function idIn(folder: string): string | undefined {
+  return folder.endsWith(SUFFIX) ? undefined : /^[0-9a-f]{8}_(.+)$/s.exec(folder)?.[1];
 }

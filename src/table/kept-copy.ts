@@ -6,6 +6,8 @@ import { constants, copyFile, link, mkdir, readdir, readFile, realpath, rm } fro
 import { dirname, join, relative, resolve, sep } from "node:path";
 import type { FileRef } from "../../connectors/lance/format/fragments.js";
 import type { Manifest } from "../../connectors/lance/format/manifest.js";
+import { standalone } from "../../connectors/lance/format/rewritten-manifest.js";
+import { newerFlags } from "../../connectors/lance/table-features.js";
 import { download, namesAt, pathIn } from "../../connectors/lance/table-files.js";
 import { TableFolder } from "../../connectors/lance/table-folder.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
@@ -17,6 +19,7 @@ import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import { MAIN } from "../../feed/wire.js";
 import { fileError } from "../config/user-files.js";
+import { needsNewerLance } from "./newer-version.js";
 import type { TablePin } from "./table-pin.js";
 
 const FORMAT = 1;
@@ -83,11 +86,14 @@ export class KeptCopy {
     return this.remove(({ version }) => version < depth);
   }
 
-  private async add({ manifest, handles, state }: TablePin): Promise<void> {
+  private async add(pin: TablePin): Promise<void> {
+    const { manifest, handles, state } = pin;
+    if (manifest.opaque && newerFlags(manifest).length > 0) throw needsNewerLance(pin, newerFlags(manifest));
     if (manifest.opaque)
       throw new GraphfeedError(
         "conflict",
         `${state} uses a feature of Lance that hides which files it needs, so no copy of it can be kept`,
+        { reason: "newer_format", remedy: { action: "upgrade" } },
       );
     const held = await this.neededFiles();
     const hasSidecars = manifest.columns.some(({ blob }) => blob === "managed");
@@ -105,7 +111,7 @@ export class KeptCopy {
         await take(pathIn(stem(from), name), join(stem(to), name));
     }
     for (const folder of folders) await sync(folder);
-    await replaceFile(join(this.root, "_versions", manifestName(manifest.version)), [manifest.standalone()]).catch(
+    await replaceFile(join(this.root, "_versions", manifestName(manifest.version)), [standalone(manifest)]).catch(
       refuseWrite,
     );
   }

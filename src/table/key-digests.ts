@@ -7,11 +7,12 @@ import { crc32 } from "node:zlib";
 import { type Fragment, liveRows, liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { addressAt } from "../../connectors/lance/stored-rows.js";
 import { item } from "../../feed/item.js";
-import { columnStorage } from "./candidates.js";
+import { fieldStorage } from "./candidates.js";
 import { includes, without } from "./offsets.js";
 import { deletedRows, PinRows } from "./pin-rows.js";
+import { entityId } from "./table-key.js";
 import { keyIndexesOf, type TablePin } from "./table-pin.js";
-import { entityId } from "./table-type.js";
+import { keyFieldIds } from "./table-type.js";
 
 /** At eight bytes each. */
 const MOST_ROWS = 8 << 20;
@@ -34,15 +35,18 @@ export class KeyDigests {
 
   /**
    * The offsets by fragment of the live rows that may have one of the ids, leaving out the fragments to `skip`.
-   * Undefined when asking Lance is the cheaper way.
+   * Undefined when asking Lance is the cheaper way, which depends on whether it may use an index.
    */
   async find(
     pin: TablePin,
     ids: ReadonlySet<string>,
     skip: ReadonlySet<number>,
+    indexed: boolean,
   ): Promise<Map<number, number[]> | undefined> {
-    const keys = keyIndexesOf(pin).map((index) => item(pin.type.columns, index));
-    const keyFields = JSON.stringify(keys.map(({ fieldIds, type }) => [fieldIds, type]));
+    const keyFields = JSON.stringify([
+      keyFieldIds(pin.type),
+      pin.type.keyMembers.map(({ steps, type }) => [steps, type]),
+    ]);
     const fragments = pin.manifest.fragments.filter(({ id }) => !skip.has(id));
     const digests = new Map<number, Digests>();
     const missing: Fragment[] = [];
@@ -52,7 +56,6 @@ export class KeyDigests {
       else missing.push(fragment);
     }
 
-    const indexed = keys.some((column) => pin.manifest.indexes(column));
     const asking =
       COST.query +
       COST.fragment * fragments.length +
@@ -80,7 +83,7 @@ export class KeyDigests {
 }
 
 function keyStorage(pin: TablePin, fragment: Fragment): string {
-  return [fragment.physicalRows, ...keyIndexesOf(pin).map((index) => columnStorage(pin, fragment, index))].join("\n");
+  return `${fragment.physicalRows}\n${fieldStorage(pin.manifest, fragment, keyFieldIds(pin.type))}`;
 }
 
 /** A restore, or an earlier version, may have rows that were deleted when the digests were made. */
@@ -105,7 +108,7 @@ async function build(pin: TablePin, fragments: readonly Fragment[], digests: Map
   )) {
     for (let at = start; at < end; at++) {
       const { fragment, offset } = addressAt(addresses, at);
-      const [target, id] = [filling.get(fragment), entityId(columns, keyIndexes, at)];
+      const [target, id] = [filling.get(fragment), entityId(columns, pin.type.keyMembers, at)];
       if (target === undefined || id === undefined) continue;
       target.pairs[target.used++] = offset;
       target.pairs[target.used++] = crc32(id);

@@ -9,9 +9,10 @@ import type { Sorter, SortSpace } from "../../feed/changes/sorter.js";
 import { GraphfeedError, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import type { Batches, Property, Row } from "../../feed/source.js";
+import type { KeyPolicy } from "./key-policy.js";
 import { PinRows } from "./pin-rows.js";
+import { entityId } from "./table-key.js";
 import { keyIndexesOf, type TablePin } from "./table-pin.js";
-import { entityId } from "./table-type.js";
 
 /** The key, and every column that somebody will look at. */
 export function visibleRows(pin: TablePin, hidden: ReadonlySet<Property>): PinRows {
@@ -21,26 +22,30 @@ export function visibleRows(pin: TablePin, hidden: ReadonlySet<Property>): PinRo
 
 /** Sorts rows of one version by id, and leaves one for each. */
 export class KeyedRows {
+  /** The rows that were left out because their key is null. */
+  skipped = 0;
   private readonly sorter: Sorter;
 
-  /** With `lastWins`, of several rows with one key the one stored last counts. Otherwise they are refused. */
   constructor(
     readonly source: PinRows,
     private readonly space: SortSpace,
-    private readonly lastWins: boolean,
+    private readonly policy: KeyPolicy,
   ) {
     this.sorter = space.sorter([...source.types, ADDRESS_TYPE]);
   }
 
   async add(stream: AsyncIterable<StoredRows>, onRow?: (row: Row) => void): Promise<void> {
     const { pin } = this.source;
-    const keyIndexes = keyIndexesOf(pin);
     for await (const { columns: read, addresses, start, end } of stream) {
       const columns = [...read, addresses];
       const rows: Row[] = [];
       for (let at = start; at < end; at++) {
-        const id = entityId(columns, keyIndexes, at);
-        if (id === undefined) throw nullKey(pin);
+        const id = entityId(columns, pin.type.keyMembers, at);
+        if (id === undefined) {
+          if (!this.policy.skipsNullKeys) throw nullKey(pin);
+          this.skipped++;
+          continue;
+        }
         const row = { id, columns, at };
         rows.push(row);
         onRow?.(row);
@@ -58,7 +63,7 @@ export class KeyedRows {
       for (const row of rows) {
         if (open?.id !== row.id) {
           if (open !== undefined) closed.push(open);
-        } else if (!this.lastWins) {
+        } else if (!this.policy.lastWins) {
           throw duplicateKey(this.source.pin, row.id);
         } else if (compareAddresses(addressOf(row), addressOf(open)) < 0) {
           continue;
@@ -76,7 +81,11 @@ function duplicateKey({ type, state }: TablePin, id: string): GraphfeedError {
     "conflict",
     `table ${type.name} has several rows with the key ${quote(id)} at ${state}. ` +
       "Go on with --on-duplicate-key last (on_duplicate_key in a configuration), or choose a key that is unique",
-    { duplicate_key: { type_name: type.name, id, graph_commit_id: state } },
+    {
+      reason: "duplicate_key",
+      remedy: { action: "set_option", option: "on_duplicate_key", value: "last" },
+      duplicate_key: { type_name: type.name, id, graph_commit_id: state },
+    },
   );
 }
 
@@ -84,7 +93,12 @@ function nullKey({ type, state }: TablePin): GraphfeedError {
   return new GraphfeedError(
     "conflict",
     `table ${type.name} has a row with a null in its key (${type.key ?? ""}) at ${state}. ` +
-      "Mend or delete the row, then take a new baseline, or diff from before it to after it",
-    { null_key: { type_name: type.name, id: null, graph_commit_id: state } },
+      "Go on with --on-null-key skip (on_null_key in a configuration), which leaves such rows out, " +
+      "or fix the row and take a new baseline",
+    {
+      reason: "null_key",
+      remedy: { action: "set_option", option: "on_null_key", value: "skip" },
+      null_key: { type_name: type.name, id: null, graph_commit_id: state },
+    },
   );
 }

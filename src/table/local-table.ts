@@ -1,4 +1,4 @@
-import { isSecond } from "../../feed/changes/filter.js";
+import { basename } from "node:path";
 import { declaredType } from "../../feed/changes/schema-steps.js";
 import { badRequest, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
@@ -10,7 +10,7 @@ import type { Caller } from "../policy/caller.js";
 import { SourceApi } from "../source-api.js";
 import { findTable } from "./find-table.js";
 import { KeptCopy } from "./kept-copy.js";
-import { KeyDigests } from "./key-digests.js";
+import { KeyPolicy, type SkipListener } from "./key-policy.js";
 import { PinRows } from "./pin-rows.js";
 import type { TableOptions } from "./table-options.js";
 import { TableSource } from "./table-source.js";
@@ -18,6 +18,8 @@ import { TableSource } from "./table-source.js";
 export interface TableUse {
   /** Where one reader of one branch keeps its copy. */
   readonly copy?: { readonly folder: string; readonly branch: string | undefined; readonly reader: string } | undefined;
+  /** By default, skipped rows are a warning of the process. */
+  readonly onSkipped?: SkipListener | undefined;
 }
 
 /** A LanceDB table as a read-only graph with one node type. */
@@ -32,11 +34,7 @@ export class LocalTable extends SourceApi<TableSource> {
     if (key?.length === 0) throw badRequest("a key names at least one column");
     const repeated = key?.find((name, index) => key.indexOf(name) !== index);
     if (repeated !== undefined) throw badRequest(`the key names ${quote(repeated)} twice`);
-    const lastWins = isSecond("on_duplicate_key", options.on_duplicate_key, "fail", "last");
-    const policy = {
-      lastWins,
-      digests: options.assume_unique_keys === true && !lastWins ? undefined : new KeyDigests(),
-    };
+    const policy = new KeyPolicy(options, use.onSkipped);
     const { root, name } = await findTable(database, table);
     const place = { root, name, key, copy: undefined };
     const source = new TableSource(place, policy);
@@ -68,7 +66,7 @@ export class LocalTable extends SourceApi<TableSource> {
     const dataset = {
       entity_kind: pin.type.kind,
       type_name: pin.type.name,
-      dataset_path: `${pin.type.name}.lance`,
+      dataset_path: basename(this.uri),
       published_dataset_version: commit.depth,
       native_dataset_branch: branch === MAIN ? null : branch,
       entity_count: await new PinRows(pin, []).count(),

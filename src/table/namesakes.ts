@@ -9,8 +9,8 @@ import { type Row, Unretained } from "../../feed/source.js";
 import type { KeyDigests } from "./key-digests.js";
 import { includes } from "./offsets.js";
 import { PinRows, rowsIn, type Selection } from "./pin-rows.js";
+import { entityId, type KeyMember, memberColumn } from "./table-key.js";
 import { keyIndexesOf, type TablePin } from "./table-pin.js";
-import { entityId } from "./table-type.js";
 
 /** Past these, the keys go into a bit set and the key columns are scanned. */
 const LISTED_KEYS = 16_384;
@@ -27,20 +27,22 @@ export class TouchedKeys {
   constructor(
     private readonly pin: TablePin,
     private readonly digests: KeyDigests,
+    private readonly believesIndex: () => Promise<boolean>,
   ) {
-    this.literals = keyIndexesOf(pin).map(() => new Set());
+    this.literals = pin.type.keyMembers.map(() => new Set());
   }
 
-  note({ id, columns, at }: Row, keyIndexes: readonly number[]): void {
+  note({ id, columns, at }: Row, key: readonly KeyMember[]): void {
     if (this.bits !== undefined) {
       setBit(this.bits, id);
       return;
     }
     this.ids.add(id);
-    keyIndexes.forEach((index, member) => {
-      const literal = literalOf(item(columns, index), at);
-      if (literal === undefined) this.literals[member] = undefined;
-      else this.literals[member]?.add(literal);
+    key.forEach((member, place) => {
+      const column = memberColumn(columns, member, at);
+      const literal = column && literalOf(column, at);
+      if (literal === undefined) this.literals[place] = undefined;
+      else this.literals[place]?.add(literal);
     });
     if (this.ids.size <= LISTED_KEYS && (this.units += id.length) <= LISTED_UNITS) return;
     this.bits = new Uint8Array(BITS / 8);
@@ -51,15 +53,16 @@ export class TouchedKeys {
 
   /**
    * The offsets by fragment of the rows, other than those that `came`, that have one of the keys. There may be a few
-   * more, which is harmless: they are on both sides, and cancel.
+   * more, which is harmless: they are on both sides, and cancel. `cameKeyed` is how many of those that came have a key.
    */
-  async namesakes(came: readonly Selection[]): Promise<Map<number, number[]>> {
+  async namesakes(came: readonly Selection[], cameKeyed: number): Promise<Map<number, number[]>> {
     const { pin } = this;
     const untouched = liveRowsIn(pin.manifest.fragments) - rowsIn(came);
     if (untouched === 0 || (this.ids.size === 0 && this.bits === undefined)) return new Map();
     const cameBy = new Map(came.map((selection) => [selection.fragment.id, selection]));
     const whole = new Set(came.flatMap(({ fragment, offsets }) => (offsets === undefined ? fragment.id : [])));
-    const digested = this.bits === undefined ? await this.digests.find(pin, this.ids, whole) : undefined;
+    const indexed = await this.believesIndex();
+    const digested = this.bits === undefined ? await this.digests.find(pin, this.ids, whole, indexed) : undefined;
     if (digested !== undefined) {
       const others = [...digested].map(
         ([id, offsets]) => [id, offsets.filter((offset) => !hasCome(cameBy.get(id), offset))] as const,
@@ -68,19 +71,19 @@ export class TouchedKeys {
     }
 
     const keys = new PinRows(pin, keyIndexesOf(pin));
-    const literals = new Map(
-      pin.type.keyNames.flatMap((name, member): [string, string[]][] => {
-        const values = this.literals[member];
-        return values === undefined ? [] : [[name, [...values]]];
-      }),
-    );
-    if (literals.size > 0) {
-      // An index may be missing, damaged or stale. The rows that came are known, so it must find at least those.
-      const found = await this.search(keys.matching(literals), cameBy).catch((error: unknown) => {
+    const tests = pin.type.keyMembers.flatMap(({ index, path }, place) => {
+      const values = this.literals[place];
+      return values === undefined
+        ? []
+        : { column: item(pin.type.columns, index), nested: path.slice(1), literals: [...values] };
+    });
+    if (tests.length > 0) {
+      // An index's files may be missing or damaged. The rows that came are known, so it must find at least those.
+      const found = await this.search(keys.matching(tests, indexed), cameBy).catch((error: unknown) => {
         if (error instanceof Unretained || hasCode(error, "internal")) return undefined;
         throw error;
       });
-      if (found?.cameRows === rowsIn(came)) return found.others;
+      if (found?.cameRows === cameKeyed) return found.others;
     }
     return (await this.search(keys.all(), cameBy)).others;
   }
@@ -89,22 +92,22 @@ export class TouchedKeys {
     stream: AsyncIterable<StoredRows>,
     cameBy: ReadonlyMap<number, Selection>,
   ): Promise<{ cameRows: number; others: Map<number, number[]> }> {
-    const keyIndexes = keyIndexesOf(this.pin);
+    const { keyMembers } = this.pin.type;
     const others = new Map<number, number[]>();
     let cameRows = 0;
     for await (const { columns, addresses, start, end } of stream) {
       for (let at = start; at < end; at++) {
         const { fragment, offset } = addressAt(addresses, at);
+        const id = entityId(columns, keyMembers, at);
+        if (id === undefined) continue;
         if (hasCome(cameBy.get(fragment), offset)) cameRows++;
-        else if (this.has(entityId(columns, keyIndexes, at)) && others.get(fragment)?.push(offset) === undefined)
-          others.set(fragment, [offset]);
+        else if (this.has(id) && others.get(fragment)?.push(offset) === undefined) others.set(fragment, [offset]);
       }
     }
     return { cameRows, others };
   }
 
-  private has(id: string | undefined): boolean {
-    if (id === undefined) return false;
+  private has(id: string): boolean {
     if (this.bits === undefined) return this.ids.has(id);
     const bit = crc32(id) % BITS;
     return (item(this.bits, bit >> 3) & (1 << (bit & 7))) !== 0;

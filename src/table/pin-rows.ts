@@ -1,11 +1,13 @@
 import { type Fragment, liveRows, liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { expect } from "../../connectors/lance/format/malformed.js";
 import { type Address, addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
-import { VersionReader } from "../../connectors/lance/version-reader.js";
+import { newerFeatures } from "../../connectors/lance/table-features.js";
+import { type FieldTest, VersionReader } from "../../connectors/lance/version-reader.js";
 import { badRequest, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { nullColumn } from "../../feed/values/column.js";
 import { NULL, type ValueType } from "../../feed/values/value-type.js";
+import { needsNewerLance } from "./newer-version.js";
 import { allBut, includes } from "./offsets.js";
 import { readFailure, type TablePin } from "./table-pin.js";
 
@@ -48,12 +50,13 @@ export class PinRows {
     this.wanted = [...new Set(wanted)];
     const columns = this.wanted.map((index) => {
       const column = item(type.columns, index);
-      if (column.type !== undefined && !column.name.includes("`")) return { ...column, type: column.type };
-      const cause =
-        column.type === undefined ? "its type is not supported" : "Lance cannot select a name with a backtick";
-      throw badRequest(
-        `column ${quote(column.name)} cannot be read, because ${cause}; exclude ${quote(`${type.name}.${column.name}`)}`,
-      );
+      if (column.type !== undefined) return { ...column, type: column.type };
+      const advice = type.keyIndexes?.includes(index)
+        ? "choose another key"
+        : `exclude ${quote(`${type.name}.${column.name}`)}`;
+      throw badRequest(`column ${quote(column.name)} cannot be read, because its type is not supported; ${advice}`, {
+        reason: "unsupported_type",
+      });
     });
     this.types = type.properties.map((property, index) => (this.wanted.includes(index) ? property.type : NULL));
     this.reader = new VersionReader(handles, manifest, columns);
@@ -64,8 +67,8 @@ export class PinRows {
     return this.placed(this.reader.scan());
   }
 
-  matching(literals: ReadonlyMap<string, readonly string[]>): AsyncGenerator<StoredRows> {
-    return this.placed(this.reader.matching(literals));
+  matching(tests: readonly FieldTest[], usesIndex: boolean): AsyncGenerator<StoredRows> {
+    return this.placed(this.reader.matching(tests, usesIndex));
   }
 
   /** Exactly these rows in this order, or a failure. */
@@ -75,7 +78,7 @@ export class PinRows {
 
   count(): Promise<number> {
     return this.reader.count().catch((error: unknown) => {
-      throw readFailure(this.pin, error);
+      throw this.failure(error);
     });
   }
 
@@ -147,6 +150,12 @@ export class PinRows {
     expect(taken === offsets.length, "Lance lacks a row that the manifest has");
   }
 
+  private failure(error: unknown): unknown {
+    const failure = readFailure(this.pin, error);
+    const features = newerFeatures(this.pin.manifest, error);
+    return features.length === 0 ? failure : needsNewerLance(this.pin, features);
+  }
+
   private async *placed(stream: AsyncIterable<StoredRows>): AsyncGenerator<StoredRows> {
     let read: StoredRows["columns"] | undefined;
     let columns: StoredRows["columns"] = [];
@@ -160,7 +169,7 @@ export class PinRows {
         yield { ...rows, columns };
       }
     } catch (error) {
-      throw readFailure(this.pin, error);
+      throw this.failure(error);
     }
   }
 }

@@ -7,7 +7,7 @@ import { pathIn } from "../../connectors/lance/table-files.js";
 import { branchRoot, TableFolder } from "../../connectors/lance/table-folder.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
 import { TableRefs, type VersionRef } from "../../connectors/lance/table-refs.js";
-import { GraphfeedError, listed, quote } from "../../feed/errors.js";
+import { GraphfeedError, listed, noSuchBranch, quote } from "../../feed/errors.js";
 import type { Commit } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
 import type { KeptCopy } from "./kept-copy.js";
@@ -34,6 +34,13 @@ interface Stretch {
   readonly fork: number;
 }
 
+interface Located {
+  readonly branch: string;
+  readonly handles: TableHandles;
+  /** Absent when the version is gone. */
+  readonly manifest?: Manifest;
+}
+
 export class TableHistory {
   private readonly refs: TableRefs;
   private readonly branches = new LRUCache<string, TableHandles>({ max: 16 });
@@ -47,10 +54,7 @@ export class TableHistory {
     const life = branch === MAIN ? "" : (await this.refs.branch(branch))?.life;
     if (life === undefined) {
       const names = listed(await this.branchNames());
-      throw new GraphfeedError(
-        "not_found",
-        `there is no branch ${quote(branch)}; table ${this.place.name} has ${names}`,
-      );
+      throw noSuchBranch(branch, `; table ${this.place.name} has ${names}`);
     }
     // The newest version that is listed may be cleaned up before it is read.
     for (let attempt = 0; attempt < HEAD_ATTEMPTS; attempt++) {
@@ -61,6 +65,7 @@ export class TableHistory {
     throw new GraphfeedError(
       "not_found",
       `table ${this.place.name} has no version on ${quote(branch)}: it was dropped, or is being made`,
+      { reason: branch === MAIN ? "no_such_table" : "no_such_branch" },
     );
   }
 
@@ -68,6 +73,7 @@ export class TableHistory {
     return [MAIN, ...(await this.refs.names("branches"))].sort();
   }
 
+  /** Every depth before the first version gives the origin. */
   async commitAt(branch: string, depth: number): Promise<TableCommit> {
     const lineage = await this.lineage(branch);
     let pin: TablePin | undefined;
@@ -78,13 +84,14 @@ export class TableHistory {
     }
     const common = { depth, version: depth, mergedParent: undefined, actor: undefined };
     if (pin === undefined) {
-      const absence = depth === 0 ? { origin: true as const } : { gone: true as const };
-      return { ...common, ...absence, id: `v${depth}`, parent: undefined, branch, time: 0, pins: [] };
+      const absent = { ...common, parent: undefined, branch, time: 0, pins: [] };
+      const origin = await this.originDepth(branch);
+      return depth > origin
+        ? { ...absent, gone: true, id: `v${depth}` }
+        : { ...absent, origin: true, id: "v0", depth: origin, version: 0 };
     }
-    const parent =
-      depth === 1
-        ? undefined
-        : ((await this.pinIn(lineage, depth - 1).catch(unlessMalformed))?.state ?? `v${depth - 1}`);
+    const earlier = await this.pinIn(lineage, depth - 1).catch(unlessMalformed);
+    const parent = earlier?.state ?? ((await isFirst(pin)) ? undefined : `v${depth - 1}`);
     return { ...common, id: pin.state, parent, branch: pin.branch, time: pin.manifest.time, pins: [pin] };
   }
 
@@ -105,6 +112,7 @@ export class TableHistory {
     for (const candidate of fingerprint === undefined ? [branch] : new Set([branch, MAIN, ...others])) {
       if (digits === undefined || !(await this.handles(candidate).folder.reaches(depth))) continue;
       const commit = await this.commitAt(candidate, depth);
+      if (commit.origin) continue;
       if (commit.gone) gone ??= { ...commit, id: name };
       else if (fingerprint === undefined || commit.id === name) return commit;
     }
@@ -130,13 +138,21 @@ export class TableHistory {
     return version < to.manifest.version && (await this.pinAt(to.branch, version))?.state === from.state;
   }
 
-  /** The fingerprint that the table itself has for a version, whatever the copy holds. */
-  async liveFingerprint(branch: string, depth: number): Promise<string | undefined> {
-    return (await this.locate(await this.lineage(branch), depth)).manifest?.fingerprint;
+  /** A version as the table itself has it, whatever the copy holds. */
+  async locateLive(branch: string, depth: number): Promise<Located> {
+    return this.locate(await this.lineage(branch), depth);
   }
 
   versionsFolder(branch: string): string {
     return pathIn(branchRoot(this.place.root, branch), "_versions");
+  }
+
+  /** The depth just before the table's first version, or zero if it is not known which that was. */
+  private async originDepth(branch: string): Promise<number> {
+    if ((await this.pinAt(branch, 1)) !== undefined) return 0;
+    const [oldest = 0] = await this.retained(branch, Infinity);
+    const pin = await this.pinAt(branch, oldest);
+    return pin !== undefined && (await isFirst(pin)) ? oldest - 1 : 0;
   }
 
   private async pinIn(lineage: readonly Stretch[], depth: number): Promise<TablePin | undefined> {
@@ -161,10 +177,7 @@ export class TableHistory {
   }
 
   /** A branch starts with a clone of the version that it forked from, which stands in if the parent has lost that. */
-  private async locate(
-    lineage: readonly Stretch[],
-    depth: number,
-  ): Promise<{ branch: string; handles: TableHandles; manifest?: Manifest }> {
+  private async locate(lineage: readonly Stretch[], depth: number): Promise<Located> {
     const own = lineage.find(({ fork }) => depth > fork)?.branch ?? MAIN;
     for (const branch of [own, ...lineage.filter(({ fork }) => fork === depth).map((stretch) => stretch.branch)]) {
       const handles = this.handles(branch);
@@ -193,6 +206,11 @@ export class TableHistory {
     this.branches.set(branch, handles);
     return handles;
   }
+}
+
+/** A clone starts at the number of the version that it was made from. So does a branch, but that has its parent's history. */
+async function isFirst(pin: TablePin): Promise<boolean> {
+  return pin.manifest.version === 1 || (pin.branch === MAIN && (await pin.operation())?.kind === "clone");
 }
 
 function unlessMalformed(error: unknown): undefined {

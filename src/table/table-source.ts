@@ -18,7 +18,9 @@ import {
   Unretained,
 } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
-import { fastWays, type KeyPolicy, type TableInterval } from "./derive.js";
+import { findKey, keyBinding } from "./cursor-key.js";
+import { fastWays, type TableInterval } from "./derive.js";
+import type { KeyPolicy } from "./key-policy.js";
 import { KeyedRows, visibleRows } from "./keyed-rows.js";
 import { matchColumns } from "./match-columns.js";
 import { Result, Results } from "./results.js";
@@ -45,11 +47,18 @@ export class TableSource implements Source {
       const keyNames = await this.keyNames(pin);
       const key = (): string => {
         if (keyNames === undefined) throw missingKey(pin.type, pin.state);
-        return JSON.stringify(keyNames);
+        return keyBinding(keyNames);
       };
       // A table has no identity of its own. One that is made again is told by the fingerprints in its commit ids.
       const source = `lance table ${this.place.name}`;
-      return { source, branch, life, key, commit };
+      return {
+        source,
+        branch,
+        life,
+        key,
+        ...{ findKey: (matches: (key: string) => boolean) => findKey(pin.type.columns, matches) },
+        commit,
+      };
     });
   }
 
@@ -79,11 +88,12 @@ export class TableSource implements Source {
 
   async *rows(pin: TablePin, floor: string, hidden = NOTHING_HIDDEN): Batches<Row> {
     const source = visibleRows(pin, hidden);
-    const { lastWins } = this.policy;
+    const { policy } = this;
     async function* inserts(space: SortSpace): Batches<Change> {
-      const rows = new KeyedRows(source, space, lastWins);
+      const rows = new KeyedRows(source, space, policy);
       await rows.add(source.all());
       yield* mapBatches(rows.sorted(), (row) => ({ id: row.id, before: undefined, after: row }));
+      policy.skipped(pin, rows.skipped);
     }
     const changes = await this.results.read(sideKey(pin, hidden), floor, () => Result.of([[], source.types], inserts));
     if (changes !== undefined) yield* mapBatches(changes, (change) => change.after);
@@ -108,7 +118,7 @@ export class TableSource implements Source {
     if (copy === undefined || commit.origin) return commit;
     if (pin !== undefined) {
       await copy
-        .hold(pin, (depth) => this.history.liveFingerprint(copy.branch, depth))
+        .hold(pin, async (depth) => (await this.history.locateLive(copy.branch, depth)).manifest?.fingerprint)
         .catch((error: unknown) => {
           throw readFailure(pin, error);
         });

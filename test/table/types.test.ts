@@ -90,9 +90,9 @@ describeWithPylance("a column", () => {
     );
   });
 
-  it("that Lance cannot select is named, and can be excluded", async () => {
+  it("whose name Lance cannot quote is read, and can be excluded", async () => {
     const table = await tableOf('{"id": [1], "a`b": [2]}');
-    expect((await refusal(table.commitChanges("v1", {}))).message).toMatch(/backtick; exclude "docs.a`b"/);
+    expect(await firstImage(table, {})).toEqual({ id: "#1", "a`b": "#2" });
     expect(await firstImage(table, { exclude: ["docs.a`b"] })).toEqual({ id: "#1" });
   });
 

@@ -3,13 +3,29 @@ import type { TimeUnit, ValueType } from "../../../feed/values/value-type.js";
 import { expect } from "./malformed.js";
 import type { Message } from "./message.js";
 
-const FIELD = { name: 2, id: 3, parent: 4, logicalType: 5, nullable: 6, metadata: 10, primaryKey: 12, keyPosition: 13 };
+export const FIELD = {
+  name: 2,
+  id: 3,
+  parent: 4,
+  logicalType: 5,
+  nullable: 6,
+  metadata: 10,
+  primaryKey: 12,
+  keyPosition: 13,
+};
+export const KEY_MARK = "lance-schema:unenforced-primary-key";
+/** Lance cannot quote a backtick, and old writers allowed the names that it now keeps for its own columns. */
+const UNSELECTABLE = /[`.]|^_row(id|addr|offset|_created_at_version|_last_updated_at_version)$/;
 const TOP_LEVEL = -1;
 const MAX_DEPTH = 64;
 
 export interface LanceColumn {
   readonly id: number;
   readonly name: string;
+  /** What a query calls it. That is another name where Lance cannot select its own. */
+  readonly queryName: string;
+  /** Lance reads it only through a stand-in manifest, because of its name or of a key that only old writers allowed. */
+  readonly needsStandIn: boolean;
   /** Undefined for a type that is not known here. */
   readonly type: ValueType | undefined;
   /** Lance's name for the type. Undefined when nested fields, an extension or a blob have a say in the values. */
@@ -19,8 +35,15 @@ export interface LanceColumn {
   readonly fieldIds: readonly number[];
   /** A scan gives only the place of such a value. */
   readonly blob: "in-file" | "managed" | undefined;
-  /** Its rank in the declared primary key, if it is part of one. */
-  readonly keyRank: number | undefined;
+  /** Itself and the fields nested in it, as far as they are part of the declared primary key. */
+  readonly declaredKey: readonly DeclaredMember[];
+}
+
+export interface DeclaredMember {
+  /** The column's name, then those of the fields that lead to the member. */
+  readonly path: readonly string[];
+  /** Its place in the key's order. Undefined when the declaration is not understood. */
+  readonly rank: number | undefined;
 }
 
 interface Field {
@@ -59,12 +82,14 @@ export function readColumns(messages: readonly Message[]): LanceColumn[] {
   return top.map((field) => ({
     id: field.id,
     name: field.name,
+    queryName: UNSELECTABLE.test(field.name) ? `graphfeed_field_${field.id}` : field.name,
+    needsStandIn: UNSELECTABLE.test(field.name) || hasRefusedKey(field),
     type: blobOf(field) === undefined ? typeOf(field, field.message.text(FIELD.logicalType)) : { kind: "binary" },
     plainType: isPlain(field) ? field.message.text(FIELD.logicalType) : undefined,
     required: field.message.number(FIELD.nullable) === 0,
     fieldIds: idsIn(field),
     blob: blobOf(field),
-    keyRank: keyRankOf(field),
+    declaredKey: declaredIn(field, []),
   }));
 }
 
@@ -81,13 +106,29 @@ function blobOf({ metadata }: Field): LanceColumn["blob"] {
   return metadata.has("lance-encoding:blob") ? "in-file" : undefined;
 }
 
-/** Members with a stated position come first, and the rest in the order of their ids. */
-function keyRankOf({ id, message, metadata }: Field): number | undefined {
-  const marked = /^(true|1|yes)$/i.test(metadata.get("lance-schema:unenforced-primary-key") ?? "");
-  const position =
-    message.number(FIELD.keyPosition) || Number(metadata.get("lance-schema:unenforced-primary-key:position"));
-  if (position > 0) return position;
-  return marked || message.number(FIELD.primaryKey) !== 0 ? 2 ** 32 + id : undefined;
+function declaredIn(field: Field, parents: readonly string[]): DeclaredMember[] {
+  const path = [...parents, field.name];
+  return [...declarationOf(field, path), ...field.children.flatMap((child) => declaredIn(child, path))];
+}
+
+/** Lance wants a member to have no fields of its own, to lie in no list or map, and never to be null. */
+function hasRefusedKey(field: Field): boolean {
+  const { message, children } = field;
+  if (declaredIn(field, []).length === 0) return false;
+  if (message.number(FIELD.nullable) !== 0) return true;
+  const isMember = declarationOf(field, []).length > 0;
+  return isMember ? children.length > 0 : message.text(FIELD.logicalType) !== "struct" || children.some(hasRefusedKey);
+}
+
+/** As in Lance, members with a position above zero come first, and the rest in the order of their ids. */
+function declarationOf({ id, message, metadata }: Field, path: readonly string[]): DeclaredMember[] {
+  const [mark = "", stated] = [metadata.get(KEY_MARK), metadata.get(`${KEY_MARK}:position`)];
+  const marked = /^(true|1|yes|y|on)$/i.test(mark);
+  const understood = (marked || /^(false|0|no|n|off|)$/i.test(mark)) && /^\+?\d{1,9}$/.test(stated ?? "0");
+  if (!understood) return [{ path, rank: undefined }];
+  const position = message.number(FIELD.keyPosition) || Number(stated ?? 0);
+  if (position > 0) return [{ path, rank: position }];
+  return marked || stated !== undefined || message.number(FIELD.primaryKey) !== 0 ? [{ path, rank: 2 ** 32 + id }] : [];
 }
 
 const SIMPLE = new Map<string, ValueType>([

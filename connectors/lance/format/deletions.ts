@@ -68,7 +68,7 @@ function readArrow(bytes: Buffer, add: (offset: number) => void): void {
 }
 
 /** The portable form of a 32-bit Roaring bitmap. */
-function readRoaring(bytes: Buffer, add: (offset: number) => void): void {
+export function readRoaring(bytes: Buffer, add: (offset: number) => void): void {
   const hasRuns = bytes.readUInt16LE(0) === WITH_RUNS;
   expect(hasRuns || bytes.readUInt32LE(0) === WITHOUT_RUNS, "a deletion file is no Roaring bitmap");
   const containers = hasRuns ? bytes.readUInt16LE(2) + 1 : bytes.readUInt32LE(4);

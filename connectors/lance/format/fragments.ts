@@ -5,11 +5,11 @@ import { expect } from "./malformed.js";
 import { Message } from "./message.js";
 
 export const FRAGMENT = { id: 1, files: 2, deletions: 3, physicalRows: 4 };
-export const DATA_FILE = { path: 1, fields: 2, columns: 3, bytes: 6, base: 7 };
+export const DATA_FILE = { path: 1, fields: 2, columns: 3, major: 4, minor: 5, bytes: 6, base: 7 };
 export const DELETION_FILE = { type: 1, readVersion: 2, id: 3, count: 4, base: 7 };
 
-/** Row ids and row versions kept in the manifest, the format's version, and statistics: none decides a cell. */
-const HARMLESS = { fragment: [5, 7, 9], dataFile: [4, 5] };
+/** Row ids and row versions kept in the manifest: neither decides a cell. */
+const HARMLESS_FIELDS = [5, 7, 9];
 
 /** A file under the dataset's root, or under one of the manifest's base paths. */
 export interface FileRef {
@@ -22,6 +22,7 @@ export interface DataFile extends FileRef {
   readonly fieldIds: readonly number[];
   /** Where each of those fields lies in the file. Empty in the oldest format. */
   readonly columns: readonly number[];
+  readonly format: { readonly major: number; readonly minor: number };
   /** 0 when the writer did not say. */
   readonly bytes: number;
 }
@@ -83,8 +84,8 @@ export function readFragment(message: Message): Fragment {
     "a fragment's id or size is out of range",
   );
   const known =
-    hasOnly(message, FRAGMENT, HARMLESS.fragment) &&
-    files.every((file) => hasOnly(file, DATA_FILE, HARMLESS.dataFile)) &&
+    hasOnly(message, FRAGMENT, HARMLESS_FIELDS) &&
+    files.every((file) => hasOnly(file, DATA_FILE)) &&
     (deleted === undefined || (hasOnly(deleted, DELETION_FILE) && [0, 1].includes(deleted.number(DELETION_FILE.type))));
   const counted =
     physicalRows > 0 && (deletions === undefined || (deletions.count > 0 && deletions.count <= physicalRows));
@@ -107,6 +108,7 @@ function readDataFile(file: Message): DataFile {
     base: file.has(DATA_FILE.base) ? file.number(DATA_FILE.base) : undefined,
     fieldIds: file.integers(DATA_FILE.fields),
     columns: file.integers(DATA_FILE.columns),
+    format: { major: file.number(DATA_FILE.major), minor: file.number(DATA_FILE.minor) },
     bytes: file.number(DATA_FILE.bytes),
   };
 }

@@ -1,11 +1,12 @@
 /** One version of a dataset. Field numbers are those of Lance's `table.proto`. */
 import { hash } from "node:crypto";
 import { type LanceColumn, readColumns } from "./columns.js";
-import { DATA_FILE, DELETION_FILE, type Fragment, FRAGMENT, hasOnly, sharedFragments } from "./fragments.js";
+import { type Fragment, hasOnly, sharedFragments } from "./fragments.js";
+import { type IndexEntry, readIndexes } from "./indexes.js";
 import { decoding, expect } from "./malformed.js";
-import { Message, varints } from "./message.js";
+import { Message } from "./message.js";
 
-const MANIFEST = {
+export const MANIFEST = {
   fields: 1,
   fragments: 2,
   version: 3,
@@ -22,12 +23,11 @@ const MANIFEST = {
 };
 /** Metadata, configuration, the writer's flags and the counters of ids. */
 const HARMLESS_FIELDS = [5, 8, 10, 11, 14, 15, 16, 19, 24];
-const BASE_PATH = { id: 1, isDatasetRoot: 3, path: 4 };
+export const BASE_PATH = { id: 1, isDatasetRoot: 3, path: 4 };
 
-const BASE_PATHS_FLAG = 1n << 4n;
 /** Deletion files, stable row ids, v2 files, configuration, base paths, no transaction files; then those about indexes and file versions. */
 const KNOWN_FLAGS = [0, 1, 2, 3, 4, 5, 7, 8, 9, 13].reduce((flags, bit) => flags | (1n << BigInt(bit)), 0n);
-const FOOTER_BYTES = 16;
+export const FOOTER_BYTES = 16;
 
 export interface BasePath {
   readonly path: string;
@@ -42,7 +42,7 @@ export class Manifest {
   readonly fingerprint: string;
   readonly columns: readonly LanceColumn[];
   readonly transactionFile: string;
-  private readonly message: Message;
+  readonly message: Message;
   private decodedFragments: readonly Fragment[] | undefined;
   private foundOpaque: boolean | undefined;
 
@@ -51,12 +51,12 @@ export class Manifest {
     return decoding("a manifest", () => new Manifest(file));
   }
 
-  private constructor(private readonly file: Buffer) {
+  private constructor(readonly file: Buffer) {
     expect(
       file.length > FOOTER_BYTES && file.toString("latin1", file.length - 4) === "LANC",
       "a manifest has no footer",
     );
-    const start = Number(file.readBigUInt64LE(file.length - FOOTER_BYTES));
+    const start = this.messageStart;
     const encoded = sized(file, start);
     expect(start + 4 + encoded.length === file.length - FOOTER_BYTES, "a manifest has the wrong length");
     this.message = new Message(encoded);
@@ -108,13 +108,15 @@ export class Manifest {
       : decoding("a transaction", () => sized(this.file, this.message.number(field)));
   }
 
-  /** Only a hint. */
-  indexes(column: LanceColumn): boolean {
-    if (!this.message.has(MANIFEST.indexSection)) return false;
-    return decoding("a list of indexes", () =>
-      new Message(sized(this.file, this.message.number(MANIFEST.indexSection)))
-        .messages(1)
-        .some((index) => index.integers(2).includes(column.id)),
+  /** The indexes on any of these fields. */
+  indexesOn(fieldIds: readonly number[]): IndexEntry[] {
+    return decoding("a list of indexes", () => readIndexes(this.indexSection, fieldIds));
+  }
+
+  get indexSection(): Message {
+    const { file, message } = this;
+    return new Message(
+      message.has(MANIFEST.indexSection) ? sized(file, message.number(MANIFEST.indexSection)) : undefined,
     );
   }
 
@@ -126,34 +128,9 @@ export class Manifest {
     });
   }
 
-  /** The same version for a folder that holds all of its files itself, and no index. */
-  standalone(): Buffer {
-    const { auxiliaryData, indexSection, readerFlags, basePaths, branch, oldInlineTransaction, inlineTransaction } =
-      MANIFEST;
-    const without = [
-      auxiliaryData,
-      indexSection,
-      readerFlags,
-      basePaths,
-      branch,
-      oldInlineTransaction,
-      inlineTransaction,
-    ];
-    const fragment = (message: Message): Buffer =>
-      message.edited([], {
-        [FRAGMENT.files]: (file) => file.edited([DATA_FILE.base]),
-        [FRAGMENT.deletions]: (file) => file.edited([DELETION_FILE.base]),
-      });
-    const flags = Number(this.message.bigint(readerFlags) & ~BASE_PATHS_FLAG);
-    const encoded = Buffer.concat([
-      this.message.edited(without, { [MANIFEST.fragments]: fragment }),
-      varints(readerFlags << 3, flags),
-    ]);
-    // The oldest format keeps dictionaries before the message, at positions that the schema names.
-    const start = Number(this.file.readBigUInt64LE(this.file.length - FOOTER_BYTES));
-    const length = Buffer.alloc(4);
-    length.writeUInt32LE(encoded.length);
-    return Buffer.concat([this.file.subarray(0, start), length, encoded, this.file.subarray(-FOOTER_BYTES)]);
+  /** Where the message starts in the file. Before it lie the sections that it names by their positions. */
+  get messageStart(): number {
+    return Number(this.file.readBigUInt64LE(this.file.length - FOOTER_BYTES));
   }
 }
 

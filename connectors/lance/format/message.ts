@@ -120,7 +120,7 @@ export class Message {
       kept.map(({ field, start, value, end }) => {
         const edited = edits[field]?.(new Message(this.encoded, value, end));
         if (edited === undefined) return this.encoded.subarray(start, end);
-        return Buffer.concat([varints((field << 3) | DELIMITED, edited.length), edited]);
+        return delimitedField(field, edited);
       }),
     );
   }
@@ -147,8 +147,18 @@ export class Message {
   }
 }
 
+export function numberField(field: number, value: number): Buffer {
+  return varints((field << 3) | VARINT, value);
+}
+
+/** A text, or a nested message made of these parts. */
+export function delimitedField(field: number, ...parts: Buffer[]): Buffer {
+  const length = parts.reduce((sum, part) => sum + part.length, 0);
+  return Buffer.concat([varints((field << 3) | DELIMITED, length), ...parts]);
+}
+
 /** Encodes counts. */
-export function varints(...values: number[]): Buffer {
+function varints(...values: number[]): Buffer {
   const bytes: number[] = [];
   for (let value of values) {
     for (; value >= 0x80; value = Math.floor(value / 0x80)) bytes.push(0x80 + (value % 0x80));

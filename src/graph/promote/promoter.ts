@@ -132,7 +132,7 @@ export class Promoter {
       blocked = error.message;
     } finally {
       ownTurns.delete(this.id);
-      await this.writer.close();
+      this.writer.close();
     }
     if (blocked === undefined && JSON.stringify(this.record) === JSON.stringify(record)) return;
     if (

@@ -6,6 +6,7 @@ import { hasCode, quote } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
 import type { Row } from "../../../feed/source.js";
 import { sameType } from "../../../feed/values/value-type.js";
+import { KeyPolicy } from "../../table/key-policy.js";
 import { TableSource } from "../../table/table-source.js";
 import type { PromotedTable, PromotionRecord } from "./promoted-table.js";
 import { TableShape } from "./table-shape.js";
@@ -22,7 +23,7 @@ export async function verifyRows(table: PromotedTable, { at, move }: PromotionRe
   const { columns, idColumn } = new TableShape(to.type);
   const source = new TableSource(
     { root, name, key: [idColumn], copy: undefined },
-    { lastWins: false, digests: undefined },
+    new KeyPolicy({ assume_unique_keys: true }),
   );
   const pin = item((await source.head(branch)).commit.pins, 0);
   const { properties } = pin.type;
