@@ -32,7 +32,7 @@ function cursorFile(content?: string | Buffer) {
 
 let shop, gap, afterFirst;
 beforeAll(async () => {
-  [shop, gap] = await Promise.all([newShop(), newShopWithGap()]);
+  [shop, gap] = await Promise.all([newShop(), newShopWithGap({ headSurvives: true })]);
   afterFirst = (await shop.graph.poll({ start: "beginning", until: shop.commits[0] })).cursor;
 });
 
@@ -96,6 +96,7 @@ test("a baseline leaves the cursor that a poll goes on from", async () => {
 });
 
 test("a baseline that fails leaves the old records and the old cursor", async () => {
+  const gap = await newShopWithGap();
   for (const target of [
     ["--store", gap.path],
     ["--server", (await served(gap.graph)).url, "--graph", "shop"],

@@ -13,7 +13,7 @@ const input = jsonl([item("c")]);
 const through = (url: string) => ["--server", url, "--graph", "shop"];
 
 let shop, gap;
-beforeAll(async () => ([shop, gap] = await Promise.all([newShop(), newShopWithGap()])));
+beforeAll(async () => ([shop, gap] = await Promise.all([newShop(), newShopWithGap({ headSurvives: true })])));
 
 async function stub(handler) {
   const server = createServer(handler).listen(0, "127.0.0.1");

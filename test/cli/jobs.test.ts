@@ -17,7 +17,7 @@ const idsOf = (text) => linesOf(text).map((line) => JSON.parse(line).id);
 const JOB = ["--cursor-file", "job.cursor", "--start", "beginning"];
 
 let shop, gap;
-beforeAll(async () => void ([shop, gap] = await Promise.all([newShop(), newShopWithGap()])));
+beforeAll(async () => void ([shop, gap] = await Promise.all([newShop(), newShopWithGap({ headSurvives: true })])));
 
 function job(...target) {
   const cwd = tempFolder();

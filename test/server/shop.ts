@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { pino } from "pino";
 import { Registry } from "prom-client";
 import { afterAll } from "vitest";
+import { optimize } from "../../src/graph/maintain/optimize.js";
 import { Access } from "../../src/server/access.js";
 import { startServer } from "../../src/server/api-server.js";
 import { newGraph, put, reopen } from "../support/graphs.js";
@@ -35,8 +36,11 @@ export async function newShop() {
   return { graph, commits, path: graph.uri };
 }
 
-/** A graph whose shelves' data files are gone. Its items, which an export sends first, fill many chunks. */
-export async function newShopWithGap() {
+/**
+ * A graph whose shelves' data files are gone. Its items, which an export sends first, fill many chunks. With
+ * `headSurvives`, later commits have replaced the shelves, so that a baseline can be taken.
+ */
+export async function newShopWithGap({ headSurvives = false } = {}) {
   const graph = await newGraph(SCHEMA);
   const many = (record) => Array.from({ length: 1000 }, (_, index) => record(`${index}`.padEnd(1200, "x")));
   const readable = await put(graph, many(item));
@@ -46,7 +50,12 @@ export async function newShopWithGap() {
     graph,
     many((name) => ({ type: "Shelf", data: { name } })),
   );
-  for (const name of readdirSync(data)) if (!kept.includes(name)) rmSync(join(data, name), { recursive: true });
+  const doomed = readdirSync(data).filter((name) => !kept.includes(name));
+  if (headSurvives) {
+    await put(graph, [{ type: "Shelf", data: { name: "new" } }], "overwrite");
+    await optimize(graph.store, undefined);
+  }
+  for (const name of doomed) rmSync(join(data, name), { recursive: true });
   return { graph: await reopen(graph.uri), path: graph.uri, readable, lost };
 }
 
