@@ -2,10 +2,11 @@
 import type { TypeCounts } from "../../feed/changes/counts.js";
 import { Filter, isNamed } from "../../feed/changes/filter.js";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
+import { item } from "../../feed/item.js";
 import { didYouMean } from "../../feed/suggest.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
-import { type FeedScope, poll } from "../../feed/paging/poll.js";
-import { cursorAt, holdCommit, startPosition } from "../../feed/paging/position.js";
+import { type FeedScope, poll, type PolledBlock } from "../../feed/paging/poll.js";
+import { cursorAt, holdCommit, startPosition, tokenCommit } from "../../feed/paging/position.js";
 import { snapshotAt, snapshotPage } from "../../feed/paging/snapshot.js";
 import { readToken, type Token } from "../../feed/paging/token.js";
 import { type Message, referenceTo } from "../../feed/sink.js";
@@ -63,19 +64,27 @@ export async function firstCheckpoint({ source, scope, start }: Subscription, fo
   return { phase: "snapshot", snapshot: newId(), page_token: snapshotAt(head, filter, position), counts: [] };
 }
 
+/** Throws what a delivery from the checkpoint would throw if that is not of this source, branch and filter. */
+export async function requireResumable({ source, scope }: Subscription, checkpoint: Checkpoint): Promise<void> {
+  const head = await source.head(scope.branch ?? MAIN);
+  const token = tokenOf(checkpoint, head, new Filter(scope));
+  if (token !== undefined) await tokenCommit(source, head.commit, token.at);
+}
+
 /** Undefined unless the checkpoint is of this branch and filter. */
 function tokenIn(stored: string | undefined, head: Head, filter: Filter): Token | undefined {
   try {
-    const checkpoint = readCheckpoint(stored ?? "");
-    if (checkpoint.phase === "stream") return readToken(checkpoint.cursor, "cursor", { head, filter });
-    return readToken(checkpoint.page_token ?? "", checkpoint.phase === "commit" ? "feed" : "snapshot", {
-      head,
-      filter,
-    });
+    return tokenOf(readCheckpoint(stored ?? ""), head, filter);
   } catch (error) {
     if (error instanceof GraphfeedError) return undefined;
     throw error;
   }
+}
+
+function tokenOf(checkpoint: Checkpoint, head: Head, filter: Filter): Token | undefined {
+  if (checkpoint.phase === "stream") return readToken(checkpoint.cursor, "cursor", { head, filter });
+  if (checkpoint.page_token === undefined) return undefined;
+  return readToken(checkpoint.page_token, checkpoint.phase === "commit" ? "feed" : "snapshot", { head, filter });
 }
 
 /** From a checkpoint up to the head as it is now, which it answers. With `singly`, no delivery holds more than one commit. */
@@ -102,16 +111,25 @@ export async function* deliveries(
       types: envelope.needsTypes,
     });
     const whole = "cursor" in end ? blocks.length : blocks.length - 1;
+    const upTo = async (block: PolledBlock): Promise<Delivery> => {
+      await holdCommit(source, block.commit);
+      return { messages: held, checkpoint: { phase: "stream", cursor: cursorAt(head, filter, block) } };
+    };
     for (const [index, block] of blocks.entries()) {
       if (block.cause.coalesced_from !== undefined) subscription.onGap?.();
-      for (const message of fitted(subscription, envelope.changes(block, counts, index < whole))) held.push(message);
+      try {
+        for (const message of fitted(subscription, envelope.changes(block, counts, index < whole))) held.push(message);
+      } catch (error) {
+        // The commits before one that is refused are still delivered.
+        if (index > 0 && held.length > 0) yield await upTo(item(blocks, index - 1));
+        throw error;
+      }
       counts = addCounts(counts, block.changes);
       if (index === whole) break;
       held.push(commitMarker(block, counts));
       counts = [];
       if (!singly && index < whole - 1) continue;
-      await holdCommit(source, block.commit);
-      yield { messages: held, checkpoint: { phase: "stream", cursor: cursorAt(head, filter, block) } };
+      yield await upTo(block);
       held = [];
     }
 

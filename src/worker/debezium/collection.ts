@@ -1,9 +1,17 @@
 /** One type as a Debezium "data collection": the keys and rows of its changes. */
 import type { ImageField, ImageTypes } from "../../../feed/changes/image-types.js";
+import { GraphfeedError, quote } from "../../../feed/errors.js";
 import { memberOf } from "../../../feed/values/cell-reader.js";
 import type { Json } from "../../../feed/values/json-reader.js";
 import { STRING } from "../../../feed/values/value-type.js";
-import { type ConnectField, connectType, type Decimals, structSchema, structText } from "./connect-types.js";
+import {
+  type ConnectField,
+  connectType,
+  type Decimals,
+  memberText,
+  OutOfRange,
+  structSchema,
+} from "./connect-types.js";
 import { framing, SOURCE, struct, TRANSACTION_BLOCK } from "./schemas.js";
 
 export interface CollectionOptions {
@@ -82,9 +90,23 @@ export class Collection {
 
   private text(part: keyof Collection["columns"], image: Json, id: string): string {
     const columns = this.columns[part];
-    return structText(
-      columns,
-      columns.map(({ read }) => read(image, id)),
+    const members = columns.map((column) => {
+      try {
+        return memberText(column, column.read(image, id));
+      } catch (error) {
+        throw error instanceof OutOfRange ? this.refusal(column.name, id, error) : error;
+      }
+    });
+    return `{${members.join(",")}}`;
+  }
+
+  private refusal(column: string, id: string, { message }: OutOfRange): GraphfeedError {
+    const { kind, name } = this.types;
+    return new GraphfeedError(
+      "conflict",
+      `column ${quote(column)} of ${kind} ${name} ${quote(id)} cannot be sent in Debezium's envelope: ${message}. ` +
+        `Correct the value or exclude ${quote(`${name}.${column}`)}, and then send a new snapshot with graphfeed sink snapshot`,
+      { reason: "value_out_of_range" },
     );
   }
 }

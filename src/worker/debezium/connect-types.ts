@@ -36,6 +36,9 @@ export interface ConnectField extends ConnectType {
 /** `precise` is base64 of the unscaled integer, which only a reader with the schema can make sense of. */
 export type Decimals = "precise" | "string";
 
+/** A value that Connect's type cannot hold. */
+export class OutOfRange extends Error {}
+
 const UNIT_NAMES = { s: "", ms: "", us: "Micro", ns: "Nano" } as const;
 
 export function connectType(type: ValueType, decimals: Decimals): ConnectType {
@@ -59,11 +62,11 @@ export function connectType(type: ValueType, decimals: Decimals): ConnectType {
     case "binary":
       return { schema: { type: "bytes" }, write: (cell) => `"${base64Of(cell)}"` };
     case "date":
-      return type.bits === 32 ? counted(type, "int32", "Date") : counted(type, "int64", "Timestamp");
+      return type.bits === 32 ? counted(type, 32, "Date") : counted(type, 64, "Timestamp");
     case "time":
-      return counted(type, UNIT_NAMES[type.unit] === "" ? "int32" : "int64", `${UNIT_NAMES[type.unit]}Time`);
+      return counted(type, UNIT_NAMES[type.unit] === "" ? 32 : 64, `${UNIT_NAMES[type.unit]}Time`);
     case "timestamp":
-      if (!type.zoned) return counted(type, "int64", `${UNIT_NAMES[type.unit]}Timestamp`);
+      if (!type.zoned) return counted(type, 64, `${UNIT_NAMES[type.unit]}Timestamp`);
       return { schema: timeSchema("string", "ZonedTimestamp"), write: (cell) => `"${scalarText(cell)}"` };
     case "list": {
       const element = connectType(type.of, decimals);
@@ -88,8 +91,12 @@ export function structSchema(fields: readonly Omit<ConnectField, "write">[]): Co
   return { type: "struct", fields: fields.map(({ schema, optional, name }) => ({ ...schema, optional, field: name })) };
 }
 
-export function structText(fields: readonly ConnectField[], cells: readonly Json[]): string {
-  return `{${fields.map((field, at) => `${JSON.stringify(field.name)}:${cellText(field, item(cells, at))}`).join(",")}}`;
+export function memberText(field: ConnectField, cell: Json): string {
+  return `${JSON.stringify(field.name)}:${cellText(field, cell)}`;
+}
+
+function structText(fields: readonly ConnectField[], cells: readonly Json[]): string {
+  return `{${fields.map((field, at) => memberText(field, item(cells, at))).join(",")}}`;
 }
 
 function cellText({ write }: ConnectType, cell: Json): string {
@@ -101,9 +108,14 @@ function asItIs(schema: ConnectSchema): ConnectType {
 }
 
 /** Debezium has no unit coarser than the millisecond. */
-function counted(type: Parameters<typeof ticksOf>[1], primitive: string, name: string): ConnectType {
+function counted(type: Parameters<typeof ticksOf>[1], bits: 32 | 64, name: string): ConnectType {
   const factor = type.kind !== "date" && type.unit === "s" ? 1000n : 1n;
-  return { schema: timeSchema(primitive, name), write: (cell) => String(ticksOf(cell, type) * factor) };
+  const write = (cell: Json): string => {
+    const count = ticksOf(cell, type) * factor;
+    if (BigInt.asIntN(bits, count) === count) return String(count);
+    throw new OutOfRange(`${scalarText(cell)} is ${count} as Debezium's ${name}, which does not fit an int${bits}`);
+  };
+  return { schema: timeSchema(`int${bits}`, name), write };
 }
 
 function timeSchema(type: string, name: string): ConnectSchema {
