@@ -5,7 +5,7 @@
  * A file cannot refuse a stalled writer's append, so the only fence is a lock that lasts as long as its process.
  */
 import { hash } from "node:crypto";
-import { type FileHandle, mkdir, stat } from "node:fs/promises";
+import { type FileHandle, mkdir, open, stat } from "node:fs/promises";
 import { dirname } from "node:path";
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
 import { eventsAmong, type Message, Occupied, type Sink } from "../../feed/sink.js";
@@ -46,11 +46,7 @@ export class FileSink implements Sink {
     } else if (stored !== undefined) {
       throw this.changed();
     } else if (size > 0) {
-      throw new GraphfeedError(
-        "conflict",
-        `${this.path} holds ${size} bytes, but there is no checkpoint, so this is not a first run. ` +
-          "Restore the state folder, choose a position with graphfeed sink reset, or move the file away",
-      );
+      throw this.notFirstRun(size);
     } else {
       this.extent = await extentOf(file, 0);
     }
@@ -86,6 +82,19 @@ export class FileSink implements Sink {
   async probe(): Promise<void> {
     await this.refuseSpecial();
     await requireCreatable(this.path);
+    const file = await open(this.path, "r").catch(unlessAbsent);
+    const sizeNow = async (): Promise<number> => (await file?.stat())?.size ?? 0;
+    try {
+      // A worker may be writing. Its first checkpoint comes before any output, and each later one after its own.
+      const earlierSize = await sizeNow();
+      const stored = this.extentIn(await this.log.peek());
+      if (stored === undefined && earlierSize > 0) throw this.notFirstRun(earlierSize);
+      if (stored === undefined) return;
+      if (file === undefined ? stored.length > 0 : !(await this.fits(file, stored, await sizeNow())))
+        throw this.changed();
+    } finally {
+      await file?.close();
+    }
   }
 
   async close(): Promise<void> {
@@ -138,11 +147,21 @@ export class FileSink implements Sink {
     return stored.length > 0 ? tail === stored.tail : size === 0 || inode === stored.inode;
   }
 
+  private notFirstRun(size: number): GraphfeedError {
+    return new GraphfeedError(
+      "conflict",
+      `${this.path} holds ${size} bytes, but there is no checkpoint, so this is not a first run. ` +
+        "Restore the state folder, choose a position with graphfeed sink reset, or move the file away",
+      { reason: "lost_checkpoint" },
+    );
+  }
+
   private changed(): GraphfeedError {
     return new GraphfeedError(
       "conflict",
       `${this.path} is not as the sink left it: it was moved, cut or written to. Put it back, or go on into the file ` +
         "as it is now with graphfeed sink reset --start checkpoint",
+      { reason: "output_changed" },
     );
   }
 }

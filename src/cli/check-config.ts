@@ -3,13 +3,14 @@ import { requireCreatable } from "../../connectors/objects/durable-files.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
 import { Filter } from "../../feed/changes/filter.js";
 import { GraphfeedError, messageOf } from "../../feed/errors.js";
-import { tokenCommit } from "../../feed/paging/position.js";
-import { readToken } from "../../feed/paging/token.js";
+import type { Destination } from "../../feed/sink.js";
 import type { Deployment } from "../config/deployment.js";
+import { keyExclusionWarnings } from "../config/key-exclusions.js";
 import { accessOf } from "../server/access.js";
 import { readCheckpoint } from "../worker/checkpoint.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
 import { firstCheckpoint } from "../worker/deliveries.js";
+import { requireFittingCheckpoint } from "../worker/fitting-checkpoint.js";
 import { withDeployment } from "./manage-sinks.js";
 import { note, print, printable, printJson } from "./output.js";
 
@@ -49,18 +50,28 @@ async function checkState({ state }: Deployment): Promise<void> {
   await (isS3(state.locate("")) ? state.list("sinks") : requireCreatable(state.locate("")));
 }
 
-/** Its filters must fit the source, and the checkpoint if there is one. */
+/** The output must take what the source has, and the filters must fit the source and the checkpoint. */
 async function checkSink(sink: ConfiguredSink): Promise<void> {
   const [subscription] = await Promise.all([sink.subscribe(false), noteIfStopped(sink)]);
+  const source = await sink.deployment.source(sink.config.source);
+  for (const warning of await keyExclusionWarnings(source, sink.config))
+    note(`warning: the sink ${sink.name}: ${warning}`);
+  const destinations = await destinationsOf(sink, new Filter(subscription.scope));
   const stored = await sink.using(async (connected) => {
-    await connected.probe?.([]);
+    await connected.probe?.(destinations);
     return connected.peek();
   });
-  const checkpoint = stored === undefined ? await firstCheckpoint(subscription) : readCheckpoint(stored);
-  if (checkpoint.phase !== "stream") return;
-  const { source, head } = await sink.head();
-  const { at } = readToken(checkpoint.cursor, "cursor", { head, filter: new Filter(subscription.scope) });
-  await tokenCommit(source, head.commit, at);
+  if (stored === undefined) await firstCheckpoint(subscription);
+  else await requireFittingCheckpoint(sink.name, subscription, readCheckpoint(stored));
+}
+
+async function destinationsOf(sink: ConfiguredSink, filter: Filter): Promise<Destination[]> {
+  const { transactions = false, heartbeat_ms: heartbeatMs = 0 } = sink.config.kafka ?? {};
+  const types = (await sink.head()).head.commit.pins.map(({ type }) => type).filter((type) => filter.takesType(type));
+  const destinations = types.map(({ kind, name }): Destination => ({ about: "entity", kind, typeName: name }));
+  if (transactions) destinations.push({ about: "transaction" });
+  if (heartbeatMs > 0) destinations.push({ about: "heartbeat" });
+  return destinations;
 }
 
 /** No failure, since this very configuration may be the cure. */

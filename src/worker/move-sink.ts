@@ -8,6 +8,7 @@ import { isAtWork } from "./board.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
 import { firstCheckpoint, type Subscription } from "./deliveries.js";
+import { requireFittingCheckpoint } from "./fitting-checkpoint.js";
 import type { Lease } from "./leases.js";
 import { SinkRunner } from "./sink-runner.js";
 
@@ -57,10 +58,12 @@ function writePosition(sink: ConfiguredSink, subscription: Subscription, start: 
       if (!hasCode(error, "conflict")) throw error;
       return undefined;
     });
+    if (start === "checkpoint" && former !== undefined)
+      await requireFittingCheckpoint(sink.name, subscription, readCheckpoint(former));
     const chosen = start === "checkpoint" ? undefined : await firstCheckpoint({ ...subscription, start }, former);
     const stored = await connected.open(true);
     if (chosen === undefined && stored === undefined)
-      throw badRequest("the sink has no checkpoint to keep; choose another --start");
+      throw badRequest("the sink has no checkpoint to keep; choose another --start", { reason: "lost_checkpoint" });
     const checkpoint = chosen ?? readCheckpoint(stored ?? "");
     await connected.deliver([], writeCheckpoint(checkpoint));
     return checkpoint;
