@@ -11,6 +11,7 @@ import { type Fragment, liveRows } from "./format/fragments.js";
 import { readIpc } from "./format/ipc.js";
 import { decoding, expect } from "./format/malformed.js";
 import type { Manifest } from "./format/manifest.js";
+import { wholeProjection } from "./projection.js";
 import { atAddresses, holdsLiteral, quotedName, withoutIndex } from "./sql.js";
 import { type Address, addressColumn, ADDRESS_TYPE, type FragmentRows, type StoredRows } from "./stored-rows.js";
 import type { TableHandles } from "./table-handles.js";
@@ -130,8 +131,11 @@ export class VersionReader {
   ): AsyncGenerator<StoredRows> {
     const { columns, manifest, handles } = this;
     const table = await handles.open(manifest, usesIndex);
-    const names = [...columns.map(({ queryName }) => quotedName(queryName)), "_rowaddr"];
-    const types = [...columns.map((column) => blobPlaceType(column) ?? column.type), ADDRESS_TYPE];
+    const whole = wholeProjection(manifest, columns);
+    const asked = whole ?? columns;
+    const positions = new Map(asked.map(({ name }, index) => [name, index]));
+    const names = [...(whole ? ["*"] : columns.map(({ queryName }) => quotedName(queryName))), "_rowaddr"];
+    const types = [...asked.map((column) => blobPlaceType(column) ?? column.type), ADDRESS_TYPE];
     const managesBlobs = columns.some(({ blob }) => blob === "managed");
     if (managesBlobs) {
       names.push("_rowid");
@@ -146,14 +150,15 @@ export class VersionReader {
     for (let file = await stream.next(); file !== null; file = await stream.next()) {
       const ipc = file;
       for (const read of decoding("Lance's answer", () => readIpc(ipc, types))) {
-        const addresses = item(read, columns.length);
+        const addresses = item(read, asked.length);
         expect(
           read.every(({ length }) => length === addresses.length),
           "Lance's answer has columns of different lengths",
         );
         this.note(read, addresses.length);
-        const rows = { columns: read.slice(0, columns.length), addresses, start: 0, end: addresses.length };
-        if (columns.some(({ blob }) => blob !== undefined)) yield* withBlobs(blobs, rows, read[columns.length + 1]);
+        const wanted = columns.map(({ name }) => item(read, positions.get(name) ?? -1));
+        const rows = { columns: wanted, addresses, start: 0, end: addresses.length };
+        if (columns.some(({ blob }) => blob !== undefined)) yield* withBlobs(blobs, rows, read[asked.length + 1]);
         else yield rows;
       }
     }

@@ -40,15 +40,16 @@ export async function deletedRows(pin: TablePin, fragment: Fragment): Promise<Ui
 export class PinRows {
   readonly types: readonly ValueType[];
   private readonly reader: VersionReader;
-  private readonly wanted: readonly number[];
+  /** For each property that is read, its position among those. */
+  private readonly wanted: ReadonlyMap<number, number>;
 
   constructor(
     readonly pin: TablePin,
     wanted: Iterable<number>,
   ) {
     const { type, handles, manifest } = pin;
-    this.wanted = [...new Set(wanted)];
-    const columns = this.wanted.map((index) => {
+    this.wanted = new Map([...new Set(wanted)].map((index, position) => [index, position]));
+    const columns = [...this.wanted.keys()].map((index) => {
       const column = item(type.columns, index);
       if (column.type !== undefined) return { ...column, type: column.type };
       const advice = type.keyIndexes?.includes(index)
@@ -58,7 +59,7 @@ export class PinRows {
         reason: "unsupported_type",
       });
     });
-    this.types = type.properties.map((property, index) => (this.wanted.includes(index) ? property.type : NULL));
+    this.types = type.properties.map((property, index) => (this.wanted.has(index) ? property.type : NULL));
     this.reader = new VersionReader(handles, manifest, columns);
   }
 
@@ -104,7 +105,7 @@ export class PinRows {
   }
 
   private async direct(selections: readonly Selection[]): Promise<StoredRows | undefined> {
-    const cells = rowsIn(selections) * Math.max(1, this.wanted.length);
+    const cells = rowsIn(selections) * Math.max(1, this.wanted.size);
     if (cells === 0 || cells > DIRECT_CELLS) return undefined;
     const parts = [];
     for (const { fragment, offsets } of selections) {
@@ -163,7 +164,7 @@ export class PinRows {
       for await (const rows of stream) {
         if (rows.columns !== read) {
           const unread = nullColumn(NULL, rows.addresses.length);
-          columns = this.types.map((_, index) => rows.columns[this.wanted.indexOf(index)] ?? unread);
+          columns = this.types.map((_, index) => rows.columns[this.wanted.get(index) ?? -1] ?? unread);
           read = rows.columns;
         }
         yield { ...rows, columns };
