@@ -2,6 +2,7 @@
  * One reader's own copy of the versions that it stands on, safe from the owner's cleanup. The folder holds a marker and
  * an ordinary Lance table. A version's manifest is written after its files are synced, so a listed version is whole.
  */
+import { existsSync } from "node:fs";
 import { constants, copyFile, link, mkdir, readdir, readFile, realpath, rm } from "node:fs/promises";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import type { FileRef } from "../../connectors/lance/format/fragments.js";
@@ -12,7 +13,7 @@ import { download, namesAt, pathIn } from "../../connectors/lance/table-files.js
 import { TableFolder } from "../../connectors/lance/table-folder.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
 import { manifestName } from "../../connectors/lance/version-index.js";
-import { replaceFile, sync } from "../../connectors/objects/durable-files.js";
+import { replaceFile, requireCreatable, sync } from "../../connectors/objects/durable-files.js";
 import { isErrno } from "../../connectors/objects/errno.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
@@ -37,14 +38,26 @@ export class KeptCopy {
   readonly handles: TableHandles;
   private readonly heldHere = new Set<string>();
 
-  static async open(path: string, owner: CopyOwner, tableRoot: string): Promise<KeptCopy> {
+  /** Refuses what `open` would, and writes nothing. Returns whether the folder is still unclaimed. */
+  static async check(path: string, owner: CopyOwner, tableRoot: string): Promise<boolean> {
     if (isS3(path)) throw badRequest("a copy is kept in a local folder, not on S3");
     const folder = resolve(path);
     try {
       if (!isS3(tableRoot) && `${await realAncestry(folder)}${sep}`.startsWith(`${await realpath(tableRoot)}${sep}`))
         throw badRequest(`the copy cannot be kept in ${path}, which is inside the table's own folder`);
+      await requireCreatable(folder);
+      return await isUnclaimed(folder, owner);
+    } catch (error) {
+      throw fileError("keep a copy in", path, error);
+    }
+  }
+
+  static async open(path: string, owner: CopyOwner, tableRoot: string): Promise<KeptCopy> {
+    const unclaimed = await KeptCopy.check(path, owner, tableRoot);
+    const folder = resolve(path);
+    try {
       await mkdir(folder, { recursive: true });
-      await claim(folder, owner);
+      if (unclaimed) await replaceFile(join(folder, MARKER), [`${JSON.stringify({ format: FORMAT, ...owner })}\n`]);
       const root = join(folder, "copy.lance");
       for (const name of FOLDERS) await mkdir(join(root, name), { recursive: true });
       for (const made of [root, folder, dirname(folder)]) await sync(made);
@@ -178,10 +191,13 @@ async function realAncestry(path: string): Promise<string> {
   return realpath(path).catch(async () => join(await realAncestry(dirname(path)), relative(dirname(path), path)));
 }
 
-async function claim(folder: string, owner: CopyOwner): Promise<void> {
+/** A folder that holds anything but this owner's copy is refused. */
+async function isUnclaimed(folder: string, owner: CopyOwner): Promise<boolean> {
   const marker = join(folder, MARKER);
-  const names = (await readdir(folder)).filter((name) => name !== "lost+found" && !name.endsWith(".tmp"));
-  if (names.length === 0) return replaceFile(marker, [`${JSON.stringify({ format: FORMAT, ...owner })}\n`]);
+  const names = (existsSync(folder) ? await readdir(folder) : []).filter(
+    (name) => name !== "lost+found" && !name.endsWith(".tmp"),
+  );
+  if (names.length === 0) return true;
   if (!names.includes(MARKER)) throw badRequest(`${folder} holds other files; keep the copy in a new or empty folder`);
 
   const stored = membersOf(await readFile(marker, "utf8"));
@@ -197,4 +213,5 @@ async function claim(folder: string, owner: CopyOwner): Promise<void> {
         `the copy in ${folder} is kept for the ${trait} ${quote(String(stored.get(trait)))}; give each reader a folder of its own`,
       );
   }
+  return false;
 }

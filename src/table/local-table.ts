@@ -15,9 +15,17 @@ import { PinRows } from "./pin-rows.js";
 import type { TableOptions } from "./table-options.js";
 import { TableSource } from "./table-source.js";
 
+/** Where one reader of one branch keeps its copy. */
+interface CopyUse {
+  readonly folder: string;
+  readonly branch: string | undefined;
+  readonly reader: string;
+  /** The folder is only checked, and the table is read without a copy. */
+  readonly checkOnly?: boolean;
+}
+
 export interface TableUse {
-  /** Where one reader of one branch keeps its copy. */
-  readonly copy?: { readonly folder: string; readonly branch: string | undefined; readonly reader: string } | undefined;
+  readonly copy?: CopyUse | undefined;
   /** By default, skipped rows are a warning of the process. */
   readonly onSkipped?: SkipListener | undefined;
 }
@@ -38,12 +46,15 @@ export class LocalTable extends SourceApi<TableSource> {
     const { root, name } = await findTable(database, table);
     const place = { root, name, key, copy: undefined };
     const source = new TableSource(place, policy);
-    if (use.copy === undefined) return new LocalTable(source, root, { schema_changes: "emit" });
+    const plain = new LocalTable(source, root, { schema_changes: "emit" });
+    if (use.copy === undefined) return plain;
 
-    const { folder, branch = MAIN, reader } = use.copy;
+    const { folder, branch = MAIN, reader, checkOnly } = use.copy;
     // A mistyped branch or key must not claim the folder.
     (await source.head(branch)).key?.();
-    const copy = await KeptCopy.open(folder, { table: name, branch, reader }, root);
+    const owner = { table: name, branch, reader };
+    if (checkOnly === true) return KeptCopy.check(folder, owner, root).then(() => plain);
+    const copy = await KeptCopy.open(folder, owner, root);
     return new LocalTable(new TableSource({ ...place, copy }, policy), root, {
       schema_changes: "emit",
       on_gap: "coalesce",
