@@ -5,6 +5,7 @@ import type { GraphApi } from "../client/api.js";
 import type { SourceConfig } from "../config/config-shape.js";
 import { setting } from "../config/environment.js";
 import { note } from "./output.js";
+import { note } from "./output.js";
 
 export interface GlobalOptions {
   readonly store?: string;
@@ -82,6 +83,12 @@ export const opened: { graph?: GraphApi } = {};
 export async function openTarget(command: Command, positional?: string): Promise<Target> {
   const target = await targetOf(command, positional);
   opened.graph = target.graph;
+  const scope = command.opts<{ branch?: string; exclude?: string[] }>();
+  if (scope.exclude !== undefined) {
+    const { keyExclusionWarnings } = await import("../config/key-exclusions.js");
+    // The caller may lack the right to read the schema, and any other failure is the command's own to report.
+    for (const warning of await keyExclusionWarnings(target.graph, scope).catch(() => [])) note(`warning: ${warning}`);
+  }
   return target;
 }
 
