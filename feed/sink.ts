@@ -4,7 +4,8 @@
  * The worker calls `open`, then `deliver` any number of times, one call at a time, then `close`. After any error it
  * closes the sink and opens a new one, so the checkpoint that `open` answers is the only position it ever believes.
  *
- * A sink throws `service_unavailable` when trying again later may work. Any other error stops it.
+ * Only a `GraphfeedError` whose cause is known to last stops a sink: any code but `service_unavailable` and
+ * `outcome_unknown`, and `internal` only with a `reason`. Every other failure is retried.
  */
 import type { Op } from "./changes/net.js";
 import { GraphfeedError, overLimit, quote } from "./errors.js";

@@ -1,3 +1,4 @@
+import { typedIfTransient } from "../connectors/objects/transient.js";
 import { GraphfeedError } from "../feed/errors.js";
 import {
   baseline,
@@ -145,9 +146,13 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
 
   /** The signal ends a wait early. */
   async poll(request: PollRequest, signal?: AbortSignal): Promise<FeedPage> {
-    if (request.wait === undefined) return feedPage(await this.pollNow(request));
-    this.demand("read", request.branch ?? MAIN);
-    return LiveFeed.of(this.source).longPoll(this.withDefaults(request), signal);
+    try {
+      if (request.wait === undefined) return feedPage(await this.pollNow(request));
+      this.demand("read", request.branch ?? MAIN);
+      return await LiveFeed.of(this.source).longPoll(this.withDefaults(request), signal);
+    } catch (error) {
+      throw typedIfTransient(error);
+    }
   }
 
   /** Without a wait, and with the head that it saw. */

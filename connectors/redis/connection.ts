@@ -4,12 +4,14 @@ import { type ErrorCode, GraphfeedError, messageOf } from "../../feed/errors.js"
 import { redisOrigin } from "./address.js";
 
 const CONNECT_TIMEOUT_MS = 5000;
+/** After a failover the address leads to another server, and the old one may go on answering reads from stale data. */
+const LIFETIME_MS = 30_000;
 
 /** Refusals that last until somebody changes a setting. */
-const LASTING: readonly (readonly [RegExp, ErrorCode])[] = [
-  [/^(WRONGPASS|NOAUTH)|invalid password/, "unauthorized"],
-  [/^NOPERM|can't run this command|can't access at least one of the keys/, "forbidden"],
-  [/^(WRONGTYPE|MOVED|CROSSSLOT)|DB index is out of range|unknown command/, "bad_request"],
+const LASTING: readonly (readonly [RegExp, ErrorCode, reason: string])[] = [
+  [/^(WRONGPASS|NOAUTH)|invalid password/, "unauthorized", "login_refused"],
+  [/^NOPERM|can't run this command|can't access at least one of the keys/, "forbidden", "permission_denied"],
+  [/^(WRONGTYPE|MOVED|CROSSSLOT)|DB index is out of range|unknown command/, "bad_request", "unsuitable_server"],
 ];
 
 export class RedisConnection {
@@ -17,6 +19,8 @@ export class RedisConnection {
   private client: Redis | undefined;
   private ready: Promise<void> | undefined;
   private closed = false;
+  private connectedAt = 0;
+  private calls = 0;
 
   /** `onMessage` gets what is published on the channels that this connection subscribes to. */
   constructor(
@@ -30,16 +34,23 @@ export class RedisConnection {
   /** Connects first, if the last connection has ended. */
   async call(command: string, args: readonly (string | number | Buffer)[]): Promise<unknown> {
     if (this.closed) throw new GraphfeedError("service_unavailable", "the connection to Redis was closed");
+    if (this.client !== undefined && this.calls === 0 && performance.now() - this.connectedAt > LIFETIME_MS)
+      this.drop(this.client);
     const client = this.client === undefined || this.client.status === "end" ? this.connect() : this.client;
+    this.calls++;
     try {
       await this.ready;
       return await client.call(command, [...args]);
     } catch (error) {
-      if (!(error instanceof Error && error.name === "ReplyError")) this.drop(client);
       // No cause is attached: ioredis's errors carry the command's arguments, and with them passwords and data.
-      const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error).replace(/, with args.*/s, "");
-      const code = LASTING.find(([pattern]) => pattern.test(reason))?.[1] ?? "service_unavailable";
-      throw new GraphfeedError(code, `Redis at ${this.origin}: ${reason}`);
+      const words = messageOf(error instanceof AggregateError ? error.errors[0] : error).replace(/, with args.*/s, "");
+      const [, code = "service_unavailable", reason = "redis_unavailable"] =
+        LASTING.find(([pattern]) => pattern.test(words)) ?? [];
+      // A server that is read-only, loading, busy or full may have been replaced, and only a new connection finds its successor.
+      if (code === "service_unavailable") this.drop(client);
+      throw new GraphfeedError(code, `Redis at ${this.origin}: ${words}`, { reason });
+    } finally {
+      this.calls--;
     }
   }
 
@@ -70,6 +81,7 @@ export class RedisConnection {
     let refusal: Error | undefined;
     client.on("error", (error: Error) => (refusal ??= error));
     client.on("message", (_channel: string, message: string) => this.onMessage?.(message));
+    this.connectedAt = performance.now();
     this.ready = client
       .connect()
       .then(() => client.ping())

@@ -5,6 +5,7 @@
  * and `checkpoint`, and the fence in `epoch` and `writer`.
  */
 import { randomUUID } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { eventsAmong, type Message, referenceTo, refuseNewerFormat, type Sink, TakenOver } from "../../feed/sink.js";
 import { RedisConnection } from "./connection.js";
@@ -40,7 +41,7 @@ redis.call('HSET', KEYS[2], 'writer', ARGV[1]) ${READ}`;
 /** A server that has lost its last writes can show an earlier fence, or this one with an earlier checkpoint. */
 const CHECK = `
 local held = redis.call('HMGET', KEYS[2], 'writer', 'epoch', 'checkpoint')
-if held[1] ~= ARGV[1] then return tonumber(held[2] or 0) >= tonumber(ARGV[2]) and 'taken' or 'lost' end
+if held[1] ~= ARGV[1] then return tonumber(held[2] or 0) >= tonumber(ARGV[2]) and {'taken', held[1]} or 'lost' end
 if (held[3] or '') ~= ARGV[3] then return 'lost' end`;
 
 const VERIFY = `${CHECK} return 'ok'`;
@@ -62,6 +63,9 @@ interface Stored {
   readonly epoch: number;
 }
 
+/** This process's writers whose fence got no answer. One that reaches Redis late is not another worker. */
+const unanswered = new LRUCache<string, true>({ max: 1024 });
+
 export class RedisSink implements Sink {
   /** Redis serves nobody else while a script runs. */
   readonly splitBytes = 4 << 20;
@@ -82,14 +86,11 @@ export class RedisSink implements Sink {
   async open(afresh = false): Promise<string | undefined> {
     // First without the fence, so that a sink which has no right to the stream does not stop the one that has.
     await this.read(PEEK, afresh);
-    const { checkpoint, used, epoch, raw } = await this.read(FENCE, afresh);
-    if (used && !afresh) {
-      throw new GraphfeedError(
-        "conflict",
-        `the Redis stream ${quote(this.options.stream)} has had entries, but ${quote(this.keys[1])} holds no checkpoint, ` +
-          "so this is not a first run. Choose a position with graphfeed sink reset, or use another stream",
-      );
-    }
+    unanswered.set(this.writer, true);
+    const stored = await this.read(FENCE, afresh);
+    unanswered.delete(this.writer);
+    if (!afresh) this.refuseUsed(stored);
+    const { checkpoint, epoch, raw } = stored;
     this.held = { epoch, raw };
     // Hosted servers do not allow CONFIG.
     const setting = await this.redis.call("CONFIG", ["GET", "proto-max-bulk-len"]).catch(() => undefined);
@@ -111,9 +112,23 @@ export class RedisSink implements Sink {
     return (await this.read(PEEK, false)).checkpoint;
   }
 
+  async probe(): Promise<void> {
+    this.refuseUsed(await this.read(PEEK, false));
+  }
+
   close(): Promise<void> {
     this.redis.close();
     return Promise.resolve();
+  }
+
+  private refuseUsed({ used }: Stored): void {
+    if (!used) return;
+    throw new GraphfeedError(
+      "conflict",
+      `the Redis stream ${quote(this.options.stream)} has had entries, but ${quote(this.keys[1])} holds no checkpoint, ` +
+        "so this is not a first run. Choose a position with graphfeed sink reset, or use another stream",
+      { reason: "no_checkpoint" },
+    );
   }
 
   private fitted(message: Message): string {
@@ -125,10 +140,15 @@ export class RedisSink implements Sink {
   }
 
   private async checked(lua: string, args: readonly (string | number)[]): Promise<void> {
-    const [outcome] = await this.redis.script(lua, this.keys, [this.writer, this.held.epoch, this.held.raw, ...args]);
+    const [outcome, rival] = await this.redis.script(lua, this.keys, [
+      this.writer,
+      this.held.epoch,
+      this.held.raw,
+      ...args,
+    ]);
     if (outcome === "ok") return;
     const stream = `the Redis stream ${quote(this.options.stream)}`;
-    if (outcome === "taken")
+    if (outcome === "taken" && !unanswered.has(String(rival)))
       throw new TakenOver(
         `another worker took over ${stream}. Let several workers share it through coordination.redis`,
       );

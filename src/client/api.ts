@@ -1,6 +1,6 @@
 /** What can be asked of a graph. A local graph and the HTTP client both provide it, with the same answers. */
 import type { TypeCounts } from "../../feed/changes/counts.js";
-import type { ErrorCode } from "../../feed/errors.js";
+import type { ErrorCode, Remedy } from "../../feed/errors.js";
 import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
 import type { BranchDiffRequest, BranchPair, DiffRequest, MergeBase } from "../../feed/paging/diff.js";
@@ -180,6 +180,8 @@ export type SinkState = (typeof SINK_STATES)[number];
 
 export interface SinkError {
   readonly code: ErrorCode;
+  readonly reason?: string;
+  readonly remedy?: Remedy;
   readonly message: string;
   /** Microseconds since 1970 UTC. */
   readonly at: number;

@@ -3,6 +3,7 @@ import { readFile } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { getSystemErrorMap } from "node:util";
 import { checkedS3, isS3 } from "../../connectors/objects/s3-address.js";
+import { isTransient, STORAGE_UNAVAILABLE } from "../../connectors/objects/transient.js";
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
 import { decodeText } from "../../feed/values/text-lines.js";
 import { restated } from "../client/protocol.js";
@@ -13,10 +14,13 @@ export async function readUserText(path: string, what: string): Promise<string> 
 }
 
 export function fileError(action: string, path: string, error: unknown): Error {
-  const reason =
+  const problem =
     error instanceof Error && "errno" in error ? getSystemErrorMap().get(Number(error.errno))?.[1] : undefined;
-  if (reason !== undefined) return badRequest(`cannot ${action} ${path}: ${reason}`);
-  return error instanceof Error ? error : new Error(String(error));
+  if (problem === undefined) return error instanceof Error ? error : new Error(String(error));
+  const message = `cannot ${action} ${path}: ${problem}`;
+  return isTransient(error)
+    ? new GraphfeedError("service_unavailable", message, STORAGE_UNAVAILABLE)
+    : badRequest(message);
 }
 
 /** Puts the file's name before the line of any error that has one. */

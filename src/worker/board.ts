@@ -1,6 +1,6 @@
 /**
- * What the processes around a sink tell each other, through Redis or the state folder. None of it decides what is
- * delivered, so a notice that is damaged, or in a format that this release does not know, reads as none.
+ * What the processes around a sink tell each other, through Redis or the state folder. None of it moves a
+ * checkpoint, so a notice that is damaged, or in a format that this release does not know, reads as none.
  */
 import { sinkFolder } from "../../connectors/objects/checkpoint-log.js";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
@@ -30,6 +30,14 @@ export interface Pause {
   readonly until: number;
 }
 
+/** A sink with `start: now` has found that its source or branch does not exist yet. */
+export interface Wait {
+  /** A digest of what it waits for. */
+  readonly place: string;
+  /** Main's newest commit at that moment, if only the branch was missing. */
+  readonly main: string | undefined;
+}
+
 export class Board {
   constructor(private readonly notices: Pick<ObjectStore, "read" | "overwrite">) {}
 
@@ -47,6 +55,16 @@ export class Board {
 
   postPause(sink: string, pause: Pause): Promise<void> {
     return this.post(sink, "pause", pause);
+  }
+
+  async wait(sink: string): Promise<Wait | undefined> {
+    const { place, main }: Record<string, unknown> = { ...(await this.read(sink, "wait")) };
+    return typeof place === "string" ? { place, main: typeof main === "string" ? main : undefined } : undefined;
+  }
+
+  /** Undefined ends it. */
+  postWait(sink: string, wait: Wait | undefined): Promise<void> {
+    return this.post(sink, "wait", wait ?? {});
   }
 
   private async read(sink: string, notice: string): Promise<object | undefined> {

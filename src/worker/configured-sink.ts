@@ -23,7 +23,6 @@ import { DebeziumEnvelope } from "./debezium/envelope.js";
 import type { Subscription } from "./deliveries.js";
 import { type Envelope, nativeEnvelope } from "./events.js";
 import type { Leases } from "./leases.js";
-import type { SinkRun } from "./sink-runner.js";
 
 type Log = (level: "debug" | "warn", message: string) => void;
 
@@ -95,7 +94,7 @@ export class ConfiguredSink {
    * Redis can lose a stream and its checkpoint together, which looks like a first run. That is harmless unless the sink
    * starts at `now`, so such a sink leaves a mark in the state folder.
    */
-  get runMark(): SinkRun["runMark"] {
+  get runMark(): { isSet(): Promise<boolean>; set(): Promise<void> } | undefined {
     const { redis, start } = this.config;
     if (redis === undefined || start !== "now") return undefined;
     const { state } = this.deployment;

@@ -11,6 +11,8 @@ import { promote } from "../graph/promote/promote.js";
 import { promotionsOf } from "../graph/promote/promoted-table.js";
 import { LiveFeed } from "../push/live-feed.js";
 import type { SourceApi } from "../source-api.js";
+import { isLasting } from "./lasting.js";
+import { ATTEMPTS_WHEN_ONCE } from "./sink-runner.js";
 
 /** Commits that come faster share a version of the table. */
 const LEAST_GAP_MS = 1000;
@@ -57,7 +59,7 @@ async function promotionStates(api: SourceApi, branch: string): Promise<(string 
   return (await api.snapshot(branch)).datasets.map(({ promotion }) => promotion);
 }
 
-/** With `once` each branch gets one turn, whose failure is thrown. Otherwise a failure is logged, and tried again. */
+/** A failure is logged, and tried again. With `once` each branch is promoted once, and a failure that stays is thrown. */
 export async function keepPromoted(
   deployment: Deployment,
   log: Logger,
@@ -82,26 +84,22 @@ export async function keepPromoted(
     return () => LiveFeed.of(graph.source).heads.moved(head, LOOK_MS, stop);
   };
   const warned = new Set<string>();
-  if (once) {
-    for (const [source, branch] of wanted) await turn(source, branch);
-    return;
-  }
-  await Promise.all(
-    wanted.map(async ([source, branch]) => {
-      for (let failures = 0; !stop.aborted;) {
-        try {
-          const moved = await turn(source, branch);
-          failures = 0;
-          await Promise.all([moved(), pause(LEAST_GAP_MS, stop)]);
-        } catch (error) {
-          // With several processes, all but one find the table taken.
-          log[++failures > 3 ? "warn" : "debug"](
-            { source, branch },
-            `promotion will be tried again: ${messageOf(error)}`,
-          );
-          await pause(backoffMs(failures), stop);
-        }
+  const keep = async ([source, branch]: [string, string]): Promise<void> => {
+    for (let failures = 0; !stop.aborted;) {
+      try {
+        const moved = await turn(source, branch);
+        if (once) return;
+        failures = 0;
+        await Promise.all([moved(), pause(LEAST_GAP_MS, stop)]);
+      } catch (error) {
+        failures++;
+        if (once && (isLasting(error) || failures >= ATTEMPTS_WHEN_ONCE)) throw error;
+        // With several processes, all but one find the table taken.
+        log[failures > 3 ? "warn" : "debug"]({ source, branch }, `promotion will be tried again: ${messageOf(error)}`);
+        await pause(backoffMs(failures), stop);
       }
-    }),
-  );
+    }
+  };
+  if (once) for (const one of wanted) await keep(one);
+  else await Promise.all(wanted.map(keep));
 }

@@ -1,19 +1,21 @@
 /** One worker's part in one sink: it works on it whenever it may, and says how that is going. */
 import type { Logger } from "pino";
-import { isTransient } from "../../connectors/objects/transient.js";
 import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import { Occupied, TakenOver } from "../../feed/sink.js";
 import type { SinkError, SinkState } from "../client/api.js";
-import { pause } from "../client/backoff.js";
+import { backoffMs, pause } from "../client/backoff.js";
 import { type Pause, REPORT_MS } from "./board.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
 import type { Delivery } from "./deliveries.js";
+import { FirstRun } from "./first-run.js";
 import { type Lag, lagOf } from "./lag.js";
+import { isLasting } from "./lasting.js";
 import type { Lease } from "./leases.js";
 import { ATTEMPTS_WHEN_ONCE, SinkRunner } from "./sink-runner.js";
 
 const TICK_MS = 400;
+const LONGEST_LEASE_PAUSE_MS = 3000;
 /** How long `--once` waits on another worker that gets nowhere. */
 const STANDSTILL_MS = 60_000;
 
@@ -32,7 +34,9 @@ export class SinkDuty {
   private lastError: SinkError | undefined;
   private seenPause: Pause | undefined;
   private posted = { text: "", at: 0, failed: false };
-  private leaseFailures = 0;
+  /** In a row, outside the runner, which counts its own. */
+  private failures = 0;
+  private readonly firstRun: FirstRun;
   private rival:
     { readonly goal: Awaited<ReturnType<ConfiguredSink["head"]>>; checkpoint?: string; since: number } | undefined;
 
@@ -40,7 +44,9 @@ export class SinkDuty {
     readonly sink: ConfiguredSink,
     private readonly log: Logger,
     private readonly events: DutyEvents,
-  ) {}
+  ) {
+    this.firstRun = new FirstRun(sink, log);
+  }
 
   /** With `once` it ends when the sink has caught up or stopped. Otherwise a stopped sink waits for a command to move it. */
   async run(once: boolean, stop: AbortSignal): Promise<void> {
@@ -69,12 +75,8 @@ export class SinkDuty {
     let lease: Lease | undefined;
     try {
       lease = await leases?.take(name, !once);
-      this.leaseFailures = 0;
     } catch (error) {
-      if (!isTransient(error) || (++this.leaseFailures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
-      if (this.leaseFailures === 1) this.log.warn(`no lease can be had: ${messageOf(error)}`);
-      this.retrying(error);
-      return false;
+      return this.backOff(error, "no lease can be had", once, stop);
     }
     try {
       if (leases === undefined || lease !== undefined) return await this.work(once, stop, lease);
@@ -86,7 +88,22 @@ export class SinkDuty {
     }
     if (this.state !== "standby") this.log.info("another process has the sink");
     this.state = "standby";
-    return once && this.rivalHasCaughtUp();
+    try {
+      const caughtUp = once && (await this.rivalHasCaughtUp());
+      this.failures = 0;
+      return caughtUp;
+    } catch (error) {
+      return this.backOff(error, "the other worker's progress is not known", once, stop);
+    }
+  }
+
+  /** Throws the error if there is to be no other attempt. */
+  private async backOff(error: unknown, problem: string, once: boolean, stop: AbortSignal): Promise<false> {
+    if (isLasting(error) || error instanceof Occupied || (++this.failures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
+    if (this.failures === 1) this.log.warn(`${problem}: ${messageOf(error)}`);
+    this.retrying(error);
+    await pause(Math.min(backoffMs(this.failures), LONGEST_LEASE_PAUSE_MS), stop);
+    return false;
   }
 
   private async work(once: boolean, stop: AbortSignal, lease: Lease | undefined): Promise<boolean> {
@@ -96,17 +113,18 @@ export class SinkDuty {
     for (const signal of [stop, lease?.ended]) signal?.addEventListener("abort", end);
     if (stop.aborted) end();
     this.hasLease = lease !== undefined;
+    if (this.hasLease) this.failures = 0;
     // So that the lag is known although the output may be down.
     this.checkpoint ??= await this.reportedCheckpoint().catch(() => undefined);
     if (this.state !== "standby" || lease !== undefined) this.state = "starting";
     const runner = new SinkRunner({
-      subscribe: () => sink.subscribe(),
+      subscribe: () => this.firstRun.subscribe(!once),
       connect: () => sink.connect((level, message) => log[level](message)),
       once,
       stop: ending.signal,
       pause: (milliseconds) => pause(milliseconds, ending.signal),
       holdsLease: lease?.holds,
-      runMark: sink.runMark,
+      firstRun: this.firstRun,
       log,
       onOpened: (checkpoint) => this.advance(checkpoint, this.state !== "retrying"),
       onDelivered: (delivery) => {
@@ -209,11 +227,17 @@ export class SinkDuty {
 
 /** The feed's own messages tell a poller how to go on. A sink has other ways. */
 export function sinkError(error: unknown, sink: string): SinkError {
-  const { code = "internal", details = {}, rejectsCursor = false } = error instanceof GraphfeedError ? error : {};
-  const stuck = details.change_feed_gap ?? details.change_diff_refusal ?? details.null_key;
-  const wayOn =
-    stuck === undefined && !rejectsCursor
-      ? ""
-      : `. For this sink, a new baseline is: graphfeed sink snapshot ${sink} --config <file>`;
-  return { code, message: messageOf(error) + wayOn, at: Date.now() * 1000 };
+  const { code = "internal", details = {} } = error instanceof GraphfeedError ? error : {};
+  const { reason, remedy } = details;
+  // A snapshot also gets past a gap or a null key for which the feed recommends something milder.
+  const helps =
+    remedy?.action === "baseline" || reason === "cursor_rejected" || (details.change_feed_gap ?? details.null_key);
+  const advice = helps ? `. For this sink, a new baseline is: graphfeed sink snapshot ${sink} --config <file>` : "";
+  return {
+    code,
+    message: messageOf(error) + advice,
+    at: Date.now() * 1000,
+    ...(reason && { reason }),
+    ...(remedy && { remedy }),
+  };
 }

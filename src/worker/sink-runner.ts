@@ -1,5 +1,4 @@
 import type { Logger } from "pino";
-import { isTransient } from "../../connectors/objects/transient.js";
 import { GraphfeedError, hasCode, messageOf } from "../../feed/errors.js";
 import { releaseBefore } from "../../feed/paging/position.js";
 import { Occupied, RetryLater, type Sink, TakenOver } from "../../feed/sink.js";
@@ -8,9 +7,13 @@ import { backoffMs, within } from "../client/backoff.js";
 import { LiveFeed } from "../push/live-feed.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { deliveries, type Delivery, firstCheckpoint, type Subscription } from "./deliveries.js";
+import { type FirstRun, SourceAwaited } from "./first-run.js";
+import { isLasting } from "./lasting.js";
 
 export const ATTEMPTS_WHEN_ONCE = 5;
 const VERIFY_MS = 1000;
+/** How often a source that does not exist yet is looked for. */
+const AWAIT_MS = 2000;
 /** How long a stop waits for the delivery in flight. Cutting one off is as safe as a crash. */
 const DRAIN_MS = 10_000;
 
@@ -24,8 +27,8 @@ export interface SinkRun {
   readonly pause: (milliseconds: number) => Promise<void>;
   /** Where a lease decides who works: whether this process still has it. It signals `stop` when it answers no. */
   readonly holdsLease?: (() => Promise<boolean>) | undefined;
-  /** Remembers, apart from the output, that the sink has had a checkpoint. */
-  readonly runMark?: { isSet(): Promise<boolean>; set(): Promise<void> } | undefined;
+  /** Decides where a sink without a checkpoint starts. By default, that is the subscription's `start`. */
+  readonly firstRun?: Pick<FirstRun, "start" | "end">;
   readonly log: Logger;
   readonly onOpened?: (checkpoint: Checkpoint) => void;
   readonly onDelivered: (delivery: Delivery) => void;
@@ -39,6 +42,8 @@ class Stopped extends Error {}
 /** Feeds one sink. It is the one owner of retries: each starts over from the checkpoint that the sink itself holds. */
 export class SinkRunner {
   private failures = 0;
+  private lastFailure: unknown;
+  private denials = 0;
   private singly = false;
   private checkpoint: Checkpoint | undefined;
   private inFlight: Promise<unknown> = Promise.resolve();
@@ -53,19 +58,20 @@ export class SinkRunner {
     const { subscribe, connect, stop, pause } = this.run;
     let subscription: Subscription | undefined;
     while (!stop.aborted) {
-      const sink = connect();
+      let sink: Sink | undefined;
       let wait: number;
       try {
+        sink = connect();
         subscription ??= await subscribe();
         await within(this.deliverAll(subscription, sink), Infinity, stop);
         await within(this.inFlight, DRAIN_MS);
         return;
       } catch (error) {
         if (error instanceof Stopped) return;
-        if (sink.progressed === true) this.failures = 0;
+        if (sink?.progressed === true) this.failures = 0;
         wait = this.recover(error, subscription);
       } finally {
-        await sink.close();
+        await sink?.close().catch(() => undefined);
       }
       if (wait > 0) await pause(wait);
     }
@@ -78,7 +84,7 @@ export class SinkRunner {
     for (;;) {
       let head: Head;
       [checkpoint, head] = await this.catchUp(subscription, sink, checkpoint);
-      this.failures = 0;
+      this.failures = this.denials = 0;
       onCaughtUp?.();
       const beats = subscription.envelope?.heartbeat !== undefined;
       for (let moved = false; !moved;) {
@@ -99,20 +105,17 @@ export class SinkRunner {
   private async open(subscription: Subscription, sink: Sink): Promise<Checkpoint> {
     await this.requireRight();
     const stored = await sink.open();
-    const { runMark } = this.run;
-    if (stored === undefined && (await runMark?.isSet()) === true) {
-      throw new GraphfeedError(
-        "conflict",
-        "the sink has lost its checkpoint along with its output, and to start at now again would skip commits. Choose a position with graphfeed sink reset",
-      );
-    }
+    const { firstRun, log } = this.run;
     const { gap } = this;
-    const start = gap?.due === true ? "snapshot" : stored === undefined ? subscription.start : undefined;
+    const first = stored === undefined ? ((await firstRun?.start(subscription)) ?? subscription.start) : undefined;
+    const start = gap?.due === true ? "snapshot" : first;
     const checkpoint =
       start === undefined ? readCheckpoint(stored ?? "") : await firstCheckpoint({ ...subscription, start }, stored);
     // Stored before any output, so that `now` keeps its meaning and output never exists without a checkpoint.
     if (start !== undefined) await this.write(sink, { messages: [], checkpoint });
-    await runMark?.set();
+    if (first !== undefined)
+      log.warn(`the sink has no checkpoint, so it starts as on a first run, with start: ${first}`);
+    await firstRun?.end();
     if (gap !== undefined) gap.due = false;
     this.run.onOpened?.((this.checkpoint = checkpoint));
     return checkpoint;
@@ -144,7 +147,7 @@ export class SinkRunner {
     if (heartbeat !== undefined) this.nextHeartbeat = performance.now() + heartbeat.everyMs;
     const delivery = { messages: heartbeat === undefined ? messages : [...messages, heartbeat.message()], checkpoint };
     await this.write(sink, delivery, async () => {
-      this.failures = 0;
+      this.failures = this.denials = 0;
       this.checkpoint = checkpoint;
       this.run.onDelivered(delivery);
       if (checkpoint.phase === "stream") await releaseBefore(source, checkpoint.cursor);
@@ -188,12 +191,26 @@ export class SinkRunner {
       // Cleanup may have overtaken a commit that was being read. From the checkpoint, coalescing passes over it.
       if (subscription?.scope.on_gap === "coalesce" && ++this.failures < ATTEMPTS_WHEN_ONCE) return 0;
     }
-    const passing =
-      error instanceof TakenOver ? holdsLease !== undefined : isTransient(error) && !(error instanceof Occupied);
-    if (!passing || (++this.failures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
-    const wait = Math.max(backoffMs(this.failures), error instanceof RetryLater ? error.milliseconds : 0);
-    log.warn({ retry_in_ms: Math.round(wait) }, messageOf(error));
+    const lasts =
+      error instanceof TakenOver ? holdsLease === undefined : error instanceof Occupied || this.lasts(error);
+    if (lasts || (++this.failures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
+    const awaited = error instanceof SourceAwaited;
+    const backoff = Math.min(backoffMs(this.failures), awaited ? AWAIT_MS : Infinity);
+    const wait = Math.max(backoff, error instanceof RetryLater ? error.milliseconds : 0);
+    if (!awaited || !(this.lastFailure instanceof SourceAwaited))
+      log.warn({ retry_in_ms: Math.round(wait), cause: causeOf(error) }, messageOf(error));
+    this.lastFailure = error;
     onRetry(error);
     return wait;
   }
+
+  /** Storage is asked several times before its denial is believed: a new key or policy takes seconds to take effect. */
+  private lasts(error: unknown): boolean {
+    const denied = hasCode(error, "internal") && error.details.reason === "permission_denied";
+    return denied ? ++this.denials >= ATTEMPTS_WHEN_ONCE : isLasting(error);
+  }
+}
+
+function causeOf(error: unknown): string | undefined {
+  return error instanceof GraphfeedError && error.cause !== undefined ? messageOf(error.cause) : undefined;
 }
