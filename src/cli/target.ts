@@ -5,7 +5,6 @@ import type { GraphApi } from "../client/api.js";
 import type { SourceConfig } from "../config/config-shape.js";
 import { setting } from "../config/environment.js";
 import { note } from "./output.js";
-import { note } from "./output.js";
 
 export interface GlobalOptions {
   readonly store?: string;
