@@ -10,6 +10,7 @@ import { accessOf } from "../server/access.js";
 import { readCheckpoint } from "../worker/checkpoint.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
 import { firstCheckpoint } from "../worker/deliveries.js";
+import { requireFirstRun } from "../worker/first-run.js";
 import { requireFittingCheckpoint } from "../worker/fitting-checkpoint.js";
 import { withDeployment } from "./manage-sinks.js";
 import { note, print, printable, printJson } from "./output.js";
@@ -61,8 +62,9 @@ async function checkSink(sink: ConfiguredSink): Promise<void> {
     await connected.probe?.(destinations);
     return connected.peek();
   });
-  if (stored === undefined) await firstCheckpoint(subscription);
-  else await requireFittingCheckpoint(sink.name, subscription, readCheckpoint(stored));
+  if (stored !== undefined) return requireFittingCheckpoint(sink.name, subscription, readCheckpoint(stored));
+  await requireFirstRun(sink);
+  await firstCheckpoint(subscription);
 }
 
 async function destinationsOf(sink: ConfiguredSink, filter: Filter): Promise<Destination[]> {

@@ -115,17 +115,17 @@ export class ConfiguredSink {
     return { source, head: await source.head(this.branch) };
   }
 
-  /** With `keeping` false, a kept copy is neither made nor read. */
+  /** With `keeping` false, the folder of a kept copy is only checked. */
   async subscribe(keeping = true): Promise<Subscription> {
     const { source: id, branch, kind, type, op, exclude, vectors, int64, changed, keep_copy } = this.config;
     const { start = "snapshot", schema_changes = "emit", on_gap, max_event_bytes: maxEventBytes } = this.config;
-    const copy =
-      keeping && keep_copy !== undefined ? { folder: keep_copy, branch, reader: `sink ${this.name}` } : undefined;
+    const reader = `sink ${this.name}`;
+    const copy = keep_copy === undefined ? undefined : { folder: keep_copy, branch, reader, checkOnly: !keeping };
     const api = await this.deployment.source(id, copy);
     const snapshotsOnGap = on_gap === "snapshot";
     const filters = { branch, kind, type, op, exclude, vectors, int64, changed, schema_changes };
     const scope = api.withDefaults({ ...filters, on_gap: snapshotsOnGap ? undefined : on_gap });
-    const keepsCopy = copy !== undefined;
+    const keepsCopy = keeping && copy !== undefined;
     const onGap = (): void => void (this.lastGapAt = Date.now());
     const envelope = this.envelope();
     const maxChanges = (): number => this.pace.maxChanges;

@@ -1,10 +1,11 @@
 /** `config check` and `sink reset` refuse what a worker would, and their advice works. */
-import { appendFileSync, readFileSync, rmSync } from "node:fs";
+import { appendFileSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { graphfeed } from "../support/command.js";
 import { put } from "../support/graphs.js";
 import { linesOf } from "../support/replay.js";
+import { docs, newTable } from "../support/tables.js";
 import { briefly, configured, items, newItems } from "../support/workers.js";
 
 const written = (config, name) =>
@@ -49,6 +50,24 @@ describe("after a change of filter", () => {
 });
 
 describe("config check", () => {
+  it("refuses a required checkpoint that is missing, and a folder that cannot keep a table's copy", async () => {
+    const { db } = await newTable(docs([1]));
+    const config = configured(
+      { lancedb: db, table: "docs" },
+      {
+        sound: file("sound", { keep_copy: "copy" }),
+        required: file("required", { require_checkpoint: true }),
+        crowded: file("crowded", { keep_copy: "." }),
+      },
+    );
+    expect(linesOf((await config.run("config", "check")).stdout).slice(2)).toEqual([
+      "ok      sink sound",
+      expect.stringMatching(/^FAILED {2}sink required: .*require_checkpoint/),
+      expect.stringMatching(/^FAILED {2}sink crowded: .*holds other files/),
+    ]);
+    expect(readdirSync(config.folder)).toEqual(["graphfeed.yaml"]);
+  });
+
   it("refuses a file that was written to, removed, or has lost its checkpoint", async () => {
     const graph = await newItems();
     await put(graph, items("a"));
