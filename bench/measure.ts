@@ -159,8 +159,13 @@ export interface Service {
 }
 
 /** Starts `serve` or `worker` on a free loopback port. It is killed when this process exits. */
-export function service(args: readonly string[], onLog?: (line: string) => void): Service {
+export function service(
+  args: readonly string[],
+  onLog?: (line: string) => void,
+  variables: Record<string, string> = {},
+): Service {
   const child = spawn(process.execPath, [MAIN, ...args, "--bind", "127.0.0.1:0"], {
+    env: { ...process.env, ...variables },
     stdio: ["ignore", "pipe", "pipe"],
   });
   const kill = (): void => void child.kill("SIGKILL");
