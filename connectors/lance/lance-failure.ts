@@ -63,6 +63,8 @@ export function lanceFailure(error: unknown): GraphfeedError {
   if (errno !== undefined) return new LanceFailure(ofErrno(errno), `the system answered ${errno}`);
   if (/\bNot found: |\bwas not found\b/.test(words))
     return new LanceFailure("missing_file", /Not found: ([^\s,?]+)(,|$)/m.exec(words)?.[1]?.concat(" is missing"));
+  if (/commit conflict|concurrent (writers|transaction)|Failed to commit the transaction after/i.test(words))
+    return new LanceFailure("unknown", "another writer came first, or the store does not list its objects in order");
   if (NEWER.test(words)) return new LanceFailure("unsupported");
   return new LanceFailure(DAMAGE.test(words) ? "damaged" : "unknown");
 }

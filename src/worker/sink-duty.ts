@@ -4,10 +4,11 @@ import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import { Occupied, TakenOver } from "../../feed/sink.js";
 import type { SinkError, SinkState } from "../client/api.js";
 import { backoffMs, pause } from "../client/backoff.js";
+import { keyExclusionWarnings } from "../config/key-exclusions.js";
 import { type Pause, REPORT_MS } from "./board.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
-import type { Delivery } from "./deliveries.js";
+import type { Delivery, Subscription } from "./deliveries.js";
 import { FirstRun } from "./first-run.js";
 import { type Lag, lagOf } from "./lag.js";
 import { isLasting } from "./lasting.js";
@@ -118,7 +119,7 @@ export class SinkDuty {
     this.checkpoint ??= await this.reportedCheckpoint().catch(() => undefined);
     if (this.state !== "standby" || lease !== undefined) this.state = "starting";
     const runner = new SinkRunner({
-      subscribe: () => this.firstRun.subscribe(!once),
+      subscribe: () => this.subscribe(once),
       connect: () => sink.connect((level, message) => log[level](message)),
       once,
       stop: ending.signal,
@@ -149,6 +150,14 @@ export class SinkDuty {
     if (this.state === "standby") log.info("the lease has passed on");
     else await this.post();
     return finished;
+  }
+
+  private async subscribe(once: boolean): Promise<Subscription> {
+    const { deployment, config } = this.sink;
+    const subscription = await this.firstRun.subscribe(!once);
+    for (const warning of await keyExclusionWarnings(await deployment.source(config.source), config))
+      this.log.warn(warning);
+    return subscription;
   }
 
   /** Reports while the runner works, and ends the work when a command asks for that. */
