@@ -11,6 +11,7 @@ import { isS3 } from "../objects/s3-address.js";
 import { isTransient } from "../objects/transient.js";
 import { fromArrowData, toArrowTable } from "./arrow-columns.js";
 import { connectTo, isMissingFile, lance } from "./library.js";
+import { MOST_NAMED } from "./projection.js";
 import type { KeyWindow, SortedDataset } from "./sorted-dataset.js";
 import { atAddresses, holdsText } from "./sql.js";
 
@@ -136,12 +137,14 @@ export class Datasets {
     maxBatchLength?: number,
   ): AsyncGenerator<NamedColumns> {
     try {
-      const query = (await this.open(dataset)).query().select(fields.map((field) => field.name));
+      const all = (await this.open(dataset)).query();
+      const query = fields.length > MOST_NAMED ? all : all.select(fields.map((field) => field.name));
       const batches =
         maxBatchLength === undefined ? narrow(query) : (await narrow(query).toArrow({ maxBatchLength })).batches;
-      for await (const { data } of batches) {
+      for await (const { data, schema } of batches) {
+        const positions = new Map(schema.fields.map(({ name }, index) => [name, index]));
         yield new Map(
-          fields.map((field, index) => [field.name, fromArrowData(field.type, item(data.children, index))]),
+          fields.map(({ name, type }) => [name, fromArrowData(type, item(data.children, positions.get(name) ?? -1))]),
         );
       }
     } catch (error) {

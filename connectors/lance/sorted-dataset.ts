@@ -5,6 +5,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { item } from "../../feed/item.js";
+import { memo } from "../../feed/memo.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import type { Column } from "../../feed/values/column.js";
 import { BYTE, sameType, STRING, type StructField } from "../../feed/values/value-type.js";
@@ -150,8 +151,10 @@ export class SortedDataset {
   }
 }
 
+const columnsByName = memo(({ columns }: Manifest) => new Map(columns.map((column) => [column.name, column])));
+
 function typed(manifest: Manifest, { name, type }: StructField): TypedColumn {
-  const column = manifest.columns.find((stored) => stored.name === name);
+  const column = columnsByName(manifest).get(name);
   expect(
     column?.type !== undefined &&
       (sameType(column.type, type) || (type.kind === "bool" && sameType(column.type, BYTE))),

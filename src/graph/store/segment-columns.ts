@@ -40,7 +40,6 @@ export function indexedColumns(type: GraphType): string[] {
 /** The columns of one type's rows that another version of it does not have. */
 export function columnsLost(from: GraphType, to: GraphType): string[] {
   if (from === to) return [];
-  return from.fields
-    .map(({ column }) => column)
-    .filter((column) => !to.fields.some((field) => field.column === column));
+  const kept = new Set(to.fields.map(({ column }) => column));
+  return from.fields.map(({ column }) => column).filter((column) => !kept.has(column));
 }

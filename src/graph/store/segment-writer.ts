@@ -14,7 +14,11 @@ import { HAS_AFTER, HAS_BEFORE, ID, indexedColumns, segmentFields } from "./segm
 import type { Segments } from "./segments.js";
 
 const WINDOW_ROWS = 8192;
-export const WINDOW_BYTES = 1 << 20;
+
+/** Each column of a window has a fixed cost in Lance, so wide rows get larger windows. */
+export function windowBytes(columns: number): number {
+  return Math.min(4 << 20, Math.max(1 << 20, 2048 * columns));
+}
 
 export interface InlineSegment {
   readonly shape: SegmentShape;
@@ -49,7 +53,7 @@ export class SegmentWriter {
 
   async write(changes: readonly Change[]): Promise<void> {
     for (let start = 0; start < changes.length;) {
-      if (this.window.rows >= WINDOW_ROWS || this.window.bytes >= WINDOW_BYTES) {
+      if (this.window.rows >= WINDOW_ROWS || this.window.bytes >= windowBytes(this.fields.length)) {
         this.windows.push(this.window);
         const offset = this.window.offset + this.window.rows;
         this.window = { floor: separator(this.lastId, item(changes, start).id), offset, rows: 0, bytes: 0 };
@@ -107,7 +111,8 @@ export class SegmentWriter {
     }
     const bytes = (row: Row | undefined): number =>
       row === undefined ? 0 : blockBytes(row.columns, row.at, row.at + count);
-    while (count > 1 && this.window.bytes + bytes(before) + bytes(after) > WINDOW_BYTES) count >>= 1;
+    const room = windowBytes(this.fields.length) - this.window.bytes;
+    while (count > 1 && bytes(before) + bytes(after) > room) count >>= 1;
     return start + count;
   }
 

@@ -112,8 +112,9 @@ export class Segments {
 
   private datasetSegment(name: string, { version, columns, indexed, seekable, windows }: DatasetRecord): Segment {
     const { datasets, windows: cache } = this;
+    const storedNames = new Set(columns);
     const stored = (fields: readonly StoredField[]): StoredField[] =>
-      [ID, OP, ...fields].filter((field) => columns.includes(field.name));
+      [ID, OP, ...fields].filter((field) => storedNames.has(field.name));
 
     function window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]> {
       const wanted = stored(fields);

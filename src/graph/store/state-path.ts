@@ -11,7 +11,7 @@ import { type GraphPin, pinOf } from "./commit-log.js";
 import type { GraphStore } from "./graph-store.js";
 import type { ChangeRef } from "./records.js";
 import { afterFields, beforeFields, columnsLost } from "./segment-columns.js";
-import { WINDOW_BYTES } from "./segment-writer.js";
+import { windowBytes } from "./segment-writer.js";
 
 /** Every step is open at once, each with a window in memory. */
 const OPEN_BYTES = 64 << 20;
@@ -44,7 +44,7 @@ export function pathBudget(from: GraphPin, to: GraphPin): (step: ChangeRef) => b
   return (step) => {
     for (const ref of segmentsOf(step)) {
       rows += STEP_ROWS + ("dataset" in ref ? ref.rows : 0);
-      bytes += STEP_BYTES + Math.min(ref.bytes, WINDOW_BYTES);
+      bytes += STEP_BYTES + Math.min(ref.bytes, windowBytes(2 * to.type.fields.length));
     }
     return rows <= from.rows + to.rows + FREE_ROWS && bytes <= OPEN_BYTES;
   };
@@ -111,10 +111,6 @@ export async function changesOn(
 
 /** A column that `from` lacks was null there. */
 function sameColumnsOf(from: GraphType, to: GraphType): SameRow {
-  return sameIn(
-    to.fields.map(({ column, index }) => ({
-      from: from.fields.find((field) => field.column === column)?.index,
-      to: index,
-    })),
-  );
+  const earlier = new Map(from.fields.map(({ column, index }) => [column, index]));
+  return sameIn(to.fields.map(({ column, index }) => ({ from: earlier.get(column), to: index })));
 }
