@@ -1,7 +1,7 @@
 import { item } from "../item.js";
 import { type Column, startOf } from "../values/column.js";
 import type { ValueType } from "../values/value-type.js";
-import { BLOCK_BYTES, blockBytes, type RowBlock, RowBuffer } from "./row-buffer.js";
+import { blockBytes, blockLimit, type RowBlock, RowBuffer } from "./row-buffer.js";
 
 export type Blocks = AsyncIterator<RowBlock, void> | Iterator<RowBlock, void>;
 
@@ -53,7 +53,7 @@ export async function* mergeBlocks(
 }
 
 async function fill(lane: Lane): Promise<void> {
-  const isSmall = ({ block }: Rest): boolean => blockBytes(block) <= BLOCK_BYTES;
+  const isSmall = ({ block }: Rest): boolean => blockBytes(block) <= blockLimit(block.length);
   while (!lane.ended && lane.held.length < 2 && lane.held.every(isSmall)) {
     const next = await lane.blocks.next();
     if (next.done === true) lane.ended = true;

@@ -9,11 +9,17 @@ import { STRING, type Value, type ValueType } from "../values/value-type.js";
 /** Rows without an object for each: their ids, then their cells. */
 export type RowBlock = readonly Column[];
 
-export const BLOCK_BYTES = 128 << 10;
+const BLOCK_BYTES = 128 << 10;
+const COLUMN_BYTES = 256;
 /** With more, the objects of a batch live through a garbage collection, which must then copy them. */
 const BATCH_ROWS = 1024;
 /** What sorting spends on a row besides its cells. */
 const ROW_OVERHEAD = 16;
+
+/** The size at which a block is full. Each column of a block has a fixed cost, so wide rows get larger blocks. */
+export function blockLimit(columns: number): number {
+  return Math.max(BLOCK_BYTES, columns * COLUMN_BYTES);
+}
 
 export function* rowsOf(block: RowBlock): Generator<Row[]> {
   const columns = block.slice(1);
@@ -78,12 +84,10 @@ export class RowBuffer {
     const order = byteOrder(item(unsorted, 0));
     // A column at a time, since all of them together are too large for the processor's cache.
     const whole = unsorted.map((column) => gather(column, order));
-    const most = Math.ceil((BLOCK_BYTES * order.length) / (this.bytes || 1));
+    const limit = blockLimit(whole.length);
+    const most = Math.ceil((limit * order.length) / (this.bytes || 1));
     for (let start = 0, rows = 0; start < order.length; start += rows) {
-      for (
-        rows = Math.min(most, order.length - start);
-        rows > 1 && blockBytes(whole, start, start + rows) > BLOCK_BYTES;
-      )
+      for (rows = Math.min(most, order.length - start); rows > 1 && blockBytes(whole, start, start + rows) > limit;)
         rows >>= 1;
       yield rows === order.length ? whole : whole.map((column) => partOf(column, start, start + rows));
     }

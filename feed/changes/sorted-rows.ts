@@ -4,7 +4,7 @@ import { decodeColumns, encodeColumns } from "../values/column-codec.js";
 import { textAt } from "../values/column.js";
 import { STRING, type ValueType } from "../values/value-type.js";
 import { compareIds, lowerBound } from "./order.js";
-import { BLOCK_BYTES, type RowBlock, RowBuffer, rowsOf } from "./row-buffer.js";
+import { blockLimit, type RowBlock, RowBuffer, rowsOf } from "./row-buffer.js";
 
 /** Scratch space outside the source. `put` answers the way to read the bytes back, any number of times. */
 export interface Spill {
@@ -27,7 +27,7 @@ export class SortedRows {
     for (let start = 0; start < rows.length;) {
       const filling = (this.filling ??= new RowBuffer(this.types));
       start = filling.copyRun(rows, start);
-      if (filling.bytes < BLOCK_BYTES) continue;
+      if (filling.bytes < blockLimit(this.types.length)) continue;
       this.filling = undefined;
       await this.put(filling.block());
     }

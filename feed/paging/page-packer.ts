@@ -3,7 +3,8 @@ import type { Filter } from "../changes/filter.js";
 import { type ImageTypes, imageTypes } from "../changes/image-types.js";
 import { compare, type Comparison, type Range } from "../changes/intervals.js";
 import { type Op, opOf } from "../changes/net.js";
-import { type Place, placeOf, rangeChanges, UnknownPlace } from "../changes/range.js";
+import { type Place, UnknownPlace } from "../changes/place.js";
+import { rangeChanges } from "../changes/range.js";
 import { asGap } from "../gap.js";
 import { badRequest, cursorRejected, overLimit } from "../errors.js";
 import type { EntityType, Source } from "../source.js";
@@ -59,13 +60,13 @@ export class PagePacker {
       const packed: PackedChange[] = [];
       const types: ImageTypes[] | undefined = filter.listsTypes ? [] : undefined;
       let writer: ChangeJson | undefined;
-      for await (const { interval, changes } of rangeChanges(source, comparison, filter, start)) {
+      for await (const { interval, changes, placeOf } of rangeChanges(source, comparison, filter, start)) {
         const { type } = interval;
         if (writer?.interval !== interval) writer = new ChangeJson(interval, filter);
         for (const change of changes) {
           const json = this.count < this.limit ? writer.change(change) : undefined;
           if (json === undefined || !this.admit(writer.bytes))
-            return { changes: packed, types, next: placeOf(type, change.id), steps, aliases };
+            return { changes: packed, types, next: placeOf(change), steps, aliases };
           if (types !== undefined && types.at(-1)?.id !== type.id) types.push(imageTypes(interval, filter.style));
           packed.push({ type, id: change.id, op: opOf(change), json });
         }

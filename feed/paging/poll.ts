@@ -1,5 +1,5 @@
 import { type ChangesRequest, Filter, isSecond } from "../changes/filter.js";
-import type { Place } from "../changes/range.js";
+import type { Place } from "../changes/place.js";
 import { badRequest, GraphfeedError, hasCode } from "../errors.js";
 import { commitAt, retainedDepths } from "../lineage/chain.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";

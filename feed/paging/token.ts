@@ -5,7 +5,7 @@
 import { hash } from "node:crypto";
 import type { Aliases } from "../changes/exclusion.js";
 import type { Filter } from "../changes/filter.js";
-import type { Place } from "../changes/range.js";
+import { type Hop, MAX_HOPS, type Place } from "../changes/place.js";
 import { cursorRejected, type GraphfeedError, quote } from "../errors.js";
 import type { ChainPoint } from "../lineage/chain.js";
 import type { Head } from "../source.js";
@@ -53,7 +53,9 @@ export function damaged(): GraphfeedError {
   return cursorRejected("it is damaged, or was not made by graphfeed");
 }
 
-export function writeToken(purpose: Purpose, scope: Scope, { at, from, aliases, tip, stop, place }: Token): string {
+export function writeToken(purpose: Purpose, scope: Scope, token: Token): string {
+  const { at, from, aliases, tip, stop, place } = token;
+  const hops = place?.hops ?? [];
   const body = Buffer.from(
     JSON.stringify({
       v: VERSION,
@@ -64,10 +66,16 @@ export function writeToken(purpose: Purpose, scope: Scope, { at, from, aliases, 
       aliases: aliases?.length === 0 ? undefined : aliases,
       tip: tip && [tip.id, tip.depth],
       stop,
-      place: place && [place.kind, place.type, place.prefix, place.digest],
+      place: place && [place.kind, place.type, place.prefix, place.digest, ...hops.map(hopFields)],
     }),
   );
-  return Buffer.concat([body, checksum(body)]).toString("base64url");
+  const text = Buffer.concat([body, checksum(body)]).toString("base64url");
+  if (text.length <= MAX_TOKEN_BYTES || place === undefined || hops.length === 0) return text;
+  return writeToken(purpose, scope, { ...token, place: { ...place, hops: hops.slice(0, -1) } });
+}
+
+function hopFields({ shared, digest: startDigest, tail, skipped }: Hop): unknown[] {
+  return [shared, startDigest, tail, skipped];
 }
 
 export function readToken(text: string, purpose: Purpose, scope: Scope): Token {
@@ -102,7 +110,7 @@ export function readToken(text: string, purpose: Purpose, scope: Scope): Token {
     from: optional("from", readPoint),
     aliases: optional("aliases", (field) => readList(field).map(readText)),
     tip: optional("tip", readPoint),
-    stop: optional("stop", readDepth),
+    stop: optional("stop", readCount),
     place: optional("place", readPlace),
   };
 }
@@ -152,18 +160,28 @@ function readText(field: unknown): string {
   return field;
 }
 
-function readDepth(field: unknown): number {
+function readCount(field: unknown): number {
   if (typeof field !== "number" || !Number.isSafeInteger(field) || field < 0) throw damaged();
   return field;
 }
 
 function readPoint(field: unknown): ChainPoint {
   const [id, depth] = readList(field);
-  return { id: readText(id), depth: readDepth(depth) };
+  return { id: readText(id), depth: readCount(depth) };
 }
 
 function readPlace(field: unknown): Place {
-  const [kind, type, prefix, idDigest] = readList(field);
-  if (kind !== "node" && kind !== "edge") throw damaged();
-  return { kind, type: readText(type), prefix: readText(prefix), digest: readText(idDigest) };
+  const [kind, type, prefix, idDigest, ...hops] = readList(field);
+  if ((kind !== "node" && kind !== "edge") || hops.length > MAX_HOPS) throw damaged();
+  return { kind, type: readText(type), prefix: readText(prefix), digest: readText(idDigest), hops: hops.map(readHop) };
+}
+
+function readHop(field: unknown): Hop {
+  const [shared, startDigest, tail, skipped] = readList(field);
+  return {
+    shared: readCount(shared),
+    digest: readText(startDigest),
+    tail: readText(tail),
+    skipped: readCount(skipped),
+  };
 }

@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { Filter } from "../../feed/changes/filter.js";
-import { placeOf } from "../../feed/changes/range.js";
+import { placeOf } from "../../feed/changes/place.js";
 import { baseline } from "../../feed/paging/baseline.js";
 import { commitChanges } from "../../feed/paging/commit-changes.js";
 import { history } from "../../feed/paging/history.js";
