@@ -92,6 +92,8 @@ export interface Head {
   readonly life: string;
   /** How ids are made, where the reader chooses that. It throws for a choice that does not fit, which history does not need. */
   readonly key?: () => string;
+  /** The key, as a user writes it, whose text from `key` passes the test. Undefined when none is found. */
+  readonly findKey?: (matches: (key: string) => boolean) => string | undefined;
   readonly commit: Commit;
 }
 
@@ -150,6 +152,12 @@ export interface Source {
    * touch none of the interval's pairs. Undefined when the source has no better way than comparing the pins' rows.
    */
   changes(from: Commit, to: Commit, interval: Interval, floor: string): Promise<Batches<Change> | undefined>;
+
+  /**
+   * For a source with merges: the commit to compare `to` with, given a diff's older end or all of a review's merge bases.
+   * Where the bases disagree, it is as `target` has it. Its types and properties have the ids that they have in `to`.
+   */
+  olderEnd?(bases: readonly Commit[], to: Commit, target: Commit): Promise<Commit>;
 
   /** For a source whose property ids alone do not tell identity. */
   match?(from: Pin, to: Pin): Promise<Kinship>;

@@ -77,7 +77,7 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
     const succession = to && { ...kinship, from, to, hiddenBefore, references };
     const doubtful = succession && doubtfulIn(filter, succession);
     if (doubtful !== undefined) {
-      const advice = `if it is, exclude that too and start after:${range.from?.id ?? ""}`;
+      const advice = `if it is, exclude ${quote(`${type.name}.${doubtful.name}`)} in place of the old name when you take the new baseline`;
       const cause = `has a property ${quote(doubtful.name)} that may be an excluded one under a new name (${advice})`;
       throw boundary(range.to, type, cause);
     }
