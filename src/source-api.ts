@@ -51,6 +51,7 @@ import type {
 } from "./client/api.js";
 import { type Action, type Caller, demand, owner } from "./policy/caller.js";
 import { LiveFeed, type StreamRequest } from "./push/live-feed.js";
+import type { InTurn } from "./push/shared-pages.js";
 import { readStatement } from "./statements.js";
 
 type Defaults = Pick<FeedScope, "schema_changes" | "on_gap">;
@@ -145,11 +146,11 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
   }
 
   /** The signal ends a wait early. */
-  async poll(request: PollRequest, signal?: AbortSignal): Promise<FeedPage> {
+  async poll(request: PollRequest, signal?: AbortSignal, inTurn?: InTurn): Promise<FeedPage> {
     try {
       if (request.wait === undefined) return feedPage(await this.pollNow(request));
       this.demand("read", request.branch ?? MAIN);
-      return await LiveFeed.of(this.source).longPoll(this.withDefaults(request), signal);
+      return await LiveFeed.of(this.source).longPoll(this.withDefaults(request), signal, inTurn);
     } catch (error) {
       throw typedIfTransient(error);
     }
@@ -161,13 +162,9 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
     return poll(this.source, this.withDefaults(request));
   }
 
-  async *stream(request: StreamRequest, signal: AbortSignal): AsyncGenerator<FeedPage, void> {
-    const branch = request.branch ?? MAIN;
-    this.demand("read", branch);
-    for await (const page of LiveFeed.of(this.source).stream(this.withDefaults(request), signal)) {
-      this.demand("read", branch);
-      yield page;
-    }
+  stream(request: StreamRequest, signal: AbortSignal, inTurn?: InTurn): AsyncIterableIterator<FeedPage, void> {
+    const check = (): void => this.demand("read", request.branch ?? MAIN);
+    return LiveFeed.of(this.source).stream(this.withDefaults(request), signal, check, inTurn);
   }
 
   /** The listener is told of each branch that a write through this source moves. */

@@ -99,12 +99,12 @@ export class ImageJson {
     });
   }
 
-  /** Lines of an export, in pieces of about `bytes`. Unlike images, they leave nulls out. */
-  *records(rows: readonly Row[], bytes: number): Generator<string> {
+  /** Lines of an export, in pieces of about `bytes`, each with its last id. Unlike images, they leave nulls out. */
+  *records(rows: readonly Row[], bytes: number): Generator<[lines: string, lastId: string]> {
     for (let next = 0; next < rows.length;) {
       out.length = 0;
       while (next < rows.length && out.length < bytes) this.record(item(rows, next++));
-      yield out.take();
+      yield [out.take(), item(rows, next - 1).id];
     }
   }
 

@@ -21,7 +21,16 @@ export interface BaselineRequest extends FilterRequest {
 }
 
 /** JSONL text, in pieces that each hold whole lines. */
-export type Lines = AsyncIterable<string>;
+export interface Lines extends AsyncIterable<string> {
+  /** Between two pieces, it frees what has been read ahead. The next piece then costs a seek. */
+  readonly rest?: (() => Promise<unknown>) | undefined;
+}
+
+/** How far an export has come: the pins that it has finished, and the least id that it has not given of the next. */
+interface Progress {
+  pins: number;
+  floor: string;
+}
 
 export async function exportRecords(source: Source, request: ExportRequest): Promise<Lines> {
   const { commit } = await source.head(request.branch ?? MAIN);
@@ -51,7 +60,8 @@ export async function baseline(
 /** The first piece is read at once: once an HTTP answer has begun, a refusal can only cut it off. */
 async function records(source: Source, commit: Commit, filter: Filter): Promise<Lines> {
   filter.requireExcludedIn([commit]);
-  const pieces = recordPieces(source, commit, filter);
+  const progress = { pins: 0, floor: "" };
+  let pieces = recordPieces(source, commit, filter, progress);
   let first: IteratorResult<string> | undefined = await pieces.next();
   const iterator: AsyncIterator<string> = {
     next: async () => {
@@ -61,26 +71,38 @@ async function records(source: Source, commit: Commit, filter: Filter): Promise<
     },
     return: () => pieces.return(),
   };
-  return { [Symbol.asyncIterator]: () => iterator };
+  const rest = async (): Promise<void> => {
+    await pieces.return();
+    pieces = recordPieces(source, commit, filter, progress);
+  };
+  return { [Symbol.asyncIterator]: () => iterator, rest };
 }
 
-async function* recordPieces(source: Source, commit: Commit, filter: Filter): AsyncGenerator<string, void> {
+async function* recordPieces(
+  source: Source,
+  commit: Commit,
+  filter: Filter,
+  progress: Progress,
+): AsyncGenerator<string, void> {
   const pins = commit.pins
     .filter((pin) => filter.takesType(pin.type))
     .sort((a, b) => compareIds(qualifiedName(a.type), qualifiedName(b.type)));
   let chunk = "";
   try {
-    for (const pin of pins) {
+    for (const pin of pins.slice(progress.pins)) {
       const hidden = new Set(hiddenIn(filter, pin.type));
       const writer = new ImageJson(pin.type, hidden, filter.style);
-      for await (const rows of source.rows(pin, "", hidden)) {
-        for (const lines of writer.records(rows, CHUNK_UNITS)) {
+      for await (const rows of source.rows(pin, progress.floor, hidden)) {
+        for (const [lines, lastId] of writer.records(rows, CHUNK_UNITS)) {
           chunk += lines;
           if (chunk.length < CHUNK_UNITS) continue;
+          progress.floor = `${lastId}\0`;
           yield chunk;
           chunk = "";
         }
       }
+      progress.pins++;
+      progress.floor = "";
     }
   } catch (error) {
     throw asGap(error, commit.id);

@@ -1,11 +1,11 @@
 /** The feed for readers that wait for it: long polls and streams. */
 import { badRequest } from "../../feed/errors.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
-import type { Source } from "../../feed/source.js";
+import type { Head, Source } from "../../feed/source.js";
 import type { FeedPage } from "../../feed/wire.js";
 import { within } from "../client/backoff.js";
 import { HeadWatch } from "./head-watch.js";
-import { SharedPages } from "./shared-pages.js";
+import { type InTurn, type SharedPage, SharedPages } from "./shared-pages.js";
 
 const MAX_SECONDS = 60;
 const HEARTBEAT_SECONDS = 15;
@@ -14,6 +14,8 @@ export interface StreamRequest extends PollRequest {
   /** Seconds of silence before a page without blocks. */
   readonly heartbeat?: number | undefined;
 }
+
+const AT_ONCE: InTurn = (make) => make();
 
 const feeds = new WeakMap<Source, LiveFeed>();
 
@@ -34,50 +36,91 @@ export class LiveFeed {
   }
 
   /** The first page that has a block, or an empty one when the time is up or the signal comes. */
-  async longPoll({ wait = 0, ...request }: PollRequest, signal?: AbortSignal): Promise<FeedPage> {
+  async longPoll({ wait = 0, ...request }: PollRequest, signal?: AbortSignal, inTurn = AT_ONCE): Promise<FeedPage> {
     const deadline = performance.now() + milliseconds("wait", wait, 0);
-    let { page, head } = await this.pages.current(request);
+    let { page, head } = await this.pages.current(request, inTurn);
     while (page.blocks.length === 0 && request.until === undefined) {
       if (!(await this.heads.moved(head, deadline - performance.now(), signal))) break;
-      ({ page, head } = await this.pages.current(after(request, page)));
+      ({ page, head } = await this.pages.current(after(request, page), inTurn));
     }
     return page;
   }
 
-  /** Pages for ever, or up to `until`. The first comes at once, and none is made before the one before it is taken. */
-  async *stream(
-    { heartbeat = HEARTBEAT_SECONDS, wait = 0, ...request }: StreamRequest,
+  /**
+   * Pages for ever, or up to `until`. The first comes at once, and none is made before the one before it is taken.
+   * `check` may refuse the reader, before the first page is made and before each is given.
+   */
+  stream(
+    request: StreamRequest,
     signal: AbortSignal,
-  ): AsyncGenerator<FeedPage, void> {
-    milliseconds("wait", wait, 0);
-    const quiet = milliseconds("heartbeat", heartbeat, 0.1);
-    let asked: PollRequest = request;
-    let shared = await this.pages.current(asked);
-    for (;;) {
-      const { page, head } = shared;
-      const { cursor, caught_up } = page;
-      yield page;
-      if (caught_up === true && request.until !== undefined) return;
-      // A page that began inside a block is caught up only with the head that the block's first page saw.
-      const idle = caught_up === true && asked.page_token === undefined;
-      while (idle && !(await this.heads.moved(head, quiet, signal)) && !signal.aborted)
-        yield { blocks: [], cursor, caught_up };
-      if (signal.aborted) return;
-
-      asked = after(request, page);
-      const coming = this.pages.next(asked);
-      let came = await within(coming, quiet, signal);
-      for (; came === undefined; came = await within(coming, quiet, signal)) {
-        // eslint-disable-next-line @typescript-eslint/no-unnecessary-condition -- it can change while waiting
-        if (signal.aborted) return;
-        if (cursor !== undefined) yield { blocks: [], cursor, caught_up: false };
-      }
-      shared = came;
-    }
+    check: () => void,
+    inTurn = AT_ONCE,
+  ): AsyncIterableIterator<FeedPage, void> {
+    const stream = new PageStream(this.heads, this.pages, request, signal, inTurn);
+    return {
+      async next() {
+        check();
+        const value = await stream.next();
+        check();
+        return value === undefined ? { done: true, value } : { value };
+      },
+      [Symbol.asyncIterator]() {
+        return this;
+      },
+    };
   }
 }
 
-function after(request: PollRequest, { cursor, next_page_token }: FeedPage): PollRequest {
+/** It is no generator, because a generator would keep its last page in memory for as long as it waits. */
+class PageStream {
+  private readonly request: PollRequest;
+  private readonly quietMs: number;
+  /** Where the last page ended, and the head that it saw. */
+  private last: (Omit<FeedPage, "blocks"> & { readonly head: Head; readonly idle: boolean }) | undefined;
+  private coming: Promise<SharedPage> | undefined;
+
+  constructor(
+    private readonly heads: HeadWatch,
+    private readonly pages: SharedPages,
+    { heartbeat = HEARTBEAT_SECONDS, wait = 0, ...request }: StreamRequest,
+    private readonly signal: AbortSignal,
+    private readonly inTurn: InTurn,
+  ) {
+    milliseconds("wait", wait, 0);
+    this.quietMs = milliseconds("heartbeat", heartbeat, 0.1);
+    this.request = request;
+  }
+
+  /** Undefined at the end. */
+  async next(): Promise<FeedPage | undefined> {
+    const { request, last, quietMs, signal } = this;
+    if (last === undefined) return this.given(await this.pages.current(request, this.inTurn), request.page_token);
+    const { cursor, caught_up } = last;
+    if (caught_up === true && request.until !== undefined) return undefined;
+    if (this.coming === undefined) {
+      const moved = !last.idle || (await this.heads.moved(last.head, quietMs, signal));
+      if (signal.aborted) return undefined;
+      if (!moved) return { blocks: [], cursor, caught_up };
+      this.coming = this.pages.next(after(request, last), this.inTurn);
+    }
+    for (;;) {
+      const came = await within(this.coming, quietMs, signal);
+      if (came !== undefined) return this.given(came, last.next_page_token);
+      if (signal.aborted) return undefined;
+      if (cursor !== undefined) return { blocks: [], cursor, caught_up: false };
+    }
+  }
+
+  private given({ page, head }: SharedPage, pageToken: string | undefined): FeedPage {
+    const { cursor, next_page_token, caught_up } = page;
+    // A page that began inside a block is caught up only with the head that the block's first page saw.
+    this.last = { cursor, next_page_token, caught_up, head, idle: caught_up === true && pageToken === undefined };
+    this.coming = undefined;
+    return page;
+  }
+}
+
+function after(request: PollRequest, { cursor, next_page_token }: Omit<FeedPage, "blocks">): PollRequest {
   return { ...request, start: undefined, cursor, page_token: next_page_token };
 }
 

@@ -8,7 +8,9 @@ import { markOf } from "./head-watch.js";
 /** Long enough for a reader that was still sending the page before. */
 const KEPT_MS = 3000;
 const KEPT_UNITS = 16 << 20;
-const DERIVATIONS_AT_ONCE = 16;
+
+/** Makes a page when the caller has room for it. */
+export type InTurn = <T>(make: () => Promise<T>) => Promise<T>;
 
 export interface SharedPage {
   readonly page: FeedPage;
@@ -28,22 +30,25 @@ export class SharedPages {
         512 + key.length,
       ),
   });
-  private readonly queue: (() => void)[] = [];
-  private running = 0;
 
   constructor(private readonly source: Source) {}
 
   /** A page that is right for the head as it is now. */
-  async current(request: PollRequest): Promise<SharedPage> {
-    return this.fitting(request, markOf(await this.source.head(request.branch ?? MAIN)), false);
+  async current(request: PollRequest, inTurn: InTurn): Promise<SharedPage> {
+    return this.fitting(request, markOf(await this.source.head(request.branch ?? MAIN)), false, inTurn);
   }
 
   /** For a reader that will go on by itself: a page with blocks will do, even if the branch has moved since. */
-  next(request: PollRequest): Promise<SharedPage> {
-    return this.fitting(request, undefined, true);
+  next(request: PollRequest, inTurn: InTurn): Promise<SharedPage> {
+    return this.fitting(request, undefined, true, inTurn);
   }
 
-  private async fitting(request: PollRequest, mark: string | undefined, anyBlocks: boolean): Promise<SharedPage> {
+  private async fitting(
+    request: PollRequest,
+    mark: string | undefined,
+    anyBlocks: boolean,
+    inTurn: InTurn,
+  ): Promise<SharedPage> {
     const key = JSON.stringify(
       Object.entries(request)
         .filter(([, value]) => value !== undefined)
@@ -55,22 +60,16 @@ export class SharedPages {
     // Whatever is being made now was begun after this call.
     let making = this.making.get(key);
     if (making === undefined) {
-      making = this.make(key, request).finally(() => this.making.delete(key));
+      making = inTurn(() => this.make(key, request)).finally(() => this.making.delete(key));
       this.making.set(key, making);
     }
     return making;
   }
 
   private async make(key: string, request: PollRequest): Promise<SharedPage> {
-    if (++this.running > DERIVATIONS_AT_ONCE) await new Promise<void>((resolve) => this.queue.push(resolve));
-    try {
-      const polled = await poll(this.source, request);
-      const shared = { page: feedPage(polled), head: polled.head };
-      this.made.set(key, shared);
-      return shared;
-    } finally {
-      this.running--;
-      this.queue.shift()?.();
-    }
+    const polled = await poll(this.source, request);
+    const shared = { page: feedPage(polled), head: polled.head };
+    this.made.set(key, shared);
+    return shared;
   }
 }

@@ -5,6 +5,8 @@ import { API_VERSION } from "../client/protocol.js";
 import { LocalGraph } from "../graph/local-graph.js";
 import type { ConfiguredSink } from "../worker/configured-sink.js";
 import type { Access } from "./access.js";
+import type { BacklogLimits } from "./answers/backlog.js";
+import { Sender } from "./answers/sender.js";
 import { Gate, type Graphs } from "./gate.js";
 import { type App, baseApp, listen, type Listening } from "./http-server.js";
 import { type InFlightLimits, limitInFlight } from "./in-flight.js";
@@ -19,7 +21,7 @@ import { queryRoutes } from "./routes/queries.js";
 import { schemaRoutes } from "./routes/schema.js";
 import { sinkRoutes } from "./routes/sinks.js";
 import { answers } from "./shapes.js";
-import { type StreamLimits, Streams } from "./streams.js";
+import { Streams } from "./streams.js";
 import type { Telemetry } from "./telemetry.js";
 import { parseBody } from "./validation.js";
 
@@ -29,12 +31,13 @@ export interface ServerOptions {
   readonly telemetry: Telemetry;
   readonly bind: string;
   readonly sinks?: readonly ConfiguredSink[];
-  readonly limits?: Partial<StreamLimits & InFlightLimits>;
+  readonly limits?: Partial<BacklogLimits & InFlightLimits & { readonly readers: number; readonly stallMs: number }>;
 }
 
 export async function startServer(options: ServerOptions): Promise<Listening> {
   const { graphs, access, telemetry, bind, sinks = [], limits } = options;
-  const app = baseApp(telemetry);
+  const app = baseApp(telemetry, limits?.stallMs);
+  const sender = new Sender(app, telemetry.metrics, limits);
   await app.register(swagger, {
     openapi: {
       openapi: "3.1.0",
@@ -62,7 +65,7 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
   consoleRoutes(app);
 
   const gate = new Gate(access, graphs);
-  const streams = new Streams(telemetry.metrics, limits);
+  const streams = new Streams(sender, telemetry.metrics, limits?.readers);
   app.addHook("preClose", (done) => {
     streams.close();
     done();
@@ -72,8 +75,8 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
     (scope: App, _options, done) => {
       limitInFlight(scope, gate, telemetry.metrics, limits);
       for (const routes of [branchRoutes, changeRoutes, contentRoutes, loadRoutes, queryRoutes, schemaRoutes])
-        routes(scope, gate);
-      feedRoutes(scope, gate, streams);
+        routes(scope, gate, sender);
+      feedRoutes(scope, gate, sender, streams);
       sinkRoutes(scope, gate, sinks);
       done();
     },

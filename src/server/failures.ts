@@ -9,8 +9,8 @@ import { API_HEADER, API_VERSION, bodyTooLarge, errorBody, NDJSON, statusOf } fr
 
 /** A refusal at one of the server's limits, which is no failure of its own. */
 export class AtLimit extends GraphfeedError {
-  constructor(message: string) {
-    super("service_unavailable", message);
+  constructor(message: string, reason: string, options?: ErrorOptions) {
+    super("service_unavailable", message, { reason, remedy: { action: "retry" } }, options);
   }
 }
 
@@ -27,7 +27,7 @@ const MALFORMED: Readonly<Record<string, string>> = {
 export function answerFailure(cause: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const error = asGraphfeedError(cause, request);
   const status = statusOf(error.code);
-  if (error instanceof AtLimit) request.log.warn(error.message);
+  if (error instanceof AtLimit) request.log.warn({ err: error.cause }, error.message);
   else if (status >= 500 || error.code === "change_feed_gap") request.log.error({ err: cause }, "request failed");
   if (error.code === "unauthorized") reply.header("WWW-Authenticate", "Bearer");
   if (error.code === "service_unavailable") reply.header("Retry-After", "1");

@@ -5,7 +5,6 @@ import type { TypeBoxTypeProvider } from "@fastify/type-provider-typebox";
 import Fastify, {
   type FastifyBaseLogger,
   type FastifyInstance,
-  type FastifyRequest,
   LogController,
   type RawReplyDefaultExpression,
   type RawRequestDefaultExpression,
@@ -14,6 +13,8 @@ import Fastify, {
 import { Histogram, type Registry } from "prom-client";
 import { badRequest, messageOf, quote } from "../../feed/errors.js";
 import { API_HEADER, API_VERSION, MAX_BODY_BYTES } from "../client/protocol.js";
+import { answerInOrder } from "./answers/pipelining.js";
+import { cutStalledReaders } from "./answers/stalls.js";
 import { answerFailure, answerMalformedHttp, refuseUnknownRoute } from "./failures.js";
 import type { Telemetry } from "./telemetry.js";
 import { strictValidator } from "./validation.js";
@@ -38,24 +39,13 @@ const DRAIN_MS = 25_000;
 const BACKLOG = 4096;
 const REQUEST_TIMEOUT_MS = 300_000;
 
-/** Requests are logged by `observe`. Turning Fastify's own lines off would also hide why a stream was cut. */
-class QuietLog extends LogController {
-  constructor() {
-    super({ disableRequestLogging: true });
-  }
-
-  override streamError(error: Error, request: FastifyRequest): void {
-    const readerLeft = "code" in error && error.code === "ERR_STREAM_PREMATURE_CLOSE";
-    if (!readerLeft) request.log.error({ err: error }, "a stream failed and was cut off");
-  }
-}
-
-export function baseApp({ log, metrics }: Telemetry): App {
+export function baseApp({ log, metrics }: Telemetry, stallMs?: number): App {
   const loggerInstance: FastifyBaseLogger = log;
   const unanswered = new WeakMap<Socket, ServerResponse>();
   const app = Fastify({
     loggerInstance,
-    logController: new QuietLog(),
+    // Requests are logged by `observe`.
+    logController: new LogController({ disableRequestLogging: true }),
     // Node would refuse a missing Host itself, without the version header or an error body.
     http: { requireHostHeader: false },
     bodyLimit: MAX_BODY_BYTES,
@@ -78,6 +68,8 @@ export function baseApp({ log, metrics }: Telemetry): App {
   app.setSerializerCompiler(() => (body) => JSON.stringify(body));
   app.setErrorHandler(answerFailure);
   app.removeAllContentTypeParsers();
+  cutStalledReaders(app.server, metrics, stallMs);
+  answerInOrder(app);
   observe(app, metrics);
   app.addHook("onRequest", (request, reply, done) => {
     if (request.raw.httpVersion === "1.1" && request.headers.host === undefined)

@@ -20,7 +20,7 @@ const SILENCE_MS = 30_000;
 /** This much of each body is not counted, so that large writes cannot shut small ones out. */
 const FREE_BYTES = 64 << 10;
 /** These are sent as POST and change nothing. They have room of their own, so that writes cannot starve them. */
-const READS = /\/(query|read|export|changes\/baseline|schema\/plan)$/;
+export const READS = /\/(query|read|export|changes\/baseline|schema\/plan)$/;
 
 class Room {
   requests = 0;
@@ -32,7 +32,10 @@ class Room {
   ) {}
 
   full(limit: string): AtLimit {
-    return new AtLimit(`this server has its limit of ${limit} in flight; nothing was written, so try again`);
+    return new AtLimit(
+      `this server has its limit of ${limit} in flight; nothing was written, so try again`,
+      "requests_in_flight",
+    );
   }
 }
 
@@ -102,11 +105,11 @@ export function limitInFlight(app: App, gate: Gate, metrics: Registry, given: Pa
       else if (request.headers["transfer-encoding"] !== undefined) place.body = relayed(payload, takingRoom(place));
       done(null, place.body ?? payload);
     };
-    // Every request gets here, since an upload that breaks off or falls silent is answered with an error.
-    route.onSend = (request, _reply, payload, done) => {
-      places.get(request)?.leave();
-      done(null, payload);
-    };
+  });
+  // Every request gets here, since an upload that breaks off or falls silent is answered with an error.
+  app.addHook("onSend", (request, _reply, payload, done) => {
+    places.get(request)?.leave();
+    done(null, payload);
   });
 }
 

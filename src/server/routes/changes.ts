@@ -1,9 +1,9 @@
-import { Readable } from "node:stream";
 import { Type } from "typebox";
 import type { Lines } from "../../../feed/paging/baseline.js";
 import { blockJson } from "../../../feed/wire.js";
 import type { Baseline } from "../../client/api.js";
 import { NDJSON } from "../../client/protocol.js";
+import type { Sender } from "../answers/sender.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
@@ -24,7 +24,7 @@ import {
   set,
 } from "../shapes.js";
 
-export function changeRoutes(app: App, gate: Gate): void {
+export function changeRoutes(app: App, gate: Gate, sender: Sender): void {
   app.get(
     "/commits/:commit_id/changes",
     {
@@ -74,13 +74,12 @@ export function changeRoutes(app: App, gate: Gate): void {
       // Neither place may cancel what the other hides.
       const exclude = [...(query.exclude ?? []), ...(body.exclude ?? [])];
       const baseline = await gate.graph(request).baseline({ ...query, ...body, exclude });
-      return reply.type(NDJSON).send(byteStream(withHandshake(baseline)));
+      return sender.sendPieces(
+        reply.type(NDJSON),
+        Object.assign(withHandshake(baseline), { rest: baseline.records.rest }),
+      );
     },
   );
-}
-
-export function byteStream(lines: Lines): Readable {
-  return Readable.from(lines, { objectMode: false });
 }
 
 async function* withHandshake(baseline: Baseline): Lines {

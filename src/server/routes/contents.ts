@@ -1,5 +1,9 @@
 import { Type } from "typebox";
+import type { CommitsPage } from "../../../feed/wire.js";
 import { NDJSON } from "../../client/protocol.js";
+import type { SourceApi } from "../../source-api.js";
+import type { Sender } from "../answers/sender.js";
+import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
 import {
@@ -18,10 +22,12 @@ import {
   paging,
   Snapshot,
 } from "../shapes.js";
-import { byteStream } from "./changes.js";
+
+/** Of the pieces in which a whole history is sent. */
+const PIECE_COMMITS = 500;
 
 /** What a graph holds: its history, schema, counts and records. */
-export function contentRoutes(app: App, gate: Gate): void {
+export function contentRoutes(app: App, gate: Gate, sender: Sender): void {
   const onRequest = gate.admitting();
 
   const listing = Type.Optional(Type.Enum(["history", "unpublished", "unattached"]));
@@ -36,7 +42,13 @@ export function contentRoutes(app: App, gate: Gate): void {
         response: answers(Commits),
       },
     },
-    (request) => gate.graph(request).commits(request.query),
+    async (request, reply) => {
+      const [graph, { query }] = [gate.graph(request), request];
+      if (query.limit !== undefined || query.page_token !== undefined) return graph.commits(query);
+      const first = await graph.commits({ ...query, limit: PIECE_COMMITS });
+      if (first.next_page_token === undefined) return first;
+      return sender.sendPieces(reply.type(JSON_TYPE), wholeHistory(graph, query.branch, first));
+    },
   );
 
   app.get(
@@ -103,6 +115,17 @@ export function contentRoutes(app: App, gate: Gate): void {
         response: answersLines("JSONL records, edges first"),
       },
     },
-    async (request, reply) => reply.type(NDJSON).send(byteStream(await gate.graph(request).export(request.body))),
+    async (request, reply) => sender.sendPieces(reply.type(NDJSON), await gate.graph(request).export(request.body)),
   );
+}
+
+/** The JSON of one page that holds every commit, without ever having them all in memory. */
+async function* wholeHistory(graph: SourceApi, branch: string | undefined, page: CommitsPage): AsyncGenerator<string> {
+  const members = (): string => JSON.stringify(page.commits).slice(1, -1);
+  yield `{"commits":[${members()}`;
+  while (page.next_page_token !== undefined) {
+    page = await graph.commits({ branch, limit: PIECE_COMMITS, page_token: page.next_page_token });
+    if (page.commits.length > 0) yield `,${members()}`;
+  }
+  yield `],"head_commit_id":${JSON.stringify(page.head_commit_id)}}`;
 }

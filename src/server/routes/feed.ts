@@ -2,6 +2,7 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { Type } from "typebox";
 import { feedPage } from "../../../feed/paging/poll.js";
 import { NDJSON } from "../../client/protocol.js";
+import type { Sender } from "../answers/sender.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
@@ -25,7 +26,7 @@ const feedOptions = {
   set,
 };
 
-export function feedRoutes(app: App, gate: Gate, streams: Streams): void {
+export function feedRoutes(app: App, gate: Gate, sender: Sender, streams: Streams): void {
   const idle = new IdlePolls();
   function repeatIdle(request: FastifyRequest, reply: FastifyReply, done: () => void): void {
     const known = idle.get(request.url);
@@ -54,7 +55,9 @@ export function feedRoutes(app: App, gate: Gate, streams: Streams): void {
     async (request, reply) => {
       const [graph, { query }] = [gate.graph(request), request];
       if (query.wait !== undefined)
-        return reply.type(JSON_TYPE).send(pageBytes(await graph.poll(query, streams.admit(reply))));
+        return reply
+          .type(JSON_TYPE)
+          .send(pageBytes(await graph.poll(query, streams.admit(reply), sender.turnsOf(request))));
       const polled = await graph.pollNow(query);
       const body = pageBytes(feedPage(polled));
       if (polled.blocks.length === 0 && query.cursor !== undefined && query.until === undefined)
@@ -93,7 +96,8 @@ export function feedRoutes(app: App, gate: Gate, streams: Streams): void {
       const query =
         cursor === "" ? request.query : { ...request.query, start: undefined, page_token: undefined, cursor };
       const signal = streams.admit(reply);
-      await streams.send(request, reply, gate.graph(request).stream(query, signal), signal, query.until !== undefined);
+      const pages = gate.graph(request).stream(query, signal, sender.turnsOf(request));
+      await streams.send(request, reply, pages, signal, query.until !== undefined);
     },
   );
 }
