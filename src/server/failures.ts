@@ -4,6 +4,7 @@ import { type IncomingMessage, type ServerResponse, STATUS_CODES } from "node:ht
 import { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { typedIfTransient } from "../../connectors/objects/transient.js";
 import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.js";
 import { API_HEADER, API_VERSION, bodyTooLarge, errorBody, NDJSON, statusOf } from "../client/protocol.js";
 
@@ -83,7 +84,8 @@ export function answerMalformedHttp(cause: Error & { code: string }, socket: Soc
   );
 }
 
-export function asGraphfeedError(error: unknown, request: FastifyRequest): GraphfeedError {
+export function asGraphfeedError(thrown: unknown, request: FastifyRequest): GraphfeedError {
+  const error = typedIfTransient(thrown);
   if (error instanceof GraphfeedError) return error;
   const status = error instanceof Error && "statusCode" in error ? Number(error.statusCode) : 500;
   if (status === 413) {

@@ -65,7 +65,15 @@ export function changeRoutes(app: App, gate: Gate, sender: Sender): void {
         summary: "The head's records, and the cursor that continues from them",
         params: GraphParams,
         querystring: Type.Object({ ...imageOptions, set }, closed),
-        body: Type.Object({ branch, ...filters, ...imageOptions }, closed),
+        body: Type.Object(
+          {
+            branch,
+            cursor: Type.Optional(Type.String({ description: "The cursor that this baseline replaces" })),
+            ...filters,
+            ...imageOptions,
+          },
+          closed,
+        ),
         response: answersLines('Export records, then {"baseline":{snapshot_commit_id, resume_cursor}}'),
       },
     },

@@ -7,10 +7,16 @@ import { LagHistory } from "../../worker/lag-history.js";
 import { sinkStatus } from "../../worker/sink-status.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
-import { answers, closed, GraphParams, NullableText } from "../shapes.js";
+import { answers, closed, Failure, GraphParams, NullableText } from "../shapes.js";
 
 const Trouble = Type.Union([
-  Type.Object({ code: Type.String(), message: Type.String(), at: Type.Integer() }),
+  Type.Object({
+    code: Type.String(),
+    reason: Type.Optional(Type.String()),
+    remedy: Failure.properties.remedy,
+    message: Type.String(),
+    at: Type.Integer(),
+  }),
   Type.Null(),
 ]);
 const NullableNumber = Type.Union([Type.Number(), Type.Null()]);
