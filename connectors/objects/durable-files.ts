@@ -32,6 +32,8 @@ export async function createFile(path: string, content: Uint8Array): Promise<boo
     return true;
   } catch (error) {
     if (isErrno(error, "EEXIST")) return false;
+    // A cleanup takes a temporary file that has stood for a grace period.
+    if (isErrno(error, "ENOENT")) return await createFile(path, content);
     throw error;
   } finally {
     unlessAbsent(() => unlinkSync(temporary));

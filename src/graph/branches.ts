@@ -13,7 +13,7 @@ export async function listBranches(store: GraphStore): Promise<string[]> {
   return (await store.branches.live()).map(({ branch }) => branch).sort(compareIds);
 }
 
-/** One slot is all that is written. */
+/** One slot is all that it adds. */
 export async function createBranch(
   store: GraphStore,
   { name, from, from_commit }: CreateBranchRequest,
@@ -47,9 +47,10 @@ export async function forkAt(
   commit: GraphCommit,
   outset: Outset,
 ): Promise<Slot | undefined> {
-  await outset.confirm();
-  await refuseReclaimed(store, commit);
-  return store.branches.create(graph, name, commit.id);
+  return store.fork(graph, name, commit.id, async () => {
+    await outset.confirm();
+    await refuseReclaimed(store, commit);
+  });
 }
 
 /** No operation starts from condemned data. */

@@ -364,8 +364,11 @@ describe("beside cleanup", () => {
 
   it.each(["chained", "validated", "publishing"])("a write that is outlived at %s starts again", async (seam) => {
     const graph = await newGraph(SCHEMA);
-    at(seam, async () => expect((await twoPasses(graph)).bytes_removed).toBeGreaterThan(0));
+    let removed;
+    at(seam, async () => (removed = (await twoPasses(graph)).bytes_removed));
     await put(graph, bulk("a"));
+    // Once its record stands, cleanup cannot know that the writer has yet to make its last check.
+    expect(removed > 0).toBe(seam !== "publishing");
     await twoPasses(graph);
     expect([seams.hook, await keysOf(graph)]).toEqual([undefined, ["a1", "a2", "a3"]]);
     await expectSound(graph);

@@ -3,15 +3,18 @@ import { qualifiedName } from "../../../feed/wire.js";
 import { promotionPins } from "../promote/promote.js";
 import { segmentsOf } from "../store/change-segments.js";
 import type { GraphCommit } from "../store/commit-log.js";
+import { Frames } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
+import type { DatasetRecord } from "../store/records.js";
+import { inParallel } from "./in-parallel.js";
 import { itemOf, Needs, recordItems } from "./needs.js";
-import { type Held, type Hold, retainedCommits, type Retention } from "./retention.js";
+import { type Held, type Hold, neededByLateCommits, retainedCommits, type Retention } from "./retention.js";
 import { type Lineal, type Survey, survey } from "./survey.js";
 
 /** Only names that graphfeed gives: after `init --force`, `data/` or `schemas/` may hold a user's own files. */
 const ID = "[0-9A-HJKMNP-TV-Z]{26}";
 const DATASET_FILE = new RegExp(`^(data/${ID})\\.(lance/.*|windows)$`, "s");
-const OWN_FILE = new RegExp(`^((commits|schemas|verdicts|drafts/[^/]+/\\d+)/${ID}|folds/${ID}-[^/]+)$`);
+const OWN_FILE = new RegExp(`^((commits|notices|schemas|verdicts|drafts/[^/]+/\\d+)/${ID}|folds/${ID}-[^/]+)$`);
 const HALF_WRITTEN = /\/\.[^/]*\.[\da-f-]{36}\.tmp$/;
 
 export interface PlanRequest extends Retention {
@@ -37,9 +40,12 @@ class Ledger {
   add(commit: GraphCommit, lineal: Lineal): void {
     const { id, record, catalog } = commit;
     const items = recordItems(commit);
+    const named = record.changes.flatMap(({ segment, layout }) => [
+      ...segmentsOf(segment),
+      ...(lineal.mayLand ? layout : []),
+    ]);
     if (lineal.standing === "published") for (const item of items.slice(0, 2)) this.lineage.add(item);
-    else
-      this.unpublished.set(id, [...items, ...record.changes.flatMap(({ segment }) => segmentsOf(segment).map(itemOf))]);
+    else this.unpublished.set(id, [...items, ...named.map(itemOf)]);
     for (const item of [...items, `payload/${id}`]) this.claim(item, { commit: lineal });
     for (const { type: key, segment, layout } of record.changes) {
       const origin = { commit: lineal, typeKey: qualifiedName(catalog.type(key)) };
@@ -82,11 +88,19 @@ export async function planPass(
   const sinceOf = (commit: Lineal): number | undefined =>
     commit.standing === "published" ? store.cleanups.condemnedAt(commit) : itemsSince.get(`commits/${commit.id}`);
   const isDue = (since: number | undefined): boolean => since !== undefined && since <= dueMs;
-  // Once its deletion has begun, nothing brings a commit back.
-  const stays = (commit: Lineal): boolean => retained.has(commit.id) && sinceOf(commit) !== 0;
   const all = [...found.commits.values()].filter(({ reclaimed }) => !reclaimed);
+  const late = neededByLateCommits(found);
+  const wanted = all.filter(({ id }) => retained.has(id) || late.has(id));
+  // Once its deletion has begun, nothing brings a commit back.
+  const lost = await withFilesGone(
+    store,
+    found,
+    wanted.filter((commit) => commit.standing === "published" && sinceOf(commit) !== undefined),
+  );
+  const isLost = (commit: Lineal): boolean => sinceOf(commit) === 0 || lost.has(commit);
+  const stays = (commit: Lineal): boolean => retained.has(commit.id) && !isLost(commit);
   const going = all.filter((commit) => !stays(commit));
-  const doomed = new Set(going.filter((commit) => isDue(sinceOf(commit))));
+  const doomed = new Set(going.filter((commit) => isLost(commit) || (isDue(sinceOf(commit)) && !late.has(commit.id))));
 
   const needs = new Needs(store);
   const need = async (commits: readonly Lineal[]): Promise<void> => {
@@ -107,7 +121,45 @@ export async function planPass(
   const removing = new Set(
     garbage.map(([item]) => item).filter((item) => isDue(itemsSince.get(item)) && !needs.items.has(item)),
   );
+  const unnamed = [...removing].filter((item) => item.startsWith("data/") && !ledger.origins.has(item));
+  for (const item of await ofLateFolds(store, found, needs, unnamed)) removing.delete(item);
   return { found, ledger, held, going, doomed, garbage, removing };
+}
+
+/** Those of the datasets that a stalled writer may still record as the fold of a state that is needed. */
+async function ofLateFolds(
+  store: GraphStore,
+  { objects }: Survey,
+  needs: Needs,
+  datasets: readonly string[],
+): Promise<string[]> {
+  const records = new Frames<DatasetRecord>(store.objects, "a segment's record");
+  const folded = new Set(objects.flatMap(({ key }) => (key.startsWith("folds/") ? key : [])));
+  const late: string[] = [];
+  await inParallel(datasets, async (item) => {
+    const fold = (await records.read(`${item}.windows`))?.header.fold;
+    if (fold !== undefined && needs.items.has(fold) && !folded.has(fold)) late.push(item);
+  });
+  return late;
+}
+
+/** On a full disk, a pass deletes the datasets of condemned commits before it can record that it has begun. */
+async function withFilesGone(
+  store: GraphStore,
+  { objects }: Survey,
+  condemned: readonly Lineal[],
+): Promise<Set<Lineal>> {
+  const lost = new Set<Lineal>();
+  const keys = new Set(condemned.length === 0 ? [] : objects.map(({ key }) => key));
+  await inParallel(condemned, async (commit) => {
+    const needs = new Needs(store);
+    await needs.addAll([commit.id]);
+    // A fold may be newer than the listing.
+    for (const item of needs.items)
+      if (item.startsWith("data/") && !keys.has(`${item}.windows`) && !(await store.objects.read(`${item}.windows`)))
+        lost.add(commit);
+  });
+  return lost;
 }
 
 /** Every item that cleanup may remove. */

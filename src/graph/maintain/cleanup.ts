@@ -2,18 +2,20 @@
  * One pass of cleanup. Age alone protects nothing, since a merge or a new branch can adopt old files. So a pass
  * condemns what nothing needs, and deletes only what an earlier pass, at least a grace period ago, condemned too.
  */
-import { Frames } from "../store/frame.js";
+import { isNoSpace } from "../../../connectors/objects/no-space.js";
 import type { GraphStore } from "../store/graph-store.js";
-import type { CleanupRecord, CondemnedRecord, Slot } from "../store/records.js";
-import { type PlanRequest, planPass } from "./cleanup-plan.js";
+import type { CleanupRecord, Slot } from "../store/records.js";
+import { type Plan, type PlanRequest, planPass } from "./cleanup-plan.js";
 import { type Cleaned, report } from "./cleanup-report.js";
+import { CondemnedList } from "./condemned-list.js";
 import { inParallel } from "./in-parallel.js";
 import { retainedCommits } from "./retention.js";
-import type { Lineal, Survey } from "./survey.js";
+import { type Lineal, openNotices, type Survey } from "./survey.js";
 
 export const DEFAULT_GRACE_MS = 3_600_000;
+const PAYLOAD = "payload/";
 /** A draft is dead once its mark is gone, so that goes first, and its verdict last. */
-const ORDER = ["drafts/", "commits/", "payload/", "folds/", ""];
+const ORDER = ["drafts/", "commits/", "folds/", ""];
 
 export interface CleanupRequest extends PlanRequest {
   readonly graceMs?: number | undefined;
@@ -23,48 +25,105 @@ export interface CleanupRequest extends PlanRequest {
 
 export async function cleanup(store: GraphStore, request: CleanupRequest): Promise<Cleaned> {
   const { graceMs = DEFAULT_GRACE_MS, confirm = false } = request;
-  const lists = new Frames<CondemnedRecord>(store.objects, "a list of condemned files");
+  const list = new CondemnedList(store.objects);
+  if (!confirm) return report(store, await preview(store, request, list, () => graceMs));
+  try {
+    return await report(store, await pass(store, request, list, graceMs));
+  } catch (error) {
+    if (!isNoSpace(error)) throw error;
+    return report(store, await passOnFullDisk(store, request, list, graceMs));
+  }
+}
+
+/** `graceOf` is given the grace period of the last pass. */
+async function preview(
+  store: GraphStore,
+  request: PlanRequest,
+  list: CondemnedList,
+  graceOf: (lastMs: number) => number,
+): Promise<Plan> {
+  const { record } = await store.cleanups.newest();
+  const dueMs = Date.now() - graceOf(record.graces.at(-1)?.[1] ?? Infinity);
+  return planPass(store, request, await list.read(), dueMs);
+}
+
+async function pass(store: GraphStore, request: PlanRequest, list: CondemnedList, graceMs: number): Promise<Plan> {
   let entry = await store.cleanups.newest();
   const began = Date.now();
-  // Announced first, so that a writer which publishes during the survey knows this grace period.
-  if (confirm) entry = await store.cleanups.append(entry, graceMs, entry.record.commits);
-  const lastList = Math.max(0, ...(await store.objects.list("condemned")).map(Number).filter(Number.isInteger));
-  const itemsSince = new Map((await lists.read(`condemned/${lastList}`))?.header.items);
+  // Announced first, so that a writer whose record or notice the survey misses knows this grace period.
+  entry = await store.cleanups.append(entry, graceMs, entry.record.commits);
+  const itemsSince = await list.read();
   const plan = await planPass(store, request, itemsSince, began - graceMs);
   const { found, going, doomed, garbage, removing } = plan;
   await store.seam("captured");
-  if (!confirm) return report(store, plan);
 
   await store.seam("publishing");
-  const spared = await neededByNewBranches(store, found);
-  const published = going.filter(
-    (commit) => commit.standing === "published" && (doomed.has(commit) || !spared.has(commit.id)),
-  );
-  const now = Date.now();
-  const ranges = rangesOf(
-    published.map((commit) => [commit, doomed.has(commit) ? 0 : (store.cleanups.condemnedAt(commit) ?? now)]),
-  );
-  const { number } = await store.cleanups.append(entry, graceMs, ranges);
+  let condemned = going.filter(({ standing }) => standing === "published");
+  // A branch can start at a commit until the record that condemns it stands, so new ones are looked for after that too.
+  for (let recorded = false; ; recorded = true) {
+    const spared = await neededByNewBranches(store, found);
+    const rest = condemned.filter((commit) => doomed.has(commit) || !spared.has(commit.id));
+    if (recorded && rest.length === condemned.length) break;
+    condemned = rest;
+    const now = Date.now();
+    const ranges = rangesOf(rest.map((one) => [one, doomed.has(one) ? 0 : (store.cleanups.condemnedAt(one) ?? now)]));
+    entry = await store.cleanups.append(entry, graceMs, ranges);
+  }
   await store.seam("published");
+
+  // What frees room comes before what needs some.
+  await removeFiles(store, plan);
+  const payloads = [...removing].flatMap((item) => (item.startsWith(PAYLOAD) ? item.slice(PAYLOAD.length) : []));
+  await reclaim(store, payloads, true);
   const listed = Date.now();
-  await lists.create(`condemned/${number}`, { items: garbage.map(([item]) => [item, itemsSince.get(item) ?? listed]) });
-  await inParallel(
-    published.filter((commit) => doomed.has(commit)),
-    ({ id }) => store.commits.reclaim(id, removing.has(`payload/${id}`)),
+  await list.write(
+    entry.number,
+    garbage.map(([item]) => [item, itemsSince.get(item) ?? listed]),
   );
-  await remove(store, removing);
-  for (const { key } of found.objects) if (/^condemned\/\d+$/.test(key)) await store.objects.remove(key);
-  return report(store, plan);
+  const unmarked = condemned.filter((commit) => doomed.has(commit) && !removing.has(PAYLOAD + commit.id));
+  await reclaim(
+    store,
+    unmarked.map(({ id }) => id),
+    false,
+  );
+  await closeNotices(store, plan);
+  await list.removeThoseIn(found.objects);
+  return plan;
+}
+
+/** A pass must store two small records before it deletes anything. This makes room for them. */
+async function passOnFullDisk(
+  store: GraphStore,
+  request: PlanRequest,
+  list: CondemnedList,
+  graceMs: number,
+): Promise<Plan> {
+  const plan = await preview(store, request, list, () => graceMs);
+  // The list is in memory by now. If the pass fails, losing it would only cost those items their place that still wait.
+  if ([...(await list.read()).values()].every((since) => since <= Date.now() - graceMs)) {
+    await list.removeThoseIn(plan.found.objects);
+    try {
+      await pass(store, request, list, graceMs);
+      return plan;
+    } catch (error) {
+      if (!isNoSpace(error)) throw error;
+    }
+  }
+  // Writers know only the grace period of the last pass that could be recorded.
+  await removeFiles(store, await preview(store, request, list, (lastMs) => Math.max(graceMs, lastMs)));
+  await pass(store, request, list, graceMs);
+  return plan;
 }
 
 /** A branch that was made during the survey would lose nothing, but would answer with gaps until the next pass. */
 async function neededByNewBranches(store: GraphStore, found: Survey): Promise<Set<string>> {
+  const notices = await openNotices(store);
   const starts: Slot[] = [];
   for (const { branch, life } of await store.branches.live())
     if (!found.heads.some((head) => head.branch === branch && head.life === life))
       starts.push(await store.branches.requireSlot(branch, life));
-  if (starts.length === 0) return new Set();
-  return retainedCommits({ ...found, heads: [...starts, ...found.heads] }, {}, []).retained;
+  if (starts.length + notices.size === 0) return new Set();
+  return retainedCommits({ ...found, notices, heads: [...starts, ...found.heads] }, {}, []).retained;
 }
 
 function rangesOf(condemned: readonly (readonly [Lineal, number])[]): CleanupRecord["commits"] {
@@ -79,14 +138,34 @@ function rangesOf(condemned: readonly (readonly [Lineal, number])[]): CleanupRec
   return [...branches];
 }
 
-async function remove(store: GraphStore, items: ReadonlySet<string>): Promise<void> {
+/** Removes the items that take no write to remove. */
+async function removeFiles(store: GraphStore, { removing, found }: Plan): Promise<void> {
+  const files = [...removing].filter((item) => !item.startsWith(PAYLOAD) && !found.notices.has(item));
   for (const stage of ORDER) {
-    const staged = [...items].filter((item) => ORDER.find((prefix) => item.startsWith(prefix)) === stage);
+    const staged = files.filter((item) => ORDER.find((prefix) => item.startsWith(prefix)) === stage);
     await inParallel(staged, async (item) => {
-      if (stage === "payload/") await store.commits.reclaim(item.slice(stage.length), true);
-      else if (/^data\/\w+$/.test(item)) await store.segments.remove(item.slice("data/".length));
+      if (/^data\/\w+$/.test(item)) await store.segments.remove(item.slice("data/".length));
       else await store.objects.remove(item);
       await store.seam("chunk");
     });
+  }
+}
+
+/** Each record is replaced by a copy, and a disk that is nearly full may have room for only one at a time. */
+async function reclaim(store: GraphStore, ids: readonly string[], dropsPayload: boolean): Promise<void> {
+  try {
+    await inParallel(ids, (id) => store.commits.reclaim(id, dropsPayload));
+  } catch (error) {
+    if (!isNoSpace(error)) throw error;
+    for (const id of ids) await store.commits.reclaim(id, dropsPayload);
+  }
+}
+
+/** Nobody else may ever take the slot of a branch that a killed writer was about to start, so cleanup takes it. */
+async function closeNotices(store: GraphStore, { removing, found }: Plan): Promise<void> {
+  for (const [key, notice] of found.notices) {
+    if (!removing.has(key)) continue;
+    await store.branches.claim({ ...notice, event: "deleted" });
+    await store.objects.remove(key);
   }
 }

@@ -27,10 +27,7 @@ export function retainedCommits(
   const { heads, commits } = found;
   const { keep = 1, olderThanMs } = policy;
   const cutoff = olderThanMs === undefined ? Infinity : (Date.now() - olderThanMs) * 1000;
-  const tips = [
-    ...heads.map(({ commit }) => commit),
-    ...[...commits.values()].flatMap(({ id, standing }) => (standing === "draft" ? id : [])),
-  ];
+  const tips = tipsOf(found);
   const retained = new Set([...tips, ...mergeBases(commits, tips)]);
   // A proposal may have been published at any time before the commit that follows it.
   const keepLateHead = (id: string): void => {
@@ -63,6 +60,26 @@ export function retainedCommits(
   });
   for (const id of needs.flatMap(({ extra }) => extra)) retained.add(id);
   return { retained, held: needs.map(({ hold, extra }) => ({ ...hold, commits: extra.length })) };
+}
+
+/** The commits that must stay whole, condemned or not, because a commit that may still land would need them. */
+export function neededByLateCommits(found: Survey): Set<string> {
+  const late = [...found.commits.values()].filter(({ mayLand }) => mayLand);
+  if (late.length === 0) return new Set();
+  const ids = late.map(({ id }) => id);
+  return new Set([
+    ...ids,
+    ...late.flatMap(({ parents }) => parents),
+    ...mergeBases(found.commits, [...tipsOf(found), ...ids]),
+  ]);
+}
+
+/** Heads, the commits that branches are being started at, and live drafts. */
+function tipsOf({ heads, notices, commits }: Survey): string[] {
+  return [
+    ...[...heads, ...notices.values()].map(({ commit }) => commit),
+    ...[...commits.values()].flatMap(({ id, standing }) => (standing === "draft" ? id : [])),
+  ];
 }
 
 function chainDownTo(commits: Survey["commits"], tip: string, depth: number): string[] {

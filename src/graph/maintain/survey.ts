@@ -16,6 +16,7 @@ const FOLDERS = [
   "data",
   "drafts",
   "folds",
+  "notices",
   "promotions",
   "schemas",
   "verdicts",
@@ -33,6 +34,8 @@ export interface Lineal {
   readonly time: number;
   /** `abandoned` lost its race or its writer, and `expired` is a draft that can no longer be used. */
   readonly standing: "published" | "draft" | "expired" | "abandoned";
+  /** It is neither published nor a live draft, but one request of a writer that has stalled would make it so. */
+  readonly mayLand: boolean;
   /** Its time is then when it was drafted, not when it was published. */
   readonly drafted: boolean;
   readonly reclaimed: boolean;
@@ -42,15 +45,26 @@ export interface Lineal {
 export interface Survey {
   /** The newest slot of every branch that exists. */
   readonly heads: readonly Slot[];
+  /** By key, the notices of new branches whose slots are still free. */
+  readonly notices: ReadonlyMap<string, Slot>;
   readonly commits: ReadonlyMap<string, Lineal>;
   readonly objects: readonly StoredObject[];
 }
 
-/** Heads come first: whatever they name was written before them, and so is in the listing. */
+/** Read them before the heads, so that a branch which is being made is found as one or the other. */
+export async function openNotices(store: GraphStore): Promise<Map<string, Slot>> {
+  const notices = await store.notices.all();
+  for (const [key, { branch, number }] of notices)
+    if ((await store.branches.slot(branch, number)) !== undefined) notices.delete(key);
+  return notices;
+}
+
+/** Heads come before the listing: whatever they name was written before them, and so is in it. */
 export async function survey(
   store: GraphStore,
   onCommit: (commit: GraphCommit, lineal: Lineal) => void,
 ): Promise<Survey> {
+  const notices = await openNotices(store);
   const heads = await store.branches.live();
   const objects = await listObjects(store);
   const commits = new Map<string, Lineal>();
@@ -59,7 +73,6 @@ export async function survey(
     if (commit === undefined) return;
     const { branch, life, slot, depth, time, reclaimed = false } = commit.record;
     const parents = [commit.parent ?? [], commit.mergedParent ?? []].flat();
-    const [generation, standing] = [generationOf(commit), await standingOf(store, commit)];
     const lineal = {
       id,
       parents,
@@ -67,9 +80,9 @@ export async function survey(
       life,
       slot,
       depth,
-      generation,
+      generation: generationOf(commit),
       time,
-      standing,
+      ...(await standingOf(store, commit)),
       drafted: commit.record.kind !== "published",
       reclaimed,
       payloadBytes: commit.payload.length,
@@ -77,7 +90,7 @@ export async function survey(
     commits.set(id, lineal);
     onCommit(commit, lineal);
   });
-  const found = { heads, commits, objects };
+  const found = { heads, notices, commits, objects };
   await refuseDamage(store, found);
   return found;
 }
@@ -116,9 +129,14 @@ export function commitIdsIn(objects: readonly StoredObject[]): string[] {
   return objects.flatMap(({ key }) => /^commits\/(\w+)$/.exec(key)?.[1] ?? []);
 }
 
-async function standingOf(store: GraphStore, { id, record }: GraphCommit): Promise<Lineal["standing"]> {
+async function standingOf(store: GraphStore, commit: GraphCommit): Promise<Pick<Lineal, "standing" | "mayLand">> {
+  const { id, record } = commit;
   // In this order, a proposal that is published meanwhile is not missed.
-  if (record.kind !== "published" && (await store.drafts.live(id)) !== undefined) return "draft";
-  if (record.reclaimed === true || (await store.commits.published(id)) !== undefined) return "published";
-  return record.kind === "published" ? "abandoned" : "expired";
+  if (record.kind !== "published" && (await store.drafts.live(id)) !== undefined)
+    return { standing: "draft", mayLand: false };
+  const holder = record.reclaimed === true ? id : (await store.branches.slot(record.branch, record.slot))?.commit;
+  if (holder === id) return { standing: "published", mayLand: false };
+  return record.kind === "published"
+    ? { standing: "abandoned", mayLand: holder === undefined }
+    : { standing: "expired", mayLand: holder === undefined && (await store.drafts.mayLive(commit)) };
 }

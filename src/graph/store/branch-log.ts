@@ -17,7 +17,7 @@ export class BranchLog {
   private readonly lastSeen = new LRUCache<string, number>({ max: 1024 });
 
   constructor(private readonly objects: ObjectStore) {
-    this.slots = new Frames(objects, "a slot of a branch");
+    this.slots = new Frames(objects, "a slot of a branch", undefined, ({ branch, number }) => slotKey(branch, number));
   }
 
   async slot(branch: string, number: number): Promise<Slot | undefined> {
@@ -118,13 +118,18 @@ export class BranchLog {
     };
   }
 
-  /** Starts a branch at a commit. Undefined when the name is taken. */
-  async create(graph: string, branch: string, commit: string): Promise<Slot | undefined> {
+  /** The slot that would start a branch at a commit. Undefined when the name is taken. */
+  async firstSlot(graph: string, branch: string, commit: string): Promise<Slot | undefined> {
     const last = await this.newest(branch);
     if (last !== undefined && last.event !== "deleted") return undefined;
     const number = last === undefined ? 0 : last.number + 1;
-    const slot: Slot = { graph, branch, number, event: "created", life: number, commit };
-    return (await this.claim(slot)) ? slot : undefined;
+    return { graph, branch, number, event: "created", life: number, commit };
+  }
+
+  /** Starts a branch at a commit. Undefined when the name is taken. */
+  async create(graph: string, branch: string, commit: string): Promise<Slot | undefined> {
+    const slot = await this.firstSlot(graph, branch, commit);
+    return slot !== undefined && (await this.claim(slot)) ? slot : undefined;
   }
 }
 

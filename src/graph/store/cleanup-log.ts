@@ -1,7 +1,7 @@
 /**
  * What cleanup has condemned, as readers and writers must know it. A later pass deletes only what has stood condemned
- * for the grace period and is still unused. So it is enough that nothing starts from a condemned commit, and that
- * nothing publishes once it has run beside a pass for half of that period.
+ * for the grace period and is still unused. A writer stores what it is about to name, and then makes its last check
+ * here. So a pass either sees that and spares it, or is seen by the check. docs/retention.md has the whole argument.
  */
 import { NumberedLog } from "../../../connectors/objects/numbered-log.js";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
@@ -28,8 +28,11 @@ export class Outlived extends GraphfeedError {
 
 /** Taken before an operation reads anything. */
 export interface Outset {
-  /** Throws `Outlived`. Call it right before the step that takes effect. */
-  confirm(): Promise<void>;
+  /**
+   * Throws `Outlived`. Call it once a stored record names all that the step needs, and before that step.
+   * `borrowed` is a commit whose files it names, and that no branch may hold any more.
+   */
+  confirm(borrowed?: CommitRecord): Promise<void>;
 }
 
 export class CleanupLog {
@@ -72,10 +75,12 @@ export class CleanupLog {
     const [wall, steady] = [Date.now(), performance.now()];
     const { number } = await this.newest();
     return {
-      confirm: async () => {
+      confirm: async (borrowed) => {
         const grace = (await this.newest()).record.graces.find(([pass]) => pass > number)?.[1] ?? Infinity;
+        // A pass that stalled may have condemned it as of a time before this operation began.
+        const since = Math.min(wall, (borrowed && this.condemnedAt(borrowed)) ?? wall);
         // The wall clock can be set back, and the other stands still while the machine is suspended.
-        if (Math.max(Date.now() - wall, performance.now() - steady) >= grace / 2) throw new Outlived();
+        if (Math.max(Date.now() - since, performance.now() - steady) >= grace / 2) throw new Outlived();
       },
     };
   }

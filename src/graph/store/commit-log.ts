@@ -3,11 +3,12 @@ import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import type { Commit, Pin } from "../../../feed/source.js";
 import { Catalog, type GraphType, type StoredSchema } from "../schema/catalog.js";
 import type { BranchLog } from "./branch-log.js";
+import { markKey } from "./drafts.js";
 import { type Formats, type Frame, Frames } from "./frame.js";
 import type { CommitRecord } from "./records.js";
 
 const CACHE_BYTES = 16 << 20;
-const ULID = /^[0-9A-HJKMNP-TV-Z]{26}$/;
+export const ULID = /^[0-9A-HJKMNP-TV-Z]{26}$/;
 const RECORD_FORMATS: Formats<CommitRecord> = {
   newest: 2,
   of: ({ changes }) => (changes.some(({ segment }) => segment.amended !== undefined) ? 2 : 1),
@@ -54,7 +55,7 @@ export class CommitLog {
     private readonly objects: ObjectStore,
     private readonly branches: BranchLog,
   ) {
-    this.records = new Frames(objects, "a commit's record", RECORD_FORMATS);
+    this.records = new Frames(objects, "a commit's record", RECORD_FORMATS, ({ id }) => `commits/${id}`);
     this.schemas = new Frames(objects, "a schema", SCHEMA_FORMATS);
   }
 
@@ -86,8 +87,8 @@ export class CommitLog {
     } catch (error) {
       const record = (await this.records.read(`commits/${id}`))?.header;
       if (record === undefined) return undefined;
-      if (record.kind !== "published" || (await this.schemas.read(`schemas/${record.schema}`)) !== undefined)
-        throw error;
+      if ((await this.schemas.read(`schemas/${record.schema}`)) !== undefined) throw error;
+      if (record.kind !== "published" && (await this.objects.read(markKey(record))) !== undefined) throw error;
       if ((await this.branches.slot(record.branch, record.slot))?.commit === id) throw error;
       return undefined;
     }
@@ -113,7 +114,7 @@ export class CommitLog {
     return this.remember({ header: record, payload });
   }
 
-  /** Only for a record whose slot is known to be another's. */
+  /** Only for a record that its writer knows will never be named. */
   async discard(id: string): Promise<void> {
     this.commits.delete(id);
     await this.objects.remove(`commits/${id}`);

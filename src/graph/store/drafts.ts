@@ -38,16 +38,13 @@ export class Drafts {
     const commit = await this.stored(id);
     if (commit === undefined || (await this.branches.slot(commit.branch, commit.record.slot)) !== undefined)
       return undefined;
-    for (
-      let link: GraphCommit | undefined = commit;
-      link !== undefined;
-      link = await this.commits.stored(link.parent ?? "")
-    ) {
-      if ((await this.verdicts.read(`verdicts/${link.id}`))?.header.verdict === "drop" || !(await this.isMarked(link)))
-        break;
-      if (link.id === (commit.record.root ?? id)) return asDraft(commit);
-    }
-    return undefined;
+    const stands = async (link: GraphCommit): Promise<boolean> => !(await this.isDropped(link)) && this.isMarked(link);
+    return (await this.allOfStack(commit, stands)) ? asDraft(commit) : undefined;
+  }
+
+  /** For a draft whose slot is free: whether it is live, or would be if a slow writer still stored its mark. */
+  mayLive(commit: GraphCommit): Promise<boolean> {
+    return this.allOfStack(commit, async (link) => !(await this.isDropped(link)));
   }
 
   /** Newest first. */
@@ -91,6 +88,18 @@ export class Drafts {
 
   async drop({ id }: GraphCommit): Promise<void> {
     if ((await this.decide(id, "drop")) === "publish") throw cannotDrop(id);
+  }
+
+  /** Tests a draft and the snapshots under it. False too if the record of one is gone. */
+  private async allOfStack(commit: GraphCommit, test: (link: GraphCommit) => Promise<boolean>): Promise<boolean> {
+    let link: GraphCommit | undefined = commit;
+    for (; link !== undefined && (await test(link)); link = await this.commits.stored(link.parent ?? ""))
+      if (link.id === (commit.record.root ?? commit.id)) return true;
+    return false;
+  }
+
+  private async isDropped({ id }: GraphCommit): Promise<boolean> {
+    return (await this.verdicts.read(`verdicts/${id}`))?.header.verdict === "drop";
   }
 
   /** Asked after the verdict: cleanup removes a dropped draft's mark before its verdict. */

@@ -1,6 +1,7 @@
 /**
- * How the store's own objects are written: the line `graphfeed <format> <CRC-32 of the rest>`, a line of JSON, then
- * any binary payload. Both lines are padded so that the payload starts on a multiple of four bytes.
+ * How the store's own objects are written: the line `graphfeed <format> <CRC-32 of the rest> <CRC-32 of the key>`, a
+ * line of JSON, then any binary payload. Older objects lack the last word.
+ * Both lines are padded so that the payload starts on a multiple of four bytes.
  */
 import { crc32 } from "node:zlib";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
@@ -28,30 +29,34 @@ export class Frames<T extends object> {
     private readonly objects: ObjectStore,
     private readonly what: string,
     private readonly formats: Formats<T> = { newest: FORMAT, of: () => FORMAT },
+    /** Where a header says that it belongs, for objects that lack the checksum of their key. */
+    private readonly keyOf?: (header: T) => string,
   ) {}
 
   create(key: string, header: T, payload: Uint8Array = new Uint8Array()): Promise<boolean> {
-    return this.objects.create(key, framed(this.formats.of(header), header, payload));
+    return this.objects.create(key, framed(key, this.formats.of(header), header, payload));
   }
 
   replace(key: string, header: T, payload: Uint8Array): Promise<void> {
-    return this.objects.overwrite(key, framed(this.formats.of(header), header, payload), true);
+    return this.objects.overwrite(key, framed(key, this.formats.of(header), header, payload), true);
   }
 
   async read(key: string): Promise<Frame<T> | undefined> {
     const bytes = await this.objects.read(key);
     if (bytes === undefined) return undefined;
     const rest = bytes.subarray(bytes.indexOf(LF) + 1);
-    const first = /^graphfeed (\d+) (\w*)/.exec(bytes.toString("latin1", 0, 40));
+    const first = /^graphfeed (\d+) (\w*)(?: (\w+))?/.exec(bytes.toString("latin1", 0, 40));
     const format = Number(first?.[1]);
     if (format > this.formats.newest) throw newerFormat(format, this.formats.newest);
     const damaged = (): Damaged => damagedStore(`${this.what} fails its checksum`, key);
     if (parseInt(first?.[2] ?? "", 16) !== crc32(rest)) throw damaged();
+    if (first?.[3] !== undefined && parseInt(first[3], 16) !== crc32(key)) throw this.misplaced(key);
     const headerEnd = rest.indexOf(LF);
     const header = JSON.parse(rest.toString("utf8", 0, headerEnd)) as T;
     // The checksum does not cover the format. One that is higher than the known fields need stands for unknown ones.
     const needed = this.formats.of(header);
     if (format !== needed) throw format > needed ? newerFormat(format, needed) : damaged();
+    if (first?.[3] === undefined && (this.keyOf?.(header) ?? key) !== key) throw this.misplaced(key);
     return { header, payload: rest.subarray(headerEnd + 1) };
   }
 
@@ -61,11 +66,19 @@ export class Frames<T extends object> {
     if (frame === undefined) throw damagedStore(`${this.what} is missing`, key);
     return frame;
   }
+
+  private misplaced(key: string): Damaged {
+    return damagedStore(`${this.what} belongs under another name`, key);
+  }
 }
 
-function framed(format: number, header: object, payload: Uint8Array): Buffer {
+function framed(key: string, format: number, header: object, payload: Uint8Array): Buffer {
   const rest = Buffer.concat([paddedLine(JSON.stringify(header)), payload]);
-  return Buffer.concat([paddedLine(`graphfeed ${format} ${crc32(rest).toString(16).padStart(8, "0")}`), rest]);
+  return Buffer.concat([paddedLine(`graphfeed ${format} ${hex(crc32(rest))} ${hex(crc32(key))}`), rest]);
+}
+
+function hex(checksum: number): string {
+  return checksum.toString(16).padStart(8, "0");
 }
 
 function paddedLine(text: string): Buffer {

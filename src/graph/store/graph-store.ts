@@ -1,11 +1,12 @@
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import type { GraphType } from "../schema/catalog.js";
 import { BranchLog } from "./branch-log.js";
-import { CleanupLog } from "./cleanup-log.js";
+import { CleanupLog, Outlived } from "./cleanup-log.js";
 import { CommitLog, type GraphPin } from "./commit-log.js";
 import { Drafts } from "./drafts.js";
 import { Frames } from "./frame.js";
-import type { FoldRecord, Layout } from "./records.js";
+import { Notices } from "./notices.js";
+import type { FoldRecord, Layout, Slot } from "./records.js";
 import { type Seam, seams } from "./seams.js";
 import { Segments } from "./segments.js";
 import { TypeState } from "./type-state.js";
@@ -16,6 +17,7 @@ export class GraphStore {
   readonly cleanups: CleanupLog;
   readonly commits: CommitLog;
   readonly drafts: Drafts;
+  readonly notices: Notices;
   readonly segments: Segments;
   private readonly folds: Frames<FoldRecord>;
   private readonly turns = new Map<string, Promise<unknown>>();
@@ -25,6 +27,7 @@ export class GraphStore {
     this.commits = new CommitLog(objects, this.branches);
     this.cleanups = new CleanupLog(objects, () => this.commits.forget());
     this.drafts = new Drafts(objects, this.branches, this.commits);
+    this.notices = new Notices(objects);
     this.segments = new Segments(objects, this.commits);
     this.folds = new Frames(objects, "a fold's record");
   }
@@ -59,6 +62,19 @@ export class GraphStore {
     });
     this.turns.set(branch, turn);
     return turn;
+  }
+
+  /** Starts a branch at a commit, unless `lastCheck` throws. Undefined when the name is taken. */
+  async fork(graph: string, name: string, commit: string, lastCheck: () => Promise<void>): Promise<Slot | undefined> {
+    const slot = await this.branches.firstSlot(graph, name, commit);
+    if (slot === undefined) return undefined;
+    const withdraw = await this.notices.post(slot, lastCheck);
+    const won = await this.branches.claim(slot);
+    await withdraw();
+    if (won) return slot;
+    // Only cleanup deletes a branch that does not exist, to make sure that an old notice can no longer take effect.
+    if ((await this.branches.requireSlot(name, slot.number)).event === "deleted") throw new Outlived();
+    return undefined;
   }
 
   /** False when the pin has a fold already. */

@@ -100,6 +100,8 @@ export interface DatasetRecord {
   /** The id is not among the indexes, since its column can be searched as it lies. */
   readonly seekable?: true;
   readonly windows: readonly Window[];
+  /** The key of the fold's record that it was written for. */
+  readonly fold?: string;
   /** Lance's files, which have no checksum of their own. An older graph may not list them. */
   readonly files?: readonly (readonly [name: string, bytes: number, crc32?: number])[];
 }

@@ -165,7 +165,11 @@ export async function claimNext(
     payload,
   );
   await store.seam("publishing");
-  await staging.outset.confirm();
+  await staging.outset.confirm(merged?.parent.record).catch(async (error: unknown) => {
+    // Cleanup would otherwise spare what the record names until the branch moves.
+    await store.commits.discard(id).catch(() => undefined);
+    throw error;
+  });
   if (draft === undefined && !(await store.branches.claim(next))) {
     await store.commits.discard(id);
     return undefined;

@@ -1,0 +1,178 @@
+/** A writer of each kind stalls before one of its requests, while two cleanups run a grace period apart. */
+import { beforeAll, describe, expect, it } from "vitest";
+import { GraphfeedError } from "../../feed/errors.js";
+import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { check } from "../../src/graph/maintain/check.js";
+import { cleanup } from "../../src/graph/maintain/cleanup.js";
+import { optimize } from "../../src/graph/maintain/optimize.js";
+import { copyTo, newGraph, objectsOf, put } from "../support/graphs.js";
+import { stateOf, textOf } from "../support/replay.js";
+import { FULL, sample } from "../support/sample.js";
+import { expectNoLeftover } from "./leftovers.js";
+
+const SCHEMA = "node Item { key: String @key  text: String? }\nnode Side { key: String @key  text: String? }";
+const WIDER = SCHEMA.replace("@key", "@key  n: I32?");
+/** Too large to ride in its commit, so it makes a dataset. */
+const LARGE = "x".repeat(270_000);
+const row = (type, key, text = undefined) => ({ type, data: { key, text } });
+const INSERT = { params: JSON.stringify({ text: LARGE }) };
+const inserting = (as) => ({
+  ...INSERT,
+  query: `query q($text: String) ${as} { insert Item { key: "new", text: $text } }`,
+});
+const open = (place) => LocalGraph.open(objectsAt(place));
+
+const onSide = (graph) => put(graph, [row("Side", "s", LARGE)], "merge", { branch: "side", from: "main" });
+const deleteSide = (graph) => graph.deleteBranch("side");
+const publishing = async (graph, { commit }) => graph.publishCommit(commit.graph_commit_id);
+const sideHead = async (graph) => (await graph.source.head("side")).commit.id;
+
+/** `meanwhile` lets go of what the writer builds on. `run` is given what `prepare` returned. */
+const WRITERS = {
+  "a load": { run: (graph) => put(graph, [row("Item", "new", LARGE), row("Side", "small")]) },
+  "a load that forks": {
+    prepare: onSide,
+    run: (graph) => put(graph, [row("Item", "new", LARGE)], "merge", { branch: "fork", from: "side" }),
+    meanwhile: deleteSide,
+  },
+  "a new branch": {
+    prepare: async (graph) => (await onSide(graph), sideHead(graph)),
+    run: (graph, from_commit) => graph.createBranch({ name: "fork", from_commit }),
+    meanwhile: deleteSide,
+  },
+  "a merge": { prepare: onSide, run: (graph) => graph.merge({ source: "side" }), meanwhile: deleteSide },
+  "a proposal and its publication": {
+    run: async (graph) => publishing(graph, await graph.mutate(inserting("as commit"))),
+  },
+  "a proposed merge with a schema change": {
+    prepare: async (graph) => {
+      await onSide(graph);
+      await graph.applySchema({ schema_source: WIDER, branch: "side" });
+    },
+    run: async (graph) => publishing(graph, await graph.merge({ source: "side", as_commit: true })),
+    meanwhile: deleteSide,
+  },
+  "a snapshot": {
+    run: async (graph) => {
+      const { commit } = await graph.mutate(inserting("as unattached branch"));
+      expect((await (await open(graph.uri)).diff({ from: "main", to: commit.graph_commit_id })).changes).toHaveLength(
+        1,
+      );
+    },
+  },
+  "a schema change": {
+    run: (graph) => graph.applySchema({ schema_source: WIDER.replace("text: String?", "text: String? @unique") }),
+  },
+  "a fold": {
+    prepare: async (graph) => {
+      for (let n = 0; n < 30; n++) await put(graph, [row("Item", "c", String(n))]);
+      await graph.createBranch({ name: "same" });
+    },
+    run: (graph) => put(graph, [row("Item", "new")]),
+  },
+  optimize: { run: (graph) => optimize(graph.store, undefined) },
+  "a branch's deletion": { prepare: onSide, run: (graph) => graph.deleteBranch("side") },
+  cleanup: {
+    prepare: async (graph) => {
+      await onSide(graph);
+      await deleteSide(graph);
+      await cleanup(graph.store, { graceMs: 0, confirm: true });
+      await optimize(graph.store, undefined);
+      const old = await put(graph, [row("Item", "a", LARGE)]);
+      await put(graph, [row("Item", "a", "small")]);
+      return old;
+    },
+    run: (graph) => cleanup(graph.store, { graceMs: 0, confirm: true }),
+    meanwhile: (graph, from_commit) =>
+      graph.createBranch({ name: "side", from_commit }).catch((error) => expect(error.code).toBe("change_feed_gap")),
+  },
+};
+
+/** Each branch's schema and rows, through a handle that has read nothing yet. The side branch must only be readable. */
+async function contents(place) {
+  const graph = await open(place);
+  const found = {};
+  for (const branch of (await graph.branches()).branches) {
+    const rows = stateOf(await textOf(await graph.export({ branch })));
+    await graph.poll({ branch, cursor: (await graph.poll({ branch })).cursor });
+    found[branch] = {
+      rows: [...rows].map(([key, { data }]) => [key, data.text?.length]),
+      ...(await graph.schema(branch)),
+    };
+  }
+  delete found.side;
+  return found;
+}
+
+/**
+ * `storage.watch(place, onRequest)` returns an object store that awaits `onRequest(line)` before each request.
+ * `storage.decisive` matches the requests that take effect, which even a quick run tries.
+ */
+export function describeStalls(storage, names = Object.keys(WRITERS)) {
+  const twoPasses = async (place) => {
+    for (let pass = 0; pass < 2; pass++) {
+      await cleanup((await open(place)).store, { graceMs: storage.graceMs, confirm: true });
+      await storage.passGrace();
+    }
+  };
+
+  describe.each(names)("%s", (name) => {
+    const { prepare, run, meanwhile } = WRITERS[name];
+    let files, prepared, before, after;
+    const lines = [];
+
+    beforeAll(async () => {
+      const graph = await newGraph(SCHEMA);
+      for (const key of "ab") await put(graph, [row("Item", key, key)]);
+      prepared = await prepare?.(graph);
+      [files, before] = [await objectsOf(graph), await contents(graph.uri)];
+      const place = await copyTo(storage.place(), files);
+      await run(LocalGraph.unverified(storage.watch(place, (line) => void lines.push(line))), prepared);
+      const made = lines.length;
+      after = await contents(place);
+      lines.length = made;
+    });
+
+    it("is refused or lands whole, wherever it stalls", { timeout: FULL ? 3_600_000 : 120_000 }, async () => {
+      const all = lines.map((line, index) => ({ line, index }));
+      const decisive = all.filter(({ line }) => storage.decisive.test(line));
+      expect(decisive).not.toEqual([]);
+      for (const { line, index } of new Set([...decisive, ...sample(all, 1, name)])) {
+        const place = await copyTo(storage.place(), files);
+        let [count, stall] = [0, undefined];
+        const objects = storage.watch(place, async () => {
+          if (count++ !== index) return;
+          stall = (async () => {
+            await meanwhile?.(await open(place), prepared);
+            // A cleanup that was not overtaken goes on with what it had decided.
+            if (name !== "cleanup" || !line.includes("cleanups/")) await twoPasses(place);
+          })();
+          await stall.catch(() => undefined);
+        });
+        const error = await run(LocalGraph.unverified(objects), prepared).then(
+          () => undefined,
+          (thrown) => thrown,
+        );
+        await stall;
+
+        const where = `stalled at request ${index}, ${line}: ${error?.stack}`;
+        if (error !== undefined) {
+          expect(error, where).toBeInstanceOf(GraphfeedError);
+          expect(error.code, where).toMatch(/^(conflict|not_found|change_feed_gap|service_unavailable)$/);
+        }
+        const expected = error === undefined ? after : before;
+        expect(await contents(place), where).toEqual(expected);
+        await twoPasses(place);
+        expect(await contents(place), where).toEqual(expected);
+        const graph = await open(place);
+        expect((await check(graph.store)).problems, where).toEqual([]);
+        if (!FULL) continue;
+
+        for (const branch of (await graph.branches()).branches) if (branch !== "main") await graph.deleteBranch(branch);
+        await put(graph, [row("Item", "last")]);
+        await twoPasses(place);
+        await expectNoLeftover(objectsAt(place));
+      }
+    });
+  });
+}
