@@ -71,8 +71,8 @@ export class SegmentWriter {
     return { shape: this.shape, encoded: encodeColumns(this.builders.map((builder) => builder.finish())) };
   }
 
-  /** Undefined when nothing was written. */
-  async finish(): Promise<DatasetRef | undefined> {
+  /** Undefined when nothing was written. `fold` is the key of the fold's record that will name it, for cleanup to see. */
+  async finish(fold?: string): Promise<DatasetRef | undefined> {
     if (this.window.rows === 0) return undefined;
     const windows = [...this.windows, this.window];
     await this.startLink();
@@ -88,6 +88,7 @@ export class SegmentWriter {
       columns,
       indexed,
       ...(seekable && { seekable }),
+      ...(fold !== undefined && { fold }),
       windows,
     });
     await this.segments?.seam("chained");
