@@ -13,6 +13,7 @@ import type { CheckpointLog, CheckpointRecord } from "../objects/checkpoint-log.
 import { requireCreatable, sync, writeAt } from "../objects/durable-files.js";
 import { isErrno } from "../objects/errno.js";
 import { openLocked } from "../objects/file-lock.js";
+import { writingIn } from "../objects/no-space.js";
 
 const TAIL_BYTES = 4096;
 
@@ -30,29 +31,8 @@ export class FileSink implements Sink {
     private readonly log: CheckpointLog,
   ) {}
 
-  async open(afresh = false): Promise<string | undefined> {
-    const file = await this.lock(afresh);
-    const record = await this.log.claim(afresh);
-    const { size } = await file.stat();
-    const stored = this.extentIn(record, afresh);
-    if (stored !== undefined && (await this.fits(file, stored, size))) {
-      if (size > stored.length) await file.truncate(stored.length);
-      this.extent = await extentOf(file, stored.length);
-    } else if (afresh) {
-      const ended = size === 0 || (await bytesBefore(file, size)).at(-1) === 0x0a;
-      if (!ended) await writeAt(file, Buffer.from("\n"), size);
-      await file.sync();
-      this.extent = await extentOf(file, ended ? size : size + 1);
-    } else if (stored !== undefined) {
-      throw this.changed();
-    } else if (size > 0) {
-      throw this.notFirstRun(size);
-    } else {
-      this.extent = await extentOf(file, 0);
-    }
-    // A restored file has a new inode, and an empty one is known by nothing else.
-    if (stored?.length === 0 && !afresh) await this.log.write({ ...record, output: this.extent });
-    return record.checkpoint;
+  open(afresh = false): Promise<string | undefined> {
+    return writingIn(dirname(this.path), () => this.resume(afresh));
   }
 
   async deliver(messages: readonly Message[], checkpoint: string): Promise<void> {
@@ -61,8 +41,10 @@ export class FileSink implements Sink {
     if (file === undefined || extent === undefined) throw new GraphfeedError("internal", "the file sink is not open");
     this.extent = undefined;
     const bytes = Buffer.from(eventsAmong(messages).reduce((text, { json }) => `${text}${json}\n`, ""));
-    await writeAt(file, bytes, extent.length);
-    if (bytes.length > 0) await file.datasync();
+    await writingIn(dirname(this.path), async () => {
+      await writeAt(file, bytes, extent.length);
+      if (bytes.length > 0) await file.datasync();
+    });
     const output = await extentOf(file, extent.length + bytes.length);
     await this.log.write({ checkpoint, output });
     this.extent = output;
@@ -101,6 +83,31 @@ export class FileSink implements Sink {
     const { file } = this;
     [this.closed, this.file, this.extent] = [true, undefined, undefined];
     await file?.close();
+  }
+
+  private async resume(afresh: boolean): Promise<string | undefined> {
+    const file = await this.lock(afresh);
+    const record = await this.log.claim(afresh);
+    const { size } = await file.stat();
+    const stored = this.extentIn(record, afresh);
+    if (stored !== undefined && (await this.fits(file, stored, size))) {
+      if (size > stored.length) await file.truncate(stored.length);
+      this.extent = await extentOf(file, stored.length);
+    } else if (afresh) {
+      const ended = size === 0 || (await bytesBefore(file, size)).at(-1) === 0x0a;
+      if (!ended) await writeAt(file, Buffer.from("\n"), size);
+      await file.sync();
+      this.extent = await extentOf(file, ended ? size : size + 1);
+    } else if (stored !== undefined) {
+      throw this.changed();
+    } else if (size > 0) {
+      throw this.notFirstRun(size);
+    } else {
+      this.extent = await extentOf(file, 0);
+    }
+    // A restored file has a new inode, and an empty one is known by nothing else.
+    if (stored?.length === 0 && !afresh) await this.log.write({ ...record, output: this.extent });
+    return record.checkpoint;
   }
 
   private async lock(afresh: boolean): Promise<FileHandle> {

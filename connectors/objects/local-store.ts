@@ -13,6 +13,7 @@ import { dirname, join, resolve, sep } from "node:path";
 import { crc32 } from "node:zlib";
 import { createFile, replaceFile, sync, temporaryBeside } from "./durable-files.js";
 import { unlessAbsent } from "./errno.js";
+import { writingIn } from "./no-space.js";
 import type { ObjectStore, StoredObject } from "./object-store.js";
 import { watchFolder } from "./watch-folder.js";
 
@@ -42,26 +43,30 @@ export class LocalStore implements ObjectStore {
     });
   }
 
-  async create(key: string, bytes: Uint8Array): Promise<boolean> {
+  create(key: string, bytes: Uint8Array): Promise<boolean> {
     const path = this.locate(key);
-    await this.makeFolder(dirname(path));
-    if (!(await createFile(path, bytes))) return false;
-    await sync(dirname(path));
-    return true;
+    return writingIn(this.root, async () => {
+      await this.makeFolder(dirname(path));
+      if (!(await createFile(path, bytes))) return false;
+      await sync(dirname(path));
+      return true;
+    });
   }
 
-  async overwrite(key: string, bytes: Uint8Array, durable = false): Promise<void> {
+  overwrite(key: string, bytes: Uint8Array, durable = false): Promise<void> {
     const path = this.locate(key);
     const temporary = temporaryBeside(path);
-    await this.makeFolder(dirname(path));
-    if (durable) return replaceFile(path, [bytes]);
-    try {
-      await writeFile(temporary, bytes);
-      await rename(temporary, path);
-    } catch (error) {
-      await rm(temporary, { force: true });
-      throw error;
-    }
+    return writingIn(this.root, async () => {
+      await this.makeFolder(dirname(path));
+      if (durable) return replaceFile(path, [bytes]);
+      try {
+        await writeFile(temporary, bytes);
+        await rename(temporary, path);
+      } catch (error) {
+        await rm(temporary, { force: true });
+        throw error;
+      }
+    });
   }
 
   watch(prefix: string, wake: () => void): () => void {
@@ -94,7 +99,8 @@ export class LocalStore implements ObjectStore {
   }
 
   async remove(key: string): Promise<void> {
-    await rm(this.locate(key), { recursive: true, force: true });
+    // A file system that copies on write needs room even for this.
+    await writingIn(this.root, () => rm(this.locate(key), { recursive: true, force: true }));
   }
 
   locate(prefix: string): string {
@@ -107,9 +113,11 @@ export class LocalStore implements ObjectStore {
       .map((name) => join(folder, name))
       .filter((path) => sinceMs === 0 || (statSync(path, IF_THERE)?.mtimeMs ?? 0) >= sinceMs)
       .concat(folder);
-    while (paths.length > 0) await Promise.all(paths.splice(0, SYNCS_AT_ONCE).map(sync));
-    await this.makeFolder(dirname(folder));
-    await sync(dirname(folder));
+    await writingIn(this.root, async () => {
+      while (paths.length > 0) await Promise.all(paths.splice(0, SYNCS_AT_ONCE).map(sync));
+      await this.makeFolder(dirname(folder));
+      await sync(dirname(folder));
+    });
   }
 
   /** A folder that exists may have been made a moment ago by a process that has not synced its name yet. */

@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Spill } from "../../feed/changes/sorted-rows.js";
 import { writeAt } from "./durable-files.js";
+import { writingIn } from "./no-space.js";
 
 /** A spill in one file of the temporary folder. */
 export class TempSpill implements Spill {
@@ -15,7 +16,7 @@ export class TempSpill implements Spill {
     const start = this.size;
     this.size += length;
     const file = await (this.file ??= openNameless());
-    await writeAt(file, bytes, start);
+    await writingIn(tmpdir(), () => writeAt(file, bytes, start));
     return readerOf(file, start, length);
   }
 
@@ -43,7 +44,7 @@ function readerOf(file: FileHandle, start: number, length: number): () => Promis
 /** A file of the temporary folder. It has no name, so even a killed process leaves nothing behind. */
 export async function openNameless(): Promise<FileHandle> {
   const path = join(tmpdir(), `graphfeed-${randomUUID()}`);
-  const file = await open(path, "wx+", 0o600);
+  const file = await writingIn(tmpdir(), () => open(path, "wx+", 0o600));
   await unlink(path);
   return file;
 }

@@ -4,6 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { replaceFile, writtenPath } from "../../connectors/objects/durable-files.js";
 import { isErrno } from "../../connectors/objects/errno.js";
 import { LockFile } from "../../connectors/objects/file-lock.js";
+import { isNoSpace } from "../../connectors/objects/no-space.js";
 import { cursorRejected, GraphfeedError, messageOf } from "../../feed/errors.js";
 import { fileError, readUserText } from "../config/user-files.js";
 import { removeLeftoversOf } from "./leftovers.js";
@@ -35,8 +36,8 @@ async function lockOf(path: string): Promise<LockFile | undefined> {
     const lock = await LockFile.take(lockPath);
     if (lock !== undefined) return lock;
   } catch (error) {
-    // Then the file is another user's, who may be running.
-    if (isErrno(error, "EACCES")) throw fileError("lock", lockPath, error);
+    // With EACCES the file is another user's, who may be running. Without room, the cursor could not be stored either.
+    if (isErrno(error, "EACCES") || isNoSpace(error)) throw fileError("lock", lockPath, error);
     note(`warning: ${messageOf(fileError("lock", path, error))}; run one job on it at a time`);
     return undefined;
   }

@@ -1,4 +1,6 @@
-import { fstatSync, fsyncSync } from "node:fs";
+import { fstatSync, fsyncSync, readlinkSync } from "node:fs";
+import { dirname } from "node:path";
+import { asNoSpace } from "../../connectors/objects/no-space.js";
 
 /** The reader has gone, as `head` does once it has enough. */
 export class ClosedPipe extends Error {}
@@ -13,7 +15,8 @@ export function print(text: string | Uint8Array): Promise<void> {
   begun = true;
   return new Promise((resolve, reject) => {
     process.stdout.write(text, (error) => {
-      if (error) reject("code" in error && error.code === "EPIPE" ? new ClosedPipe() : error);
+      if (error)
+        reject("code" in error && error.code === "EPIPE" ? new ClosedPipe() : asNoSpace(error, outputFolder()));
       else resolve();
     });
   });
@@ -29,7 +32,20 @@ export function outputHasBegun(): boolean {
 
 /** When the output is a file, makes it as durable as the cursor that is about to say it was written. */
 export function syncOutput(): void {
-  if (fstatSync(process.stdout.fd).isFile()) fsyncSync(process.stdout.fd);
+  try {
+    if (fstatSync(process.stdout.fd).isFile()) fsyncSync(process.stdout.fd);
+  } catch (error) {
+    throw asNoSpace(error, outputFolder());
+  }
+}
+
+/** Only Linux tells which file a descriptor stands for. */
+function outputFolder(): string {
+  try {
+    return `${dirname(readlinkSync(`/proc/self/fd/${process.stdout.fd}`))}, where standard output goes`;
+  } catch {
+    return "the folder that standard output goes to";
+  }
 }
 
 /** What a pipe has accepted may never be read. */

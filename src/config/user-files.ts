@@ -1,7 +1,10 @@
 /** Files that a user names. A failure says which file, and what it was wanted for. */
+import { statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
+import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { getSystemErrorMap } from "node:util";
+import { asNoSpace, isNoSpace } from "../../connectors/objects/no-space.js";
 import { checkedS3, isS3 } from "../../connectors/objects/s3-address.js";
 import { isTransient, STORAGE_UNAVAILABLE } from "../../connectors/objects/transient.js";
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
@@ -14,6 +17,7 @@ export async function readUserText(path: string, what: string): Promise<string> 
 }
 
 export function fileError(action: string, path: string, error: unknown): Error {
+  if (error instanceof Error && isNoSpace(error)) return asNoSpace(error, folderOf(path));
   const problem =
     error instanceof Error && "errno" in error ? getSystemErrorMap().get(Number(error.errno))?.[1] : undefined;
   if (problem === undefined) return error instanceof Error ? error : new Error(String(error));
@@ -21,6 +25,10 @@ export function fileError(action: string, path: string, error: unknown): Error {
   return isTransient(error)
     ? new GraphfeedError("service_unavailable", message, STORAGE_UNAVAILABLE)
     : badRequest(message);
+}
+
+function folderOf(path: string): string {
+  return resolve(statSync(path, { throwIfNoEntry: false })?.isDirectory() === true ? path : dirname(path));
 }
 
 /** Puts the file's name before the line of any error that has one. */

@@ -2,6 +2,7 @@
  * Commits that no slot names: proposals and unattached snapshots. One is live while the slot after its branch's head is
  * free and nobody has dropped it. Its publish and its drop race for one verdict.
  */
+import { isNoSpace } from "../../../connectors/objects/no-space.js";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { GraphfeedError, noSuchCommit } from "../../../feed/errors.js";
 import { branchFolder, type BranchLog } from "./branch-log.js";
@@ -27,6 +28,7 @@ export class Drafts {
     try {
       await this.marks.create(markKey(commit.record), {});
     } catch (cause) {
+      if (isNoSpace(cause) && !(await this.isMarked(commit))) throw cause;
       const message = `storage failed while storing draft ${commit.id}; see whether it stands with: graphfeed commit show ${commit.id}`;
       throw new GraphfeedError("outcome_unknown", message, {}, { cause });
     }
