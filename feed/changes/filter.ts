@@ -101,6 +101,7 @@ export class Filter {
       );
       throw badRequest(
         `there is no property ${quote(name)} to exclude${didYouMean(name, known)}; there is ${listed([...new Set(known)])}`,
+        { reason: "no_such_property" },
       );
     }
   }

@@ -2,12 +2,13 @@ import { ImageJson } from "../changes/entity-json.js";
 import { hiddenIn } from "../changes/exclusion.js";
 import { Filter, type FilterRequest, type ImageRequest, isNamed } from "../changes/filter.js";
 import { compareIds } from "../changes/order.js";
+import { followsType } from "../changes/type-aliases.js";
 import { asGap } from "../gap.js";
 import { badRequest, listed, quote } from "../errors.js";
 import { didYouMean } from "../suggest.js";
-import type { Commit, Source } from "../source.js";
+import type { Source } from "../source.js";
 import { type Handshake, MAIN, qualifiedName } from "../wire.js";
-import { cursorAt, holdCommit } from "./position.js";
+import { baselinePosition, cursorAt, holdCommit, type Position } from "./position.js";
 
 const CHUNK_UNITS = 64 << 10;
 
@@ -18,6 +19,8 @@ export interface ExportRequest extends ImageRequest {
 
 export interface BaselineRequest extends FilterRequest {
   readonly branch?: string | undefined;
+  /** The cursor that this baseline replaces. With it, `exclude` may name a property that has gone since. */
+  readonly cursor?: string | undefined;
 }
 
 /** JSONL text, in pieces that each hold whole lines. */
@@ -41,7 +44,9 @@ export async function exportRecords(source: Source, request: ExportRequest): Pro
     throw badRequest(`there is no type ${quote(unknown)}${didYouMean(unknown, names)}; the types are ${listed(names)}`);
   }
   const { type_names: type, exclude, vectors, int64 } = request;
-  return records(source, commit, new Filter({ type, exclude, vectors, int64 }));
+  const filter = new Filter({ type, exclude, vectors, int64 });
+  filter.requireExcludedIn([commit]);
+  return records(source, { commit }, filter);
 }
 
 /** An export of the head, and the cursor that continues from it. The cursor counts only once every record is read. */
@@ -51,17 +56,17 @@ export async function baseline(
 ): Promise<{ records: Lines; handshake: Handshake }> {
   const filter = new Filter(request);
   const head = await source.head(request.branch ?? MAIN);
+  const position = await baselinePosition(source, head, filter, request.cursor);
   return {
-    records: await records(source, await holdCommit(source, head.commit), filter),
-    handshake: { snapshot_commit_id: head.commit.id, resume_cursor: cursorAt(head, filter, head) },
+    records: await records(source, { ...position, commit: await holdCommit(source, head.commit) }, filter),
+    handshake: { snapshot_commit_id: head.commit.id, resume_cursor: cursorAt(head, filter, position) },
   };
 }
 
 /** The first piece is read at once: once an HTTP answer has begun, a refusal can only cut it off. */
-async function records(source: Source, commit: Commit, filter: Filter): Promise<Lines> {
-  filter.requireExcludedIn([commit]);
+async function records(source: Source, position: Position, filter: Filter): Promise<Lines> {
   const progress = { pins: 0, floor: "" };
-  let pieces = recordPieces(source, commit, filter, progress);
+  let pieces = recordPieces(source, position, filter, progress);
   let first: IteratorResult<string> | undefined = await pieces.next();
   const iterator: AsyncIterator<string> = {
     next: async () => {
@@ -73,24 +78,24 @@ async function records(source: Source, commit: Commit, filter: Filter): Promise<
   };
   const rest = async (): Promise<void> => {
     await pieces.return();
-    pieces = recordPieces(source, commit, filter, progress);
+    pieces = recordPieces(source, position, filter, progress);
   };
   return { [Symbol.asyncIterator]: () => iterator, rest };
 }
 
 async function* recordPieces(
   source: Source,
-  commit: Commit,
+  { commit, aliases }: Position,
   filter: Filter,
   progress: Progress,
 ): AsyncGenerator<string, void> {
   const pins = commit.pins
-    .filter((pin) => filter.takesType(pin.type))
+    .filter((pin) => followsType(filter, pin.type, aliases))
     .sort((a, b) => compareIds(qualifiedName(a.type), qualifiedName(b.type)));
   let chunk = "";
   try {
     for (const pin of pins.slice(progress.pins)) {
-      const hidden = new Set(hiddenIn(filter, pin.type));
+      const hidden = new Set(hiddenIn(filter, pin.type, aliases));
       const writer = new ImageJson(pin.type, hidden, filter.style);
       for await (const rows of source.rows(pin, progress.floor, hidden)) {
         for (const [lines, lastId] of writer.records(rows, CHUNK_UNITS)) {

@@ -6,7 +6,7 @@ import { badRequest, cursorRejected, hasCode, quote } from "../errors.js";
 import { type ChainPoint, commitAt, findOnChain } from "../lineage/chain.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";
 import { MAIN } from "../wire.js";
-import { type Token, tokenPoints, writeToken } from "./token.js";
+import { readToken, type Token, tokenPoints, writeToken } from "./token.js";
 
 /** Where a reader stands between two blocks. */
 export interface Position {
@@ -73,22 +73,60 @@ export async function startPosition(
   former?: Token,
 ): Promise<Position> {
   const commit = await startCommit(source, head, start);
-  const aliases = former === undefined ? [] : await carriedAliases(source, head, filter, former, commit);
-  return aliases.length > 0 ? { commit, aliases } : freshPosition(source, filter, commit, [head.commit]);
+  if (former === undefined) return freshPosition(source, filter, commit, [head.commit]);
+  const { aliases, traced } = await carriedAliases(source, head, filter, former, commit);
+  if (aliases.length > 0) return { commit, aliases };
+  // An excluded property that is known to have been dropped is no typo, and cannot be here under another name.
+  if (!traced) filter.requireExcludedIn([commit, head.commit]);
+  return { commit, aliases: await aliasesAt(source, filter, commit, [head.commit]) };
 }
 
-async function carriedAliases(source: Source, head: Head, filter: Filter, former: Token, to: Commit): Promise<Aliases> {
+/**
+ * Where a reader stands after a baseline of the head. The cursor that it replaces, if it is of this branch and filter,
+ * shows that the excluded names were right once, and keeps those hidden that were renamed.
+ */
+export async function baselinePosition(source: Source, head: Head, filter: Filter, cursor?: string): Promise<Position> {
+  const { commit } = head;
+  const former = cursor === undefined ? undefined : cursorIfOwn(cursor, head, filter);
+  if (former !== undefined)
+    return { commit, aliases: (await carriedAliases(source, head, filter, former, commit)).aliases };
+  filter.requireExcludedIn([commit]);
+  return { commit };
+}
+
+function cursorIfOwn(cursor: string, head: Head, filter: Filter): Token | undefined {
+  try {
+    return readToken(cursor, "cursor", { head, filter });
+  } catch (error) {
+    if (hasCode(error, "bad_request") && error.rejectsCursor) return undefined;
+    throw error;
+  }
+}
+
+/** `traced` means that every property was followed forwards from the former position. */
+async function carriedAliases(
+  source: Source,
+  head: Head,
+  filter: Filter,
+  former: Token,
+  to: Commit,
+): Promise<{ aliases: Aliases; traced: boolean }> {
   const { aliases = [] } = former;
   const from = await findOnChain(source, head.commit, former.from ?? former.at);
   try {
-    if (from !== undefined)
-      return (await compare(source, { from, to, aliases, references: [head.commit] }, filter)).aliases;
+    if (from !== undefined) {
+      // Only names are compared. Those of a reclaimed commit are known, and from an origin no schema change is refused.
+      const names: Commit = { ...from, reclaimed: undefined, origin: true };
+      const compared = await compare(source, { from: names, to, aliases, references: [head.commit] }, filter);
+      return { aliases: compared.aliases, traced: from.depth <= to.depth && from.origin !== true };
+    }
   } catch (error) {
     if (!(error instanceof Unretained) && !hasCode(error, "conflict")) throw error;
   }
-  if (aliasesLeftAt(to, aliases).length === aliases.length) return aliases;
+  if (aliasesLeftAt(to, aliases).length === aliases.length) return { aliases, traced: false };
   throw badRequest(
     "something that the filter names was renamed, and what has become of it since is not on record. Give the filter the present names",
+    { reason: "renames_not_on_record" },
   );
 }
 

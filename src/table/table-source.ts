@@ -56,7 +56,7 @@ export class TableSource implements Source {
         branch,
         life,
         key,
-        ...{ findKey: (matches: (key: string) => boolean) => findKey(pin.type.columns, matches) },
+        findKey: (matches) => findKey(pin.type.columns, matches),
         commit,
       };
     });

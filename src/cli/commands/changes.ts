@@ -2,8 +2,11 @@ import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { replaceFile } from "../../../connectors/objects/durable-files.js";
 import type { FilterRequest } from "../../../feed/changes/filter.js";
+import { hasCode } from "../../../feed/errors.js";
+import type { BaselineRequest } from "../../../feed/paging/baseline.js";
+import type { Baseline, GraphApi } from "../../client/api.js";
 import { fileError } from "../../config/user-files.js";
-import { requireWritable, withCursorFile, writeCursorFile } from "../cursor-file.js";
+import { readCursorFile, requireWritable, withCursorFile, writeCursorFile } from "../cursor-file.js";
 import { runJob } from "../jobs/job.js";
 import { removeLeftoversOf } from "../leftovers.js";
 import {
@@ -17,7 +20,7 @@ import {
   withChangeOptions,
   withFilters,
 } from "../options.js";
-import { print, printJson } from "../output.js";
+import { note, print, printJson } from "../output.js";
 import { globalsOf, openTarget, type Target } from "../target.js";
 import { noteUnknownTypes } from "../typos.js";
 
@@ -98,7 +101,7 @@ async function runBaseline(options: BaselineOptions, command: Command): Promise<
 async function writeBaseline({ graph, release }: Target, options: BaselineOptions, command: Command): Promise<void> {
   const { out, cursorFile, branch } = options;
   await noteUnknownTypes(graph, options);
-  const baseline = await graph.baseline({ branch, ...filtersOf(command) });
+  const baseline = await baselineFor(graph, { branch, ...filtersOf(command) }, cursorFile);
   await removeLeftoversOf(out);
   await replaceFile(out, baseline.records).catch((error: unknown) => Promise.reject(fileError("write", out, error)));
   const handshake = baseline.handshake();
@@ -106,4 +109,18 @@ async function writeBaseline({ graph, release }: Target, options: BaselineOption
   await release?.(handshake.resume_cursor);
   if (globalsOf(command).json === true) return printJson(handshake);
   await print(`wrote ${out} at commit ${handshake.snapshot_commit_id}\ncursor: ${handshake.resume_cursor}\n`);
+}
+
+/** A job may exclude a property that has gone since it began. Its cursor is sent only then, as older servers refuse one. */
+async function baselineFor(graph: GraphApi, request: BaselineRequest, cursorFile?: string): Promise<Baseline> {
+  try {
+    return await graph.baseline(request);
+  } catch (error) {
+    if (!hasCode(error, "bad_request") || error.details.reason !== "no_such_property") throw error;
+    const cursor = cursorFile === undefined ? undefined : await readCursorFile(cursorFile);
+    if (cursor === undefined) throw error;
+    const baseline = await graph.baseline({ ...request, cursor });
+    note(`warning: ${error.message}. If it was renamed in a commit that is gone, the baseline shows it`);
+    return baseline;
+  }
 }
