@@ -15,6 +15,7 @@ import { kafkaBenchmark } from "./kafka.js";
 import { type Benchmark, scratchFolder } from "./measure.js";
 import { memoryBenchmark } from "./memory.js";
 import { pagingBenchmark } from "./paging.js";
+import { raceBenchmark } from "./races.js";
 import { sizeBenchmark } from "./sizes.js";
 import { streamBenchmark } from "./streams.js";
 import { idleBenchmark, tableBenchmark, vectorBenchmark } from "./table.js";
@@ -24,6 +25,7 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["large-commit", largeCommitBenchmark],
   ["catch-up", catchUpBenchmark],
   ["bulk", bulkBenchmark],
+  ["races", raceBenchmark],
   ["sizes", sizeBenchmark],
   ["flat", flatBenchmark],
   ["paging", pagingBenchmark],

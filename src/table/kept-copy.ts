@@ -15,6 +15,7 @@ import { TableHandles } from "../../connectors/lance/table-handles.js";
 import { manifestName } from "../../connectors/lance/version-index.js";
 import { replaceFile, requireCreatable, sync } from "../../connectors/objects/durable-files.js";
 import { isErrno } from "../../connectors/objects/errno.js";
+import { writingIn } from "../../connectors/objects/no-space.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { membersOf } from "../../feed/values/json-reader.js";
@@ -91,7 +92,7 @@ export class KeptCopy {
         fingerprint !== (await live(version)),
     );
     if ((await this.handles.folder.manifest(manifest.version))?.fingerprint !== manifest.fingerprint)
-      await this.add(pin);
+      await writingIn(dirname(this.root), () => this.add(pin));
     this.heldHere.add(manifest.fingerprint);
   }
 
@@ -182,7 +183,7 @@ async function linkOrCopy(source: string, to: string): Promise<void> {
 }
 
 function refuseWrite(error: unknown): never {
-  if (!isErrno(error, "ENOSPC", "EDQUOT", "EROFS")) throw error;
+  if (!isErrno(error, "EROFS")) throw error;
   throw new GraphfeedError("service_unavailable", "there is no room to keep the table's copy", {}, { cause: error });
 }
 

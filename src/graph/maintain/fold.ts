@@ -1,6 +1,6 @@
 import type { Outset } from "../store/cleanup-log.js";
 import type { GraphPin } from "../store/commit-log.js";
-import type { GraphStore } from "../store/graph-store.js";
+import { foldKey, type GraphStore } from "../store/graph-store.js";
 import { IdFilter } from "../store/id-filter.js";
 import type { Layout } from "../store/records.js";
 import { SegmentWriter } from "../store/segment-writer.js";
@@ -32,7 +32,7 @@ export async function foldedLayout(store: GraphStore, pin: GraphPin, outset: Out
       if (ids !== undefined) for (const { id } of entries) ids.add(id);
       await writer.write(first === 0 ? entries.filter((entry) => entry.after !== undefined) : entries);
     }
-    const dataset = await writer.finish();
+    const dataset = await writer.finish(foldKey(pin));
     if (dataset !== undefined && ids !== undefined) store.segments.noteIds(dataset.dataset, ids);
     folded = [...layout.slice(0, first), ...(dataset ? [dataset] : [])];
     await outset.confirm();
