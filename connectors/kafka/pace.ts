@@ -6,6 +6,8 @@ import type { Message } from "../../feed/sink.js";
 const ROUND_BYTES = 4 << 20;
 /** The part of a transaction's timeout that a delivery is cut for. The rest allows for a wrong estimate. */
 const TIME_SHARE = 1 / 3;
+/** A quota is measured over about this long, and lets bursts through. A quick transaction in that time proves nothing. */
+const QUOTA_WINDOW_MS = 15_000;
 /** After this long without a slow transaction, commits are kept whole again. */
 const MEMORY_MS = 300_000;
 
@@ -16,7 +18,7 @@ export class Pace {
   private changes = Infinity;
   private lastTimedOut = false;
   private slowAt = 0;
-  private throttledUntil = 0;
+  private throttledUntil = -Infinity;
 
   /** The most that one round of requests may hold, before compression. */
   get roundBytes(): number {
@@ -34,7 +36,7 @@ export class Pace {
   }
 
   requestAnswered(bytes: number, throttleMs: number): void {
-    this.throttledUntil = Math.max(this.throttledUntil, performance.now() + throttleMs);
+    if (throttleMs > 0) this.throttledUntil = Math.max(this.throttledUntil, performance.now() + throttleMs);
     if (bytes >= (this.suspectBytes ?? 0)) this.suspectBytes = undefined;
     this.round.passed(bytes);
   }
@@ -53,7 +55,7 @@ export class Pace {
   /** `timeShare` is the part of its timeout that the transaction took, with the throttle time that it caused. */
   committed(messages: readonly Message[], timeShare: number): void {
     const { maxChanges } = this;
-    const quick = timeShare < TIME_SHARE / 2;
+    const quick = timeShare < TIME_SHARE / 2 && performance.now() - this.throttledUntil > QUOTA_WINDOW_MS;
     this.changes = quick ? Math.max(maxChanges, 2 * messages.length) : maxChanges;
     if (!quick) this.slowAt = performance.now();
     if (messages.length > 0) this.lastTimedOut = false;

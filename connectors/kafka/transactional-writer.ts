@@ -106,8 +106,8 @@ export class TransactionalWriter {
     const timeShare = this.timeShare(began) / queue.progress;
     if (timeShare <= GIVE_UP_SHARE) return this.cluster.wait(throttleMs);
     const message =
-      `Kafka throttles this client, so a transaction would take about ${Math.round(timeShare * this.timeoutMs)} ms, ` +
-      `and ${this.timeoutMs} ms are allowed. It is sent again in smaller parts`;
+      `Kafka throttles this client, so a transaction would take ${Math.round(timeShare * this.timeoutMs)} ms or more, ` +
+      `and risks its timeout of ${this.timeoutMs} ms. It is sent again in smaller parts`;
     throw new TooSlow(message, timeShare, true);
   }
 

@@ -69,7 +69,7 @@ quota.window.num=${sized(2, 11)}`,
       async (start) => {
         const graph = await newItems();
         const keys = keysOf(sized(1200, 20_000));
-        await put(graph, items(keys, 0, "x".repeat(sized(600, 400))));
+        await put(graph, items(keys, 0, "x".repeat(600)));
         const { code, stderr } = await configured(graph, { [start]: as("slow", timeout, start) }).run(
           "worker",
           "--once",

@@ -16,6 +16,17 @@ describe("a Kafka sink's pace", () => {
     expect(pace.maxChanges).toBe(3 * 1024);
   });
 
+  it("does not grow on a burst that a quota lets through", () => {
+    const pace = new Pace();
+    pace.requestAnswered(1000_000, 1);
+    pace.timedOut(messages(600), 2, true);
+    pace.committed(messages(100), 0.01);
+    expect(pace.maxChanges).toBe(100);
+    vi.spyOn(performance, "now").mockReturnValue(performance.now() + 20_000);
+    pace.committed(messages(100), 0.01);
+    expect(pace.maxChanges).toBe(200);
+  });
+
   it("splits no commit because of one pause, nor after five quiet minutes", () => {
     const pace = new Pace();
     pace.timedOut(messages(600), 2, false);
