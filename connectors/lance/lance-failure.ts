@@ -44,11 +44,12 @@ const S3_KINDS: Record<S3Verdict, LanceFailureKind> = {
   permission_denied: "denied",
   no_such_bucket: "unknown",
   unsupported_store: "unknown",
+  damaged: "damaged",
   unknown: "unknown",
 };
 
 const DAMAGE =
-  /corrupt file|invalid magic|file size is too small|Invalid range \d+\.\.\d+ for object|range overflows|failed to decode Protobuf/i;
+  /corrupt file|invalid magic|file size is too small|failed to fill whole buffer|Invalid range \d+\.\.\d+ for object|range overflows|failed to decode Protobuf/i;
 const NEWER = /Please upgrade|cannot be (read|written) by this version of Lance|unsupported (lance )?file version/i;
 
 export function lanceFailure(error: unknown): GraphfeedError {

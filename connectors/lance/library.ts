@@ -2,6 +2,7 @@
 import { createRequire } from "node:module";
 import type * as Lance from "@lancedb/lancedb";
 import type * as Arrow from "apache-arrow";
+import { asNoSpace } from "../objects/no-space.js";
 import { isS3 } from "../objects/s3-address.js";
 import { forgetCredentials } from "../objects/s3-client.js";
 import { LanceFailure, lanceFailure } from "./lance-failure.js";
@@ -38,7 +39,7 @@ export async function connectTo(absolutePath: string, dataPlace = absolutePath):
   const session = new Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES);
   // Tables are opened by their folders. Otherwise Lance would first list `__manifest`, which a reader may not be allowed to.
   const namespaceClientProperties = { manifest_enabled: "false" };
-  return guarded(connect(absolutePath, { session, storageOptions, namespaceClientProperties }));
+  return guarded(connect(absolutePath, { session, storageOptions, namespaceClientProperties }), absolutePath);
 }
 
 export async function storageOptionsOf(absolutePath: string): Promise<Record<string, string>> {
@@ -46,26 +47,29 @@ export async function storageOptionsOf(absolutePath: string): Promise<Record<str
 }
 
 /** The same value, with the errors of a promise or of a handle's methods translated. Data is returned as it is. */
-export function guarded<T>(value: T): T;
-export function guarded(value: unknown): unknown {
-  if (value instanceof Promise) return value.then(guarded, fail);
-  return isHandle(value) ? new Proxy(value, GUARD) : value;
+function guarded<T>(value: T, folder: string): T;
+function guarded(value: unknown, folder: string): unknown {
+  if (value instanceof Promise)
+    return value.then(
+      (result: unknown) => guarded(result, folder),
+      (error: unknown) => fail(error, folder),
+    );
+  if (!isHandle(value)) return value;
+  return new Proxy(value, {
+    get(handle, name) {
+      const member: unknown = Reflect.get(handle, name);
+      if (typeof member !== "function") return guarded(member, folder);
+      return (...parameters: unknown[]) => {
+        try {
+          // On the handle itself: a native method refuses a proxy as its `this`.
+          return guarded<unknown>(Reflect.apply(member, handle, parameters), folder);
+        } catch (error) {
+          return fail(error, folder);
+        }
+      };
+    },
+  });
 }
-
-const GUARD: ProxyHandler<object> = {
-  get(handle, name) {
-    const member: unknown = Reflect.get(handle, name);
-    if (typeof member !== "function") return guarded(member);
-    return (...parameters: unknown[]) => {
-      try {
-        // On the handle itself: a native method refuses a proxy as its `this`.
-        return guarded<unknown>(Reflect.apply(member, handle, parameters));
-      } catch (error) {
-        return fail(error);
-      }
-    };
-  },
-};
 
 function isHandle(value: unknown): value is object {
   if (typeof value !== "object" || value === null || Array.isArray(value) || ArrayBuffer.isView(value)) return false;
@@ -74,8 +78,8 @@ function isHandle(value: unknown): value is object {
   return !isData && Object.getPrototypeOf(value) !== Object.prototype;
 }
 
-function fail(error: unknown): never {
+function fail(error: unknown, folder: string): never {
   const failure = lanceFailure(error);
   if (failure instanceof LanceFailure && failure.refusedCredentials) forgetCredentials();
-  throw failure;
+  throw asNoSpace(failure, folder);
 }

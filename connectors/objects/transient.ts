@@ -1,7 +1,8 @@
 import { GraphfeedError, hasCode } from "../../feed/errors.js";
 import { isErrno } from "./errno.js";
+import { isNoSpace } from "./no-space.js";
 
-const EXHAUSTED = ["EMFILE", "ENFILE", "ENOMEM", "ENOBUFS", "ENOSPC", "EDQUOT"];
+const EXHAUSTED = ["EMFILE", "ENFILE", "ENOMEM", "ENOBUFS"];
 const INTERRUPTED = ["EAGAIN", "EINTR", "EBUSY", "EIO"];
 /** A network file system, or a mounted bucket, has lost its server. */
 const DISCONNECTED = ["ESTALE", "ETIMEDOUT", "ENOTCONN", "ECONNABORTED", "EHOSTDOWN", "EHOSTUNREACH", "ENETUNREACH"];
@@ -10,7 +11,11 @@ export const STORAGE_UNAVAILABLE = { reason: "storage_unavailable", remedy: { ac
 
 /** Whether a failure of storage is known to be of a kind that passes by itself. */
 export function isTransient(error: unknown): boolean {
-  return hasCode(error, "service_unavailable") || isErrno(error, ...EXHAUSTED, ...INTERRUPTED, ...DISCONNECTED);
+  return (
+    hasCode(error, "service_unavailable") ||
+    isNoSpace(error) ||
+    isErrno(error, ...EXHAUSTED, ...INTERRUPTED, ...DISCONNECTED)
+  );
 }
 
 /** A passing error of the system becomes one that readers know to retry. Its file is named only in the cause. */
