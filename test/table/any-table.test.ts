@@ -186,7 +186,7 @@ describeOnS3("a table on S3", (s3) => {
       const table = await LocalTable.open(db, "docs");
       const { blocks, cursor } = await table.poll({ start: "beginning" });
       expect(brief(blocks[0].changes)).toEqual(["insert 1", "insert 2"]);
-      expect((await refusal(table.poll({ cursor }))).message).toMatch(/^v3-.* inline deletions/);
+      expect((await refusal(table.poll({ cursor }))).message).toMatch(/^v3-.*inline deletions/);
     });
   });
 });
