@@ -13,6 +13,8 @@ import type { Block } from "../wire.js";
 const DEFAULT_LIMIT = 1000;
 export const MAX_LIMIT = 8192;
 const PAGE_BYTES = 4 << 20;
+/** A large page lets other requests in after each part of this size. Awaiting rows that are in memory does not. */
+const PART_BYTES = 512 << 10;
 
 export interface PackedChange {
   readonly type: EntityType;
@@ -39,6 +41,7 @@ export function pageBody({ steps, types, changes }: Packed, continues: boolean):
 export class PagePacker {
   private count = 0;
   private bytes = 0;
+  private partEnd = PART_BYTES;
 
   constructor(
     private readonly source: Source,
@@ -69,6 +72,9 @@ export class PagePacker {
             return { changes: packed, types, next: placeOf(change), steps, aliases };
           if (types !== undefined && types.at(-1)?.id !== type.id) types.push(imageTypes(interval, filter.style));
           packed.push({ type, id: change.id, op: opOf(change), json });
+          if (this.bytes < this.partEnd) continue;
+          this.partEnd = this.bytes + PART_BYTES;
+          await new Promise(setImmediate);
         }
       }
       return { changes: packed, types, next: undefined, steps, aliases };

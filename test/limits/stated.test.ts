@@ -197,6 +197,11 @@ test("every row of the table has a test", () => {
   const inOtherFiles = [
     "Silence during an upload",
     "Writes in flight",
+    "Pipelined requests that wait",
+    "Answers being made",
+    "Waiting answers in memory",
+    "Waiting answers in temporary files",
+    "Silence of a reader",
     "Bodies of writes in flight",
     "Time to match one value",
   ];

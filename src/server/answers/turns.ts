@@ -1,8 +1,8 @@
 /** Bounds the answers that are being made at once. A turn never waits for a reader, so the queue always moves. */
 
 export const TURNS = 24;
-/** New connections go first for at most this long, and then not for as long again. */
-const ACCEPT_MS = 50;
+/** A crowd that never ends must not stop all work, so one turn starts after this many connections in a row. */
+const CONNECTIONS_FIRST = 256;
 
 interface Lane {
   running: number;
@@ -15,16 +15,14 @@ export class Turns {
   private readonly lanes = new Map<string, Lane>();
   private scheduled = false;
   private accepting = false;
-  private acceptUntil = -Infinity;
+  private connections = 0;
 
   /**
    * Node accepts one connection each time round its event loop. If a page were made each time too, a probe that
-   * connects behind a crowd would wait for all of their pages.
+   * connects behind a crowd would wait for all of their pages. So no turn starts while connections keep coming.
    */
   noteConnection(): void {
-    const now = performance.now();
-    if (now > this.acceptUntil + ACCEPT_MS) this.acceptUntil = now + ACCEPT_MS;
-    this.accepting = now < this.acceptUntil;
+    this.accepting = ++this.connections % CONNECTIONS_FIRST !== 0;
     this.schedule();
   }
 
