@@ -97,8 +97,11 @@ export function readToken(text: string, purpose: Purpose, scope: Scope): Token {
   if (fields.get("life") !== wanted.life) {
     throw cursorRejected(`branch ${branch} was deleted and created again since. Take a new baseline`);
   }
-  if (fields.get("key") !== wanted.key)
-    throw cursorRejected("it was made with another key; repeat that one, or take a new baseline");
+  if (fields.get("key") !== wanted.key) {
+    const key = scope.head?.findKey?.((candidate) => digest(candidate) === fields.get("key"));
+    const named = key === undefined ? "" : `, ${quote(key)}`;
+    throw cursorRejected(`it was made with another key${named}; repeat that one, or take a new baseline`);
+  }
   if (fields.get("sides") !== wanted.sides) throw cursorRejected("it belongs to a diff of other sides");
   if (fields.get("filter") !== wanted.filter)
     throw cursorRejected("it was made with other filters; repeat the same ones");
