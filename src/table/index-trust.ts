@@ -12,7 +12,7 @@ import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
 import { fieldStorage } from "./candidates.js";
 import type { TableHistory } from "./table-history.js";
-import type { TablePin } from "./table-pin.js";
+import { type TablePin, unreadable } from "./table-pin.js";
 import { keyFieldIds } from "./table-type.js";
 
 /** The proof is given up once it costs about as much as a scan of the key. */
@@ -33,7 +33,7 @@ export class IndexTrust {
       return sound;
     } catch (error) {
       if (error instanceof Malformed) return false;
-      throw error;
+      throw unreadable(`the history of table ${pin.type.name}`, error);
     }
   }
 
