@@ -16,6 +16,7 @@ import { type Benchmark, scratchFolder } from "./measure.js";
 import { memoryBenchmark } from "./memory.js";
 import { pagingBenchmark } from "./paging.js";
 import { raceBenchmark } from "./races.js";
+import { shapeBenchmark } from "./shapes.js";
 import { sizeBenchmark } from "./sizes.js";
 import { streamBenchmark } from "./streams.js";
 import { idleBenchmark, tableBenchmark, vectorBenchmark } from "./table.js";
@@ -29,6 +30,7 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["sizes", sizeBenchmark],
   ["flat", flatBenchmark],
   ["paging", pagingBenchmark],
+  ["shapes", shapeBenchmark],
   ["idle-rate", idleRateBenchmark],
   ["memory", memoryBenchmark],
   ["disk", diskBenchmark],

@@ -22,7 +22,7 @@ const large = (sku: string, letter = "x") => item(sku, { note: letter.repeat(LAR
 
 let graph, commit;
 beforeAll(async () => {
-  graph = await newGraph(SCHEMA);
+  graph = await newGraph(`${SCHEMA} // ${"a small answer ".repeat(3000)}`);
   await graph.createBranch({ name: "draft" });
   commit = await put(graph, [large("a")]);
   await put(graph, [large("a", "y")], "merge", { branch: "draft" });
@@ -78,8 +78,7 @@ describe("a reader that stalls", () => {
       post("export", "{}"),
       post("changes/baseline", "{}"),
       post("branches/merge", '{"source":"draft","details":true}'),
-      "GET /openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(200),
-      "GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n".repeat(4000),
+      get("schema").repeat(200),
     ];
     requests.forEach(server.stall);
     await soon(async () => expect(await server.metric("streams_cut_total")).toBe(requests.length));
