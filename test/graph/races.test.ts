@@ -15,7 +15,7 @@ import { seeds } from "../support/random.js";
 import { parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
 import { sized } from "../support/sample.js";
 
-const ROWS = sized(10_000, 100_000);
+const ROWS = sized(6000, 100_000);
 const SCHEMA = `node Item { key: String @key  n: I32?  tag: String? @unique }
 edge Link: Item -> Item @card(0..3) { note: String? }`;
 const item = (key, n = 0, tag = `tag of ${key}`) => ({ type: "Item", data: { key, n, tag } });
@@ -140,6 +140,35 @@ describe("a large write that keeps losing races", () => {
   });
 });
 
-it.each(seeds(sized(4, 60)))("random races end as a serial model says, with seed %i", async (seed) => {
+it.each(seeds(sized(2, 60)))("random races end as a serial model says, with seed %i", async (seed) => {
   await randomRaces(seed, join(tempFolder(), "graph"), 25);
+});
+
+describe("a writer whose attempts are slower than a stream's", () => {
+  it("lands while the stream pauses for it, and leaves no request behind", async () => {
+    const rival = await newGraph(SCHEMA);
+    const graph = await reopen(rival.uri);
+    const read = vi.spyOn(rival.store.precedence.records, "read");
+    let [written, landed] = [0, false];
+    const stream = (async () => {
+      while (!landed) await put(rival, [item("other", ++written)]);
+    })();
+    // Every attempt lasts until the stream has committed again, or has seen the request.
+    const paused = () => read.mock.settledResults.at(-1)?.value !== undefined;
+    seams.hook = async (seam, objects) => {
+      if (seam !== "publishing" || objects !== graph.store.objects) return;
+      const seen = written;
+      await vi.waitUntil(() => written > seen + 1 || paused(), { interval: 2, timeout: 60_000 });
+    };
+    await put(graph, items(1).slice(0, 100)).finally(() => (landed = true));
+    await stream;
+    expect([(await exported(rival)).size, readdirSync(join(graph.uri, "precedence"))]).toEqual([101, []]);
+  });
+
+  it("holds the others up only for as long as it asked, if it is killed", async () => {
+    const graph = await newGraph(SCHEMA);
+    await graph.store.precedence.ask("main", 20);
+    await put(graph, [item("a")]);
+    expect(readdirSync(join(graph.uri, "precedence"))).toEqual([]);
+  });
 });

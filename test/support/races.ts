@@ -12,6 +12,8 @@ import { parseExact, readFeed, replay, stateOf, textOf } from "./replay.js";
 /** Each time that the graph is about to publish, the next winner runs first. The answer is those that are left. */
 export function racedBy(graph, winners) {
   const left = [...winners];
+  // The winners run inside the loser's attempt, so they could only wait in vain.
+  graph.store.precedence.ask = async () => false;
   seams.hook = async (seam, objects) => {
     if (seam === "publishing" && objects === graph.store.objects) await left.shift()?.();
   };

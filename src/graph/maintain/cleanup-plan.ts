@@ -150,15 +150,18 @@ async function withFilesGone(
   condemned: readonly Lineal[],
 ): Promise<Set<Lineal>> {
   const lost = new Set<Lineal>();
-  const keys = new Set(condemned.length === 0 ? [] : objects.map(({ key }) => key));
-  await inParallel(condemned, async (commit) => {
+  if (condemned.length === 0) return lost;
+  const keys = new Set(objects.map(({ key }) => key));
+  const areWhole = async (commits: readonly Lineal[]): Promise<boolean> => {
     const needs = new Needs(store);
-    await needs.addAll([commit.id]);
+    await needs.addAll(commits.map(({ id }) => id));
     // A fold may be newer than the listing.
-    for (const item of needs.items)
-      if (item.startsWith("data/") && !keys.has(`${item}.windows`) && !(await store.objects.read(`${item}.windows`)))
-        lost.add(commit);
-  });
+    for (const key of [...needs.items].flatMap((item) => (item.startsWith("data/") ? `${item}.windows` : [])))
+      if (!keys.has(key) && (await store.objects.read(key)) === undefined) return false;
+    return true;
+  };
+  if (await areWhole(condemned)) return lost;
+  for (const commit of condemned) if (!(await areWhole([commit]))) lost.add(commit);
   return lost;
 }
 

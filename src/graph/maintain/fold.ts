@@ -15,11 +15,10 @@ const MAX_INLINE_BYTES = 2 << 20;
 const SPARE_ROWS = 1024;
 
 /**
- * The layout that a write should build on: the pin's own, folded first if that is due. Every writer on a pin asks
+ * The layout that a write should build on: the pin's own `layout`, folded first if that is due. Every writer on a pin asks
  * this, so no crash or race can let the number of segments grow past its bound.
  */
-export async function foldedLayout(store: GraphStore, pin: GraphPin, outset: Outset): Promise<Layout> {
-  const layout = await store.layout(pin);
+export async function foldedLayout(store: GraphStore, pin: GraphPin, layout: Layout, outset: Outset): Promise<Layout> {
   const first = isMostlyDead(layout, pin.rows) ? 0 : foldStart(layout);
   if (first === undefined) return layout;
 

@@ -2,9 +2,9 @@
  * What commits need of storage, as "items": an object's key, `data/<name>` for a dataset with its record, and
  * `payload/<id>` for the segments that ride in a commit's object.
  */
+import { markKey } from "../store/branch-log.js";
 import { segmentsOf } from "../store/change-segments.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
-import { markKey } from "../store/drafts.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
 import type { SegmentRef } from "../store/records.js";
 import { inParallel } from "./in-parallel.js";

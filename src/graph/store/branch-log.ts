@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { type ObjectStore, Unsettled } from "../../../connectors/objects/object-store.js";
 import { badRequest, GraphfeedError, noSuchBranch, quote } from "../../../feed/errors.js";
 import { damagedStore, Frames, MARKER } from "./frame.js";
-import type { Slot } from "./records.js";
+import type { CommitRecord, Slot } from "./records.js";
 
 const MAX_NAME_LENGTH = 255;
 /** Slot names count down from here, so that the newest is the first in a sorted listing. */
@@ -140,6 +140,15 @@ export function slotNumber(key: string | undefined): number {
 
 export function slotKey(branch: string, number: number): string {
   return `branches/${branchFolder(branch)}/${String(LAST_SLOT - number).padStart(12, "0")}`;
+}
+
+/** Holds a mark for each draft that waits for this slot. */
+export function marksFolder(branch: string, slot: number): string {
+  return `drafts/${branchFolder(branch)}/${slot}`;
+}
+
+export function markKey({ branch, slot, id }: CommitRecord): string {
+  return `${marksFolder(branch, slot)}/${id}`;
 }
 
 let lastFolder: { branch: string; folder: string } | undefined;

@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import { memo } from "../../../feed/memo.js";
 import type { Commit, Pin } from "../../../feed/source.js";
 import { Catalog, type GraphType, type StoredSchema } from "../schema/catalog.js";
-import type { BranchLog } from "./branch-log.js";
-import { markKey } from "./drafts.js";
+import { type BranchLog, markKey } from "./branch-log.js";
 import { type Formats, type Frame, Frames } from "./frame.js";
 import type { CommitRecord } from "./records.js";
 
@@ -11,7 +11,8 @@ const CACHE_BYTES = 16 << 20;
 export const ULID = /^[0-9A-HJKMNP-TV-Z]{26}$/;
 const RECORD_FORMATS: Formats<CommitRecord> = {
   newest: 2,
-  of: ({ changes }) => (changes.some(({ segment }) => segment.amended !== undefined) ? 2 : 1),
+  of: ({ pinsOver, changes }) =>
+    pinsOver !== undefined || changes.some(({ segment }) => segment.amended !== undefined) ? 2 : 1,
 };
 const SCHEMA_FORMATS: Formats<StoredSchema> = {
   newest: 2,
@@ -25,6 +26,7 @@ export interface GraphPin extends Pin {
 }
 
 export interface GraphCommit extends Commit {
+  /** In the order of the catalog's types. */
   readonly pins: readonly GraphPin[];
   readonly record: CommitRecord;
   readonly catalog: Catalog;
@@ -32,8 +34,15 @@ export interface GraphCommit extends Commit {
   readonly payload: Buffer;
 }
 
-export function pinOf({ pins }: GraphCommit, { key }: GraphType): GraphPin | undefined {
-  return pins.find((pin) => pin.type.key === key);
+const placesIn = memo(({ types }: Catalog) => new Map(types.map(({ key }, index) => [key, index])));
+
+/** Of a type among the catalog's, or -1. */
+export function placeOf(catalog: Catalog, key: string): number {
+  return placesIn(catalog).get(key) ?? -1;
+}
+
+export function pinOf({ pins, catalog }: GraphCommit, { key }: Pick<GraphType, "key">): GraphPin | undefined {
+  return pins[placeOf(catalog, key)];
 }
 
 /** For a commit that does not have the type. */
@@ -48,7 +57,7 @@ export class CommitLog {
   private readonly catalogs = new LRUCache<string, Catalog>({ max: 32 });
   private readonly commits = new LRUCache<string, GraphCommit>({
     maxSize: CACHE_BYTES,
-    sizeCalculation: ({ payload, pins }) => 8192 + payload.length + 200 * pins.length,
+    sizeCalculation: ({ payload, pins, record }) => 8192 + payload.length + 8 * pins.length + 200 * record.pins.length,
   });
 
   constructor(
@@ -150,7 +159,11 @@ export class CommitLog {
   private async remember({ header: record, payload }: Frame<CommitRecord>): Promise<GraphCommit> {
     const catalog = await this.catalog(record.schema);
     const { id, parent, mergedParent, branch, actor, time, depth, generation } = record;
-    const pins = record.pins.map(([key, state, rows, version]) => ({ type: catalog.type(key), state, rows, version }));
+    const pins = pinsIn(
+      record,
+      catalog,
+      record.pinsOver === undefined ? undefined : await this.require(record.pinsOver),
+    );
     const commit = { id, parent, mergedParent, branch, actor, time, depth, generation, pins, record, catalog, payload };
     this.commits.set(id, commit);
     return commit;
@@ -161,4 +174,17 @@ export class CommitLog {
     this.catalogs.set(id, catalog);
     return catalog;
   }
+}
+
+/** `under` is the commit that the record names as `pinsOver`. */
+function pinsIn(record: CommitRecord, catalog: Catalog, under: GraphCommit | undefined): GraphPin[] {
+  const listed = record.pins.map(([key, state, rows, version]) => ({ type: catalog.type(key), state, rows, version }));
+  if (under === undefined) return listed;
+  // A catalog that was evicted and read again has other objects for its types, and readers compare those.
+  const pins =
+    under.catalog === catalog
+      ? [...under.pins]
+      : under.pins.map((pin) => ({ ...pin, type: catalog.type(pin.type.key) }));
+  for (const pin of listed) pins[placeOf(catalog, pin.type.key)] = pin;
+  return pins;
 }

@@ -5,10 +5,10 @@
 import { isNoSpace } from "../../../connectors/objects/no-space.js";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { GraphfeedError, noSuchCommit } from "../../../feed/errors.js";
-import { branchFolder, type BranchLog } from "./branch-log.js";
+import { type BranchLog, markKey, marksFolder } from "./branch-log.js";
 import type { CommitLog, GraphCommit } from "./commit-log.js";
 import { Frames } from "./frame.js";
-import type { CommitRecord, DraftKind, Verdict } from "./records.js";
+import type { DraftKind, Verdict } from "./records.js";
 
 export class Drafts {
   private readonly marks: Frames<object>;
@@ -53,7 +53,7 @@ export class Drafts {
   async list(branch: string, kind: DraftKind): Promise<GraphCommit[]> {
     const head = await this.branches.head(branch);
     const found: GraphCommit[] = [];
-    for (const id of (await this.objects.list(folderOf(branch, head.number + 1))).sort().reverse()) {
+    for (const id of (await this.objects.list(marksFolder(branch, head.number + 1))).sort().reverse()) {
       const commit = await this.live(id);
       if (commit?.record.kind === kind) found.push(commit);
     }
@@ -128,12 +128,4 @@ export function headMoved(message: string, expected: string, actual: string | un
 function asDraft(commit: GraphCommit): GraphCommit {
   const { kind, root } = commit.record;
   return kind === "published" ? commit : { ...commit, draft: { kind, root } };
-}
-
-export function markKey({ branch, slot, id }: CommitRecord): string {
-  return `${folderOf(branch, slot)}/${id}`;
-}
-
-function folderOf(branch: string, slot: number): string {
-  return `drafts/${branchFolder(branch)}/${slot}`;
 }

@@ -6,6 +6,7 @@ import { CommitLog, type GraphPin } from "./commit-log.js";
 import { Drafts } from "./drafts.js";
 import { Frames } from "./frame.js";
 import { Notices } from "./notices.js";
+import { Precedence } from "./precedence.js";
 import type { FoldRecord, Layout, Slot } from "./records.js";
 import { type Seam, seams } from "./seams.js";
 import { Segments } from "./segments.js";
@@ -18,6 +19,7 @@ export class GraphStore {
   readonly commits: CommitLog;
   readonly drafts: Drafts;
   readonly notices: Notices;
+  readonly precedence: Precedence;
   readonly segments: Segments;
   private readonly folds: Frames<FoldRecord>;
   private readonly turns = new Map<string, Promise<unknown>>();
@@ -28,6 +30,7 @@ export class GraphStore {
     this.cleanups = new CleanupLog(objects, () => this.commits.forget());
     this.drafts = new Drafts(objects, this.branches, this.commits);
     this.notices = new Notices(objects);
+    this.precedence = new Precedence(objects);
     this.segments = new Segments(objects, this.commits);
     this.folds = new Frames(objects, "a fold's record");
   }

@@ -30,7 +30,7 @@ export type Layout = readonly SegmentRef[];
 
 /**
  * A type's key; its state, which is the id of the commit that made it and that holds its layout; its row count; and
- * a number above that of every state before it. It is this small because every commit has one for every type.
+ * a number above that of every state before it. It is this small because most records have one for every type.
  */
 export type PinRecord = readonly [type: string, state: string, rows: number, version: number];
 
@@ -69,6 +69,8 @@ export interface CommitRecord {
   readonly actor?: string;
   readonly time: number;
   readonly schema: string;
+  /** An earlier commit with the same schema. If it is given, `pins` has only those that differ from that commit's. */
+  readonly pinsOver?: string;
   readonly pins: readonly PinRecord[];
   readonly changes: readonly ChangeRecord[];
   /** Set by cleanup, before it deletes anything that the commit needs. */
@@ -108,6 +110,10 @@ export interface DatasetRecord {
 
 export interface FoldRecord {
   readonly layout: Layout;
+}
+
+export interface PrecedenceRecord {
+  readonly waitMs: number;
 }
 
 export interface CleanupRecord {

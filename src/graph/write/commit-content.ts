@@ -1,9 +1,10 @@
 import { foldedLayout } from "../maintain/fold.js";
-import { emptyPin, type GraphCommit, type GraphPin } from "../store/commit-log.js";
+import { emptyPin, type GraphCommit, type GraphPin, pinOf, placeOf } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
-import type { ChangeRecord, Layout, PinRecord, SegmentRef } from "../store/records.js";
+import type { ChangeRecord, CommitRecord, Layout, PinRecord, SegmentRef } from "../store/records.js";
 import { columnsLost } from "../store/segment-columns.js";
 import { noChange } from "../store/segment-writer.js";
+import { pinRecords } from "./pin-records.js";
 import type { Staging } from "./staging.js";
 
 export interface MergedSide {
@@ -21,15 +22,19 @@ export async function commitContent(
   head: GraphCommit,
   staging: Staging,
   merged: MergedSide | undefined,
-): Promise<{ pins: PinRecord[]; changes: ChangeRecord[]; payload: Buffer }> {
-  const byKey = (all: readonly GraphPin[] = []): Map<string, GraphPin> =>
-    new Map(all.map((pin) => [pin.type.key, pin]));
-  const [owns, others, adopted] = [byKey(head.pins), byKey(merged?.parent.pins), byKey(merged?.adopted)];
+): Promise<Pick<CommitRecord, "pinsOver" | "pins" | "changes"> & { payload: Buffer }> {
+  const catalog = staging.schema ?? head.catalog;
+  const adopted = new Map(merged?.adopted.map((pin) => [pin.type.key, pin]));
+  const touched = new Set([...staging.staged.keys(), ...staging.rewritten.keys(), ...adopted.keys()]);
+  const types =
+    catalog.id === head.catalog.id
+      ? [...touched].sort((a, b) => placeOf(catalog, a) - placeOf(catalog, b)).map((key) => catalog.type(key))
+      : catalog.types;
   const [pins, changes, payload]: [PinRecord[], ChangeRecord[], Buffer[]] = [[], [], []];
   let offset = 0;
-  for (const type of (staging.schema ?? head.catalog).types) {
+  for (const type of types) {
     const { key } = type;
-    const [own = { ...emptyPin(type), state: id, version: 1 }, theirs] = [owns.get(key), adopted.get(key)];
+    const [own = { ...emptyPin(type), state: id, version: 1 }, theirs] = [pinOf(head, type), adopted.get(key)];
     const [staged, rewritten] = [staging.staged.get(key), staging.rewritten.get(key)];
     // A fold keeps the columns of whoever makes it, so rows with other columns must be another state.
     const reshaped = columnsLost(own.type, type).length + columnsLost(type, own.type).length > 0;
@@ -42,7 +47,10 @@ export async function commitContent(
     const [first, ...amendments] = refs;
     if (first !== undefined) {
       const kept =
-        rewritten ?? (rows > 0 && theirs === undefined ? await foldedLayout(store, own, staging.outset) : undefined);
+        rewritten ??
+        (rows > 0 && theirs === undefined
+          ? await foldedLayout(store, own, await staging.layoutOf(own), staging.outset)
+          : undefined);
       const layout: Layout = kept === undefined ? [] : [...kept, ...(staged ? refs : [])];
       const inline = segments.find((one) => "shape" in one);
       changes.push({
@@ -56,9 +64,9 @@ export async function commitContent(
       offset += inline?.encoded.length ?? 0;
     }
     // Above both sides, so that it never falls when either branch later adopts this state.
-    const version = Math.max(own.version, others.get(key)?.version ?? 0) + 1;
+    const version = Math.max(own.version, (merged && pinOf(merged.parent, type))?.version ?? 0) + 1;
     const pin = theirs ?? (first === undefined ? own : { state: id, rows, version });
     pins.push([key, pin.state, pin.rows, pin.version]);
   }
-  return { pins, changes, payload: Buffer.concat(payload) };
+  return { ...(await pinRecords(store.commits, head, catalog, pins)), changes, payload: Buffer.concat(payload) };
 }

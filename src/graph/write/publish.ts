@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { GraphfeedError, hasCode, noSuchCommit, quote } from "../../../feed/errors.js";
 import { generationOf } from "../../../feed/lineage/merge-base.js";
 import { Unretained } from "../../../feed/source.js";
@@ -12,13 +11,10 @@ import { newId } from "../store/new-id.js";
 import type { DraftKind, Slot } from "../store/records.js";
 import { CatchUp } from "./catch-up.js";
 import { commitContent, type MergedSide } from "./commit-content.js";
+import { Race } from "./race.js";
 import { Staging } from "./staging.js";
 
-const MAX_ATTEMPTS = 200;
 const OUTLIVED_ATTEMPTS = 3;
-const MAX_PAUSE_MS = 100;
-/** A large write that must stage again after every race would otherwise take hours to run out of attempts. */
-const RESTAGE_MS = 300_000;
 
 export interface Write {
   readonly branch: string;
@@ -69,11 +65,11 @@ async function publishOnce(
   progress: { forked: boolean },
 ): Promise<GraphCommit | undefined> {
   let staging: Staging | undefined;
-  let firstLoss: number | undefined;
-  const deadline = performance.now() + RESTAGE_MS;
+  const race = new Race(store, write.branch);
   try {
-    for (let attempt = 1; ; attempt++) {
-      const outset = await store.cleanups.outset();
+    for (;;) {
+      // A draft claims no slot, so it is in nobody's way.
+      const [outset] = await Promise.all([store.cleanups.outset(), write.draft ?? race.begin()]);
       let slot: Slot | undefined = await startingSlot(store, write);
       const { expected, draft } = write;
       if (expected !== undefined && expected !== slot.commit)
@@ -89,8 +85,7 @@ async function publishOnce(
         throw noSuchCommit(draft.on.id);
       const head = draft?.on ?? (await store.commits.require(slot.commit));
       if (staging === undefined || !((await staging.holdsOn(head)) || (await CatchUp.onto(store, staging, head)))) {
-        if (staging !== undefined && performance.now() > deadline)
-          throw await outraced(store, write.branch, staging.base);
+        if (staging !== undefined && race.isOverdue) throw await outraced(store, write.branch, staging.base);
         await staging?.discard();
         staging = new Staging(store, head, outset);
         await store.seam("captured");
@@ -105,15 +100,13 @@ async function publishOnce(
       }
       const commit = slot && (await claimNext(store, slot, head, staging, write));
       if (commit !== undefined) return commit;
-      firstLoss ??= performance.now();
-      const spent = CatchUp.suits(staging) ? performance.now() > firstLoss + RESTAGE_MS : attempt >= MAX_ATTEMPTS;
-      if (spent) throw await outraced(store, write.branch, head);
-      // A pause would only give a large write more to catch up with.
-      if (!CatchUp.suits(staging)) await sleep(Math.random() * Math.min(MAX_PAUSE_MS, 2 ** attempt));
+      if (!(await race.lost(CatchUp.suits(staging)))) throw await outraced(store, write.branch, head);
     }
   } catch (error) {
     const cause = staging === undefined ? error : await abandon(staging, error);
     throw cause instanceof Unretained ? damagedStore("files of its current state are gone", cause.message) : cause;
+  } finally {
+    await race.end();
   }
 }
 
@@ -139,7 +132,7 @@ export async function claimNext(
 ): Promise<GraphCommit | undefined> {
   const id = newId();
   const catalog = staging.schema ?? head.catalog;
-  const { pins, changes, payload } = await commitContent(store, id, head, staging, merged);
+  const { payload, ...content } = await commitContent(store, id, head, staging, merged);
   const generation = 1 + Math.max(generationOf(head), merged ? generationOf(merged.parent) : 0);
   const next: Slot = { ...last, number: last.number + 1, event: "commit", commit: id };
   // Looking first spares the syncs of a record that has lost already.
@@ -159,8 +152,7 @@ export async function claimNext(
       actor,
       time: Math.max(Date.now() * 1000, head.time + 1, merged?.parent.time ?? 0),
       schema: catalog.id,
-      pins,
-      changes,
+      ...content,
     },
     payload,
   );

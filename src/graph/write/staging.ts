@@ -76,6 +76,11 @@ export class Staging {
     return (await this.segmentsOf(type)).reduce((state, segment) => state.withSegment(segment), before);
   }
 
+  /** Of one of the base's pins. What the write has read already is not read again. */
+  async layoutOf(pin: GraphPin): Promise<Layout> {
+    return (await this.states.get(pin.type.key))?.layout ?? this.store.layout(pin);
+  }
+
   rely(type: GraphType): void {
     this.read.add(type.key);
     this.relied.add(type.key);
