@@ -1,19 +1,15 @@
-import { join } from "node:path";
-import type { Connection, Query, Table } from "@lancedb/lancedb";
-import { LRUCache } from "lru-cache";
-import { GraphfeedError } from "../../feed/errors.js";
+import type { Table } from "@lancedb/lancedb";
 import { item } from "../../feed/item.js";
-import { Unretained } from "../../feed/source.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
-import { type Column, nullColumn, textsOf } from "../../feed/values/column.js";
+import type { Column } from "../../feed/values/column.js";
 import type { ValueType } from "../../feed/values/value-type.js";
-import { isS3 } from "../objects/s3-address.js";
-import { isTransient } from "../objects/transient.js";
 import { fromArrowData, toArrowTable } from "./arrow-columns.js";
-import { connectTo, isMissingFile, lance } from "./library.js";
+import type { IndexRange } from "./btree-index.js";
+import { type DatasetFiles, Suspect } from "./dataset-files.js";
+import { lance, LanceFailure } from "./library.js";
+import { OpenTables } from "./open-tables.js";
 import { MOST_NAMED } from "./projection.js";
 import type { KeyWindow, SortedDataset } from "./sorted-dataset.js";
-import { atAddresses, holdsText } from "./sql.js";
 
 export interface StoredField {
   readonly name: string;
@@ -26,13 +22,14 @@ export interface StoredField {
 export interface Dataset {
   readonly name: string;
   readonly version: number;
+  readonly files: DatasetFiles;
+  /** All of it is cheap to read a cell at a time. */
+  readonly small?: boolean;
 }
 
 export interface DatasetWriter {
   append(columns: NamedColumns): Promise<unknown>;
   index(column: string): Promise<void>;
-  /** Whether `seek` finds keys in this column, which then needs no index. */
-  seeks(column: string): Promise<boolean>;
   /** Answers the final version. */
   close(): Promise<number>;
 }
@@ -42,52 +39,81 @@ export type NamedColumns = ReadonlyMap<string, Column>;
 const OPEN_DATASETS = 128;
 /** Stated, so that what we store does not change with Lance's default. */
 const FILE_FORMAT = "2.2";
-const KEYS_PER_QUERY = 1024;
+/** What is fetched for one read stays in memory until the read ends, and each cell may take a request of its own. */
+const REMOTE_CELLS = 1024;
+const MATCHES_AT_ONCE = 4096;
 
-/** The Lance datasets of one folder. Each is written once, by one writer, under a name that is never used again. */
+/**
+ * The Lance datasets of one folder. Each is written once, by one writer, under a name that is never used again.
+ * Lance writes and scans them. Look-ups go straight to their files, since only then can just what is read be verified.
+ * A read that may have met damage throws `Suspect`.
+ */
 export class Datasets {
-  private connection: Promise<Connection> | undefined;
-  // An evicted handle is left to the garbage collector, since a query may still be using it.
-  private readonly tables = new LRUCache<string, Promise<Table>>({ max: OPEN_DATASETS });
-  private readonly direct = new LRUCache<string, SortedDataset>({ max: OPEN_DATASETS });
+  private readonly tables: OpenTables;
+  private readonly direct = new WeakMap<DatasetFiles, SortedDataset>();
 
-  /** Lance takes a relative path for its cloud service. */
-  constructor(private readonly absolutePath: string) {}
+  constructor(absolutePath: string) {
+    this.tables = new OpenTables(absolutePath, OPEN_DATASETS);
+  }
 
   async create(name: string, columns: NamedColumns): Promise<DatasetWriter> {
     const storageOptions = { new_table_data_storage_version: FILE_FORMAT };
-    const table = await (await this.connect()).createTable(name, toArrowTable(columns), { storageOptions });
+    const key = `writing ${name}`;
+    await this.tables.table(key, (lanceDb) => lanceDb.createTable(name, toArrowTable(columns), { storageOptions }));
+    // A large load can outlast its credentials.
+    const table = (): Promise<Table> => this.tables.table(key, (lanceDb) => lanceDb.openTable(name));
     return {
-      append: (more) => table.add(toArrowTable(more)),
-      index: (column) => table.createIndex(column, { config: lance().Index.btree() }),
-      seeks: async (column) =>
-        (await this.sorted({ name, version: await table.version() }, column))?.readsKeys() === true,
-      close: () => table.version().finally(() => table.close()),
+      append: async (more) => (await table()).add(toArrowTable(more)),
+      index: async (column) => (await table()).createIndex(column, { config: lance().Index.btree() }),
+      close: async () => {
+        const written = await table();
+        this.tables.forget(key);
+        return written.version().finally(() => written.close());
+      },
     };
   }
 
   /** Rows in the order in which they were written. */
-  range(dataset: Dataset, offset: number, count: number, fields: readonly StoredField[]): AsyncGenerator<NamedColumns> {
-    return this.read(dataset, fields, (query) => query.offset(offset).limit(count), count);
-  }
-
-  /** The rows whose string column holds one of the keys, in no order. */
-  async *matching(
+  async *range(
     dataset: Dataset,
-    column: string,
-    keys: readonly string[],
+    offset: number,
+    count: number,
     fields: readonly StoredField[],
   ): AsyncGenerator<NamedColumns> {
-    for (let start = 0; start < keys.length; start += KEYS_PER_QUERY) {
-      yield* this.read(dataset, fields, (query) =>
-        query.where(holdsText(column, keys.slice(start, start + KEYS_PER_QUERY))),
-      );
+    const { files, small } = dataset;
+    const sorted = await this.sorted(dataset);
+    if (offset + count > sorted.rows) throw new Suspect([sorted.manifestFile], "it has lost rows");
+    // Lance would need several requests for what has taken one.
+    if (files.remote && small === true) {
+      const positions = Array.from({ length: count }, (_, at) => offset + at);
+      const taken = await files.reading(() => sorted.take(positions, fields));
+      if (taken !== undefined) return yield taken;
+    }
+
+    // Lance may take the process down on a damaged file, so it is shown only sound ones.
+    const names = sorted.dataFiles(offset, offset + count);
+    for (const name of names) await files.verify(name);
+    try {
+      yield* this.read(dataset, sorted.manifestFile, offset, count, fields);
+    } catch (error) {
+      if (error instanceof Suspect) throw error;
+      if (error instanceof LanceFailure && ["denied", "unavailable"].includes(error.kind)) {
+        this.tables.forget(dataset.name);
+        throw error;
+      }
+      this.forget();
+      throw new Suspect([...names, sorted.manifestFile], undefined, { cause: error });
     }
   }
 
+  /** Drops what Lance has cached, which it may have read wrongly. */
+  forget(): void {
+    this.tables.forgetAll();
+  }
+
   /**
-   * The rows that have these keys in the column that the dataset is sorted by, in no order, at about one read of the
-   * disk for each cell. Undefined when the files cannot be searched without Lance.
+   * The rows that have these keys in the column that the dataset is sorted by, in no order, at about one read for each
+   * cell. Undefined when the files cannot be searched without Lance.
    */
   async seek(
     dataset: Dataset,
@@ -95,85 +121,114 @@ export class Datasets {
     wanted: readonly KeyWindow[],
     fields: readonly StoredField[],
   ): Promise<NamedColumns[] | undefined> {
-    const sorted = await this.sorted(dataset, key.name);
-    const found = sorted?.find(wanted);
-    if (sorted === undefined || found === undefined) return undefined;
-    const positions = found.filter((position) => position >= 0);
-    if (positions.length === 0) return [];
+    const sorted = await this.sorted(dataset);
     const isKey = (field: StoredField): boolean => field === key || field.repeatsKey === true;
-    const taken = sorted.take(
-      positions,
-      fields.filter((field) => !isKey(field)),
-    );
-    if (taken !== undefined) {
+    const others = fields.filter((field) => !isKey(field));
+    return inSteps(dataset, wanted, 1 + others.length, (windows) => {
+      const found = sorted.find(key.name, windows);
+      const positions = found?.filter((position) => position >= 0);
+      if (found === undefined || positions === undefined) return undefined;
+      if (positions.length === 0) return [];
+      const taken = sorted.take(positions, others);
       const keys = new ColumnBuilder(key.type);
-      for (const [index, { key: text }] of wanted.entries()) if (item(found, index) >= 0) keys.append(text);
-      for (const { name } of fields.filter(isKey)) taken.set(name, keys.finish());
-      return [taken];
-    }
-    const filter = atAddresses(sorted.addresses(positions));
-    const batches: NamedColumns[] = [];
-    for await (const batch of this.read(dataset, fields, (query) => query.where(filter))) batches.push(batch);
-    const keys = new Set(batches.flatMap((batch) => textsOf(batch.get(key.name) ?? nullColumn(key.type, 0))));
-    return wanted.every(({ key: text }, index) => keys.has(text) === item(found, index) >= 0) ? batches : undefined;
+      for (const [index, { key: text }] of windows.entries()) if (item(found, index) >= 0) keys.append(text);
+      for (const { name } of fields.filter(isKey)) taken?.set(name, keys.finish());
+      return taken && [taken];
+    });
   }
 
-  private async sorted({ name, version }: Dataset, column: string): Promise<SortedDataset | undefined> {
-    if (isS3(this.absolutePath)) return undefined;
-    const key = `${name} ${version} ${column}`;
-    const known = this.direct.get(key);
+  /** The rows at these positions. Undefined when only Lance can read them. */
+  async take(
+    dataset: Dataset,
+    positions: readonly number[],
+    fields: readonly StoredField[],
+  ): Promise<NamedColumns[] | undefined> {
+    const sorted = await this.sorted(dataset);
+    return inSteps(dataset, positions, fields.length, (some) => {
+      const taken = sorted.take(some, fields);
+      return taken && [taken];
+    });
+  }
+
+  /**
+   * Finds the rows whose indexed column holds one of the keys. Each step answers the positions of some of them, in
+   * rising order. Undefined when the index cannot be read.
+   */
+  async matching(
+    dataset: Dataset,
+    column: string,
+    keys: readonly string[],
+  ): Promise<Iterable<() => Promise<number[]>> | undefined> {
+    const sorted = await this.sorted(dataset);
+    const ranges = await inSteps(dataset, keys, 2, (some) => sorted.indexRanges(column, some));
+    if (ranges === undefined) return undefined;
+    const groups = [...grouped(ranges, dataset.files.remote ? REMOTE_CELLS : MATCHES_AT_ONCE)];
+    return groups.map((group) => () => dataset.files.reading(() => sorted.indexed(column, group)));
+  }
+
+  private async sorted({ files, version }: Dataset): Promise<SortedDataset> {
+    const known = this.direct.get(files);
     if (known !== undefined) return known;
-    // A poll has no use for it, and it is many modules.
+    // A poll of small commits has no use for it, and it is many modules.
     const { SortedDataset } = await import("./sorted-dataset.js");
-    const opened = SortedDataset.open(join(this.absolutePath, `${name}.lance`), version, column);
-    this.direct.set(key, opened);
+    const opened = await SortedDataset.open(files, version);
+    this.direct.set(files, opened);
     return opened;
   }
 
   private async *read(
-    dataset: Dataset,
+    { name, version, files }: Dataset,
+    manifestFile: string,
+    offset: number,
+    count: number,
     fields: readonly StoredField[],
-    narrow: (query: Query) => Query,
-    maxBatchLength?: number,
   ): AsyncGenerator<NamedColumns> {
-    try {
-      const all = (await this.open(dataset)).query();
-      const query = fields.length > MOST_NAMED ? all : all.select(fields.map((field) => field.name));
-      const batches =
-        maxBatchLength === undefined ? narrow(query) : (await narrow(query).toArrow({ maxBatchLength })).batches;
-      for await (const { data, schema } of batches) {
-        const positions = new Map(schema.fields.map(({ name }, index) => [name, index]));
-        yield new Map(
-          fields.map(({ name, type }) => [name, fromArrowData(type, item(data.children, positions.get(name) ?? -1))]),
-        );
-      }
-    } catch (error) {
-      this.tables.delete(dataset.name);
-      if (isTransient(error))
-        throw new GraphfeedError(
-          "service_unavailable",
-          "the graph's data cannot be read just now",
-          {},
-          { cause: error },
-        );
-      throw isMissingFile(error)
-        ? new Unretained(`a file of dataset ${dataset.name} is gone`, { cause: error })
-        : error;
+    const table = await this.tables.table(name, async (lanceDb) => {
+      await files.verify(manifestFile);
+      return lanceDb.openTable(name, undefined, { version });
+    });
+    const query = fields.length > MOST_NAMED ? table.query() : table.query().select(fields.map((field) => field.name));
+    const { batches } = await query.offset(offset).limit(count).toArrow({ maxBatchLength: count });
+    for (const { data, schema } of batches) {
+      const positions = new Map(schema.fields.map((field, index) => [field.name, index]));
+      const columnOf = (field: StoredField): Column =>
+        fromArrowData(field.type, item(data.children, positions.get(field.name) ?? -1));
+      yield new Map(fields.map((field) => [field.name, columnOf(field)]));
     }
   }
+}
 
-  private open({ name, version }: Dataset): Promise<Table> {
-    const table =
-      this.tables.get(name) ?? this.connect().then((connection) => connection.openTable(name, undefined, { version }));
-    this.tables.set(name, table);
-    return table;
+/** Reads for all of the items at once on a disk, and for a bounded number of cells at a time otherwise. */
+async function inSteps<T, R>(
+  { files }: Dataset,
+  items: readonly T[],
+  cellsEach: number,
+  read: (some: readonly T[]) => readonly R[] | undefined,
+): Promise<R[] | undefined> {
+  const step = files.remote ? Math.ceil(REMOTE_CELLS / cellsEach) : items.length;
+  const results: (readonly R[])[] = [];
+  for (let start = 0; start < items.length; start += step) {
+    const result = await files.reading(() => read(items.slice(start, start + step)));
+    if (result === undefined) return undefined;
+    results.push(result);
   }
+  return results.flat();
+}
 
-  private connect(): Promise<Connection> {
-    this.connection ??= connectTo(this.absolutePath).catch((error: unknown) => {
-      this.connection = undefined;
-      throw error;
-    });
-    return this.connection;
+/** Cuts and joins ranges into groups of at most so many entries. */
+function* grouped(ranges: readonly IndexRange[], most: number): Generator<IndexRange[]> {
+  let group: IndexRange[] = [];
+  let room = most;
+  for (const range of ranges) {
+    for (let { start } = range; start < range.end;) {
+      const end = Math.min(range.end, start + room);
+      group.push({ start, end });
+      room -= end - start;
+      start = end;
+      if (room > 0) continue;
+      yield group;
+      [group, room] = [[], most];
+    }
   }
+  if (group.length > 0) yield group;
 }

@@ -1,6 +1,6 @@
 /**
- * A few rows straight from the data files on a local disk. A query costs Lance milliseconds, and loading it a fifth
- * of a second. This only ever answers or declines: what is missing, damaged or not known is for Lance to report.
+ * A few rows straight from the data files. A query costs Lance milliseconds, and loading it a fifth of a second. This
+ * only ever answers or declines: what is missing, damaged or not known is for Lance or the file's source to report.
  */
 import { isUtf8 } from "node:buffer";
 import { item } from "../../feed/item.js";
@@ -12,6 +12,7 @@ import type { DataFile, Fragment } from "./format/fragments.js";
 import { expect } from "./format/malformed.js";
 import type { ColumnCursor } from "./format/pages/column-pages.js";
 import { withDataFile } from "./format/pages/data-file.js";
+import { type FileSource, gathering, Interruption } from "./format/pages/file-source.js";
 import { Cell, type Shape } from "./format/pages/page.js";
 import type { FragmentRows } from "./stored-rows.js";
 
@@ -19,34 +20,42 @@ import type { FragmentRows } from "./stored-rows.js";
 const MOST_BYTES = 8 << 20;
 const VARYING: Shape = { bits: 0, items: 0 };
 
-export type TypedColumn = LanceColumn & { readonly type: ValueType };
+export interface TypedColumn extends LanceColumn {
+  readonly type: ValueType;
+  /** For a list with offsets that is to be read: the field of its values, which must be plain and never null. */
+  readonly values?: TypedColumn;
+}
 
 /** The rows in this order, whether deleted or not. Rising offsets cost least. */
 export function readDirectly(
   parts: readonly FragmentRows[],
   columns: readonly TypedColumn[],
-  pathOf: (file: DataFile) => string,
+  sourceOf: (file: DataFile) => string | FileSource,
 ): Column[] | undefined {
   const shapes = columns.map(shapeOf);
   if (!shapes.every((shape) => shape !== undefined)) return undefined;
   return declining(() => {
     const cell = new Cell();
     const budget = { bytes: MOST_BYTES };
-    const outputs = columns.map(({ type }) => new Output(type, cell, budget));
-    for (const { fragment, offsets } of parts) {
-      const places = columns.map((column) => placeOf(fragment, column));
+    const outputs = columns.map(({ type, values }) =>
+      values === undefined
+        ? new Output(type, cell, budget)
+        : new ListOutput(type, new Output(values.type, cell, budget), cell),
+    );
+    gathering(parts, ({ fragment, offsets }) => {
+      const places = columns.map((column) => placeOf(fragment, column.values ?? column));
       places.forEach((place, index) => {
         if (place === undefined) item(outputs, index).addNulls(offsets.length);
       });
       for (const file of fragment.files) {
         if (!places.some((place) => place?.file === file)) continue;
-        withDataFile({ path: pathOf(file), rows: fragment.physicalRows, bytes: file.bytes }, (open) => {
-          places.forEach((place, index) => {
+        withDataFile({ source: sourceOf(file), rows: fragment.physicalRows, bytes: file.bytes }, (open) => {
+          gathering(places.entries(), ([index, place]) => {
             if (place?.file === file) item(outputs, index).add(open(place.index, item(shapes, index)), offsets);
           });
         });
       }
-    }
+    });
     return outputs.map((output) => output.finish());
   });
 }
@@ -54,7 +63,8 @@ export function readDirectly(
 export function declining<T>(read: () => T): T | undefined {
   try {
     return read();
-  } catch {
+  } catch (error) {
+    if (error instanceof Interruption) throw error;
     return undefined;
   }
 }
@@ -72,7 +82,11 @@ export function placeOf(
 }
 
 /** Undefined for a type whose values Lance does not hand over as they are stored: JSON, say, or a dictionary. */
-export function shapeOf({ plainType, type }: TypedColumn): Shape | undefined {
+export function shapeOf({ plainType, type, values }: TypedColumn): Shape | undefined {
+  if (values !== undefined) {
+    const shape = shapeOf(values);
+    return shape && { ...shape, list: true };
+  }
   if (plainType === undefined || plainType.includes("dict:")) return undefined;
   switch (type.kind) {
     case "string":
@@ -95,9 +109,6 @@ export function shapeOf({ plainType, type }: TypedColumn): Shape | undefined {
 
 class Output {
   private readonly builder: ColumnBuilder;
-  /** The cell, as a column of one row. */
-  private single: Column;
-  private viewed: Buffer;
 
   constructor(
     private readonly type: ValueType,
@@ -105,21 +116,24 @@ class Output {
     private readonly budget: { bytes: number },
   ) {
     this.builder = new ColumnBuilder(type);
-    this.single = columnOver(type, (this.viewed = cell.data));
   }
 
   add(cursor: ColumnCursor, offsets: FragmentRows["offsets"]): void {
+    gathering(offsets, (offset) => {
+      if (cursor.read(offset, this.cell)) this.addCell();
+      else this.builder.append(null);
+    });
+  }
+
+  addCell(): void {
     const { builder, cell, type } = this;
-    for (const offset of offsets) {
-      if (!cursor.read(offset, cell)) {
-        builder.append(null);
-        continue;
-      }
-      expect((this.budget.bytes -= cell.length) >= 0, "the rows are too large");
-      if (this.viewed !== cell.data) this.single = columnOver(type, (this.viewed = cell.data));
-      if (type.kind === "string" || type.kind === "binary") this.single.offsets[1] = cell.length;
-      builder.copy(this.single, 0);
-    }
+    expect((this.budget.bytes -= cell.length) >= 0, "the rows are too large");
+    if (type.kind !== "list") builder.appendBytes(cell.data, 0, cell.length);
+    else builder.copy(vectorOver(type, cell.data), 0);
+  }
+
+  get length(): number {
+    return this.builder.length;
   }
 
   addNulls(count: number): void {
@@ -136,16 +150,55 @@ class Output {
   }
 }
 
-function columnOver(type: ValueType, data: Buffer, length = 1): Column {
-  const width = widthOf(type);
-  const size = type.kind === "list" ? (type.size ?? 0) : 0;
-  return {
-    type,
-    length,
-    width,
+class ListOutput {
+  private readonly ends = [0];
+  private readonly valid: number[] = [];
+
+  constructor(
+    private readonly type: ValueType,
+    private readonly values: Output,
+    private readonly cell: Cell,
+  ) {}
+
+  add(cursor: ColumnCursor, offsets: FragmentRows["offsets"]): void {
+    this.cell.onItem = () => this.values.addCell();
+    gathering(offsets, (offset) => this.endList(cursor.read(offset, this.cell)));
+  }
+
+  addNulls(count: number): void {
+    for (let added = 0; added < count; added++) this.endList(false);
+  }
+
+  finish(): Column {
+    const { type, valid } = this;
+    return {
+      type,
+      length: valid.length,
+      width: 0,
+      valid: valid.includes(0) ? Uint8Array.from(valid) : undefined,
+      offsets: Int32Array.from(this.ends),
+      data: NO_DATA,
+      children: [this.values.finish()],
+    };
+  }
+
+  private endList(valid: boolean): void {
+    this.valid.push(Number(valid));
+    this.ends.push(this.values.length);
+  }
+}
+
+/** A vector's bytes, as a column of one row. */
+function vectorOver(type: ValueType & { kind: "list" }, data: Buffer): Column {
+  const { of, size = 0 } = type;
+  const values = {
+    type: of,
+    length: size,
+    width: widthOf(of),
     valid: undefined,
-    offsets: width > 0 ? NO_OFFSETS : Int32Array.of(0, size),
-    data: type.kind === "list" ? NO_DATA : data,
-    children: type.kind === "list" ? [columnOver(type.of, data, size)] : [],
+    offsets: NO_OFFSETS,
+    data,
+    children: [],
   };
+  return { ...values, type, length: 1, width: 0, offsets: Int32Array.of(0, size), data: NO_DATA, children: [values] };
 }

@@ -12,31 +12,22 @@ afterEach(() => vi.restoreAllMocks());
 
 it.each([
   { way: "straight from the files", properties: "s: String? b: Bool f: F64", data: text, asks: [] },
-  { way: "by address, for lists", properties: "l: [I32]", data: (n) => ({ l: [n, 1] }), asks: ["read"] },
-  {
-    way: "by window, away from the disk that they were written for",
+  { way: "straight from the files, for lists", properties: "l: [I32]", data: (n) => ({ l: [n, 1] }), asks: [] },
+  ...["find", "take"].map((declines) => ({
+    way: `by window, where the files' reader cannot ${declines} them`,
     properties: "s: String? b: Bool f: F64",
     data: text,
-    moved: true,
+    declines,
     asks: ["read", "range"],
-  },
-  {
-    way: "by index, where the ids cannot be searched",
-    properties: "s: String? b: Bool f: F64",
-    data: text,
-    unsearchable: true,
-    asks: ["read", "matching"],
-  },
-])("rows are found $way", async ({ properties, data, moved, unsearchable, asks }) => {
-  const decline = () => vi.spyOn(SortedDataset, "open").mockReturnValue(undefined);
-  if (unsearchable) decline();
+  })),
+])("rows are found $way", async ({ properties, data, declines, asks }) => {
   const writer = await newGraph(`node T { key: String @key  n: I32  ${properties} }`);
   const row = (index, n) => ({ key: `${["k", "é", "😀", "～"][index % 4]}${index}`, n, ...data(index) });
   await put(
     writer,
     Array.from({ length: ROWS }, (_, index) => ({ type: "T", data: row(index, 0) })),
   );
-  if (moved) decline();
+  if (declines) vi.spyOn(SortedDataset.prototype, declines).mockReturnValue(undefined);
 
   const random = seeded(1);
   const indexes = [...new Set([0, ROWS - 1, ...Array.from({ length: 60 }, () => random.below(ROWS + 4000))])];

@@ -5,11 +5,12 @@ import { describe, expect, it } from "vitest";
 import { toArrowTable } from "../../connectors/lance/arrow-columns.js";
 import { Datasets } from "../../connectors/lance/datasets.js";
 import { arrow, lance } from "../../connectors/lance/library.js";
-import { Unretained } from "../../feed/source.js";
+import { Suspect } from "../../connectors/lance/dataset-files.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import { valueAt } from "../../feed/values/column.js";
 import { STRING } from "../../feed/values/value-type.js";
 import { ROOT } from "../support/command.js";
+import { datasetIn } from "../support/datasets.js";
 import { filesOf, tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";
 import { AWKWARD_IDS, seeded } from "../support/random.js";
@@ -28,13 +29,20 @@ async function written(links, { type = STRING, indexed = false } = {}) {
   const writer = await new Datasets(folder).create("d", columns(links[0], type));
   for (const link of links.slice(1)) await writer.append(columns(link, type));
   if (indexed) await writer.index("id");
-  return { folder, dataset: { name: "d", version: await writer.close() }, datasets: new Datasets(folder) };
+  return { folder, dataset: await datasetIn(folder, "d", await writer.close()), datasets: new Datasets(folder) };
 }
 
 async function valuesOf(batches) {
   const values = [];
   for await (const batch of batches)
     for (let at = 0; at < batch.get("id").length; at++) values.push(valueAt(batch.get("id"), at));
+  return values;
+}
+
+async function matching(datasets, dataset, keys) {
+  const values = [];
+  for (const step of await datasets.matching(dataset, "id", keys))
+    values.push(...(await valuesOf(await datasets.take(dataset, await step(), ID))));
   return values;
 }
 
@@ -59,25 +67,16 @@ describe("Lance", () => {
     }
   });
 
-  it.each([false, true])(
-    "matches a string literal exactly when only its quotes are doubled (index: %s)",
-    async (indexed) => {
-      const { datasets, dataset } = await written([[...AWKWARD_IDS, "a", "A", "a ", "ab", null, ...names(5000)]], {
-        indexed,
-      });
-      for (const id of [...AWKWARD_IDS, "a"])
-        expect(await valuesOf(datasets.matching(dataset, "id", [id], ID))).toEqual([id]);
-      expect((await valuesOf(datasets.matching(dataset, "id", names(3000), ID))).sort()).toEqual(names(3000).sort());
-    },
-  );
+  it("writes a BTREE in the order of its values' bytes, with nulls first", async () => {
+    const values = [...AWKWARD_IDS, "a", "A", "a ", "ab", ...Array(5000).fill(null), ...names(9000)];
+    const { datasets, dataset } = await written([values.slice(0, 7000), values.slice(7000)], { indexed: true });
+    for (const id of [...AWKWARD_IDS, "a"]) expect(await matching(datasets, dataset, [id])).toEqual([id]);
+    expect((await matching(datasets, dataset, names(10_000))).sort()).toEqual(names(9000).sort());
+  });
 
-  it("answers IN from a BTREE without a scan, and gives every row of a repeated key", async () => {
-    const { datasets, dataset, folder } = await written([[...names(100), ...Array(10_000).fill("same")]], {
-      indexed: true,
-    });
-    const table = await (await lance().connect(folder)).openTable("d");
-    expect(await table.query().where("`id` IN ('k1','k2','k3','k4')").explainPlan()).toContain("ScalarIndexQuery");
-    expect(await valuesOf(datasets.matching(dataset, "id", ["same"], ID))).toHaveLength(10_000);
+  it("lists every row of a repeated key in a BTREE", async () => {
+    const { datasets, dataset } = await written([[...names(100), ...Array(10_000).fill("same")]], { indexed: true });
+    expect(await matching(datasets, dataset, ["same"])).toHaveLength(10_000);
   });
 
   it("keeps every bit of a float, and nulls apart from empty values, over long runs", async () => {
@@ -126,12 +125,12 @@ describe("Lance", () => {
       ),
     ).subarray(-8);
     expect([footer.readUInt16LE(0), footer.readUInt16LE(2), footer.toString("latin1", 4)]).toEqual([2, 2, "LANC"]);
-    await valuesOf(datasets.matching(dataset, "id", ["k1"], ID));
+    await valuesOf(datasets.range(dataset, 0, 10, ID));
     expect(filesOf(folder)).toEqual(files);
   });
 
   it.each([/\/data\//, /_indices\/.*page_data/, /13\.manifest$/])(
-    "reports a missing file (%s) in words that we know",
+    "is not asked in place of a missing file (%s)",
     async (pattern) => {
       const { datasets, dataset, folder } = await written([names(10)], { indexed: true });
       rmSync(
@@ -140,17 +139,17 @@ describe("Lance", () => {
           Object.keys(filesOf(folder)).find((name) => pattern.test(name)),
         ),
       );
-      expect(await refusal(valuesOf(datasets.matching(dataset, "id", ["k1"], ID)))).toBeInstanceOf(Unretained);
+      expect(await refusal(matching(datasets, dataset, ["k1"]))).toBeInstanceOf(Suspect);
     },
   );
 
-  it("reports a damaged file in other words", async () => {
+  it("reports a damaged file in words that we know", async () => {
     const { datasets, dataset, folder } = await written([names(10)]);
     const path = join(
       folder,
       Object.keys(filesOf(folder)).find((name) => name.includes("/data/")),
     );
     writeFileSync(path, readFileSync(path).fill(0));
-    expect(await refusal(valuesOf(datasets.range(dataset, 0, 10, ID)))).not.toBeInstanceOf(Unretained);
+    expect(await refusal(valuesOf(datasets.range(dataset, 0, 10, ID)))).toMatchObject({ cause: { kind: "damaged" } });
   });
 });

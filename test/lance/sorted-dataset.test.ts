@@ -1,14 +1,14 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, describe, expect, it, vi } from "vitest";
+import { Suspect } from "../../connectors/lance/dataset-files.js";
 import { Datasets } from "../../connectors/lance/datasets.js";
 import { OpenFile } from "../../connectors/lance/format/pages/open-file.js";
 import { ABSENT, SortedDataset } from "../../connectors/lance/sorted-dataset.js";
-import { atAddresses } from "../../connectors/lance/sql.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import { valueAt } from "../../feed/values/column.js";
 import { NUMBER, STRING } from "../../feed/values/value-type.js";
+import { datasetIn } from "../support/datasets.js";
 import { tempFolder } from "../support/folders.js";
 import { AWKWARD_IDS, byUtf8, seeded, seeds } from "../support/random.js";
 import { lancedb, range } from "../support/tables.js";
@@ -24,8 +24,8 @@ const FIELDS = [
   { name: "city", type: STRING, of: (n) => (n % 10 === 0 ? null : `Città ${n % 50}`) },
   { name: "blob", type: { kind: "binary" }, of: (n) => Buffer.from(`${n}`) },
   { name: "unset", type: STRING, of: () => null },
+  { name: "tags", type: { kind: "list", of: STRING }, of: (n) => [`${n}`] },
 ];
-const LIST = { name: "tags", type: { kind: "list", of: STRING }, of: (n) => [`${n}`] };
 
 /** `ends` says where each fragment ends. */
 async function written(ids, ends = [ids.length], fields = []) {
@@ -41,7 +41,8 @@ async function written(ids, ends = [ids.length], fields = []) {
   const writer = await new Datasets(db).create("d", chunks[0]);
   for (const chunk of chunks.slice(1)) await writer.append(chunk);
   const [folder, version] = [join(db, "d.lance"), await writer.close()];
-  return { db, folder, version, dataset: SortedDataset.open(folder, version, "id") };
+  const { files } = await datasetIn(db, "d", version);
+  return { db, folder, version, dataset: await SortedDataset.open(files, version) };
 }
 
 const anywhere = (key) => ({ key, start: 0, end: Infinity });
@@ -57,23 +58,23 @@ describe("a sorted dataset", () => {
     const ids = [...new Set([...range(14_000).map(key), ...AWKWARD_IDS])].sort(byUtf8);
     const { dataset } = await written(ids, [1, 2 + random.below(500), 6000 + random.below(2000), ids.length]);
     const positions = new Map(ids.map((id, position) => [id, position]));
-    expect([dataset.rows, dataset.readsKeys()]).toEqual([ids.length, true]);
+    expect(dataset.rows).toBe(ids.length);
 
     const keys = [...ids, ...range(1000).map(key), "\uD800", "\u{10FFFF}"];
-    expect(dataset.find(keys.map(anywhere))).toEqual(keys.map((id) => positions.get(id) ?? ABSENT));
+    expect(dataset.find("id", keys.map(anywhere))).toEqual(keys.map((id) => positions.get(id) ?? ABSENT));
     const windows = range(2000).map(() => {
       const position = random.below(ids.length);
       const reach = () => random.pick([-1, 0, 1, 2, random.below(8192)]);
       return { key: ids[position], start: position - reach(), end: position + reach(), position };
     });
-    expect(dataset.find(windows)).toEqual(
+    expect(dataset.find("id", windows)).toEqual(
       windows.map(({ start, end, position }) => (start <= position && position < end ? position : ABSENT)),
     );
   });
 
-  it("takes rows in the order asked, and gives Lance's addresses for the columns that it declines", async () => {
+  it("takes rows in the order asked, and declines a column that it does not have", async () => {
     const ids = range(12_000).map((n) => `k${100_000 + n}`);
-    const { db, dataset } = await written(ids, [5000, 5001, 12_000], [...FIELDS, LIST]);
+    const { dataset } = await written(ids, [5000, 5001, 12_000], FIELDS);
     for (const positions of [range(12_000), [11_999, 0, 5000, 4999, 5000, 5001], []]) {
       const taken = dataset.take(positions, FIELDS);
       for (const { name, type, of } of FIELDS) {
@@ -81,48 +82,38 @@ describe("a sorted dataset", () => {
         expect(positions.map((_, at) => valueAt(taken.get(name), at))).toEqual(positions.map(of));
       }
     }
-    for (const field of [LIST, { name: "other", type: STRING }, { name: "count", type: NUMBER }])
+    for (const field of [
+      { name: "other", type: STRING },
+      { name: "count", type: NUMBER },
+    ])
       expect(dataset.take([1], [field])).toBeUndefined();
     expect(() => dataset.take([12_000], FIELDS)).toThrow(RangeError);
-
-    const filter = atAddresses(dataset.addresses([7, 5000, 11_999]));
-    const table = await (await lancedb.connect(db)).openTable("d");
-    const rows = await table.query().where(filter).select(["id"]).toArray();
-    expect(rows.map(({ id }) => id)).toEqual([ids[7], ids[5000], ids[11_999]]);
   });
 
   it("reads one chunk for a key, once it knows where the chunks start", async () => {
     const ids = range(60_000).map((n) => `k${100_000 + n}`);
     const { dataset } = await written(ids);
-    await sleep(40);
     const wanted = (shift) => range(10).map((n) => anywhere(ids[n * 6000 + 5 + shift]));
-    dataset.find(wanted(0));
+    dataset.find("id", wanted(0));
     const reads = vi.spyOn(OpenFile.prototype, "read");
-    expect(dataset.find(wanted(1))).toEqual(range(10).map((n) => n * 6000 + 6));
+    expect(dataset.find("id", wanted(1))).toEqual(range(10).map((n) => n * 6000 + 6));
     expect(reads).toHaveBeenCalledTimes(10);
   });
 
   it("says when it cannot read its keys", async () => {
     const { dataset } = await written(["a", "b".repeat(5 << 20)]);
-    expect([dataset.readsKeys(), dataset.find([anywhere("c")])]).toEqual([false, undefined]);
+    expect(dataset.find("id", [anywhere("c")])).toBeUndefined();
   });
 
-  it("declines what is gone, has deletions or has no such key, and never takes it for absent", async () => {
+  it("never takes a key for absent where a file is gone, rows are deleted or there is no such column", async () => {
     const { db, folder, version, dataset } = await written(["a", "b"], [2], FIELDS);
     await (await (await lancedb.connect(db)).openTable("d")).delete("id = 'a'");
-    for (const [at, key] of [
-      [version + 1, "id"],
-      [version + 2, "id"],
-      [version, "count"],
-      [version, "other"],
-    ])
-      expect(SortedDataset.open(folder, at, key)).toBeUndefined();
-    expect(dataset.find([anywhere("b")])).toEqual([1]);
+    const { files } = await datasetIn(db, "d", version);
+    for (const at of [version + 1, version + 2]) await expect(SortedDataset.open(files, at)).rejects.toThrow(Suspect);
+    for (const key of ["count", "other"]) expect(dataset.find(key, [anywhere("b")])).toBeUndefined();
+    expect(dataset.find("id", [anywhere("b")])).toEqual([1]);
     rmSync(join(folder, "data", readdirSync(join(folder, "data"))[0]));
-    expect([dataset.find([anywhere("b")]), dataset.take([1], FIELDS), dataset.readsKeys()]).toEqual([
-      undefined,
-      undefined,
-      false,
-    ]);
+    expect(() => dataset.find("id", [anywhere("b")])).toThrow(Suspect);
+    expect(() => dataset.take([1], FIELDS)).toThrow(Suspect);
   });
 });

@@ -1,11 +1,13 @@
 /** Reads everything that a graph still needs, and names each file that is missing or damaged. It writes nothing. */
+import { LanceFailure } from "../../../connectors/lance/lance-failure.js";
 import { isTransient } from "../../../connectors/objects/transient.js";
 import { compareIds } from "../../../feed/changes/order.js";
 import { GraphfeedError, messageOf } from "../../../feed/errors.js";
 import type { GraphType } from "../schema/catalog.js";
 import { slotKey, slotNumber } from "../store/branch-log.js";
+import { segmentsOf } from "../store/change-segments.js";
 import type { GraphCommit } from "../store/commit-log.js";
-import { Damaged, Frames } from "../store/frame.js";
+import { Damaged, Frames, MARKER } from "../store/frame.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
 import type { SegmentRef, Slot } from "../store/records.js";
 import { afterFields, beforeFields } from "../store/segment-columns.js";
@@ -33,6 +35,7 @@ class Check {
 
   async run(): Promise<Checked> {
     const { store } = this;
+    await this.trying(MARKER, () => this.marker());
     await this.trying("cleanups", () => store.cleanups.newest());
     const objects = await listObjects(store);
     const published = await this.slots(
@@ -54,12 +57,19 @@ class Check {
     );
     const frames = new Frames(store.objects, "it");
     await inParallel(
-      objects.filter(({ key }) => /^(condemned|promotions\/[^/]+\/[^/]+)\/\d+$/.test(key)),
+      objects.filter(({ key }) => /^((condemned|promotions\/[^/]+\/[^/]+)\/\d+|notices\/\w+)$/.test(key)),
       ({ key }) => this.trying(key, () => frames.read(key)),
     );
     for (const { ref, type } of this.segments.values()) await this.segment(ref, type);
     const problems = [...this.problems].sort().map(([file, problem]) => ({ file, problem }));
     return { ok: problems.length === 0, commits: published.size, segments: this.segments.size, problems };
+  }
+
+  /** It has no checksum, and opening a graph reads only its format. */
+  private async marker(): Promise<void> {
+    const text = (await this.store.objects.read(MARKER))?.toString();
+    if (text === undefined) throw new Error("it is missing");
+    if (!/^\{"graphfeed":"graph","format":\d+\}\r?\n?$/.test(text)) throw new Error("it is not as it was written");
   }
 
   /** Answers the commits that they name. */
@@ -87,7 +97,8 @@ class Check {
     if (record.kind !== "unattached" && (await store.cleanups.isReclaimed(record))) return;
     const want = (ref: SegmentRef, type: GraphType): void =>
       void segments.set(`${itemOf(ref)} ${type.key}`, { ref, type });
-    for (const { type, segment } of record.changes) want(segment, catalog.type(type));
+    for (const { type, segment } of record.changes)
+      for (const ref of segmentsOf(segment)) want(ref, catalog.type(type));
     for (const pin of pins.filter((one) => !states.has(foldKey(one)))) {
       states.add(foldKey(pin));
       await this.trying(foldKey(pin), async () => {
@@ -100,7 +111,7 @@ class Check {
     const { segments } = this.store;
     const file = "dataset" in ref ? `data/${ref.dataset}.lance` : `commits/${ref.commit}`;
     await this.trying(file, async () => {
-      // Lance may take the process down on a damaged file, so it is shown only sound ones.
+      // Reading the rows would stop at the first damaged file, and would not look at the indexes.
       const faults = "dataset" in ref ? await segments.faultsOf(ref.dataset) : [];
       for (const [key, problem] of faults) this.problems.set(key, problem);
       if (faults.length > 0) return;
@@ -122,6 +133,8 @@ class Check {
       await read();
     } catch (error) {
       if (error instanceof Damaged) this.problems.set(error.file, error.problem);
+      else if (error instanceof LanceFailure && error.kind === "unknown")
+        this.problems.set(file, "Lance cannot read it");
       else if (error instanceof GraphfeedError || isTransient(error)) throw error;
       else this.problems.set(file, messageOf(error));
     }

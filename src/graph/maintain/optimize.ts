@@ -22,7 +22,7 @@ export async function optimize(store: GraphStore, actor: string | undefined, bra
     for (const pin of staging.base.pins) {
       const layout = await store.layout(pin);
       const { length } = layout;
-      const committed = length > 1 || (layout[0] !== undefined && (await holdsOthers(store, pin.type, layout[0])));
+      const committed = length > 1 || (layout[0] !== undefined && (await gainsByRewriting(store, pin.type, layout[0])));
       if (committed) await staging.rewrite(pin.type);
       datasets.push({
         type_key: qualifiedName(pin.type),
@@ -38,9 +38,13 @@ export async function optimize(store: GraphStore, actor: string | undefined, bra
   return datasets;
 }
 
-/** Whether keeping the segment also keeps a dropped property's values, or the rows of another type in its commit's file. */
-async function holdsOthers(store: GraphStore, type: GraphType, ref: SegmentRef): Promise<boolean> {
+/**
+ * Whether the segment lacks the checksums of its parts, or keeping it also keeps a dropped property's values, or the
+ * rows of another type in its commit's file.
+ */
+async function gainsByRewriting(store: GraphStore, type: GraphType, ref: SegmentRef): Promise<boolean> {
   if ("commit" in ref && (await store.commits.require(ref.commit)).payload.length > ref.bytes) return true;
-  const own = segmentFields(type, "changes").map(({ name }) => name);
-  return (await store.segments.open(type, ref)).columns.some((column) => !own.includes(column));
+  const own = new Set(segmentFields(type, "changes").map(({ name }) => name));
+  const { hasChecksums, columns } = await store.segments.open(type, ref);
+  return !hasChecksums || columns.some((column) => !own.has(column));
 }

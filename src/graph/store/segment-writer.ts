@@ -7,10 +7,12 @@ import { builtBytes, ColumnBuilder } from "../../../feed/values/column-builder.j
 import { encodeColumns } from "../../../feed/values/column-codec.js";
 import type { GraphType } from "../schema/catalog.js";
 import { uniqueText } from "../schema/entity-id.js";
+import { ContentSum } from "./checksums.js";
 import { newId } from "./new-id.js";
 import type { DatasetRef, SegmentShape, Window } from "./records.js";
+import type { Scratch } from "./scratch.js";
 import type { Seam } from "./seams.js";
-import { HAS_AFTER, HAS_BEFORE, ID, indexedColumns, segmentFields } from "./segment-columns.js";
+import { HAS_AFTER, HAS_BEFORE, indexedColumns, segmentFields } from "./segment-columns.js";
 import type { Segments } from "./segments.js";
 
 const WINDOW_ROWS = 8192;
@@ -34,6 +36,9 @@ export class SegmentWriter {
   private readonly fields: readonly StoredField[];
   private builders: readonly ColumnBuilder[];
   private readonly windows: Window[] = [];
+  /** For each window that is in a link, the checksum of each column. */
+  private readonly windowSums: number[] = [];
+  private scratch: Scratch | undefined;
   private window = { floor: "", offset: 0, rows: 0, bytes: 0 };
   private linkBytes = 0;
   private links = 0;
@@ -74,24 +79,23 @@ export class SegmentWriter {
   /** Undefined when nothing was written. `fold` is the key of the fold's record that will name it, for cleanup to see. */
   async finish(fold?: string): Promise<DatasetRef | undefined> {
     if (this.window.rows === 0) return undefined;
-    const windows = [...this.windows, this.window];
-    await this.startLink();
-    const dataset = await this.dataset;
-    if (dataset === undefined) return undefined;
-    const indexed = windows.length > 1;
-    const seekable = indexed && (await dataset.seeks(ID.name));
-    if (indexed && !seekable) await dataset.index(ID.name);
-    if (indexed) for (const column of indexedColumns(this.type)) await dataset.index(column);
-    const columns = this.fields.map((field) => field.name);
-    await this.segments?.seal(this.name, {
-      version: await dataset.close(),
-      columns,
-      indexed,
-      ...(seekable && { seekable }),
-      ...(fold !== undefined && { fold }),
-      windows,
-    });
-    await this.segments?.seam("chained");
+    const { windows, segments } = this;
+    windows.push(this.window);
+    if (this.links === 0) this.scratch = await segments?.scratch();
+    try {
+      await this.startLink();
+      const dataset = await this.dataset;
+      if (dataset === undefined) return undefined;
+      const indexed = windows.length > 1;
+      if (indexed) for (const column of indexedColumns(this.type)) await dataset.index(column);
+      const columns = this.fields.map((field) => field.name);
+      const version = await dataset.close();
+      const record = { version, columns, indexed, ...(indexed && { seekable: indexed }), fold, windows };
+      await segments?.seal(this.name, record, this.windowSums, this.scratch);
+    } finally {
+      await this.scratch?.remove();
+    }
+    await segments?.seam("chained");
     const bytes = windows.reduce((sum, window) => sum + window.bytes, 0);
     return { dataset: this.name, rows: this.window.offset + this.window.rows, bytes };
   }
@@ -163,9 +167,15 @@ export class SegmentWriter {
     const columns = new Map(this.fields.map((field, index) => [field.name, item(this.builders, index).finish()]));
     this.builders = this.newBuilders();
     this.linkBytes = 0;
+    let start = 0;
+    for (const { rows } of segments === undefined ? [] : this.windows.slice(this.windowSums.length / columns.size)) {
+      for (const column of columns.values())
+        this.windowSums.push(new ContentSum().add(column, start, start + rows).value);
+      start += rows;
+    }
     this.dataset = (async () => {
       await earlier?.append(columns);
-      const dataset = earlier ?? (await segments?.datasets.create(name, columns));
+      const dataset = earlier ?? (await (this.scratch ?? segments)?.datasets.create(name, columns));
       if (seam !== undefined) await segments?.seam(seam);
       return dataset;
     })();

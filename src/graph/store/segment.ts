@@ -3,13 +3,12 @@ import type { KeyWindow } from "../../../connectors/lance/sorted-dataset.js";
 import { compareIds, lowerBound } from "../../../feed/changes/order.js";
 import { item } from "../../../feed/item.js";
 import type { Batches, Change, Row } from "../../../feed/source.js";
+import { ColumnBuilder } from "../../../feed/values/column-builder.js";
 import { bytesOf, type Column, isNull, nullColumn, textsOf } from "../../../feed/values/column.js";
 import { STRING } from "../../../feed/values/value-type.js";
 import type { Window } from "./records.js";
 import { HAS_AFTER, HAS_BEFORE, ID, OP } from "./segment-columns.js";
 
-/** An index look-up of one id costs about as much as scanning this many bytes. */
-const LOOKUP_BYTES = 2048;
 /** Seeking more of a window's ids costs more than reading it. */
 const SOUGHT_IDS = 256;
 /** A page ends within a batch, and what it leaves of that was made in vain. */
@@ -41,6 +40,16 @@ export class Slice {
     return fields.map((field) => this.columns.get(field.name) ?? nullColumn(field.type, this.ids.length));
   }
 
+  /** Only the rows at these places. */
+  picked(places: readonly number[]): Slice {
+    const pick = (column: Column): Column => {
+      const builder = new ColumnBuilder(column.type);
+      for (const at of places) builder.copy(column, at);
+      return builder.finish();
+    };
+    return new Slice(new Map([...this.columns].map(([name, column]) => [name, pick(column)])), "any");
+  }
+
   positionOf(id: string, likely: number): number | undefined {
     const { ids } = this;
     if (ids.length <= MAPPED_ROWS || this.order === "any")
@@ -70,16 +79,16 @@ export class Slice {
 export interface SegmentStorage {
   readonly columns: readonly string[];
   readonly windows: readonly Window[];
+  readonly hasChecksums: boolean;
   window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]>;
   /** Lance reads on other threads, so the next window can come while this one is worked on. */
-  readonly readAhead?: (index: number, fields: readonly StoredField[]) => Promise<void>;
+  readAhead?(index: number, fields: readonly StoredField[]): Promise<void>;
   /** Undefined when the files cannot be searched as they lie. */
-  readonly seek?: (ids: readonly KeyWindow[], fields: readonly StoredField[]) => Promise<Slice[] | undefined>;
+  seek?(ids: readonly KeyWindow[], fields: readonly StoredField[]): Promise<Slice[] | undefined>;
   /** Where it is known which ids may be there. */
-  readonly filter?: () => ((id: string) => boolean) | undefined;
-  readonly indexesId?: boolean;
-  /** Absent when the segment has no indexes. */
-  readonly matching?: (column: string, keys: readonly string[], fields: readonly StoredField[]) => AsyncIterable<Slice>;
+  filter?(): ((id: string) => boolean) | undefined;
+  /** The rows whose field holds one of the keys. Undefined when no index can tell. */
+  matching?(field: StoredField, keys: readonly string[]): Promise<AsyncIterable<Slice> | undefined>;
 }
 
 export interface Match {
@@ -97,6 +106,11 @@ export class Segment {
 
   get columns(): readonly string[] {
     return this.storage.columns;
+  }
+
+  /** Whether any part of it can be verified without reading whole files. */
+  get hasChecksums(): boolean {
+    return this.storage.hasChecksums;
   }
 
   stores(column: string): boolean {
@@ -121,10 +135,10 @@ export class Segment {
 
   /**
    * For each id its after image, null if the segment deletes it, and undefined if it does not hold it. A window's few
-   * ids are sought in the files as they lie. Otherwise it is read whole, unless the id's index would cost less.
+   * ids are sought in the files as they lie. Otherwise it is read whole.
    */
   async lookup(ids: readonly string[], fields: readonly StoredField[]): Promise<(Row | null | undefined)[]> {
-    const { windows, seek, matching, indexesId } = this.storage;
+    const { storage } = this;
     const found = new Array<Row | null | undefined>(ids.length).fill(undefined);
     const pick = (slice: Slice, wanted: readonly number[]): void => {
       let columns: Column[] | undefined;
@@ -137,27 +151,19 @@ export class Segment {
     };
 
     let groups = [...this.byWindow(ids)];
-    const few = seek === undefined ? [] : groups.filter(([, wanted]) => wanted.length <= SOUGHT_IDS);
+    const few = storage.seek === undefined ? [] : groups.filter(([, wanted]) => wanted.length <= SOUGHT_IDS);
     const sought = few.flatMap(([index, wanted]) => {
-      const { offset, rows } = item(windows, index);
+      const { offset, rows } = item(storage.windows, index);
       return wanted.map((at) => ({ key: item(ids, at), start: offset, end: offset + rows, at }));
     });
-    const slices = sought.length === 0 ? undefined : await seek?.(sought, fields);
+    const slices = sought.length === 0 ? undefined : await storage.seek?.(sought, fields);
     if (slices !== undefined) {
       const wanted = sought.map(({ at }) => at);
       for (const slice of slices) pick(slice, wanted);
       groups = groups.filter(([, { length }]) => length > SOUGHT_IDS);
     }
 
-    const scattered: number[] = [];
-    for (const [index, wanted] of groups) {
-      const { rows, bytes } = item(windows, index);
-      if (indexesId === true && wanted.length * (LOOKUP_BYTES + (2 * bytes) / rows) < bytes) scattered.push(...wanted);
-      else for (const slice of await this.storage.window(index, fields)) pick(slice, wanted);
-    }
-    if (scattered.length === 0) return found;
-    const keys = scattered.map((index) => item(ids, index));
-    for await (const slice of matching?.(ID.name, keys, fields) ?? []) pick(slice, scattered);
+    for (const [index, wanted] of groups) for (const slice of await storage.window(index, fields)) pick(slice, wanted);
     return found;
   }
 
@@ -166,7 +172,7 @@ export class Segment {
     if (!this.stores(column)) return;
     const fields = [{ name: column, type: STRING }];
     const wanted = new Set(keys);
-    for await (const slice of this.storage.matching?.(column, keys, fields) ?? this.slices(fields)) {
+    for await (const slice of (await this.storage.matching?.(item(fields, 0), keys)) ?? this.slices(fields)) {
       const stored = item(slice.select(fields), 0);
       yield textsOf(stored).flatMap((key, at) =>
         wanted.has(key) && !isNull(stored, at) ? { id: item(slice.ids, at), key } : [],

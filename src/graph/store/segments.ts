@@ -1,19 +1,32 @@
+import { crc32 } from "node:zlib";
 import { LRUCache } from "lru-cache";
-import { Datasets, type StoredField } from "../../../connectors/lance/datasets.js";
-import type { KeyWindow } from "../../../connectors/lance/sorted-dataset.js";
+import { Datasets } from "../../../connectors/lance/datasets.js";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import { isS3 } from "../../../connectors/objects/s3-address.js";
 import { item } from "../../../feed/item.js";
-import { Unretained } from "../../../feed/source.js";
 import { decodeColumns } from "../../../feed/values/column-codec.js";
 import type { Column } from "../../../feed/values/column.js";
 import type { GraphType } from "../schema/catalog.js";
+import {
+  type CheckedRecord,
+  CHECKSUMS_VERSION,
+  fileSums,
+  INLINE_TABLE_BYTES,
+  TABLE_FILE,
+  tableOf,
+} from "./checksums.js";
 import type { CommitLog } from "./commit-log.js";
-import { damagedStore, Frames } from "./frame.js";
+import { folderKey, recordKey, SegmentGone, throwUnexplained } from "./damage.js";
+import { DatasetBytes } from "./dataset-bytes.js";
+import { DatasetStorage, type DatasetStore } from "./dataset-segment.js";
+import { type Frame, Frames } from "./frame.js";
 import type { IdFilter } from "./id-filter.js";
 import type { DatasetRecord, SegmentRef, SegmentShape } from "./records.js";
+import { Scratch } from "./scratch.js";
 import { type Seam, seams } from "./seams.js";
-import { ID, OP, segmentFields } from "./segment-columns.js";
+import { segmentFields } from "./segment-columns.js";
 import { Segment, Slice } from "./segment.js";
+import { VerifiedFiles } from "./verified-files.js";
 import { WindowCache } from "./window-cache.js";
 
 const OPEN_SEGMENT_BYTES = 16 << 20;
@@ -22,9 +35,9 @@ const FILTER_BYTES = 8 << 20;
 /** Opens segments, wherever they are stored, and keeps the datasets' side of the store. */
 export class Segments {
   readonly datasets: Datasets;
-  private readonly records: Frames<DatasetRecord>;
+  private readonly records: Frames<CheckedRecord>;
   private readonly opened = new LRUCache<string, Segment>({ maxSize: OPEN_SEGMENT_BYTES });
-  private readonly windows = new WindowCache();
+  private readonly shared: DatasetStore;
   private readonly filters = new LRUCache<string, (id: string) => boolean>({ maxSize: FILTER_BYTES });
 
   constructor(
@@ -33,6 +46,8 @@ export class Segments {
   ) {
     this.datasets = new Datasets(objects.locate("data"));
     this.records = new Frames(objects, "a segment's record");
+    const { datasets, filters } = this;
+    this.shared = { objects, datasets, cache: new WindowCache(), filterOf: (name) => filters.get(name) };
   }
 
   async open(type: GraphType, ref: SegmentRef): Promise<Segment> {
@@ -40,32 +55,50 @@ export class Segments {
     const known = this.opened.get(key);
     if (known !== undefined) return known;
     if ("dataset" in ref) {
-      const record = (await this.records.read(`data/${ref.dataset}.windows`))?.header;
-      if (record === undefined) throw new Unretained(`dataset ${ref.dataset} is gone`);
-      return this.keep(key, this.datasetSegment(ref.dataset, record), 256 * record.windows.length);
+      const record = await this.records.read(recordKey(ref.dataset));
+      if (record === undefined) throw new SegmentGone(recordKey(ref.dataset));
+      const { header, payload } = record;
+      const storage = new DatasetStorage(this.shared, ref.dataset, header, await this.filesOf(ref.dataset, record));
+      return this.keep(key, new Segment(storage), 256 * header.windows.length + payload.length);
     }
 
     const { record, catalog, payload } = await this.commits.require(ref.commit);
     const inline = record.changes.find((change) => change.type === type.key)?.inline;
     if (inline === undefined || inline.offset + ref.bytes > payload.length) {
-      throw new Unretained(`the inline segments of commit ${ref.commit} are gone`);
+      throw new SegmentGone(`commits/${ref.commit}`);
     }
     const bytes = payload.subarray(inline.offset, inline.offset + ref.bytes);
     return this.keep(key, inlineSegment(catalog.type(type.key), inline.shape, bytes), payload.length + 2 * ref.bytes);
   }
 
-  /** Makes a written dataset durable and readable. */
-  async seal(name: string, record: DatasetRecord): Promise<void> {
-    const folder = `data/${name}.lance`;
-    await this.objects.persist(folder);
-    const files: [string, number, number?][] = [];
-    for (const { key, bytes } of await this.objects.walk(folder)) {
-      const sum = await this.objects.checksum?.(key);
-      files.push(
-        sum === undefined ? [key.slice(folder.length + 1), bytes] : [key.slice(folder.length + 1), bytes, sum],
-      );
+  /** For a dataset of one chunk. Undefined when Lance is to write it in its place. */
+  async scratch(): Promise<Scratch | undefined> {
+    return isS3(this.objects.locate("")) ? Scratch.make() : undefined;
+  }
+
+  /** Makes a written dataset durable and readable. `windowSums` has the checksum of each column of each window. */
+  async seal(name: string, record: DatasetRecord, windowSums: readonly number[], scratch?: Scratch): Promise<void> {
+    const { objects } = this;
+    const folder = folderKey(name);
+    const written = new DatasetBytes(scratch?.objects ?? objects, folder);
+    const files: [name: string, bytes: number, crc32: number][] = [];
+    const sums: Uint32Array[] = [];
+    await objects.persist(folder);
+    for (const [file, bytes] of await written.sizes()) {
+      const { crc, blocks } = await fileSums(written.pieces({ name: file, bytes })).catch(throwUnexplained);
+      files.push([file, bytes, crc]);
+      sums.push(blocks);
+      const content = await scratch?.objects.read(`${folder}/${file}`);
+      if (content !== undefined) await objects.overwrite(`${folder}/${file}`, content);
     }
-    await this.records.create(`data/${name}.windows`, { ...record, files });
+    const table = tableOf([...sums, Uint32Array.from(windowSums)]);
+    const inline = table.length <= INLINE_TABLE_BYTES;
+    if (!inline) {
+      await objects.overwrite(`${folder}/${TABLE_FILE}`, table, true);
+      files.push([TABLE_FILE, table.length, crc32(table)]);
+    }
+    const header = { ...record, files, checksums: CHECKSUMS_VERSION };
+    await this.records.create(recordKey(name), header, inline ? table : undefined);
   }
 
   /** For a dataset that this process has written, with every id in it. */
@@ -80,24 +113,15 @@ export class Segments {
 
   /** Each file of a dataset that is not as it was written, and how. */
   async faultsOf(name: string): Promise<[key: string, problem: string][]> {
-    const { files = [] } = (await this.records.require(`data/${name}.windows`)).header;
-    const sizes = new Map((await this.objects.walk(`data/${name}.lance`)).map(({ key, bytes }) => [key, bytes]));
-    const faults: [string, string][] = [];
-    for (const [file, bytes, sum] of files) {
-      const key = `data/${name}.lance/${file}`;
-      const size = sizes.get(key);
-      if (size !== bytes)
-        faults.push([key, size === undefined ? "it is missing" : `it has ${size} bytes, not ${bytes}`]);
-      else if (sum !== undefined && ((await this.objects.checksum?.(key)) ?? sum) !== sum)
-        faults.push([key, "it fails its checksum"]);
-    }
-    return faults;
+    const files = await this.filesOf(name, await this.records.require(recordKey(name)));
+    const faults = await files.faults().catch(throwUnexplained);
+    return faults.map(([file, fault]) => [`${folderKey(name)}/${file}`, `it ${fault}`]);
   }
 
   /** Its record goes first, so that a reader finds a gap and never half a dataset. */
   async remove(name: string): Promise<void> {
-    await this.objects.remove(`data/${name}.windows`);
-    await this.objects.remove(`data/${name}.lance`);
+    await this.objects.remove(recordKey(name));
+    await this.objects.remove(folderKey(name));
   }
 
   /** Only for a dataset that nothing published names. Failing leaves an unreferenced file, which harms nothing. */
@@ -110,62 +134,11 @@ export class Segments {
     return segment;
   }
 
-  private datasetSegment(name: string, { version, columns, indexed, seekable, windows }: DatasetRecord): Segment {
-    const { datasets, windows: cache } = this;
-    const storedNames = new Set(columns);
-    const stored = (fields: readonly StoredField[]): StoredField[] =>
-      [ID, OP, ...fields].filter((field) => storedNames.has(field.name));
-
-    function window(index: number, fields: readonly StoredField[]): Promise<readonly Slice[]> {
-      const wanted = stored(fields);
-      return cache.get(`${name}/${index}/${wanted.map((field) => field.name).join()}`, async () => {
-        const { offset, rows } = item(windows, index);
-        const slices: Slice[] = [];
-        for await (const batch of datasets.range({ name, version }, offset, rows, wanted))
-          slices.push(new Slice(batch));
-        if (slices.reduce((sum, slice) => sum + slice.ids.length, 0) !== rows) {
-          throw damagedStore("a segment has lost rows", `data/${name}.lance`);
-        }
-        return slices;
-      });
-    }
-
-    const ahead = { index: 0, coming: false };
-    async function readAhead(index: number, fields: readonly StoredField[]): Promise<void> {
-      if (index !== ahead.index) {
-        [ahead.index, ahead.coming] = [index, true];
-        // A failure is for whoever needs the window to meet.
-        const came = (): void => void (ahead.coming = false);
-        window(index, fields).then(came, came);
-      }
-      // Each step of Lance's answer waits for a turn of the event loop, which a busy reader would never give.
-      if (ahead.coming) await new Promise(setImmediate);
-    }
-
-    async function* matching(
-      column: string,
-      keys: readonly string[],
-      fields: readonly StoredField[],
-    ): AsyncGenerator<Slice> {
-      for await (const batch of datasets.matching({ name, version }, column, keys, stored(fields)))
-        yield new Slice(batch, "any");
-    }
-
-    async function seek(ids: readonly KeyWindow[], fields: readonly StoredField[]): Promise<Slice[] | undefined> {
-      return (await datasets.seek({ name, version }, ID, ids, stored(fields)))?.map((batch) => new Slice(batch, "any"));
-    }
-
-    const indexesId = indexed && seekable !== true;
-    return new Segment({
-      columns,
-      windows,
-      window,
-      readAhead,
-      seek,
-      filter: () => this.filters.get(name),
-      indexesId,
-      ...(indexed && { matching }),
-    });
+  /** Where the record lists no files, they are taken as they are found. */
+  private async filesOf(name: string, { header, payload }: Frame<CheckedRecord>): Promise<VerifiedFiles> {
+    const bytes = new DatasetBytes(this.objects, folderKey(name));
+    const files = header.files ?? [...(await bytes.sizes())];
+    return new VerifiedFiles(bytes, { header: { ...header, files }, payload });
   }
 }
 
@@ -182,6 +155,7 @@ export function inlineSegment(type: GraphType, shape: SegmentShape, bytes: Buffe
   return new Segment({
     columns: fields.map((field) => field.name),
     windows: [{ floor: "", offset: 0, rows: slice.ids.length, bytes: bytes.length }],
+    hasChecksums: true,
     window: () => Promise.resolve([slice]),
   });
 }

@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { item } from "../../../../feed/item.js";
 import { expect, Malformed } from "../malformed.js";
 import { Message } from "../message.js";
-import { ConstantPage } from "./constant.js";
+import { ConstantListPage, ConstantPage } from "./constant.js";
 import { FullZipPage } from "./full-zip.js";
 import { MiniBlockPage } from "./mini-block.js";
 import type { OpenFile } from "./open-file.js";
@@ -53,7 +53,7 @@ export class ColumnPages {
     const buffers = positions.map((position, index) => ({ position, length: item(lengths, index) }));
     expect(
       positions.length === lengths.length &&
-        buffers.every(({ position, length }) => position >= 0 && length >= 0 && position + length <= file.stat.size),
+        buffers.every(({ position, length }) => position >= 0 && length >= 0 && position + length <= file.size),
       "a page is out of bounds",
     );
     // The layout is stated in place, as a protobuf `Any`.
@@ -66,9 +66,14 @@ export class ColumnPages {
       case LAYOUT.miniBlock:
         return new MiniBlockPage(layouts.message(LAYOUT.miniBlock), stored, this.shape, file);
       case LAYOUT.constant:
-        return new ConstantPage(layouts.message(LAYOUT.constant), stored, this.shape, file);
+        return new (this.shape.list ? ConstantListPage : ConstantPage)(
+          layouts.message(LAYOUT.constant),
+          stored,
+          this.shape,
+          file,
+        );
       case LAYOUT.fullZip:
-        return new FullZipPage(layouts.message(LAYOUT.fullZip), stored, this.shape);
+        return new FullZipPage(layouts.message(LAYOUT.fullZip), stored, this.shape, file);
       default:
         throw new Malformed("a page's layout is not known");
     }

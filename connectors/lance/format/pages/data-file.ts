@@ -1,9 +1,10 @@
-/** A data file of format 2.1 or 2.2 on a local disk. Whatever is not known or does not add up throws. */
+/** A data file of format 2.1 or 2.2. Whatever is not known or does not add up throws. */
 import type { Stats } from "node:fs";
 import { LRUCache } from "lru-cache";
 import { expect } from "../malformed.js";
 import { Message } from "../message.js";
 import { ColumnCursor, ColumnPages } from "./column-pages.js";
+import type { FileSource } from "./file-source.js";
 import { OpenFile, ownCopy } from "./open-file.js";
 import { type Shape, unsignedAt } from "./page.js";
 
@@ -14,7 +15,8 @@ const SETTLED_MS = { fine: 25, coarse: 3000 };
 
 /** What a manifest says about a file. */
 export interface ExpectedFile {
-  readonly path: string;
+  /** A path on a local disk, or another source of its bytes. */
+  readonly source: string | FileSource;
   readonly rows: number;
   /** 0 when it does not say. */
   readonly bytes: number;
@@ -25,23 +27,31 @@ export type ColumnOpener = (index: number, shape: Shape) => ColumnCursor;
 const known = new LRUCache<string, Metadata>({ maxSize: 16 << 20, sizeCalculation: ({ bytes }) => bytes });
 
 /** The cursors last as long as the call. */
-export function withDataFile<T>({ path, rows, bytes }: ExpectedFile, use: (column: ColumnOpener) => T): T {
-  return OpenFile.during(path, (file) => {
-    expect(bytes === 0 || bytes === file.stat.size, "a data file has another size than its manifest says");
-    const metadata = metadataOf(path, file);
+export function withDataFile<T>({ source, rows, bytes }: ExpectedFile, use: (column: ColumnOpener) => T): T {
+  const opened = (file: OpenFile, metadata: Metadata): T => {
+    expect(bytes === 0 || bytes === file.size, "a data file has another size than its manifest says");
     return use((index, shape) => {
       const pages = metadata.column(index, shape);
       expect(pages.pageRows.at(-1) === rows, "a column has other rows than its fragment");
       return new ColumnCursor(pages, file);
     });
-  });
+  };
+  return typeof source === "string"
+    ? OpenFile.during(source, (file, stat) => opened(file, metadataAt(source, file, stat)))
+    : source.during((read) => OpenFile.over(read, source, (file) => opened(file, metadataOf(source, file))));
 }
 
-function metadataOf(path: string, file: OpenFile): Metadata {
-  const { ino, size, mtimeMs, ctimeMs } = file.stat;
+function metadataOf({ identity }: FileSource, file: OpenFile): Metadata {
+  let metadata = known.get(identity);
+  if (metadata === undefined) known.set(identity, (metadata = new Metadata(file)));
+  return metadata;
+}
+
+function metadataAt(path: string, file: OpenFile, stat: Stats): Metadata {
+  const { ino, size, mtimeMs, ctimeMs } = stat;
   const cached = known.get(path);
   if (
-    cached?.stat.ino === ino &&
+    cached?.stat?.ino === ino &&
     cached.stat.size === size &&
     cached.stat.mtimeMs === mtimeMs &&
     cached.stat.ctimeMs === ctimeMs
@@ -49,22 +59,23 @@ function metadataOf(path: string, file: OpenFile): Metadata {
     return cached;
   // A file that is replaced within one tick can have its predecessor's inode and times.
   const settled = Math.abs(Date.now() - ctimeMs) > (ctimeMs % 1000 === 0 ? SETTLED_MS.coarse : SETTLED_MS.fine);
-  const metadata = new Metadata(file);
+  const metadata = new Metadata(file, stat);
   if (settled) known.set(path, metadata);
   return metadata;
 }
 
 class Metadata {
-  readonly stat: Stats;
   /** From the first column's metadata to the end of the table of their places. */
   private readonly encoded: Buffer;
   private readonly position: number;
   private readonly count: number;
   private readonly columns = new Map<number, ColumnPages>();
 
-  constructor(file: OpenFile) {
-    this.stat = file.stat;
-    const at = file.load(file.stat.size - FOOTER.bytes, FOOTER.bytes);
+  constructor(
+    file: OpenFile,
+    readonly stat?: Stats,
+  ) {
+    const at = file.load(file.size - FOOTER.bytes, FOOTER.bytes);
     const field = (offset: number, width: number): number => unsignedAt(file.window, at + offset, width);
     expect(
       field(FOOTER.magic, 4) === MAGIC && field(FOOTER.major, 2) === 2 && [1, 2].includes(field(FOOTER.minor, 2)),
@@ -85,7 +96,8 @@ class Metadata {
   column(index: number, shape: Shape): ColumnPages {
     const { encoded, count } = this;
     let pages = this.columns.get(index);
-    if (pages?.shape.bits === shape.bits && pages.shape.items === shape.items) return pages;
+    if (pages?.shape.bits === shape.bits && pages.shape.items === shape.items && pages.shape.list === shape.list)
+      return pages;
     const table = encoded.length - 16 * count;
     const start = unsignedAt(encoded, table + 16 * index, 8) - this.position;
     const end = start + unsignedAt(encoded, table + 16 * index + 8, 8);

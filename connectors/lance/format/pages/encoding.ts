@@ -5,7 +5,7 @@ import { SymbolTable } from "./fsst.js";
 import { only, type Shape } from "./page.js";
 
 const KIND = { flat: 1, variable: 2, evenlyPacked: 4, packed: 5, fsst: 6, runs: 8, general: 10, vector: 11 };
-const LZ4 = 1;
+const [LZ4, ZSTD] = [1, 2];
 
 export type Encoding =
   | ({ readonly kind: "flat" } & Shape)
@@ -51,6 +51,12 @@ export function readEncoding(message: Message, depth = 0): Encoding {
     default:
       throw new Malformed("an encoding is not known");
   }
+}
+
+/** What the values are before Zstandard compresses each by itself, if it does. Lance does that to those over 32 KiB. */
+export function underZstd(message: Message): Message | undefined {
+  const body = message.message(KIND.general);
+  return body.message(1).number(1) === ZSTD ? only(body, [1, 3]).message(3) : undefined;
 }
 
 /** The encoding, provided that it gives values of that shape. */

@@ -1,14 +1,17 @@
 /** The layout of large values: each row whole, after a byte that says whether it is null if any is. */
+import { decompress } from "fzstd";
 import { item } from "../../../../feed/item.js";
 import { expect } from "../malformed.js";
 import type { Message } from "../message.js";
-import { type Encoding, giving, readEncoding } from "./encoding.js";
+import { type Encoding, giving, readEncoding, underZstd } from "./encoding.js";
 import { SYMBOL_TABLE_BYTES } from "./fsst.js";
 import type { OpenFile } from "./open-file.js";
 import {
+  type Cell,
   type Extent,
   hasNulls,
   isValid,
+  nullListLevel,
   only,
   type Page,
   type RowReader,
@@ -18,22 +21,32 @@ import {
 } from "./page.js";
 
 const LAYOUT = { levelBits: 2, valueBits: 3, lengthBits: 4, items: 5, visibleItems: 6, values: 7, layers: 8 };
+const REPETITION_BITS = 1;
 const FIELDS = Object.values(LAYOUT);
 
 export class FullZipPage implements Page {
   readonly bytes = SYMBOL_TABLE_BYTES;
   private readonly rows: number;
   private readonly values: Encoding;
+  private readonly zstd: boolean;
   private readonly levelBytes: number;
+  /** Each value of a list has a byte before it, with the repetition level above the definition level. */
+  private readonly lists: { readonly levelMask: number; readonly nullLevel: number } | undefined;
   private readonly data: Extent;
   /** Where each row starts, and where the last ends. Rows of one size need none. */
   private readonly starts: { readonly position: number; readonly width: number } | undefined;
 
-  constructor(layout: Message, { rows, buffers }: StoredPage, shape: Shape) {
-    const values = giving(shape, readEncoding(only(layout, FIELDS).message(LAYOUT.values)));
+  constructor(layout: Message, { rows, buffers }: StoredPage, shape: Shape, file: OpenFile) {
+    const stored = only(layout, shape.list ? [...FIELDS, REPETITION_BITS] : FIELDS).message(LAYOUT.values);
+    // The decompressor allocates whatever a frame's header asks for.
+    const compressed = file.verified ? underZstd(stored) : undefined;
+    const values = giving(shape, readEncoding(compressed ?? stored));
+    const levelBits = layout.number(LAYOUT.levelBits);
+    this.zstd = compressed !== undefined;
+    this.lists = shape.list && { levelMask: (1 << levelBits) - 1, nullLevel: nullListLevel(layout, LAYOUT.layers) };
     this.values = values;
     this.rows = rows;
-    this.levelBytes = hasNulls(layout, LAYOUT.layers) ? 1 : 0;
+    this.levelBytes = (shape.list ?? hasNulls(layout, LAYOUT.layers)) ? 1 : 0;
     this.data = item(buffers, 0);
     const fits =
       values.kind === "variable"
@@ -46,20 +59,19 @@ export class FullZipPage implements Page {
           layout.number(LAYOUT.valueBits) === shape.bits &&
           !layout.has(LAYOUT.lengthBits) &&
           this.data.length === rows * (this.levelBytes + shape.bits / 8);
-    expect(
-      fits &&
-        layout.number(LAYOUT.levelBits) === this.levelBytes &&
+    const counts = shape.list
+      ? values.kind === "variable" && layout.number(REPETITION_BITS) === 1 && levelBits <= 2
+      : levelBits === this.levelBytes &&
         layout.number(LAYOUT.items) === rows &&
-        layout.number(LAYOUT.visibleItems) === rows,
-      "a page's layout does not agree with itself",
-    );
+        layout.number(LAYOUT.visibleItems) === rows;
+    expect(fits && counts, "a page's layout does not agree with itself");
     const [, starts] = buffers;
     this.starts = starts && { position: starts.position, width: starts.length / (rows + 1) };
     expect([1, 2, 4, 8].includes(this.starts?.width ?? 1), "a page's index of rows has the wrong size");
   }
 
   reader(file: OpenFile): RowReader {
-    const { values, levelBytes, data, starts } = this;
+    const { values, levelBytes, data, starts, lists } = this;
     const stride = data.length / this.rows;
     return (row, cell) => {
       let [from, to] = [row * stride, (row + 1) * stride];
@@ -73,19 +85,38 @@ export class FullZipPage implements Page {
       expect(from < to && to <= data.length, "a row is out of bounds");
       const at = file.load(data.position + from, to - from);
       const [bytes, end] = [file.window, at + to - from];
+      if (lists !== undefined) {
+        const level = (bytes[at] ?? 0) & lists.levelMask;
+        if (level > 0) return level !== lists.nullLevel;
+        for (let next = at; next < end; cell.onItem()) next = this.variable(bytes, next + levelBytes, end, cell);
+        return true;
+      }
       if (!isValid(unsignedAt(bytes, at, levelBytes))) {
         expect(starts === undefined || to - from === levelBytes, "a null has a value");
         return false;
       }
-      if (values.kind !== "variable") {
-        cell.set(bytes, at + levelBytes, end);
-        return true;
-      }
-      const start = at + levelBytes + values.offsetBytes;
-      expect(unsignedAt(bytes, at + levelBytes, values.offsetBytes) === end - start, "a value does not fill its row");
-      if (values.symbols === undefined) cell.set(bytes, start, end);
-      else values.symbols.expand(bytes, start, end, cell);
+      if (values.kind !== "variable") cell.set(bytes, at + levelBytes, end);
+      else expect(this.variable(bytes, at + levelBytes, end, cell) === end, "a value does not fill its row");
       return true;
     };
+  }
+
+  /** Reads a value that follows its length, and answers where it ends. */
+  private variable(bytes: Buffer, at: number, rowEnd: number, cell: Cell): number {
+    const { values } = this;
+    expect(values.kind === "variable", "a page holds values of another type");
+    const start = at + values.offsetBytes;
+    const end = start + unsignedAt(bytes, at, values.offsetBytes);
+    expect(end <= rowEnd, "a value is out of bounds");
+    if (this.zstd) {
+      // The frame follows its expanded size.
+      const size = unsignedAt(bytes, start, 8);
+      const room = cell.resize(size);
+      const expanded = decompress(bytes.subarray(start + 8, end));
+      expect(expanded.length === size, "a compressed value has the wrong size");
+      room.set(expanded);
+    } else if (values.symbols === undefined) cell.set(bytes, start, end);
+    else values.symbols.expand(bytes, start, end, cell);
+    return end;
   }
 }

@@ -6,9 +6,9 @@ const FRAME_MAGIC = 0x184d2204;
 const [HAS_SIZE, HAS_BLOCK_SUMS] = [0x08, 0x10];
 
 /** An LZ4 block that follows its expanded size. */
-export function expandLz4(block: Buffer): Buffer {
+export function expandLz4(block: Buffer, mostBytes = MOST_BYTES): Buffer {
   const size = block.readUInt32LE(0);
-  expect(size <= MOST_BYTES, "a compressed buffer is too large");
+  expect(size <= mostBytes, "a compressed buffer is too large");
   const expanded = Buffer.alloc(size);
   expect(expandBlock(block.subarray(4), expanded, 0) === size, "a compressed buffer has the wrong size");
   return expanded;
