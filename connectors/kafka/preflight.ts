@@ -4,11 +4,12 @@ import { badRequest, GraphfeedError } from "../../feed/errors.js";
 import type { BrokerConnection } from "./broker-connection.js";
 import type { Cluster } from "./cluster.js";
 import { failureOf, isLasting, NO_ANSWER, RequestFailure } from "./failures.js";
-import { checkTopicName, type Names } from "./names.js";
+import type { Names } from "./names.js";
 import { tryTopic, type WantedTopic } from "./topics.js";
 
 /** No producer has this id, so a broker checks the rights and then goes no further. */
 const NO_PRODUCER = { producerId: "-1", producerEpoch: -1 };
+const RIGHTS_SHOWN = 12;
 
 /** It names all the missing rights that it can see at once, since each may take a request to the cluster's owner. */
 export async function preflight(
@@ -27,14 +28,15 @@ export async function preflight(
     tryRequest(cluster, request).catch(noteMissingRight);
   for (const wanted of topics) {
     const place = { topic: wanted.name, partition: 0 };
-    checkTopicName(wanted.name);
     await tryTopic(cluster, wanted).catch(noteMissingRight);
     await ask((broker) => broker.topicSettings(wanted.name));
     await ask((broker) => broker.addToTransaction({ transactionalId, ...NO_PRODUCER }, [place]));
     if (wanted.name === checkpointTopic) await ask((broker) => broker.fetch(place, 0n));
   }
   if (missing.size > 0) {
-    const message = `the Kafka login lacks the right${missing.size === 1 ? "" : "s"} ${[...missing].join(", ")}`;
+    const shown = [...missing].slice(0, RIGHTS_SHOWN).join(", ");
+    const more = missing.size > RIGHTS_SHOWN ? `, and ${missing.size - RIGHTS_SHOWN} more` : "";
+    const message = `the Kafka login lacks the right${missing.size === 1 ? "" : "s"} ${shown}${more}`;
     throw new GraphfeedError("forbidden", message, { reason: "missing_right" });
   }
   await checkTimeout(cluster, timeoutMs);

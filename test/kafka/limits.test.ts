@@ -97,6 +97,16 @@ quota.window.num=${sized(2, 11)}`,
     }
   });
 
+  it.runIf(FULL)("retries a record that is over the request limit alone, with advice that works", async () => {
+    const graph = await newItems();
+    await put(graph, items("a", 0, "x".repeat(1_047_000)));
+    const running = await configured(graph, { alone: plain() }).launch("worker");
+    await running.printed("stderr", /retry_in_ms.*one record of \d+ bytes.*max_event_bytes/);
+    await running.stop();
+    await configured(graph, { alone: { ...plain(), max_event_bytes: 1_000_000, oversized: "reference" } }).once();
+    expect(await keysIn("alone.node.Item")).toEqual(["a"]);
+  });
+
   it("works with the documented rights, and names each one that is missing, in config check too", async () => {
     const names = ["all", ...Object.keys(RIGHTS)];
     const acl = names.flatMap((name) =>
