@@ -1,16 +1,6 @@
-import {
-  closeSync,
-  createReadStream,
-  existsSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  readSync,
-  statSync,
-} from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
 import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
-import { crc32 } from "node:zlib";
 import { createFile, replaceFile, sync, temporaryBeside } from "./durable-files.js";
 import { unlessAbsent } from "./errno.js";
 import { writingIn } from "./no-space.js";
@@ -19,7 +9,6 @@ import { watchFolder } from "./watch-folder.js";
 
 /** A file system can serve several with one write of its journal. */
 const SYNCS_AT_ONCE = 8;
-const READ_BYTES = 1 << 20;
 const IF_THERE = { throwIfNoEntry: false } as const;
 
 /** A folder on a file system that has hard links. */
@@ -88,14 +77,6 @@ export class LocalStore implements ObjectStore {
       else if (stat !== undefined) found.push({ key, bytes: stat.size });
     }
     return found;
-  }
-
-  async checksum(key: string): Promise<number> {
-    const path = this.locate(key);
-    if (statSync(path).size <= READ_BYTES) return crc32(readFileSync(path));
-    let sum = 0;
-    for await (const chunk of createReadStream(path, { highWaterMark: READ_BYTES })) sum = crc32(chunk as Buffer, sum);
-    return sum;
   }
 
   async remove(key: string): Promise<void> {

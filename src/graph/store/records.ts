@@ -99,12 +99,12 @@ export interface DatasetRecord {
   readonly version: number;
   readonly columns: readonly string[];
   readonly indexed: boolean;
-  /** The id is not among the indexes, since its column can be searched as it lies. */
+  /** The id has no index. A reader that cannot search its column reads whole windows. */
   readonly seekable?: true;
   readonly windows: readonly Window[];
   /** The key of the fold's record that it was written for. */
   readonly fold?: string;
-  /** Lance's files, which have no checksum of their own. An older graph may not list them. */
+  /** Lance's files, each with the checksum of all of it. An older graph may lack those, or the list. */
   readonly files?: readonly (readonly [name: string, bytes: number, crc32?: number])[];
 }
 

@@ -4,6 +4,7 @@ import { Unretained } from "../../../feed/source.js";
 import { forkAt, headConflict } from "../branches.js";
 import { Outlived } from "../store/cleanup-log.js";
 import type { GraphCommit } from "../store/commit-log.js";
+import { SegmentGone } from "../store/damage.js";
 import { headMoved } from "../store/drafts.js";
 import { damagedStore } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
@@ -104,7 +105,11 @@ async function publishOnce(
     }
   } catch (error) {
     const cause = staging === undefined ? error : await abandon(staging, error);
-    throw cause instanceof Unretained ? damagedStore("files of its current state are gone", cause.message) : cause;
+    if (!(cause instanceof Unretained)) throw cause;
+    throw damagedStore(
+      "files of its current state are gone",
+      cause instanceof SegmentGone ? cause.file : cause.message,
+    );
   } finally {
     await race.end();
   }
