@@ -3,7 +3,7 @@
 import { LearnedLimit } from "../../feed/learned-limit.js";
 import type { Message } from "../../feed/sink.js";
 
-const ROUND_BYTES = 4 << 20;
+const ROUND_BYTES = 5 << 20;
 /** The part of a transaction's timeout that a delivery is cut for. The rest allows for a wrong estimate. */
 const TIME_SHARE = 1 / 3;
 /** A quota is measured over about this long, and lets bursts through. A quick transaction in that time proves nothing. */

@@ -16,21 +16,19 @@ export interface QueuedBatch extends Batch {
 export class PartitionQueue {
   /** For each partition that has records left, how many are acknowledged. The one served longest ago is first. */
   private readonly done: Map<PartitionWrite, number>;
-  private acknowledgedBytes = 0;
-  private readonly totalBytes: number;
 
-  constructor(writes: readonly PartitionWrite[]) {
+  constructor(private readonly writes: readonly PartitionWrite[]) {
     this.done = new Map(writes.map((write) => [write, 0]));
-    this.totalBytes = writes.reduce((sum, { records }) => sum + payloadBytes(records), 0);
   }
 
   get isEmpty(): boolean {
     return this.done.size === 0;
   }
 
-  /** The part of the bytes that is acknowledged, from 0 to 1. */
-  get progress(): number {
-    return this.acknowledgedBytes / this.totalBytes;
+  /** The part of the bytes that is acknowledged, from 0 to 1. It reads every record, so only a slow transaction asks. */
+  progress(): number {
+    const left = [...this.done].flatMap(([{ records }, count]) => records.slice(count));
+    return 1 - payloadBytes(left) / payloadBytes(this.writes.flatMap(({ records }) => records));
   }
 
   /** At most one batch for each partition, which keeps the order. A record that is over the limit goes alone. */
@@ -50,7 +48,6 @@ export class PartitionQueue {
     const count = (this.done.get(write) ?? 0) + records.length;
     this.done.delete(write);
     if (count < write.records.length) this.done.set(write, count);
-    this.acknowledgedBytes += payloadBytes(records);
   }
 }
 

@@ -102,8 +102,9 @@ export class TransactionalWriter {
   /** What a transaction sends before it times out is stored in vain, and counts against the quota too. */
   private async waitOutThrottle(queue: PartitionQueue, began: number): Promise<void> {
     const { throttleMs } = this.pace;
-    if (throttleMs === 0 || queue.progress === 0) return;
-    const timeShare = this.timeShare(began) / queue.progress;
+    const progress = throttleMs === 0 ? 0 : queue.progress();
+    if (progress === 0) return;
+    const timeShare = this.timeShare(began) / progress;
     if (timeShare <= GIVE_UP_SHARE) return this.cluster.wait(throttleMs);
     const message =
       `Kafka throttles this client, so a transaction would take ${Math.round(timeShare * this.timeoutMs)} ms or more, ` +
@@ -136,7 +137,8 @@ export class TransactionalWriter {
         errors.push(...failures.values());
       };
       await Promise.all([...requests].map((request) => send(request).catch((error: unknown) => errors.push(error))));
-      if (waiting.size > 0 && this.pace.roundBytes >= limit)
+      const hasShrunk = this.pace.roundBytes < limit;
+      if (waiting.size > 0 && !hasShrunk)
         throw errors.find((error) => !(error instanceof RequestFailure && isPassing(error))) ?? errors[0];
     });
   }
@@ -202,7 +204,7 @@ export class TransactionalWriter {
     }
     if (!overdue) return error;
     const message = `a Kafka transaction timed out: it took ${elapsedMs} ms, and ${this.timeoutMs} ms are allowed`;
-    return new TooSlow(message, elapsedMs / this.timeoutMs / queue.progress, false, { cause: error });
+    return new TooSlow(message, elapsedMs / this.timeoutMs / queue.progress(), false, { cause: error });
   }
 }
 

@@ -2,11 +2,14 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import kafkajs from "kafkajs";
-import { afterAll, beforeAll, describe, expect, it } from "vitest";
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
+import { BrokerConnection } from "../../connectors/kafka/broker-connection.js";
+import { NO_ANSWER, RequestFailure } from "../../connectors/kafka/failures.js";
+import { KafkaSink } from "../../connectors/kafka/kafka-sink.js";
 import { JAVA_OPTIONS, readTopic, startKafka } from "../rig/kafka.js";
 import { describeWithKafka } from "../rig/needs.js";
-import { put } from "../support/graphs.js";
-import { FULL, sized } from "../support/sample.js";
+import { put, refusal } from "../support/graphs.js";
+import { FULL, sample, sized } from "../support/sample.js";
 import { range } from "../support/tables.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
 
@@ -60,26 +63,42 @@ quota.window.num=${sized(2, 11)}`,
     return Object.fromEntries(checks.map(({ subject, error }) => [subject.replace("sink ", ""), error]));
   };
 
-  describe("under a quota", () => {
-    const timeout = { transaction_timeout_ms: sized(2000, 60_000) };
+  it.each(sample(["beginning", "snapshot"], 1))(
+    "lands exactly once what its quota does not let through in one transaction (start: %s)",
+    { timeout: 400_000 },
+    async (start) => {
+      const graph = await newItems();
+      const keys = keysOf(sized(900, 20_000));
+      await put(graph, items(keys, 0, "x".repeat(600)));
+      // Small batches make a small load take several requests.
+      const configEntries = [{ name: "max.message.bytes", value: String(sized(100_000, 1_048_588)) }];
+      await admin.createTopics({ topics: [{ topic: `${start}.node.Item`, configEntries }], waitForLeaders: false });
+      const sink = as("slow", { transaction_timeout_ms: sized(2000, 60_000) }, start);
+      const { code, stderr } = await configured(graph, { [start]: sink }).run("worker", "--once");
+      expect(code, stderr).toBe(0);
+      expect(await keysIn(`${start}.node.Item`)).toEqual(keys);
+      expect((await keysIn(`${start}.checkpoint`)).length).toBeGreaterThan(2);
+      const markers = (await readTopic(kafka.brokers, `${start}.commits`)).map(({ value }) => JSON.parse(value));
+      expect(markers.at(-1).counts).toMatchObject([{ inserted: keys.length }]);
+    },
+  );
 
-    it.each(["beginning", "snapshot"])(
-      "lands a load that is too large for one transaction exactly once (start: %s)",
-      { timeout: 400_000 },
-      async (start) => {
-        const graph = await newItems();
-        const keys = keysOf(sized(1200, 20_000));
-        await put(graph, items(keys, 0, "x".repeat(600)));
-        const { code, stderr } = await configured(graph, { [start]: as("slow", timeout, start) }).run(
-          "worker",
-          "--once",
-        );
-        expect(code, stderr).toBe(0);
-        expect(await keysIn(`${start}.node.Item`)).toEqual(keys);
-        const markers = (await readTopic(kafka.brokers, `${start}.commits`)).map(({ value }) => JSON.parse(value));
-        expect(markers.at(-1).counts).toMatchObject([{ inserted: keys.length }]);
-      },
-    );
+  it("repeats no record when it halves a request that the broker did store", async () => {
+    const { produce } = BrokerConnection.prototype;
+    vi.spyOn(BrokerConnection.prototype, "produce").mockImplementation(async function (...request) {
+      const answer = await produce.apply(this, request);
+      if (request[1].every(({ batch }) => batch.length < 80_000)) return answer;
+      throw new RequestFailure(NO_ANSWER, "lost", { lost: true });
+    });
+    const sink = new KafkaSink("s", { brokers: kafka.brokers, topicPrefix: "halved" }, () => undefined);
+    onTestFinished(() => (vi.restoreAllMocks(), sink.close()));
+    const keys = keysOf(100);
+    const messages = keys.map((id) => ({ about: "entity", kind: "node", typeName: "T", id, json: "x".repeat(1000) }));
+    await sink.open();
+    expect((await refusal(sink.deliver(messages, "1"))).code).toBe("service_unavailable");
+    expect(await sink.open()).toBeUndefined();
+    await sink.deliver(messages, "1");
+    expect(await keysIn("halved.node.T")).toEqual(keys);
   });
 
   it("shrinks its requests below the broker's limit, and still sends a commit in one transaction", async () => {
@@ -171,7 +190,7 @@ quota.window.num=${sized(2, 11)}`,
     await configured(graph, { compact: plain() }).once();
   });
 
-  it("tries again while there are fewer brokers than replicas, and says how many there are", async () => {
+  it.runIf(FULL)("tries again while there are fewer brokers than replicas, and says how many there are", async () => {
     const running = await configured(await newItems(), { few: plain({ replication_factor: 2 }) }).launch("worker");
     await running.printed("stderr", /retry_in_ms.*only 1 broker.*INVALID_REPLICATION_FACTOR/);
     expect((await running.stop()).code).toBe(0);

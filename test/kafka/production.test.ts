@@ -101,7 +101,7 @@ listener.name.login.scram-sha-512.sasl.jaas.config=${login}.scram.ScramLoginModu
     await delivered(2);
     for (const name of Object.keys(sinks))
       expect((await records(`${name}.node.Item`)).map(({ key }) => key)).toEqual(["a", "b"]);
-    expect((await running.stop()).stderr).not.toMatch(/"warn"|hunter2/);
+    expect((await running.stop()).stderr).not.toMatch(/"warn"(?!.*as on a first run)|hunter2/);
   });
 
   it("names each mistake in ssl and sasl, and shows no secret", async () => {

@@ -36,7 +36,7 @@ async function hooked(sink, webhook = {}, answer?) {
   const spans = (requests = receiver.requests.filter(({ accepted }) => accepted)) =>
     requests.map(({ headers }) => [headers["graphfeed-previous-position"], headers["graphfeed-position"]]);
   const loseState = () => rmSync(join(config.folder, "graphfeed-state"), { recursive: true });
-  return { receiver, graph, config, run, spans, loseState, reset: async (start) => resetSink(await open(), start) };
+  return { receiver, graph, run, spans, loseState, reset: async (start) => resetSink(await open(), start) };
 }
 
 const sizeOf = ({ body }) => JSON.parse(body).events.length;
@@ -44,18 +44,18 @@ const never = () => new Promise(() => undefined);
 
 describe("a webhook's positions", () => {
   it("show the hole that lost state leaves, and the commit to reset the sink to", async () => {
-    const { receiver, graph, config, spans, loseState } = await hooked({ start: "now" });
+    const { receiver, graph, run, spans, loseState, reset } = await hooked({ start: "now" });
     const start = await put(graph, items("0"));
-    await config.once();
+    await run();
     const a = await put(graph, items("a"));
-    await config.once();
+    await run();
     const b = await put(graph, items("b"));
     loseState();
-    await config.once();
+    await run();
     const c = await put(graph, items("c"));
-    await config.once();
-    await config.succeed("sink", "reset", "hook", "--start", `after:${a}`);
-    await config.once();
+    await run();
+    await reset(`after:${a}`);
+    await run();
     expect(spans()).toEqual([
       [start, a],
       [b, c],
