@@ -6,6 +6,7 @@ import { optimize } from "../../src/graph/maintain/optimize.js";
 import { put } from "../support/graphs.js";
 import { seeds } from "../support/random.js";
 import { parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
+import { sized } from "../support/sample.js";
 import { expectNoLeftover } from "./leftovers.js";
 import { Injected, World } from "./world.js";
 
@@ -164,9 +165,12 @@ async function simulate(seed) {
   return { trace: world.trace.digest("hex"), counts: { ...seen, ...world.faults, blocks: blocks.length } };
 }
 
-it.each(seeds(4))("no reader sees a wrong state, and no acknowledged commit is lost, with seed %i", async (seed) => {
-  expect((await simulate(seed)).counts.blocks).toBeGreaterThan(0);
-});
+it.each(seeds(sized(2, 4)))(
+  "no reader sees a wrong state, and no acknowledged commit is lost, with seed %i",
+  async (seed) => {
+    expect((await simulate(seed)).counts.blocks).toBeGreaterThan(0);
+  },
+);
 
 it("meets every fault, and repeats itself request by request from a seed", async () => {
   const first = await simulate(1);

@@ -3,6 +3,7 @@ import { parseStatement } from "../../src/graph/gq/parse-statement.js";
 import { newGraph, put } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
 import { linesOf, textOf } from "../support/replay.js";
+import { sized } from "../support/sample.js";
 import { attempt, expectPlace, mutated, Shares, some } from "./inputs.js";
 
 const SCHEMA = `
@@ -91,7 +92,7 @@ const rowsOf = async (graph) =>
   );
 const headOf = async (graph) => (await graph.commits({ limit: 1 })).head_commit_id;
 
-test.each(seeds(2))("a query does what a plain model does (seed %i)", async (seed) => {
+test.each(seeds(sized(1, 2)))("a query does what a plain model does (seed %i)", async (seed) => {
   const random = seeded(seed);
   const graph = await newGraph(SCHEMA);
   const rows = new Map();
@@ -103,36 +104,39 @@ test.each(seeds(2))("a query does what a plain model does (seed %i)", async (see
   }
 });
 
-test.each(seeds(2))("a damaged query runs, or is refused at a place and writes nothing (seed %i)", async (seed) => {
-  const random = seeded(seed);
-  const graph = await newGraph(SCHEMA);
-  await put(
-    graph,
-    VALUES.k.map((k) => ({ type: "T", data: { k } })),
-  );
-  const shares = new Shares();
-  for (let round = 0; round < 600; round++) {
-    const whole = random.chance(0.3) ? random.pick(OTHERS) : query(random).text;
-    const damagesParams = random.chance(0.1);
-    const text = damagesParams ? whole : mutated(random, whole, WORDS);
-    const params = damagesParams ? mutated(random, '{"p":1,"q":["a"]}') : '{"p":1}';
-    const head = await headOf(graph);
-    const { error } = await attempt([text, params], () => graph.mutate({ query: text, params }));
-    if (error === undefined) {
-      shares.add("accepted");
-      continue;
+test.each(seeds(sized(1, 2)))(
+  "a damaged query runs, or is refused at a place and writes nothing (seed %i)",
+  async (seed) => {
+    const random = seeded(seed);
+    const graph = await newGraph(SCHEMA);
+    await put(
+      graph,
+      VALUES.k.map((k) => ({ type: "T", data: { k } })),
+    );
+    const shares = new Shares();
+    for (let round = 0; round < 600; round++) {
+      const whole = random.chance(0.3) ? random.pick(OTHERS) : query(random).text;
+      const damagesParams = random.chance(0.1);
+      const text = damagesParams ? whole : mutated(random, whole, WORDS);
+      const params = damagesParams ? mutated(random, '{"p":1,"q":["a"]}') : '{"p":1}';
+      const head = await headOf(graph);
+      const { error } = await attempt([text, params], () => graph.mutate({ query: text, params }));
+      if (error === undefined) {
+        shares.add("accepted");
+        continue;
+      }
+      expect(await headOf(graph), text).toBe(head);
+      // The place of a fault in the parameters is the parameter.
+      if (/^(params |parameter \w+: |query \w+ (has no|needs the) parameter )/.test(error.message))
+        shares.add("parameter");
+      else
+        shares.add(expectPlace(error, text).column === 1 && text[0] !== "q" ? "refused at once" : "refused further in");
     }
-    expect(await headOf(graph), text).toBe(head);
-    // The place of a fault in the parameters is the parameter.
-    if (/^(params |parameter \w+: |query \w+ (has no|needs the) parameter )/.test(error.message))
-      shares.add("parameter");
-    else
-      shares.add(expectPlace(error, text).column === 1 && text[0] !== "q" ? "refused at once" : "refused further in");
-  }
-  shares.expectAtLeast({ accepted: 0.05, "refused further in": 0.6 });
-});
+    shares.expectAtLeast({ accepted: 0.05, "refused further in": 0.6 });
+  },
+);
 
-test.each(seeds(2))("a damaged statement is answered or refused (seed %i)", async (seed) => {
+test.each(seeds(sized(1, 2)))("a damaged statement is answered or refused (seed %i)", async (seed) => {
   const random = seeded(seed);
   const graph = await newGraph(SCHEMA);
   const commit = await put(graph, [{ type: "T", data: { k: "a" } }]);

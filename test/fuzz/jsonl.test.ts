@@ -3,6 +3,7 @@ import { JsonSyntaxError, readJson, writeJson } from "../../feed/values/json-rea
 import { newGraph, put } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
 import { textOf } from "../support/replay.js";
+import { sized } from "../support/sample.js";
 import { attempt, expectPlace, mutated, Shares, some } from "./inputs.js";
 
 const STRINGS = ['""', '"a"', '"é😀"', '"\\ud83d\\ude00"', '"\\u0000\\n\\/"', '"a\\\\"', '"__proto__"', '"\u2028\x7f"'];
@@ -20,7 +21,7 @@ function jsonText(random, depth = 0) {
 /** What JSON.parse takes, and the reader refuses on purpose. */
 const STRICTER = /is repeated|half of a surrogate pair|nested more than/;
 
-test.each(seeds(2))("the JSON reader takes what JSON.parse takes, and reads the same (seed %i)", (seed) => {
+test.each(seeds(sized(1, 2)))("the JSON reader takes what JSON.parse takes, and reads the same (seed %i)", (seed) => {
   const random = seeded(seed);
   const shares = new Shares();
   const outcome = (read) => {
@@ -96,7 +97,7 @@ function withOtherValue(random, text) {
   return text.slice(0, index) + random.pick([digit, digit, random.pick(WORDS)]) + text.slice(index + value.length);
 }
 
-test.each(seeds(2))(
+test.each(seeds(sized(1, 2)))(
   "a damaged file is refused at a line and changes nothing, or loads and exports to what reloads the same (seed %i)",
   async (seed) => {
     const random = seeded(seed);

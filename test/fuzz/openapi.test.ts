@@ -9,6 +9,7 @@ import { ROOT, serve } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { jsonl, put } from "../support/graphs.js";
 import { seeds } from "../support/random.js";
+import { sized } from "../support/sample.js";
 import { docs, newTable } from "../support/tables.js";
 
 const TOOL = `${ROOT}.cache/schemathesis`;
@@ -136,7 +137,7 @@ describeNeeding(missing, "requests that schemathesis makes from the OpenAPI docu
         ...["run", `${server.url}/openapi.json`, "--header", `Authorization: Bearer ${TOKEN}`],
         ...[
           "--phases",
-          "coverage,fuzzing",
+          sized("fuzzing", "coverage,fuzzing"),
           "--checks",
           CHECKS.join(),
           "--max-examples",

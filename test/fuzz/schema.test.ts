@@ -6,6 +6,7 @@ import { Pattern } from "../../src/graph/schema/pattern.js";
 import { planSchema } from "../../src/graph/schema/plan.js";
 import { spellType } from "../../src/graph/schema/spell-type.js";
 import { seeded, seeds } from "../support/random.js";
+import { sized } from "../support/sample.js";
 import { attempt, expectPlace, mutated, Shares, some } from "./inputs.js";
 
 const NAMES = ["a", "b", "id", "node", "enum", "src", "type", "constructor", "toString", "x_1"];
@@ -80,7 +81,7 @@ function schema(random) {
   return { text: [...edges, "interface I { shared: Date? }", ...nodes].join(gap()), declared };
 }
 
-test.each(seeds(2))(
+test.each(seeds(sized(1, 2)))(
   "a schema is read as declared, and a damaged one is usable or refused at a place (seed %i)",
   async (seed) => {
     const random = seeded(seed);
@@ -110,7 +111,7 @@ test.each(seeds(2))(
   },
 );
 
-test.each(seeds(2))(
+test.each(seeds(sized(1, 2)))(
   "a pattern matches what JavaScript's engine matches, and a damaged one runs or is refused (seed %i)",
   async (seed) => {
     const random = seeded(seed);

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { snapshotPage } from "../../feed/paging/snapshot.js";
 import { newGraph, put } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
+import { sized } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { attempt, mutated, Shares } from "./inputs.js";
 
@@ -114,7 +115,7 @@ async function fuzz(random, own, others, hidden: readonly string[], gaps = false
   shares.expectAtLeast({ answered: 0.1, "rejected for its contents": 0.1 });
 }
 
-test.each(seeds(2))(
+test.each(seeds(sized(1, 2)))(
   "a forged token of a graph is answered or rejected, and never shows another branch (seed %i)",
   async (seed) => {
     const graph = await newGraph("node A { k: String @key  note: String? } node B {} edge L: A -> A");
@@ -152,7 +153,7 @@ test.each(seeds(2))(
   },
 );
 
-test.each(seeds(2))(
+test.each(seeds(sized(1, 2)))(
   "a forged token of a table is answered or rejected, and never shows another table (seed %i)",
   async (seed) => {
     const tokensFor = async (word) => {

@@ -3,6 +3,7 @@ import { expect, it } from "vitest";
 import { newGraph, put, reopen } from "../support/graphs.js";
 import { AWKWARD_IDS, byUtf8, seeded, seeds } from "../support/random.js";
 import { linesOf, readFeed, textOf } from "../support/replay.js";
+import { sized } from "../support/sample.js";
 
 const SCHEMA = `
 node Person { name: String @key  email: String? @unique  tags: [String]?  bio: String? }
@@ -125,7 +126,7 @@ function randomRecords(random, state, heavy) {
   }).flat();
 }
 
-it.each(seeds(6))("a graph and its feed follow the model (seed %i)", async (seed) => {
+it.each(seeds(sized(2, 6)))("a graph and its feed follow the model (seed %i)", async (seed) => {
   const random = seeded(seed);
   let graph = await newGraph(SCHEMA);
   let state = Object.fromEntries(NAMES.map((name) => [name, new Map()]));
@@ -161,7 +162,7 @@ it.each(seeds(6))("a graph and its feed follow the model (seed %i)", async (seed
   }
 
   let refused = 0;
-  for (let step = 0; step < 260; step++) {
+  for (let step = 0; step < sized(130, 260); step++) {
     const mode = random.chance(0.04) ? "overwrite" : random.pick(["merge", "merge", "upsert", "upsert", "append"]);
     const records = randomRecords(random, state, seed % 2 === 0);
     const next = apply(state, records, mode);
@@ -194,5 +195,5 @@ it.each(seeds(6))("a graph and its feed follow the model (seed %i)", async (seed
   expect(datasets.map((dataset) => dataset.entity_count)).toEqual(
     datasets.map((dataset) => state[dataset.type_name].size),
   );
-  expect(Math.min(refused, blocks.length)).toBeGreaterThan(50);
+  expect(Math.min(refused, blocks.length)).toBeGreaterThan(sized(25, 50));
 });

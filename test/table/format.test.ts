@@ -14,6 +14,7 @@ import { graphfeed } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
+import { sized } from "../support/sample.js";
 import { brief, docs, feedOf, manifestPath, newTable, range, slowly } from "../support/tables.js";
 
 describeWithPylance("a manifest", () => {
@@ -202,7 +203,7 @@ describe("a damaged file", () => {
   });
 
   // Without checksums, some damage is a valid table with other content. Then the answer must be what Lance reads.
-  it.each(seeds(2))("gives a typed error or a true answer, seed %i", async (seed) => {
+  it.each(seeds(sized(1, 2)))("gives a typed error or a true answer, seed %i", async (seed) => {
     const random = seeded(seed);
     const { db, root, open } = await sample();
     const answer = async (table) =>

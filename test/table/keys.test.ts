@@ -5,6 +5,7 @@ import { KeyDigests } from "../../src/table/key-digests.js";
 import { refusal } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
 import { parseExact, replay, stateOf, textOf } from "../support/replay.js";
+import { sized } from "../support/sample.js";
 import { arrow, brief, docs, feedOf, lancedb, newTable, range, slowly } from "../support/tables.js";
 
 describe("two rows with one key", () => {
@@ -77,7 +78,7 @@ describe("two rows with one key", () => {
   });
 });
 
-it.each(seeds(2))(
+it.each(seeds(sized(1, 2)))(
   "a process that has digested the keys finds every duplicate that comparing whole versions finds, seed %i",
   async (seed) => {
     const random = seeded(seed);

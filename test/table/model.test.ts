@@ -8,6 +8,7 @@ import { filesOf, tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";
 import { byUtf8, seeded, seeds } from "../support/random.js";
 import { linesOf, textOf } from "../support/replay.js";
+import { sized } from "../support/sample.js";
 import { feedOf, lancedb, range, slowly } from "../support/tables.js";
 import { nodeOwner, pythonOwner } from "./owners.js";
 
@@ -246,7 +247,7 @@ async function run(seed, db, owners, { branches = false, oldWriter = false } = {
 }
 
 function histories(name, ownersAt, options?) {
-  it.each(seeds(2))(`${name}, seed %i`, (seed) => {
+  it.each(seeds(sized(1, 2)))(`${name}, seed %i`, (seed) => {
     const db = tempFolder();
     return run(seed * 1000 + name.length, db, ownersAt(db), options);
   });
