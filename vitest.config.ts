@@ -17,7 +17,12 @@ export default defineConfig({
     hookTimeout: 180_000,
     // One more than CI has cores, since many suites wait for a server.
     maxWorkers: 3,
-    // Node 20 parses these certificates at every start, and only the tests that install the package leave loopback.
-    env: { NODE_EXTRA_CA_CERTS: "", REGISTRY_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "" },
+    env: {
+      // Node 20 parses these certificates at every start, and only the tests that install the package leave loopback.
+      NODE_EXTRA_CA_CERTS: "",
+      REGISTRY_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? "",
+      // An S3 client without a region or credentials would otherwise ask the cloud's metadata service for them.
+      AWS_EC2_METADATA_DISABLED: "true",
+    },
   },
 });
