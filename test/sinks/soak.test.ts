@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { Ledger } from "../../bench/soak/ledger.js";
 import { FAULTS } from "../../bench/soak/stage.js";
 import { missingForKafka } from "../rig/kafka.js";
+import { missingForMinio } from "../rig/minio.js";
 import { describeNeeding } from "../rig/needs.js";
 import { missingForRedis } from "../rig/redis.js";
 import { ROOT, startNode } from "../support/command.js";
@@ -30,7 +31,7 @@ it("the soak's judge finds an event that is lost, doubled, out of order or wrong
   expect(await flaws(event(1), event(2), event(3, 1))).toEqual(["lost", "wrong"]);
 });
 
-describeNeeding([...missingForKafka(), ...missingForRedis()], "a short soak", () => {
+describeNeeding([...missingForKafka(), ...missingForMinio(), ...missingForRedis()], "a short soak", () => {
   it("loses, repeats and reorders nothing through every kind of fault", async () => {
     const [rounds, least] = sized([FAULTS.length, 2500], [FAULTS.length + 3, 20_000]);
     const args = ["dist/bench/soak/run.js", "--faults", `${rounds}`, "--events", `${least}`, "--seed", "3"];
