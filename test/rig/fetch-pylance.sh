@@ -11,7 +11,8 @@ install() {
   shift
   if [ "$(cat "$folder/installed" 2>/dev/null)" = "$*" ]; then return; fi
   python3 -m venv --clear "$folder"
-  "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+  # Python compiles the few modules that are used when it first imports them.
+  "$folder/bin/pip" install --no-compile --quiet --disable-pip-version-check "$@"
   echo "$*" >"$folder/installed"
 }
 
