@@ -3,9 +3,10 @@
  * type whose properties change goes on under the next number. No file is ever replaced, and none shows before it is whole.
  */
 import { type FileHandle, link, mkdir, open, readdir, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { sync, temporaryBeside, writeAt } from "../../../connectors/objects/durable-files.js";
 import { tryLock } from "../../../connectors/objects/file-lock.js";
+import { writingIn } from "../../../connectors/objects/no-space.js";
 import { ChangeFile } from "../../../feed/changes/change-file.js";
 import type { ImageTypes } from "../../../feed/changes/image-types.js";
 import type { FileMark } from "../../../feed/values/arrow-file.js";
@@ -56,7 +57,8 @@ export class ArrowOutput implements JobOutput {
       }
     }
     for (const part of this.parts) {
-      for (const [bytes, position] of part.encoder.flush()) await writeAt(part.file, bytes, position);
+      for (const [bytes, position] of part.encoder.flush())
+        await writingIn(resolve(this.folder), () => writeAt(part.file, bytes, position));
       if (cursor !== undefined) part.whole = part.encoder.mark;
     }
   }
@@ -71,9 +73,11 @@ export class ArrowOutput implements JobOutput {
     const paths: string[] = [];
     for (const { name, ordinal, encoder, path, file, whole } of this.parts) {
       if (whole === undefined) continue;
-      await file.truncate(whole.length);
-      await writeAt(file, encoder.footer(whole), whole.length);
-      await file.sync();
+      await writingIn(resolve(folder), async () => {
+        await file.truncate(whole.length);
+        await writeAt(file, encoder.footer(whole), whole.length);
+        await file.sync();
+      });
       const final = join(folder, `${String(first + ordinal).padStart(6, "0")}.${name}.arrow`);
       await link(path, final).catch((error: unknown) => Promise.reject(fileError("write", final, error)));
       paths.push(final);

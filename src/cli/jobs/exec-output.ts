@@ -5,7 +5,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { FileHandle } from "node:fs/promises";
+import { tmpdir } from "node:os";
 import { writeAt } from "../../../connectors/objects/durable-files.js";
+import { writingIn } from "../../../connectors/objects/no-space.js";
 import { openNameless } from "../../../connectors/objects/temp-spill.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import type { FeedPage } from "../../../feed/wire.js";
@@ -34,7 +36,8 @@ export class ExecOutput implements JobOutput {
 
   async write({ blocks, cursor }: FeedPage): Promise<void> {
     const bytes = this.printer.page(blocks, cursor === undefined);
-    if (bytes.length > 0) await writeAt((this.file ??= await openNameless()), bytes, this.written);
+    if (bytes.length > 0)
+      await writingIn(tmpdir(), async () => writeAt((this.file ??= await openNameless()), bytes, this.written));
     this.written += bytes.length;
     if (cursor !== undefined) this.whole = this.written;
   }
