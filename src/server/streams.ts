@@ -12,7 +12,6 @@ export const EVENT_STREAM = "text/event-stream";
 
 /** Streams and long polls at once. */
 const READERS = 10_000;
-const [LINE_END, EVENT_END] = [Buffer.from("\n"), Buffer.from("\n\n")];
 
 interface PageEvent {
   readonly cursor: string | undefined;
@@ -121,10 +120,7 @@ export class Streams {
   }
 }
 
-async function writeEvent(response: ServerResponse, { cursor, body }: PageEvent, asLine: boolean): Promise<void> {
+function writeEvent(response: ServerResponse, { cursor, body }: PageEvent, asLine: boolean): Promise<void> {
   if (!asLine) response.write(`${cursor === undefined ? "" : `id: ${cursor}\n`}data: `);
-  // A small page leaves in one packet with its ending.
-  if (Buffer.isBuffer(body)) response.write(body);
-  else await write(response, body);
-  await write(response, asLine ? LINE_END : EVENT_END);
+  return write(response, body, asLine ? "\n" : "\n\n");
 }

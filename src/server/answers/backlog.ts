@@ -12,6 +12,10 @@ export interface BacklogLimits {
 
 export const BACKLOG_LIMITS: BacklogLimits = { waitingBytes: 64 << 20, spilledBytes: 2 * 2 ** 30 };
 
+/** What a connection may hold outside the backlog. An answer of at most this size is never refused. */
+export const SMALL_BYTES = 64 << 10;
+const SLICE_BYTES = 128 << 10;
+
 /** One answer's bytes, for all the readers that share them. */
 export class Kept {
   readers = 0;
@@ -24,9 +28,11 @@ export class Kept {
     private readonly free: () => void,
   ) {}
 
-  slice(start: number, end: number): Buffer | Promise<Buffer> {
-    const { store } = this;
-    return store instanceof TempSpill ? store.read(start, end - start) : store.subarray(start, end);
+  /** The next bytes to send. A slice of a file takes memory of its own, so it is smaller. */
+  slice(start: number): Buffer | Promise<Buffer> {
+    const { store, length } = this;
+    if (store instanceof TempSpill) return store.read(start, Math.min(SMALL_BYTES, length - start));
+    return store.subarray(start, start + SLICE_BYTES);
   }
 
   release(): void {

@@ -3,19 +3,17 @@
  * its reader's pace. No function here holds an answer's text or bytes while it waits for a reader.
  */
 import type { ServerResponse } from "node:http";
-import { setImmediate as nextTick } from "node:timers/promises";
+import { setImmediate as otherWork } from "node:timers/promises";
 import type { FastifyReply, FastifyRequest, onSendHookHandler } from "fastify";
 import type { Registry } from "prom-client";
 import type { Lines } from "../../../feed/paging/baseline.js";
 import type { InTurn } from "../../push/shared-pages.js";
 import type { App } from "../http-server.js";
 import { READS } from "../in-flight.js";
-import { Backlog, type BacklogLimits, type Kept } from "./backlog.js";
+import { Backlog, type BacklogLimits, type Kept, SMALL_BYTES } from "./backlog.js";
 import { Turns } from "./turns.js";
 
-/** An answer of at most this size goes straight to its connection, and so never waits for another. */
-const SLICE_BYTES = 64 << 10;
-/** The same for a piece of an export, which is larger than this only for a large record. */
+/** A piece of an export goes straight to its connection, unless a large record makes it larger than this. */
 const PIECE_BYTES = 256 << 10;
 /** What an export's place in its source is taken to hold, and how much it sends in one turn. */
 const READING_BYTES = 4 << 20;
@@ -62,7 +60,7 @@ export class Sender {
 
   /** Makes bytes ready for `write`. It is refused when there is no room for them. */
   keep(bytes: Buffer): Buffer | Promise<Kept> {
-    return bytes.length <= SLICE_BYTES ? bytes : this.backlog.keep(bytes, false);
+    return bytes.length <= SMALL_BYTES ? bytes : this.backlog.keep(bytes, false);
   }
 
   private async takeTurn(lane: string): Promise<() => void> {
@@ -86,9 +84,9 @@ export class Sender {
       void this.deliver(reply, (response) => this.pump(response, pieces, laneOf(request), endTurn));
       return;
     }
-    const bytes = typeof payload === "string" && payload.length > SLICE_BYTES / 3 ? Buffer.from(payload) : payload;
+    const bytes = typeof payload === "string" && payload.length > SMALL_BYTES / 3 ? Buffer.from(payload) : payload;
     endTurn?.();
-    if (!Buffer.isBuffer(bytes) || bytes.length <= SLICE_BYTES || request.method === "HEAD") {
+    if (!Buffer.isBuffer(bytes) || bytes.length <= SMALL_BYTES || request.method === "HEAD") {
       done(null, bytes);
       return;
     }
@@ -123,9 +121,9 @@ export class Sender {
       for (let sent = 0; ;) {
         const piece = await this.startPiece(response, pieces);
         if (piece === undefined) return;
-        const keptUp = await Promise.race([piece.sending.then(() => true), nextTick(false)]);
+        const keptUp = await Promise.race([piece.sending.then(() => true), otherWork(false)]);
         if (keptUp && (sent += piece.bytes) < READING_BYTES) {
-          await nextTick();
+          await otherWork();
           continue;
         }
         const giveBack = this.backlog.reserve(READING_BYTES + piece.bytes);
@@ -157,23 +155,32 @@ export class Sender {
   }
 }
 
-/** Ends when the system has taken the last byte, and releases what was kept. */
-export async function write(response: ServerResponse, body: Buffer | Kept): Promise<void> {
-  if (Buffer.isBuffer(body)) return flush(response, body);
+/** Ends when the connection can take more, and releases what was kept. The `ending` leaves in one packet with the last slice. */
+export async function write(response: ServerResponse, body: Buffer | Kept, ending = ""): Promise<void> {
+  if (Buffer.isBuffer(body)) {
+    if (response.write(body)) response.write(ending);
+    else await flush(response, ending);
+    return;
+  }
   try {
-    for (let start = 0; start < body.length; start += SLICE_BYTES)
-      await flush(response, await body.slice(start, Math.min(body.length, start + SLICE_BYTES)));
+    for (let sent = 0; sent < body.length;) {
+      const slice = await body.slice(sent);
+      sent += slice.length;
+      response.write(slice);
+      await flush(response, sent === body.length ? ending : "");
+    }
   } finally {
     body.release();
   }
 }
 
-function flush(response: ServerResponse, bytes: Buffer): Promise<void> {
+/** Writes the text, and ends when the system has taken it and all before it. */
+function flush(response: ServerResponse, text: string): Promise<void> {
   return new Promise((resolve, reject) => {
     // Node does not call back for a write to a connection that is closed.
     const left = (): void => reject(new ReaderLeft());
     if (response.closed) left();
-    response.once("close", left).write(bytes, (error) => {
+    response.once("close", left).write(text, (error) => {
       response.off("close", left);
       if (error) left();
       else resolve();
