@@ -1,5 +1,6 @@
 import { gapAt } from "../gap.js";
 import { GraphfeedError } from "../errors.js";
+import { item } from "../item.js";
 import type { Commit, Source } from "../source.js";
 import { commitAt } from "./chain.js";
 
@@ -16,10 +17,15 @@ export function generationOf(commit: Commit): number {
 }
 
 /**
- * Of the common ancestors through either parent that lie behind no other: the nearest to both heads, then the one of
- * the greater generation, then the smaller id. The walk goes by falling generation, so it ends where the two met.
+ * The common ancestors of two sets of heads, through either parent, that lie behind no other. The first is the nearest
+ * to both, then the one of the greater generation, then the smaller id. The walk goes by falling generation, so it
+ * ends where the two met.
  */
-export async function mergeBase(source: Source, one: Commit, other: Commit): Promise<Commit> {
+export async function mergeBases(
+  source: Source,
+  ones: readonly Commit[],
+  others: readonly Commit[],
+): Promise<Commit[]> {
   const open = new Map<string, Visit>();
   const reach = (commit: Commit, distances: readonly [number, number], stale: boolean): void => {
     const visit = open.get(commit.id) ?? { commit, distances: [Infinity, Infinity], stale };
@@ -27,8 +33,8 @@ export async function mergeBase(source: Source, one: Commit, other: Commit): Pro
     visit.stale ||= stale;
     open.set(commit.id, visit);
   };
-  reach(one, [0, Infinity], false);
-  reach(other, [Infinity, 0], false);
+  for (const one of ones) reach(one, [0, Infinity], false);
+  for (const other of others) reach(other, [Infinity, 0], false);
 
   const bases: Visit[] = [];
   while ([...open.values()].some(({ stale }) => !stale)) {
@@ -47,9 +53,12 @@ export async function mergeBase(source: Source, one: Commit, other: Commit): Pro
       sum(a) - sum(b) || generationOf(b.commit) - generationOf(a.commit) || (a.commit.id < b.commit.id ? -1 : 1),
   );
   if (best === undefined)
-    throw new GraphfeedError("conflict", `commits ${one.id} and ${other.id} have no common ancestor`);
+    throw new GraphfeedError(
+      "conflict",
+      `commits ${item(ones, 0).id} and ${item(others, 0).id} have no common ancestor`,
+    );
   if (best.commit.gone) throw gapAt(best.commit.id);
-  return best.commit;
+  return bases.map(({ commit }) => commit);
 }
 
 async function parentsOf(source: Source, commit: Commit): Promise<Commit[]> {

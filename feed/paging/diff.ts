@@ -7,8 +7,9 @@ import type { Place } from "../changes/place.js";
 import { rangeChanges } from "../changes/range.js";
 import { asGap, gapAt } from "../gap.js";
 import { badRequest, cursorRejected, hasCode, noSuchBranchOrCommit, quote } from "../errors.js";
+import { item } from "../item.js";
 import type { ChainPoint } from "../lineage/chain.js";
-import { mergeBase } from "../lineage/merge-base.js";
+import { mergeBases } from "../lineage/merge-base.js";
 import type { Commit, Source } from "../source.js";
 import { type CommitInfo, commitInfo, type DiffPage, MAIN } from "../wire.js";
 import { pageBody, PagePacker } from "./page-packer.js";
@@ -47,10 +48,10 @@ export interface MergeBase {
 
 type Visible = (branch: string) => boolean;
 
-/** What the two names stand for, and the commit to compare from if that is not the first. */
+/** What the two names stand for, and the merge bases if the comparison starts from those. */
 type Resolve = (
   pinned: { first: ChainPoint; second: ChainPoint } | undefined,
-) => Promise<{ first: Commit; second: Commit; base?: Commit }>;
+) => Promise<{ first: Commit; second: Commit; bases?: readonly Commit[] }>;
 
 /** A side on a branch that is not `visible` reads as one that does not exist. */
 export function diff(source: Source, request: DiffRequest, visible: Visible = () => true): Promise<DiffPage> {
@@ -67,13 +68,13 @@ export function branchDiff(source: Source, request: BranchDiffRequest): Promise<
       await tip(source, target, pinned?.first),
       await tip(source, request.source, pinned?.second),
     ];
-    return { first, second, base: await mergeBase(source, second, first) };
+    return { first, second, bases: await mergeBases(source, [second], [first]) };
   });
 }
 
 export async function branchMergeBase(source: Source, { source: name, target = MAIN }: BranchPair): Promise<MergeBase> {
   const [from, into] = [await tip(source, name), await tip(source, target)];
-  const merge_base = commitInfo(await mergeBase(source, from, into));
+  const merge_base = commitInfo(item(await mergeBases(source, [from], [into]), 0));
   return { source: name, target, source_commit_id: from.id, target_commit_id: into.id, merge_base };
 }
 
@@ -88,13 +89,13 @@ async function diffPage(
   if (request.summary === true && request.page_token !== undefined) throw badRequest("a summary has no pages");
   const scope = { head: await source.head(MAIN), filter, sides };
   const token = request.page_token === undefined ? undefined : readToken(request.page_token, "diff", scope);
-  const { first, second: to, base } = await resolve(token && pinnedBy(token));
-  const from = base ?? first;
+  const { first, second: to, bases } = await resolve(token && pinnedBy(token));
+  const from = (await source.olderEnd?.(bases ?? [first], to, first)) ?? bases?.[0] ?? first;
 
   const references = await referencesOf(source, filter, to);
   const { aliases } = token ?? (await freshPosition(source, filter, from, references));
   const range = { from, to, aliases, references };
-  const heading = { from_commit_id: from.id, to_commit_id: to.id, ...(base && { base_commit_id: base.id }) };
+  const heading = { from_commit_id: from.id, to_commit_id: to.id, ...(bases && { base_commit_id: from.id }) };
   if (request.summary === true) return { ...heading, ...(await summarise(source, range, filter)), changes: [] };
   const packed = await packer.pack(range, token?.place);
   const tokenAt = (place: Place): string => writeToken("diff", scope, { at: to, from: first, aliases, place });

@@ -27,7 +27,8 @@ import { SourceApi } from "../source-api.js";
 import { statementIn, writeStatement } from "../statements.js";
 import { createBranch, deleteBranch, listBranches } from "./branches.js";
 import { mutate } from "./gq/mutate.js";
-import { GraphSource } from "./graph-source.js";
+import type { GraphSource } from "./graph-source.js";
+import { ComparingSource } from "./merge/comparing-source.js";
 import { merge } from "./merge/merge.js";
 import { tableKey, tableName } from "./promote/table-shape.js";
 import { readSchema } from "./schema/parse-schema.js";
@@ -68,7 +69,7 @@ export class LocalGraph extends SourceApi<GraphSource> {
   private constructor(
     uri: string,
     readonly store: GraphStore,
-    source = new GraphSource(store),
+    source: GraphSource = new ComparingSource(store),
     caller?: Caller,
   ) {
     super(source, uri, {}, caller);

@@ -1,4 +1,4 @@
-/** Random branching, merging in both directions and deleting, against plain maps and a plain search for the base. */
+/** Random branching, merging in both directions and deleting, against plain maps and git's recursive merge. */
 import { expect, it } from "vitest";
 import { newGraph, put, refusal, reopen } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
@@ -14,14 +14,40 @@ function distancesFrom(commits, head) {
   return distances;
 }
 
-function baseOf(commits, one, other) {
+/** The common ancestors that lie behind no other, oldest first. */
+function basesOf(commits, ones, other) {
+  const reached = distancesFrom(commits, other);
+  const common = [...new Set(ones.flatMap((one) => [...distancesFrom(commits, one).keys()]))].filter((id) =>
+    reached.has(id),
+  );
+  const behind = new Set(common.flatMap((id) => commits.get(id).parents));
+  return common
+    .filter((id) => !behind.has(id))
+    .sort((p, q) => commits.get(p).generation - commits.get(q).generation || (p < q ? -1 : 1));
+}
+
+function namedBase(commits, one, other) {
   const [a, b] = [distancesFrom(commits, one), distancesFrom(commits, other)];
-  const common = [...a.keys()].filter((id) => b.has(id));
-  const best = common.filter((id) => !common.some((later) => later !== id && distancesFrom(commits, later).has(id)));
   const sum = (id) => a.get(id) + b.get(id);
-  return best.sort(
+  return basesOf(commits, [one], other).sort(
     (p, q) => sum(p) - sum(q) || commits.get(q).generation - commits.get(p).generation || (p < q ? -1 : 1),
   )[0];
+}
+
+/** The rows of the bases merged with each other. A conflict leaves text that lists its values, as git's markers do. */
+function mergedRows(commits, bases) {
+  const last = commits.get(bases.at(-1)).rows;
+  if (bases.length === 1) return last;
+  const rows = new Map(mergedRows(commits, bases.slice(0, -1)));
+  const older = mergedRows(commits, basesOf(commits, bases.slice(0, -1), bases.at(-1)));
+  for (const key of new Set([...rows.keys(), ...last.keys()])) {
+    const [was, ours, theirs] = [older, rows, last].map((side) => side.get(key));
+    if (theirs === ours || theirs === was) continue;
+    const marked = [...new Set(`${ours}|${theirs}`.split("|"))].sort().join("|");
+    if (ours === was && theirs === undefined) rows.delete(key);
+    else rows.set(key, ours === was ? theirs : marked);
+  }
+  return rows;
 }
 
 const entities = (rows) =>
@@ -60,13 +86,18 @@ it.each(seeds(3))("every merge, diff and feed agrees with the model, seed %i", a
       });
       record(branch, made, [heads.get(branch)], rows);
     } else {
-      const baseId = baseOf(commits, heads.get(name), heads.get(branch));
+      const baseId = namedBase(commits, heads.get(name), heads.get(branch));
       const request = { source: name, target: branch };
       expect((await graph.mergeBase(request)).merge_base.graph_commit_id).toBe(baseId);
-      const [base, source, target] = [baseId, heads.get(name), heads.get(branch)].map((id) => commits.get(id).rows);
-      expect(replay(entities(base), (await graph.branchDiff(request)).changes.map(parseExact))).toEqual(
-        entities(source),
-      );
+      const base = mergedRows(commits, basesOf(commits, [heads.get(name)], heads.get(branch)));
+      const [source, target] = [name, branch].map((side) => commits.get(heads.get(side)).rows);
+      const reviewed = [...base].map(([key, n]) => [key, typeof n === "string" ? target.get(key) : n]);
+      expect(
+        replay(
+          entities(reviewed.filter(([, n]) => n !== undefined)),
+          (await graph.branchDiff(request)).changes.map(parseExact),
+        ),
+      ).toEqual(entities(source));
 
       const taken = [...new Set([...base.keys(), ...source.keys()])].filter((key) => source.get(key) !== base.get(key));
       const clashing = taken.filter((key) => ![base.get(key), source.get(key)].includes(target.get(key)));

@@ -17,11 +17,14 @@ const { entries, fromEntries, keys, values } = Object;
 const remove = Reflect.deleteProperty;
 
 // A state is { [type number]: { name, properties: { [number]: name }, rows: { [id]: { [property number]: value } } } }.
+// Each carries its number as an annotation, so that what the two branches add is never the same.
 function schemaOf(state, earlier = {}) {
   const renamed = (was, now) => (was !== undefined && was !== now ? `@rename_from("${was}")` : "");
   const typeText = ([type, { name, properties }]) => {
-    const lines = entries(properties).map(([n, is]) => `${is}: I32? ${renamed(earlier[type]?.properties[n], is)}`);
-    return `node ${name} ${renamed(earlier[type]?.name, name)} { key: String @key ${lines.join(" ")} }`;
+    const lines = entries(properties).map(
+      ([n, is]) => `${is}: I32? @number("${n}") ${renamed(earlier[type]?.properties[n], is)}`,
+    );
+    return `node ${name} @number("${type}") ${renamed(earlier[type]?.name, name)} { key: String @key ${lines.join(" ")} }`;
   };
   return entries(state).map(typeText).join("\n");
 }

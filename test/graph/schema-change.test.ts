@@ -491,7 +491,7 @@ describe("a merge", () => {
     ["a required property", REQUIRED],
     ["a constraint", UNIQUE],
     ["a description", SCHEMA.replace("node Shelf", '$& @description("d")')],
-    ["a property of the same name", ADDED],
+    ["another property of the same name", ADDED.replace("pages: I32?", "pages: I64?")],
   ])("never loses %s that the target added while the source changed the schema too", async (_, schema) => {
     const { graph } = await library();
     await apply(graph, ADDED, DRAFT);
@@ -499,7 +499,7 @@ describe("a merge", () => {
     expect((await merged(graph)).message).toMatch(/both branches changed the schema/);
   });
 
-  it("is refused when branches that merged crosswise would bring dropped values back", async () => {
+  it("brings no dropped value back between branches that merged crosswise", async () => {
     const { graph } = await library();
     await apply(graph, ADDED, DRAFT);
     await write(graph, [book("a", { pages: 9 })], "draft");
@@ -509,9 +509,8 @@ describe("a merge", () => {
     await graph.merge({ source: "main", target: "draft" });
     await graph.merge({ source: "early" });
     await apply(graph, SCHEMA);
-    expect((await merged(graph)).message).toMatch(/would bring back a property of Book/);
-    await apply(graph, SCHEMA, DRAFT);
-    expect((await merged(graph)).slice(1)).toEqual([]);
+    expect(await merged(graph)).toEqual(["merged"]);
+    expect(await graph.schema()).toEqual({ schema_source: SCHEMA });
   });
 });
 

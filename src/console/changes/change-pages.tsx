@@ -11,7 +11,7 @@ import { useSession } from "../shell/session.js";
 import { useLoad } from "../shell/use-load.js";
 import { ChangeRow } from "./change-row.js";
 import { keyOf } from "./change.js";
-import { type Range, type RangePage, countsOf } from "./ranges.js";
+import type { Range, RangePage } from "./ranges.js";
 import { Counts, SchemaSteps, totalOf } from "./summary.js";
 
 const PAGE = 50;
@@ -26,7 +26,7 @@ interface Props {
 }
 
 export function ChangePages({ range, heading, missing }: Props): VNode {
-  const { api, route } = useSession();
+  const { route } = useSession();
   const filters = filtersIn(route.params);
   const token = route.params.get("page") ?? undefined;
   // Only a first page has the schema steps, and no row can be drawn without them: they say which names belong together.
@@ -43,7 +43,7 @@ export function ChangePages({ range, heading, missing }: Props): VNode {
   });
   const page = error === undefined ? latest : undefined;
   const { from, to = "" } = latest ?? {};
-  const summary = useLoad(from && `${from} ${to}`, (signal) => countsOf(api, from ?? "", to, signal));
+  const summary = useLoad(from && `${from} ${to}`, async (signal) => latest?.counts(signal));
   const counts = summary.value;
 
   // Tokens lead only forward.

@@ -3,6 +3,7 @@ import type { TypeCounts } from "../../../feed/changes/counts.js";
 import type { SchemaStep } from "../../../feed/changes/schema-steps.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import type { CommitChangesRequest } from "../../../feed/paging/commit-changes.js";
+import type { DiffRequest } from "../../../feed/paging/diff.js";
 import type { DiffPage } from "../../../feed/wire.js";
 import type { RemoteGraph } from "../../client/remote-graph.js";
 import { tableVersion } from "../parts/commit-labels.js";
@@ -17,7 +18,11 @@ export interface RangePage {
   readonly next: string | undefined;
   /** The same changes, wherever branches have moved since. */
   readonly pinned: Range;
+  /** Of the whole range, whatever the filters. */
+  readonly counts: (signal: AbortSignal) => Promise<readonly TypeCounts[]>;
 }
+
+type ReadDiff = (request: Omit<DiffRequest, "from" | "to">, signal: AbortSignal) => Promise<DiffPage>;
 
 export type Range = (request: CommitChangesRequest, signal: AbortSignal) => Promise<RangePage>;
 
@@ -33,6 +38,7 @@ export function commitRange(api: RemoteGraph, id: string): Range {
       changes: page.changes.map(readChange),
       next: page.next_page_token,
       pinned,
+      counts: countsOf(between(api, from ?? "", to)),
     };
   };
   return pinned;
@@ -44,33 +50,48 @@ function firstVersion(api: RemoteGraph, id: string): Range {
     const start = request.page_token === undefined ? "beginning" : undefined;
     const { blocks, next_page_token: next } = await api.poll({ ...IMAGES, ...request, start, until: id }, signal);
     const changes = blocks.flatMap((block) => block.changes.map(readChange));
-    return { from: undefined, to: id, steps: blocks[0]?.schema ?? [], changes, next, pinned };
+    return {
+      from: undefined,
+      to: id,
+      steps: blocks[0]?.schema ?? [],
+      changes,
+      next,
+      pinned,
+      counts: () => Promise.resolve([]),
+    };
   };
   return pinned;
 }
 
 export function diffRange(api: RemoteGraph, from: string, to: string): Range {
-  return async (request, signal) => rangePage(api, await api.diff({ from, to, ...IMAGES, ...request }, signal));
+  return rangeOf(between(api, from, to), (page) => between(api, page.from_commit_id, page.to_commit_id));
 }
 
+/** With several merge bases, no diff of two commits equals the review. So one stands in only once a branch has moved. */
 export function branchRange(api: RemoteGraph, source: string, target: string): Range {
-  return async (request, signal) =>
-    rangePage(api, await api.branchDiff({ source, target, ...IMAGES, ...request }, signal));
+  const review: ReadDiff = (request, signal) => api.branchDiff({ source, target, ...request }, signal);
+  return rangeOf(review, ({ from_commit_id: from, to_commit_id: to }) => async (request, signal) => {
+    const now = await review(request, signal).catch(() => undefined);
+    return now?.from_commit_id === from && now.to_commit_id === to ? now : between(api, from, to)(request, signal);
+  });
 }
 
-function rangePage(api: RemoteGraph, page: DiffPage): RangePage {
-  const { from_commit_id: from, to_commit_id: to, schema: steps = [], next_page_token: next } = page;
-  return { from, to, steps, changes: page.changes.map(readChange), next, pinned: diffRange(api, from, to) };
+function between(api: RemoteGraph, from: string, to: string): ReadDiff {
+  return (request, signal) => api.diff({ from, to, ...request }, signal);
 }
 
-export async function countsOf(
-  api: RemoteGraph,
-  from: string,
-  to: string,
-  signal: AbortSignal,
-): Promise<readonly TypeCounts[]> {
-  const { summary = [] } = await api.diff({ from, to, summary: true, schema_changes: "emit" }, signal);
-  return summary;
+/** `pin` gives the way to read a page's range again. */
+function rangeOf(read: ReadDiff, pin: (page: DiffPage) => ReadDiff): Range {
+  return async (request, signal) => {
+    const page = await read({ ...IMAGES, ...request }, signal);
+    const { from_commit_id: from, to_commit_id: to, schema: steps = [], next_page_token: next } = page;
+    const [changes, again] = [page.changes.map(readChange), pin(page)];
+    return { from, to, steps, changes, next, pinned: rangeOf(again, pin), counts: countsOf(again) };
+  };
+}
+
+function countsOf(read: ReadDiff): RangePage["counts"] {
+  return async (signal) => (await read({ summary: true, schema_changes: "emit" }, signal)).summary ?? [];
 }
 
 /** A page token is bound to `vectors`, so the change is sought from the start: no further than the viewer has paged. */

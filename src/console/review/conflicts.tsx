@@ -88,7 +88,12 @@ function ConflictCard({ conflict, source, target }: Branches & { conflict: Merge
               </th>
               {sides.map((side, column) => {
                 if (side === undefined) {
-                  const words = base === undefined ? "does not exist" : "deleted";
+                  const words =
+                    column === 0 && conflict.base === undefined
+                      ? "the merge bases disagree"
+                      : base === undefined
+                        ? "does not exist"
+                        : "deleted";
                   return (
                     row === 0 && (
                       <td class="absent" rowSpan={names.length}>

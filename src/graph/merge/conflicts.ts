@@ -1,11 +1,13 @@
 import { ImageJson } from "../../../feed/changes/entity-json.js";
+import { compareIds } from "../../../feed/changes/order.js";
 import { GraphfeedError, type MergeConflict, quote } from "../../../feed/errors.js";
 import type { GraphType } from "../schema/catalog.js";
-import type { GraphStore } from "../store/graph-store.js";
-import type { ThreePins } from "./classify.js";
+import type { ThreeWay } from "./classify.js";
+import { DISPUTED } from "./virtual-base.js";
 
 const MOST_LISTED = 10_000;
 const SHOWN = 10;
+const IMAGES_AT_ONCE = 512;
 
 export class Conflicts {
   private readonly listed: { conflict: MergeConflict; holder: GraphType }[] = [];
@@ -21,21 +23,26 @@ export class Conflicts {
     });
   }
 
-  /** Adds each entity's three images. An error body passes through ordinary JSON, so 64-bit integers are quoted, or the whole image is. */
-  async illustrate(store: GraphStore, types: readonly ThreePins[], asText: boolean): Promise<void> {
-    for (const pins of types) {
-      const entries = this.listed.flatMap((entry) =>
-        entry.holder.key === pins.base.type.key ? { id: entry.conflict.entity_id, entry } : [],
-      );
+  /**
+   * Adds each entity's three images, but no base image where the bases disagree. An error body passes through ordinary
+   * JSON, so 64-bit integers are quoted, or the whole image is.
+   */
+  async illustrate(types: readonly ThreeWay[], asText: boolean): Promise<void> {
+    for (const way of types) {
+      const { reader } = way;
+      const entries = this.listed
+        .filter(({ holder }) => holder.key === reader.type.key)
+        .sort((a, b) => compareIds(a.conflict.entity_id, b.conflict.entity_id));
       if (entries.length === 0) continue;
-      const writer = new ImageJson(
-        pins.base.type,
-        new Set(),
-        asText ? { digestsVectors: true } : { quotesInt64: true },
-      );
-      for (const side of ["base", "source", "target"] as const) {
-        for await (const pairs of (await store.state(pins[side])).join([entries], "rows")) {
-          for (const [{ entry }, row] of pairs) {
+      const writer = new ImageJson(reader.type, new Set(), asText ? { digestsVectors: true } : { quotesInt64: true });
+      for (let start = 0; start < entries.length; start += IMAGES_AT_ONCE) {
+        const part = entries.slice(start, start + IMAGES_AT_ONCE);
+        const ids = part.map(({ conflict }) => conflict.entity_id);
+        for (const side of ["base", "source", "target"] as const) {
+          const rows = side === "base" ? await way.base.rows(ids) : await reader.lookup(way[side], ids);
+          for (const [at, entry] of part.entries()) {
+            const row = rows[at];
+            if (row === DISPUTED) continue;
             const text = row === undefined ? null : writer.image(row);
             const image: unknown = asText || text === null ? text : JSON.parse(text);
             entry.conflict = { ...entry.conflict, [side]: image };
@@ -56,6 +63,7 @@ export class Conflicts {
     const more = total > SHOWN ? `\n  and ${total - SHOWN} more` : "";
     const message = `the merge has ${total} conflict${total === 1 ? "" : "s"}, so nothing was written. Edit either branch and merge again:`;
     return new GraphfeedError("conflict", message + lines.join("") + more, {
+      reason: "merge_conflicts",
       merge_conflicts: listed,
       ...(total > listed.length && { merge_conflicts_total: total }),
     });

@@ -6,15 +6,13 @@ import { opOf } from "../../../feed/changes/net.js";
 import { asGap } from "../../../feed/gap.js";
 import { SortSpace } from "../../../feed/changes/sorter.js";
 import { badRequest, GraphfeedError } from "../../../feed/errors.js";
-import { mergeBase } from "../../../feed/lineage/merge-base.js";
 import type { Batches, Change } from "../../../feed/source.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { Merged, MergeRequest } from "../../client/api.js";
 import { errorBody } from "../../client/protocol.js";
 import { type Caller, demand } from "../../policy/caller.js";
 import { branchMoved, deleteBranch, refuseReclaimed } from "../branches.js";
-import { GraphSource } from "../graph-source.js";
-import type { Catalog } from "../schema/catalog.js";
+import { type Catalog, tightened } from "../schema/catalog.js";
 import type { Outset } from "../store/cleanup-log.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
@@ -22,16 +20,19 @@ import type { Slot } from "../store/records.js";
 import { SegmentWriter } from "../store/segment-writer.js";
 import { abandon, claimNext, type Write } from "../write/publish.js";
 import { changeShape, Staging } from "../write/staging.js";
-import { bothSides, type Sides, type ThreePins, verdictOn } from "./classify.js";
+import { bothSides, isLeftAlone, type Sides, type ThreeWay, verdictOn } from "./classify.js";
 import { Conflicts } from "./conflicts.js";
 import { MergeConstraints } from "./constraints.js";
 import { mergedSchema } from "./merged-schema.js";
+import { hasOnlyThese, sameIds } from "./type-reader.js";
+import { VirtualBase } from "./virtual-base.js";
 
 const CAUSES = {
   divergent_insert: "was inserted on both branches, with different values",
   divergent_update: "was updated on both branches, to different values",
   delete_vs_update: "was deleted on one branch and updated on the other",
 };
+const DISPUTED_CAUSE = "differs between the branches, and their merge bases disagree about it";
 
 interface Plan {
   readonly sourceSlot: Slot;
@@ -39,10 +40,19 @@ interface Plan {
   readonly source: GraphCommit;
   readonly target: GraphCommit;
   readonly outset: Outset;
-  readonly outcome: Merged["outcome"];
+  readonly upToDate: boolean;
+  readonly targetKeptSchema: boolean;
   readonly catalog: Catalog;
   /** In the order of a block. */
-  readonly types: readonly ThreePins[];
+  readonly types: readonly ThreeWay[];
+}
+
+interface Classified {
+  readonly outcome: Merged["outcome"];
+  /** What the target would receive. */
+  readonly summary: TypeCounts[];
+  /** The types in which the target has a change that the source lacks. */
+  readonly ahead: ReadonlySet<ThreeWay>;
 }
 
 export async function merge(store: GraphStore, request: MergeRequest, caller: Caller): Promise<Merged> {
@@ -59,17 +69,17 @@ export async function merge(store: GraphStore, request: MergeRequest, caller: Ca
 
   if (dry_run === true) {
     const plan = await capture(store, source, target);
-    const summary = await classify(store, plan, request);
-    return { ...receipt, outcome: plan.outcome, commit: null, dry_run, ...(wantsSummary === true && { summary }) };
+    const { outcome, summary } = await classify(store, plan, request);
+    return { ...receipt, outcome, commit: null, dry_run, ...(wantsSummary === true && { summary }) };
   }
   return store.inTurn(target, async () => {
     const plan = await capture(store, source, target);
-    await classify(store, plan, request);
+    const { outcome, ahead } = await classify(store, plan, request);
     await store.seam("validated");
-    const commit = plan.outcome === "already_up_to_date" ? null : commitInfo(await land(store, plan, { actor, draft }));
+    const commit = plan.upToDate ? null : commitInfo(await land(store, plan, ahead, { actor, draft }));
     return {
       ...receipt,
-      outcome: plan.outcome,
+      outcome,
       commit,
       ...(delete_branch === true && (await deleteSource(store, plan.sourceSlot, caller))),
     };
@@ -83,87 +93,106 @@ async function capture(store: GraphStore, sourceName: string, targetName: string
     await store.commits.require(sourceSlot.commit),
     await store.commits.require(targetSlot.commit),
   ];
-  const base = await store.commits.require((await mergeBase(new GraphSource(store), source, target)).id);
+  const base = await VirtualBase.of(store, source, target);
   const captured = { sourceSlot, targetSlot, source, target, outset };
-  if (base.id === source.id) return { ...captured, outcome: "already_up_to_date", catalog: target.catalog, types: [] };
-  for (const commit of [source, base]) await refuseReclaimed(store, commit);
+  if (base.commits.some(({ id }) => id === source.id))
+    return { ...captured, upToDate: true, targetKeptSchema: true, catalog: target.catalog, types: [] };
+  for (const commit of [source, ...base.commits]) await refuseReclaimed(store, commit);
 
-  const { catalog, types, targetKeptSchema } = await mergedSchema(store, base, source, target);
+  const schema = await mergedSchema(store, base, source, target).catch((error: unknown) => {
+    throw asGap(error, source.id);
+  });
   await store.seam("captured");
-  return {
-    ...captured,
-    outcome: targetKeptSchema && types.every(isLeftAlone) ? "fast_forward" : "merged",
-    catalog,
-    types,
-  };
+  return { ...captured, upToDate: false, ...schema };
 }
 
-function isLeftAlone({ base, target }: ThreePins): boolean {
-  return base.state === target.state;
-}
-
-/** What the target would receive. Constraints count only once every entity has one outcome. */
+/** Constraints count only once every entity has one outcome. */
 async function classify(
   store: GraphStore,
-  { types, outcome, source, catalog }: Plan,
+  { types, upToDate, targetKeptSchema, source, catalog }: Plan,
   { details, images_as_text }: MergeRequest,
-): Promise<TypeCounts[]> {
+): Promise<Classified> {
   const [clashes, breaches] = [new Conflicts(), new Conflicts()];
   const summary: TypeCounts[] = [];
+  const ahead = new Set<ThreeWay>();
   const spill = new TempSpill();
   const constraints = new MergeConstraints(catalog, new SortSpace(spill), breaches);
+  const untouched = targetKeptSchema && types.every((way) => isLeftAlone(way, "target"));
   try {
-    for (const pins of types) {
-      const { type, state } = pins.base;
-      if (pins.source.state === state && isLeftAlone(pins)) continue;
-      const rehearsal = new SegmentWriter(undefined, type, changeShape(pins.target));
+    for (const way of types) {
+      const { type } = way.reader;
+      if (isLeftAlone(way, "source") && isLeftAlone(way, "target")) continue;
+      const rehearsal = new SegmentWriter(undefined, type, changeShape(way.target));
       async function* judged(): Batches<Sides> {
-        for await (const batch of await bothSides(store, pins)) {
+        for await (const batch of await bothSides(way)) {
           const taken: Change[] = [];
           for (const sides of batch) {
             const verdict = verdictOn(sides);
             if (verdict === "take" && sides.source) taken.push(sides.source);
-            else if (verdict !== "take" && verdict !== "keep") clashes.add(type, sides.id, verdict, CAUSES[verdict]);
+            else if (verdict !== "take" && verdict !== "keep")
+              clashes.add(type, sides.id, verdict, sides.disputed ? DISPUTED_CAUSE : CAUSES[verdict]);
+            else if (sides.source === undefined) ahead.add(way);
           }
           for (const change of taken) count(summary, type, opOf(change));
           await rehearsal.write(taken);
-          // A fast-forward leaves the source's own state, which holds its constraints.
-          if (outcome === "merged") yield batch;
+          // An untouched target ends with the source's own state, which holds its constraints.
+          if (!untouched) yield batch;
         }
       }
-      await constraints.check(type, judged(), () => store.state(pins.target));
+      await constraints.check(type, judged(), () => store.state(way.target));
       await rehearsal.finish();
     }
     const conflicts = [clashes, breaches].find(({ any }) => any);
-    if (details === true) await conflicts?.illustrate(store, types, images_as_text === true);
+    if (details === true) await conflicts?.illustrate(types, images_as_text === true);
     if (conflicts !== undefined) throw conflicts.refusal();
   } catch (error) {
     throw asGap(error, source.id);
   } finally {
     await spill.close();
   }
-  return summary;
+  // Twins never share a state, so only their rows tell whether the target stood still.
+  const stoodStill = (way: ThreeWay): boolean => isLeftAlone(way, "target") || (hasTwinBase(way) && !ahead.has(way));
+  const forward = targetKeptSchema && types.every(stoodStill);
+  return { outcome: upToDate ? "already_up_to_date" : forward ? "fast_forward" : "merged", summary, ahead };
+}
+
+function hasTwinBase({ base: { only }, target }: ThreeWay): boolean {
+  return only?.own !== undefined && (only.type.key !== target.type.key || !sameIds(only.ids, target.ids));
+}
+
+/** The source's state can become the target's only if it is stored under the merged schema's key and columns. */
+function isAdoptable(way: ThreeWay): boolean {
+  return isLeftAlone(way, "target") && way.source.type === way.reader.type && hasOnlyThese(way.source);
 }
 
 async function land(
   store: GraphStore,
   { types, source, target, targetSlot, catalog, outset }: Plan,
+  ahead: Classified["ahead"],
   author: Pick<Write, "actor" | "draft">,
 ): Promise<GraphCommit> {
   const staging = new Staging(store, target, outset);
   staging.schema = catalog;
   try {
-    const changed = types.filter((pins) => pins.source.state !== pins.base.state);
-    for (const pins of changed) {
-      const taken = mapBatches(await bothSides(store, pins), (sides) =>
+    const changed = types.filter((way) => !isLeftAlone(way, "source"));
+    for (const way of changed) {
+      const { type } = way.reader;
+      const taken = mapBatches(await bothSides(way), (sides) =>
         verdictOn(sides) === "take" ? sides.source : undefined,
       );
-      await staging.stage(pins.target.type, taken);
+      await staging.stage(type, taken);
+      // A unique key is looked up in a column of its own, which the target's stored rows lack.
+      const { own } = way.target;
+      if (own !== undefined && !isAdoptable(way) && tightened(own, type).uniqueKeys.length > 0)
+        await staging.rewrite(type);
     }
-    const adopted = changed.filter(isLeftAlone).map((pins) => pins.source);
+    if (catalog !== source.catalog && catalog !== target.catalog)
+      await store.commits.writeSchema(catalog.id, catalog.stored);
+    const adopted = changed.filter(isAdoptable).map((way) => way.source);
+    const mirrored = changed.filter((way) => !isAdoptable(way) && !ahead.has(way)).map((way) => way.reader.type.key);
     const commit = await claimNext(store, targetSlot, target, staging, {
       ...author,
-      merged: { parent: source, adopted },
+      merged: { parent: source, adopted, mirrored },
     });
     if (commit === undefined) throw await branchMoved(store, targetSlot, "nothing was merged; merge again");
     return commit;

@@ -34,7 +34,7 @@ export interface StoredType {
    * Groups of identities that were added on different branches, and that a merge found to be one type or one property.
    * A type's identity is its key, and a property's is that key, a dot and its id.
    */
-  readonly twins?: readonly (readonly string[])[];
+  readonly twins?: readonly (readonly string[])[] | undefined;
 }
 
 /** A column of a type's rows: a property, or an edge's endpoint. */
@@ -159,8 +159,14 @@ export class Catalog {
   }
 }
 
-function graphType({ key, id, propertyIds, keyFields, definition }: StoredType): GraphType {
-  const fields = definition.properties.map((property, index) => field(index, `p${item(propertyIds, index)}`, property));
+export function columnOf(propertyId: string): string {
+  return `p${propertyId}`;
+}
+
+export function graphType({ key, id, propertyIds, keyFields, definition }: StoredType): GraphType {
+  const fields = definition.properties.map((property, index) =>
+    field(index, columnOf(item(propertyIds, index)), property),
+  );
   const properties = fields.map(({ index, name, type }) => ({
     id: item(propertyIds, index),
     name,

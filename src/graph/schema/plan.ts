@@ -29,7 +29,7 @@ export function planSchema(
 }
 
 /** Two branches that add a property each must not give them one column. */
-function newIdentity(): string {
+export function newIdentity(): string {
   return randomBytes(8).toString("hex");
 }
 
@@ -222,7 +222,7 @@ function renamedFrom({ annotations }: Named): string | undefined {
   return annotations.find(({ name }) => name === "rename_from")?.value;
 }
 
-function metadataOf({ annotations }: Named): Annotation[] {
+export function metadataOf({ annotations }: Named): Annotation[] {
   return annotations.filter(({ name }) => name !== "rename_from");
 }
 
@@ -237,7 +237,7 @@ function sameMetadata(a: Named, b: Named): boolean {
   return metadataText(a) === metadataText(b);
 }
 
-function fieldsOf(constraint: Constraint): readonly string[] {
+export function fieldsOf(constraint: Constraint): readonly string[] {
   return "fields" in constraint ? constraint.fields : [constraint.property];
 }
 
