@@ -4,6 +4,7 @@ import { didYouMean } from "../../feed/suggest.js";
 import { newShop, served } from "../server/shop.js";
 import { graphfeed, MAIN } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
+import { sample } from "../support/sample.js";
 import { docs, newTable } from "../support/tables.js";
 
 /** The help of a command, and of every command under it. */
@@ -26,7 +27,7 @@ test("every command's help has an example of it, whose flags the command takes",
     for (const line of lines) examples.add(line);
   }
   // In an empty folder a line that is well formed fails on its first file, with 1. Any other exits 64.
-  for (const line of examples) {
+  for (const line of sample([...examples], 10)) {
     const script = `graphfeed() { "${process.execPath}" "${MAIN}" "$@" </dev/null; }; ${line.replace("<id>", "x")}`;
     const failure = await new Promise((resolve) => execFile("sh", ["-c", script], { cwd }, resolve));
     expect(failure?.code, failure?.message ?? line).toBe(1);

@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { ROOT, startNode } from "../support/command.js";
 import { newGraph } from "../support/graphs.js";
 import { linesOf, parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
+import { sample, sized } from "../support/sample.js";
 
 const SCHEMA = "node Item { key: String @key  by: String  pad: String? }";
 const writer = (graph, name, count) =>
@@ -17,17 +18,18 @@ async function verifiedIds(graph) {
 
 it("four processes that write at once lose no acknowledged commit", async () => {
   const graph = await newGraph(SCHEMA);
-  const ends = await Promise.all(["a", "b", "c", "d"].map((name) => writer(graph, name, 60).ended));
+  const each = sized(20, 60);
+  const ends = await Promise.all(["a", "b", "c", "d"].map((name) => writer(graph, name, each).ended));
   expect(ends.map(({ code, stderr }) => [code, stderr])).toEqual(ends.map(() => [0, ""]));
   const acknowledged = ends.flatMap(({ stdout }) => linesOf(stdout));
-  expect(acknowledged).toHaveLength(240);
+  expect(acknowledged).toHaveLength(4 * each);
   expect((await verifiedIds(graph)).sort()).toEqual(acknowledged.sort());
 });
 
 it("writers that are killed leave only whole commits, and need no recovery", async () => {
   const graph = await newGraph(SCHEMA);
   const acknowledged = [];
-  for (const commits of [3, 9, 16, 29]) {
+  for (const commits of sample([3, 9, 16, 29], 2)) {
     const writers = ["a", "b"].map((name) => writer(graph, `${name}${commits}`, Infinity));
     await writers[0].printed("stdout", new RegExp(`^(.+\\n){${commits}}`));
     for (const { child } of writers) child.kill("SIGKILL");

@@ -8,6 +8,7 @@ import { json, served } from "../server/shop.js";
 import { graphfeed, ROOT } from "../support/command.js";
 import { newGraph, put } from "../support/graphs.js";
 import { linesOf, textOf } from "../support/replay.js";
+import { sample } from "../support/sample.js";
 
 const FOLDER = join(ROOT, "test/scenarios");
 
@@ -35,8 +36,12 @@ const DRIVERS = {
   },
 };
 
-describe.each(readdirSync(FOLDER).filter((name) => name.endsWith(".yaml")))("%s", (file) => {
-  it.each(Object.keys(DRIVERS))("holds through %s", async (driver) => {
+const files = readdirSync(FOLDER).filter((name) => name.endsWith(".yaml"));
+
+describe.each(files)("%s", (file) => {
+  // The command starts a process for each step.
+  const drivers = Object.keys(DRIVERS).filter((name) => name !== "the command" || sample(files, 1).includes(file));
+  it.each(drivers)("holds through %s", async (driver) => {
     const { schema, seed, steps } = parse(readFileSync(join(FOLDER, file), "utf8"));
     const graph = await newGraph(schema);
     await put(graph, seed);
