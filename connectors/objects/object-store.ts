@@ -41,9 +41,6 @@ export interface ObjectStore {
   /** Every object at any depth under a prefix, half-written ones too. */
   walk(prefix: string): Promise<StoredObject[]>;
 
-  /** For a store that does not guard its objects' content itself. */
-  checksum?(key: string): Promise<number>;
-
   /** Removes an object, or everything under a prefix that ends in `.lance`. Absence is no error. */
   remove(key: string): Promise<void>;
 
