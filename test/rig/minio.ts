@@ -4,9 +4,8 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { fileURLToPath } from "node:url";
 import { CreateBucketCommand, S3Client } from "@aws-sdk/client-s3";
 import { freeAddresses } from "./ports.js";
 
@@ -19,7 +18,8 @@ export interface RunningMinio {
 }
 
 function program(): string | undefined {
-  const fetched = fileURLToPath(new URL("../../.cache/minio/bin/minio", import.meta.url));
+  // From the working folder, since the soak runs this file from dist/.
+  const fetched = resolve(".cache/minio/bin/minio");
   if (existsSync(fetched)) return fetched;
   return spawnSync("minio", ["--version"]).status === 0 ? "minio" : undefined;
 }
