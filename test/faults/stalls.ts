@@ -55,9 +55,7 @@ const WRITERS = {
   "a snapshot": {
     run: async (graph) => {
       const { commit } = await graph.mutate(inserting("as unattached branch"));
-      expect((await (await open(graph.uri)).diff({ from: "main", to: commit.graph_commit_id })).changes).toHaveLength(
-        1,
-      );
+      expect((await (await open(graph.uri)).commitChanges(commit.graph_commit_id, {})).changes).toHaveLength(1);
     },
   },
   "a schema change": {
@@ -88,12 +86,13 @@ const WRITERS = {
   },
 };
 
-/** Each branch's schema and rows, through a handle that has read nothing yet. The side branch must only be readable. */
+/** Each branch's schema and rows, through a handle that has read nothing yet. The side branch and the rival's row are left out. */
 async function contents(place) {
   const graph = await open(place);
   const found = {};
   for (const branch of (await graph.branches()).branches) {
     const rows = stateOf(await textOf(await graph.export({ branch })));
+    rows.delete("node/Side/rival");
     await graph.poll({ branch, cursor: (await graph.poll({ branch })).cursor });
     found[branch] = {
       rows: [...rows].map(([key, { data }]) => [key, data.text?.length]),
@@ -137,12 +136,14 @@ export function describeStalls(storage, names = Object.keys(WRITERS)) {
       const all = lines.map((line, index) => ({ line, index }));
       const decisive = all.filter(({ line }) => storage.decisive.test(line));
       expect(decisive).not.toEqual([]);
-      for (const { line, index } of new Set([...decisive, ...sample(all, 1, name)])) {
+      const raced = all.map((request) => ({ ...request, raced: true }));
+      for (const { line, index, raced: hasRival } of new Set([...decisive, ...sample([...all, ...raced], 1, name)])) {
         const place = await copyTo(storage.place(), files);
         let [count, stall] = [0, undefined];
         const objects = storage.watch(place, async () => {
           if (count++ !== index) return;
           stall = (async () => {
+            if (hasRival) await put(await open(place), [row("Side", "rival")]);
             await meanwhile?.(await open(place), prepared);
             // A cleanup that was not overtaken goes on with what it had decided.
             if (name !== "cleanup" || !line.includes("cleanups/")) await twoPasses(place);
@@ -155,10 +156,12 @@ export function describeStalls(storage, names = Object.keys(WRITERS)) {
         );
         await stall;
 
-        const where = `stalled at request ${index}, ${line}: ${error?.stack}`;
+        const where = `stalled at request ${index}${hasRival ? " with a rival" : ""}, ${line}: ${error?.stack}`;
         if (error !== undefined) {
           expect(error, where).toBeInstanceOf(GraphfeedError);
-          expect(error.code, where).toMatch(/^(conflict|not_found|change_feed_gap|service_unavailable)$/);
+          expect(error.code, where).toMatch(
+            /^(conflict|precondition_failed|not_found|change_feed_gap|service_unavailable)$/,
+          );
         }
         const expected = error === undefined ? after : before;
         expect(await contents(place), where).toEqual(expected);
