@@ -1,5 +1,5 @@
 import swagger from "@fastify/swagger";
-import { Type } from "typebox";
+import { Type } from "../config/typebox.js";
 import { MAIN } from "../../feed/wire.js";
 import { API_VERSION } from "../client/protocol.js";
 import { LocalGraph } from "../graph/local-graph.js";

@@ -1,4 +1,4 @@
-import { Type } from "typebox";
+import { Type } from "../../config/typebox.js";
 import { hasCode } from "../../../feed/errors.js";
 import { blockJson } from "../../../feed/wire.js";
 import { errorBody, statusOf } from "../../client/protocol.js";

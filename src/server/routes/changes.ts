@@ -1,4 +1,4 @@
-import { Type } from "typebox";
+import { Type } from "../../config/typebox.js";
 import type { Lines } from "../../../feed/paging/baseline.js";
 import { blockJson } from "../../../feed/wire.js";
 import type { Baseline } from "../../client/api.js";

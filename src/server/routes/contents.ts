@@ -1,4 +1,4 @@
-import { Type } from "typebox";
+import { Type } from "../../config/typebox.js";
 import type { CommitsPage } from "../../../feed/wire.js";
 import { NDJSON } from "../../client/protocol.js";
 import type { SourceApi } from "../../source-api.js";

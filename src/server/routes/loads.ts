@@ -1,4 +1,4 @@
-import { Type } from "typebox";
+import { Type } from "../../config/typebox.js";
 import { MAX_LOAD_BYTES, NDJSON } from "../../client/protocol.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";

@@ -1,5 +1,5 @@
 import type { Registry } from "prom-client";
-import { Type } from "typebox";
+import { Type } from "../../config/typebox.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import { FORMAT } from "../../graph/store/frame.js";
 import { VERSION } from "../../version.js";

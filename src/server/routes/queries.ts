@@ -1,5 +1,5 @@
 import type { FastifyRequest } from "fastify";
-import { type Static, Type } from "typebox";
+import { type Static, Type } from "../../config/typebox.js";
 import { badRequest, messageOf } from "../../../feed/errors.js";
 import { JsonReader } from "../../../feed/values/json-reader.js";
 import type { MutateRequest } from "../../client/api.js";

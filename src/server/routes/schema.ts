@@ -1,4 +1,4 @@
-import { Type } from "typebox";
+import { Type } from "../../config/typebox.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
 import { answers, branch, closed, Commit, GraphParams, NoQuery } from "../shapes.js";

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { Type } from "typebox";
+import { Type } from "../../config/typebox.js";
 import { SINK_STATES, type SinkError, type SinkStatus } from "../../client/api.js";
 import { OUTPUTS } from "../../config/config-shape.js";
 import type { ConfiguredSink } from "../../worker/configured-sink.js";
