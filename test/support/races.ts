@@ -21,7 +21,7 @@ export function racedBy(graph, winners) {
   return left;
 }
 
-const SCHEMA = `node Item { key: String @key  n: I32?  tag: String? @unique }
+export const SCHEMA = `node Item { key: String @key  n: I32?  tag: String? @unique }
 edge Link: Item -> Item @card(0..2) { n: I32? }
 edge Owns: Item -> Item @card(1..) { n: I32? }`;
 const BOUNDS = { Link: [0, 2], Owns: [1, Infinity] };
@@ -64,7 +64,7 @@ function loaded(before, mode, records) {
 }
 
 /** A write is what it does to a graph, and what the model makes of a state: the next one, and the receipt's counts. */
-function writesOf({ below, chance, pick }) {
+export function writesOf({ below, chance, pick }) {
   const node = (key) => ({
     type: "Item",
     data: { key, ...(chance(0.8) && { n: below(3) }), ...(chance(0.3) && { tag: `t${below(8)}` }) },
@@ -91,7 +91,7 @@ function writesOf({ below, chance, pick }) {
     const text = jsonl([...records.values()]);
     return {
       text: `${mode}\n${text}`,
-      run: (graph) => graph.load([Buffer.from(text)], { mode }),
+      run: (graph, branch) => graph.load([Buffer.from(text)], { mode, branch }),
       model: (before) => ({ after: loaded(before, mode, [...records.values()]) }),
     };
   };
@@ -108,7 +108,7 @@ function writesOf({ below, chance, pick }) {
       const commit = matched.length === 0 ? null : expect.anything();
       return { after, receipt: { affected_nodes: matched.length, affected_edges, commit } };
     };
-    return { text: query, run: (graph) => graph.mutate({ query }), model };
+    return { text: query, run: (graph, branch) => graph.mutate({ query, branch }), model };
   };
   /** One that the model accepts on this state, since a write that is refused at once runs no race. */
   return (state, size) => {

@@ -1,30 +1,29 @@
 /** A three-way merge. A dry run is the same capture, classification and validation, without the staging that follows. */
 import { TempSpill } from "../../../connectors/objects/temp-spill.js";
 import { count, type TypeCounts } from "../../../feed/changes/counts.js";
-import { mapBatches } from "../../../feed/changes/merge.js";
 import { opOf } from "../../../feed/changes/net.js";
 import { asGap } from "../../../feed/gap.js";
 import { SortSpace } from "../../../feed/changes/sorter.js";
-import { badRequest, GraphfeedError } from "../../../feed/errors.js";
+import { badRequest, GraphfeedError, hasCode } from "../../../feed/errors.js";
 import type { Batches, Change } from "../../../feed/source.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { Merged, MergeRequest } from "../../client/api.js";
 import { errorBody } from "../../client/protocol.js";
 import { type Caller, demand } from "../../policy/caller.js";
 import { branchMoved, deleteBranch, refuseReclaimed } from "../branches.js";
-import { type Catalog, tightened } from "../schema/catalog.js";
-import type { Outset } from "../store/cleanup-log.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { Slot } from "../store/records.js";
 import { SegmentWriter } from "../store/segment-writer.js";
-import { abandon, claimNext, type Write } from "../write/publish.js";
-import { changeShape, Staging } from "../write/staging.js";
+import type { Write } from "../write/publish.js";
+import { Race } from "../write/race.js";
+import { changeShape } from "../write/staging.js";
 import { bothSides, isLeftAlone, type Sides, type ThreeWay, verdictOn } from "./classify.js";
 import { Conflicts } from "./conflicts.js";
 import { MergeConstraints } from "./constraints.js";
+import { land, type Plan } from "./land.js";
 import { mergedSchema } from "./merged-schema.js";
-import { hasOnlyThese, sameIds } from "./type-reader.js";
+import { sameIds } from "./type-reader.js";
 import { VirtualBase } from "./virtual-base.js";
 
 const CAUSES = {
@@ -33,19 +32,6 @@ const CAUSES = {
   delete_vs_update: "was deleted on one branch and updated on the other",
 };
 const DISPUTED_CAUSE = "differs between the branches, and their merge bases disagree about it";
-
-interface Plan {
-  readonly sourceSlot: Slot;
-  readonly targetSlot: Slot;
-  readonly source: GraphCommit;
-  readonly target: GraphCommit;
-  readonly outset: Outset;
-  readonly upToDate: boolean;
-  readonly targetKeptSchema: boolean;
-  readonly catalog: Catalog;
-  /** In the order of a block. */
-  readonly types: readonly ThreeWay[];
-}
 
 interface Classified {
   readonly outcome: Merged["outcome"];
@@ -73,17 +59,44 @@ export async function merge(store: GraphStore, request: MergeRequest, caller: Ca
     return { ...receipt, outcome, commit: null, dry_run, ...(wantsSummary === true && { summary }) };
   }
   return store.inTurn(target, async () => {
-    const plan = await capture(store, source, target);
-    const { outcome, ahead } = await classify(store, plan, request);
-    await store.seam("validated");
-    const commit = plan.upToDate ? null : commitInfo(await land(store, plan, ahead, { actor, draft }));
+    const race = new Race(store, target, draft !== undefined);
+    const { outcome, commit, sourceSlot } = await mergeInto(store, request, { actor, draft }, race).finally(() =>
+      race.end(),
+    );
     return {
       ...receipt,
       outcome,
-      commit,
-      ...(delete_branch === true && (await deleteSource(store, plan.sourceSlot, caller))),
+      commit: commit === undefined ? null : commitInfo(commit),
+      ...(delete_branch === true && (await deleteSource(store, sourceSlot, caller))),
     };
   });
+}
+
+/** Starts again whenever it cannot catch up with the winners of a race. */
+async function mergeInto(
+  store: GraphStore,
+  request: MergeRequest,
+  author: Pick<Write, "actor" | "draft">,
+  race: Race,
+): Promise<{ outcome: Merged["outcome"]; commit?: GraphCommit; sourceSlot: Slot }> {
+  await race.begin();
+  for (let lost: Slot | undefined; ;) {
+    const plan = await capture(store, request.source, request.target ?? MAIN);
+    const { sourceSlot, targetSlot } = plan;
+    const { outcome, ahead } = await classify(store, plan, request).catch(async (error: unknown) => {
+      if (lost === undefined || !hasCode(error, "conflict")) throw error;
+      // The caller may have seen a dry run without conflicts, so it is told that the target has moved too.
+      const { details } = await branchMoved(store, lost, "nothing was merged");
+      throw new GraphfeedError("conflict", error.message, { ...details, ...error.details });
+    });
+    await store.seam("validated");
+    if (plan.upToDate) return { outcome, sourceSlot };
+    const landed = await land(store, plan, ahead, author, race);
+    if (landed !== undefined)
+      return { outcome: landed.overtaken ? "merged" : outcome, commit: landed.commit, sourceSlot };
+    if (race.isOverdue) throw await branchMoved(store, targetSlot, "nothing was merged; merge again");
+    lost ??= targetSlot;
+  }
 }
 
 async function capture(store: GraphStore, sourceName: string, targetName: string): Promise<Plan> {
@@ -158,47 +171,6 @@ async function classify(
 
 function hasTwinBase({ base: { only }, target }: ThreeWay): boolean {
   return only?.own !== undefined && (only.type.key !== target.type.key || !sameIds(only.ids, target.ids));
-}
-
-/** The source's state can become the target's only if it is stored under the merged schema's key and columns. */
-function isAdoptable(way: ThreeWay): boolean {
-  return isLeftAlone(way, "target") && way.source.type === way.reader.type && hasOnlyThese(way.source);
-}
-
-async function land(
-  store: GraphStore,
-  { types, source, target, targetSlot, catalog, outset }: Plan,
-  ahead: Classified["ahead"],
-  author: Pick<Write, "actor" | "draft">,
-): Promise<GraphCommit> {
-  const staging = new Staging(store, target, outset);
-  staging.schema = catalog;
-  try {
-    const changed = types.filter((way) => !isLeftAlone(way, "source"));
-    for (const way of changed) {
-      const { type } = way.reader;
-      const taken = mapBatches(await bothSides(way), (sides) =>
-        verdictOn(sides) === "take" ? sides.source : undefined,
-      );
-      await staging.stage(type, taken);
-      // A unique key is looked up in a column of its own, which the target's stored rows lack.
-      const { own } = way.target;
-      if (own !== undefined && !isAdoptable(way) && tightened(own, type).uniqueKeys.length > 0)
-        await staging.rewrite(type);
-    }
-    if (catalog !== source.catalog && catalog !== target.catalog)
-      await store.commits.writeSchema(catalog.id, catalog.stored);
-    const adopted = changed.filter(isAdoptable).map((way) => way.source);
-    const mirrored = changed.filter((way) => !isAdoptable(way) && !ahead.has(way)).map((way) => way.reader.type.key);
-    const commit = await claimNext(store, targetSlot, target, staging, {
-      ...author,
-      merged: { parent: source, adopted, mirrored },
-    });
-    if (commit === undefined) throw await branchMoved(store, targetSlot, "nothing was merged; merge again");
-    return commit;
-  } catch (error) {
-    throw asGap(await abandon(staging, error), source.id);
-  }
 }
 
 /** The merge stands whatever happens here. */

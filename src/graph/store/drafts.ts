@@ -76,7 +76,10 @@ export class Drafts {
         `commit ${id} is an unattached snapshot, which can never be published`,
       );
     }
-    if ((await this.decide(id, "publish")) === "drop" || !(await this.isMarked(commit))) throw noSuchCommit(id);
+    if ((await this.decide(id, "publish")) !== "publish" || !(await this.isMarked(commit))) {
+      if ((await this.commits.published(id)) === undefined) throw noSuchCommit(id);
+      return commit;
+    }
     const parent = await this.branches.requireSlot(branch, record.slot - 1);
     await this.branches.claim({ ...parent, number: record.slot, event: "commit", commit: id });
     if ((await this.branches.requireSlot(branch, record.slot)).commit === id) return commit;
@@ -89,7 +92,9 @@ export class Drafts {
   }
 
   async drop({ id }: GraphCommit): Promise<void> {
-    if ((await this.decide(id, "drop")) === "publish") throw cannotDrop(id);
+    // Cleanup removes the verdict of a proposal that is published, which leaves room for another.
+    if ((await this.decide(id, "drop")) === "publish" || (await this.commits.published(id)) !== undefined)
+      throw cannotDrop(id);
   }
 
   /** Tests a draft and the snapshots under it. False too if the record of one is gone. */
@@ -109,9 +114,10 @@ export class Drafts {
     return (await this.marks.read(markKey(record))) !== undefined;
   }
 
-  private async decide(id: string, verdict: Verdict["verdict"]): Promise<Verdict["verdict"]> {
+  /** Undefined if cleanup has removed it, because the draft is no longer live. */
+  private async decide(id: string, verdict: Verdict["verdict"]): Promise<Verdict["verdict"] | undefined> {
     await this.verdicts.create(`verdicts/${id}`, { verdict });
-    return (await this.verdicts.require(`verdicts/${id}`)).header.verdict;
+    return (await this.verdicts.read(`verdicts/${id}`))?.header.verdict;
   }
 }
 

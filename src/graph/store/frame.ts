@@ -11,6 +11,7 @@ import { GraphfeedError } from "../../../feed/errors.js";
 export const FORMAT = 1;
 export const MARKER = "graph.json";
 const LF = 0x0a;
+const READ_ATTEMPTS = 3;
 
 export interface Frame<T> {
   readonly header: T;
@@ -42,8 +43,31 @@ export class Frames<T extends object> {
   }
 
   async read(key: string): Promise<Frame<T> | undefined> {
-    const bytes = await this.objects.read(key);
-    if (bytes === undefined) return undefined;
+    // Bytes can be spoiled on their way, so only those that come twice are taken for what is stored.
+    let refused: Buffer | undefined;
+    for (let attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
+      const bytes = await this.objects.read(key);
+      try {
+        return bytes && this.parse(key, bytes);
+      } catch (error) {
+        if (bytes !== undefined && refused?.equals(bytes) === true) throw error;
+        refused = bytes;
+      }
+    }
+    throw new GraphfeedError("service_unavailable", `${this.what} was read differently each time`, {
+      reason: "storage_unavailable",
+      remedy: { action: "retry" },
+    });
+  }
+
+  /** For an object that another one names, and that is never removed. */
+  async require(key: string): Promise<Frame<T>> {
+    const frame = await this.read(key);
+    if (frame === undefined) throw damagedStore(`${this.what} is missing`, key);
+    return frame;
+  }
+
+  private parse(key: string, bytes: Buffer): Frame<T> {
     const rest = bytes.subarray(bytes.indexOf(LF) + 1);
     const first = /^graphfeed (\d+) (\w*)(?: (\w+))?/.exec(bytes.toString("latin1", 0, 40));
     const format = Number(first?.[1]);
@@ -58,13 +82,6 @@ export class Frames<T extends object> {
     if (format !== needed) throw format > needed ? newerFormat(format, needed) : damaged();
     if (first?.[3] === undefined && (this.keyOf?.(header) ?? key) !== key) throw this.misplaced(key);
     return { header, payload: rest.subarray(headerEnd + 1) };
-  }
-
-  /** For an object that another one names, and that is never removed. */
-  async require(key: string): Promise<Frame<T>> {
-    const frame = await this.read(key);
-    if (frame === undefined) throw damagedStore(`${this.what} is missing`, key);
-    return frame;
   }
 
   private misplaced(key: string): Damaged {

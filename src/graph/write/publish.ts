@@ -66,11 +66,10 @@ async function publishOnce(
   progress: { forked: boolean },
 ): Promise<GraphCommit | undefined> {
   let staging: Staging | undefined;
-  const race = new Race(store, write.branch);
+  const race = new Race(store, write.branch, write.draft !== undefined);
   try {
     for (;;) {
-      // A draft claims no slot, so it is in nobody's way.
-      const [outset] = await Promise.all([store.cleanups.outset(), write.draft ?? race.begin()]);
+      const [outset] = await Promise.all([store.cleanups.outset(), race.begin()]);
       let slot: Slot | undefined = await startingSlot(store, write);
       const { expected, draft } = write;
       if (expected !== undefined && expected !== slot.commit)

@@ -21,6 +21,8 @@ export class Race {
   constructor(
     private readonly store: GraphStore,
     private readonly branch: string,
+    /** A draft claims no slot, so it is in nobody's way. */
+    private readonly isDraft: boolean,
   ) {}
 
   /** It is too late to stage the whole write again. */
@@ -29,7 +31,7 @@ export class Race {
   }
 
   async begin(): Promise<void> {
-    if (!this.hasPrecedence) await this.store.precedence.giveWay(this.branch);
+    if (!this.hasPrecedence && !this.isDraft) await this.store.precedence.giveWay(this.branch);
     this.attemptBegan = performance.now();
   }
 
