@@ -3,12 +3,12 @@ import { spawn } from "node:child_process";
 import { hash } from "node:crypto";
 import { once } from "node:events";
 import { createReadStream } from "node:fs";
-import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { initGraph, openGraph } from "../../src/index.js";
 import { command, scratchFolder } from "../measure.js";
+import { FlakyS3 } from "./flaky-s3.js";
 import { KEYS, Ledger, SCHEMA, TYPES } from "./ledger.js";
 import { type Fault, FAULTS, persist, Stage } from "./stage.js";
 
@@ -16,7 +16,7 @@ const number = (text: string): { type: "string"; default: string } => ({ type: "
 const { values } = parseArgs({ options: { faults: number("200"), events: number("1000000"), seed: number("1") } });
 const [faults, events] = [Number(values.faults), Number(values.events)];
 /** Of twenty faults. A broker takes the longest to come back. */
-const SHARES = [7, 6, 3, 2, 2];
+const SHARES = [5, 4, 2, 2, 2, 3, 2];
 
 /** The seed fixes the faults and the commits. When each fault lands is up to the machine. */
 function chooser(purpose: string): (count: number) => number {
@@ -26,9 +26,10 @@ function chooser(purpose: string): (count: number) => number {
 
 const began = performance.now();
 const folder = scratchFolder();
-const store = join(folder, "graph");
+const s3 = await FlakyS3.start();
+const { store } = s3;
 const graph = await initGraph(store, SCHEMA);
-const stage = await Stage.start(folder, store);
+const stage = await Stage.start(folder, s3);
 const ledger = new Ledger();
 const writers = await Promise.all(
   TYPES.map(async (type) => ({ type, handle: await openGraph(store), choose: chooser(type) })),
@@ -101,7 +102,7 @@ try {
   if (marked.join() !== commits.join()) stage.troubles.push("Kafka's commit markers are not the history's commits");
   const verdicts = {
     kafka: await ledger.judge(kcat("events")),
-    redis: await ledger.judge(stage.redis.events("redis")),
+    redis: await ledger.judge(stage.redis.primary.events("redis")),
     file: await ledger.judge(createInterface({ input: createReadStream(stage.file) })),
   };
   const seconds = Math.round((performance.now() - began) / 1000);

@@ -1,12 +1,13 @@
-/** Two brokers, Redis and two workers, and the faults that can be done to them. */
+/** Two brokers, a Redis primary with its replica, S3 and two workers, and the faults that can be done to them. */
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import kafkajs, { type Admin } from "kafkajs";
 import { type RunningKafka, startKafka } from "../../test/rig/kafka.js";
-import { type RunningRedis, startRedis } from "../../test/rig/redis.js";
+import { RedisPair } from "../../test/rig/redis-pair.js";
 import { type Service, service } from "../measure.js";
+import type { FlakyS3 } from "./flaky-s3.js";
 
 export const FAULTS = [
   "SIGKILL of a worker",
@@ -14,10 +15,14 @@ export const FAULTS = [
   "restart of Redis",
   "leader move",
   "restart of a broker",
+  "outage of S3",
+  "failover of Redis",
 ] as const;
 export type Fault = (typeof FAULTS)[number];
 
 const LEASE_MS = 1000;
+/** Longer than the S3 client's own retries, so that the sinks' are needed. */
+const LONGEST_OUTAGE_MS = 9000;
 const PATIENCE_MS = 120_000;
 const BROKER_SETTINGS = `
 transaction.state.log.replication.factor=2
@@ -35,19 +40,19 @@ export class Stage {
   private readonly workers: Service[];
   private readonly admin: Admin;
 
-  static async start(folder: string, store: string): Promise<Stage> {
+  static async start(folder: string, s3: FlakyS3): Promise<Stage> {
     const [kafka, redis] = await Promise.all([
       startKafka(2, { properties: BROKER_SETTINGS }),
-      startRedis("--appendonly", "yes", "--appendfsync", "always"),
+      RedisPair.start("--appendonly", "yes", "--appendfsync", "always"),
     ]);
-    return new Stage(folder, store, kafka, redis);
+    return new Stage(folder, s3, kafka, redis);
   }
 
   private constructor(
     folder: string,
-    store: string,
+    private readonly s3: FlakyS3,
     readonly kafka: RunningKafka,
-    readonly redis: RunningRedis,
+    readonly redis: RedisPair,
   ) {
     const { brokers } = kafka;
     const from = { source: "g", start: "beginning" };
@@ -58,7 +63,7 @@ export class Stage {
       file: { ...from, file: { path: this.file } },
     };
     const coordination = { redis: redis.url, lease_ms: LEASE_MS };
-    writeFileSync(this.config, JSON.stringify({ sources: { g: { store } }, coordination, sinks }));
+    writeFileSync(this.config, JSON.stringify({ sources: { g: { store: s3.store } }, coordination, sinks }));
     this.admin = new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING }).admin();
     this.workers = [this.worker(), this.worker()];
   }
@@ -80,7 +85,11 @@ export class Stage {
         child?.kill("SIGCONT");
         return;
       case "restart of Redis":
-        return this.redis.restart();
+        return this.redis.primary.restart();
+      case "failover of Redis":
+        return this.redis.failOver();
+      case "outage of S3":
+        return this.s3.failFor(500 + choose(LONGEST_OUTAGE_MS), choose);
       case "restart of a broker":
         return this.kafka.restart(which + 1, choose(2) === 0 ? "SIGKILL" : "SIGTERM");
       case "leader move":
@@ -97,16 +106,20 @@ export class Stage {
 
   async close(): Promise<void> {
     await this.admin.disconnect();
-    await Promise.all([this.kafka.stop(), this.redis.stop()]);
+    await Promise.all([this.kafka.stop(), this.redis.stop(), this.s3.stop()]);
   }
 
   private worker(): Service {
-    const started = service(["worker", "--config", this.config], (line) => {
-      const sink = /"sink":"(\w+)".*"msg":"delivered"/.exec(line)?.[1];
-      if (sink !== undefined) this.deliveries.set(sink, (this.deliveries.get(sink) ?? 0) + 1);
-      else if (!/"level":"(info|warn)"/.test(line)) this.troubles.push(line);
-      if (process.env.GRAPHFEED_SOAK_LOG !== undefined) console.error(line);
-    });
+    const started = service(
+      ["worker", "--config", this.config],
+      (line) => {
+        const sink = /"sink":"(\w+)".*"msg":"delivered"/.exec(line)?.[1];
+        if (sink !== undefined) this.deliveries.set(sink, (this.deliveries.get(sink) ?? 0) + 1);
+        else if (!/"level":"(info|warn)"/.test(line)) this.troubles.push(line);
+        if (process.env.GRAPHFEED_SOAK_LOG !== undefined) console.error(line);
+      },
+      this.s3.workerVariables,
+    );
     started.child.on("close", (code, signal) =>
       this.troubles.push(`a worker ended by itself, with ${signal ?? code ?? "no code"}`),
     );
