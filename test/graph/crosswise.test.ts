@@ -21,7 +21,7 @@ const merge = (graph, source, target = "main") => graph.merge({ source, target }
 const brief = ({ changes }) => changes.map((text) => JSON.parse(text)).map(({ op, id }) => `${op} ${id}`);
 const exported = async (graph, branch = "main") => linesOf(await textOf(await graph.export({ branch })));
 const twoPasses = async (graph) => {
-  for (const _ of [1, 2]) await cleanup(graph.store, { keep: 1, graceMs: 0, confirm: true });
+  for (let pass = 0; pass < 2; pass++) await cleanup(graph.store, { keep: 1, graceMs: 0, confirm: true });
 };
 
 async function cross(graph, beforeMerging = async () => {}) {
