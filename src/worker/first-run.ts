@@ -48,7 +48,7 @@ export class FirstRun {
   ) {}
 
   /** With `patient`, an absent source is a `SourceAwaited`, unless the sink has run before: then it was deleted. */
-  async subscribe(patient: boolean): Promise<Subscription> {
+  async requireSource(patient: boolean): Promise<void> {
     const { sink } = this;
     // Main is read first, so that nothing that is made on the branch can be part of it yet.
     const main = sink.config.start === "now" && sink.branch !== MAIN ? await this.headOfMain() : undefined;
@@ -60,7 +60,6 @@ export class FirstRun {
       if (sink.config.start === "now") await this.beginWait(main);
       throw patient ? new SourceAwaited(error) : error;
     }
-    return sink.subscribe();
   }
 
   /** For a sink that has had to wait, `now` is the moment at which it began to: all that was made since is delivered. */

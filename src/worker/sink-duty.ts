@@ -16,7 +16,8 @@ import type { Lease } from "./leases.js";
 import { ATTEMPTS_WHEN_ONCE, SinkRunner } from "./sink-runner.js";
 
 const TICK_MS = 400;
-const LONGEST_LEASE_PAUSE_MS = 3000;
+/** Between tries for a lease, which are cheap. */
+const LONGEST_PAUSE_MS = 3000;
 /** How long `--once` waits on another worker that gets nowhere. */
 const STANDSTILL_MS = 60_000;
 
@@ -38,6 +39,7 @@ export class SinkDuty {
   /** In a row, outside the runner, which counts its own. */
   private failures = 0;
   private readonly firstRun: FirstRun;
+  private hasFoundSource = false;
   private rival:
     { readonly goal: Awaited<ReturnType<ConfiguredSink["head"]>>; checkpoint?: string; since: number } | undefined;
 
@@ -103,7 +105,7 @@ export class SinkDuty {
     if (isLasting(error) || error instanceof Occupied || (++this.failures >= ATTEMPTS_WHEN_ONCE && once)) throw error;
     if (this.failures === 1) this.log.warn(`${problem}: ${messageOf(error)}`);
     this.retrying(error);
-    await pause(Math.min(backoffMs(this.failures), LONGEST_LEASE_PAUSE_MS), stop);
+    await pause(Math.min(backoffMs(this.failures), LONGEST_PAUSE_MS), stop);
     return false;
   }
 
@@ -152,12 +154,16 @@ export class SinkDuty {
     return finished;
   }
 
+  /** A worker that stands by for a file sink does this at each of its tries, so only the first looks at the source. */
   private async subscribe(once: boolean): Promise<Subscription> {
-    const { deployment, config } = this.sink;
-    const subscription = await this.firstRun.subscribe(!once);
-    for (const warning of await keyExclusionWarnings(await deployment.source(config.source), config))
-      this.log.warn(warning);
-    return subscription;
+    const { sink } = this;
+    if (!this.hasFoundSource) {
+      await this.firstRun.requireSource(!once);
+      const source = await sink.deployment.source(sink.config.source);
+      for (const warning of await keyExclusionWarnings(source, sink.config)) this.log.warn(warning);
+      this.hasFoundSource = true;
+    }
+    return sink.subscribe();
   }
 
   /** Reports while the runner works, and ends the work when a command asks for that. */

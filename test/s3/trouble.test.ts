@@ -261,10 +261,10 @@ describeOnS3("trouble with S3", (s3) => {
       expect(brief((await feedOf(table, { cursor })).changes)).toEqual(["insert 21"]);
     });
 
-    it("serves a graph through commits, a sink's checkpoints and a cleanup", async () => {
+    it.runIf(FULL)("serves a graph through commits, a sink's checkpoints and a cleanup", async () => {
       await startFront(s3, listingIn(order, 3));
       const graph = await newGraph();
-      const keys = [...sized("abcd", "abcdefghijklmnopqrst")];
+      const keys = [..."abcdefghijklmnopqrst"];
       for (const key of keys) await put(await open(graph.uri), items(key, 0, key === "b" ? LARGE : undefined));
       expect(await deliver({ store: graph.uri })).toEqual(keys.map((key) => `insert ${key}`));
       for (const args of [["cleanup", "--keep", "1", "--confirm", "--yes"], ["check"]]) {

@@ -8,7 +8,7 @@ import { RedisPair } from "../rig/redis-pair.js";
 import { startRedis } from "../rig/redis.js";
 import { startRelay } from "../rig/relay.js";
 import { put, refusal } from "../support/graphs.js";
-import { FULL } from "../support/sample.js";
+import { FULL, sample } from "../support/sample.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
 
 describeWithRedis("Redis behind an address that moves", () => {
@@ -74,7 +74,7 @@ describeWithRedis("Redis behind an address that moves", () => {
     },
   };
 
-  it.each(Object.keys(TROUBLES))("leaves a server that answers %s for its successor", async (answer) => {
+  it.each(sample(Object.keys(TROUBLES), 3))("leaves a server that answers %s for its successor", async (answer) => {
     const old = await startRedis("--enable-debug-command", "yes", "--enable-protected-configs", "yes");
     const relay = await startRelay(old.url);
     const url = `redis://${relay.address}`;
