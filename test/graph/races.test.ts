@@ -7,10 +7,11 @@ import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";
 import { seams } from "../../src/graph/store/seams.js";
 import { SegmentWriter } from "../../src/graph/store/segment-writer.js";
+import { CatchUp } from "../../src/graph/write/catch-up.js";
 import { Staging } from "../../src/graph/write/staging.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal, reopen } from "../support/graphs.js";
-import { racedBy, randomRaces } from "../support/races.js";
+import { racedBy, randomRaces, SCHEMA as LINKED_SCHEMA } from "../support/races.js";
 import { seeds } from "../support/random.js";
 import { parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
 import { sized } from "../support/sample.js";
@@ -170,5 +171,67 @@ describe("a writer whose attempts are slower than a stream's", () => {
     await graph.store.precedence.ask("main", 20);
     await put(graph, [item("a")]);
     expect(readdirSync(join(graph.uri, "precedence"))).toEqual([]);
+  });
+});
+
+describe("a large write checks again what a winner touched", () => {
+  const node = (key, n = 0) => ({ type: "Item", data: { key, n } });
+  const gone = (id) => ({ type: "Item", id, op: "delete" });
+  const edge = (type, id, from, to, n = 0) => ({ edge: type, id, from, to, data: { n } });
+  const filler = Array.from({ length: 40 }, (_, index) => node(`k${index}`));
+  const links = filler.map(({ data: { key } }) => edge("Link", key, key, key));
+  const owns = filler.map(({ data: { key } }) => edge("Owns", key, key, key));
+  const loading =
+    (records, mode = "merge") =>
+    (graph) =>
+      put(graph, records, mode);
+  const deleting = (graph) => graph.mutate({ query: "query q() { delete Item where n = 1 }" });
+
+  it.each([
+    [
+      "its new edge's node is deleted",
+      loading([...links, edge("Link", "new", "a", "c")]),
+      [gone("c")],
+      'no Item with the id "c"',
+    ],
+    [
+      "its changed edge's node is deleted",
+      loading([edge("Link", "ab", "a", "b", 1), ...filler]),
+      [gone("b")],
+      'no Item with the id "b"',
+    ],
+    [
+      "a source gains an edge",
+      loading([...links, edge("Link", "new", "a", "c")]),
+      [edge("Link", "won", "a", "a")],
+      "@card(0..2) is broken",
+    ],
+    [
+      "a source's only edge is overwritten",
+      loading(owns, "overwrite"),
+      [edge("Owns", "won", "c", "c")],
+      "@card(1..) is broken",
+    ],
+    [
+      "a node that is left out gains an edge",
+      loading([...filler, node("a"), node("b")], "overwrite"),
+      [edge("Link", "won", "c", "a")],
+      "the overwrite leaves out",
+    ],
+    ["a deleted node gains an edge", loading([...filler, gone("c")]), [edge("Link", "won", "a", "c")], ["ab"]],
+    ["a node no longer matches", deleting, [node("b", 0), node("c", 1)], ["ab"]],
+    ["a node matches now", deleting, [node("b", 0), node("a", 1), edge("Link", "won", "b", "b")], ["won"]],
+  ])("when %s", async (_name, write, winner, expected) => {
+    const rival = await newGraph(LINKED_SCHEMA);
+    await put(rival, [...filler, node("a"), node("b", 1), node("c"), edge("Link", "ab", "a", "b")]);
+    const graph = await reopen(rival.uri);
+    racedBy(graph, [() => put(rival, winner)]);
+    const onto = vi.spyOn(CatchUp, "onto");
+    const outcome = await write(graph).then(
+      async () => [...(await exported(rival)).keys()].flatMap((key) => /^edge\/Link\/(.*)/.exec(key)?.[1] ?? []),
+      ({ message }) => message,
+    );
+    expect(outcome).toEqual(Array.isArray(expected) ? expected : expect.stringContaining(expected));
+    expect(onto.mock.settledResults.map(({ value }) => value)).toEqual([Array.isArray(expected)]);
   });
 });
