@@ -124,6 +124,15 @@ it.each(seeds(sized(3, 200)))("crossing merges keep every promise, seed %i", asy
     return edits.filter((edit) => !edits.some((later) => later.seen.has(edit)));
   }
 
+  /** One branch dropped what another added as well, unaware of it. The order of later merges decides whether it stays. */
+  function hasOpenDrop(seen) {
+    const drops = [...seen].filter(({ subject, value }) => value === undefined && !subject.includes("/"));
+    return drops.some((drop) => {
+      const open = latest(seen, drop.subject);
+      return open.includes(drop) && open.some(({ value }) => value !== undefined);
+    });
+  }
+
   async function edited(branch) {
     const { state: was, seen } = heads[branch];
     const state = await read(graph, branch);
@@ -138,13 +147,26 @@ it.each(seeds(sized(3, 200)))("crossing merges keep every promise, seed %i", asy
     const nodes = keys(state[nameIn(keys(state), "A")].rows);
     if (isEdge(name) && nodes.length === 0) return;
     const id = isEdge(name) ? JSON.stringify([pick(nodes), pick(nodes)]) : `k${below(12)}`;
-    const w = ++numbers;
-    const data = { w, ...fromEntries(state[name].properties.map((property) => [property, w])) };
+    await store(branch, name, id, ++numbers);
+  }
+
+  async function store(branch, name, id, w) {
+    const { properties } = heads[branch].state[name];
+    const data = { w, ...fromEntries(properties.map((property) => [property, w])) };
     const [from, to] = isEdge(name) ? JSON.parse(id) : [];
     const record = isEdge(name) ? { edge: name, from, to, data } : { type: name, data: { key: id, ...data } };
-    written.set(w, state[name].properties.map(letter));
+    written.set(w, properties.map(letter));
     await put(graph, [record], "merge", { branch });
     await edited(branch);
+  }
+
+  /** Makes two branches agree on an entity: by one new value where both have the same properties, or by deleting it. */
+  async function settle(branches, type, id) {
+    const names = branches.map((branch) => nameIn(keys(heads[branch].state), type));
+    const [one, other] = branches.map((branch, at) => heads[branch].state[names[at]]?.properties.map(letter).join());
+    const w = !isEdge(type) && one === other && chance(0.5) ? ++numbers : undefined;
+    for (const [at, branch] of branches.entries())
+      await (w === undefined ? erase(branch, names[at], id) : store(branch, names[at], id, w));
   }
 
   async function erase(branch, name, id) {
@@ -195,8 +217,7 @@ it.each(seeds(sized(3, 200)))("crossing merges keep every promise, seed %i", asy
       for (const { kind, type_name, entity_id } of real.details.merge_conflicts ?? []) {
         const subject = `${letter(type_name)}/${entity_id}`;
         if (kind !== "orphan_edge") expect(latest(seen, subject).length, real.message).toBeGreaterThan(1);
-        for (const branch of [source, target])
-          await erase(branch, nameIn(keys(heads[branch].state), letter(type_name)), entity_id);
+        await settle([source, target], letter(type_name), entity_id);
       }
       if (real.details.merge_conflicts !== undefined) return merge(source, target);
       const lost = source === "main" ? target : source;
@@ -208,7 +229,8 @@ it.each(seeds(sized(3, 200)))("crossing merges keep every promise, seed %i", asy
     const state = await read(graph, target);
     heads[target] = { state, seen };
     const now = subjectsOf(state);
-    if (bringsNothing) expect([state, review.changes, review.schema]).toEqual([ours.state, [], undefined]);
+    if (bringsNothing && !hasOpenDrop(seen))
+      expect([state, review.changes, review.schema]).toEqual([ours.state, [], undefined]);
     for (const subject of new Set([...seen].map((edit) => edit.subject)))
       if (letter(subject) in now || subject.length === 1)
         expect(
