@@ -15,6 +15,7 @@ export default defineConfig({
     server: { deps: { external: [/\/dist\/src\/config\/typebox\.js$/] } },
     testTimeout: 300_000,
     hookTimeout: 180_000,
+    expect: { poll: { timeout: 60_000 } },
     // One more than CI has cores, since many suites wait for a server.
     maxWorkers: 3,
     env: {

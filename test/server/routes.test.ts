@@ -1,7 +1,8 @@
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, test } from "vitest";
 import { RemoteGraph } from "../../src/client/remote-graph.js";
 import { jsonl, newGraph, put, refusal } from "../support/graphs.js";
 import { linesOf, parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
+import { soon } from "../support/workers.js";
 import { item, json, ndjson, newShop, newShopWithGap, SCHEMA, served } from "./shop.js";
 
 describe("the feed", () => {
@@ -95,7 +96,7 @@ describe("a baseline", () => {
       })(),
     );
     expect(received).not.toMatch(/"baseline"|"error"/);
-    await vi.waitFor(() => expect(logs).toContainEqual(expect.objectContaining({ msg: "request", status: "cut_off" })));
+    await soon(() => expect(logs).toContainEqual(expect.objectContaining({ msg: "request", status: "cut_off" })));
     expect(logs.find(({ err }) => err).err.code).toBe("change_feed_gap");
 
     const baseline = await new RemoteGraph({ url, graph: "shop" }).baseline({});

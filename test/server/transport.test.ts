@@ -1,5 +1,6 @@
-import { beforeAll, describe, expect, test, vi } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { jsonl } from "../support/graphs.js";
+import { soon } from "../support/workers.js";
 import { item, json, ndjson, newShop, rawConnection, served } from "./shop.js";
 
 let shop, server;
@@ -185,7 +186,7 @@ describe("a refusal", () => {
     const { status, body, text } = await ask("schema");
     expect([status, body.code]).toEqual([500, "internal"]);
     expect(text).not.toContain(graph.uri);
-    await vi.waitFor(() =>
+    await soon(() =>
       expect(logs.find(({ err }) => err?.message.includes("EIO")).reqId).toBe(/req-\w+/.exec(body.error)[0]),
     );
   });
