@@ -8,9 +8,6 @@ import { seeded } from "../support/random.js";
 
 export class Injected extends Error {}
 
-/** The steps that take effect. A writer that stalls right at one for a whole grace period is beyond any cleanup. */
-const DECISIVE = /^create (branches|drafts|folds)\//;
-
 export class World {
   /** The one that the mocked clock, ids and datasets belong to. */
   static current;
@@ -64,8 +61,8 @@ export class World {
     const request = async (line, effect) => {
       const strikes = (fault, odds) => this.faulty && this.random.chance(odds) && ++faults[fault];
       // A stall does most harm between staging and publishing.
-      const odds = line.startsWith("create commits/") ? 0.1 : 0.001;
-      await this.sleep(!DECISIVE.test(line) && strikes("stalled", odds) ? this.random.below(this.stallMs) : 0);
+      const odds = /^create (commits|branches|folds)\//.test(line) ? 0.05 : 0.001;
+      await this.sleep(strikes("stalled", odds) ? this.random.below(this.stallMs) : 0);
       this.trace.update(`${number} ${line}\n`);
       const writes = /^(create|overwrite|remove)/.test(line);
       if (alive && strikes("killed", writes ? 0.015 : 0.001)) die();
