@@ -78,10 +78,10 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
     const doubtful = succession && doubtfulIn(filter, succession);
     if (doubtful !== undefined) {
       const advice =
-        `if it is, exclude ${quote(`${type.name}.${doubtful.name}`)} in place of the old name in the new baseline; ` +
-        `a reader without a cursor file may instead exclude both and start after:${range.from?.id ?? ""}`;
-      const cause = `has a property ${quote(doubtful.name)} that may be an excluded one under a new name (${advice})`;
-      throw boundary(range.to, type, cause);
+        `If it is, exclude ${quote(`${type.name}.${doubtful.name}`)} in place of the old name, and take a new baseline. ` +
+        `A reader without a cursor file may instead exclude both and start after:${range.from?.id ?? ""}`;
+      const cause = `has a property ${quote(doubtful.name)} that may be an excluded one under a new name. ${advice}`;
+      throw boundary(range.to, type, cause, { action: "baseline" });
     }
     const hiddenNow =
       range.from === undefined

@@ -68,16 +68,21 @@ describe("a refusal", () => {
     ["changes?op=upsert", /must be one of insert, update, delete/],
     ["changes?start=yesterday", /start must be/],
     ["changes?start=now&cursor=x", /at most one/],
-    ["changes?cursor=x", /^change cursor rejected:/],
-    ["changes?start=after:nothing", /^change cursor rejected:/],
+    ["changes?cursor=x", /^change cursor rejected:/, { reason: "cursor_rejected", remedy: { action: "baseline" } }],
+    ["changes?start=after:nothing", /^change cursor rejected:/, { reason: "not_on_branch" }],
     ["changes?branch=%20main", /not a branch name/],
     ["commits?limit=1001", /from 1 to 1000/],
     ["schema?colour=red", /unknown key "colour"/],
-  ])("of GET %s is a 400 that names the cause", async (path, cause) => {
+  ])("of GET %s is a 400 that names the cause", async (path, cause, details = {}) => {
     const { status, body } = await server.ask(path);
     expect([status, body]).toEqual([
       400,
-      { error: expect.stringMatching(cause), code: "bad_request", disposition: { effects: "none", action: "fix" } },
+      {
+        error: expect.stringMatching(cause),
+        code: "bad_request",
+        disposition: { effects: "none", action: "fix" },
+        ...details,
+      },
     ]);
   });
 

@@ -178,7 +178,7 @@ describe("an excluded column", () => {
     await cleanUp();
     const { message, details } = await refusal(table.poll({ cursor, exclude }));
     expect(details.change_diff_refusal.reason).toBe("schema_boundary");
-    const [start] = /after:v3-\w+/.exec(message);
+    const [start] = /after:v3-\w+$/.exec(message);
     expect((await feedOf(table, { start, exclude: [...exclude, "docs.other"] })).changes).toEqual([]);
   });
 
