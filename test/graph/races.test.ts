@@ -104,6 +104,17 @@ describe("a large write that keeps losing races", () => {
     expect((await check(graph.store)).problems).toEqual([]);
   });
 
+  it("applies a mutation to the winners' rows when the schema has been read anew meanwhile", async () => {
+    const rival = await newGraph(SCHEMA);
+    await put(rival, items(0).slice(0, 40));
+    const graph = await reopen(rival.uri);
+    const evict = () => graph.store.commits.catalogs.clear();
+    racedBy(graph, [() => put(rival, [item("k7", 0, "won"), item("new")]).then(evict)]);
+    const { affected_nodes } = await graph.mutate({ query: "query q() { update Item set { n: 1 } where n = 0 }" });
+    const missed = [...(await exported(rival)).values()].filter(({ data }) => data.n !== "#1");
+    expect([affected_nodes, missed]).toEqual([41, []]);
+  });
+
   it("keeps what won against optimize", async () => {
     const rival = await newGraph(SCHEMA);
     for (const records of [items(0), [item("a")]]) await put(rival, records);

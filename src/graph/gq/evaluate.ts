@@ -59,14 +59,17 @@ export async function evaluate(
  * entities that they match in each type, and is kept up to date.
  */
 export function redoOfQuery(program: Program, matched: Map<string, number>, spill: Spill): Redo {
-  const stepsOf = memo((type: GraphType) => byEntity(program.get(type) ?? []));
+  // By key, since a later head may have other objects for the same types.
+  const stepsByType = new Map([...program].map(([{ key }, steps]) => [key, steps]));
+  const indexOf = memo(byEntity);
   return {
     async rows(type, touched) {
       const rows = new Map<string, Row | undefined>();
-      if (!program.has(type)) return rows;
+      const steps = stepsByType.get(type.key);
+      if (steps === undefined) return rows;
       const intents = new TypeIntents(type, new SortSpace(spill), false);
       for (const { id, before, after } of touched) {
-        const [was, now] = [before, after].map((row) => effectOn(type, stepsOf(type)(id), id, row));
+        const [was, now] = [before, after].map((row) => effectOn(type, indexOf(steps)(id), id, row));
         if (now !== undefined) intents.add(now.line, now.record);
         matched.set(type.key, (matched.get(type.key) ?? 0) + (now ? 1 : 0) - (was ? 1 : 0));
       }
