@@ -29,7 +29,9 @@ export class TouchedKeys {
     private readonly digests: KeyDigests,
     private readonly believesIndex: () => Promise<boolean>,
   ) {
-    this.literals = pin.type.keyMembers.map(() => new Set());
+    this.literals = pin.type.keyMembers.map(({ index }) =>
+      item(pin.type.columns, index).filterable ? new Set() : undefined,
+    );
   }
 
   note({ id, columns, at }: Row, key: readonly KeyMember[]): void {

@@ -35,6 +35,8 @@ export interface LanceColumn {
   readonly fieldIds: readonly number[];
   /** A scan gives only the place of such a value. */
   readonly blob: "in-file" | "managed" | undefined;
+  /** Whether a filter sees the values that a read gives. For JSON it sees a binary form, and for a blob its place. */
+  readonly filterable: boolean;
   /** Itself and the fields nested in it, as far as they are part of the declared primary key. */
   readonly declaredKey: readonly DeclaredMember[];
 }
@@ -89,6 +91,7 @@ export function readColumns(messages: readonly Message[]): LanceColumn[] {
     required: field.message.number(FIELD.nullable) === 0,
     fieldIds: idsIn(field),
     blob: blobOf(field),
+    filterable: isFilterable(field),
     declaredKey: declaredIn(field, []),
   }));
 }
@@ -99,6 +102,11 @@ function idsIn({ id, children }: Field): number[] {
 
 function isPlain(field: Field): boolean {
   return field.children.length === 0 && !field.metadata.has("ARROW:extension:name") && blobOf(field) === undefined;
+}
+
+function isFilterable(field: Field): boolean {
+  const isJson = field.message.text(FIELD.logicalType) === "json";
+  return !isJson && blobOf(field) === undefined && field.children.every(isFilterable);
 }
 
 function blobOf({ metadata }: Field): LanceColumn["blob"] {
