@@ -94,6 +94,8 @@ export interface Head {
   readonly key?: () => string;
   /** The key, as a user writes it, whose text from `key` passes the test. Undefined when none is found. */
   readonly findKey?: (matches: (key: string) => boolean) => string | undefined;
+  /** The newest commit no longer has that key. Those before it can still be read. */
+  readonly lacksKey?: boolean;
   readonly commit: Commit;
 }
 

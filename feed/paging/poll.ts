@@ -5,7 +5,7 @@ import { commitAt, retainedDepths } from "../lineage/chain.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";
 import { type Cause, causeOf, type FeedPage, MAIN } from "../wire.js";
 import { type Packed, pageBody, PagePacker } from "./page-packer.js";
-import { withAdvice } from "./poll-advice.js";
+import { type Standing, withAdvice } from "./poll-advice.js";
 import { cursorAt, holdCommit, namedCommit, type Position, startPosition, tokenCommit } from "./position.js";
 import { damaged, readToken, writeToken } from "./token.js";
 
@@ -65,13 +65,16 @@ export async function poll(source: Source, request: PollRequest): Promise<Polled
     throw badRequest("give at most one of cursor, start and page_token");
   }
   for (let attempt = 1; ; attempt++) {
-    const { needed, ...page } = await new Poll(source, request).read().catch(throwWithAdvice);
+    const reading = new Poll(source, request);
+    const { needed, ...page } = await reading.read().catch((error: unknown) => {
+      throw withAdvice(error, reading.standing);
+    });
     try {
       for (const commit of needed) await holdCommit(source, commit);
       return page;
     } catch (error) {
       // Cleanup took a commit between its reading and its holding. Nobody has seen this page, so it is made again.
-      if (!hasCode(error, "change_feed_gap") || attempt === HOLD_ATTEMPTS) throw withAdvice(error);
+      if (!hasCode(error, "change_feed_gap") || attempt === HOLD_ATTEMPTS) throw withAdvice(error, reading.standing);
     }
   }
 }
@@ -86,6 +89,7 @@ export function feedPage({ blocks, end }: Polled): FeedPage {
 }
 
 class Poll {
+  standing: Standing = {};
   private readonly filter: Filter;
   private readonly packer: PagePacker;
   private readonly coalesces: boolean;
@@ -103,6 +107,7 @@ class Poll {
   async read(): Promise<Polled & { needed: readonly Commit[] }> {
     const { source, filter, request } = this;
     const head = await source.head(request.branch ?? MAIN);
+    this.standing = { lacksKey: head.lacksKey };
     let progress =
       request.page_token === undefined ? await this.begin(head) : await this.resume(head, request.page_token);
     const { tip, stop } = progress;
@@ -118,7 +123,8 @@ class Poll {
         // What is readable comes first. The next poll starts at the refusal, and reports it.
         if (blocks.length > 0 && error instanceof GraphfeedError) break;
         const mayCoalesce = !this.coalesces && isGapSparing(error, done.commit) && isGapSparing(error, tip);
-        throw withAdvice(error, { cursor: cursorAt(head, filter, done), mayCoalesce });
+        this.standing = { ...this.standing, cursor: cursorAt(head, filter, done), mayCoalesce };
+        throw error;
       }
       const { commit: at, next: place } = block;
       if (place !== undefined && block.changes.length === 0) break;
@@ -213,8 +219,4 @@ function isGapSparing(error: unknown, commit: Commit): boolean {
 
 function unlessUnretained(error: unknown): void {
   if (!(error instanceof Unretained)) throw error;
-}
-
-function throwWithAdvice(error: unknown): never {
-  throw withAdvice(error);
 }

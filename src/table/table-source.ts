@@ -57,6 +57,7 @@ export class TableSource implements Source {
         life,
         key,
         findKey: (matches) => findKey(pin.type.columns, matches),
+        lacksKey: pin.type.keyFault !== undefined,
         commit,
       };
     });
