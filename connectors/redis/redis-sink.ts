@@ -127,7 +127,7 @@ export class RedisSink implements Sink {
       "conflict",
       `the Redis stream ${quote(this.options.stream)} has had entries, but ${quote(this.keys[1])} holds no checkpoint, ` +
         "so this is not a first run. Choose a position with graphfeed sink reset, or use another stream",
-      { reason: "no_checkpoint" },
+      { reason: "lost_checkpoint" },
     );
   }
 
