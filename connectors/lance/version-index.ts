@@ -1,5 +1,6 @@
 /** Which versions a table has now. Retention leaves holes, so only a listing shows that nothing is newer. */
 import { type BigIntStats, statSync } from "node:fs";
+import { hasCode } from "../../feed/errors.js";
 import { unlessAbsent } from "../objects/errno.js";
 import { namesIn } from "../objects/local-store.js";
 import { type S3Entry, S3Store } from "../objects/s3-store.js";
@@ -132,6 +133,8 @@ export class S3Versions implements VersionIndex {
   /** The listing showed all versions from the first of these to the second. */
   private listed: readonly [number, number] = [1, 0];
   private oldNaming = false;
+  /** Under some policies, S3 denies a request for an object that does not exist. */
+  private hidesAbsence = false;
 
   constructor(
     folder: string,
@@ -147,7 +150,9 @@ export class S3Versions implements VersionIndex {
   async newest(): Promise<number> {
     const top = this.oldNaming ? [] : await this.store.entries("", "level", TOP_ENTRIES);
     const usable = top.some(({ name }) => /^\d{20}\.manifest$/.test(name)) && !top.some(({ name }) => isOldName(name));
-    return (usable ? this.note(top, top.length < TOP_ENTRIES) : await this.all()).at(-1) ?? 0;
+    const complete = top.length < TOP_ENTRIES;
+    const holdsHead = usable && (complete || !(await this.hasSuccessor(top)));
+    return (holdsHead ? this.note(top, complete) : await this.all()).at(-1) ?? 0;
   }
 
   async reaches(version: number): Promise<boolean> {
@@ -164,6 +169,19 @@ export class S3Versions implements VersionIndex {
       if (stamp !== undefined) return known.set(version, { path: this.store.locate(name), stamp }).get(version);
     }
     return undefined;
+  }
+
+  /** Names that were copied in order look sorted on a store that lists in the order of writing, with newer ones last. */
+  private async hasSuccessor(top: readonly S3Entry[]): Promise<boolean> {
+    if (this.hidesAbsence) return false;
+    const next = (rising(top.map(({ name }) => name)).at(-1) ?? 0) + 1;
+    try {
+      return (await this.store.stamp(manifestName(next))) !== undefined;
+    } catch (error) {
+      if (!hasCode(error, "internal") || error.details.reason !== "permission_denied") throw error;
+      this.hidesAbsence = true;
+      return false;
+    }
   }
 
   private note(entries: readonly S3Entry[], complete: boolean): number[] {

@@ -249,6 +249,26 @@ describeOnS3("trouble with S3", (s3) => {
     expect((await s3Options("s3://b-1/x")).aws_endpoint).toBe(endpoint);
   });
 
+  it("finds the new versions of a table that was copied to a store which lists in the order of writing", async () => {
+    const { db, add } = await newTable(docs([1]), DOCS, { db: s3.place() });
+    for (const id of range(17, 2)) await add(docs([id]));
+    const sorted = await LocalTable.open(db, "docs", { key: ["id"] });
+    const { cursor } = await sorted.poll({});
+    expect((await s3.counted(() => sorted.poll({ cursor }))).length).toBeLessThanOrEqual(2);
+    s3.meddle = (line) => (line.startsWith("HEAD") ? s3Error(403, "AccessDenied") : undefined);
+    expect((await feedOf(sorted, { cursor })).changes).toEqual([]);
+    s3.meddle = undefined;
+
+    // A copy is written in the order of the names, so only what is added later shows that the store does not sort.
+    await add(docs([19]));
+    await startFront(
+      s3,
+      listingIn(([newest, ...copied]) => [...copied, newest], 1000),
+    );
+    const table = await LocalTable.open(db, "docs", { key: ["id"] });
+    expect(brief((await feedOf(table, { cursor })).changes)).toEqual(["insert 19"]);
+  });
+
   describe.each(sample(Object.entries(ORDERS), 1))("a store that lists in %s", (_name, order) => {
     it("gives every version of a table, and each new one", async () => {
       const { db, add } = await newTable(docs([1]), DOCS, { db: s3.place() });
