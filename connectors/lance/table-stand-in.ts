@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Table } from "@lancedb/lancedb";
 import { GraphfeedError } from "../../feed/errors.js";
+import { asNoSpace, isNoSpace } from "../objects/no-space.js";
 import { isS3, s3Place } from "../objects/s3-address.js";
 import type { Manifest } from "./format/manifest.js";
 import { standIn } from "./format/rewritten-manifest.js";
@@ -43,6 +44,7 @@ function urlOf(root: string): string {
 }
 
 function refuseWrite(cause: unknown): never {
+  if (isNoSpace(cause)) throw asNoSpace(cause, tmpdir());
   const message = "reading this table takes a small file in the temporary folder (TMPDIR), which cannot be written";
   throw new GraphfeedError("service_unavailable", message, { reason: "no_temporary_folder" }, { cause });
 }

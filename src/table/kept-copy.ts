@@ -184,7 +184,12 @@ async function linkOrCopy(source: string, to: string): Promise<void> {
 
 function refuseWrite(error: unknown): never {
   if (!isErrno(error, "EROFS")) throw error;
-  throw new GraphfeedError("service_unavailable", "there is no room to keep the table's copy", {}, { cause: error });
+  throw new GraphfeedError(
+    "service_unavailable",
+    "the table's copy is on a read-only file system",
+    {},
+    { cause: error },
+  );
 }
 
 /** The real path of something that may not exist yet. */

@@ -1,10 +1,12 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, openSync, readdirSync, statSync, writeFileSync } from "node:fs";
-import { open } from "node:fs/promises";
+import { existsSync, openSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { mkdtemp, open } from "node:fs/promises";
 import { constants, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { FileSink } from "../../connectors/file/file-sink.js";
+import { Manifest } from "../../connectors/lance/format/manifest.js";
+import { openStandIn } from "../../connectors/lance/table-stand-in.js";
 import { CheckpointLog } from "../../connectors/objects/checkpoint-log.js";
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import { asNoSpace } from "../../connectors/objects/no-space.js";
@@ -18,10 +20,15 @@ import { ROOT } from "../support/command.js";
 import { filesOf, tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal, reopen } from "../support/graphs.js";
 import { textOf } from "../support/replay.js";
+import { docs, lancedb, manifestPath } from "../support/tables.js";
 
 vi.mock("node:fs", async (original) => {
   const fs = await original();
   return { ...fs, writeFileSync: vi.fn(fs.writeFileSync) };
+});
+vi.mock("node:fs/promises", async (original) => {
+  const fs = await original();
+  return { ...fs, mkdtemp: vi.fn(fs.mkdtemp) };
 });
 
 const HOUR = 3_600_000;
@@ -143,6 +150,15 @@ describe.each([
   it("in a spill", async () => {
     const spill = new TempSpill();
     await expectNamed(tmpdir(), () => spill.put(Buffer.from("rows")).finally(() => spill.close()));
+  });
+
+  it("in a table's stand-in", async () => {
+    const db = tempFolder();
+    await (await lancedb.connect(db)).createTable("docs", docs([1]));
+    const root = join(db, "docs.lance");
+    const manifest = Manifest.read(readFileSync(manifestPath(root, 1)));
+    vi.mocked(mkdtemp).mockRejectedValueOnce(error);
+    await expectNamed(tmpdir(), () => openStandIn(root, manifest, false));
   });
 
   it("in a cursor file", async () => {
