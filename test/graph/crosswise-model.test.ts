@@ -213,7 +213,9 @@ it.each(seeds(sized(3, 200)))("crossing merges keep every promise, seed %i", asy
     const reviewed = fromEntries(writesOf(review));
 
     if (real instanceof Error) {
-      if (real.code !== "conflict" || bringsNothing || seen.size === theirs.seen.size) throw real;
+      if (real.code !== "conflict") throw real;
+      if (real.details.reason === "drop_disputed") expect(hasOpenDrop(seen), real.message).toBe(true);
+      else if (bringsNothing || seen.size === theirs.seen.size) throw real;
       for (const { kind, type_name, entity_id } of real.details.merge_conflicts ?? []) {
         const subject = `${letter(type_name)}/${entity_id}`;
         if (kind !== "orphan_edge") expect(latest(seen, subject).length, real.message).toBeGreaterThan(1);
@@ -229,8 +231,12 @@ it.each(seeds(sized(3, 200)))("crossing merges keep every promise, seed %i", asy
     const state = await read(graph, target);
     heads[target] = { state, seen };
     const now = subjectsOf(state);
-    if (bringsNothing && !hasOpenDrop(seen))
-      expect([state, review.changes, review.schema]).toEqual([ours.state, [], undefined]);
+    if (bringsNothing) {
+      expect([state, review.changes]).toEqual([ours.state, []]);
+      // A base may still have an addition that both sides have lost to its twin's drop.
+      const steps = review.schema?.filter(({ kind }) => !(kind.startsWith("drop_") && hasOpenDrop(seen)));
+      expect(steps ?? []).toEqual([]);
+    }
     for (const subject of new Set([...seen].map((edit) => edit.subject)))
       if (letter(subject) in now || subject.length === 1)
         expect(

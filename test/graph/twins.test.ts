@@ -227,6 +227,27 @@ describe("what two branches added under one name is refused", () => {
   });
 });
 
+it.each([
+  ["Book.pages", PAGES, book("b", { pages: 2 })],
+  ["node Reader", `${SCHEMA} node Reader { name: String @key }`, undefined],
+])("%s is not lost to a drop that both sides have seen, and that only one followed", async (label, schema, record) => {
+  const graph = await added(schema);
+  if (record) await write(graph, "main", record);
+  await graph.createBranch({ name: "joined" });
+  await merge(graph, "dev", "joined");
+  await apply(graph, "dev", SCHEMA);
+  await merge(graph, "dev", "joined");
+  await merge(graph, "dev");
+  expect(await graph.schema()).toEqual({ schema_source: schema });
+
+  for (const request of [{ source: "joined" }, { source: "main", target: "joined", dry_run: true }]) {
+    const { details, message } = await refusal(graph.merge(request));
+    expect([details.reason, message]).toEqual(["drop_disputed", expect.stringContaining(label)]);
+  }
+  await apply(graph, "main", SCHEMA);
+  expect((await merge(graph, "joined")).outcome).toBe("merged");
+});
+
 it("a property that one side dropped and added again is not the one that the other side kept", async () => {
   const graph = await added(SCHEMA);
   await write(graph, "main", book("a", { title: "old" }));

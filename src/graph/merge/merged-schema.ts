@@ -10,6 +10,7 @@ import type { GraphStore } from "../store/graph-store.js";
 import { newId } from "../store/new-id.js";
 import { BaseRows } from "./base-rows.js";
 import { type ThreeWay, wrote } from "./classify.js";
+import { disputedDrop } from "./disputed-drop.js";
 import { TwinSearch } from "./twins.js";
 import { TypeReader } from "./type-reader.js";
 import type { VirtualBase } from "./virtual-base.js";
@@ -86,6 +87,20 @@ async function decide(
 
   const [theirs, ours] = [factsOf(source.catalog.stored, identities), factsOf(target.catalog.stored, identities)];
   const atBase = await base.facts(identities);
+  const baseHas = (identity: string): boolean => atBase.get(nameFact(identity, identities)) !== undefined;
+  for (const [name, keeper, other] of [
+    ["source", source, target],
+    ["target", target, source],
+  ] as const) {
+    const disputed = await disputedDrop(store, { identities, bases: base.commits, baseHas }, keeper, other);
+    if (disputed !== undefined)
+      throw refusal(
+        "drop_disputed",
+        `${disputed.label} was added on two branches and dropped on one, and earlier merges left it only on the ${name}. ` +
+          "Export what you need of it, and drop it there too",
+      );
+  }
+
   const shared = new Map([...atBase, ...twins.originalFacts()]);
   const differing = [...theirs.keys(), ...ours.keys()].filter((fact) => theirs.get(fact) !== ours.get(fact));
   const targetDecides = differing.every((fact) => theirs.get(fact) === shared.get(fact));
@@ -106,7 +121,7 @@ async function decide(
         ? catalog
         : new Catalog(newId(), { ...catalog.stored, types }),
     targetKeptSchema: [...atBase.keys(), ...ours.keys()].every((fact) => atBase.get(fact) === ours.get(fact)),
-    baseHas: (key) => atBase.get(nameFact(key, identities)) !== undefined,
+    baseHas,
   };
 }
 
