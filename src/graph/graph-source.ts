@@ -11,8 +11,6 @@ import {
   Unretained,
 } from "../../feed/source.js";
 import type { GraphCommit, GraphPin } from "./store/commit-log.js";
-import { SegmentGone } from "./store/damage.js";
-import { damagedStore } from "./store/frame.js";
 import type { GraphStore } from "./store/graph-store.js";
 import { columnsLost } from "./store/segment-columns.js";
 import { changesAlongPath, changesOn } from "./store/state-path.js";
@@ -64,33 +62,14 @@ export class GraphSource implements Source {
         }
         return;
       } catch (error) {
-        if (!(error instanceof SegmentGone)) throw error;
-        if (tried === JSON.stringify(layout))
-          throw (await this.retainsState(pin)) ? lost(error) : new Unretained(error.message, undefined, pin.state);
+        if (!(error instanceof Unretained)) throw error;
+        if (tried === JSON.stringify(layout)) throw new Unretained(error.message, { cause: error.cause }, pin.state);
         tried = JSON.stringify(layout);
       }
     }
   }
 
   async changes(
-    from: GraphCommit,
-    commit: GraphCommit,
-    interval: Interval,
-    floor: string,
-  ): Promise<Batches<Change> | undefined> {
-    for (let again = false; ; again = true) {
-      try {
-        return await this.recordedChanges(from, commit, interval, floor);
-      } catch (error) {
-        if (!(error instanceof SegmentGone) || !(await this.retains(from.id)) || !(await this.retains(commit.id)))
-          throw error;
-        // The second try knows of any cleanup that has reclaimed a commit between the two, and goes another way.
-        if (again) throw lost(error);
-      }
-    }
-  }
-
-  private async recordedChanges(
     from: GraphCommit,
     commit: GraphCommit,
     interval: Interval,
@@ -111,30 +90,7 @@ export class GraphSource implements Source {
     return along;
   }
 
-  private async retains(id: string): Promise<boolean> {
-    const commit = await this.commit(id);
-    return commit !== undefined && commit.reclaimed !== true;
-  }
-
-  /** The commit that made a state may be reclaimed while later ones still have it. */
-  private async retainsState(pin: GraphPin): Promise<boolean> {
-    if (await this.retains(pin.state)) return true;
-    for (const { commit: head } of await this.store.branches.live()) {
-      for (let id: string | undefined = head; id !== undefined;) {
-        const commit = await this.marked(await this.store.commits.require(id));
-        if (commit.reclaimed === true) break;
-        if (commit.pins.some(({ type, state }) => type.key === pin.type.key && state === pin.state)) return true;
-        id = commit.parent;
-      }
-    }
-    return false;
-  }
-
   private async marked(commit: GraphCommit): Promise<GraphCommit> {
     return (await this.store.cleanups.isReclaimed(commit.record)) ? { ...commit, reclaimed: true } : commit;
   }
-}
-
-function lost({ file }: SegmentGone): Error {
-  return damagedStore("a segment that a retained commit needs is missing", file);
 }

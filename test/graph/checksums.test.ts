@@ -158,14 +158,15 @@ describe("a flipped bit in one of 20,000 numbers", () => {
     expect(windows).toHaveBeenCalledTimes(step === "take" ? 1 : 3);
   });
 
-  it("calls a lost record damage while a later commit needs it, though its own commit is reclaimed", async () => {
+  it("calls a lost record a gap to a reader, and damage to a writer", async () => {
     const graph = await newGraph(`${SCHEMA} node Other { key: String @key }`);
     await put(graph, [item(1, { tag: "x".repeat(300_000) })]);
     for (const key of "ab") await put(graph, [{ type: "Other", data: { key } }]);
     for (const _ of range(2)) await cleanup(graph.store, { keep: 1, graceMs: 0, confirm: true });
     const record = fileIn(graph.uri, /\.windows$/);
     rmSync(join(graph.uri, record));
-    await expectDamage(exported(await reopen(graph.uri)), record);
+    expect((await refusal(exported(await reopen(graph.uri)))).code).toBe("change_feed_gap");
+    await expectDamage(put(await reopen(graph.uri), [item(1)]), record);
   });
 });
 

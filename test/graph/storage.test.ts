@@ -343,16 +343,18 @@ describe("reading", () => {
     expect((await refusal(graph.poll({ cursor }))).message).toContain("another source");
   });
 
-  it.each(["data", "_versions", "."])("reports damage, and no gap, when a dataset's %s is gone", async (part) => {
+  it.each(["data", "_versions", "."])("reports a gap when a dataset's %s is gone", async (part) => {
     const writer = await newGraph(SCHEMA);
-    const first = await put(writer, [item("a")]);
-    await put(writer, items(20_000));
+    await put(writer, [item("a")]);
+    const lost = await put(writer, items(20_000));
     const dataset = readdirSync(join(writer.uri, "data")).find((name) => name.endsWith(".lance"));
     rmSync(join(writer.uri, "data", dataset, part), { recursive: true });
 
-    const error = await refusal((await reopen(writer.uri)).poll({ start: `after:${first}` }));
-    expect(error.details.reason).toBe("damaged");
-    expect(error.cause.message).toContain(dataset);
+    const graph = await reopen(writer.uri);
+    const first = await graph.poll({ start: "beginning" });
+    expect([first.blocks.length, first.caught_up]).toEqual([1, false]);
+    const error = await refusal(graph.poll({ cursor: first.cursor }));
+    expect(error.details.change_feed_gap).toEqual({ first_unreadable_commit_id: lost, cursor: first.cursor });
     expect(error.message).not.toContain(dataset.slice(0, 26));
   });
 

@@ -41,7 +41,12 @@ export async function fileSums(pieces: AsyncIterable<Buffer>): Promise<FileSums>
 }
 
 /** Whether these bytes are the file's from the start of a block up to the end of one. `sumOf` gives a block's entry. */
-export function matchesBlocks(bytes: Buffer, position: number, crc: number, sumOf: (block: number) => number): boolean {
+export function matchesBlocks(
+  bytes: Uint8Array,
+  position: number,
+  crc: number,
+  sumOf: (block: number) => number,
+): boolean {
   if (bytes.length === 0) return true;
   const before = position === 0 ? 0 : (sumOf(position / BLOCK_BYTES - 1) ^ crc) >>> 0;
   return crc32(bytes, before) === (sumOf(Math.ceil((position + bytes.length) / BLOCK_BYTES) - 1) ^ crc) >>> 0;

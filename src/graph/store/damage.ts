@@ -6,9 +6,9 @@ import { isTransient } from "../../../connectors/objects/transient.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import { Unretained } from "../../../feed/source.js";
 import { damagedStore } from "./frame.js";
-import type { VerifiedFiles } from "./verified-files.js";
+import { MISSING, type VerifiedFiles } from "./verified-files.js";
 
-/** A segment is gone as a whole, as after a cleanup. That is damage only if a commit that is retained needs it. */
+/** A file of a segment is gone, as after a cleanup. That is a gap to a reader, and damage to a writer, which reads only a head. */
 export class SegmentGone extends Unretained {
   constructor(readonly file: string) {
     super(`${file} is gone`);
@@ -46,8 +46,10 @@ export async function diagnosed<T>(
       if (!(error instanceof Suspect)) throwUnexplained(error);
       files.forget();
       const [fault] = await files.faults(error.files).catch(throwUnexplained);
-      if (fault !== undefined)
-        throw await damage(`a file of a segment ${fault[1]}`, `${folderKey(dataset)}/${fault[0]}`);
+      if (fault !== undefined) {
+        const [key, problem] = [`${folderKey(dataset)}/${fault[0]}`, fault[1]];
+        throw problem === MISSING ? new SegmentGone(key) : await damage(`a file of a segment ${problem}`, key);
+      }
       if (earlier !== undefined) {
         const finding = findingOf(error, files);
         if (finding === undefined || finding !== findingOf(earlier, files)) throwUnexplained(error);

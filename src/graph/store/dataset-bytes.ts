@@ -42,6 +42,8 @@ export class DatasetBytes {
   readonly remote: boolean;
   /** Whatever is cached of the files, here or by their readers, has this in its key. */
   generation = ++generations;
+  /** Nearly every number is asked of the same part as the one before. */
+  private numbers: { readonly index: number; readonly part: Buffer } | undefined;
 
   constructor(
     private readonly objects: RangedStore,
@@ -52,6 +54,7 @@ export class DatasetBytes {
 
   forget(): void {
     this.generation = ++generations;
+    this.numbers = undefined;
   }
 
   /** By name. */
@@ -99,11 +102,15 @@ export class DatasetBytes {
     });
   }
 
-  /** For a file of 32-bit numbers, which is cached on a disk too. */
-  numberAt(file: StoredFile, index: number, parts: Parts): number {
-    const part = this.part(file, Math.floor((4 * index) / PART_BYTES), parts);
-    if (part === undefined) throw NOT_FETCHED;
-    return part.readUInt32LE((4 * index) % PART_BYTES);
+  /** For the dataset's one file of 32-bit numbers, which is cached on a disk too. */
+  numberAt(file: StoredFile, place: number, parts: Parts): number {
+    const index = Math.floor((4 * place) / PART_BYTES);
+    if (this.numbers?.index !== index) {
+      const part = this.part(file, index, parts);
+      if (part === undefined) throw NOT_FETCHED;
+      this.numbers = { index, part };
+    }
+    return this.numbers.part.readUInt32LE((4 * place) % PART_BYTES);
   }
 
   /** Parts that lie close together come in one request. */

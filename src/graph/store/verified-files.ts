@@ -18,12 +18,15 @@ const WHOLE_FILE_BUDGET = 16 << 20;
 /** A file can decay without a change to its stamp. */
 const TRUSTED_MS = 60_000;
 
+export const MISSING = "is missing";
+
 interface ListedFile extends StoredFile {
   readonly crc: number | undefined;
   /** Where its blocks' checksums start in the dataset's table. */
   readonly firstBlock: number | undefined;
   /** For a file that the table lacks: those checksums, worked out while the whole file was verified. */
   blocks?: Uint32Array;
+  source?: FileSource;
   verified?: { readonly stamp: string; readonly at: number; readonly done: Promise<void> };
 }
 
@@ -97,31 +100,21 @@ export class VerifiedFiles implements DatasetFiles {
   }
 
   source(name: string): FileSource {
-    const { bytes, lookup } = this;
     const file = this.listed(name);
-    const { crc, firstBlock, blocks } = file;
-    const opened = { identity: `${bytes.generation} ${name}`, size: file.bytes };
-    if (crc === undefined || (firstBlock === undefined && blocks === undefined)) {
-      if (crc !== undefined && !lookup.unverified.has(file) && file.bytes <= lookup.budget) {
-        lookup.unverified.add(file);
-        lookup.budget -= file.bytes;
-      }
-      if (lookup.unverified.has(file)) throw NOT_FETCHED;
-      return { ...opened, identity: `${opened.identity} unverified`, during: (use) => bytes.during(file, lookup, use) };
-    }
+    const { crc, bytes: size } = file;
+    if (crc !== undefined && (file.firstBlock ?? file.blocks) !== undefined)
+      return (file.source ??= this.verifying(file, crc));
 
-    const sumOf = (block: number): number =>
-      blocks === undefined ? this.entry((firstBlock ?? 0) + block) : item(blocks, block);
-    const verifying =
-      (read: ReadBytes): ReadBytes =>
-      (into, position, length) => {
-        read(into, position, length);
-        if (!matchesBlocks(into.subarray(0, length), position, crc, sumOf)) throw new Suspect([name]);
-      };
+    const { bytes, lookup } = this;
+    if (crc !== undefined && !lookup.unverified.has(file) && size <= lookup.budget) {
+      lookup.unverified.add(file);
+      lookup.budget -= size;
+    }
+    if (lookup.unverified.has(file)) throw NOT_FETCHED;
     return {
-      ...opened,
-      blockBytes: BLOCK_BYTES,
-      during: (use) => bytes.during(file, lookup, (read) => use(verifying(read))),
+      identity: `${bytes.generation} ${name} unverified`,
+      size,
+      during: (use) => bytes.during(file, lookup, use),
     };
   }
 
@@ -145,7 +138,7 @@ export class VerifiedFiles implements DatasetFiles {
   /** After a read that went wrong, since the fault may lie in what was cached. */
   forget(): void {
     this.bytes.forget();
-    for (const file of this.files.values()) file.verified = undefined;
+    for (const file of this.files.values()) file.verified = file.source = undefined;
   }
 
   /** Each of these files that is not as it was written, and how. The table is always among them. By default, all are. */
@@ -156,10 +149,28 @@ export class VerifiedFiles implements DatasetFiles {
       const [file, size] = [this.files.get(name), sizes.get(name)];
       if (file === undefined) continue;
       if (size !== file.bytes)
-        faults.push([name, size === undefined ? "is missing" : `has ${size} bytes, not ${file.bytes}`]);
+        faults.push([name, size === undefined ? MISSING : `has ${size} bytes, not ${file.bytes}`]);
       else if (file.crc !== undefined && (await this.failsTwice(file))) faults.push([name, "fails its checksum"]);
     }
     return faults;
+  }
+
+  private verifying(file: ListedFile, crc: number): FileSource {
+    const { name, blocks, firstBlock = 0 } = file;
+    const sumOf = (block: number): number => (blocks ? item(blocks, block) : this.entry(firstBlock + block));
+    const verified =
+      (read: ReadBytes): ReadBytes =>
+      (into, position, length) => {
+        read(into, position, length);
+        const bytes = new Uint8Array(into.buffer, into.byteOffset, length);
+        if (!matchesBlocks(bytes, position, crc, sumOf)) throw new Suspect([name]);
+      };
+    return {
+      identity: `${this.bytes.generation} ${name}`,
+      size: file.bytes,
+      blockBytes: BLOCK_BYTES,
+      during: (use) => this.bytes.during(file, this.lookup, (read) => use(verified(read))),
+    };
   }
 
   /** Bytes that were changed on their way here are no damage. */
