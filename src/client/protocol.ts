@@ -81,8 +81,8 @@ export class RemoteError extends GraphfeedError {
 }
 
 /** The same error in words that know more of its setting, such as the name of the file that was being read. */
-export function restated(error: GraphfeedError, message: string): GraphfeedError {
-  const { code, details, cause } = error;
+export function restated(error: GraphfeedError, message: string, details = error.details): GraphfeedError {
+  const { code, cause } = error;
   return error instanceof RemoteError
     ? new RemoteError(error.status, code, message, details)
     : new GraphfeedError(code, message, details, { cause });

@@ -1,7 +1,7 @@
 /** `changes poll` and `changes follow`: rounds that each catch up with the head, and then move the cursor. */
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { badRequest, hasCode, messageOf } from "../../../feed/errors.js";
+import { badRequest, GraphfeedError, hasCode, messageOf } from "../../../feed/errors.js";
 import type { PollRequest } from "../../../feed/paging/poll.js";
 import type { FeedPage } from "../../../feed/wire.js";
 import { backoffMs, pause } from "../../client/backoff.js";
@@ -110,9 +110,21 @@ class Job {
       await this.patiently(() => noteUnknownTypes(this.target.graph, this.scope));
       await this.rounds(resumed ? { cursor: this.saved } : { start, cursor });
     } catch (error) {
+      if (this.saved === undefined) throw await this.withoutFutileBaseline(error);
       if (!resumed || !hasCode(error, "bad_request") || error.details.reason !== "cursor_rejected") throw error;
       throw restated(error, `${error.message} (the cursor is from ${cursorFile ?? ""})`);
     }
+  }
+
+  /** Only from a cursor file does a baseline learn that an excluded property was there once, and is no typo. */
+  private async withoutFutileBaseline(error: unknown): Promise<unknown> {
+    const { branch, exclude } = this.scope;
+    if (exclude === undefined || !(error instanceof GraphfeedError)) return error;
+    const { remedy, ...details } = error.details;
+    if (remedy?.action !== "baseline") return error;
+    const refusal = await this.target.graph.poll({ branch, exclude }).catch((failure: unknown) => failure);
+    if (!hasCode(refusal, "bad_request") || refusal.details.reason !== "no_such_property") return error;
+    return restated(error, `${error.message}. A baseline needs another --exclude: ${refusal.message}`, details);
   }
 
   private async rounds(first: PollRequest): Promise<void> {
