@@ -209,11 +209,12 @@ describe("a dataset of 36 MB", () => {
     await expectDamage(update(folder, 10), table);
   });
 
-  it("of format 1 is not read whole by a small write, but is before a fold", async () => {
+  it("of format 1 is verified in each file that a write reads, and in no other", async () => {
     const folder = copyOf(sound);
     await downgrade(folder, "checksums");
-    expect(await bytesRead(() => update(folder, 10))).toBeLessThan(17 << 20);
-    const file = flipScore(folder, ROWS - 1);
+    expect(await bytesRead(() => update(copyOf(folder), 1))).toBeLessThan(10 << 20);
+    const file = flipScore(folder, ROWS / 2);
+    await expectDamage(update(folder, 10), file);
     await expectDamage(optimize((await reopen(folder)).store, undefined), file);
   });
 });

@@ -13,8 +13,8 @@ import {
 import { type DatasetBytes, Parts, SMALL_FILE_BYTES, type StoredFile } from "./dataset-bytes.js";
 import type { Frame } from "./frame.js";
 
-/** Of files that have only a checksum of the whole, one look-up verifies at most this much. */
-const WHOLE_FILE_BUDGET = 16 << 20;
+/** A look-up verifies no larger index that has only a checksum of the whole. Unlike a data file, one grows with its type. */
+const WHOLE_INDEX_BYTES = 16 << 20;
 /** A file can decay without a change to its stamp. */
 const TRUSTED_MS = 60_000;
 
@@ -33,7 +33,6 @@ interface ListedFile extends StoredFile {
 /** What one look-up has fetched, and what it waits for. */
 class Lookup extends Parts {
   readonly unverified = new Set<ListedFile>();
-  budget = WHOLE_FILE_BUDGET;
 }
 
 /** A dataset's files, compared with its record whenever they are read. What does not match throws `Suspect`. */
@@ -106,11 +105,10 @@ export class VerifiedFiles implements DatasetFiles {
       return (file.source ??= this.verifying(file, crc));
 
     const { bytes, lookup } = this;
-    if (crc !== undefined && !lookup.unverified.has(file) && size <= lookup.budget) {
+    if (crc !== undefined && (size <= WHOLE_INDEX_BYTES || !name.startsWith("_indices/"))) {
       lookup.unverified.add(file);
-      lookup.budget -= size;
+      throw NOT_FETCHED;
     }
-    if (lookup.unverified.has(file)) throw NOT_FETCHED;
     return {
       identity: `${bytes.generation} ${name} unverified`,
       size,
