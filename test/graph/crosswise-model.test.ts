@@ -210,15 +210,20 @@ it.each(seeds(sized(3, 200)))("crossing merges keep every promise, seed %i", asy
     const real = await graph.merge({ ...pair, as_commit: proposes }).catch((error) => error);
     expect([real.outcome, real.message]).toEqual([dry.outcome, dry.message]);
     const bringsNothing = seen.size === ours.seen.size;
+    const isOneSided = bringsNothing || seen.size === theirs.seen.size;
     const reviewed = fromEntries(writesOf(review));
 
     if (real instanceof Error) {
       if (real.code !== "conflict") throw real;
       if (real.details.reason === "drop_disputed") expect(hasOpenDrop(seen), real.message).toBe(true);
-      else if (bringsNothing || seen.size === theirs.seen.size) throw real;
-      for (const { kind, type_name, entity_id } of real.details.merge_conflicts ?? []) {
+      else if (isOneSided && real.details.merge_conflicts === undefined) throw real;
+      const common = new Set([...ours.seen].filter((edit) => theirs.seen.has(edit)));
+      for (const { kind, type_name, entity_id, message } of real.details.merge_conflicts ?? []) {
         const subject = `${letter(type_name)}/${entity_id}`;
-        if (kind !== "orphan_edge") expect(latest(seen, subject).length, real.message).toBeGreaterThan(1);
+        // Rival edits that both sides have seen set the bases against each other, even if one side has edited it since.
+        const rivals = latest(message.includes("merge bases disagree") ? common : seen, subject);
+        if (kind === "orphan_edge") expect(isOneSided, real.message).toBe(false);
+        else expect(Math.max(rivals.length, latest(seen, subject).length), real.message).toBeGreaterThan(1);
         await settle([source, target], letter(type_name), entity_id);
       }
       if (real.details.merge_conflicts !== undefined) return merge(source, target);
