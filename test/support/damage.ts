@@ -100,6 +100,9 @@ export function describeDamage(newPlace: () => string, flips: number) {
     }
   }
 
+  /** The files that are missing just now. Only they may give a gap. */
+  const lost = new Set();
+
   /** "right", "refused", or what went wrong. */
   async function verdict(read: string, harmed: readonly string[], mayBeNewer = false) {
     const found =
@@ -108,7 +111,8 @@ export function describeDamage(newPlace: () => string, flips: number) {
         : await outcome(read);
     if (found instanceof Error) {
       const { reason } = found.details ?? {};
-      const named = reason === "damaged" && harmed.includes(found.cause.message);
+      const isGap = reason === "gap" && harmed.some((key) => lost.has(key));
+      const named = isGap || (reason === "damaged" && harmed.includes(found.cause.message));
       return named || (mayBeNewer && reason === "newer_format") ? "refused" : `${found.message} (${found.cause})`;
     }
     if (read !== "check") return found === expected[read] ? "right" : "a wrong answer";
@@ -120,9 +124,11 @@ export function describeDamage(newPlace: () => string, flips: number) {
   /** `changes` has each harmed file's new content, or undefined for one that is lost. */
   async function during(changes, work) {
     for (const [key, bytes] of changes) await (bytes ? objects.overwrite(key, bytes) : objects.remove(key));
+    for (const [key, bytes] of changes) if (!bytes) lost.add(key);
     try {
       return await work();
     } finally {
+      lost.clear();
       for (const [key] of changes) await objects.overwrite(key, graph.files.get(key));
     }
   }

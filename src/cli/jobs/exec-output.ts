@@ -47,13 +47,7 @@ export class ExecOutput implements JobOutput {
     try {
       if (file === undefined || whole === 0) return;
       await file.truncate(whole);
-      const unused = new Array<"ignore">(LOCK_DESCRIPTOR - 3).fill("ignore");
-      const child = spawn(this.command, {
-        shell: true,
-        stdio: [file.fd, "inherit", "inherit", ...unused, this.lock ?? "ignore"],
-      });
-      await this.forwardingSignals(child);
-      const { exitCode, signalCode } = child;
+      const { exitCode, signalCode } = await this.run(file);
       if (exitCode === 0) return;
       // The command's text is not repeated: it may hold a password.
       const outcome = signalCode === null ? `exited with ${exitCode ?? "no code"}` : `was killed by ${signalCode}`;
@@ -72,8 +66,8 @@ export class ExecOutput implements JobOutput {
     await file?.close();
   }
 
-  /** Waits for the command. Left running, it would hold up the next run, which gets the same events. */
-  private async forwardingSignals(child: ChildProcess): Promise<void> {
+  /** Runs the command to its end, and passes signals on. Left running, it would hold up the next run, which gets the same events. */
+  private async run(events: FileHandle): Promise<ChildProcess> {
     // A follower's first signal asks for a clean stop, which lets the command finish.
     let spared = this.stop?.aborted === false;
     const forward = (signal: NodeJS.Signals): void => {
@@ -81,7 +75,14 @@ export class ExecOutput implements JobOutput {
       spared = false;
     };
     const signals = this.stop === undefined ? [...STOP_SIGNALS, "SIGHUP"] : STOP_SIGNALS;
+    // These come first, or a signal just after the start would end the job alone.
     for (const signal of signals) process.on(signal, forward);
+    const unused = new Array<"ignore">(LOCK_DESCRIPTOR - 3).fill("ignore");
+    const child = spawn(this.command, {
+      shell: true,
+      stdio: [events.fd, "inherit", "inherit", ...unused, this.lock ?? "ignore"],
+    });
     await once(child, "close").finally(() => signals.map((signal) => process.off(signal, forward)));
+    return child;
   }
 }
