@@ -153,7 +153,8 @@ test("a killed run leaves the file free", async () => {
 test.each(["SIGTERM", "SIGKILL"])("a command that outlives its run's %s keeps the next run out", async (signal) => {
   const file = cursorFile();
   const cwd = dirname(file);
-  const script = "trap : TERM; exec 3>&1; echo begun; for n in $(seq 600); do [ -e end ] || sleep 0.1; done";
+  const script =
+    "trap : TERM; exec 3>&1; steps=$(seq 600); echo begun; for n in $steps; do [ -e end ] || sleep 0.1; done";
   const run = start([...pollArgs(shop.path, file), "--exec", `sh -c '${script}'; true`], { cwd });
   await run.printed("stdout", /begun/);
   run.child.kill(signal);
