@@ -22,6 +22,8 @@ edge Link: Item -> Item @card(0..3) { note: String? }`;
 const item = (key, n = 0, tag = `tag of ${key}`) => ({ type: "Item", data: { key, n, tag } });
 const items = (n) => Array.from({ length: ROWS }, (_, index) => item(`k${index}`, n));
 const link = (id, from, to) => ({ edge: "Link", id, from, to });
+/** Long enough that the edges become a dataset. A segment that rides in its commit is small, and is simply encoded again. */
+const withNote = (edge) => ({ ...edge, data: { note: edge.id.padEnd(60) } });
 const exported = async (graph) => stateOf(await textOf(await graph.export({})));
 
 afterEach(() => {
@@ -53,7 +55,7 @@ async function expectFeedToMatch(graph, state, after) {
 }
 
 describe("a large write that keeps losing races", () => {
-  const links = () => Array.from({ length: ROWS }, (_, index) => link(`e${index}`, `k${index}`, "k0"));
+  const links = () => Array.from({ length: ROWS }, (_, index) => link(`e${index}`, `k${index}`, "k0")).map(withNote);
   const toOther = (rival, n) => put(rival, [item("other", n)]);
   const toSame = (rival, n) => put(rival, [item("k7", 100 + n)]);
   const relink = (rival, n) => put(rival, [link("e7", "k1", `k${n}`), { type: "Item", id: `gone${n}`, op: "delete" }]);

@@ -47,7 +47,7 @@ const TRIALS = {
   ],
   "Streams and long polls": [
     (n) => {
-      const streams = new Streams(new Registry());
+      const streams = new Streams(undefined, new Registry());
       for (let reader = 0; reader < n; reader++) streams.admit({ raw: new EventEmitter() });
     },
     /limit of 10000 streams/,

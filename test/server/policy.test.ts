@@ -85,7 +85,7 @@ it("a denied commit cannot be told from an unknown one", async () => {
     (id) => ["branches", { name: "x", from_commit: id }],
   ]) {
     const [denied, absent] = [await ask("ines", ...call(secret)), await ask("ines", ...call(unknown))];
-    expect([denied.status, denied.text.replace(secret, unknown)]).toEqual([404, absent.text]);
+    expect([denied.status, denied.text.replaceAll(secret, unknown)]).toEqual([404, absent.text]);
   }
 });
 
