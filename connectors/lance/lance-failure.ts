@@ -11,7 +11,7 @@ const RETRY = { action: "retry" } as const;
 /** A missing file and an unknown failure have no `reason`, since neither is known to last. */
 const MEANINGS = {
   missing_file: ["internal", "a file is missing", {}],
-  denied: ["internal", "permission is denied", { reason: "permission_denied", remedy: RETRY }],
+  denied: ["internal", "permission is denied", { reason: "permission_denied" }],
   no_space: ["service_unavailable", "the disk is full", { reason: "no_space", remedy: RETRY }],
   unavailable: ["service_unavailable", "the storage is unavailable", { reason: "storage_unavailable", remedy: RETRY }],
   damaged: ["internal", "a file is damaged", { reason: "damaged", remedy: { action: "restore" } }],

@@ -77,11 +77,13 @@ function failure(action: string, error: unknown, verdict: S3Verdict): GraphfeedE
   const status = statusOf(error);
   const isBare = status >= 300 && fieldsOf(error).Code === undefined;
   const message = `S3 could not ${action}: ${isBare ? `it answered ${status}` : name + messageOf(cause)}`;
-  const remedy = { action: verdict === "damaged" ? "restore" : "retry" } as const;
   if (verdict === "unknown") return new GraphfeedError("internal", message);
   if (verdict === "passing" || verdict === "expired") {
     const reason = verdict === "expired" ? "no_valid_credentials" : "storage_unavailable";
-    return new GraphfeedError("service_unavailable", message, { reason, remedy });
+    return new GraphfeedError("service_unavailable", message, { reason, remedy: { action: "retry" } });
   }
-  return new GraphfeedError("internal", message, { reason: verdict, remedy });
+  return new GraphfeedError("internal", message, {
+    reason: verdict,
+    ...(verdict === "damaged" && { remedy: { action: "restore" } }),
+  });
 }

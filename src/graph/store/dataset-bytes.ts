@@ -14,6 +14,7 @@ import { inParallel } from "../maintain/in-parallel.js";
 /** What is fetched and cached as one. A request costs as much as transferring several. */
 const PART_BYTES = 32 << 10;
 const SPARE_PARTS = 2;
+const KEPT_OPEN = 64;
 /** Up to this size, one request for all of a file costs no more than one for a part of it. */
 export const SMALL_FILE_BYTES = 256 << 10;
 const PIECE_BYTES = { disk: 1 << 20, remote: 16 << 20 };
@@ -42,6 +43,7 @@ export class DatasetBytes {
   readonly remote: boolean;
   /** Whatever is cached of the files, here or by their readers, has this in its key. */
   generation = ++generations;
+  private descriptors: Map<string, number> | undefined;
   /** Nearly every number is asked of the same part as the one before. */
   private numbers: { readonly index: number; readonly part: Buffer } | undefined;
 
@@ -83,6 +85,17 @@ export class DatasetBytes {
       if (position > 0) await setImmediate();
       this.fromDisk(file, (read) => read(room, position, length));
       yield room.subarray(0, length);
+    }
+  }
+
+  /** A look-up visits each file twice, for the ids and then for the rows. Within this call, the file is opened once. */
+  keepingOpen<T>(read: () => T): T {
+    const descriptors = (this.descriptors = new Map<string, number>());
+    try {
+      return read();
+    } finally {
+      this.descriptors = undefined;
+      for (const descriptor of descriptors.values()) closeSync(descriptor);
     }
   }
 
@@ -168,20 +181,29 @@ export class DatasetBytes {
   }
 
   private fromDisk<T>({ name }: StoredFile, use: (read: ReadBytes) => T): T {
-    const suspecting = (call: () => number): number => {
-      try {
-        return call();
-      } catch (error) {
-        throw new Suspect([name], undefined, { cause: error });
-      }
-    };
-    const descriptor = suspecting(() => openForReading(this.pathOf(name)));
+    const { descriptors } = this;
+    const descriptor = descriptors?.get(name) ?? this.open(name);
+    if (descriptors !== undefined && descriptors.size < KEPT_OPEN) descriptors.set(name, descriptor);
     try {
       return use((into, position, length) => {
-        if (suspecting(() => readSync(descriptor, into, 0, length, position)) !== length) throw new Suspect([name]);
+        let count: number;
+        try {
+          count = readSync(descriptor, into, 0, length, position);
+        } catch (cause) {
+          throw new Suspect([name], undefined, { cause });
+        }
+        if (count !== length) throw new Suspect([name]);
       });
     } finally {
-      closeSync(descriptor);
+      if (descriptors?.get(name) !== descriptor) closeSync(descriptor);
+    }
+  }
+
+  private open(name: string): number {
+    try {
+      return openForReading(this.pathOf(name));
+    } catch (cause) {
+      throw new Suspect([name], undefined, { cause });
     }
   }
 

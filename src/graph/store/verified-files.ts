@@ -121,7 +121,7 @@ export class VerifiedFiles implements DatasetFiles {
     for (;;) {
       this.lookup = lookup;
       try {
-        return read();
+        return this.bytes.keepingOpen(read);
       } catch (error) {
         if (error !== NOT_FETCHED) throw error;
       } finally {
