@@ -87,7 +87,10 @@ export class Datasets {
     if (files.remote && small === true) {
       const positions = Array.from({ length: count }, (_, at) => offset + at);
       const taken = await files.reading(() => sorted.take(positions, fields));
-      if (taken !== undefined) return yield taken;
+      if (taken !== undefined) {
+        yield taken;
+        return;
+      }
     }
 
     // Lance may take the process down on a damaged file, so it is shown only sound ones.

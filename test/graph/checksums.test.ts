@@ -93,7 +93,7 @@ describe("a flipped bit in one of 20,000 numbers", () => {
     const graph = await reopen(folder);
     await expectDamage(optimize(graph.store, undefined), file);
     await expectDamage(promote(graph.store), file);
-    for (const _ of range(3)) await cleanup(graph.store, { keep: 1, graceMs: 0, confirm: true });
+    for (let pass = 0; pass < 3; pass++) await cleanup(graph.store, { keep: 1, graceMs: 0, confirm: true });
     expect((await check(graph.store)).problems).toEqual([{ file, problem: "it fails its checksum" }]);
   });
 
@@ -134,7 +134,7 @@ describe("a flipped bit in one of 20,000 numbers", () => {
     const { store } = await reopen(graph.uri);
     const rewrites = async () => (await optimize(store, undefined))[0].committed;
     expect([await rewrites(), await rewrites()]).toEqual([true, false]);
-    for (const _ of range(3)) await cleanup(store, { keep: 1, graceMs: 0, confirm: true });
+    for (let pass = 0; pass < 3; pass++) await cleanup(store, { keep: 1, graceMs: 0, confirm: true });
     const file = flipScore(graph.uri, 12_345);
     await expectDamage(exported(await reopen(graph.uri)), file);
   });
@@ -162,7 +162,7 @@ describe("a flipped bit in one of 20,000 numbers", () => {
     const graph = await newGraph(`${SCHEMA} node Other { key: String @key }`);
     await put(graph, [item(1, { tag: "x".repeat(300_000) })]);
     for (const key of "ab") await put(graph, [{ type: "Other", data: { key } }]);
-    for (const _ of range(2)) await cleanup(graph.store, { keep: 1, graceMs: 0, confirm: true });
+    for (let pass = 0; pass < 2; pass++) await cleanup(graph.store, { keep: 1, graceMs: 0, confirm: true });
     const record = fileIn(graph.uri, /\.windows$/);
     rmSync(join(graph.uri, record));
     expect((await refusal(exported(await reopen(graph.uri)))).code).toBe("change_feed_gap");

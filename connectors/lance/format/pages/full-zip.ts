@@ -88,7 +88,10 @@ export class FullZipPage implements Page {
       if (lists !== undefined) {
         const level = (bytes[at] ?? 0) & lists.levelMask;
         if (level > 0) return level !== lists.nullLevel;
-        for (let next = at; next < end; cell.onItem()) next = this.variable(bytes, next + levelBytes, end, cell);
+        for (let next = at; next < end;) {
+          next = this.variable(bytes, next + levelBytes, end, cell);
+          cell.onItem();
+        }
         return true;
       }
       if (!isValid(unsignedAt(bytes, at, levelBytes))) {
