@@ -1,5 +1,6 @@
 /** One connection to Redis. A command is sent once: nothing is queued or repeated behind its caller's back. */
-import { Redis } from "ioredis";
+import { createRequire } from "node:module";
+import type { Redis } from "ioredis";
 import { type ErrorCode, GraphfeedError, messageOf } from "../../feed/errors.js";
 import { redisOrigin } from "./address.js";
 
@@ -64,7 +65,9 @@ export class RedisConnection {
   }
 
   private connect(): Redis {
-    const client = new Redis(this.url, {
+    // It is loaded only now, since most workers never use Redis.
+    const library = createRequire(import.meta.url)("ioredis") as { Redis: typeof Redis };
+    const client = new library.Redis(this.url, {
       protocol: 2,
       lazyConnect: true,
       retryStrategy: () => null,

@@ -50,7 +50,9 @@ async function repository() {
 async function install(spec) {
   const cwd = tempFolder();
   writeFileSync(join(cwd, "package.json"), '{"private":true,"type":"module"}');
-  await run(cwd, ["npm", "install", "--no-audit", "--no-fund", "--prefer-offline", spec]);
+  // AWS publishes its packages one by one every day, and for a while the newest need others that are not there yet.
+  const yesterday = new Date(Date.now() - 86_400_000).toISOString();
+  await run(cwd, ["npm", "install", "--no-audit", "--no-fund", "--prefer-offline", "--before", yesterday, spec]);
   cpSync(`${ROOT}test/install/consumer.ts`, join(cwd, "consumer.ts"));
   const strict = "--strict --target es2022 --module nodenext consumer.ts";
   await run(cwd, [`${ROOT}node_modules/.bin/tsc`, ...strict.split(" ")]);

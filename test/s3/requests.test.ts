@@ -2,6 +2,7 @@ import { expect, it } from "vitest";
 import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
 import { copyTo, newGraph, objectsOf, put } from "../support/graphs.js";
 import { describeOnS3 } from "../support/s3.js";
+import { sized } from "../support/sample.js";
 
 const SCHEMA = "node Item { key: String @key  n: I64? }\nnode Other { key: String @key }";
 const item = (key, n = 0) => [{ type: "Item", data: { key, n } }];
@@ -14,9 +15,9 @@ describeOnS3("requests to S3", (s3) => {
     return copyTo(s3.place(), await objectsOf(local));
   }
 
-  it("are as few at a depth of 2,000 as at 10", async () => {
+  it("are as few at a great depth as at 10", async () => {
     const costs = [];
-    for (const depth of [10, 2000]) {
+    for (const depth of [10, sized(208, 2000)]) {
       const place = await ofDepth(depth);
       let graph;
       const opening = await s3.counted(async () => (graph = await LocalGraph.open(objectsAt(place))));

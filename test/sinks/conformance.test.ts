@@ -12,7 +12,7 @@ import { readTopic } from "../rig/kafka.js";
 import { describeWithKafka, describeWithRedis } from "../rig/needs.js";
 import { startRedis } from "../rig/redis.js";
 import { sharedKafka } from "../rig/shared-kafka.js";
-import { graphfeed, MAIN, ROOT, startNode } from "../support/command.js";
+import { graphfeed, ROOT, startNode } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { put, refusal } from "../support/graphs.js";
 import { SECRET, startReceiver } from "../support/receiver.js";
@@ -162,7 +162,17 @@ function conformance(kind, steps, start) {
     const sink = (name) => ({ ...output.config(name), max_event_bytes: 2000, oversized: "reference" });
     const worker = configured(graph, Object.fromEntries(names.map((name) => [name, sink(name)])));
     const crash = async () => {
-      const args = ["--import", `${ROOT}test/sinks/crash-points.js`, MAIN, "worker", "--once", "--config", worker.path];
+      // The command's bundle has its own copies of the classes that crash-points.js changes.
+      const program = `${ROOT}dist/src/cli/program.js`;
+      const args = [
+        "--import",
+        `${ROOT}test/sinks/crash-points.js`,
+        program,
+        "worker",
+        "--once",
+        "--config",
+        worker.path,
+      ];
       const { signal, stdout, stderr } = await startNode(args).ended;
       expect(signal, stderr).toBe("SIGKILL");
       const crashed = JSON.parse(stdout);
