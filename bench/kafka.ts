@@ -45,7 +45,9 @@ export async function* kafkaBenchmark(folder: string): AsyncGenerator<Result> {
 
 async function createTopic(kafka: Kafka, topic: string, numPartitions: number): Promise<void> {
   const admin = kafka.admin();
-  await admin.createTopics({ topics: [{ topic, numPartitions }] });
+  // kafkajs's own wait fails if it asks before the broker has heard of the topic. A producer waits for it anyway.
+  await admin.createTopics({ topics: [{ topic, numPartitions }], waitForLeaders: false });
+  await sleep(500);
   await admin.disconnect();
 }
 
