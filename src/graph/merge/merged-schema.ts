@@ -1,6 +1,7 @@
 /** The schema that a merge leaves, and each of its types at the base and on both sides. */
 import { compareTypes } from "../../../feed/changes/order.js";
 import { GraphfeedError } from "../../../feed/errors.js";
+import { memo } from "../../../feed/memo.js";
 import { Catalog, columnOf, type StoredType, tightened } from "../schema/catalog.js";
 import { Identities, identitiesOf, propertyIdentity } from "../schema/identities.js";
 import { newIdentity } from "../schema/plan.js";
@@ -31,6 +32,15 @@ interface Decision {
   readonly baseHas: (key: string) => boolean;
 }
 
+/** Most merges are within one schema. For many types, making its readers anew would cost more than a small merge. */
+const readersOf = memo((store: GraphStore) =>
+  memo(({ stored }: Catalog) => {
+    const identities = new Identities([stored]);
+    const readers = stored.types.map((type) => new TypeReader(store, identities, type));
+    return readers.sort((a, b) => compareTypes(a.type, b.type));
+  }),
+);
+
 export async function mergedSchema(
   store: GraphStore,
   base: VirtualBase,
@@ -38,16 +48,18 @@ export async function mergedSchema(
   target: GraphCommit,
 ): Promise<MergedSchema> {
   const commits = [target, source, ...base.commits];
-  const identities = new Identities(commits.map(({ catalog }) => catalog.stored));
-  const { catalog, targetKeptSchema, baseHas }: Decision = commits.every((one) => one.catalog.id === target.catalog.id)
-    ? { catalog: target.catalog, targetKeptSchema: true, baseHas: () => true }
-    : await decide(store, identities, base, source, target);
-
-  const threeWay = (type: StoredType): ThreeWay => {
-    const reader = new TypeReader(store, identities, type);
-    const rows = new BaseRows(reader, baseHas(type.key) ? base : undefined);
+  const sidesOf = (reader: TypeReader, isInBase = true): ThreeWay => {
+    const rows = new BaseRows(reader, isInBase ? base : undefined);
     return { reader, base: rows, source: reader.at(source), target: reader.at(target) };
   };
+  if (commits.every(({ catalog }) => catalog.id === target.catalog.id)) {
+    const types = readersOf(store)(target.catalog).map((reader) => sidesOf(reader));
+    return { catalog: target.catalog, types, targetKeptSchema: true };
+  }
+
+  const identities = new Identities(commits.map(({ catalog }) => catalog.stored));
+  const { catalog, targetKeptSchema, baseHas } = await decide(store, identities, base, source, target);
+  const threeWay = (type: StoredType): ThreeWay => sidesOf(new TypeReader(store, identities, type), baseHas(type.key));
   const types = catalog.stored.types.map(threeWay).sort((a, b) => compareTypes(a.reader.type, b.reader.type));
   for (const [name, side] of [
     ["source", source],
