@@ -4,15 +4,13 @@ import { LongestFirst } from "./test/rig/longest-first.js";
 export default defineConfig({
   // The build's bundle loads in a tenth of the time.
   resolve: {
-    alias: [
-      { find: /^\.[./]*\/(config\/)?typebox\.js$/, replacement: `${import.meta.dirname}/dist/src/config/typebox.js` },
-    ],
+    alias: [{ find: /^\..*\/typebox\.js$/, replacement: `${import.meta.dirname}/dist/connectors/typebox/typebox.js` }],
   },
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: "test/rig/global-setup.ts",
     sequence: { sequencer: LongestFirst },
-    server: { deps: { external: [/\/dist\/src\/config\/typebox\.js$/] } },
+    server: { deps: { external: [/\/dist\/connectors\/typebox\/typebox\.js$/] } },
     testTimeout: 300_000,
     hookTimeout: 180_000,
     expect: { poll: { timeout: 60_000 } },

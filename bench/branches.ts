@@ -1,6 +1,6 @@
 import { deepStrictEqual } from "node:assert";
 import { join } from "node:path";
-import type { LocalGraph } from "../src/graph/local-graph.js";
+import type { LocalGraph } from "../src/api/local-graph.js";
 import { atMost, type Benchmark, Timings } from "./measure.js";
 import { emptyGraph, loadFile, openGraph, peopleFile } from "./ours.js";
 import { edit, editJsonl } from "./people.js";

@@ -6,7 +6,7 @@ import { writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import type { LocalGraph } from "../src/graph/local-graph.js";
+import type { LocalGraph } from "../src/api/local-graph.js";
 import { promote } from "../src/graph/promote/promote.js";
 import { atMost, type Benchmark, MAIN, Timings } from "./measure.js";
 import { emptyGraph, loadFile, openGraph, peopleFile } from "./ours.js";

@@ -1,7 +1,7 @@
 import { deepStrictEqual } from "node:assert";
 import { cp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { LocalGraph } from "../src/graph/local-graph.js";
+import type { LocalGraph } from "../src/api/local-graph.js";
 import { atMost, type Benchmark, inMemory, Timings } from "./measure.js";
 import { emptyGraph, loadFile, openGraph, peopleFile } from "./ours.js";
 import { edit, editJsonl, jsonl, keyOf, scattered } from "./people.js";

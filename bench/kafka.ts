@@ -5,15 +5,15 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import kafkajs, { type Kafka, type Message, type Producer } from "kafkajs";
 import { pino } from "pino";
-import { Deployment } from "../src/config/deployment.js";
+import { Deployment } from "../src/app/deployment.js";
 import { initGraph } from "../src/index.js";
 import { ConfiguredSink } from "../src/worker/configured-sink.js";
 import { SinkRunner } from "../src/worker/sink-runner.js";
 import { readTopic, startKafka } from "../test/rig/kafka.js";
 import { type Result, service, Timings } from "./measure.js";
 import { jsonl, person, SCHEMA } from "./people.js";
+import kafkajs, { type Kafka, type Message, type Producer } from "kafkajs";
 
 const ROWS = 10_000;
 const COMMITS = 20;

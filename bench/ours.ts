@@ -1,7 +1,7 @@
 /** Setting our own side up. */
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { LocalGraph, objectsAt } from "../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../src/api/local-graph.js";
 import { command, type Run } from "./measure.js";
 import { jsonl, person, scattered, SCHEMA } from "./people.js";
 

@@ -1,12 +1,12 @@
 import { deepStrictEqual } from "node:assert";
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { ChangeJson } from "../feed/changes/entity-json.js";
-import { Filter } from "../feed/changes/filter.js";
 import { compare } from "../feed/changes/intervals.js";
 import { rangeChanges } from "../feed/changes/range.js";
-import type { SourceApi } from "../src/source-api.js";
-import { LocalTable } from "../src/table/local-table.js";
+import { ChangeJson } from "../feed/encode/change-json.js";
+import { Filter } from "../feed/view/filter.js";
+import { LocalTable } from "../src/api/local-table.js";
+import type { SourceApi } from "../src/api/source-api.js";
 import { Contender } from "./contender.js";
 import { atMost, type Benchmark, Timings } from "./measure.js";
 import { emptyGraph, loadFile, openGraph, peopleFile } from "./ours.js";

@@ -2,10 +2,10 @@
 import { deepStrictEqual } from "node:assert";
 import { join } from "node:path";
 import { connectTo } from "../connectors/lance/library.js";
+import { LocalTable } from "../src/api/local-table.js";
+import type { SourceApi } from "../src/api/source-api.js";
 import { catchUp } from "../src/client/catch-up.js";
 import { initGraph } from "../src/index.js";
-import type { SourceApi } from "../src/source-api.js";
-import { LocalTable } from "../src/table/local-table.js";
 import { atMost, type Benchmark, type Result, Timings } from "./measure.js";
 import { openGraph } from "./ours.js";
 

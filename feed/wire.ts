@@ -1,7 +1,7 @@
 /** The shapes that consumers see. Changes are carried as JSON text, so that no digit depends on a JavaScript number. */
 import type { TypeCounts } from "./changes/counts.js";
-import type { ImageTypes } from "./changes/image-types.js";
 import type { SchemaStep } from "./changes/schema-steps.js";
+import type { ImageTypes } from "./encode/image-types.js";
 import type { Commit, EntityType } from "./source.js";
 
 export const MAIN = "main";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { GraphfeedError, initGraph, openGraph } from "../src/index.js";
-import { VERSION } from "../src/version.js";
+import { VERSION } from "../src/process/version.js";
 import { graphfeed, ROOT, startNode } from "./support/command.js";
 import { tempFolder } from "./support/folders.js";
 import { refusal } from "./support/graphs.js";

@@ -2,11 +2,11 @@
 import { closeSync, createReadStream, openSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { blockJson } from "../../feed/wire.js";
+import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
+import { LocalTable } from "../../src/api/local-table.js";
+import type { SourceApi } from "../../src/api/source-api.js";
 import { BlockPrinter } from "../../src/cli/block-printer.js";
 import { catchUp } from "../../src/client/catch-up.js";
-import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
-import type { SourceApi } from "../../src/source-api.js";
-import { LocalTable } from "../../src/table/local-table.js";
 
 const handles = new Map<string, Promise<SourceApi>>();
 

@@ -1,13 +1,13 @@
 /** A scan gives only the place and size of a blob. This fetches the content, a bounded amount at a time. */
 import type { Table } from "@lancedb/lancedb";
 import { item } from "../../feed/item.js";
+import { expect } from "../../feed/malformed.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import { bigintAt, type Column, isNull } from "../../feed/values/column.js";
 import { BYTE, STRING, type ValueType } from "../../feed/values/value-type.js";
 import type { LanceColumn } from "./format/columns.js";
-import { expect } from "./format/malformed.js";
 import type { Manifest } from "./format/manifest.js";
-import { addressAt, ADDRESS_TYPE as U64, type StoredRows } from "./stored-rows.js";
+import { ADDRESS_TYPE as U64, addressAt, type StoredRows } from "./stored-rows.js";
 import { readPart } from "./table-files.js";
 import type { TableFolder } from "./table-folder.js";
 

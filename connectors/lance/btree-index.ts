@@ -2,8 +2,8 @@
  * A BTREE index on a string column, read from its two files. One has every row's value and address, sorted by value
  * with nulls first. The other has the least and greatest value of each page of those.
  */
+import { expect } from "../../feed/malformed.js";
 import type { DatasetFiles } from "./dataset-files.js";
-import { expect } from "./format/malformed.js";
 import type { Manifest } from "./format/manifest.js";
 import type { ColumnCursor } from "./format/pages/column-pages.js";
 import { withDataFile } from "./format/pages/data-file.js";

@@ -4,12 +4,12 @@
  */
 import { isUtf8 } from "node:buffer";
 import { item } from "../../feed/item.js";
+import { expect } from "../../feed/malformed.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import { type Column, NO_DATA, NO_OFFSETS } from "../../feed/values/column.js";
 import { type ValueType, widthOf } from "../../feed/values/value-type.js";
 import type { LanceColumn } from "./format/columns.js";
 import type { DataFile, Fragment } from "./format/fragments.js";
-import { expect } from "./format/malformed.js";
 import type { ColumnCursor } from "./format/pages/column-pages.js";
 import { withDataFile } from "./format/pages/data-file.js";
 import { type FileSource, gathering, Interruption } from "./format/pages/file-source.js";

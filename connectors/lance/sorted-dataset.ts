@@ -3,15 +3,15 @@
  * unique string key. A position counts rows from the dataset's first. Undefined always means: let Lance scan instead.
  */
 import { item } from "../../feed/item.js";
+import { expect, Malformed } from "../../feed/malformed.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import type { Column } from "../../feed/values/column.js";
 import { BYTE, sameType, STRING, type StructField, type ValueType } from "../../feed/values/value-type.js";
-import { addressesAt, type IndexRange, indexFolder, rangesOf } from "./btree-index.js";
+import { addressesAt, indexFolder, type IndexRange, rangesOf } from "./btree-index.js";
 import { type DatasetFiles, Suspect } from "./dataset-files.js";
 import { declining, placeOf, readDirectly, shapeOf, type TypedColumn } from "./direct-rows.js";
 import type { LanceColumn } from "./format/columns.js";
 import type { DataFile, Fragment } from "./format/fragments.js";
-import { expect, Malformed } from "./format/malformed.js";
 import { Manifest } from "./format/manifest.js";
 import { withDataFile } from "./format/pages/data-file.js";
 import { gathering } from "./format/pages/file-source.js";

@@ -2,11 +2,11 @@
 import { unescape } from "node:querystring";
 import { fileURLToPath } from "node:url";
 import { LRUCache } from "lru-cache";
+import { expect, Malformed } from "../../feed/malformed.js";
 import { MAIN } from "../../feed/wire.js";
 import { isS3 } from "../objects/s3-address.js";
 import { checkArrowDeletions, readDeletions } from "./format/deletions.js";
 import type { FileRef, Fragment } from "./format/fragments.js";
-import { expect, Malformed } from "./format/malformed.js";
 import { Manifest } from "./format/manifest.js";
 import { type Operation, readOperation } from "./format/transaction.js";
 import { pathIn, readIfThere, readWhole } from "./table-files.js";

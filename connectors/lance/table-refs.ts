@@ -1,8 +1,8 @@
 /** A Lance table's branches and tags. A user's text is only ever compared with the names that are there. */
 import { unescape } from "node:querystring";
+import { expect } from "../../feed/malformed.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import { MAIN } from "../../feed/wire.js";
-import { expect } from "./format/malformed.js";
 import { namesAt, pathIn, readIfThere } from "./table-files.js";
 
 export interface VersionRef {

@@ -1,6 +1,8 @@
 /** Reads the rows of one version of a table through Lance, in windows of bounded size, or a few without it. */
 import type { Query } from "@lancedb/lancedb";
+import { readIpc } from "../../feed/arrow/reader.js";
 import { item } from "../../feed/item.js";
+import { decoding, expect } from "../../feed/malformed.js";
 import { bytesOf, type Column } from "../../feed/values/column.js";
 import { childTypes, type ValueType, widthOf } from "../../feed/values/value-type.js";
 import { isS3 } from "../objects/s3-address.js";
@@ -8,12 +10,10 @@ import { blobPlaceType, type BlobReader, withBlobs } from "./blobs.js";
 import { readDirectly, type TypedColumn } from "./direct-rows.js";
 import type { LanceColumn } from "./format/columns.js";
 import { type Fragment, liveRows } from "./format/fragments.js";
-import { readIpc } from "./format/ipc.js";
-import { decoding, expect } from "./format/malformed.js";
 import type { Manifest } from "./format/manifest.js";
 import { wholeProjection } from "./projection.js";
 import { atAddresses, holdsLiteral, quotedName, withoutIndex } from "./sql.js";
-import { type Address, addressColumn, ADDRESS_TYPE, type FragmentRows, type StoredRows } from "./stored-rows.js";
+import { type Address, ADDRESS_TYPE, addressColumn, type FragmentRows, type StoredRows } from "./stored-rows.js";
 import type { TableHandles } from "./table-handles.js";
 
 const WINDOW_BYTES = 8 << 20;

@@ -1,8 +1,8 @@
+import type { ImageField, ImageTypes } from "../encode/image-types.js";
 import { ArrowFile } from "../values/arrow-file.js";
 import { memberOf } from "../values/cell-reader.js";
 import type { Json } from "../values/json-reader.js";
 import { STRING, type StructField } from "../values/value-type.js";
-import type { ImageField, ImageTypes } from "./image-types.js";
 
 /** One type's changes, in the columns `_op`, `_commit`, `_id`, `before` and `after`. */
 export class ChangeFile extends ArrowFile {

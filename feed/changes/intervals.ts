@@ -13,12 +13,12 @@ import {
   Unretained,
 } from "../source.js";
 import { sameType } from "../values/value-type.js";
-import { type Aliases, aliasesOf, doubtfulIn, hiddenAfter, hiddenIn } from "./exclusion.js";
-import type { Filter } from "./filter.js";
+import { type Aliases, aliasesOf, doubtfulIn, hiddenAfter, hiddenIn } from "../view/exclusion.js";
+import type { Filter } from "../view/filter.js";
+import { followsType, typeAlias } from "../view/type-aliases.js";
 import { compareTypes } from "./order.js";
 import { matchProperties } from "./property-match.js";
 import { type SchemaStep, schemaSteps } from "./schema-steps.js";
-import { followsType, typeAlias } from "./type-aliases.js";
 
 /** Two commits to compare. With no `from` it is a snapshot: every row is an insert, whatever the filter's ops. */
 export interface Range {

@@ -1,5 +1,5 @@
 import type { Batches, Change, Interval, Source } from "../source.js";
-import type { Filter } from "./filter.js";
+import type { Filter } from "../view/filter.js";
 import type { Comparison, Range } from "./intervals.js";
 import { mapBatches } from "./merge.js";
 import { compareRows, netChange, opOf, sameIn } from "./net.js";

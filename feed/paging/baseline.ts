@@ -1,12 +1,12 @@
-import { ImageJson } from "../changes/entity-json.js";
-import { hiddenIn } from "../changes/exclusion.js";
-import { Filter, type FilterRequest, type ImageRequest, isNamed } from "../changes/filter.js";
 import { compareIds } from "../changes/order.js";
-import { followsType } from "../changes/type-aliases.js";
-import { asGap } from "../gap.js";
+import { ImageJson } from "../encode/change-json.js";
 import { badRequest, listed, quote } from "../errors.js";
-import { didYouMean } from "../suggest.js";
+import { asGap } from "../gap.js";
 import type { Source } from "../source.js";
+import { didYouMean } from "../suggest.js";
+import { hiddenIn } from "../view/exclusion.js";
+import { Filter, type FilterRequest, type ImageRequest, isNamed } from "../view/filter.js";
+import { followsType } from "../view/type-aliases.js";
 import { type Handshake, MAIN, qualifiedName } from "../wire.js";
 import { baselinePosition, cursorAt, holdCommit, type Position } from "./position.js";
 

@@ -1,7 +1,7 @@
-import { type ChangesRequest, Filter } from "../changes/filter.js";
 import { cursorRejected, GraphfeedError } from "../errors.js";
 import { commitAt } from "../lineage/chain.js";
 import type { Source } from "../source.js";
+import { type ChangesRequest, Filter } from "../view/filter.js";
 import { causeOf, type CommitChangesPage } from "../wire.js";
 import { findCommit } from "./history.js";
 import { pageBody, PagePacker } from "./page-packer.js";

@@ -1,16 +1,16 @@
 /** The net change between any two points, and a branch's since its merge base. Later pages stand while branches move. */
 import { count, type TypeCounts } from "../changes/counts.js";
-import { type ChangesRequest, Filter } from "../changes/filter.js";
 import { compare, type Range } from "../changes/intervals.js";
 import { opOf } from "../changes/net.js";
 import type { Place } from "../changes/place.js";
 import { rangeChanges } from "../changes/range.js";
-import { asGap, gapAt } from "../gap.js";
 import { badRequest, cursorRejected, hasCode, noSuchBranchOrCommit, quote } from "../errors.js";
+import { asGap, gapAt } from "../gap.js";
 import { item } from "../item.js";
 import type { ChainPoint } from "../lineage/chain.js";
 import { mergeBases } from "../lineage/merge-base.js";
 import type { Commit, Source } from "../source.js";
+import { type ChangesRequest, Filter } from "../view/filter.js";
 import { type CommitInfo, commitInfo, type DiffPage, MAIN } from "../wire.js";
 import { pageBody, PagePacker } from "./page-packer.js";
 import { freshPosition, referencesOf, tokenCommit } from "./position.js";

@@ -1,13 +1,13 @@
-import { ChangeJson } from "../changes/entity-json.js";
-import type { Filter } from "../changes/filter.js";
-import { type ImageTypes, imageTypes } from "../changes/image-types.js";
 import { compare, type Comparison, type Range } from "../changes/intervals.js";
 import { type Op, opOf } from "../changes/net.js";
 import { type Place, UnknownPlace } from "../changes/place.js";
 import { rangeChanges } from "../changes/range.js";
-import { asGap } from "../gap.js";
+import { ChangeJson } from "../encode/change-json.js";
+import { type ImageTypes, imageTypes } from "../encode/image-types.js";
 import { badRequest, cursorRejected, overLimit } from "../errors.js";
+import { asGap } from "../gap.js";
 import type { EntityType, Source } from "../source.js";
+import type { Filter } from "../view/filter.js";
 import type { Block } from "../wire.js";
 
 const DEFAULT_LIMIT = 1000;

@@ -1,8 +1,8 @@
-import { type ChangesRequest, Filter, isSecond } from "../changes/filter.js";
 import type { Place } from "../changes/place.js";
 import { badRequest, GraphfeedError, hasCode } from "../errors.js";
 import { commitAt, retainedDepths } from "../lineage/chain.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";
+import { type ChangesRequest, Filter, isSecond } from "../view/filter.js";
 import { type Cause, causeOf, type FeedPage, MAIN } from "../wire.js";
 import { type Packed, pageBody, PagePacker } from "./page-packer.js";
 import { type Standing, withAdvice } from "./poll-advice.js";

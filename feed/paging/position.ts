@@ -1,10 +1,10 @@
-import { type Aliases, aliasesAt, aliasesLeftAt } from "../changes/exclusion.js";
-import type { Filter } from "../changes/filter.js";
 import { compare } from "../changes/intervals.js";
-import { asGap } from "../gap.js";
 import { badRequest, cursorRejected, hasCode, quote } from "../errors.js";
+import { asGap } from "../gap.js";
 import { type ChainPoint, commitAt, findOnChain } from "../lineage/chain.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";
+import { type Aliases, aliasesAt, aliasesLeftAt } from "../view/exclusion.js";
+import type { Filter } from "../view/filter.js";
 import { MAIN } from "../wire.js";
 import { readToken, type Token, tokenPoints, writeToken } from "./token.js";
 

@@ -1,5 +1,5 @@
-import { type ChangesRequest, Filter } from "../changes/filter.js";
 import type { Commit, Head, Source } from "../source.js";
+import { type ChangesRequest, Filter } from "../view/filter.js";
 import { MAIN } from "../wire.js";
 import type { BaselineRequest } from "./baseline.js";
 import { type Packed, PagePacker } from "./page-packer.js";

@@ -3,13 +3,13 @@
  * make a token, so whoever reads one checks every commit that it names against the branch that was asked for.
  */
 import { hash } from "node:crypto";
-import type { Aliases } from "../changes/exclusion.js";
-import type { Filter } from "../changes/filter.js";
 import { type Hop, MAX_HOPS, type Place } from "../changes/place.js";
 import { cursorRejected, type GraphfeedError, quote } from "../errors.js";
 import type { ChainPoint } from "../lineage/chain.js";
 import type { Head } from "../source.js";
 import { membersOf } from "../values/json-reader.js";
+import type { Aliases } from "../view/exclusion.js";
+import type { Filter } from "../view/filter.js";
 
 const VERSION = 1;
 const MAX_TOKEN_BYTES = 4096;

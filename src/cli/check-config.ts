@@ -1,11 +1,11 @@
 /** `config check`: everything that a server or worker would need, tried without a write. */
 import { requireCreatable } from "../../connectors/objects/durable-files.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
-import { Filter } from "../../feed/changes/filter.js";
 import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import type { Destination } from "../../feed/sink.js";
-import type { Deployment } from "../config/deployment.js";
-import { keyExclusionWarnings } from "../config/key-exclusions.js";
+import { Filter } from "../../feed/view/filter.js";
+import { keyExclusionWarnings } from "../api/key-exclusions.js";
+import type { Deployment } from "../app/deployment.js";
 import { accessOf } from "../server/access.js";
 import { readCheckpoint } from "../worker/checkpoint.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
@@ -42,8 +42,7 @@ function* checksOf(deployment: Deployment): Generator<[string, () => Promise<unk
   if (config.server !== undefined || Object.values(config.sources).some(({ policy }) => policy !== undefined))
     yield ["server", () => accessOf(config)];
   if (redis !== undefined) yield ["coordination", () => redis.ping()];
-  if (sinks.some(({ output }) => output === "file" || output === "webhook"))
-    yield ["state", () => checkState(deployment)];
+  if (sinks.some(({ output }) => output.usesState)) yield ["state", () => checkState(deployment)];
   for (const sink of sinks) yield [`sink ${sink.name}`, () => checkSink(sink)];
 }
 
@@ -68,12 +67,9 @@ async function checkSink(sink: ConfiguredSink): Promise<void> {
 }
 
 async function destinationsOf(sink: ConfiguredSink, filter: Filter): Promise<Destination[]> {
-  const { transactions = false, heartbeat_ms: heartbeatMs = 0 } = sink.config.kafka ?? {};
   const types = (await sink.head()).head.commit.pins.map(({ type }) => type).filter((type) => filter.takesType(type));
   const destinations = types.map(({ kind, name }): Destination => ({ about: "entity", kind, typeName: name }));
-  if (transactions) destinations.push({ about: "transaction" });
-  if (heartbeatMs > 0) destinations.push({ about: "heartbeat" });
-  return destinations;
+  return [...destinations, ...(sink.output.markers ?? [])];
 }
 
 /** No failure, since this very configuration may be the cure. */

@@ -3,10 +3,11 @@ import { access, constants, lstat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { replaceFile, writtenPath } from "../../connectors/objects/durable-files.js";
 import { isErrno } from "../../connectors/objects/errno.js";
+import { fileError } from "../../connectors/objects/file-error.js";
 import { LockFile } from "../../connectors/objects/file-lock.js";
 import { isNoSpace } from "../../connectors/objects/no-space.js";
 import { cursorRejected, GraphfeedError, messageOf } from "../../feed/errors.js";
-import { fileError, readUserText } from "../config/user-files.js";
+import { readUserText } from "../config/user-files.js";
 import { removeLeftoversOf } from "./leftovers.js";
 import { note } from "./output.js";
 

@@ -2,9 +2,9 @@
 import { realpath } from "node:fs/promises";
 import type { Command } from "commander";
 import { isS3 } from "../../connectors/objects/s3-address.js";
+import { pause } from "../../feed/backoff.js";
 import { badRequest, GraphfeedError, listed } from "../../feed/errors.js";
-import { pause } from "../client/backoff.js";
-import { LocalGraph, objectsAt } from "../graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../api/local-graph.js";
 import { check } from "../graph/maintain/check.js";
 import { type Cleaned, GARBAGE } from "../graph/maintain/cleanup-report.js";
 import { cleanup, DEFAULT_GRACE_MS } from "../graph/maintain/cleanup.js";

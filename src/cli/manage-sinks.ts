@@ -1,8 +1,8 @@
 /** The `sink` commands. */
+import { Deployment } from "../app/deployment.js";
 import type { SinkError, SinkStatus } from "../client/api.js";
-import { Deployment } from "../config/deployment.js";
 import { readConfig } from "../config/read-config.js";
-import { processTelemetry } from "../server/telemetry.js";
+import { processTelemetry } from "../process/telemetry.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
 import { resetSink, sendSnapshot } from "../worker/move-sink.js";
 import { sinkStatus } from "../worker/sink-status.js";

@@ -1,6 +1,6 @@
 /** Options that several commands share. */
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { ChangesRequest, FilterRequest, ImageRequest } from "../../feed/changes/filter.js";
+import type { ChangesRequest, FilterRequest, ImageRequest } from "../../feed/view/filter.js";
 import { globalsOf } from "./target.js";
 
 export type Format = "text" | "json" | "ndjson" | "arrow";

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
+import { VERSION } from "../process/version.js";
 import { splitKey } from "../table/key-names.js";
-import { VERSION } from "../version.js";
 import { addBranchCommands } from "./commands/branch.js";
 import { addChangeCommands } from "./commands/changes.js";
 import { addCommitCommands } from "./commands/commit.js";

@@ -1,12 +1,12 @@
 /** The server and the worker as processes. Fastify loads only for one that listens, which `worker --once` does not. */
-import { pause } from "../client/backoff.js";
+import { pause } from "../../feed/backoff.js";
+import type { SourceApi } from "../api/source-api.js";
+import { Deployment } from "../app/deployment.js";
 import type { Config } from "../config/config-shape.js";
-import { Deployment } from "../config/deployment.js";
 import { readConfig } from "../config/read-config.js";
+import { processTelemetry, type Telemetry } from "../process/telemetry.js";
 import { accessOf } from "../server/access.js";
 import type { Listening } from "../server/http-server.js";
-import { processTelemetry, type Telemetry } from "../server/telemetry.js";
-import type { SourceApi } from "../source-api.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
 import { keepPromoted, measurePromotions } from "../worker/promotions.js";
 import { Worker } from "../worker/worker.js";

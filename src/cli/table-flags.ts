@@ -1,6 +1,6 @@
 /** The flags of `load` that say how a table is to be read. */
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { DATE_NUMBERS, DATE_ORDERS } from "../files/file-options.js";
+import { DATE_NUMBERS, DATE_ORDERS } from "../import/file-options.js";
 import { repeatable } from "./options.js";
 
 function tableFlags(): Option[] {

@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import type { Command } from "commander";
 import type { GraphApi } from "../client/api.js";
 import type { SourceConfig } from "../config/config-shape.js";
-import { setting } from "../config/environment.js";
+import { setting } from "../process/environment.js";
 import { note } from "./output.js";
 
 export interface GlobalOptions {
@@ -84,7 +84,7 @@ export async function openTarget(command: Command, positional?: string): Promise
   opened.graph = target.graph;
   const scope = command.opts<{ branch?: string; exclude?: string[] }>();
   if (scope.exclude !== undefined) {
-    const { keyExclusionWarnings } = await import("../config/key-exclusions.js");
+    const { keyExclusionWarnings } = await import("../api/key-exclusions.js");
     // The caller may lack the right to read the schema, and any other failure is the command's own to report.
     for (const warning of await keyExclusionWarnings(target.graph, scope).catch(() => [])) note(`warning: ${warning}`);
   }
@@ -97,7 +97,7 @@ async function targetOf(command: Command, positional?: string): Promise<Target> 
   const table = tableOf(command);
   if (table !== undefined) return openTable(command, table);
   if (store !== undefined) {
-    const { LocalGraph, objectsAt } = await import("../graph/local-graph.js");
+    const { LocalGraph, objectsAt } = await import("../api/local-graph.js");
     return {
       graph: (await LocalGraph.open(objectsAt(store))).as(actor),
       name: store,
@@ -120,7 +120,7 @@ async function openTable(command: Command, table: SourceConfig & { lancedb: stri
   const copy =
     folder === undefined ? undefined : { folder, branch, reader: `cursor file ${basename(cursorFile ?? "")}` };
   const [{ LocalTable }, { releaseBefore }] = await Promise.all([
-    import("../table/local-table.js"),
+    import("../api/local-table.js"),
     import("../../feed/paging/position.js"),
   ]);
   const graph = await LocalTable.open(table.lancedb, table.table, table, {

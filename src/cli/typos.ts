@@ -2,9 +2,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Command } from "commander";
-import { isNamed } from "../../feed/changes/filter.js";
 import { type GraphfeedError, listed, noSuchBranch, noSuchBranchOrCommit, quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
+import { isNamed } from "../../feed/view/filter.js";
 import type { GraphApi } from "../client/api.js";
 import { restated } from "../client/protocol.js";
 import { note } from "./output.js";

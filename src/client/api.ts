@@ -1,6 +1,6 @@
 /** What can be asked of a graph. A local graph and the HTTP client both provide it, with the same answers. */
 import type { TypeCounts } from "../../feed/changes/counts.js";
-import type { ErrorCode, Remedy } from "../../feed/errors.js";
+import { type ErrorCode, GraphfeedError, type Remedy } from "../../feed/errors.js";
 import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
 import type { BranchDiffRequest, BranchPair, DiffRequest, MergeBase } from "../../feed/paging/diff.js";
@@ -198,7 +198,8 @@ export interface SinkStatus {
   readonly name: string;
   readonly source: string;
   readonly branch: string;
-  readonly output: "kafka" | "redis" | "webhook" | "file";
+  /** The connector, such as `kafka`. */
+  readonly output: string;
   readonly state: SinkState;
   /** The `host:pid` that is at work on it. */
   readonly worker: string | null;
@@ -216,28 +217,39 @@ export interface SinkStatus {
   readonly lag_history?: readonly LagSample[];
 }
 
-export interface GraphApi {
-  query(request: MutateRequest): Promise<Read>;
+/** The calls that change a graph, or that only make sense where it can be changed. */
+export interface GraphWriter {
+  load(jsonl: Bytes, request: LoadRequest): Promise<Loaded>;
   mutate(request: MutateRequest): Promise<Written>;
-  publishCommit(id: string): Promise<CommitInfo>;
-  /** A server does not say whose it was. */
-  dropCommit(id: string): Promise<{ readonly branch: string } | undefined>;
-  branches(): Promise<{ readonly branches: readonly string[] }>;
+  planSchema(request: SchemaRequest): Promise<SchemaPlan>;
+  applySchema(request: SchemaRequest): Promise<SchemaApplied>;
   createBranch(request: CreateBranchRequest): Promise<BranchCreated>;
   deleteBranch(name: string): Promise<BranchDeleted>;
+  merge(request: MergeRequest): Promise<Merged>;
+  publishCommit(id: string): Promise<CommitInfo>;
+  /** A server does not say which branch the commit belonged to. */
+  dropCommit(id: string): Promise<{ readonly branch: string } | undefined>;
+}
+
+export interface GraphApi {
+  /** Absent for a source that can only be read. */
+  readonly writer?: GraphWriter | undefined;
+  query(request: MutateRequest): Promise<Read>;
+  branches(): Promise<{ readonly branches: readonly string[] }>;
   mergeBase(request: BranchPair): Promise<MergeBase>;
   branchDiff(request: BranchDiffRequest): Promise<DiffPage>;
-  merge(request: MergeRequest): Promise<Merged>;
-  load(jsonl: Bytes, request: LoadRequest): Promise<Loaded>;
   export(request: ExportRequest): Promise<Lines>;
   snapshot(branch?: string): Promise<Snapshot>;
   schema(branch?: string): Promise<{ readonly schema_source: string }>;
-  planSchema(request: SchemaRequest): Promise<SchemaPlan>;
-  applySchema(request: SchemaRequest): Promise<SchemaApplied>;
   commits(request: CommitsRequest): Promise<CommitsPage>;
   commit(id: string): Promise<CommitInfo>;
   commitChanges(id: string, request: CommitChangesRequest): Promise<CommitChangesPage>;
   diff(request: DiffRequest): Promise<DiffPage>;
   poll(request: PollRequest, signal?: AbortSignal): Promise<FeedPage>;
   baseline(request: BaselineRequest): Promise<Baseline>;
+}
+
+export function writerOf<W>({ writer }: { readonly writer?: W | undefined }): W {
+  if (writer !== undefined) return writer;
+  throw new GraphfeedError("method_not_allowed", "a LanceDB table is read-only here; write to it with LanceDB");
 }

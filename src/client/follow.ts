@@ -1,9 +1,9 @@
 /** Follows a feed by long polls, which any proxy passes and which lose nothing when they break. */
+import { backoffMs, pause } from "../../feed/backoff.js";
 import { hasCode } from "../../feed/errors.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
 import type { Block, FeedPage } from "../../feed/wire.js";
 import type { GraphApi } from "./api.js";
-import { backoffMs, pause } from "./backoff.js";
 import { type Change, parsedBlock } from "./typed-graph.js";
 
 export const WAIT_SECONDS = 25;

@@ -10,13 +10,14 @@ import type {
   Baseline,
   BranchCreated,
   BranchDeleted,
+  CommitsRequest,
   CreateBranchRequest,
   GraphApi,
+  GraphWriter,
   Loaded,
   LoadRequest,
   Merged,
   MergeRequest,
-  CommitsRequest,
   MutateRequest,
   Read,
   SchemaApplied,
@@ -33,7 +34,8 @@ import { type Call, type ServerAddress, Transport } from "./transport.js";
 const HANDSHAKE_START = '{"baseline":';
 
 /** A graph behind a server. */
-export class RemoteGraph implements GraphApi {
+export class RemoteGraph implements GraphApi, GraphWriter {
+  readonly writer = this;
   private readonly transport: Transport;
 
   constructor(address: ServerAddress) {

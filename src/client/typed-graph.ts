@@ -1,5 +1,6 @@
 /** A source's calls as programs see them: changes are objects, and no integer loses a digit. */
 import type { Op } from "../../feed/changes/net.js";
+import { badRequest } from "../../feed/errors.js";
 import type { BaselineRequest, ExportRequest } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
 import type { BranchDiffRequest, BranchPair, DiffRequest, MergeBase } from "../../feed/paging/diff.js";
@@ -7,18 +8,18 @@ import type { PollRequest } from "../../feed/paging/poll.js";
 import type { EntityKind } from "../../feed/source.js";
 import { type Json, JsonNumber, readJson } from "../../feed/values/json-reader.js";
 import type { Block, CommitChangesPage, CommitInfo, CommitsPage, DiffPage, FeedPage } from "../../feed/wire.js";
-import { badRequest } from "../../feed/errors.js";
 import type {
   Baseline,
   BranchCreated,
   BranchDeleted,
+  CommitsRequest,
   CreateBranchRequest,
   GraphApi,
+  GraphWriter,
   Loaded,
   LoadRequest,
   Merged,
   MergeRequest,
-  CommitsRequest,
   MutateRequest,
   Read,
   SchemaApplied,
@@ -92,7 +93,7 @@ export type Table = Omit<
   | "applySchema"
 >;
 
-export function typedGraph(api: GraphApi): Graph {
+export function typedGraph(api: GraphApi & GraphWriter): Graph {
   return {
     ...typedReads(api),
     createBranch: async (request) => api.createBranch(checked(request)),

@@ -1,68 +1,10 @@
-import { type Static, Type } from "./typebox.js";
+import { CONNECTORS } from "../../connectors/all-connectors.js";
+import type { Connector } from "../../connectors/connector.js";
+import { closed, Count, Text } from "../../connectors/typebox/settings.js";
+import { type Static, Type } from "../../connectors/typebox/typebox.js";
 
-const closed = { additionalProperties: false };
-const Text = Type.String({ minLength: 1 });
-
-const Count = (minimum: number, maximum = 2 ** 31 - 1): Type.TOptional<Type.TInteger> =>
-  Type.Optional(Type.Integer({ minimum, maximum }));
-const MECHANISMS = ["plain", "scram-sha-256", "scram-sha-512"];
-
-export const OUTPUTS = ["kafka", "redis", "webhook", "file"] as const;
-
-const Ssl = Type.Object(
-  {
-    ca: Type.Optional(Text),
-    cert: Type.Optional(Text),
-    key: Type.Optional(Text),
-    passphrase: Type.Optional(Text),
-    servername: Type.Optional(Text),
-    verify: Type.Optional(Type.Boolean()),
-  },
-  closed,
-);
-
-const Sasl = Type.Object(
-  {
-    mechanism: Type.Enum([...MECHANISMS, ...MECHANISMS.map((name) => name.toUpperCase())]),
-    username: Text,
-    password: Text,
-  },
-  closed,
-);
-
-const Kafka = Type.Object(
-  {
-    brokers: Type.Array(Text, { minItems: 1 }),
-    topic_prefix: Type.Optional(Text),
-    topic: Type.Optional(Text),
-    format: Type.Optional(Type.Enum(["native", "debezium"])),
-    partitions: Count(1, 100_000),
-    replication_factor: Count(1, 32_767),
-    tombstones: Type.Optional(Type.Boolean()),
-    compression: Type.Optional(Type.Enum(["none", "gzip"])),
-    transaction_timeout_ms: Count(1000),
-    // One schema of two types, since a union would hide which key is wrong.
-    ssl: Type.Optional(Type.Unsafe<boolean | Static<typeof Ssl>>({ ...Ssl, type: ["object", "boolean"] })),
-    sasl: Type.Optional(Sasl),
-    schemas: Type.Optional(Type.Boolean()),
-    transactions: Type.Optional(Type.Boolean()),
-    heartbeat_ms: Count(0),
-    decimals: Type.Optional(Type.Enum(["precise", "string"])),
-  },
-  closed,
-);
-
-const Webhook = Type.Object(
-  {
-    url: Text,
-    secret: Type.Unsafe<string | string[]>({ type: ["string", "array"], items: Text, minItems: 1 }),
-    headers: Type.Optional(Type.Record(Type.String(), Type.String())),
-    timeout_ms: Count(1),
-    batch_events: Count(1),
-    batch_bytes: Count(1),
-  },
-  closed,
-);
+/** The compiler sees none of these keys. `connectorsOf` is the way to them. */
+const connectorShapes: object = Object.fromEntries(CONNECTORS.map(({ name, shape }) => [name, Type.Optional(shape)]));
 
 const Sink = Type.Object(
   {
@@ -82,10 +24,7 @@ const Sink = Type.Object(
     kind: Type.Optional(Type.Array(Type.Enum(["node", "edge"]))),
     type: Type.Optional(Type.Array(Text)),
     op: Type.Optional(Type.Array(Type.Enum(["insert", "update", "delete"]))),
-    kafka: Type.Optional(Kafka),
-    redis: Type.Optional(Type.Object({ url: Text, stream: Type.Optional(Text), max_length: Count(1) }, closed)),
-    webhook: Type.Optional(Webhook),
-    file: Type.Optional(Type.Object({ path: Text }, closed)),
+    ...connectorShapes,
   },
   closed,
 );
@@ -132,5 +71,12 @@ export const ConfigShape = Type.Object(
 
 export type Config = Static<typeof ConfigShape>;
 export type SinkConfig = Static<typeof Sink>;
-export type KafkaConfig = Static<typeof Kafka>;
 export type SourceConfig = Static<typeof Source>;
+
+/** The connectors that a sink names, each with its settings. A configuration that has been checked names exactly one. */
+export function connectorsOf(sink: SinkConfig): { connector: Connector; settings: unknown }[] {
+  const given = new Map<string, unknown>(Object.entries(sink));
+  return CONNECTORS.map((connector) => ({ connector, settings: given.get(connector.name) })).filter(
+    ({ settings }) => settings !== undefined,
+  );
+}

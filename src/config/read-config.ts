@@ -2,8 +2,7 @@ import { dirname, resolve } from "node:path";
 import { quote } from "../../feed/errors.js";
 import { GRAPH_ID } from "../client/protocol.js";
 import { checkSinks } from "./check-sinks.js";
-import { type Config, ConfigShape } from "./config-shape.js";
-import { isPem, PEM_KEYS } from "./tls-files.js";
+import { type Config, ConfigShape, connectorsOf } from "./config-shape.js";
 import { folderAt, inFile, readUserText } from "./user-files.js";
 import { YamlFile } from "./yaml-file.js";
 
@@ -27,9 +26,8 @@ export async function readConfig(path: string): Promise<Config> {
     }
     for (const sink of Object.values(config.sinks ?? {})) {
       if (sink.keep_copy !== undefined) sink.keep_copy = located(sink.keep_copy);
-      if (sink.file !== undefined) sink.file.path = resolve(folderAt(located(sink.file.path), "a sink's file"));
-      const ssl = typeof sink.kafka?.ssl === "object" ? sink.kafka.ssl : {};
-      for (const key of PEM_KEYS) if (ssl[key] !== undefined && !isPem(ssl[key])) ssl[key] = located(ssl[key]);
+      for (const { connector, settings } of connectorsOf(sink))
+        connector.locate?.(settings, (file) => resolve(folderAt(located(file), "a sink's file")));
     }
     checkSinks(file, config);
     if (config.server?.tokens_file !== undefined) config.server.tokens_file = located(config.server.tokens_file);

@@ -1,7 +1,7 @@
 /** Checks a value against a TypeBox schema, and says in plain words what is wrong. It never repeats a value. */
+import { Compile, type TSchema } from "../../connectors/typebox/typebox.js";
 import { quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
-import { Compile, type TSchema } from "./typebox.js";
 
 export interface Mismatch {
   /** The keys and indexes that lead to the fault. */

@@ -1,12 +1,8 @@
 /** Files that a user names. A failure says which file, and what it was wanted for. */
-import { statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { getSystemErrorMap } from "node:util";
-import { asNoSpace, isNoSpace } from "../../connectors/objects/no-space.js";
+import { fileError } from "../../connectors/objects/file-error.js";
 import { checkedS3, isS3 } from "../../connectors/objects/s3-address.js";
-import { isTransient, STORAGE_UNAVAILABLE } from "../../connectors/objects/transient.js";
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
 import { decodeText } from "../../feed/values/text-lines.js";
 import { restated } from "../client/protocol.js";
@@ -14,21 +10,6 @@ import { restated } from "../client/protocol.js";
 export async function readUserText(path: string, what: string): Promise<string> {
   const bytes = await readFile(path).catch((error: unknown) => Promise.reject(fileError(`read ${what}`, path, error)));
   return inFile(path, () => decodeText(bytes));
-}
-
-export function fileError(action: string, path: string, error: unknown): Error {
-  if (error instanceof Error && isNoSpace(error)) return asNoSpace(error, folderOf(path));
-  const problem =
-    error instanceof Error && "errno" in error ? getSystemErrorMap().get(Number(error.errno))?.[1] : undefined;
-  if (problem === undefined) return error instanceof Error ? error : new Error(String(error));
-  const message = `cannot ${action} ${path}: ${problem}`;
-  return isTransient(error)
-    ? new GraphfeedError("service_unavailable", message, STORAGE_UNAVAILABLE)
-    : badRequest(message);
-}
-
-function folderOf(path: string): string {
-  return resolve(statSync(path, { throwIfNoEntry: false })?.isDirectory() === true ? path : dirname(path));
 }
 
 /** Puts the file's name before the line of any error that has one. */

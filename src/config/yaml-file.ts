@@ -1,7 +1,7 @@
 import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Scalar, visit } from "yaml";
+import type { Static, TSchema } from "../../connectors/typebox/typebox.js";
 import { badRequest, type GraphfeedError, messageOf } from "../../feed/errors.js";
 import { shapeCheck } from "./shape-check.js";
-import type { Static, TSchema } from "./typebox.js";
 
 /** What comes along with text that is copied from a page or a chat. */
 const PASTED = [

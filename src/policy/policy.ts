@@ -1,7 +1,7 @@
 /** A policy file. An action is allowed when some rule matches; there are no rules that deny. */
+import { type Static, Type } from "../../connectors/typebox/typebox.js";
 import { quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
-import { type Static, Type } from "../config/typebox.js";
 import { inFile, readUserText } from "../config/user-files.js";
 import { YamlFile } from "../config/yaml-file.js";
 import type { Action } from "./caller.js";

@@ -1,6 +1,6 @@
 /** Tells those who wait when a branch has moved. However many wait, its head is read once at a time. */
+import { within } from "../../feed/backoff.js";
 import type { Head, Source } from "../../feed/source.js";
-import { within } from "../client/backoff.js";
 
 /** A hint can be lost, so heads are also read this often. */
 const POLL_MS = 100;

@@ -1,9 +1,9 @@
 /** The feed for readers that wait for it: long polls and streams. */
+import { within } from "../../feed/backoff.js";
 import { badRequest } from "../../feed/errors.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
 import type { Head, Source } from "../../feed/source.js";
 import type { FeedPage } from "../../feed/wire.js";
-import { within } from "../client/backoff.js";
 import { HeadWatch } from "./head-watch.js";
 import { type InTurn, type SharedPage, SharedPages } from "./shared-pages.js";
 

@@ -4,10 +4,10 @@ import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { type Json, JsonSyntaxError, readJson } from "../../feed/values/json-reader.js";
 import { BEARER_TOKEN } from "../client/protocol.js";
 import type { Config } from "../config/config-shape.js";
-import { setting } from "../config/environment.js";
 import { readUserText } from "../config/user-files.js";
 import type { Action, Caller } from "../policy/caller.js";
 import { Policy } from "../policy/policy.js";
+import { setting } from "../process/environment.js";
 
 /** By source id. The server's own policy is under the empty id. */
 export type Policies = ReadonlyMap<string, Policy>;

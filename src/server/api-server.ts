@@ -1,8 +1,8 @@
 import swagger from "@fastify/swagger";
-import { Type } from "../config/typebox.js";
+import { Type } from "../../connectors/typebox/typebox.js";
 import { MAIN } from "../../feed/wire.js";
 import { API_VERSION } from "../client/protocol.js";
-import { LocalGraph } from "../graph/local-graph.js";
+import type { Telemetry } from "../process/telemetry.js";
 import type { ConfiguredSink } from "../worker/configured-sink.js";
 import type { Access } from "./access.js";
 import type { BacklogLimits } from "./answers/backlog.js";
@@ -22,7 +22,6 @@ import { schemaRoutes } from "./routes/schema.js";
 import { sinkRoutes } from "./routes/sinks.js";
 import { answers } from "./shapes.js";
 import { Streams } from "./streams.js";
-import type { Telemetry } from "./telemetry.js";
 import { parseBody } from "./validation.js";
 
 export interface ServerOptions {
@@ -108,7 +107,7 @@ function graphListRoutes(app: App, gate: Gate, graphs: Graphs): void {
           graph_id,
           uri: graph.uri,
           ...status,
-          write_available: graph instanceof LocalGraph,
+          write_available: graph.writer !== undefined,
         })),
       };
     },

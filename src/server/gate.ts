@@ -1,10 +1,10 @@
 import type { FastifyRequest } from "fastify";
 import { GraphfeedError, quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
+import type { LocalWriter, SourceApi } from "../api/source-api.js";
+import { writerOf } from "../client/api.js";
 import { ACTOR_HEADER, API_HEADER, API_VERSION } from "../client/protocol.js";
-import { LocalGraph } from "../graph/local-graph.js";
 import { type Action, demand } from "../policy/caller.js";
-import { readOnly, type SourceApi } from "../source-api.js";
 import type { Access } from "./access.js";
 
 export type Graphs = ReadonlyMap<string, SourceApi>;
@@ -66,7 +66,7 @@ export class Gate {
         );
       }
       const caller = this.access.caller(actor, request.params.graph_id);
-      if (action !== undefined && action !== "export" && !(graph instanceof LocalGraph)) throw readOnly();
+      if (action !== undefined && action !== "export") writerOf(graph);
       const mayAllow = (wanted: Action): boolean => this.access.mayAllow(actor, request.params.graph_id, wanted);
       if (action !== undefined && !mayAllow(action)) demand(caller, action);
       this.admitted.set(request, { graph: graph.for(caller), mayAllow });
@@ -79,10 +79,15 @@ export class Gate {
     return this.admission(request).graph;
   }
 
+  /** It refuses the request if its source can only be read. */
+  writer(request: object): LocalWriter {
+    return writerOf(this.graph(request));
+  }
+
   /** Whether its sender may write anything at all to its graph. */
   mayWrite(request: object): boolean {
     const { graph, mayAllow } = this.admission(request);
-    return graph instanceof LocalGraph && WRITES.some(mayAllow);
+    return graph.writer !== undefined && WRITES.some(mayAllow);
   }
 
   demandOfServer(request: Pick<FastifyRequest, "headers">, action: Action): void {

@@ -2,6 +2,14 @@
 import type { ServerResponse } from "node:http";
 import type { Socket } from "node:net";
 import type { TypeBoxTypeProvider } from "@fastify/type-provider-typebox";
+import { Histogram, type Registry } from "prom-client";
+import { badRequest, messageOf, quote } from "../../feed/errors.js";
+import { API_HEADER, API_VERSION, MAX_BODY_BYTES } from "../client/protocol.js";
+import type { Telemetry } from "../process/telemetry.js";
+import { answerInOrder } from "./answers/pipelining.js";
+import { cutStalledReaders } from "./answers/stalls.js";
+import { answerFailure, answerMalformedHttp, refuseUnknownRoute } from "./failures.js";
+import { strictValidator } from "./validation.js";
 import Fastify, {
   type FastifyBaseLogger,
   type FastifyInstance,
@@ -10,14 +18,6 @@ import Fastify, {
   type RawRequestDefaultExpression,
   type RawServerDefault,
 } from "fastify";
-import { Histogram, type Registry } from "prom-client";
-import { badRequest, messageOf, quote } from "../../feed/errors.js";
-import { API_HEADER, API_VERSION, MAX_BODY_BYTES } from "../client/protocol.js";
-import { answerInOrder } from "./answers/pipelining.js";
-import { cutStalledReaders } from "./answers/stalls.js";
-import { answerFailure, answerMalformedHttp, refuseUnknownRoute } from "./failures.js";
-import type { Telemetry } from "./telemetry.js";
-import { strictValidator } from "./validation.js";
 
 export type App = FastifyInstance<
   RawServerDefault,

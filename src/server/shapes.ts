@@ -1,6 +1,6 @@
 /** The API's shapes, written once for validation, types and the OpenAPI document. */
+import { type TSchema, Type } from "../../connectors/typebox/typebox.js";
 import { NDJSON } from "../client/protocol.js";
-import { type TSchema, Type } from "../config/typebox.js";
 
 export const closed = { additionalProperties: false };
 

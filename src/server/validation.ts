@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import type { FastifySchemaCompiler } from "fastify";
-import { type TSchema, Type } from "../config/typebox.js";
+import { type TSchema, Type } from "../../connectors/typebox/typebox.js";
 import { badRequest, messageOf, quote } from "../../feed/errors.js";
 import { MAX_BODY_BYTES } from "../client/protocol.js";
 import { shapeCheck } from "../config/shape-check.js";

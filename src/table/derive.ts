@@ -1,18 +1,18 @@
 /** The fast path: a table's net change between two versions, at the cost of the rows that went and came. */
-import { expect } from "../../connectors/lance/format/malformed.js";
 import { compareRows, composeChanges, sameIn } from "../../feed/changes/net.js";
 import type { SortSpace } from "../../feed/changes/sorter.js";
 import { item } from "../../feed/item.js";
+import { expect } from "../../feed/malformed.js";
 import type { Batches, Change, Interval } from "../../feed/source.js";
 import { sameType } from "../../feed/values/value-type.js";
 import { FragmentDifference } from "./candidates.js";
 import type { KeyPolicy } from "./key-policy.js";
 import { KeyedRows, visibleRows } from "./keyed-rows.js";
 import { sameFields } from "./match-columns.js";
-import { TouchedKeys } from "./namesakes.js";
 import { rowsIn, type Selection } from "./pin-rows.js";
 import type { TableHistory } from "./table-history.js";
 import { hiddenIndexesOf, type TablePin } from "./table-pin.js";
+import { TouchedKeys } from "./touched-keys.js";
 
 /** Looking at one more version costs about as much as reading this many rows. */
 const ROWS_PER_VERSION = 256;
@@ -68,8 +68,8 @@ async function* directChanges(
     rows.add(rows.source.selected(selections), keys && ((row) => keys.note(row, rows.source.pin.type.keyMembers)));
   await both(read(before, went, touched), read(after, came, touched));
 
-  const namesakes = (await touched?.namesakes(came, rowsIn(came) - after.skipped)) ?? new Map<number, number[]>();
-  if (namesakes.size > 0) await both(read(before, within(from, namesakes)), read(after, within(to, namesakes)));
+  const otherRows = (await touched?.otherRows(came, rowsIn(came) - after.skipped)) ?? new Map<number, number[]>();
+  if (otherRows.size > 0) await both(read(before, within(from, otherRows)), read(after, within(to, otherRows)));
   yield* compareRows(before.sorted(), after.sorted(), sameIn(pairs));
   policy.skipped(to, after.skipped);
 }

@@ -1,10 +1,11 @@
 import { statSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { namesAt, pathIn } from "../../connectors/lance/table-files.js";
+import { fileError } from "../../connectors/objects/file-error.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
 import { badRequest, GraphfeedError, listed, quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
-import { fileError, placeAt } from "../config/user-files.js";
+import { placeAt } from "../config/user-files.js";
 
 const SUFFIX = ".lance";
 

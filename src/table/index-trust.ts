@@ -7,9 +7,9 @@
 import { LRUCache } from "lru-cache";
 import { liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import type { IndexEntry } from "../../connectors/lance/format/indexes.js";
-import { Malformed } from "../../connectors/lance/format/malformed.js";
 import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
+import { Malformed } from "../../feed/malformed.js";
 import { fieldStorage } from "./candidates.js";
 import type { TableHistory } from "./table-history.js";
 import { type TablePin, unreadable } from "./table-pin.js";

@@ -15,12 +15,12 @@ import { TableHandles } from "../../connectors/lance/table-handles.js";
 import { manifestName } from "../../connectors/lance/version-index.js";
 import { replaceFile, requireCreatable, sync } from "../../connectors/objects/durable-files.js";
 import { isErrno } from "../../connectors/objects/errno.js";
+import { fileError } from "../../connectors/objects/file-error.js";
 import { writingIn } from "../../connectors/objects/no-space.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import { MAIN } from "../../feed/wire.js";
-import { fileError } from "../config/user-files.js";
 import { needsNewerLance } from "./newer-version.js";
 import type { TablePin } from "./table-pin.js";
 

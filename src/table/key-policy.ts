@@ -1,6 +1,6 @@
 /** What a reader does about duplicate and null keys, and what it remembers in order to find them. */
 import { LRUCache } from "lru-cache";
-import { isSecond } from "../../feed/changes/filter.js";
+import { isSecond } from "../../feed/view/filter.js";
 import { IndexTrust } from "./index-trust.js";
 import { KeyDigests } from "./key-digests.js";
 import type { TableOptions } from "./table-options.js";

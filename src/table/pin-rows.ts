@@ -1,10 +1,10 @@
 import { type Fragment, liveRows, liveRowsIn } from "../../connectors/lance/format/fragments.js";
-import { expect } from "../../connectors/lance/format/malformed.js";
 import { type Address, addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { newerFeatures } from "../../connectors/lance/table-features.js";
 import { type FieldTest, VersionReader } from "../../connectors/lance/version-reader.js";
 import { badRequest, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
+import { expect } from "../../feed/malformed.js";
 import { nullColumn } from "../../feed/values/column.js";
 import { NULL, type ValueType } from "../../feed/values/value-type.js";
 import { needsNewerLance } from "./newer-version.js";

@@ -1,13 +1,13 @@
 /** A table's versions as commits. A commit's depth is its version; a branch inherits its parent's up to its fork. */
 import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { Malformed } from "../../connectors/lance/format/malformed.js";
 import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import { pathIn } from "../../connectors/lance/table-files.js";
 import { branchRoot, TableFolder } from "../../connectors/lance/table-folder.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
 import { TableRefs, type VersionRef } from "../../connectors/lance/table-refs.js";
 import { GraphfeedError, listed, noSuchBranch, quote } from "../../feed/errors.js";
+import { Malformed } from "../../feed/malformed.js";
 import type { Commit } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
 import type { KeptCopy } from "./kept-copy.js";

@@ -3,10 +3,10 @@ import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import type { Operation } from "../../connectors/lance/format/transaction.js";
 import { isMissingFile, LanceFailure } from "../../connectors/lance/library.js";
 import type { TableHandles } from "../../connectors/lance/table-handles.js";
-import { Malformed } from "../../connectors/lance/format/malformed.js";
 import { isErrno } from "../../connectors/objects/errno.js";
 import { isTransient } from "../../connectors/objects/transient.js";
 import { GraphfeedError, overLimit, quote } from "../../feed/errors.js";
+import { Malformed } from "../../feed/malformed.js";
 import { type Pin, type Property, Unretained } from "../../feed/source.js";
 import { missingKey, type TableType } from "./table-type.js";
 

@@ -1,9 +1,9 @@
-import { Malformed } from "../../connectors/lance/format/malformed.js";
 import { watchFolder } from "../../connectors/objects/watch-folder.js";
 import { NOTHING_HIDDEN } from "../../feed/changes/intervals.js";
 import { mapBatches } from "../../feed/changes/merge.js";
 import type { SortSpace } from "../../feed/changes/sorter.js";
 import { GraphfeedError, hasCode } from "../../feed/errors.js";
+import { Malformed } from "../../feed/malformed.js";
 import {
   type Batches,
   type Change,

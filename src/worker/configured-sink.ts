@@ -1,40 +1,28 @@
 /** From a sink's configuration to the things that run it. */
 import { hash } from "node:crypto";
-import { FileSink } from "../../connectors/file/file-sink.js";
-import { KafkaSink } from "../../connectors/kafka/kafka-sink.js";
-import { Pace } from "../../connectors/kafka/pace.js";
+import type { Output } from "../../connectors/connector.js";
 import { CheckpointLog, sinkFolder } from "../../connectors/objects/checkpoint-log.js";
-import { redisOrigin } from "../../connectors/redis/address.js";
-import { RedisSink } from "../../connectors/redis/redis-sink.js";
-import { BatchSize } from "../../connectors/webhook/batch-size.js";
-import { keyOf } from "../../connectors/webhook/signature.js";
-import { WebhookSink } from "../../connectors/webhook/webhook-sink.js";
+import { eventEncoder } from "../../feed/encode/events.js";
 import { GraphfeedError, listed, quote } from "../../feed/errors.js";
-import { didYouMean } from "../../feed/suggest.js";
+import { item } from "../../feed/item.js";
 import type { Sink } from "../../feed/sink.js";
 import type { Head, Source } from "../../feed/source.js";
+import { didYouMean } from "../../feed/suggest.js";
 import { MAIN } from "../../feed/wire.js";
-import { namingOf, outputOf } from "../config/check-sinks.js";
-import type { KafkaConfig, SinkConfig } from "../config/config-shape.js";
-import type { Deployment } from "../config/deployment.js";
-import { readTls } from "../config/tls-files.js";
+import type { Deployment } from "../app/deployment.js";
+import type { Leases } from "../app/leases.js";
+import { connectorsOf, type SinkConfig } from "../config/config-shape.js";
+import { VERSION } from "../process/version.js";
 import { commitOfCheckpoint } from "./checkpoint.js";
-import { DebeziumEnvelope } from "./debezium/envelope.js";
 import type { Subscription } from "./deliveries.js";
-import { type Envelope, nativeEnvelope } from "./events.js";
-import type { Leases } from "./leases.js";
-
-type Log = (level: "debug" | "warn", message: string) => void;
 
 export class ConfiguredSink {
   readonly config: SinkConfig;
   readonly branch: string;
-  readonly output: ReturnType<typeof outputOf>;
+  readonly connectorName: string;
+  readonly output: Output;
   /** When this process last met a gap on the sink's behalf, in milliseconds since 1970. */
   lastGapAt = 0;
-  /** What the output has shown of its limits, which a new connection must not forget. */
-  private readonly pace = new Pace();
-  private readonly batchSize: BatchSize;
 
   static all(deployment: Deployment): ConfiguredSink[] {
     return Object.keys(deployment.config.sinks ?? {}).map((name) => new ConfiguredSink(deployment, name));
@@ -53,36 +41,31 @@ export class ConfiguredSink {
       );
     this.config = config;
     this.branch = config.branch ?? MAIN;
-    this.output = outputOf(config);
-    this.batchSize = new BatchSize(config.webhook?.batch_events, config.webhook?.batch_bytes);
+    const { connector, settings } = item(connectorsOf(config), 0);
+    this.connectorName = connector.name;
+    this.output = connector.open(settings, {
+      sink: name,
+      source: config.source,
+      branch: this.branch,
+      version: VERSION,
+      truncates: config.oversized === "reference",
+      checkpoints: () => new CheckpointLog(deployment.state, name),
+      commitOf: commitOfCheckpoint,
+    });
   }
 
-  /** A file's lock lasts as long as its holder, so no lease could move it. */
   get leases(): Leases | undefined {
-    return this.output === "file" ? undefined : this.deployment.leases;
+    return this.output.locksItself === true ? undefined : this.deployment.leases;
   }
 
-  /** Nothing is connected until it is used. Certificates are read anew, so that a renewed one is picked up. */
-  connect(log: Log = () => undefined): Sink {
-    const { kafka, redis, webhook, file } = this.config;
-    if (kafka !== undefined) return this.kafkaSink(kafka, log);
-    if (redis !== undefined)
-      return new RedisSink(this.name, {
-        url: redis.url,
-        stream: redis.stream ?? this.name,
-        maxLength: redis.max_length,
-      });
-    const checkpoints = new CheckpointLog(this.deployment.state, this.name);
-    if (webhook === undefined) return new FileSink(file?.path ?? "", checkpoints);
-    const { url, secret, headers, timeout_ms: timeoutMs } = webhook;
-    const keys = [secret].flat().flatMap((one) => keyOf(one) ?? []);
-    const options = { url: new URL(url), keys, headers, timeoutMs, commitOf: commitOfCheckpoint };
-    return new WebhookSink(options, checkpoints, this.batchSize);
+  /** Nothing is connected until it is used. */
+  connect(log: Parameters<Output["connect"]>[0] = () => undefined): Promise<Sink> {
+    return this.output.connect(log);
   }
 
   /** Runs one call on a connection of its own. */
   async using<T>(call: (sink: Sink) => Promise<T>): Promise<T> {
-    const sink = this.connect();
+    const sink = await this.connect();
     try {
       return await call(sink);
     } finally {
@@ -91,14 +74,13 @@ export class ConfiguredSink {
   }
 
   /**
-   * Redis can lose a stream and its checkpoint together, which looks like a first run. That is harmless unless the sink
+   * Some outputs can lose their content and their checkpoint together, which looks like a first run. That is harmless unless the sink
    * starts at `now`, so such a sink leaves a mark in the state folder.
    */
   get runMark(): { isSet(): Promise<boolean>; set(): Promise<void> } | undefined {
-    const { redis, start } = this.config;
-    if (redis === undefined || start !== "now") return undefined;
+    const { volatilePlace: place } = this.output;
+    if (place === undefined || this.config.start !== "now") return undefined;
     const { state } = this.deployment;
-    const place = JSON.stringify([redisOrigin(redis.url), new URL(redis.url).pathname, redis.stream]);
     const key = `${sinkFolder(this.name)}/ran-${hash("sha256", place).slice(0, 16)}`;
     const isSet = async (): Promise<boolean> => (await state.read(key)) !== undefined;
     return {
@@ -127,41 +109,7 @@ export class ConfiguredSink {
     const scope = api.withDefaults({ ...filters, on_gap: snapshotsOnGap ? undefined : on_gap });
     const keepsCopy = keeping && copy !== undefined;
     const onGap = (): void => void (this.lastGapAt = Date.now());
-    const envelope = this.envelope();
-    const maxChanges = (): number => this.pace.maxChanges;
+    const { maxChanges, encoder: envelope = eventEncoder(this.config.oversized === "reference") } = this.output;
     return { source: api.source, scope, start, envelope, snapshotsOnGap, keepsCopy, maxEventBytes, maxChanges, onGap };
-  }
-
-  private envelope(): Envelope {
-    const { source, kafka, oversized } = this.config;
-    const truncates = oversized === "reference";
-    if (kafka?.format !== "debezium") return nativeEnvelope(truncates);
-    return new DebeziumEnvelope({
-      source,
-      branch: this.branch,
-      prefix: namingOf(this.name, kafka).topicPrefix,
-      schemas: kafka.schemas ?? false,
-      decimals: kafka.decimals ?? "precise",
-      transactions: kafka.transactions ?? false,
-      heartbeatMs: kafka.heartbeat_ms === 0 ? undefined : kafka.heartbeat_ms,
-      routed: kafka.topic !== undefined,
-      truncates,
-    });
-  }
-
-  private kafkaSink(kafka: KafkaConfig, log: Log): Sink {
-    const { brokers, partitions, sasl, tombstones = kafka.format === "debezium" } = kafka;
-    const options = {
-      ...namingOf(this.name, kafka),
-      brokers,
-      partitions,
-      tombstones,
-      replicationFactor: kafka.replication_factor,
-      transactionTimeoutMs: kafka.transaction_timeout_ms,
-      gzip: kafka.compression === "gzip",
-      tls: readTls(kafka.ssl),
-      sasl: sasl && { ...sasl, mechanism: sasl.mechanism.toLowerCase() },
-    };
-    return new KafkaSink(this.name, options, log, this.pace);
   }
 }

@@ -1,9 +1,14 @@
 /** Cuts a feed into deliveries: messages, and the checkpoint that holds once they are written. */
 import type { TypeCounts } from "../../feed/changes/counts.js";
-import { Filter, isNamed } from "../../feed/changes/filter.js";
+import {
+  addCounts,
+  commitMarker,
+  eventEncoder,
+  type MessageEncoder,
+  snapshotMarker,
+} from "../../feed/encode/events.js";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
-import { didYouMean } from "../../feed/suggest.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
 import { type FeedScope, poll, type PolledBlock } from "../../feed/paging/poll.js";
 import { cursorAt, holdCommit, startPosition, tokenCommit } from "../../feed/paging/position.js";
@@ -11,12 +16,13 @@ import { snapshotAt, snapshotPage } from "../../feed/paging/snapshot.js";
 import { readToken, type Token } from "../../feed/paging/token.js";
 import { type Message, referenceTo } from "../../feed/sink.js";
 import type { Head, Source } from "../../feed/source.js";
+import { didYouMean } from "../../feed/suggest.js";
+import { Filter, isNamed } from "../../feed/view/filter.js";
 import { MAIN } from "../../feed/wire.js";
 import { newId } from "../graph/store/new-id.js";
 import { type Checkpoint, readCheckpoint } from "./checkpoint.js";
-import { addCounts, commitMarker, type Envelope, nativeEnvelope, snapshotMarker } from "./events.js";
 
-const EVENTS = nativeEnvelope(false);
+const EVENTS = eventEncoder(false);
 
 export interface Delivery {
   readonly messages: readonly Message[];
@@ -29,7 +35,7 @@ export interface Subscription {
   /** `snapshot`, or a feed's `start`. It counts only on the first run. */
   readonly start: string;
   /** Events, by default. */
-  readonly envelope?: Envelope;
+  readonly envelope?: MessageEncoder;
   /** A commit with more event text than this is split between deliveries. */
   readonly splitBytes?: number | undefined;
   /** For an output that has proved slow: the most changes that a delivery may hold now. */

@@ -6,7 +6,7 @@ import { GraphfeedError, hasCode, messageOf } from "../../feed/errors.js";
 import { commitAt } from "../../feed/lineage/chain.js";
 import type { Commit, Source } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
-import type { Wait } from "./board.js";
+import type { Wait } from "../app/notice-board.js";
 import type { ConfiguredSink } from "./configured-sink.js";
 import type { Subscription } from "./deliveries.js";
 

@@ -1,6 +1,6 @@
 /** The last hour of a sink's lag, in this process's memory. */
+import { pause } from "../../feed/backoff.js";
 import type { LagSample, SinkStatus } from "../client/api.js";
-import { pause } from "../client/backoff.js";
 import type { ConfiguredSink } from "./configured-sink.js";
 import { reportedLag } from "./sink-status.js";
 

@@ -1,15 +1,15 @@
 /** Moves a sink's checkpoint by command. Running workers are asked to step aside, and go on from the new position. */
 import { randomUUID } from "node:crypto";
 import type { Logger } from "pino";
+import { pause } from "../../feed/backoff.js";
 import { badRequest, hasCode } from "../../feed/errors.js";
 import { Occupied } from "../../feed/sink.js";
-import { pause } from "../client/backoff.js";
-import { isAtWork } from "./board.js";
+import type { Lease } from "../app/leases.js";
+import { isAtWork } from "../app/notice-board.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
 import { firstCheckpoint, type Subscription } from "./deliveries.js";
 import { requireFittingCheckpoint } from "./fitting-checkpoint.js";
-import type { Lease } from "./leases.js";
 import { SinkRunner } from "./sink-runner.js";
 
 /** The request is renewed, so that one from a command that was killed soon lapses. */

@@ -1,16 +1,16 @@
 /** Promotion in the background, for the sources that ask for it, and its metric. */
 import type { Logger } from "pino";
 import { Gauge, type Registry } from "prom-client";
+import { backoffMs, pause } from "../../feed/backoff.js";
 import { messageOf } from "../../feed/errors.js";
 import { MAIN } from "../../feed/wire.js";
-import { backoffMs, pause } from "../client/backoff.js";
+import type { SourceApi } from "../api/source-api.js";
+import type { Deployment } from "../app/deployment.js";
+import { writerOf } from "../client/api.js";
 import type { Config } from "../config/config-shape.js";
-import type { Deployment } from "../config/deployment.js";
-import { LocalGraph } from "../graph/local-graph.js";
 import { promote } from "../graph/promote/promote.js";
 import { promotionsOf } from "../graph/promote/promoted-table.js";
 import { LiveFeed } from "../push/live-feed.js";
-import type { SourceApi } from "../source-api.js";
 import { isLasting } from "./lasting.js";
 import { ATTEMPTS_WHEN_ONCE } from "./sink-runner.js";
 
@@ -54,7 +54,7 @@ export function measurePromotions(deployment: Deployment, metrics: Registry): vo
 
 /** Most graphs are never promoted, and for those one listing spares each scrape a look at every type. */
 async function promotionStates(api: SourceApi, branch: string): Promise<(string | undefined)[]> {
-  if (branch === MAIN && api instanceof LocalGraph && (await api.store.objects.list(promotionsOf(MAIN))).length === 0)
+  if (branch === MAIN && (await api.writer?.store.objects.list(promotionsOf(MAIN)))?.length === 0)
     return (await api.source.head(MAIN)).commit.pins.map(() => "pending");
   return (await api.snapshot(branch)).datasets.map(({ promotion }) => promotion);
 }
@@ -70,7 +70,7 @@ export async function keepPromoted(
   const turn = async (source: string, branch: string): Promise<() => Promise<unknown>> => {
     const graph = await deployment.source(source);
     const head = await graph.source.head(branch);
-    const { datasets } = graph instanceof LocalGraph ? await promote(graph.store, branch) : { datasets: [] };
+    const { datasets } = await promote(writerOf(graph).store, branch);
     for (const { dataset_path, blocked_reason } of datasets) {
       const key = `${source} ${branch} ${dataset_path}`;
       if (blocked_reason === undefined) warned.delete(key);

@@ -1,6 +1,6 @@
-import { Filter } from "../../feed/changes/filter.js";
 import { GraphfeedError, hasCode, messageOf } from "../../feed/errors.js";
 import { startPosition } from "../../feed/paging/position.js";
+import { Filter } from "../../feed/view/filter.js";
 import type { Hold } from "../graph/maintain/retention.js";
 import { readCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";

@@ -1,7 +1,7 @@
 import { Counter, Gauge, type Registry } from "prom-client";
 import { SINK_STATES } from "../client/api.js";
 import type { Delivery } from "./deliveries.js";
-import type { SinkDuty } from "./sink-duty.js";
+import type { SinkSupervisor } from "./sink-supervisor.js";
 
 /** The only labels are the configuration's sinks and the states, so their number is fixed. */
 export class SinkMetrics {
@@ -9,7 +9,7 @@ export class SinkMetrics {
   private readonly bytes: Counter;
   private readonly retries: Counter;
 
-  constructor(registry: Registry, duties: () => readonly SinkDuty[]) {
+  constructor(registry: Registry, supervisors: () => readonly SinkSupervisor[]) {
     const about = (
       name: string,
       help: string,
@@ -23,29 +23,38 @@ export class SinkMetrics {
     this.bytes = new Counter(about("bytes_total", "Bytes of those events, before any compression"));
     this.retries = new Counter(about("retries_total", "Attempts that failed and were repeated"));
 
-    const gauge = (name: string, help: string, read: (duty: SinkDuty) => Promise<number | undefined> | number): Gauge =>
+    const gauge = (
+      name: string,
+      help: string,
+      read: (supervisor: SinkSupervisor) => Promise<number | undefined> | number,
+    ): Gauge =>
       new Gauge({
         ...about(name, help),
         async collect() {
-          for (const duty of duties()) {
-            const value = await Promise.resolve(read(duty)).catch(() => undefined);
-            if (value === undefined) this.remove({ sink: duty.sink.name });
-            else this.set({ sink: duty.sink.name }, value);
+          for (const supervisor of supervisors()) {
+            const value = await Promise.resolve(read(supervisor)).catch(() => undefined);
+            if (value === undefined) this.remove({ sink: supervisor.sink.name });
+            else this.set({ sink: supervisor.sink.name }, value);
           }
         },
       });
-    gauge("stopped", "1 while an error has the sink stopped", (duty) => Number(duty.failure !== undefined));
-    gauge("lease", "1 while this process holds the sink's lease", (duty) => Number(duty.hasLease));
-    gauge("lag_commits", "Commits that are not delivered yet", async (duty) => (await duty.lag())?.commits);
-    gauge("lag_seconds", "The age of the oldest of them", async (duty) => (await duty.lag())?.seconds);
+    gauge("stopped", "1 while an error has the sink stopped", (supervisor) => Number(supervisor.failure !== undefined));
+    gauge("lease", "1 while this process holds the sink's lease", (supervisor) => Number(supervisor.hasLease));
+    gauge("lag_commits", "Commits that are not delivered yet", async (supervisor) => (await supervisor.lag())?.commits);
+    gauge("lag_seconds", "The age of the oldest of them", async (supervisor) => (await supervisor.lag())?.seconds);
     // Gaps come just after a start, before the first scrape, where a counter's rise would go unseen.
-    gauge("last_gap_timestamp_seconds", "When it last met a gap, or 0", (duty) => duty.sink.lastGapAt / 1000);
+    gauge(
+      "last_gap_timestamp_seconds",
+      "When it last met a gap, or 0",
+      (supervisor) => supervisor.sink.lastGapAt / 1000,
+    );
     new Gauge({
       ...about("state", "1 for the state that the sink has in this process"),
       labelNames: ["sink", "state"],
       collect() {
-        for (const duty of duties())
-          for (const state of SINK_STATES) this.set({ sink: duty.sink.name, state }, Number(state === duty.state));
+        for (const supervisor of supervisors())
+          for (const state of SINK_STATES)
+            this.set({ sink: supervisor.sink.name, state }, Number(state === supervisor.state));
       },
     });
   }

@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
+import { backoffMs, within } from "../../feed/backoff.js";
 import { GraphfeedError, hasCode, messageOf } from "../../feed/errors.js";
 import { releaseBefore } from "../../feed/paging/position.js";
 import { Occupied, RetryLater, type Sink, TakenOver } from "../../feed/sink.js";
 import type { Head } from "../../feed/source.js";
-import { backoffMs, within } from "../client/backoff.js";
 import { LiveFeed } from "../push/live-feed.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { deliveries, type Delivery, firstCheckpoint, type Subscription } from "./deliveries.js";
@@ -19,7 +19,7 @@ const DRAIN_MS = 10_000;
 
 export interface SinkRun {
   readonly subscribe: () => Promise<Subscription>;
-  readonly connect: () => Sink;
+  readonly connect: () => Promise<Sink>;
   /** Ends when caught up, and gives up on a sink that stays unreachable. */
   readonly once: boolean;
   readonly stop: AbortSignal;
@@ -61,7 +61,7 @@ export class SinkRunner {
       let sink: Sink | undefined;
       let wait: number;
       try {
-        sink = connect();
+        sink = await connect();
         subscription ??= await subscribe();
         await within(this.deliverAll(subscription, sink), Infinity, stop);
         await within(this.inFlight, DRAIN_MS);

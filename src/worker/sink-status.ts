@@ -1,14 +1,14 @@
 /** A sink as any process sees it. Nothing here writes, or shuts a worker out. */
+import { isAtWork } from "../app/notice-board.js";
 import type { SinkStatus } from "../client/api.js";
-import { isAtWork } from "./board.js";
 import { readCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
 import { lagOf } from "./lag.js";
-import { sinkError } from "./sink-duty.js";
+import { sinkError } from "./sink-supervisor.js";
 
 /** The position is the output's own. With `trustsWorker`, a running worker's report will do, which spares a connection. */
 export async function sinkStatus(sink: ConfiguredSink, trustsWorker: boolean): Promise<SinkStatus> {
-  const { name, branch, output, config } = sink;
+  const { name, branch, connectorName: output, config } = sink;
   let trouble: unknown;
   const noting = (error: unknown): undefined => void (trouble ??= error);
   const report = await sink.deployment.board.report(name).catch(noting);

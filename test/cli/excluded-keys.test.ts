@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { keyExclusionWarnings } from "../../src/config/key-exclusions.js";
+import { keyExclusionWarnings } from "../../src/api/key-exclusions.js";
 import { served } from "../server/shop.js";
 import { graphfeed } from "../support/command.js";
 import { newGraph } from "../support/graphs.js";

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { createClient } from "../../src/client/index.js";
-import { openGraph } from "../../src/library.js";
+import { openGraph } from "../../src/api/library.js";
 import { graphfeed, serve } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, it, vi } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { readConfig } from "../../src/config/read-config.js";
-import { VERSION } from "../../src/version.js";
+import { VERSION } from "../../src/process/version.js";
 import { missingForDeploy } from "../rig/kubernetes.js";
 import { describeNeeding } from "../rig/needs.js";
 import { SECRET } from "../support/receiver.js";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { Registry } from "prom-client";
 import { beforeAll, expect, it, vi } from "vitest";
-import { Deployment } from "../../src/config/deployment.js";
+import { Deployment } from "../../src/app/deployment.js";
 import { measurePromotions } from "../../src/worker/promotions.js";
 import { missingForDeploy } from "../rig/kubernetes.js";
 import { describeNeeding } from "../rig/needs.js";

@@ -1,6 +1,6 @@
 // Takes one writer to a seam in each of several graphs, and dies there. One death serves them all, since starting is slow.
 import process from "node:process";
-import { LocalGraph, objectsAt } from "../../dist/src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../dist/src/api/local-graph.js";
 import { cleanup } from "../../dist/src/graph/maintain/cleanup.js";
 import { optimize } from "../../dist/src/graph/maintain/optimize.js";
 import { promote } from "../../dist/src/graph/promote/promote.js";

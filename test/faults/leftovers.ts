@@ -1,5 +1,5 @@
 import { expect, vi } from "vitest";
-import { LocalGraph } from "../../src/graph/local-graph.js";
+import { LocalGraph } from "../../src/api/local-graph.js";
 import { check } from "../../src/graph/maintain/check.js";
 import { textOf } from "../support/replay.js";
 

@@ -1,7 +1,7 @@
 /** Writer × seam × fault × what comes next, on any storage. */
 import { beforeAll, describe, expect, it, onTestFinished, vi } from "vitest";
 import { connectTo } from "../../connectors/lance/library.js";
-import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";
 import { promote } from "../../src/graph/promote/promote.js";

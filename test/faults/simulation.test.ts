@@ -1,6 +1,6 @@
 /** Writers, readers and cleanup, interleaved under faults. GRAPHFEED_SEED replays one run. */
 import { afterEach, expect, it, vi } from "vitest";
-import { LocalGraph } from "../../src/graph/local-graph.js";
+import { LocalGraph } from "../../src/api/local-graph.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";
 import { put } from "../support/graphs.js";

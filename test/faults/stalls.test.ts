@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, expect, it, vi } from "vitest";
 import { createFile } from "../../connectors/objects/durable-files.js";
 import { LocalStore } from "../../connectors/objects/local-store.js";
-import { LocalGraph } from "../../src/graph/local-graph.js";
+import { LocalGraph } from "../../src/api/local-graph.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";

@@ -1,7 +1,7 @@
 /** A writer of each kind stalls before one of its requests, while two cleanups run a grace period apart. */
 import { beforeAll, describe, expect, it } from "vitest";
 import { GraphfeedError } from "../../feed/errors.js";
-import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { check } from "../../src/graph/maintain/check.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";

@@ -1,7 +1,7 @@
 /** A reader whose `exclude` names a property that was dropped or renamed since it began. */
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { Filter } from "../../feed/changes/filter.js";
+import { Filter } from "../../feed/view/filter.js";
 import { startPosition } from "../../feed/paging/position.js";
 import { readToken } from "../../feed/paging/token.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";

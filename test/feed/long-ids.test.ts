@@ -5,7 +5,7 @@ import { diff } from "../../feed/paging/diff.js";
 import { feedPage, poll } from "../../feed/paging/poll.js";
 import { snapshotPage } from "../../feed/paging/snapshot.js";
 import { readToken, writeToken } from "../../feed/paging/token.js";
-import { Filter } from "../../feed/changes/filter.js";
+import { Filter } from "../../feed/view/filter.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import { newGraph, put } from "../support/graphs.js";
 import { MemorySource, nodeType, TEXT } from "../support/memory-source.js";

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { Filter } from "../../feed/changes/filter.js";
+import { Filter } from "../../feed/view/filter.js";
 import { placeOf } from "../../feed/changes/place.js";
 import { baseline } from "../../feed/paging/baseline.js";
 import { commitChanges } from "../../feed/paging/commit-changes.js";

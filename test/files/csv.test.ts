@@ -1,6 +1,6 @@
 import { gzipSync } from "node:zlib";
 import { describe, expect, it } from "vitest";
-import { DataFile } from "../../src/files/data-file.js";
+import { DataFile } from "../../src/import/data-file.js";
 import { newGraph, refusal } from "../support/graphs.js";
 import { dataFile, exported, loadFile, textOf } from "./data-files.js";
 

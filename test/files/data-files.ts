@@ -1,4 +1,4 @@
-import { DataFile } from "../../src/files/data-file.js";
+import { DataFile } from "../../src/import/data-file.js";
 
 /** A file's bytes as the command hands them to a load, in chunks of `size`. */
 export function dataFile(bytes, schema: string, options = {}, size = 1 << 16) {

@@ -2,7 +2,7 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { LocalStore } from "../../connectors/objects/local-store.js";
-import { LocalGraph } from "../../src/graph/local-graph.js";
+import { LocalGraph } from "../../src/api/local-graph.js";
 import { check } from "../../src/graph/maintain/check.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { promote } from "../../src/graph/promote/promote.js";

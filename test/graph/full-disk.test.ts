@@ -12,7 +12,7 @@ import { LocalStore } from "../../connectors/objects/local-store.js";
 import { asNoSpace } from "../../connectors/objects/no-space.js";
 import { TempSpill } from "../../connectors/objects/temp-spill.js";
 import { writeCursorFile } from "../../src/cli/cursor-file.js";
-import { LocalGraph } from "../../src/graph/local-graph.js";
+import { LocalGraph } from "../../src/api/local-graph.js";
 import { check } from "../../src/graph/maintain/check.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";

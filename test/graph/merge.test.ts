@@ -1,7 +1,7 @@
 import { describe, expect, it, vi } from "vitest";
 import { Datasets } from "../../connectors/lance/datasets.js";
 import { LocalStore } from "../../connectors/objects/local-store.js";
-import { LocalGraph } from "../../src/graph/local-graph.js";
+import { LocalGraph } from "../../src/api/local-graph.js";
 import { SegmentWriter } from "../../src/graph/store/segment-writer.js";
 import { TypeState } from "../../src/graph/store/type-state.js";
 import { filesOf } from "../support/folders.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, it, vi } from "vitest";
 import { Datasets } from "../../connectors/lance/datasets.js";
 import { LocalStore } from "../../connectors/objects/local-store.js";
-import { LocalGraph } from "../../src/graph/local-graph.js";
+import { LocalGraph } from "../../src/api/local-graph.js";
 import { BranchLog } from "../../src/graph/store/branch-log.js";
 import { Staging } from "../../src/graph/write/staging.js";
 import { filesOf, tempFolder } from "../support/folders.js";

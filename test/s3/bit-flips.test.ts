@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { check } from "../../src/graph/maintain/check.js";
 import { describeDamage } from "../support/damage.js";
 import { put, refusal } from "../support/graphs.js";

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { CheckpointLog } from "../../connectors/objects/checkpoint-log.js";
 import { TakenOver } from "../../feed/sink.js";
-import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { promote } from "../../src/graph/promote/promote.js";
 import { seams } from "../../src/graph/store/seams.js";
 import { describeSource } from "../feed/source-conformance.js";

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { put } from "../support/graphs.js";
 import { racedBy, randomRaces, SCHEMA } from "../support/races.js";
 import { seeds } from "../support/random.js";

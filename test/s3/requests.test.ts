@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { copyTo, newGraph, objectsOf, put } from "../support/graphs.js";
 import { describeOnS3 } from "../support/s3.js";
 import { sized } from "../support/sample.js";

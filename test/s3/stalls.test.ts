@@ -1,4 +1,4 @@
-import { objectsAt } from "../../src/graph/local-graph.js";
+import { objectsAt } from "../../src/api/local-graph.js";
 import { describeStalls } from "../faults/stalls.js";
 import { describeOnS3 } from "../support/s3.js";
 import { FULL } from "../support/sample.js";

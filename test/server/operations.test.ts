@@ -3,7 +3,7 @@ import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Compile } from "typebox/compile";
 import { expect, test } from "vitest";
-import { VERSION } from "../../src/version.js";
+import { VERSION } from "../../src/process/version.js";
 import { serve, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { jsonl, reopen } from "../support/graphs.js";

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { Kafka, logLevel } from "kafkajs";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { TakenOver } from "../../feed/sink.js";
-import { Deployment } from "../../src/config/deployment.js";
+import { Deployment } from "../../src/app/deployment.js";
 import { readConfig } from "../../src/config/read-config.js";
 import { ConfiguredSink } from "../../src/worker/configured-sink.js";
 import { readTopic } from "../rig/kafka.js";

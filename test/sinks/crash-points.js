@@ -14,13 +14,13 @@ import { LocalStore } from "../../dist/connectors/objects/local-store.js";
 import { RedisConnection } from "../../dist/connectors/redis/connection.js";
 import { Endpoint } from "../../dist/connectors/webhook/endpoint.js";
 import { ConfiguredSink } from "../../dist/src/worker/configured-sink.js";
-import { SinkDuty } from "../../dist/src/worker/sink-duty.js";
+import { SinkSupervisor } from "../../dist/src/worker/sink-supervisor.js";
 
 const current = new AsyncLocalStorage();
 const sinks = new Map();
 
-const { run } = SinkDuty.prototype;
-SinkDuty.prototype.run = async function (...args) {
+const { run } = SinkSupervisor.prototype;
+SinkSupervisor.prototype.run = async function (...args) {
   const sink = { left: Number(/\d+$/.exec(this.sink.name)[0]), steps: 0 };
   sinks.set(this.sink.name, sink);
   await run.apply(this, args);
@@ -29,8 +29,8 @@ SinkDuty.prototype.run = async function (...args) {
 };
 
 const { connect } = ConfiguredSink.prototype;
-ConfiguredSink.prototype.connect = function (...args) {
-  const connected = connect.apply(this, args);
+ConfiguredSink.prototype.connect = async function (...args) {
+  const connected = await connect.apply(this, args);
   for (const method of ["open", "deliver"]) {
     const original = connected[method];
     connected[method] = (...given) => current.run(sinks.get(this.name), () => original.apply(connected, given));

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
-import { Deployment } from "../../src/config/deployment.js";
+import { Deployment } from "../../src/app/deployment.js";
 import { LiveFeed } from "../../src/push/live-feed.js";
 import { describeWithRedis } from "../rig/needs.js";
 import { startRedis } from "../rig/redis.js";

@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { pino } from "pino";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { Deployment } from "../../src/config/deployment.js";
+import { Deployment } from "../../src/app/deployment.js";
 import { readConfig } from "../../src/config/read-config.js";
 import { ConfiguredSink } from "../../src/worker/configured-sink.js";
 import { resetSink } from "../../src/worker/move-sink.js";

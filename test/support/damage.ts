@@ -1,6 +1,6 @@
 /** Harms one file of a graph at a time, and sees what each kind of read makes of it. */
 import { beforeAll, expect, it } from "vitest";
-import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { check } from "../../src/graph/maintain/check.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";

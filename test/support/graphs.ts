@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { LocalStore } from "../../connectors/objects/local-store.js";
-import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { inParallel } from "../../src/graph/maintain/in-parallel.js";
 import { tempFolder } from "./folders.js";
 

@@ -1,6 +1,6 @@
 /** Races between writers, and a plain model of what each write does when it runs alone. */
 import { expect, onTestFinished, vi } from "vitest";
-import { LocalGraph, objectsAt } from "../../src/graph/local-graph.js";
+import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { check } from "../../src/graph/maintain/check.js";
 import { seams } from "../../src/graph/store/seams.js";
 import { SegmentWriter } from "../../src/graph/store/segment-writer.js";

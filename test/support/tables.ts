@@ -1,7 +1,7 @@
 /** Tables written by Lance's Node client, and ways to read them. */
 import { createRequire } from "node:module";
 import { join } from "node:path";
-import { LocalTable } from "../../src/table/local-table.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { tempFolder } from "./folders.js";
 import { parseExact, readFeed } from "./replay.js";
 

@@ -2,7 +2,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, it, vi } from "vitest";
-import { LocalTable } from "../../src/table/local-table.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { graphfeed } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";

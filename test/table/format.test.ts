@@ -3,12 +3,12 @@ import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:f
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { readDeletions } from "../../connectors/lance/format/deletions.js";
-import { Malformed } from "../../connectors/lance/format/malformed.js";
+import { Malformed } from "../../feed/malformed.js";
 import { Manifest } from "../../connectors/lance/format/manifest.js";
 import { readOperation } from "../../connectors/lance/format/transaction.js";
 import { TableFolder } from "../../connectors/lance/table-folder.js";
 import { GraphfeedError } from "../../feed/errors.js";
-import { LocalTable } from "../../src/table/local-table.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { graphfeed } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";

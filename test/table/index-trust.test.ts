@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterEach, expect, it, vi } from "vitest";
 import { withoutIndex } from "../../connectors/lance/sql.js";
 import { VersionReader } from "../../connectors/lance/version-reader.js";
-import { LocalTable } from "../../src/table/local-table.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";

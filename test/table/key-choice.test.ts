@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { memberText, pathOf, splitKey } from "../../src/table/key-names.js";
-import { LocalTable } from "../../src/table/local-table.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { graphfeed } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";

@@ -2,7 +2,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { LocalTable } from "../../src/table/local-table.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { filesOf, tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";

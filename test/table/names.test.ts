@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { LocalTable } from "../../src/table/local-table.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";
 import { arrowTable, brief, DOCS, docs, feedOf, newTable } from "../support/tables.js";

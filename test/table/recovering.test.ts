@@ -2,7 +2,7 @@
 import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { LocalTable } from "../../src/table/local-table.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { graphfeed } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";

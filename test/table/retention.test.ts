@@ -5,7 +5,7 @@ import { describe, expect, it, vi } from "vitest";
 import { TableFolder } from "../../connectors/lance/table-folder.js";
 import { releaseBefore } from "../../feed/paging/position.js";
 import { catchUp } from "../../src/client/catch-up.js";
-import { LocalTable } from "../../src/table/local-table.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { filesOf, tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";

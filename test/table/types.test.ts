@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import { expect, it } from "vitest";
 import { shortestFloat16 } from "../../feed/values/float-text.js";
-import { LocalTable } from "../../src/table/local-table.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";

@@ -1,8 +1,8 @@
 /** Values at the ends of their types' ranges, wherever a unit is converted. */
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { DebeziumEnvelope } from "../../src/worker/debezium/envelope.js";
-import { LocalTable } from "../../src/table/local-table.js";
+import { DebeziumEncoder } from "../../feed/encode/debezium/envelope.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { deliveries, firstCheckpoint } from "../../src/worker/deliveries.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { graphfeed } from "../support/command.js";
@@ -28,7 +28,7 @@ describeWithPylance("a value at the end of its range", () => {
 
   async function inDebezium(db, key = "id", exclude = []) {
     const { source } = await LocalTable.open(db, "docs", { key: [key] });
-    const envelope = new DebeziumEnvelope({ source: "g", branch: "main", prefix: "p", decimals: "precise" });
+    const envelope = new DebeziumEncoder({ source: "g", branch: "main", prefix: "p", decimals: "precise" });
     const subscription = { source, scope: { schema_changes: "emit", exclude }, start: "beginning", envelope };
     const sent = [];
     try {

@@ -1,6 +1,6 @@
 /** A manifest's schema: `lance.file.Field` messages, flat, each naming its parent. */
+import { expect } from "../../../feed/malformed.js";
 import type { TimeUnit, ValueType } from "../../../feed/values/value-type.js";
-import { expect } from "./malformed.js";
 import type { Message } from "./message.js";
 
 export const FIELD = {

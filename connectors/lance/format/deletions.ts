@@ -1,7 +1,7 @@
+import { readIpc } from "../../../feed/arrow/reader.js";
 import { item } from "../../../feed/item.js";
+import { decoding, expect } from "../../../feed/malformed.js";
 import type { DeletionFile } from "./fragments.js";
-import { readIpc } from "./ipc.js";
-import { decoding, expect } from "./malformed.js";
 
 const WITHOUT_RUNS = 12346;
 const WITH_RUNS = 12347;

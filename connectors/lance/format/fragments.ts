@@ -1,7 +1,7 @@
 /** `lance.table.DataFragment`: some rows, the files that hold their columns, and which of them are deleted. */
 import { LRUCache } from "lru-cache";
 import { item } from "../../../feed/item.js";
-import { expect } from "./malformed.js";
+import { expect } from "../../../feed/malformed.js";
 import { Message } from "./message.js";
 
 export const FRAGMENT = { id: 1, files: 2, deletions: 3, physicalRows: 4 };

@@ -1,6 +1,6 @@
 /** `lance.table.IndexSection`: what a version says about its indexes. */
+import { expect } from "../../../feed/malformed.js";
 import { readRoaring } from "./deletions.js";
-import { expect } from "./malformed.js";
 import type { Message } from "./message.js";
 
 export const INDEX_SECTION = { indexes: 1 };

@@ -1,9 +1,9 @@
 /** One version of a dataset. Field numbers are those of Lance's `table.proto`. */
 import { hash } from "node:crypto";
+import { decoding, expect } from "../../../feed/malformed.js";
 import { type LanceColumn, readColumns } from "./columns.js";
 import { type Fragment, hasOnly, sharedFragments } from "./fragments.js";
 import { type IndexEntry, readIndexes } from "./indexes.js";
-import { decoding, expect } from "./malformed.js";
 import { Message } from "./message.js";
 
 export const MANIFEST = {

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { expect } from "./malformed.js";
+import { expect } from "../../../feed/malformed.js";
 
 const VARINT = 0;
 const DELIMITED = 2;

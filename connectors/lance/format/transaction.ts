@@ -1,6 +1,6 @@
 /** What made a version. Field numbers are those of Lance's `transaction.proto`. */
+import { decoding, expect } from "../../../feed/malformed.js";
 import { readFragment } from "./fragments.js";
-import { decoding, expect } from "./malformed.js";
 import { Message } from "./message.js";
 
 const FIRST_OPERATION = 100;

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { Merged } from "../../client/api.js";
+import { type Merged, writerOf } from "../../client/api.js";
 import { printPages } from "../block-printer.js";
 import { countsText } from "../change-text.js";
 import { confirm } from "../confirm.js";
@@ -36,7 +36,11 @@ export function addBranchCommands(program: Command): void {
     .addOption(new Option("--from <branch>", "at this branch's head (default: main)").conflicts("fromCommit"))
     .option("--from-commit <id>", "at this commit")
     .action(async (name: string, { from, fromCommit }: { from?: string; fromCommit?: string }, command: Command) => {
-      const created = await (await writeTarget(command)).graph.createBranch({ name, from, from_commit: fromCommit });
+      const created = await writerOf((await writeTarget(command)).graph).createBranch({
+        name,
+        from,
+        from_commit: fromCommit,
+      });
       await answer(command, created, `created ${name} at commit ${created.from_commit_id}\n`);
     });
 
@@ -49,7 +53,7 @@ export function addBranchCommands(program: Command): void {
     async (name: string, _options: unknown, command: Command) => {
       const target = await writeTarget(command);
       await confirmDeleting(command, target, name);
-      await answer(command, await target.graph.deleteBranch(name), `deleted ${name}\n`);
+      await answer(command, await writerOf(target.graph).deleteBranch(name), `deleted ${name}\n`);
     },
   );
 
@@ -85,7 +89,7 @@ async function runMerge(
 ): Promise<void> {
   const target = await (dryRun === true ? openTarget(command) : writeTarget(command));
   if (deleteBranch === true) await confirmDeleting(command, target, source);
-  const merged = await target.graph.merge({
+  const merged = await writerOf(target.graph).merge({
     source,
     target: into,
     delete_branch: deleteBranch,

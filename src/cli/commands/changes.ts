@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
 import { type Command, Option } from "commander";
 import { replaceFile } from "../../../connectors/objects/durable-files.js";
-import type { FilterRequest } from "../../../feed/changes/filter.js";
+import { fileError } from "../../../connectors/objects/file-error.js";
 import { hasCode } from "../../../feed/errors.js";
 import type { BaselineRequest } from "../../../feed/paging/baseline.js";
+import type { FilterRequest } from "../../../feed/view/filter.js";
 import type { Baseline, GraphApi } from "../../client/api.js";
-import { fileError } from "../../config/user-files.js";
 import { readCursorFile, requireWritable, withCursorFile, writeCursorFile } from "../cursor-file.js";
 import { runJob } from "../jobs/job.js";
 import { removeLeftoversOf } from "../leftovers.js";

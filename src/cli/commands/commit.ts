@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
 import { type CommitInfo, MAIN } from "../../../feed/wire.js";
+import { writerOf } from "../../client/api.js";
 import { noteNextPage, printPages } from "../block-printer.js";
 import { timeText } from "../change-text.js";
 import {
@@ -66,7 +67,7 @@ export function addCommitCommands(program: Command): void {
     .addOption(uriOption())
     .addHelpText("after", example("commit publish --store shop.graph <id>"))
     .action(async (id: string, _options: unknown, command: Command) => {
-      const info = await (await openTarget(command)).graph.publishCommit(id);
+      const info = await writerOf((await openTarget(command)).graph).publishCommit(id);
       await (globalsOf(command).json === true ? printJson(info) : print(`published ${info.graph_commit_id}\n`));
     });
 
@@ -76,7 +77,7 @@ export function addCommitCommands(program: Command): void {
     .addOption(uriOption())
     .addHelpText("after", example("commit drop --store shop.graph <id>"))
     .action(async (id: string, _options: unknown, command: Command) => {
-      await (await openTarget(command)).graph.dropCommit(id);
+      await writerOf((await openTarget(command)).graph).dropCommit(id);
       await (globalsOf(command).json === true
         ? printJson({ graph_commit_id: id, dropped: true })
         : print(`dropped ${id}\n`));

@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import { fileError } from "../../../connectors/objects/file-error.js";
 import { hasCode } from "../../../feed/errors.js";
 import type { Snapshot } from "../../client/api.js";
-import { fileError, inFile, readUserText } from "../../config/user-files.js";
+import { inFile, readUserText } from "../../config/user-files.js";
 import { branchOption, example, imageOptionsOf, repeatable, withImageOptions } from "../options.js";
 import { print, printJson } from "../output.js";
 import { globalsOf, openTarget, storeOf } from "../target.js";
@@ -52,7 +53,7 @@ async function runInit(
 ): Promise<void> {
   const store = storeOf(command, path);
   if (store === undefined) command.error("error: name the folder of the new graph");
-  const { LocalGraph, objectsAt } = await import("../../graph/local-graph.js");
+  const { LocalGraph, objectsAt } = await import("../../api/local-graph.js");
   const source = await readUserText(options.schema, "the schema");
   try {
     await inFile(options.schema, () =>

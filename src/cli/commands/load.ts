@@ -1,12 +1,13 @@
 import { open } from "node:fs/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { fileError } from "../../../connectors/objects/file-error.js";
 import { hasCode } from "../../../feed/errors.js";
 import { didYouMean } from "../../../feed/suggest.js";
-import type { GraphApi, Loaded } from "../../client/api.js";
+import { type GraphApi, type Loaded, writerOf } from "../../client/api.js";
 import { restated } from "../../client/protocol.js";
-import { fileError, inFile } from "../../config/user-files.js";
-import type { DataInput } from "../../files/data-file.js";
-import type { FileOptions } from "../../files/file-options.js";
+import { inFile } from "../../config/user-files.js";
+import type { DataInput } from "../../import/data-file.js";
+import type { FileOptions } from "../../import/file-options.js";
 import { countsText } from "../change-text.js";
 import { confirm } from "../confirm.js";
 import { branchOption, example } from "../options.js";
@@ -63,7 +64,7 @@ async function runLoad(uri: string | undefined, options: LoadOptions, command: C
       "error: required option '--mode <mode>' not specified; for CSV, TSV or Arrow, --type <name> is enough",
     );
   const { json, quiet, yes } = globalsOf(command);
-  const [target, { DataFile }] = await Promise.all([openTarget(command, uri), import("../../files/data-file.js")]);
+  const [target, { DataFile }] = await Promise.all([openTarget(command, uri), import("../../import/data-file.js")]);
   const input = await openInput(data);
   if (mode === "overwrite" && target.remote && yes !== true)
     await confirm(
@@ -98,7 +99,9 @@ async function runLoad(uri: string | undefined, options: LoadOptions, command: C
   );
   const request = { mode, branch, from, onProgress: progress?.show.bind(progress) };
   const loaded = await inFile(input.name, () =>
-    target.graph.load(file.jsonl(), request).catch((error: unknown) => Promise.reject(file.reworded(error))),
+    writerOf(target.graph)
+      .load(file.jsonl(), request)
+      .catch((error: unknown) => Promise.reject(file.reworded(error))),
   ).finally(() => {
     progress?.clear();
     return input.close();

@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import type { MutateRequest, Written } from "../../client/api.js";
+import { type MutateRequest, writerOf, type Written } from "../../client/api.js";
 import { readJsonText } from "../../client/protocol.js";
 import { inFile, readUserText } from "../../config/user-files.js";
 import { branchOption, example, uriOption } from "../options.js";
@@ -48,7 +48,7 @@ export function addQueryCommands(program: Command): void {
       const request = await requestOf(name, options, command);
       const target = await openTarget(command);
       if (globalsOf(command).quiet !== true) note(`writing to ${target.name}`);
-      const written = await inFile(options.query ?? "the query", () => target.graph.mutate(request));
+      const written = await inFile(options.query ?? "the query", () => writerOf(target.graph).mutate(request));
       await (globalsOf(command).json === true ? printJson(written) : print(`${printable(writtenText(written))}\n`));
     });
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { PlanStep, SchemaRequest } from "../../client/api.js";
+import { type PlanStep, type SchemaRequest, writerOf } from "../../client/api.js";
 import { inFile, readUserText } from "../../config/user-files.js";
 import { branchOption, example } from "../options.js";
 import { print, printable, printJson } from "../output.js";
@@ -39,7 +39,7 @@ export function addSchemaCommands(program: Command): void {
   change("plan", "Show the steps to another schema").action(
     async (path: string | undefined, options: ChangeOptions, command: Command) => {
       const [{ graph }, request] = [await openTarget(command, path), await requestOf(options)];
-      const plan = await inFile(options.schema, () => graph.planSchema(request));
+      const plan = await inFile(options.schema, () => writerOf(graph).planSchema(request));
       const verdict = plan.supported ? (plan.steps.length === 0 ? "nothing to change" : "supported") : "not supported";
       await (globalsOf(command).json === true ? printJson(plan) : print(`${stepsText(plan.steps)}${verdict}\n`));
     },
@@ -47,7 +47,7 @@ export function addSchemaCommands(program: Command): void {
   change("apply", "Change a branch's schema, as one commit").action(
     async (path: string | undefined, options: ChangeOptions, command: Command) => {
       const [{ graph }, request] = [await openTarget(command, path), await requestOf(options)];
-      const applied = await inFile(options.schema, () => graph.applySchema(request));
+      const applied = await inFile(options.schema, () => writerOf(graph).applySchema(request));
       const outcome =
         applied.commit === null ? "nothing to change" : `applied as commit ${applied.commit.graph_commit_id}`;
       await (globalsOf(command).json === true ? printJson(applied) : print(`${stepsText(applied.steps)}${outcome}\n`));

@@ -5,15 +5,15 @@
 import { type FileHandle, link, mkdir, open, readdir, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { sync, temporaryBeside, writeAt } from "../../../connectors/objects/durable-files.js";
+import { fileError } from "../../../connectors/objects/file-error.js";
 import { tryLock } from "../../../connectors/objects/file-lock.js";
 import { writingIn } from "../../../connectors/objects/no-space.js";
 import { ChangeFile } from "../../../feed/changes/change-file.js";
-import type { ImageTypes } from "../../../feed/changes/image-types.js";
+import type { ImageTypes } from "../../../feed/encode/image-types.js";
 import type { FileMark } from "../../../feed/values/arrow-file.js";
 import { memberOf, scalarText } from "../../../feed/values/cell-reader.js";
 import { readJson } from "../../../feed/values/json-reader.js";
 import type { FeedPage } from "../../../feed/wire.js";
-import { fileError } from "../../config/user-files.js";
 import { removeLeftovers } from "../leftovers.js";
 import { print, printable } from "../output.js";
 import type { JobOutput } from "./job-output.js";

@@ -1,5 +1,5 @@
+import { pause } from "../../../feed/backoff.js";
 import type { FeedPage } from "../../../feed/wire.js";
-import { pause } from "../../client/backoff.js";
 import { BlockPrinter } from "../block-printer.js";
 import type { Format } from "../options.js";
 import { outputIsPipe, print, syncOutput } from "../output.js";

@@ -1,10 +1,10 @@
 /** `changes poll` and `changes follow`: rounds that each catch up with the head, and then move the cursor. */
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
+import { backoffMs, pause } from "../../../feed/backoff.js";
 import { badRequest, GraphfeedError, hasCode, messageOf } from "../../../feed/errors.js";
 import type { PollRequest } from "../../../feed/paging/poll.js";
 import type { FeedPage } from "../../../feed/wire.js";
-import { backoffMs, pause } from "../../client/backoff.js";
 import { catchUp } from "../../client/catch-up.js";
 import { pollOnce, WAIT_SECONDS } from "../../client/follow.js";
 import { restated } from "../../client/protocol.js";

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
 import { GraphfeedError } from "../../../feed/errors.js";
 import { MAIN } from "../../../feed/wire.js";
-import { pause } from "../../client/backoff.js";
+import { pause } from "../../../feed/backoff.js";
 import { ChangeRow } from "../changes/change-row.js";
 import { keyOf } from "../changes/change.js";
 import { commitRange } from "../changes/ranges.js";

@@ -1,7 +1,7 @@
 /** Says when the drawn history is out of date. It is not drawn again unasked, since rows would move under the reader. */
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { pause } from "../../client/backoff.js";
+import { pause } from "../../../feed/backoff.js";
 import { useSession } from "../shell/session.js";
 import { useWhileVisible } from "../shell/use-load.js";
 

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { hasCode } from "../../../feed/errors.js";
-import { backoffMs, pause } from "../../client/backoff.js";
+import { backoffMs, pause } from "../../../feed/backoff.js";
 
 const LONGEST_WAIT_MS = 4000;
 

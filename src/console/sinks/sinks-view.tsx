@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { SinkError, SinkState, SinkStatus } from "../../client/api.js";
-import { pause } from "../../client/backoff.js";
+import { pause } from "../../../feed/backoff.js";
 import { BranchTag, CommitLink, Time } from "../parts/commit-labels.js";
 import { counted, duration } from "../parts/figures.js";
 import { Empty, Failure, Waiting } from "../parts/notices.js";

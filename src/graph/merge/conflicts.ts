@@ -1,5 +1,5 @@
-import { ImageJson } from "../../../feed/changes/entity-json.js";
 import { compareIds } from "../../../feed/changes/order.js";
+import { ImageJson } from "../../../feed/encode/change-json.js";
 import { GraphfeedError, type MergeConflict, quote } from "../../../feed/errors.js";
 import type { GraphType } from "../schema/catalog.js";
 import type { ThreeWay } from "./classify.js";

@@ -1,12 +1,12 @@
 /** One branch of one promoted table: what our log says that it holds, and whether its versions bear that out. */
-import { Malformed } from "../../../connectors/lance/format/malformed.js";
 import type { Manifest } from "../../../connectors/lance/format/manifest.js";
 import { branchRoot, TableFolder } from "../../../connectors/lance/table-folder.js";
 import { TableRefs } from "../../../connectors/lance/table-refs.js";
 import { NumberedLog } from "../../../connectors/objects/numbered-log.js";
 import { GraphfeedError } from "../../../feed/errors.js";
+import { Malformed } from "../../../feed/malformed.js";
 import { MAIN } from "../../../feed/wire.js";
-import type { ProcessId } from "../../process-id.js";
+import type { ProcessId } from "../../process/process-id.js";
 import { branchFolder } from "../store/branch-log.js";
 import { emptyPin, type GraphPin } from "../store/commit-log.js";
 import { Frames } from "../store/frame.js";

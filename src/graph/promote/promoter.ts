@@ -10,7 +10,7 @@ import { type Batches, type Change, Unretained } from "../../../feed/source.js";
 import { ArrowFile } from "../../../feed/values/arrow-file.js";
 import { bytesOf } from "../../../feed/values/column.js";
 import { MAIN } from "../../../feed/wire.js";
-import { hasDied, thisProcess } from "../../process-id.js";
+import { hasDied, thisProcess } from "../../process/process-id.js";
 import type { GraphPin } from "../store/commit-log.js";
 import { changesAlongPath } from "../store/state-path.js";
 import {

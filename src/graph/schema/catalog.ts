@@ -1,10 +1,10 @@
 /** A schema with identities: what stored data and the feed know types and properties by. */
 import { hash } from "node:crypto";
-import { isNamed } from "../../../feed/changes/filter.js";
 import { item } from "../../../feed/item.js";
 import { memo } from "../../../feed/memo.js";
 import type { EntityKind, EntityType } from "../../../feed/source.js";
 import { STRING, type ValueType } from "../../../feed/values/value-type.js";
+import { isNamed } from "../../../feed/view/filter.js";
 import type {
   InterfaceDefinition,
   PropertyDefinition,

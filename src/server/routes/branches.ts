@@ -1,4 +1,4 @@
-import { Type } from "../../config/typebox.js";
+import { Type } from "../../../connectors/typebox/typebox.js";
 import { hasCode } from "../../../feed/errors.js";
 import { blockJson } from "../../../feed/wire.js";
 import { errorBody, statusOf } from "../../client/protocol.js";
@@ -60,7 +60,7 @@ export function branchRoutes(app: App, gate: Gate): void {
         ),
       },
     },
-    (request) => gate.graph(request).createBranch(request.body),
+    (request) => gate.writer(request).createBranch(request.body),
   );
 
   app.delete(
@@ -74,7 +74,7 @@ export function branchRoutes(app: App, gate: Gate): void {
         response: answers(Type.Object({ uri: Text, name: Text, actor_id: NullableText })),
       },
     },
-    (request) => gate.graph(request).deleteBranch(request.params.name),
+    (request) => gate.writer(request).deleteBranch(request.params.name),
   );
 
   app.get(
@@ -140,7 +140,7 @@ export function branchRoutes(app: App, gate: Gate): void {
     },
     async (request, reply) => {
       try {
-        return await gate.graph(request).merge(request.body);
+        return await gate.writer(request).merge(request.body);
       } catch (error) {
         if (!hasCode(error, "conflict") || request.body.details !== true) throw error;
         return reply.code(statusOf(error.code)).type(JSON_TYPE).serializer(withSignedZeros).send(errorBody(error));

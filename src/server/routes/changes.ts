@@ -1,4 +1,4 @@
-import { Type } from "../../config/typebox.js";
+import { Type } from "../../../connectors/typebox/typebox.js";
 import type { Lines } from "../../../feed/paging/baseline.js";
 import { blockJson } from "../../../feed/wire.js";
 import type { Baseline } from "../../client/api.js";

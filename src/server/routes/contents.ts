@@ -1,7 +1,7 @@
-import { Type } from "../../config/typebox.js";
+import { Type } from "../../../connectors/typebox/typebox.js";
 import type { CommitsPage } from "../../../feed/wire.js";
+import type { SourceApi } from "../../api/source-api.js";
 import { NDJSON } from "../../client/protocol.js";
-import type { SourceApi } from "../../source-api.js";
 import type { Sender } from "../answers/sender.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
@@ -67,7 +67,7 @@ export function contentRoutes(app: App, gate: Gate, sender: Sender): void {
       onRequest: gate.admitting("commit_publish"),
       schema: { summary: "Publish a proposal", ...draft, response: answers(Commit) },
     },
-    (request) => gate.graph(request).publishCommit(request.params.commit_id),
+    (request) => gate.writer(request).publishCommit(request.params.commit_id),
   );
 
   app.delete(
@@ -81,7 +81,7 @@ export function contentRoutes(app: App, gate: Gate, sender: Sender): void {
       },
     },
     async (request, reply) => {
-      await gate.graph(request).dropCommit(request.params.commit_id);
+      await gate.writer(request).dropCommit(request.params.commit_id);
       return reply.code(204).send(null);
     },
   );

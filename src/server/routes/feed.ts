@@ -1,5 +1,5 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
-import { Type } from "../../config/typebox.js";
+import { Type } from "../../../connectors/typebox/typebox.js";
 import { feedPage } from "../../../feed/paging/poll.js";
 import { NDJSON } from "../../client/protocol.js";
 import type { Sender } from "../answers/sender.js";

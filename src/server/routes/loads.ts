@@ -1,4 +1,4 @@
-import { Type } from "../../config/typebox.js";
+import { Type } from "../../../connectors/typebox/typebox.js";
 import { MAX_LOAD_BYTES, NDJSON } from "../../client/protocol.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
@@ -20,7 +20,7 @@ export function loadRoutes(app: App, gate: Gate): void {
     app.post(path, { ...common, schema }, async (request, reply) => {
       if (deprecated) reply.headers(succeededBy("load"));
       const graph = gate.graph(request);
-      return { uri: graph.uri, ...(await graph.loadLenient(request.body.data, request.body)) };
+      return { uri: graph.uri, ...(await gate.writer(request).loadLenient(request.body.data, request.body)) };
     });
   }
 
@@ -35,7 +35,7 @@ export function loadRoutes(app: App, gate: Gate): void {
       response: answers(Loaded),
     };
     scope.post("/load/ndjson", { ...common, schema }, (request) =>
-      gate.graph(request).load(Buffer.isBuffer(request.body) ? [request.body] : [], request.query),
+      gate.writer(request).load(Buffer.isBuffer(request.body) ? [request.body] : [], request.query),
     );
     done();
   });

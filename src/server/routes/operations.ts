@@ -1,8 +1,8 @@
 import type { Registry } from "prom-client";
-import { Type } from "../../config/typebox.js";
+import { Type } from "../../../connectors/typebox/typebox.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import { FORMAT } from "../../graph/store/frame.js";
-import { VERSION } from "../../version.js";
+import { VERSION } from "../../process/version.js";
 import type { App } from "../http-server.js";
 import { answers } from "../shapes.js";
 

@@ -1,5 +1,5 @@
 import type { FastifyRequest } from "fastify";
-import { type Static, Type } from "../../config/typebox.js";
+import { type Static, Type } from "../../../connectors/typebox/typebox.js";
 import { badRequest, messageOf } from "../../../feed/errors.js";
 import { JsonReader } from "../../../feed/values/json-reader.js";
 import type { MutateRequest } from "../../client/api.js";
@@ -7,7 +7,6 @@ import { COMMIT_HEADER, readJsonText } from "../../client/protocol.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
-import { parseBody } from "../validation.js";
 import {
   answers,
   branch,
@@ -20,6 +19,7 @@ import {
   succeededBy,
   written,
 } from "../shapes.js";
+import { parseBody } from "../validation.js";
 
 const { Optional } = Type;
 const Text = Type.String();
@@ -117,7 +117,7 @@ export function queryRoutes(outer: App, gate: Gate): void {
       };
       app.post(path, { onRequest: gate.admitting(), schema }, (request, reply) => {
         if (schema.deprecated) reply.headers(succeededBy("mutate"));
-        return gate.graph(request).mutate(requestOf(request, path.endsWith("commit")));
+        return gate.writer(request).mutate(requestOf(request, path.endsWith("commit")));
       });
     }
     done();

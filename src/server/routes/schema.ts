@@ -1,4 +1,4 @@
-import { Type } from "../../config/typebox.js";
+import { Type } from "../../../connectors/typebox/typebox.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
 import { answers, branch, closed, Commit, GraphParams, NoQuery } from "../shapes.js";
@@ -42,7 +42,7 @@ export function schemaRoutes(app: App, gate: Gate): void {
       onRequest: gate.admitting(),
       schema: { summary: "The steps to another schema", ...change, response: answers(Type.Object(plan)) },
     },
-    (request) => gate.graph(request).planSchema(request.body),
+    (request) => gate.writer(request).planSchema(request.body),
   );
   app.post(
     "/schema/apply",
@@ -50,6 +50,6 @@ export function schemaRoutes(app: App, gate: Gate): void {
       onRequest: gate.admitting("schema_apply"),
       schema: { summary: "Change a branch's schema, as one commit", ...change, response: answers(Applied) },
     },
-    (request) => gate.graph(request).applySchema(request.body),
+    (request) => gate.writer(request).applySchema(request.body),
   );
 }

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
-import { Type } from "../../config/typebox.js";
+import { CONNECTORS } from "../../../connectors/all-connectors.js";
+import { Type } from "../../../connectors/typebox/typebox.js";
 import { SINK_STATES, type SinkError, type SinkStatus } from "../../client/api.js";
-import { OUTPUTS } from "../../config/config-shape.js";
 import type { ConfiguredSink } from "../../worker/configured-sink.js";
 import { LagHistory } from "../../worker/lag-history.js";
 import { sinkStatus } from "../../worker/sink-status.js";
@@ -27,7 +27,7 @@ const Sinks = Type.Object({
       name: Type.String(),
       source: Type.String(),
       branch: Type.String(),
-      output: Type.Enum(OUTPUTS),
+      output: Type.Enum(CONNECTORS.map(({ name }) => name)),
       state: Type.Enum(SINK_STATES),
       worker: NullableText,
       phase: NullableText,

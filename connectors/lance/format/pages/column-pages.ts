@@ -1,7 +1,7 @@
 /** A column's list of pages, in a data file's metadata. Field numbers are those of Lance's `file2.proto`. */
 import { LRUCache } from "lru-cache";
 import { item } from "../../../../feed/item.js";
-import { expect, Malformed } from "../malformed.js";
+import { expect, Malformed } from "../../../../feed/malformed.js";
 import { Message } from "../message.js";
 import { ConstantListPage, ConstantPage } from "./constant.js";
 import { FullZipPage } from "./full-zip.js";

@@ -1,6 +1,6 @@
 /** The layout of a page whose rows are all null, or all one value apart from nulls. */
 import { item } from "../../../../feed/item.js";
-import { expect } from "../malformed.js";
+import { expect } from "../../../../feed/malformed.js";
 import type { Message } from "../message.js";
 import { giving, readEncoding } from "./encoding.js";
 import { type OpenFile, ownCopy } from "./open-file.js";

@@ -1,7 +1,7 @@
 /** A data file of format 2.1 or 2.2. Whatever is not known or does not add up throws. */
 import type { Stats } from "node:fs";
 import { LRUCache } from "lru-cache";
-import { expect } from "../malformed.js";
+import { expect } from "../../../../feed/malformed.js";
 import { Message } from "../message.js";
 import { ColumnCursor, ColumnPages } from "./column-pages.js";
 import type { FileSource } from "./file-source.js";

@@ -1,5 +1,5 @@
 /** Lance's `CompressiveEncoding`, as far as it is known here. Anything else throws. */
-import { expect, Malformed } from "../malformed.js";
+import { expect, Malformed } from "../../../../feed/malformed.js";
 import type { Message } from "../message.js";
 import { SymbolTable } from "./fsst.js";
 import { only, type Shape } from "./page.js";

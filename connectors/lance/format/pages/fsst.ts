@@ -1,4 +1,4 @@
-import { expect } from "../malformed.js";
+import { expect } from "../../../../feed/malformed.js";
 import { ownCopy } from "./open-file.js";
 import type { Cell } from "./page.js";
 

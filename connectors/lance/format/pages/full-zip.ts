@@ -1,7 +1,7 @@
 /** The layout of large values: each row whole, after a byte that says whether it is null if any is. */
 import { decompress } from "fzstd";
 import { item } from "../../../../feed/item.js";
-import { expect } from "../malformed.js";
+import { expect } from "../../../../feed/malformed.js";
 import type { Message } from "../message.js";
 import { type Encoding, giving, readEncoding, underZstd } from "./encoding.js";
 import { SYMBOL_TABLE_BYTES } from "./fsst.js";

@@ -1,10 +1,10 @@
 /** The layout of small values: chunks of a few kilobytes, a table of their sizes, and perhaps a dictionary. */
 import { item } from "../../../../feed/item.js";
-import { expect } from "../malformed.js";
+import { expect } from "../../../../feed/malformed.js";
+import { expandLz4 } from "../../../../feed/values/lz4.js";
 import type { Message } from "../message.js";
 import { type Encoding, giving, readEncoding } from "./encoding.js";
 import { SYMBOL_TABLE_BYTES } from "./fsst.js";
-import { expandLz4 } from "./lz4.js";
 import { type OpenFile, ownCopy } from "./open-file.js";
 import {
   type Cell,

@@ -1,5 +1,5 @@
 import { closeSync, constants, fstatSync, openSync, readSync, type Stats } from "node:fs";
-import { expect } from "../malformed.js";
+import { expect } from "../../../../feed/malformed.js";
 import type { FileSource, ReadBytes } from "./file-source.js";
 
 /** The most that is read or expanded at once, whatever a file says. */

@@ -1,5 +1,5 @@
 /** What the layouts of a page have in common. Field numbers here are those of Lance's `encodings_v2_1.proto`. */
-import { expect } from "../malformed.js";
+import { expect } from "../../../../feed/malformed.js";
 import type { Message } from "../message.js";
 import { MOST_BYTES, type OpenFile } from "./open-file.js";
 

@@ -1,5 +1,5 @@
 /** Finds one value among the encoded ones of a chunk or a dictionary, leaving the others as they are. */
-import { expect, Malformed } from "../malformed.js";
+import { expect, Malformed } from "../../../../feed/malformed.js";
 import type { Encoding } from "./encoding.js";
 import { type Cell, unsignedAt } from "./page.js";
 

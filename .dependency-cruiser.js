@@ -1,0 +1,112 @@
+/** The folders of src/, lowest first. Each may import only from those before it. */
+const LAYERS = "process client config policy push table graph import remote api app worker server cli".split(" ");
+
+const oneWay = LAYERS.map((layer, index) => ({
+  name: `${layer}-imports-only-from-below`,
+  severity: "error",
+  from: { path: `^src/${layer}/` },
+  to: { path: "^src/", pathNot: `^src/(${LAYERS.slice(0, index + 1).join("|")})/` },
+}));
+
+export default {
+  forbidden: [
+    ...oneWay,
+    {
+      name: "src-has-no-loose-files",
+      severity: "error",
+      from: { path: "^src/[^/]+$", pathNot: "^src/index\\.ts$" },
+      to: {},
+    },
+    {
+      name: "feed-is-the-core",
+      comment: "feed/ imports no other layer.",
+      severity: "error",
+      from: { path: "^feed/" },
+      to: { path: "^(connectors|src)/" },
+    },
+    {
+      name: "feed-does-no-io",
+      comment: "feed/ uses only libraries and modules that do no I/O.",
+      severity: "error",
+      from: { path: "^feed/" },
+      to: { pathNot: "^(feed/|node_modules/(@uwdata/flechette|fzstd|lru-cache)/|(node:)?(crypto|buffer)$)" },
+    },
+    {
+      name: "connectors-know-no-application",
+      severity: "error",
+      from: { path: "^connectors/" },
+      to: { path: "^src/" },
+    },
+    {
+      name: "lance-stays-in-its-connector",
+      severity: "error",
+      from: { pathNot: "^connectors/lance/" },
+      to: { path: "^node_modules/(@lancedb|apache-arrow)/" },
+    },
+    {
+      name: "kafkajs-stays-in-its-connector",
+      severity: "error",
+      from: { pathNot: "^connectors/kafka/" },
+      to: { path: "^node_modules/kafkajs/" },
+    },
+    {
+      name: "ioredis-stays-in-its-connector",
+      severity: "error",
+      from: { pathNot: "^connectors/redis/" },
+      to: { path: "^node_modules/ioredis/" },
+    },
+    {
+      name: "aws-stays-in-its-connector",
+      severity: "error",
+      from: { pathNot: "^connectors/objects/" },
+      to: { path: "^node_modules/@aws-sdk/" },
+    },
+    {
+      name: "typebox-comes-from-its-bundle",
+      comment: "A direct import would load its 700 modules at every start.",
+      severity: "error",
+      from: { pathNot: "^connectors/typebox/" },
+      to: { path: "node_modules/typebox/" },
+    },
+    {
+      name: "client-has-no-native-dependency",
+      severity: "error",
+      from: { path: "^src/client/" },
+      to: { path: "^(connectors|src/graph)/", reachable: true },
+    },
+    {
+      name: "console-is-a-client",
+      comment: "The console runs in a browser, and knows a server only by its public API.",
+      severity: "error",
+      from: { path: "^src/console/.*\\.tsx?$" },
+      to: { pathNot: "^(src/(console|client)|feed)/|node_modules/preact/" },
+    },
+    {
+      name: "console-is-only-served",
+      severity: "error",
+      from: { pathNot: "^src/console/" },
+      to: { path: "^src/console/" },
+    },
+    {
+      name: "no-cycles",
+      severity: "error",
+      from: {},
+      to: { circular: true },
+    },
+    {
+      name: "every-import-resolves",
+      severity: "error",
+      from: {},
+      to: { couldNotResolve: true },
+    },
+  ],
+  options: {
+    doNotFollow: { path: "node_modules" },
+    tsPreCompilationDeps: true,
+    tsConfig: { fileName: "tsconfig.json" },
+    enhancedResolveOptions: {
+      exportsFields: ["exports"],
+      conditionNames: ["import", "require", "node", "default"],
+    },
+  },
+};

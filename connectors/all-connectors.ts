@@ -1,0 +1,7 @@
+import type { Connector } from "./connector.js";
+import { fileConnector } from "./file/connector.js";
+import { kafkaConnector } from "./kafka/connector.js";
+import { redisConnector } from "./redis/connector.js";
+import { webhookConnector } from "./webhook/connector.js";
+
+export const CONNECTORS: readonly Connector[] = [kafkaConnector, redisConnector, webhookConnector, fileConnector];

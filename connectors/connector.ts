@@ -1,0 +1,67 @@
+/** How a connector describes its sink. `all-connectors.ts` lists the descriptions, and nothing else names a connector. */
+import type { MessageEncoder } from "../feed/encode/events.js";
+import { messageOf } from "../feed/errors.js";
+import type { Destination, Sink } from "../feed/sink.js";
+import type { CheckpointLog } from "./objects/checkpoint-log.js";
+import type { TSchema } from "./typebox/typebox.js";
+
+export interface Connector<Settings = unknown> {
+  /** The key of a sink's configuration that holds its settings. */
+  readonly name: string;
+  readonly shape: TSchema;
+  /** Makes the settings' paths absolute, in place. */
+  locate?(settings: Settings, absolutePath: (path: string) => string): void;
+  /** Refuses what the shape cannot. `earlier` has the settings of the sinks before this one that use the same connector. */
+  check(settings: Settings, checks: SinkChecks, earlier: ReadonlyMap<string, Settings>): void;
+  /** It is called once for each sink in a process, and connects to nothing. */
+  open(settings: Settings, context: SinkContext): Output;
+}
+
+/** `keys` lead from the connector's settings to the one that is at fault. */
+export interface SinkChecks {
+  readonly sink: string;
+  readonly refuse: (keys: readonly string[], cause: string) => never;
+  /** Refuses a place that an earlier sink has claimed. `how` completes "the sink <name> … too". */
+  readonly claim: (keys: readonly string[], place: string, how: string) => void;
+}
+
+export interface SinkContext {
+  readonly sink: string;
+  readonly source: string;
+  readonly branch: string;
+  /** Of graphfeed. */
+  readonly version: string;
+  /** An event that is too large may be sent without its images. */
+  readonly truncates: boolean;
+  /** For an output that cannot hold its own checkpoint. */
+  readonly checkpoints: () => CheckpointLog;
+  /** The commit after which a checkpoint stands, if it stands between two. */
+  readonly commitOf: (checkpoint: string) => string | undefined;
+}
+
+/** One sink's destination. It outlasts connections, so it can remember what it learns about the destination's limits. */
+export interface Output {
+  /** A library that takes long to load is imported only here. */
+  connect(log: (level: "debug" | "warn", message: string) => void): Promise<Sink>;
+  /** The default is graphfeed's own events. */
+  readonly encoder?: MessageEncoder | undefined;
+  /** For a destination that has proved slow: the most changes that a delivery may hold now. */
+  readonly maxChanges?: () => number;
+  /** It uses `checkpoints`, and so needs the state folder. */
+  readonly usesState?: boolean;
+  /** It is locked for as long as its process lives, so no lease could move it. */
+  readonly locksItself?: boolean;
+  /** Names a destination that can lose its content and its checkpoint together. */
+  readonly volatilePlace?: string;
+  /** Where it writes besides each type's events and the commit markers. */
+  readonly markers?: readonly Destination[];
+}
+
+/** Turns any failure of `check` into a refusal of that setting. */
+export function checkSetting<T>({ refuse }: SinkChecks, keys: readonly string[], check: () => T): T {
+  try {
+    return check();
+  } catch (error) {
+    return refuse(keys, messageOf(error));
+  }
+}

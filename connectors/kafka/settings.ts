@@ -1,0 +1,49 @@
+import { closed, Count, Text } from "../typebox/settings.js";
+import { type Static, Type } from "../typebox/typebox.js";
+
+const MECHANISMS = ["plain", "scram-sha-256", "scram-sha-512"];
+
+const Ssl = Type.Object(
+  {
+    ca: Type.Optional(Text),
+    cert: Type.Optional(Text),
+    key: Type.Optional(Text),
+    passphrase: Type.Optional(Text),
+    servername: Type.Optional(Text),
+    verify: Type.Optional(Type.Boolean()),
+  },
+  closed,
+);
+
+const Sasl = Type.Object(
+  {
+    mechanism: Type.Enum([...MECHANISMS, ...MECHANISMS.map((name) => name.toUpperCase())]),
+    username: Text,
+    password: Text,
+  },
+  closed,
+);
+
+export const KafkaShape = Type.Object(
+  {
+    brokers: Type.Array(Text, { minItems: 1 }),
+    topic_prefix: Type.Optional(Text),
+    topic: Type.Optional(Text),
+    format: Type.Optional(Type.Enum(["native", "debezium"])),
+    partitions: Count(1, 100_000),
+    replication_factor: Count(1, 32_767),
+    tombstones: Type.Optional(Type.Boolean()),
+    compression: Type.Optional(Type.Enum(["none", "gzip"])),
+    transaction_timeout_ms: Count(1000),
+    // One schema of two types, since a union would hide which key is wrong.
+    ssl: Type.Optional(Type.Unsafe<boolean | Static<typeof Ssl>>({ ...Ssl, type: ["object", "boolean"] })),
+    sasl: Type.Optional(Sasl),
+    schemas: Type.Optional(Type.Boolean()),
+    transactions: Type.Optional(Type.Boolean()),
+    heartbeat_ms: Count(0),
+    decimals: Type.Optional(Type.Enum(["precise", "string"])),
+  },
+  closed,
+);
+
+export type KafkaSettings = Static<typeof KafkaShape>;

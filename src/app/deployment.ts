@@ -1,0 +1,115 @@
+/** What one configuration names, opened once for everything in the process. */
+import type { Logger } from "pino";
+import { Counter, Histogram, Registry } from "prom-client";
+import type { ObjectStore } from "../../connectors/objects/object-store.js";
+import { RedisCoordination } from "../../connectors/redis/coordination.js";
+import { badRequest, quote } from "../../feed/errors.js";
+import { membersOf } from "../../feed/values/json-reader.js";
+import { LocalGraph, objectsAt } from "../api/local-graph.js";
+import { LocalTable, type TableUse } from "../api/local-table.js";
+import type { SourceApi } from "../api/source-api.js";
+import type { Config } from "../config/config-shape.js";
+import { LiveFeed } from "../push/live-feed.js";
+import { Leases } from "./leases.js";
+import { NoticeBoard } from "./notice-board.js";
+
+export class Deployment {
+  readonly redis: RedisCoordination | undefined;
+  readonly leases: Leases | undefined;
+  private stateStore: ObjectStore | undefined;
+  private readonly opening = new Map<string, Promise<SourceApi>>();
+  private readonly opened: { readonly id: string; readonly api: SourceApi }[] = [];
+  private readonly derivations: Histogram<"source">;
+  private readonly fallbacks: Counter<"source">;
+  private readonly skipped: Counter<"source">;
+
+  constructor(
+    readonly config: Config,
+    metrics = new Registry(),
+    private readonly log?: Logger,
+  ) {
+    const { coordination } = config;
+    this.redis = coordination && new RedisCoordination(coordination.redis, coordination.prefix ?? "graphfeed");
+    this.leases = this.redis && new Leases(this.redis, coordination?.lease_ms);
+    const bySource = { labelNames: ["source" as const], registers: [metrics] };
+    this.derivations = new Histogram({
+      name: "graphfeed_source_derivation_seconds",
+      help: "Time to work out one page of one commit's changes",
+      buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60],
+      ...bySource,
+    });
+    this.fallbacks = new Counter({
+      name: "graphfeed_source_fallbacks_total",
+      help: "Times that two states had to be compared in full",
+      ...bySource,
+    });
+    this.skipped = new Counter({
+      name: "graphfeed_source_skipped_rows_total",
+      help: "Rows of a table that were left out because their key is null",
+      ...bySource,
+    });
+  }
+
+  get state(): ObjectStore {
+    return (this.stateStore ??= objectsAt(this.config.state ?? "", "state"));
+  }
+
+  get board(): NoticeBoard {
+    return new NoticeBoard(this.redis ?? this.state);
+  }
+
+  /** A source that fails to open is tried again by the next call. A reader with a copy has a handle of its own. */
+  source(id: string, copy?: TableUse["copy"]): Promise<SourceApi> {
+    const key = JSON.stringify([id, copy?.folder]);
+    let opening = this.opening.get(key);
+    if (opening === undefined) {
+      this.opening.set(key, (opening = this.open(id, copy)));
+      opening.catch(() => this.opening.delete(key));
+    }
+    return opening;
+  }
+
+  /** A wrong key is better told at the start than to the first client. */
+  async checkedSource(id: string): Promise<SourceApi> {
+    const api = await this.source(id);
+    await api.poll({});
+    return api;
+  }
+
+  /** From now on a commit that another process announces wakes those who wait here. */
+  listenForCommits(): void {
+    this.redis?.subscribe((message) => {
+      const { source, branch } = Object.fromEntries(membersOf(message));
+      for (const { id, api } of this.opened) if (id === source) LiveFeed.of(api.source).heads.nudge(String(branch));
+    });
+  }
+
+  close(): void {
+    this.redis?.close();
+  }
+
+  private async open(id: string, copy: TableUse["copy"]): Promise<SourceApi> {
+    const config = this.config.sources[id];
+    if (config === undefined) throw badRequest(`there is no source ${quote(id)}`);
+    const labels = { source: id };
+    const onSkipped = (message: string, rows: number): void => {
+      this.skipped.inc(labels, rows);
+      this.log?.warn({ ...labels, rows }, message);
+    };
+    const api: SourceApi =
+      config.lancedb === undefined
+        ? await LocalGraph.open(objectsAt(config.store ?? ""))
+        : await LocalTable.open(config.lancedb, config.table, config, { copy, onSkipped });
+    this.fallbacks.inc(labels, 0);
+    if (config.on_null_key === "skip") this.skipped.inc(labels, 0);
+    api.source.meter = {
+      derived: (seconds) => this.derivations.observe(labels, seconds),
+      fellBack: () => this.fallbacks.inc(labels),
+    };
+    api.writer?.store.branches.listeners.add(
+      (branch) => void this.redis?.publish(JSON.stringify({ source: id, branch })).catch(() => undefined),
+    );
+    this.opened.push({ id, api });
+    return api;
+  }
+}
