@@ -3,8 +3,9 @@ import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { compare } from "../feed/changes/intervals.js";
 import { rangeChanges } from "../feed/changes/range.js";
-import { ChangeJson } from "../feed/encode/change-json.js";
+import { changeJsonOf } from "../feed/encode/change-json.js";
 import { Filter } from "../feed/view/filter.js";
+import { ChangeView } from "../feed/view/view.js";
 import { LocalTable } from "../src/api/local-table.js";
 import type { SourceApi } from "../src/api/source-api.js";
 import { Contender } from "./contender.js";
@@ -54,8 +55,8 @@ async function stream({ source }: SourceApi, take: Taker): Promise<void> {
   const filter = new Filter({});
   const comparison = await compare(source, { from: await source.ancestor(to, to.depth - 1), to }, filter);
   for await (const { interval, changes } of rangeChanges(source, comparison, filter)) {
-    const writer = new ChangeJson(interval, filter);
-    take(changes.map((change) => writer.change(change)));
+    const writer = changeJsonOf(new ChangeView(interval, filter).type);
+    take(changes.map((change) => writer.pack(change)));
   }
 }
 

@@ -2,9 +2,10 @@
 import { deepStrictEqual } from "node:assert";
 import { join } from "node:path";
 import { connectTo } from "../connectors/lance/library.js";
+import { changeCount } from "../feed/blocks.js";
+import { pagesOf } from "../feed/subscription.js";
 import { LocalTable } from "../src/api/local-table.js";
 import type { SourceApi } from "../src/api/source-api.js";
-import { catchUp } from "../src/client/catch-up.js";
 import { initGraph } from "../src/index.js";
 import { atMost, type Benchmark, type Result, Timings } from "./measure.js";
 import { openGraph } from "./ours.js";
@@ -74,8 +75,8 @@ class Sample {
 
   private async read(source: SourceApi): Promise<void> {
     let count = 0;
-    for await (const { blocks } of catchUp(source, { start: "beginning" }))
-      for (const { changes } of blocks) count += changes.length;
+    for await (const { blocks } of pagesOf(source.feed, { start: "beginning" }))
+      for (const block of blocks) count += changeCount(block);
     deepStrictEqual(count, this.rows.length);
   }
 }

@@ -18,9 +18,9 @@ export interface EntityMessage {
   readonly typeName: string;
   readonly id: string;
   readonly op: Op;
-  /** The Event, or what an envelope has made of it, as JSON text. */
+  /** The event as its encoder wrote it. */
   readonly json: string;
-  /** An envelope's own key, in place of the id. */
+  /** An encoder's own key, in place of the id. */
   readonly key?: string;
   /** What may be sent in place of `json` when that is too large. Without it, such a message stops the sink. */
   readonly reference?: (() => string) | undefined;

@@ -8,6 +8,7 @@
  * is not below `floor`. Batches are bounded in bytes, and may be empty. Reading writes nothing to the source. Data that
  * is gone for good is reported by throwing `Unretained`; any other failure is an ordinary error, never a gap.
  */
+import type { ArrowForm } from "./arrow/field.js";
 import type { Column } from "./values/column.js";
 import type { ValueType } from "./values/value-type.js";
 
@@ -19,6 +20,8 @@ export interface Property {
   readonly name: string;
   readonly type: ValueType;
   readonly required?: boolean;
+  /** For a source that has Arrow types of its own. */
+  readonly form?: ArrowForm;
 }
 
 export interface EntityType {

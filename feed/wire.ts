@@ -1,8 +1,8 @@
 /** The shapes that consumers see. Changes are carried as JSON text, so that no digit depends on a JavaScript number. */
 import type { TypeCounts } from "./changes/counts.js";
 import type { SchemaStep } from "./changes/schema-steps.js";
-import type { ImageTypes } from "./encode/image-types.js";
-import type { Commit, EntityType } from "./source.js";
+import type { Commit, EntityKind, EntityType } from "./source.js";
+import type { ValueType } from "./values/value-type.js";
 
 export const MAIN = "main";
 
@@ -39,6 +39,23 @@ export interface CommitsPage {
   readonly next_page_token?: string;
 }
 
+export interface ImageField {
+  readonly name: string;
+  readonly type: ValueType;
+  readonly required?: true;
+}
+
+/** What one type's images hold in a block, for a reader that turns them into typed values. */
+export interface ImageTypes {
+  readonly kind: EntityKind;
+  readonly id: string;
+  readonly name: string;
+  /** The properties that identify a row, when the reader sees them and they stand for its id. */
+  readonly key?: readonly string[];
+  readonly before: readonly ImageField[];
+  readonly after: readonly ImageField[];
+}
+
 export interface Block<C = string> {
   readonly cause: Cause;
   /** Only on the block's first page. */
@@ -63,12 +80,15 @@ export interface CommitChangesPage<C = string> extends Block<C> {
   readonly next_page_token?: string;
 }
 
-/** It has either `next_page_token`, when it stops inside its last block, or `cursor` and `caught_up`. */
-export interface FeedPage<C = string> {
-  readonly blocks: readonly Block<C>[];
+/** A page ends either inside its last block, with `next_page_token`, or after it, with `cursor` and `caught_up`. */
+export interface PageEnd {
   readonly next_page_token?: string;
   readonly cursor?: string;
   readonly caught_up?: boolean;
+}
+
+export interface FeedPage<C = string> extends PageEnd {
+  readonly blocks: readonly Block<C>[];
 }
 
 export interface Handshake {
@@ -93,11 +113,26 @@ export function causeOf(commit: Commit, coalescedFrom?: Commit): Cause {
   };
 }
 
+export function causeOfInfo(info: CommitInfo): Cause {
+  return {
+    graph_commit_id: info.graph_commit_id,
+    ...(info.parent_commit_id !== null && { parent_commit_id: info.parent_commit_id }),
+    ...(info.merged_parent_commit_id !== null && { merged_parent_commit_id: info.merged_parent_commit_id }),
+    authored_branch: info.graph_branch ?? MAIN,
+    ...(info.actor_id !== null && { actor_id: info.actor_id }),
+    authored_at: info.created_at,
+  };
+}
+
+export function versionOf({ version, depth }: Commit): number {
+  return version ?? depth + 1;
+}
+
 export function commitInfo(commit: Commit): CommitInfo {
   return {
     graph_commit_id: commit.id,
     graph_branch: commit.branch === MAIN ? null : commit.branch,
-    graph_manifest_version: commit.version ?? commit.depth + 1,
+    graph_manifest_version: versionOf(commit),
     parent_commit_id: commit.parent ?? null,
     merged_parent_commit_id: commit.mergedParent ?? null,
     actor_id: commit.actor ?? null,
@@ -122,10 +157,9 @@ export function feedPageJson({ blocks, next_page_token, cursor, caught_up }: Fee
   return `{"blocks":[${blocks.map(blockJson).join(",")}]${closing({ next_page_token, cursor, caught_up })}`;
 }
 
-/** Turns a block's changes into Events: each gains the cause, and the last of a whole block says so. */
-export function eventWriter(cause: Cause, more: object = {}): (change: string, last: boolean) => string {
-  const members = JSON.stringify({ ...more, cause }).slice(1, -1);
-  return (change, last) => `${change.slice(0, -1)},${members}${last ? ',"last":true}' : "}"}`;
+/** What closes a change to make it an event: the cause, and for the last change of a whole block, a mark. */
+export function eventEnding(cause: Cause, last: boolean, more: object = {}): string {
+  return `,${JSON.stringify({ ...more, cause, ...(last && { last }) }).slice(1)}`;
 }
 
 export function schemaEvent(cause: Cause, steps: readonly SchemaStep[]): string {

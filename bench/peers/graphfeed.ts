@@ -1,12 +1,13 @@
 /** graphfeed in a process of its own, answering the calls of `Contender` through the code that its command runs. */
 import { closeSync, createReadStream, openSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
+import { pagesOf } from "../../feed/subscription.js";
 import { blockJson } from "../../feed/wire.js";
 import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { LocalTable } from "../../src/api/local-table.js";
 import type { SourceApi } from "../../src/api/source-api.js";
 import { BlockPrinter } from "../../src/cli/block-printer.js";
-import { catchUp } from "../../src/client/catch-up.js";
+import { writerOf } from "../../src/client/api.js";
 
 const handles = new Map<string, Promise<SourceApi>>();
 
@@ -19,7 +20,7 @@ function kept(key: string, open: () => Promise<SourceApi>): Promise<SourceApi> {
 const openGraph = (store: string): Promise<SourceApi> => LocalGraph.open(objectsAt(store));
 
 async function commit(store: string, input: AsyncIterable<Buffer> | Buffer[]): Promise<string | undefined> {
-  return (await (await kept(store, () => openGraph(store))).load(input, {})).commit?.graph_commit_id;
+  return (await writerOf(await kept(store, () => openGraph(store))).load(input, {})).commit?.graph_commit_id;
 }
 
 async function read(source: Promise<SourceApi>, id: string): Promise<Buffer> {
@@ -45,7 +46,7 @@ const CALLS = {
   // A new handle, so that nothing comes from an earlier round.
   writeNdjson: async (store: string, after: string, out: string) => {
     const [file, printer] = [openSync(out, "w"), new BlockPrinter("ndjson")];
-    for await (const { blocks, cursor } of catchUp(await openGraph(store), { start: `after:${after}` }))
+    for await (const { blocks, cursor } of pagesOf((await openGraph(store)).feed, { start: `after:${after}` }))
       writeFileSync(file, printer.page(blocks, cursor === undefined));
     closeSync(file);
   },

@@ -2,11 +2,11 @@ import type { Table } from "@lancedb/lancedb";
 import { item } from "../../feed/item.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import type { Column } from "../../feed/values/column.js";
-import type { ValueType } from "../../feed/values/value-type.js";
-import { fromArrowData, toArrowTable } from "./arrow-columns.js";
+import { BYTE, type ValueType } from "../../feed/values/value-type.js";
 import type { IndexRange } from "./btree-index.js";
 import { type DatasetFiles, Suspect } from "./dataset-files.js";
 import { lance, LanceFailure } from "./library.js";
+import { batchesOf, createTable, nativeTable } from "./native-calls.js";
 import { OpenTables } from "./open-tables.js";
 import { MOST_NAMED } from "./projection.js";
 import type { KeyWindow, SortedDataset } from "./sorted-dataset.js";
@@ -57,13 +57,19 @@ export class Datasets {
   }
 
   async create(name: string, columns: NamedColumns): Promise<DatasetWriter> {
-    const storageOptions = { new_table_data_storage_version: FILE_FORMAT };
+    // A poll has no use for it, and its library takes long to load.
+    const { arrowFile } = await import("../../feed/arrow/writer.js");
+    const fileOf = (named: NamedColumns): Buffer =>
+      arrowFile(
+        Array.from(named, ([field, { type }]) => ({ name: field, type: storedType(type) })),
+        [...named.values()],
+      );
     const key = `writing ${name}`;
-    await this.tables.table(key, (lanceDb) => lanceDb.createTable(name, toArrowTable(columns), { storageOptions }));
+    await createTable(await this.tables.connection(), name, fileOf(columns), FILE_FORMAT);
     // A large load can outlast its credentials.
     const table = (): Promise<Table> => this.tables.table(key, (lanceDb) => lanceDb.openTable(name));
     return {
-      append: async (more) => (await table()).add(toArrowTable(more)),
+      append: async (more) => nativeTable(await table()).add(fileOf(more), "append"),
       index: async (column) => (await table()).createIndex(column, { config: lance().Index.btree() }),
       close: async () => {
         const written = await table();
@@ -191,14 +197,17 @@ export class Datasets {
       return lanceDb.openTable(name, undefined, { version });
     });
     const query = fields.length > MOST_NAMED ? table.query() : table.query().select(fields.map((field) => field.name));
-    const { batches } = await query.offset(offset).limit(count).toArrow({ maxBatchLength: count });
-    for (const { data, schema } of batches) {
-      const positions = new Map(schema.fields.map((field, index) => [field.name, index]));
-      const columnOf = (field: StoredField): Column =>
-        fromArrowData(field.type, item(data.children, positions.get(field.name) ?? -1));
-      yield new Map(fields.map((field) => [field.name, columnOf(field)]));
-    }
+    const wanted = new Map(fields.map((field) => [field.name, field.type]));
+    const names = [...wanted.keys()];
+    for await (const columns of batchesOf(query.offset(offset).limit(count), count, wanted))
+      yield new Map(names.map((field, index) => [field, item(columns, index)]));
   }
+}
+
+/** Vectors have offsets, so that a null takes no room, and a Bool takes a byte. */
+function storedType(type: ValueType): ValueType {
+  if (type.kind === "list") return { kind: "list", of: storedType(type.of) };
+  return type.kind === "bool" ? BYTE : type;
 }
 
 /** Reads for all of the items at once on a disk, and for a bounded number of cells at a time otherwise. */

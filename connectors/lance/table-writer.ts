@@ -1,49 +1,14 @@
-/**
- * Writes one branch of an ordinary Lance table. Rows come as Arrow IPC files, and go to Lance's native calls as they are:
- * its JavaScript layer would encode them again, with apache-arrow's faults. Each write answers the version that it made.
- */
+/** Writes one branch of an ordinary Lance table. Rows come as Arrow IPC files. Each write returns the version that it made. */
 import { basename, dirname } from "node:path";
 import type { Table } from "@lancedb/lancedb";
-import {
-  Data,
-  type DataType,
-  type Field,
-  RecordBatch,
-  RecordBatchFileWriter,
-  RecordBatchReader,
-  Struct,
-} from "apache-arrow";
 import { MAIN } from "../../feed/wire.js";
 import { lance } from "./library.js";
+import { createTable, type NativeTable, nativeTable } from "./native-calls.js";
 import { OpenTables } from "./open-tables.js";
 import { holdsText } from "./sql.js";
 
 /** Behind Lance's default, so that older readers can open it too. They know 2.1 by name, but crash on its pages. */
 const FILE_FORMAT = "2.0";
-
-type Made = Promise<{ version: number }>;
-
-interface NativeMerge {
-  whenMatchedUpdateAll(): NativeMerge;
-  whenNotMatchedInsertAll(): NativeMerge;
-  execute(rows: Buffer): Made;
-}
-
-interface NativeTable {
-  readonly inner: { add(rows: Buffer, mode: string): Made; mergeInsert(on: string[]): NativeMerge };
-}
-
-interface NativeConnection {
-  readonly inner: {
-    createTable(
-      name: string,
-      rows: Buffer,
-      mode: string,
-      namespace: [],
-      options: Record<string, string>,
-    ): Promise<{ close(): void }>;
-  };
-}
 
 export class TableWriter {
   private readonly name: string;
@@ -59,14 +24,13 @@ export class TableWriter {
   }
 
   async create(rows: Buffer): Promise<number> {
-    const { inner } = (await this.tables.connection()) as unknown as NativeConnection;
-    (await inner.createTable(this.name, rows, "create", [], { new_table_data_storage_version: FILE_FORMAT })).close();
+    await createTable(await this.tables.connection(), this.name, rows, FILE_FORMAT);
     return 1;
   }
 
   /** With the rows' schema, whatever the table had. */
   async overwrite(rows: Buffer): Promise<number> {
-    return (await (await this.native()).add(withBatch(rows), "overwrite")).version;
+    return (await (await this.native()).add(rows, "overwrite")).version;
   }
 
   async append(rows: Buffer): Promise<number> {
@@ -112,8 +76,8 @@ export class TableWriter {
     this.tables.forgetAll();
   }
 
-  private async native(): Promise<NativeTable["inner"]> {
-    return ((await this.open()) as unknown as NativeTable).inner;
+  private async native(): Promise<NativeTable> {
+    return nativeTable(await this.open());
   }
 
   /** At its newest version, since others may have indexed or compacted it. */
@@ -125,20 +89,4 @@ export class TableWriter {
     await table.checkoutLatest();
     return table;
   }
-}
-
-/** Lance refuses to write a file that has no batch, but takes one whose batch has no rows. */
-function withBatch(rows: Buffer): Buffer {
-  const reader = RecordBatchReader.from(rows).open();
-  if (!reader.isFile() || reader.numRecordBatches > 0) return rows;
-  const batch = new RecordBatch(reader.schema, noValues(new Struct(reader.schema.fields)));
-  return Buffer.from(RecordBatchFileWriter.writeAll([batch]).toUint8Array(true));
-}
-
-function noValues<T extends DataType>(type: T): Data<T> {
-  // Null for a type that is not nested, whatever apache-arrow declares.
-  const children = Array.isArray(type.children)
-    ? type.children.map((field: Field<DataType>) => noValues(field.type))
-    : [];
-  return new Data(type, 0, 0, 0, [new Int32Array(1), new Uint8Array(0), new Uint8Array(0)], children);
 }

@@ -1,8 +1,7 @@
 /** Reads the rows of one version of a table through Lance, in windows of bounded size, or a few without it. */
 import type { Query } from "@lancedb/lancedb";
-import { readIpc } from "../../feed/arrow/reader.js";
 import { item } from "../../feed/item.js";
-import { decoding, expect } from "../../feed/malformed.js";
+import { expect } from "../../feed/malformed.js";
 import { bytesOf, type Column } from "../../feed/values/column.js";
 import { childTypes, type ValueType, widthOf } from "../../feed/values/value-type.js";
 import { isS3 } from "../objects/s3-address.js";
@@ -11,6 +10,7 @@ import { readDirectly, type TypedColumn } from "./direct-rows.js";
 import type { LanceColumn } from "./format/columns.js";
 import { type Fragment, liveRows } from "./format/fragments.js";
 import type { Manifest } from "./format/manifest.js";
+import { batchesOf } from "./native-calls.js";
 import { wholeProjection } from "./projection.js";
 import { atAddresses, holdsLiteral, quotedName, withoutIndex } from "./sql.js";
 import { type Address, ADDRESS_TYPE, addressColumn, type FragmentRows, type StoredRows } from "./stored-rows.js";
@@ -21,11 +21,6 @@ const WINDOW_ROWS = 65_536;
 const TAKE_ROWS = 1024;
 /** A file tells only the mean size of its rows. This bounds what a run of large ones takes at once. */
 const BATCH_ROWS = 512;
-
-/** How Lance's own iterator gets its batches, before it hands them to apache-arrow. */
-interface RawQuery {
-  nativeExecute(options: { maxBatchLength: number }): Promise<{ next(): Promise<Buffer | null> }>;
-}
 
 /** A column, or the field that the `nested` names lead to, holds one of some SQL literals. */
 export interface FieldTest {
@@ -143,24 +138,19 @@ export class VersionReader {
     }
     const blobs: BlobReader = { table, folder: handles.folder, manifest, columns };
     // Rows that wait in a write-ahead log belong to no version yet.
-    const query = narrow(table.query().select(names).useLsm(false)) as unknown as RawQuery;
-    const stream = await query.nativeExecute({
-      maxBatchLength: this.rowsIn(this.leastStored === undefined ? WINDOW_ROWS : batchRows),
-    });
-    for (let file = await stream.next(); file !== null; file = await stream.next()) {
-      const ipc = file;
-      for (const read of decoding("Lance's answer", () => readIpc(ipc, types))) {
-        const addresses = item(read, asked.length);
-        expect(
-          read.every(({ length }) => length === addresses.length),
-          "Lance's answer has columns of different lengths",
-        );
-        this.note(read, addresses.length);
-        const wanted = columns.map(({ name }) => item(read, positions.get(name) ?? -1));
-        const rows = { columns: wanted, addresses, start: 0, end: addresses.length };
-        if (columns.some(({ blob }) => blob !== undefined)) yield* withBlobs(blobs, rows, read[asked.length + 1]);
-        else yield rows;
-      }
+    const query = narrow(table.query().select(names).useLsm(false));
+    const maxRows = this.rowsIn(this.leastStored === undefined ? WINDOW_ROWS : batchRows);
+    for await (const read of batchesOf(query, maxRows, types)) {
+      const addresses = item(read, asked.length);
+      expect(
+        read.every(({ length }) => length === addresses.length),
+        "Lance's answer has columns of different lengths",
+      );
+      this.note(read, addresses.length);
+      const wanted = columns.map(({ name }) => item(read, positions.get(name) ?? -1));
+      const rows = { columns: wanted, addresses, start: 0, end: addresses.length };
+      if (columns.some(({ blob }) => blob !== undefined)) yield* withBlobs(blobs, rows, read[asked.length + 1]);
+      else yield rows;
     }
   }
 

@@ -1,6 +1,7 @@
 /**
- * Reads an Arrow IPC file into the feed's columns. apache-arrow 18, which Lance's Node API needs, can decode neither a
- * LargeList nor the compressed buffers of a deletion file. Slots and type codes are those of Arrow's `.fbs` files.
+ * Reads Arrow IPC into the feed's columns. apache-arrow 18 can decode neither a LargeList nor compressed buffers, and
+ * flechette needs all of its input at once and accepts a stream that was cut short. Slots and type codes are those of
+ * Arrow's `.fbs` files.
  */
 import { decompress } from "fzstd";
 import { item } from "../item.js";
@@ -13,12 +14,13 @@ import { FlatTable } from "./flatbuffer.js";
 
 export const FOOTER = { schema: 1, dictionaries: 2, batches: 3 };
 export const FIELD = { name: 0, typeCode: 2, type: 3, dictionary: 4, children: 5 };
+export const MESSAGE = { kind: 1, header: 2, bodyBytes: 3 };
 const BATCH = { length: 0, nodes: 1, buffers: 2, compression: 3, viewBuffers: 4 };
 const [LZ4, ZSTD] = [0, 1];
 const [VIEW_BYTES, INLINE_BYTES] = [16, 12];
 
 const [FIXED_BINARY, FIXED_LIST, LARGE_BINARY, LARGE_STRING, LARGE_LIST] = [15, 16, 19, 20, 21];
-const [UNION, BINARY_VIEW, STRING_VIEW] = [14, 23, 24];
+const [BOOL, UNION, BINARY_VIEW, STRING_VIEW] = [6, 14, 23, 24];
 /** By type code, without the data buffers of views and the offsets of a dense union. */
 const BUFFER_COUNTS = [0, 0, 2, 2, 3, 3, 2, 2, 2, 2, 2, 2, 2, 1, 1, 2, 1, 2, 2, 3, 3, 2, 0, 2, 2, 3, 3];
 const TYPE_CODES: Record<ValueType["kind"], readonly number[]> = {
@@ -27,7 +29,8 @@ const TYPE_CODES: Record<ValueType["kind"], readonly number[]> = {
   float: [3, FIXED_BINARY],
   binary: [4, FIXED_BINARY, LARGE_BINARY, BINARY_VIEW],
   string: [5, LARGE_STRING, STRING_VIEW],
-  bool: [6],
+  // A graph stores a Bool as a byte.
+  bool: [BOOL, 2],
   decimal: [7],
   date: [8],
   time: [9],
@@ -37,18 +40,25 @@ const TYPE_CODES: Record<ValueType["kind"], readonly number[]> = {
   duration: [18],
 };
 
-/** Each batch's columns. `types` says what they must be; a dictionary counts as its values. */
-export function readIpc(file: Buffer, types: readonly ValueType[]): Column[][] {
+/** The types of all of a file's columns, or by name those of the columns that are wanted. A dictionary counts as its values. */
+export type WantedColumns = readonly ValueType[] | Map<string, ValueType>;
+
+/** Each batch's columns, in the order in which they were asked for. */
+export function readIpc(file: Buffer, wanted: WantedColumns): Column[][] {
   const footerEnd = file.length - 10;
   expect(file.toString("latin1", footerEnd + 4) === "ARROW1", "an Arrow file has no footer");
   const footer = FlatTable.root(slice(file, footerEnd - file.readInt32LE(footerEnd), file.readInt32LE(footerEnd)));
   const fields = footer.table(FOOTER.schema)?.tables(1) ?? [];
-  expect(fields.length === types.length, "an Arrow file has other columns than expected");
+  const names = wanted instanceof Map ? fields.map((field) => field.text(FIELD.name)) : [];
+  const types = wanted instanceof Map ? names.map((name) => wanted.get(name)) : wanted;
+  const positions = new Map(names.map((name, index) => [name, index]));
+  const order = Array.from<string | number, number>(wanted.keys(), (key) =>
+    typeof key === "number" ? key : (positions.get(key) ?? -1),
+  );
+  expect(fields.length === types.length && !order.includes(-1), "an Arrow file has other columns than expected");
   const open = (block: Buffer): { header: FlatTable; body: Buffer } => {
     const [start, headerBytes] = [countAt(block, 0), block.readInt32LE(8)];
-    const header = FlatTable.root(slice(file, start + (file.readInt32LE(start) === -1 ? 8 : 4), headerBytes - 8)).table(
-      2,
-    );
+    const header = FlatTable.root(slice(file, start + (file.readInt32LE(start) === -1 ? 8 : 4), headerBytes - 8)).table(MESSAGE.header);
     expect(header !== undefined, "an Arrow message has no header");
     return { header, body: slice(file, start + headerBytes, countAt(block, 16)) };
   };
@@ -66,7 +76,8 @@ export function readIpc(file: Buffer, types: readonly ValueType[]): Column[][] {
   return footer.structs(FOOTER.batches, 24).map((block) => {
     const { header, body } = open(block);
     const reader = new BatchReader(header, body, dictionary);
-    return fields.map((field, index) => reader.column(field, item(types, index)));
+    const columns = reader.columns(fields, (index) => types[index]);
+    return order.map((index) => item(columns, index));
   });
 }
 
@@ -95,7 +106,18 @@ export class BatchReader {
     this.compression = header.table(BATCH.compression);
   }
 
-  column(field: FlatTable, type: ValueType): Column {
+  /** By the fields' positions. A field without a type is passed over, and leaves a hole. */
+  columns(fields: readonly FlatTable[], typeAt: (index: number) => ValueType | undefined): Column[] {
+    const columns: Column[] = [];
+    for (const [index, field] of fields.entries()) {
+      const type = typeAt(index);
+      if (type === undefined) this.skip(field);
+      else columns[index] = this.column(field, type);
+    }
+    return columns;
+  }
+
+  private column(field: FlatTable, type: ValueType): Column {
     const encoding = field.table(FIELD.dictionary);
     if (encoding === undefined) return this.values(field, type);
     const values = this.dictionary(encoding.int(0, 8), field, type);
@@ -113,7 +135,7 @@ export class BatchReader {
   }
 
   /** Passes over a column of any type. */
-  skip(field: FlatTable): void {
+  private skip(field: FlatTable): void {
     const encoded = field.table(FIELD.dictionary) !== undefined;
     const code = encoded ? item(TYPE_CODES.int, 0) : field.int(FIELD.typeCode, 1);
     let buffers = item(BUFFER_COUNTS, code);
@@ -133,7 +155,7 @@ export class BatchReader {
     const { length, valid } = this.node();
     const width = widthOf(type);
     const column = { type, length, width, valid, offsets: NO_OFFSETS, data: NO_DATA, children: [] };
-    if (type.kind === "bool") return { ...column, data: unpackBits(this.buffer(Math.ceil(length / 8)), length) };
+    if (code === BOOL) return { ...column, data: unpackBits(this.buffer(Math.ceil(length / 8)), length) };
     if (width > 0) return { ...column, data: this.buffer(length * width) };
     if (code === BINARY_VIEW || code === STRING_VIEW) return this.viewed(type, length, valid);
 

@@ -12,7 +12,7 @@ export interface TypeCounts {
 const COUNTERS = { insert: "inserted", update: "updated", delete: "deleted" } as const;
 
 /** Changes come type by type, so only the last entry can be continued. */
-export function count(counts: TypeCounts[], type: EntityType, op: Op): void {
+export function count(counts: TypeCounts[], type: Pick<EntityType, "kind" | "name">, op: Op): void {
   let entry = counts.at(-1);
   if (entry?.kind !== type.kind || entry.type !== type.name) {
     entry = { kind: type.kind, type: type.name, inserted: 0, updated: 0, deleted: 0 };

@@ -34,7 +34,8 @@ export interface Comparison {
   readonly range: Range;
   /** In the order of a block. Types that the reader does not follow, or whose rows are the same at both ends, are left out. */
   readonly intervals: readonly Interval[];
-  readonly steps: readonly SchemaStep[];
+  /** For the types whose schema changed, if the reader takes schema changes. */
+  readonly schema: readonly { readonly interval: Interval; readonly steps: readonly SchemaStep[] }[];
   /** The reader's, at `to`. */
   readonly aliases: Aliases;
 }
@@ -48,9 +49,12 @@ interface Ends {
 const NO_MATCH: PropertyMatch = new Map();
 export const NOTHING_HIDDEN: ReadonlySet<Property> = new Set();
 
-const ownPairs = memo((type: EntityType) =>
-  pairsOf(type, type, new Map(type.properties.map((property) => [property, property])), NOTHING_HIDDEN),
-);
+const ownPairs = memo((type: EntityType) => pairsWithin(type, NOTHING_HIDDEN));
+
+/** For two rows of one type. */
+export function pairsWithin(type: EntityType, hidden: ReadonlySet<Property>): Pair[] {
+  return pairsOf(type, type, new Map(type.properties.map((property) => [property, property])), hidden);
+}
 
 /** Works out what a range compares with what, and refuses one that the reader cannot follow. */
 export async function compare(source: Source, range: Range, filter: Filter): Promise<Comparison> {
@@ -59,7 +63,7 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
   const { references = [] } = range;
   const hasPast = range.from !== undefined && !range.from.origin;
   const intervals: Interval[] = [];
-  const steps: SchemaStep[] = [];
+  const schema: Comparison["schema"][number][] = [];
   const aliases: string[] = [];
 
   const tracksNames = filter.excludesAny || (range.aliases ?? []).length > 0;
@@ -98,12 +102,13 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
     const comparable = new Map([...match].filter(([now, was]) => sameType(now.type, was.type)));
     if (hasPast && from?.type !== to?.type) {
       await refuseBoundary(source, range.to, ends, filter.emitsSchema ? undefined : comparable);
-      if (filter.emitsSchema && followed) steps.push(...schemaSteps(from?.type, to?.type, comparable, hidden));
+      const steps = filter.emitsSchema && followed ? schemaSteps(from?.type, to?.type, comparable, hidden) : [];
+      if (steps.length > 0) schema.push({ interval: { ...ends, hidden, pairs: [] }, steps });
     }
     if (followed && from?.state !== to?.state)
       intervals.push({ ...ends, hidden, pairs: from && to ? pairsOf(from.type, to.type, comparable, hidden) : [] });
   }
-  return { range, intervals, steps, aliases };
+  return { range, intervals, schema, aliases };
 }
 
 /** By type identity, in the order of a block. Unless `all` are wanted, only those that differ. */

@@ -1,24 +1,17 @@
-import { samePair } from "../changes/net.js";
+/** Changes and rows in the JSON of the HTTP API. */
+import type { ShownChange, ShownImage, ShownType } from "../blocks.js";
 import { item } from "../item.js";
 import { memo } from "../memo.js";
-import type { Change, EntityType, Interval, Property, Row } from "../source.js";
-import type { CellStyle } from "../values/cell-json.js";
+import type { ChangePacker } from "../paging/page-packer.js";
+import type { Row } from "../source.js";
 import { isNull } from "../values/column.js";
 import { JsonBytes, Literal } from "../values/json-bytes.js";
-import type { Filter } from "../view/filter.js";
 
-/** A column of a row, and the text that leads up to its value. */
+/** A column of a row, and the text that leads up to its value, with and without a comma before it. */
 interface Member {
   readonly index: number;
-  readonly lead: Literal;
-}
-
-/** The fixed text of one type's changes and records. */
-interface Wording {
-  readonly change: Literal;
-  readonly record: Literal;
-  /** For each property, with and without a comma before it. */
-  readonly keys: readonly (readonly [first: Literal, later: Literal])[];
+  readonly first: Literal;
+  readonly later: Literal;
 }
 
 const [INSERT, UPDATE, DELETE] = [opening("insert"), opening("update"), opening("delete")];
@@ -27,124 +20,114 @@ const [ENDPOINTS, FROM, TO] = [new Literal('},"endpoints":{"from":'), new Litera
 const [IMAGE, DATA] = [new Literal('{"properties":{'), new Literal(',"data":{')];
 const [END, IMAGE_END, RECORD_END] = [new Literal("}"), new Literal("}}"), new Literal("}}\n")];
 
-/** Each call below starts it anew and takes its text before it returns, so one serves them all. */
-const out = new JsonBytes();
+/** Each call that returns text starts it anew and takes the text before it returns, so one serves them all. */
+const scratch = new JsonBytes();
 
-/** Making it costs more than writing a small commit. */
-const wordingOf = memo(({ kind, id, name, properties }: EntityType): Wording => ({
-  change: new Literal(`{"kind":"${kind}","type":${JSON.stringify({ id, name })},"id":`),
-  record: new Literal(`{"${kind === "node" ? "type" : "edge"}":${JSON.stringify(name)},"id":`),
-  keys: properties
-    .map((property) => `${JSON.stringify(property.name)}:`)
-    .map((key) => [new Literal(key), new Literal(`,${key}`)]),
-}));
+/** Making these costs more than writing a small commit. */
+const membersIn = memo(({ properties }: ShownImage): Member[] =>
+  properties.map(({ name, index }) => {
+    const key = `${JSON.stringify(name)}:`;
+    return { index, first: new Literal(key), later: new Literal(`,${key}`) };
+  }),
+);
+
+export const changeJsonOf = memo((type: ShownType) => new ChangeJson(type));
 
 function opening(op: string): Literal {
   return new Literal(`,"op":"${op}"`);
 }
 
-/** Writes one interval's changes. Each image follows its own side's schema. */
-export class ChangeJson {
-  /** The size in UTF-8 of the last change. */
+/** Writes one type's changes. */
+export class ChangeJson implements ChangePacker<string> {
   bytes = 0;
   private readonly start: Literal;
   private readonly before: ImageJson;
   private readonly after: ImageJson;
 
-  constructor(
-    readonly interval: Interval,
-    private readonly filter: Filter,
-  ) {
-    const { type, from, hidden } = interval;
-    this.start = wordingOf(type).change;
-    this.after = new ImageJson(type, hidden, filter.style);
-    this.before =
-      from === undefined || from.type === type ? this.after : new ImageJson(from.type, hidden, filter.style);
+  constructor({ kind, id, name, before, after }: ShownType) {
+    this.start = new Literal(`{"kind":"${kind}","type":${JSON.stringify({ id, name })},"id":`);
+    [this.before, this.after] = [new ImageJson(before), new ImageJson(after)];
   }
 
-  change({ id, before, after }: Change): string {
-    out.length = 0;
+  /** All but the closing brace, so that an event can add its own members. */
+  writeMembers(out: JsonBytes, { id, before, after, changed }: ShownChange): void {
     out.literal(this.start);
     out.string(id);
     out.literal(before === undefined ? INSERT : after === undefined ? DELETE : UPDATE);
-    if (before && after && this.filter.listsChanged)
-      out.json(`,"changed":${JSON.stringify(this.changed(before, after))}`);
-    if (before) this.before.write(BEFORE, before);
-    if (after) this.after.write(AFTER, after);
-    out.literal(END);
-    this.bytes = out.length;
-    return out.take();
+    if (changed !== undefined) out.json(`,"changed":${JSON.stringify(changed)}`);
+    if (before) this.before.write(out, BEFORE, before);
+    if (after) this.after.write(out, AFTER, after);
   }
 
-  private changed(before: Row, after: Row): string[] {
-    const { pairs, type } = this.interval;
-    return pairs.flatMap((pair) => (samePair(pair, before, after) ? [] : (type.properties[pair.to]?.name ?? [])));
+  pack(change: ShownChange, ending = END): string {
+    scratch.length = 0;
+    this.writeMembers(scratch, change);
+    scratch.literal(ending);
+    this.bytes = scratch.length;
+    return scratch.take();
   }
 }
 
 /** Writes one type's rows. */
 export class ImageJson {
-  private readonly wording: Wording;
-  private readonly shown: Member[] = [];
+  private readonly members: readonly Member[];
 
-  constructor(
-    private readonly type: EntityType,
-    hidden: ReadonlySet<Property>,
-    private readonly style: CellStyle,
-  ) {
-    this.wording = wordingOf(type);
-    type.properties.forEach((property, index) => {
-      if (!hidden.has(property))
-        this.shown.push({ index, lead: item(this.wording.keys, index)[this.shown.length === 0 ? 0 : 1] });
-    });
+  constructor(private readonly shown: ShownImage) {
+    this.members = membersIn(shown);
   }
 
   /** Lines of an export, in pieces of about `bytes`, each with its last id. Unlike images, they leave nulls out. */
-  *records(rows: readonly Row[], bytes: number): Generator<[lines: string, lastId: string]> {
+  *records(
+    { kind, name }: Pick<ShownType, "kind" | "name">,
+    rows: readonly Row[],
+    bytes: number,
+  ): Generator<[lines: string, lastId: string]> {
+    const start = new Literal(`{"${kind === "node" ? "type" : "edge"}":${JSON.stringify(name)},"id":`);
     for (let next = 0; next < rows.length;) {
-      out.length = 0;
-      while (next < rows.length && out.length < bytes) this.record(item(rows, next++));
-      yield [out.take(), item(rows, next - 1).id];
+      scratch.length = 0;
+      while (next < rows.length && scratch.length < bytes) this.record(scratch, start, item(rows, next++));
+      yield [scratch.take(), item(rows, next - 1).id];
     }
   }
 
   image(row: Row): string {
-    out.length = 0;
-    this.write(IMAGE, row);
-    return out.take();
+    scratch.length = 0;
+    this.write(scratch, IMAGE, row);
+    return scratch.take();
   }
 
-  write(start: Literal, row: Row): void {
-    const { columns, at } = row;
+  write(out: JsonBytes, start: Literal, row: Row): void {
     out.literal(start);
-    for (const { index, lead } of this.shown) {
-      out.literal(lead);
-      out.cell(item(columns, index), at, this.style);
+    const opened = out.length;
+    for (const { index, first, later } of this.members) {
+      out.literal(out.length === opened ? first : later);
+      out.cell(item(row.columns, index), row.at);
     }
-    if (this.type.kind === "edge") this.endpoints(ENDPOINTS, row);
+    this.endpoints(out, ENDPOINTS, row);
     out.literal(IMAGE_END);
   }
 
-  private record(row: Row): void {
-    out.literal(this.wording.record);
+  private record(out: JsonBytes, start: Literal, row: Row): void {
+    out.literal(start);
     out.string(row.id);
-    if (this.type.kind === "edge") this.endpoints(FROM, row);
+    this.endpoints(out, FROM, row);
     out.literal(DATA);
-    const start = out.length;
-    for (const { index } of this.shown) {
+    const opened = out.length;
+    for (const { index, first, later } of this.members) {
       const column = item(row.columns, index);
       if (isNull(column, row.at)) continue;
-      out.literal(item(this.wording.keys, index)[out.length === start ? 0 : 1]);
-      out.cell(column, row.at, this.style);
+      out.literal(out.length === opened ? first : later);
+      out.cell(column, row.at);
     }
     out.literal(RECORD_END);
   }
 
-  private endpoints(start: Literal, { columns, at }: Row): void {
-    const first = this.type.properties.length;
+  private endpoints(out: JsonBytes, start: Literal, { columns, at }: Row): void {
+    const { endpoints } = this.shown;
+    if (endpoints.length === 0) return;
     out.literal(start);
-    out.cell(item(columns, first), at);
+    out.cell(item(columns, item(endpoints, 0).index), at);
     out.literal(TO);
-    out.cell(item(columns, first + 1), at);
+    out.cell(item(columns, item(endpoints, 1).index), at);
   }
 }

@@ -2,11 +2,12 @@ import { compareIds } from "../changes/order.js";
 import { ImageJson } from "../encode/change-json.js";
 import { badRequest, listed, quote } from "../errors.js";
 import { asGap } from "../gap.js";
-import type { Source } from "../source.js";
+import type { EntityType, Source } from "../source.js";
 import { didYouMean } from "../suggest.js";
 import { hiddenIn } from "../view/exclusion.js";
 import { Filter, type FilterRequest, type ImageRequest, isNamed } from "../view/filter.js";
 import { followsType } from "../view/type-aliases.js";
+import { RowView } from "../view/view.js";
 import { type Handshake, MAIN, qualifiedName } from "../wire.js";
 import { baselinePosition, cursorAt, holdCommit, type Position } from "./position.js";
 
@@ -37,16 +38,24 @@ interface Progress {
 
 export async function exportRecords(source: Source, request: ExportRequest): Promise<Lines> {
   const { commit } = await source.head(request.branch ?? MAIN);
-  const types = commit.pins.map((pin) => pin.type);
-  const unknown = request.type_names?.find((name) => !types.some((type) => isNamed(type, name)));
-  if (unknown !== undefined) {
-    const names = types.map(({ name }) => name).sort();
-    throw badRequest(`there is no type ${quote(unknown)}${didYouMean(unknown, names)}; the types are ${listed(names)}`);
-  }
+  requireTypes(
+    request.type_names,
+    commit.pins.map((pin) => pin.type),
+  );
   const { type_names: type, exclude, vectors, int64 } = request;
   const filter = new Filter({ type, exclude, vectors, int64 });
   filter.requireExcludedIn([commit]);
   return records(source, { commit }, filter);
+}
+
+export function requireTypes(
+  wanted: readonly string[] | undefined,
+  types: readonly Pick<EntityType, "kind" | "name">[],
+): void {
+  const unknown = wanted?.find((name) => !types.some((type) => isNamed(type, name)));
+  if (unknown === undefined) return;
+  const names = types.map(({ name }) => name).sort();
+  throw badRequest(`there is no type ${quote(unknown)}${didYouMean(unknown, names)}; the types are ${listed(names)}`);
 }
 
 /** An export of the head, and the cursor that continues from it. The cursor counts only once every record is read. */
@@ -96,9 +105,10 @@ async function* recordPieces(
   try {
     for (const pin of pins.slice(progress.pins)) {
       const hidden = new Set(hiddenIn(filter, pin.type, aliases));
-      const writer = new ImageJson(pin.type, hidden, filter.style);
+      const view = new RowView(pin.type, hidden, filter.style);
+      const writer = new ImageJson(view.image);
       for await (const rows of source.rows(pin, progress.floor, hidden)) {
-        for (const [lines, lastId] of writer.records(rows, CHUNK_UNITS)) {
+        for (const [lines, lastId] of writer.records(pin.type, view.show(rows), CHUNK_UNITS)) {
           chunk += lines;
           if (chunk.length < CHUNK_UNITS) continue;
           progress.floor = `${lastId}\0`;

@@ -1,10 +1,12 @@
+import type { BlockPage } from "../blocks.js";
 import { cursorRejected, GraphfeedError } from "../errors.js";
 import { commitAt } from "../lineage/chain.js";
 import type { Source } from "../source.js";
 import { type ChangesRequest, Filter } from "../view/filter.js";
-import { causeOf, type CommitChangesPage } from "../wire.js";
+import { causeOf, type CommitChangesPage, versionOf } from "../wire.js";
 import { findCommit } from "./history.js";
-import { pageBody, PagePacker } from "./page-packer.js";
+import { JSON_PAGES, jsonBody } from "./page-formats.js";
+import { type PageFormat, PagePacker } from "./page-packer.js";
 import { freshPosition, referencesOf } from "./position.js";
 import { damaged, readToken, writeToken } from "./token.js";
 
@@ -15,15 +17,16 @@ export interface CommitChangesRequest extends ChangesRequest {
 }
 
 /** One page of a commit's changes against its first parent. A commit on a branch that is not `visible` reads as none. */
-export async function commitChanges(
+export async function commitBlock<C>(
   source: Source,
   id: string,
   request: CommitChangesRequest,
+  format: PageFormat<C>,
   visible?: (branch: string) => boolean,
-): Promise<CommitChangesPage> {
+): Promise<BlockPage<C>> {
   const commit = await findCommit(source, id, visible);
   const filter = new Filter(request);
-  const packer = new PagePacker(source, filter, request.limit);
+  const packer = new PagePacker(source, filter, format, request.limit);
   const token = request.page_token === undefined ? undefined : readToken(request.page_token, "commit", { filter });
   if (token !== undefined && token.at.id !== commit.id) throw cursorRejected("it belongs to another commit");
   if (token !== undefined && token.place === undefined) throw damaged();
@@ -36,11 +39,24 @@ export async function commitChanges(
   const parent = await commitAt(source, commit, commit.depth - 1);
   const references = await referencesOf(source, filter, commit);
   const { aliases } = token ?? (await freshPosition(source, filter, parent, references));
-  const packed = await packer.pack({ from: parent, to: commit, aliases, references }, token?.place);
-  const place = packed.next;
+  const {
+    schema,
+    runs,
+    next: place,
+  } = await packer.pack({ from: parent, to: commit, aliases, references }, token?.place);
   return {
-    cause: causeOf(commit),
-    ...pageBody(packed, token !== undefined),
+    block: { cause: causeOf(commit), version: versionOf(commit), continues: token !== undefined, schema, runs },
     ...(place && { next_page_token: writeToken("commit", { filter }, { at: commit, aliases, place }) }),
   };
+}
+
+/** The same page in the JSON of the HTTP API. */
+export async function commitChanges(
+  source: Source,
+  id: string,
+  request: CommitChangesRequest,
+  visible?: (branch: string) => boolean,
+): Promise<CommitChangesPage> {
+  const { block, ...end } = await commitBlock(source, id, request, JSON_PAGES, visible);
+  return { cause: block.cause, ...jsonBody(block, request.types), ...end };
 }

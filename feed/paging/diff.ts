@@ -1,8 +1,8 @@
 /** The net change between any two points, and a branch's since its merge base. Later pages stand while branches move. */
+import type { BlockPage } from "../blocks.js";
 import { count, type TypeCounts } from "../changes/counts.js";
 import { compare, type Range } from "../changes/intervals.js";
 import { opOf } from "../changes/net.js";
-import type { Place } from "../changes/place.js";
 import { rangeChanges } from "../changes/range.js";
 import { badRequest, cursorRejected, hasCode, noSuchBranchOrCommit, quote } from "../errors.js";
 import { asGap, gapAt } from "../gap.js";
@@ -11,8 +11,9 @@ import type { ChainPoint } from "../lineage/chain.js";
 import { mergeBases } from "../lineage/merge-base.js";
 import type { Commit, Source } from "../source.js";
 import { type ChangesRequest, Filter } from "../view/filter.js";
-import { type CommitInfo, commitInfo, type DiffPage, MAIN } from "../wire.js";
-import { pageBody, PagePacker } from "./page-packer.js";
+import { causeOf, type CommitInfo, commitInfo, type DiffPage, MAIN, versionOf } from "../wire.js";
+import { JSON_PAGES, jsonBody } from "./page-formats.js";
+import { type PageFormat, PagePacker, requireLimit } from "./page-packer.js";
 import { freshPosition, referencesOf, tokenCommit } from "./position.js";
 import { damaged, readToken, type Token, writeToken } from "./token.js";
 
@@ -46,6 +47,13 @@ export interface MergeBase {
   readonly merge_base: CommitInfo;
 }
 
+/** Two sides that have been resolved to commits. */
+interface Diff {
+  readonly heading: Pick<DiffPage, "from_commit_id" | "to_commit_id" | "base_commit_id">;
+  page<C>(format: PageFormat<C>): Promise<BlockPage<C>>;
+  summary(): Promise<Pick<DiffPage, "schema" | "summary">>;
+}
+
 type Visible = (branch: string) => boolean;
 
 /** What the two names stand for, and the merge bases if the comparison starts from those. */
@@ -54,22 +62,37 @@ type Resolve = (
 ) => Promise<{ first: Commit; second: Commit; bases?: readonly Commit[] }>;
 
 /** A side on a branch that is not `visible` reads as one that does not exist. */
-export function diff(source: Source, request: DiffRequest, visible: Visible = () => true): Promise<DiffPage> {
-  return diffPage(source, request, [request.from, request.to], async (pinned) => ({
+export async function diff(source: Source, request: DiffRequest, visible?: Visible): Promise<DiffPage> {
+  return diffPage(await diffOfSides(source, request, visible), request);
+}
+
+/** One page of a diff, as a block of its later side. */
+export async function diffBlock<C>(
+  source: Source,
+  request: DiffRequest,
+  format: PageFormat<C>,
+  visible?: Visible,
+): Promise<BlockPage<C>> {
+  return (await diffOfSides(source, request, visible)).page(format);
+}
+
+function diffOfSides(source: Source, request: DiffRequest, visible: Visible = () => true): Promise<Diff> {
+  return resolveDiff(source, request, [request.from, request.to], async (pinned) => ({
     first: await side(source, request.from, pinned?.first, visible),
     second: await side(source, request.to, pinned?.second, visible),
   }));
 }
 
-export function branchDiff(source: Source, request: BranchDiffRequest): Promise<DiffPage> {
+export async function branchDiff(source: Source, request: BranchDiffRequest): Promise<DiffPage> {
   const { target = MAIN } = request;
-  return diffPage(source, request, [target, request.source, "review"], async (pinned) => {
+  const review = await resolveDiff(source, request, [target, request.source, "review"], async (pinned) => {
     const [first, second] = [
       await tip(source, target, pinned?.first),
       await tip(source, request.source, pinned?.second),
     ];
     return { first, second, bases: await mergeBases(source, [second], [first]) };
   });
+  return diffPage(review, request);
 }
 
 export async function branchMergeBase(source: Source, { source: name, target = MAIN }: BranchPair): Promise<MergeBase> {
@@ -78,14 +101,20 @@ export async function branchMergeBase(source: Source, { source: name, target = M
   return { source: name, target, source_commit_id: from.id, target_commit_id: into.id, merge_base };
 }
 
-async function diffPage(
+async function diffPage(resolved: Diff, request: DiffOptions): Promise<DiffPage> {
+  if (request.summary === true) return { ...resolved.heading, ...(await resolved.summary()), changes: [] };
+  const { block, ...end } = await resolved.page(JSON_PAGES);
+  return { ...resolved.heading, ...jsonBody(block, request.types), ...end };
+}
+
+async function resolveDiff(
   source: Source,
   request: DiffOptions,
   sides: readonly string[],
   resolve: Resolve,
-): Promise<DiffPage> {
+): Promise<Diff> {
   const filter = new Filter(request);
-  const packer = new PagePacker(source, filter, request.limit);
+  requireLimit(request.limit);
   if (request.summary === true && request.page_token !== undefined) throw badRequest("a summary has no pages");
   const scope = { head: await source.head(MAIN), filter, sides };
   const token = request.page_token === undefined ? undefined : readToken(request.page_token, "diff", scope);
@@ -95,14 +124,18 @@ async function diffPage(
   const references = await referencesOf(source, filter, to);
   const { aliases } = token ?? (await freshPosition(source, filter, from, references));
   const range = { from, to, aliases, references };
-  const heading = { from_commit_id: from.id, to_commit_id: to.id, ...(bases && { base_commit_id: from.id }) };
-  if (request.summary === true) return { ...heading, ...(await summarise(source, range, filter)), changes: [] };
-  const packed = await packer.pack(range, token?.place);
-  const tokenAt = (place: Place): string => writeToken("diff", scope, { at: to, from: first, aliases, place });
   return {
-    ...heading,
-    ...pageBody(packed, token !== undefined),
-    ...(packed.next && { next_page_token: tokenAt(packed.next) }),
+    heading: { from_commit_id: from.id, to_commit_id: to.id, ...(bases && { base_commit_id: from.id }) },
+    summary: () => summarise(source, range, filter),
+    page: async (format) => {
+      const packer = new PagePacker(source, filter, format, request.limit);
+      const { schema, runs, next: place } = await packer.pack(range, token?.place);
+      const cause = causeOf(to, from.id === to.parent ? undefined : from);
+      return {
+        block: { cause, version: versionOf(to), continues: token !== undefined, schema, runs },
+        ...(place && { next_page_token: writeToken("diff", scope, { at: to, from: first, aliases, place }) }),
+      };
+    },
   };
 }
 
@@ -117,7 +150,8 @@ async function summarise(source: Source, range: Range, filter: Filter): Promise<
     const summary: TypeCounts[] = [];
     for await (const { interval, changes } of rangeChanges(source, comparison, filter))
       for (const change of changes) count(summary, interval.type, opOf(change));
-    return { ...(comparison.steps.length > 0 && { schema: comparison.steps }), summary };
+    const schema = comparison.schema.flatMap(({ steps }) => steps);
+    return { ...(schema.length > 0 && { schema }), summary };
   } catch (error) {
     throw asGap(error, range.to.id);
   }

@@ -1,14 +1,12 @@
+import { shapeText, type ShownChange, type ShownType, type TypedBlock } from "../blocks.js";
 import { compare, type Comparison, type Range } from "../changes/intervals.js";
-import { type Op, opOf } from "../changes/net.js";
 import { type Place, UnknownPlace } from "../changes/place.js";
 import { rangeChanges } from "../changes/range.js";
-import { ChangeJson } from "../encode/change-json.js";
-import { type ImageTypes, imageTypes } from "../encode/image-types.js";
 import { badRequest, cursorRejected, overLimit } from "../errors.js";
 import { asGap } from "../gap.js";
-import type { EntityType, Source } from "../source.js";
+import type { Change, Source } from "../source.js";
 import type { Filter } from "../view/filter.js";
-import type { Block } from "../wire.js";
+import { ChangeView } from "../view/view.js";
 
 const DEFAULT_LIMIT = 1000;
 export const MAX_LIMIT = 8192;
@@ -16,68 +14,73 @@ const PAGE_BYTES = 4 << 20;
 /** A large page lets other requests in after each part of this size. Awaiting rows that are in memory does not. */
 const PART_BYTES = 512 << 10;
 
-export interface PackedChange {
-  readonly type: EntityType;
-  readonly id: string;
-  readonly op: Op;
-  readonly json: string;
+/** Changes pass the view in parts of this many, so that little is converted in vain when the page fills up. */
+const PART_CHANGES = 256;
+
+/** Puts one type's changes into the form that a page holds them in. */
+export interface ChangePacker<C> {
+  pack(change: ShownChange): C;
+  /** The size of the change that was packed last. */
+  readonly bytes: number;
+  /** Given what it has packed from one batch, it returns what the page keeps. */
+  keep?(packed: C[]): C[];
 }
 
-export interface Packed extends Pick<Comparison, "steps" | "aliases"> {
-  readonly changes: readonly PackedChange[];
-  /** For the types among `changes`, when the reader asked for them. */
-  readonly types: readonly ImageTypes[] | undefined;
+export interface PageFormat<C> {
+  packerOf(type: ShownType): ChangePacker<C>;
+  /** A page has changes of one shape only, and any schema steps come before all of them. */
+  readonly oneShape?: boolean;
+}
+
+export interface Packed<C> extends Pick<TypedBlock<C>, "schema" | "runs">, Pick<Comparison, "aliases" | "intervals"> {
   /** The first change that did not fit. */
   readonly next: Place | undefined;
 }
 
-/** What a consumer sees of it. Steps come once, so that joining pages cannot apply them twice. */
-export function pageBody({ steps, types, changes }: Packed, continues: boolean): Omit<Block, "cause"> {
-  const schema = steps.length > 0 && !continues ? { schema: steps } : {};
-  return { ...schema, ...(types && { types }), changes: changes.map(({ json }) => json) };
+export function requireLimit(limit = DEFAULT_LIMIT): void {
+  if (limit > MAX_LIMIT)
+    throw overLimit(`limit is at most ${MAX_LIMIT}, not ${limit}`, "commit_changes_page_changes", MAX_LIMIT, limit);
+  if (!Number.isInteger(limit) || limit < 1) throw badRequest(`limit must be a whole number from 1, not ${limit}`);
 }
 
 /** Fills one page from one range after another. */
-export class PagePacker {
+export class PagePacker<C> {
   private count = 0;
   private bytes = 0;
   private partEnd = PART_BYTES;
+  private shape: string | undefined;
 
   constructor(
     private readonly source: Source,
     private readonly filter: Filter,
+    private readonly format: PageFormat<C>,
     private readonly limit = DEFAULT_LIMIT,
   ) {
-    if (limit > MAX_LIMIT) {
-      throw overLimit(`limit is at most ${MAX_LIMIT}, not ${limit}`, "commit_changes_page_changes", MAX_LIMIT, limit);
-    }
-    if (!Number.isInteger(limit) || limit < 1) throw badRequest(`limit must be a whole number from 1, not ${limit}`);
+    requireLimit(limit);
   }
 
-  async pack(range: Range, start?: Place): Promise<Packed> {
+  async pack(range: Range, start?: Place): Promise<Packed<C>> {
     const { source, filter, count, bytes } = this;
     const began = performance.now();
     try {
       const comparison = await compare(source, range, filter);
-      const { steps, aliases } = comparison;
-      const packed: PackedChange[] = [];
-      const types: ImageTypes[] | undefined = filter.listsTypes ? [] : undefined;
-      let writer: ChangeJson | undefined;
+      const { aliases, intervals } = comparison;
+      const schema = comparison.schema.map(({ interval, steps }) => ({
+        type: new ChangeView(interval, filter).type,
+        steps,
+      }));
+      const runs: { type: ShownType; changes: C[] }[] = [];
+      let view: ChangeView | undefined;
       for await (const { interval, changes, placeOf } of rangeChanges(source, comparison, filter, start)) {
-        const { type } = interval;
-        if (writer?.interval !== interval) writer = new ChangeJson(interval, filter);
-        for (const change of changes) {
-          const json = this.count < this.limit ? writer.change(change) : undefined;
-          if (json === undefined || !this.admit(writer.bytes))
-            return { changes: packed, types, next: placeOf(change), steps, aliases };
-          if (types !== undefined && types.at(-1)?.id !== type.id) types.push(imageTypes(interval, filter.style));
-          packed.push({ type, id: change.id, op: opOf(change), json });
-          if (this.bytes < this.partEnd) continue;
-          this.partEnd = this.bytes + PART_BYTES;
-          await new Promise(setImmediate);
-        }
+        if (view?.interval !== interval) view = new ChangeView(interval, filter);
+        const taken = await this.take(view, changes);
+        const run = runs.at(-1);
+        if (run?.type === view.type) for (const change of taken) run.changes.push(change);
+        else if (taken.length > 0) runs.push({ type: view.type, changes: taken });
+        const left = changes[taken.length];
+        if (left !== undefined) return { runs, next: placeOf(left), schema, aliases, intervals };
       }
-      return { changes: packed, types, next: undefined, steps, aliases };
+      return { runs, next: undefined, schema, aliases, intervals };
     } catch (error) {
       [this.count, this.bytes] = [count, bytes];
       if (error instanceof UnknownPlace) throw cursorRejected("it names a change that its commit does not hold");
@@ -85,6 +88,25 @@ export class PagePacker {
     } finally {
       source.meter?.derived((performance.now() - began) / 1000);
     }
+  }
+
+  /** As many of the changes as the page has room for. */
+  private async take(view: ChangeView, changes: readonly Change[]): Promise<C[]> {
+    if (this.format.oneShape === true && (this.shape ??= shapeText(view.type)) !== shapeText(view.type)) return [];
+    const packer = this.format.packerOf(view.type);
+    const taken: C[] = [];
+    for (let full = false; !full && taken.length < changes.length && this.count < this.limit;) {
+      const end = taken.length + Math.min(PART_CHANGES, this.limit - this.count);
+      for (const change of view.show(changes.slice(taken.length, end))) {
+        const packed = packer.pack(change);
+        if ((full = !this.admit(packer.bytes))) break;
+        taken.push(packed);
+        if (this.bytes < this.partEnd) continue;
+        this.partEnd = this.bytes + PART_BYTES;
+        await new Promise(setImmediate);
+      }
+    }
+    return packer.keep?.(taken) ?? taken;
   }
 
   /** The first change always fits, however large, so that every page advances. */

@@ -1,10 +1,12 @@
+import type { TypedBlock, TypedPage } from "../blocks.js";
 import type { Place } from "../changes/place.js";
 import { badRequest, GraphfeedError, hasCode } from "../errors.js";
 import { commitAt, retainedDepths } from "../lineage/chain.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";
 import { type ChangesRequest, Filter, isSecond } from "../view/filter.js";
-import { type Cause, causeOf, type FeedPage, MAIN } from "../wire.js";
-import { type Packed, pageBody, PagePacker } from "./page-packer.js";
+import { causeOf, type FeedPage, MAIN, versionOf } from "../wire.js";
+import { JSON_PAGES, jsonBody } from "./page-formats.js";
+import { type Packed, type PageFormat, PagePacker } from "./page-packer.js";
 import { type Standing, withAdvice } from "./poll-advice.js";
 import { cursorAt, holdCommit, namedCommit, type Position, startPosition, tokenCommit } from "./position.js";
 import { damaged, readToken, writeToken } from "./token.js";
@@ -34,20 +36,14 @@ export interface PollRequest extends FeedScope {
   readonly wait?: number | undefined;
 }
 
-/** It is also the position after the block. */
-export interface PolledBlock extends Packed {
+/** One commit's changes in a page. It doubles as the position to resume from. */
+interface PolledBlock<C> extends Packed<C>, TypedBlock<C> {
   readonly commit: Commit;
-  readonly cause: Cause;
-  /** An earlier page began it. */
-  readonly continues: boolean;
-  readonly cursor?: string;
 }
 
-export interface Polled {
+export interface Polled<C> extends TypedPage<C> {
+  /** As it was when the page was made. */
   readonly head: Head;
-  readonly blocks: readonly PolledBlock[];
-  /** A page token means that the last block goes on. */
-  readonly end: { readonly next_page_token: string } | { readonly cursor: string; readonly caught_up: boolean };
 }
 
 interface Progress {
@@ -60,12 +56,12 @@ interface Progress {
 }
 
 /** One page of a branch's feed. */
-export async function poll(source: Source, request: PollRequest): Promise<Polled> {
+export async function poll<C>(source: Source, request: PollRequest, format: PageFormat<C>): Promise<Polled<C>> {
   if ([request.cursor, request.start, request.page_token].filter((given) => given !== undefined).length > 1) {
     throw badRequest("give at most one of cursor, start and page_token");
   }
   for (let attempt = 1; ; attempt++) {
-    const reading = new Poll(source, request);
+    const reading = new Poll(source, request, format);
     const { needed, ...page } = await reading.read().catch((error: unknown) => {
       throw withAdvice(error, reading.standing);
     });
@@ -79,32 +75,35 @@ export async function poll(source: Source, request: PollRequest): Promise<Polled
   }
 }
 
-export function feedPage({ blocks, end }: Polled): FeedPage {
+/** The same page in the JSON of the HTTP API. */
+export async function pollJson(source: Source, request: PollRequest): Promise<{ page: FeedPage; head: Head }> {
+  const { head, blocks, ...end } = await poll(source, request, JSON_PAGES);
   const shown = blocks.map((block) => ({
     cause: block.cause,
     ...(block.cursor !== undefined && { cursor: block.cursor }),
-    ...pageBody(block, block.continues),
+    ...jsonBody(block, request.types),
   }));
-  return { blocks: shown, ...end };
+  return { page: { blocks: shown, ...end }, head };
 }
 
-class Poll {
+class Poll<C> {
   standing: Standing = {};
   private readonly filter: Filter;
-  private readonly packer: PagePacker;
+  private readonly packer: PagePacker<C>;
   private readonly coalesces: boolean;
 
   constructor(
     private readonly source: Source,
     private readonly request: PollRequest,
+    private readonly format: PageFormat<C>,
   ) {
     this.filter = new Filter(request);
-    this.packer = new PagePacker(source, this.filter, request.limit);
+    this.packer = new PagePacker(source, this.filter, format, request.limit);
     this.coalesces = isSecond("on_gap", request.on_gap, "fail", "coalesce");
   }
 
   /** `needed` is what the next page will start from, newest first. */
-  async read(): Promise<Polled & { needed: readonly Commit[] }> {
+  async read(): Promise<Polled<C> & { needed: readonly Commit[] }> {
     const { source, filter, request } = this;
     const head = await source.head(request.branch ?? MAIN);
     this.standing = { lacksKey: head.lacksKey };
@@ -113,10 +112,10 @@ class Poll {
     const { tip, stop } = progress;
     // A first run that fails before it stores a cursor will name this start again.
     if (request.start !== undefined) await source.hold?.(progress.done.commit).catch(unlessUnretained);
-    const blocks: PolledBlock[] = [];
+    const blocks: PolledBlock<C>[] = [];
     while (progress.done.commit.depth < stop) {
       const { done } = progress;
-      let block: PolledBlock;
+      let block: PolledBlock<C>;
       try {
         block = await this.nextBlock(head, progress);
       } catch (error) {
@@ -127,24 +126,29 @@ class Poll {
         throw error;
       }
       const { commit: at, next: place } = block;
-      if (place !== undefined && block.changes.length === 0) break;
+      if (place !== undefined && block.runs.length === 0) break;
+      if (this.format.oneShape === true && blocks.length > 0 && block.schema.length > 0) break;
       blocks.push(
         request.cursors === true && place === undefined ? { ...block, cursor: cursorAt(head, filter, block) } : block,
       );
       if (place !== undefined) {
         const from = block.cause.coalesced_from === undefined ? undefined : done.commit;
         const token = { at, from, aliases: done.aliases, tip, stop: Math.max(stop, at.depth), place };
-        const end = { next_page_token: writeToken("feed", { head, filter }, token) };
-        return { head, blocks, end, needed: [at, done.commit] };
+        return {
+          head,
+          blocks,
+          next_page_token: writeToken("feed", { head, filter }, token),
+          needed: [at, done.commit],
+        };
       }
       progress = { done: block, tip, stop };
     }
     const { done } = progress;
-    const end = { cursor: cursorAt(head, filter, done), caught_up: done.commit.depth >= tip.depth };
-    return { head, blocks, end, needed: [done.commit] };
+    const cursor = cursorAt(head, filter, done);
+    return { head, blocks, cursor, caught_up: done.commit.depth >= tip.depth, needed: [done.commit] };
   }
 
-  private async nextBlock(head: Head, { done, inside, tip }: Progress): Promise<PolledBlock> {
+  private async nextBlock(head: Head, { done, inside, tip }: Progress): Promise<PolledBlock<C>> {
     if (inside !== undefined) return this.block(head, done, inside.commit, inside.place);
     const next = done.commit.depth + 1;
     const bridgeable = (error: unknown): boolean => this.coalesces && isGapSparing(error, done.commit);
@@ -170,7 +174,7 @@ class Poll {
     { commit: from, aliases }: Position,
     commit: Commit,
     place?: Place,
-  ): Promise<PolledBlock> {
+  ): Promise<PolledBlock<C>> {
     const adjacent = commit.depth === from.depth + 1;
     const packed = await this.packer.pack({ from, to: commit, aliases, references: [head.commit] }, place);
     // The id of a parent that is gone is only the start of what it was.
@@ -182,8 +186,8 @@ class Poll {
       );
     }
     const cause = causeOf(commit, adjacent ? undefined : from);
-    // A spread that gains members costs more than reading a small commit's file.
-    return Object.assign(packed, { commit, cause, continues: place !== undefined });
+    // Object spread was the largest cost in the profile of a small commit.
+    return Object.assign(packed, { commit, cause, version: versionOf(commit), continues: place !== undefined });
   }
 
   private async begin(head: Head): Promise<Progress> {

@@ -6,7 +6,7 @@ import { type Commit, type Head, type Source, Unretained } from "../source.js";
 import { type Aliases, aliasesAt, aliasesLeftAt } from "../view/exclusion.js";
 import type { Filter } from "../view/filter.js";
 import { MAIN } from "../wire.js";
-import { readToken, type Token, tokenPoints, writeToken } from "./token.js";
+import { readToken, type Token, writeToken } from "./token.js";
 
 /** Where a reader stands between two blocks. */
 export interface Position {
@@ -25,11 +25,6 @@ export async function holdCommit(source: Source, commit: Commit): Promise<Commit
   } catch (error) {
     throw asGap(error, commit.id);
   }
-}
-
-/** Call it once the reader has stored the cursor durably. */
-export async function releaseBefore(source: Source, cursor: string): Promise<void> {
-  await source.release?.(tokenPoints(cursor).at.depth);
 }
 
 /** A commit, and the head of its branch if that is still there: a filter may use the names of either. */

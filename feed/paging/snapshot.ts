@@ -1,19 +1,17 @@
-import type { Commit, Head, Source } from "../source.js";
-import { type ChangesRequest, Filter } from "../view/filter.js";
-import { MAIN } from "../wire.js";
+import type { SnapshotPage } from "../blocks.js";
+import type { Head, Source } from "../source.js";
+import { Filter } from "../view/filter.js";
+import { ChangeView } from "../view/view.js";
+import { causeOf, MAIN, versionOf } from "../wire.js";
 import type { BaselineRequest } from "./baseline.js";
-import { type Packed, PagePacker } from "./page-packer.js";
-import { cursorAt, holdCommit, type Position, tokenCommit } from "./position.js";
+import { TYPED_PAGES } from "./page-formats.js";
+import { PagePacker } from "./page-packer.js";
+import { baselinePosition, cursorAt, holdCommit, type Position, tokenCommit } from "./position.js";
 import { readToken, writeToken } from "./token.js";
 
-export interface SnapshotRequest extends BaselineRequest, Pick<ChangesRequest, "types"> {
+export interface SnapshotRequest extends BaselineRequest {
   readonly page_token?: string | undefined;
   readonly limit?: number | undefined;
-}
-
-export interface SnapshotPage extends Packed {
-  readonly commit: Commit;
-  readonly end: { readonly next_page_token: string } | { readonly cursor: string };
 }
 
 /** The token of a snapshot's first page, which fixes its commit. */
@@ -27,18 +25,19 @@ export async function snapshotPage(source: Source, request: SnapshotRequest): Pr
   const head = await source.head(request.branch ?? MAIN);
   const token =
     request.page_token === undefined ? undefined : readToken(request.page_token, "snapshot", { head, filter });
-  const commit = await holdCommit(
-    source,
-    token === undefined ? head.commit : await tokenCommit(source, head.commit, token.at),
-  );
-  if (token === undefined) filter.requireExcludedIn([commit]);
-  const packer = new PagePacker(source, filter, request.limit);
-  const aliases = token?.aliases;
-  const packed = await packer.pack({ from: undefined, to: commit, aliases }, token?.place);
-  const { next } = packed;
-  const end =
-    next === undefined
-      ? { cursor: cursorAt(head, filter, { commit, aliases }) }
-      : { next_page_token: writeToken("snapshot", { head, filter }, { at: commit, aliases, place: next }) };
-  return { ...packed, commit, end };
+  const { commit: at, aliases } =
+    token === undefined
+      ? await baselinePosition(source, head, filter, request.cursor)
+      : { commit: await tokenCommit(source, head.commit, token.at), aliases: token.aliases };
+  const commit = await holdCommit(source, at);
+  const packer = new PagePacker(source, filter, TYPED_PAGES, request.limit);
+  const { runs, next, intervals } = await packer.pack({ from: undefined, to: commit, aliases }, token?.place);
+  const continues = token?.place !== undefined;
+  return {
+    block: { cause: causeOf(commit), version: versionOf(commit), continues, schema: [], runs },
+    types: continues ? [] : intervals.map((interval) => new ChangeView(interval, filter).type),
+    nextType: next?.type,
+    cursor: cursorAt(head, filter, { commit, aliases }),
+    ...(next && { next_page_token: writeToken("snapshot", { head, filter }, { at: commit, aliases, place: next }) }),
+  };
 }

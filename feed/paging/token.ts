@@ -124,6 +124,12 @@ export function tokenPoints(text: string): Pick<Token, "at" | "from"> {
   return { at: readPoint(fields.get("at")), from: fields.has("from") ? readPoint(fields.get("from")) : undefined };
 }
 
+/** Whether some graphfeed made it, and no other kind of server. */
+export function isOwnToken(text: string): boolean {
+  const bytes = Buffer.from(text, "base64url");
+  return checksum(bytes.subarray(0, -CHECKSUM_BYTES)).equals(bytes.subarray(-CHECKSUM_BYTES));
+}
+
 type Binding = "source" | "branch" | "life" | "key" | "sides" | "filter";
 
 function bindings({ head, filter, sides }: Scope): Record<Binding, string | undefined> {

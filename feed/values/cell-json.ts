@@ -1,18 +1,10 @@
-import { createHash } from "node:crypto";
 import { item } from "../item.js";
 import { bigintAt, type Column, isNull, numberAt, startOf, textAt } from "./column.js";
 import { floatJson, shortestFloat16, shortestFloat32 } from "./float-text.js";
 import { clockText, dateText, timestampText } from "./time-text.js";
-import { isVector } from "./value-type.js";
-
-export interface CellStyle {
-  /** For readers whose numbers are doubles. */
-  readonly quotesInt64?: boolean;
-  readonly digestsVectors?: boolean;
-}
 
 /** A cell as exact JSON text. */
-export function cellJson(column: Column, at: number, style: CellStyle = {}): string {
+export function cellJson(column: Column, at: number): string {
   if (isNull(column, at)) return "null";
   const { type } = column;
   switch (type.kind) {
@@ -22,12 +14,11 @@ export function cellJson(column: Column, at: number, style: CellStyle = {}): str
       return column.data[at] === 0 ? "false" : "true";
     case "int":
     case "duration":
-      if (column.width < 8) return String(numberAt(column, at));
-      return style.quotesInt64 === true ? `"${bigintAt(column, at)}"` : String(bigintAt(column, at));
+      return String(column.width < 8 ? numberAt(column, at) : bigintAt(column, at));
     case "float":
       return floatJson(shortestAt(column, at));
     case "decimal":
-      return `"${decimalText(column, at, type.scale)}"`;
+      return `"${decimalText(unscaledAt(column, at), type.scale)}"`;
     case "string":
       return JSON.stringify(textAt(column, at));
     case "binary":
@@ -43,13 +34,12 @@ export function cellJson(column: Column, at: number, style: CellStyle = {}): str
     case "list": {
       const items = item(column.children, 0);
       const [start, end] = [startOf(column, at), startOf(column, at + 1)];
-      if (style.digestsVectors === true && isVector(type)) return `"sha256:${digestOf(items, start, end)}"`;
       const parts: string[] = [];
-      for (let index = start; index < end; index++) parts.push(cellJson(items, index, style));
+      for (let index = start; index < end; index++) parts.push(cellJson(items, index));
       return `[${parts.join(",")}]`;
     }
     case "struct": {
-      const parts = column.children.map((child) => cellJson(child, at, style));
+      const parts = column.children.map((child) => cellJson(child, at));
       if (type.pair) return `[${parts.join(",")}]`;
       return `{${type.fields.map(({ name }, index) => `${JSON.stringify(name)}:${item(parts, index)}`).join(",")}}`;
     }
@@ -63,23 +53,16 @@ export function shortestAt(column: Column, at: number): number {
   return width === 4 ? shortestFloat32(numberAt(column, at)) : numberAt(column, at);
 }
 
-function decimalText({ data, width }: Column, at: number, scale: number): string {
+/** A decimal's digits as one integer. */
+export function unscaledAt({ data, width }: Column, at: number): bigint {
   let unscaled = data.readBigInt64LE((at + 1) * width - 8);
   for (let start = (at + 1) * width - 16; start >= at * width; start -= 8)
     unscaled = (unscaled << 64n) | data.readBigUInt64LE(start);
+  return unscaled;
+}
+
+function decimalText(unscaled: bigint, scale: number): string {
   if (scale <= 0) return String(unscaled * 10n ** BigInt(-scale));
   const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(scale + 1, "0");
   return `${unscaled < 0n ? "-" : ""}${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
-}
-
-/** A null element counts as zero bytes, whatever is stored under it. */
-function digestOf(items: Column, start: number, end: number): string {
-  const { width } = items;
-  let bytes = items.data.subarray(start * width, end * width);
-  if (items.valid !== undefined) {
-    bytes = Buffer.from(bytes);
-    for (let at = start; at < end; at++)
-      if (isNull(items, at)) bytes.fill(0, (at - start) * width, (at - start + 1) * width);
-  }
-  return createHash("sha256").update(bytes).digest("hex");
 }

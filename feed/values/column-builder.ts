@@ -14,7 +14,7 @@ export class ColumnBuilder {
   length = 0;
   private readonly width: number;
   private readonly floats: boolean;
-  private readonly children: readonly ColumnBuilder[];
+  readonly children: readonly ColumnBuilder[];
   /** The child of a list. */
   private readonly items: ColumnBuilder | undefined;
   /** As long as the last null needs it to be. */
@@ -176,7 +176,8 @@ export class ColumnBuilder {
     return (this.offsets = grown);
   }
 
-  private endValue(): void {
+  /** Ends a list or a struct whose parts have been appended to `children`. */
+  endValue(): void {
     this.length++;
     if (this.offsets !== NO_OFFSETS) this.offsetsFor(this.length)[this.length] = this.items?.length ?? this.used;
   }
@@ -186,4 +187,10 @@ export function builtBytes(builders: readonly ColumnBuilder[]): number {
   let bytes = 0;
   for (const builder of builders) bytes += builder.bytes;
   return bytes;
+}
+
+export function columnOfValues(type: ValueType, values: Iterable<Value>): Column {
+  const builder = new ColumnBuilder(type);
+  for (const value of values) builder.append(value);
+  return builder.finish();
 }

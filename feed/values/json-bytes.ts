@@ -1,7 +1,8 @@
 import { item } from "../item.js";
-import { cellJson, type CellStyle, shortestAt } from "./cell-json.js";
-import { type Column, isNull, numberAt, startOf } from "./column.js";
+import { cellJson, shortestAt } from "./cell-json.js";
+import { type Column, isNull, numberAt, startOf, viewOf } from "./column.js";
 import { floatJson } from "./float-text.js";
+import { FLOAT32_BYTES, writeFloat32s } from "./float32-digits.js";
 
 const FIRST_BYTES = 128 << 10;
 const [QUOTE, COMMA, MINUS, POINT, ZERO, BACKSLASH] = [0x22, 0x2c, 0x2d, 0x2e, 0x30, 0x5c];
@@ -22,6 +23,7 @@ export class Literal {
 
 const NULL = new Literal("null");
 
+const run = { at: 0 };
 const double = new Float64Array(1);
 const halves = new Int32Array(double.buffer);
 
@@ -75,15 +77,15 @@ export class JsonBytes {
     if (text.length > LONGEST_LOOPED || !this.plainText(text)) this.json(JSON.stringify(text));
   }
 
-  cell(column: Column, at: number, style?: CellStyle): void {
+  cell(column: Column, at: number): void {
     const { type, width, data } = column;
     if (isNull(column, at)) this.literal(NULL);
     else if (type.kind === "int" && width < 8)
       this.integer(width === 4 && type.signed ? int32At(data, 4 * at) : numberAt(column, at));
     else if (type.kind === "float") this.float(width === 8 ? doubleAt(data, 8 * at) : shortestAt(column, at));
-    else if (type.kind === "list" && style?.digestsVectors !== true) this.list(column, at, style);
+    else if (type.kind === "list") this.list(column, at);
     else if (type.kind !== "string" || !this.plainString(data, startOf(column, at), startOf(column, at + 1)))
-      this.json(cellJson(column, at, style));
+      this.json(cellJson(column, at));
   }
 
   /** False, with nothing written, for one that needs an escape or is not ASCII. */
@@ -118,14 +120,24 @@ export class JsonBytes {
     return true;
   }
 
-  private list(column: Column, at: number, style: CellStyle | undefined): void {
+  private list(column: Column, at: number): void {
     const items = item(column.children, 0);
     const [start, end] = [startOf(column, at), startOf(column, at + 1)];
     this.byte(0x5b);
+    const floats = items.type.kind === "float" && items.width === 4 && items.valid === undefined;
+    const values = floats ? viewOf(items.data) : undefined;
     for (let index = start; index < end; index++) {
-      if (index > start) this.byte(COMMA);
-      this.cell(items, index, style);
+      if (values !== undefined) {
+        this.reserve((end - index) * FLOAT32_BYTES);
+        run.at = this.length;
+        index = writeFloat32s(values, index, end, this.view, run);
+        this.length = run.at;
+        if (index === end) break;
+      }
+      this.cell(items, index);
+      this.byte(COMMA);
     }
+    if (end > start) this.length--;
     this.byte(0x5d);
   }
 

@@ -27,7 +27,7 @@ export interface StructField {
 }
 
 /** One cell of a graph outside its column. 64-bit integers and timestamps are bigints. */
-export type Value = null | boolean | number | bigint | string | Uint8Array | Value[];
+export type Value = null | boolean | number | bigint | string | Uint8Array | readonly Value[];
 
 export const NULL: ValueType = { kind: "null" };
 export const STRING: ValueType = { kind: "string" };

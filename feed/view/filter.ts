@@ -1,8 +1,8 @@
 import type { Op } from "../changes/net.js";
 import { badRequest, listed, quote } from "../errors.js";
-import type { Commit, EntityKind, EntityType, Property } from "../source.js";
+import type { EntityKind, EntityType, Pin, Property } from "../source.js";
 import { didYouMean } from "../suggest.js";
-import type { CellStyle } from "../values/cell-json.js";
+import type { ValueStyle } from "./value-style.js";
 
 /** How images are written. */
 export interface ImageRequest {
@@ -34,9 +34,8 @@ const OPS: readonly Op[] = ["insert", "update", "delete"];
 
 /** What a reader wants to see. Values are ORed within a parameter and ANDed across them. */
 export class Filter {
-  readonly style: CellStyle;
+  readonly style: ValueStyle;
   readonly listsChanged: boolean;
-  readonly listsTypes: boolean;
   readonly emitsSchema: boolean;
   private readonly kinds: readonly string[];
   private readonly types: readonly string[];
@@ -56,7 +55,6 @@ export class Filter {
       quotesInt64: isSecond("int64", request.int64, "number", "string"),
     };
     this.listsChanged = request.changed === true;
-    this.listsTypes = request.types === true;
     this.emitsSchema = isSecond("schema_changes", request.schema_changes, "refuse", "emit");
   }
 
@@ -91,7 +89,7 @@ export class Filter {
   }
 
   /** A mistyped name would let out what it was meant to hide. */
-  requireExcludedIn(commits: readonly Commit[]): void {
+  requireExcludedIn(commits: readonly { readonly pins: readonly Pick<Pin, "type">[] }[]): void {
     const types = commits.flatMap(({ pins }) => pins.map((pin) => pin.type));
     for (const name of this.excluded) {
       if (types.some((type) => type.properties.some((property) => names(name, type, property)))) continue;
@@ -106,7 +104,7 @@ export class Filter {
     }
   }
 
-  takesType(type: EntityType): boolean {
+  takesType(type: Pick<EntityType, "kind" | "name">): boolean {
     if (this.kinds.length > 0 && !this.kinds.includes(type.kind)) return false;
     return this.types.length === 0 || this.types.some((name) => isNamed(type, name));
   }

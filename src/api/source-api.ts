@@ -17,8 +17,8 @@ import {
   type MergeBase,
 } from "../../feed/paging/diff.js";
 import { findCommit, history } from "../../feed/paging/history.js";
-import { feedPage, type FeedScope, poll, type Polled, type PollRequest } from "../../feed/paging/poll.js";
-import type { Source } from "../../feed/source.js";
+import { type FeedScope, poll, pollJson, type PollRequest } from "../../feed/paging/poll.js";
+import type { Head, Source } from "../../feed/source.js";
 import {
   type CommitChangesPage,
   type CommitInfo,
@@ -43,6 +43,7 @@ import { GraphStore } from "../graph/store/graph-store.js";
 import { type Action, type Caller, demand, owner } from "../policy/caller.js";
 import { LiveFeed, type StreamRequest } from "../push/live-feed.js";
 import type { InTurn } from "../push/shared-pages.js";
+import { SourceFeed } from "./source-feed.js";
 import { readStatement } from "./statements.js";
 
 /** What a graph that is opened on its storage can do beyond what a server's client can. */
@@ -73,6 +74,11 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
   abstract branches(): Promise<{ readonly branches: readonly string[] }>;
   abstract snapshot(branch?: string): Promise<Snapshot>;
   abstract schema(branch?: string): Promise<{ readonly schema_source: string }>;
+
+  /** The same source in typed blocks, for the same caller. */
+  get feed(): SourceFeed {
+    return new SourceFeed(this.source, this.caller, (request) => this.withDefaults(request));
+  }
 
   query(request: MutateRequest): Promise<Read> {
     return readStatement(this, request);
@@ -117,7 +123,7 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
   /** The signal ends a wait early. */
   async poll(request: PollRequest, signal?: AbortSignal, inTurn?: InTurn): Promise<FeedPage> {
     try {
-      if (request.wait === undefined) return feedPage(await this.pollNow(request));
+      if (request.wait === undefined) return (await this.pollNow(request)).page;
       this.demand("read", request.branch ?? MAIN);
       return await LiveFeed.of(this.source).longPoll(this.withDefaults(request), signal, inTurn);
     } catch (error) {
@@ -126,9 +132,9 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
   }
 
   /** Without a wait, and with the head that it saw. */
-  async pollNow(request: PollRequest): Promise<Polled> {
+  async pollNow(request: PollRequest): Promise<{ page: FeedPage; head: Head }> {
     this.demand("read", request.branch ?? MAIN);
-    return poll(this.source, this.withDefaults(request));
+    return pollJson(this.source, this.withDefaults(request));
   }
 
   stream(request: StreamRequest, signal: AbortSignal, inTurn?: InTurn): AsyncIterableIterator<FeedPage, void> {

@@ -8,8 +8,10 @@ import { membersOf } from "../../feed/values/json-reader.js";
 import { LocalGraph, objectsAt } from "../api/local-graph.js";
 import { LocalTable, type TableUse } from "../api/local-table.js";
 import type { SourceApi } from "../api/source-api.js";
+import { RemoteGraph } from "../client/remote-graph.js";
 import type { Config } from "../config/config-shape.js";
 import { LiveFeed } from "../push/live-feed.js";
+import { RemoteFeed } from "../remote/remote-feed.js";
 import { Leases } from "./leases.js";
 import { NoticeBoard } from "./notice-board.js";
 
@@ -18,6 +20,7 @@ export class Deployment {
   readonly leases: Leases | undefined;
   private stateStore: ObjectStore | undefined;
   private readonly opening = new Map<string, Promise<SourceApi>>();
+  private readonly remotes = new Map<string, RemoteFeed>();
   private readonly opened: { readonly id: string; readonly api: SourceApi }[] = [];
   private readonly derivations: Histogram<"source">;
   private readonly fallbacks: Counter<"source">;
@@ -56,6 +59,15 @@ export class Deployment {
 
   get board(): NoticeBoard {
     return new NoticeBoard(this.redis ?? this.state);
+  }
+
+  /** Undefined unless the source is behind another server. Nothing is connected until it is used. */
+  remote(id: string): RemoteFeed | undefined {
+    const { server: url, graph = id, token } = this.config.sources[id] ?? {};
+    if (url === undefined) return undefined;
+    const feed = this.remotes.get(id) ?? new RemoteFeed(new RemoteGraph({ url, graph, token }));
+    this.remotes.set(id, feed);
+    return feed;
   }
 
   /** A source that fails to open is tried again by the next call. A reader with a copy has a handle of its own. */

@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { stepsOf, type TypedBlock } from "../../feed/blocks.js";
+import { changeJsonOf } from "../../feed/encode/change-json.js";
 import { item } from "../../feed/item.js";
 import { JsonBytes, Literal } from "../../feed/values/json-bytes.js";
 import {
@@ -7,7 +9,7 @@ import {
   blockOpening,
   type CommitChangesPage,
   type DiffPage,
-  eventWriter,
+  eventEnding,
   schemaEvent,
 } from "../../feed/wire.js";
 import type { GraphApi } from "../client/api.js";
@@ -17,13 +19,17 @@ import { note, print, printable } from "./output.js";
 import { openTarget } from "./target.js";
 import { explainEmpty } from "./typos.js";
 
-type Section = Block | DiffPage;
+type Section<C> = Block<C> | DiffPage<C>;
 
-const COMMA = new Literal(",");
+/** Writes a change's JSON without its closing brace, so that an event can add its own members. */
+type WriteMembers<C> = (out: JsonBytes, change: C) => void;
+
+const [COMMA, END] = [new Literal(","), new Literal("}")];
 
 /** Turns pages into output as they come, and joins a block that was split between them. */
 export class BlockPrinter {
   private readonly out = new JsonBytes();
+  private scratch: JsonBytes | undefined;
   private blocks = 0;
   private open = false;
   private renames: Renames = new Map();
@@ -38,14 +44,33 @@ export class BlockPrinter {
    * `unfinished` says that the last block goes on in the next page. The next call overwrites the answer: fresh memory
    * for every page would cost as much as making its JSON.
    */
-  page(blocks: readonly Section[], unfinished: boolean, before = "", after = ""): Buffer {
+  page(blocks: readonly TypedBlock[], unfinished: boolean, before = "", after = ""): Buffer {
     this.out.json(before);
-    blocks.forEach((block, index) => this.block(block, !unfinished || index < blocks.length - 1));
+    for (const [index, block] of blocks.entries()) {
+      const changes = block.runs.flatMap((run) => {
+        const json = changeJsonOf(run.type);
+        return run.changes.map((change) => ({ json, change }));
+      });
+      const hasSteps = block.schema.length > 0 && !block.continues;
+      const section = { cause: block.cause, ...(hasSteps && { schema: stepsOf(block) }), changes };
+      this.block(section, !unfinished || index < blocks.length - 1, (out, { json, change }) =>
+        json.writeMembers(out, change),
+      );
+    }
     this.out.json(after);
     return this.out.lend();
   }
 
-  private block(block: Section, ends: boolean): void {
+  /** The same for a page of a commit or a diff, whose changes are JSON already. */
+  jsonPage(section: Section<string>, unfinished: boolean): Buffer {
+    this.block(section, !unfinished, (out, json) => {
+      out.json(json);
+      out.length--;
+    });
+    return this.out.lend();
+  }
+
+  private block<C>(block: Section<C>, ends: boolean, write: WriteMembers<C>): void {
     const { out } = this;
     const { changes, schema } = block;
     const starts = !this.open;
@@ -57,31 +82,29 @@ export class BlockPrinter {
       if (starts) out.json(`${follows ? "," : ""}${blockOpening(heading)}`);
       for (const [index, change] of changes.entries()) {
         if (index > 0 || !starts) out.literal(COMMA);
-        out.json(change);
+        write(out, change);
+        out.literal(END);
       }
       if (ends) out.json("]}");
     } else if (this.format === "ndjson" && "cause" in block) {
       if (schema !== undefined) out.json(`${schemaEvent(block.cause, schema)}\n`);
-      this.events(block, ends);
+      let ending: Literal | undefined;
+      for (let index = 0; index < changes.length; index++) {
+        write(out, item(changes, index));
+        if (ends && index === changes.length - 1) out.json(`${eventEnding(block.cause, true)}\n`);
+        else out.literal((ending ??= new Literal(`${eventEnding(block.cause, false)}\n`)));
+      }
     } else {
-      out.json(this.text(block, starts, follows));
+      const scratch = (this.scratch ??= new JsonBytes());
+      const texts = changes.map((change) => {
+        write(scratch, change);
+        return `${scratch.take()}}`;
+      });
+      out.json(this.text({ ...block, changes: texts }, starts, follows));
     }
   }
 
-  /** An Event is its change with another ending. */
-  private events({ cause, changes }: Block, ends: boolean): void {
-    const { out } = this;
-    const event = eventWriter(cause);
-    let ending: Literal | undefined;
-    for (let index = 0; index < changes.length; index++) {
-      out.json(item(changes, index));
-      out.length--;
-      if (ends && index === changes.length - 1) out.json(`${event("}", true)}\n`);
-      else out.literal((ending ??= new Literal(`${event("}", false)}\n`)));
-    }
-  }
-
-  private text(block: Section, starts: boolean, follows: boolean): string {
+  private text(block: Section<string>, starts: boolean, follows: boolean): string {
     const { changes, schema } = block;
     if (starts) this.renames = renamesIn(schema ?? []);
     const title =
@@ -113,7 +136,7 @@ export async function printPages(
     if (token === undefined && (summary ?? page.changes).length === 0) await explainEmpty(graph, { branch, type });
     if ((onlyPage ?? summary) !== undefined && format === "json") return print(`${blockJson(page)}\n`);
     token = page.next_page_token;
-    await print(printer.page([page], token !== undefined));
+    await print(printer.jsonPage(page, token !== undefined));
   } while (token !== undefined && onlyPage === undefined);
   if (format === "json") await print("\n");
   noteNextPage(token);

@@ -4,12 +4,10 @@ import { isS3 } from "../../connectors/objects/s3-address.js";
 import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import type { Destination } from "../../feed/sink.js";
 import { Filter } from "../../feed/view/filter.js";
-import { keyExclusionWarnings } from "../api/key-exclusions.js";
 import type { Deployment } from "../app/deployment.js";
 import { accessOf } from "../server/access.js";
 import { readCheckpoint } from "../worker/checkpoint.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
-import { firstCheckpoint } from "../worker/deliveries.js";
 import { requireFirstRun } from "../worker/first-run.js";
 import { requireFittingCheckpoint } from "../worker/fitting-checkpoint.js";
 import { withDeployment } from "./manage-sinks.js";
@@ -38,7 +36,8 @@ export function checkConfig(path: string, json: boolean): Promise<void> {
 function* checksOf(deployment: Deployment): Generator<[string, () => Promise<unknown>]> {
   const { config, redis } = deployment;
   const sinks = ConfiguredSink.all(deployment);
-  for (const id of Object.keys(config.sources)) yield [`source ${id}`, () => deployment.checkedSource(id)];
+  for (const id of Object.keys(config.sources))
+    yield [`source ${id}`, () => deployment.remote(id)?.poll({}) ?? deployment.checkedSource(id)];
   if (config.server !== undefined || Object.values(config.sources).some(({ policy }) => policy !== undefined))
     yield ["server", () => accessOf(config)];
   if (redis !== undefined) yield ["coordination", () => redis.ping()];
@@ -53,9 +52,7 @@ async function checkState({ state }: Deployment): Promise<void> {
 /** The output must take what the source has, and the filters must fit the source and the checkpoint. */
 async function checkSink(sink: ConfiguredSink): Promise<void> {
   const [subscription] = await Promise.all([sink.subscribe(false), noteIfStopped(sink)]);
-  const source = await sink.deployment.source(sink.config.source);
-  for (const warning of await keyExclusionWarnings(source, sink.config))
-    note(`warning: the sink ${sink.name}: ${warning}`);
+  for (const warning of await sink.exclusionWarnings()) note(`warning: the sink ${sink.name}: ${warning}`);
   const destinations = await destinationsOf(sink, new Filter(subscription.scope));
   const stored = await sink.using(async (connected) => {
     await connected.probe?.(destinations);
@@ -63,11 +60,11 @@ async function checkSink(sink: ConfiguredSink): Promise<void> {
   });
   if (stored !== undefined) return requireFittingCheckpoint(sink.name, subscription, readCheckpoint(stored));
   await requireFirstRun(sink);
-  await firstCheckpoint(subscription);
+  await subscription.positions.first(subscription.scope, subscription.start);
 }
 
 async function destinationsOf(sink: ConfiguredSink, filter: Filter): Promise<Destination[]> {
-  const types = (await sink.head()).head.commit.pins.map(({ type }) => type).filter((type) => filter.takesType(type));
+  const types = (await sink.types()).filter((type) => filter.takesType(type));
   const destinations = types.map(({ kind, name }): Destination => ({ about: "entity", kind, typeName: name }));
   return [...destinations, ...(sink.output.markers ?? [])];
 }

@@ -58,10 +58,10 @@ export function withPaging(command: Command): Command {
     .option("--page-token <token>", "print just this page");
 }
 
-export function withDiffOptions(command: Command): Command {
+export function withDiffOptions(command: Command, formats: readonly Format[] = ["text", "json"]): Command {
   return withPaging(withChangeOptions(command))
     .option("--summary", "count the changes by type")
-    .addOption(formatOption(["text", "json"]));
+    .addOption(formatOption(formats));
 }
 
 export function diffOptionsOf(command: Command): ChangesRequest & { limit?: number; summary?: boolean } {
@@ -108,6 +108,22 @@ export function formatOf(command: Command): Format {
   const { format } = command.opts<{ format?: Format }>();
   if (format === "json") (command.parent?.parent ?? command.parent)?.setOptionValue("json", true);
   return format ?? (globalsOf(command).json === true ? "json" : "text");
+}
+
+export function arrowFolderOption(): Option {
+  return new Option("--out <folder>", "where --format arrow puts its files");
+}
+
+export function recordFormatOption(): Option {
+  return new Option("--format <format>", "jsonl (the default), or an Arrow file for each type").choices(["jsonl", "arrow"]);
+}
+
+/** Undefined unless the command is to write Arrow files. */
+export function arrowFolderOf(command: Command): string | undefined {
+  const { format, out } = command.opts<{ format?: string; out?: string }>();
+  if ((format === "arrow") !== (out !== undefined))
+    command.error("error: --format arrow and --out go together; redirect any other format with >");
+  return out;
 }
 
 /** A blank value is nearly always a shell variable that was not set. */

@@ -1,26 +1,47 @@
-import type { LoadProgress } from "../client/api.js";
+import type { Command } from "commander";
+import { printable } from "./output.js";
+import { globalsOf } from "./target.js";
 
 const REDRAW_MS = 100;
 const CLEAR_LINE = "\r\x1b[K";
 
-/** One line on a terminal that is drawn over as a load goes on. */
+/** One line on a terminal that is drawn over as work goes on. */
 export class ProgressLine {
-  bytesRead = 0;
   private drawnAt = -Infinity;
+  private total = 0;
 
-  /** `size` is 0 when the input's size is not known. */
-  constructor(private readonly size: number) {}
+  /** Undefined where nobody would see it, or where it would be mixed with the data that the command prints. */
+  static of(command: Command, printsData = false): ProgressLine | undefined {
+    const shows = globalsOf(command).quiet !== true && process.stderr.isTTY && !(printsData && process.stdout.isTTY);
+    return shows ? new ProgressLine() : undefined;
+  }
 
-  show({ phase, type, records }: LoadProgress): void {
+  show(text: string): void {
     if (performance.now() - this.drawnAt < REDRAW_MS) return;
     this.drawnAt = performance.now();
-    const share = phase === "reading" && this.size > 0 ? ` (${Math.floor((100 * this.bytesRead) / this.size)}%)` : "";
-    process.stderr.write(
-      `${CLEAR_LINE}${phase}${type === undefined ? "" : ` ${type}`}: ${records.toLocaleString("en")} records${share}`,
-    );
+    process.stderr.write(`${CLEAR_LINE}${printable(text)}`);
+  }
+
+  /** Counts that many more things as written. */
+  add(count: number, things: string): void {
+    this.total += count;
+    if (count > 0) this.show(`writing: ${this.total.toLocaleString("en")} ${things}`);
+  }
+
+  /** Passes JSONL on, and counts its lines. */
+  async *counting(pieces: AsyncIterable<string>): AsyncGenerator<string> {
+    try {
+      for await (const lines of pieces) {
+        yield lines;
+        this.add(lines.split("\n").length - 1, "records");
+      }
+    } finally {
+      this.clear();
+    }
   }
 
   clear(): void {
-    process.stderr.write(CLEAR_LINE);
+    if (this.drawnAt > -Infinity) process.stderr.write(CLEAR_LINE);
+    this.drawnAt = -Infinity;
   }
 }

@@ -36,12 +36,14 @@ export async function serve(given: Config | string, options: ServeOptions): Prom
   await running(config, telemetry, async (deployment) => {
     const worker = options.worker === true ? new Worker(deployment, telemetry, "lasting") : undefined;
     const graphs = new Map<string, SourceApi>();
-    for (const id of Object.keys(config.sources)) graphs.set(id, await deployment.checkedSource(id));
+    const remotes = Object.keys(config.sources).filter((id) => deployment.remote(id) !== undefined);
+    for (const id of Object.keys(config.sources))
+      if (!remotes.includes(id)) graphs.set(id, await deployment.checkedSource(id));
     const stop = stopSignal(telemetry.log);
     const sinks = ConfiguredSink.all(deployment);
     const limits = max_streams === undefined ? {} : { readers: max_streams };
     const { startServer } = await import("../server/api-server.js");
-    const server = await startServer({ graphs, access, telemetry, sinks, limits, bind: options.bind ?? bind });
+    const server = await startServer({ graphs, remotes, access, telemetry, sinks, limits, bind: options.bind ?? bind });
     if (access.open) telemetry.log.warn("the server is open: anyone who can connect may read and write");
     // A stopped sink is reported at exit. It does not take the server down.
     await whileListening(server, () => promoting(deployment, telemetry, worker?.run(stop) ?? pause(Infinity, stop)));

@@ -1,6 +1,7 @@
 /** Which graph a command is about. What it takes to open one is imported only then, which keeps `--help` quick. */
 import { basename } from "node:path";
 import type { Command } from "commander";
+import type { Feed } from "../../feed/feed.js";
 import type { GraphApi } from "../client/api.js";
 import type { SourceConfig } from "../config/config-shape.js";
 import { setting } from "../process/environment.js";
@@ -32,8 +33,8 @@ export interface Target {
   readonly graph: GraphApi;
   readonly name: string;
   readonly remote: boolean;
-  /** Call it once a cursor is stored. */
-  readonly release?: (cursor: string) => Promise<void>;
+  /** The same source in typed blocks. A server's takes code that most commands do not need. */
+  feed(): Promise<Feed & Partial<Pick<GraphApi, "schema" | "baseline">>>;
 }
 
 export function globalsOf(command: Command): GlobalOptions {
@@ -86,7 +87,10 @@ export async function openTarget(command: Command, positional?: string): Promise
   if (scope.exclude !== undefined) {
     const { keyExclusionWarnings } = await import("../api/key-exclusions.js");
     // The caller may lack the right to read the schema, and any other failure is the command's own to report.
-    for (const warning of await keyExclusionWarnings(target.graph, scope).catch(() => [])) note(`warning: ${warning}`);
+    const feed = await target.feed();
+    const schema = (branch?: string): ReturnType<GraphApi["schema"]> =>
+      feed.schema?.(branch) ?? target.graph.schema(branch);
+    for (const warning of await keyExclusionWarnings({ schema }, scope).catch(() => [])) note(`warning: ${warning}`);
   }
   return target;
 }
@@ -98,11 +102,8 @@ async function targetOf(command: Command, positional?: string): Promise<Target> 
   if (table !== undefined) return openTable(command, table);
   if (store !== undefined) {
     const { LocalGraph, objectsAt } = await import("../api/local-graph.js");
-    return {
-      graph: (await LocalGraph.open(objectsAt(store))).as(actor),
-      name: store,
-      remote: store.startsWith("s3://"),
-    };
+    const local = (await LocalGraph.open(objectsAt(store))).as(actor);
+    return { graph: local, name: store, remote: store.startsWith("s3://"), feed: () => Promise.resolve(local.feed) };
   }
   if (server === undefined)
     command.error(
@@ -111,7 +112,10 @@ async function targetOf(command: Command, positional?: string): Promise<Target> 
   if (graph === undefined) command.error("error: add --graph <id>, to say which of the server's graphs");
   const { RemoteGraph } = await import("../client/remote-graph.js");
   const remote = new RemoteGraph({ url: server, graph, actor, token: setting("BEARER_TOKEN")?.trim() });
-  return { graph: remote, name: `graph ${graph} at ${new URL(server).origin}`, remote: true };
+  let opening: ReturnType<Target["feed"]> | undefined;
+  const feed: Target["feed"] = () =>
+    (opening ??= import("../remote/remote-feed.js").then(({ RemoteFeed }) => new RemoteFeed(remote)));
+  return { graph: remote, name: `graph ${graph} at ${new URL(server).origin}`, remote: true, feed };
 }
 
 async function openTable(command: Command, table: SourceConfig & { lancedb: string }): Promise<Target> {
@@ -119,10 +123,7 @@ async function openTable(command: Command, table: SourceConfig & { lancedb: stri
   if (folder !== undefined && cursorFile === undefined) command.error("error: --keep-copy needs --cursor-file");
   const copy =
     folder === undefined ? undefined : { folder, branch, reader: `cursor file ${basename(cursorFile ?? "")}` };
-  const [{ LocalTable }, { releaseBefore }] = await Promise.all([
-    import("../api/local-table.js"),
-    import("../../feed/paging/position.js"),
-  ]);
+  const { LocalTable } = await import("../api/local-table.js");
   const graph = await LocalTable.open(table.lancedb, table.table, table, {
     copy,
     onSkipped: (message) => note(`warning: ${message}`),
@@ -131,6 +132,6 @@ async function openTable(command: Command, table: SourceConfig & { lancedb: stri
     graph,
     name: `table ${table.table ?? ""}`,
     remote: false,
-    release: (cursor) => releaseBefore(graph.source, cursor),
+    feed: () => Promise.resolve(graph.feed),
   };
 }

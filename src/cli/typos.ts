@@ -5,7 +5,7 @@ import type { Command } from "commander";
 import { type GraphfeedError, listed, noSuchBranch, noSuchBranchOrCommit, quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
 import { isNamed } from "../../feed/view/filter.js";
-import type { GraphApi } from "../client/api.js";
+import { type GraphApi, typesOf } from "../client/api.js";
 import { restated } from "../client/protocol.js";
 import { note } from "./output.js";
 
@@ -37,8 +37,7 @@ export function refuseExtraArguments(command: Command): void {
 /** A filter may name a type of the past or the future, so this is no error. More often it is a typo. */
 export async function noteUnknownTypes(graph: GraphApi, { branch, type }: Named): Promise<void> {
   if (type === undefined) return;
-  const { datasets } = await graph.snapshot(branch);
-  const types = datasets.map(({ entity_kind, type_name }) => ({ kind: entity_kind, name: type_name }));
+  const types = typesOf(await graph.snapshot(branch));
   const names = types.map(({ name }) => name);
   for (const name of type.filter((given) => !types.some((known) => isNamed(known, given))))
     note(`warning: there is no type ${quote(name)} now${didYouMean(name, names)}; the types are ${listed(names)}`);

@@ -57,6 +57,10 @@ export interface Snapshot {
   }[];
 }
 
+export function typesOf({ datasets }: Snapshot): { kind: EntityKind; name: string }[] {
+  return datasets.map(({ entity_kind, type_name }) => ({ kind: entity_kind, name: type_name }));
+}
+
 export interface Baseline {
   readonly records: Lines;
   /** Only once `records` has been read to its end. */

@@ -7,6 +7,9 @@ export const API_VERSION = "0.14";
 export const ACTOR_HEADER = "Omnigraph-If-Actor";
 export const COMMIT_HEADER = "Omnigraph-If-Graph-Commit";
 export const NDJSON = "application/x-ndjson";
+export const ARROW_STREAM = "application/vnd.apache.arrow.stream";
+/** Typed pages of any number of types, which one graphfeed reads from another. */
+export const TYPED_PAGE = "application/vnd.graphfeed.page";
 export const GRAPH_ID = /^[A-Za-z0-9-]{1,64}$/;
 export const BEARER_TOKEN = /^[\x21-\x7e]+$/;
 export const MAX_BODY_BYTES = 1 << 20;

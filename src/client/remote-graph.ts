@@ -36,7 +36,7 @@ const HANDSHAKE_START = '{"baseline":';
 /** A graph behind a server. */
 export class RemoteGraph implements GraphApi, GraphWriter {
   readonly writer = this;
-  private readonly transport: Transport;
+  readonly transport: Transport;
 
   constructor(address: ServerAddress) {
     this.transport = new Transport(address);

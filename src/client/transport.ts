@@ -31,6 +31,9 @@ export interface Call {
   readonly signal?: AbortSignal | undefined;
 }
 
+/** A shorter token would be found in ordinary words. */
+const SHORTEST_SECRET = 6;
+
 /** Failures that come before the request is sent. */
 const NEVER_CONNECTED =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|EHOSTUNREACH|UND_ERR_CONNECT_TIMEOUT)$|CERT|^UNABLE_TO_VERIFY|^ERR_SSL_WRONG_VERSION/;
@@ -38,7 +41,8 @@ const NEVER_CONNECTED =
 /** Requests to one graph of one server. Every failure comes out as a `GraphfeedError`. */
 export class Transport {
   private readonly base: string;
-  private readonly origin: string;
+  readonly origin: string;
+  private readonly token: string | undefined;
   private readonly headers: Record<string, string> = { [API_HEADER]: API_VERSION };
 
   constructor({ url, graph, token, actor }: ServerAddress) {
@@ -47,12 +51,12 @@ export class Transport {
     if (parsed?.protocol !== "http:" && parsed?.protocol !== "https:")
       throw badRequest("a server's address starts with http:// or https://");
     if (parsed.username !== "" || parsed.password !== "")
-      throw badRequest("a server's address holds no credentials; set GRAPHFEED_BEARER_TOKEN");
+      throw badRequest("a server's address holds no credentials; set GRAPHFEED_BEARER_TOKEN (token in a configuration)");
     if (!GRAPH_ID.test(graph)) throw badRequest(`a graph id is 1 to 64 letters, digits and '-', not ${quote(graph)}`);
     if (token !== undefined && !BEARER_TOKEN.test(token))
       throw badRequest("the bearer token holds a space or a character that is not ASCII");
     if (actor !== undefined && /\p{Cc}/u.test(actor)) throw badRequest("an actor's name holds no control character");
-    this.origin = parsed.origin;
+    [this.origin, this.token] = [parsed.origin, token];
     this.base = `${parsed.origin}${parsed.pathname.replace(/\/+$/, "")}/graphs/${graph}`;
     if (token !== undefined) this.headers.Authorization = `Bearer ${token}`;
     if (actor !== undefined) this.headers[ACTOR_HEADER] = String.fromCharCode(...new TextEncoder().encode(actor));
@@ -61,6 +65,13 @@ export class Transport {
   async text(call: Call): Promise<string> {
     const response = await this.send(call);
     return response.text().catch((error: unknown) => Promise.reject(this.lost(call, error)));
+  }
+
+  /** A whole answer, which may be in any of the forms that the call accepts. */
+  async answer(call: Call): Promise<{ readonly headers: Headers; readonly body: ArrayBuffer }> {
+    const response = await this.send(call);
+    const body = await response.arrayBuffer().catch((error: unknown) => Promise.reject(this.lost(call, error)));
+    return { headers: response.headers, body };
   }
 
   /** A stream that the server cuts off ends in an error, never in silence. */
@@ -89,16 +100,28 @@ export class Transport {
       signal: call.signal,
     }).catch((error: unknown) => Promise.reject(this.lost(call, error)));
 
-    const version = response.headers.get(API_HEADER);
-    if (response.ok && version === API_VERSION) return response;
-    const { status } = response;
+    const { status, headers } = response;
+    // Omnigraph 0.10 sends no version. It is only read from, since its writes mean other things.
+    const isUnversioned =
+      !headers.has(API_HEADER) &&
+      call.writes !== true &&
+      status < 500 &&
+      /^application\/(x-nd)?json/.test(headers.get("Content-Type") ?? "");
+    const speaksApi = headers.get(API_HEADER) === API_VERSION || isUnversioned;
+    if (response.ok && speaksApi) return response;
     const text = await response.text().catch(() => "");
-    const error = version === API_VERSION ? remoteError(status, text) : undefined;
+    const error = speaksApi ? remoteError(status, this.withoutToken(text), isUnversioned) : undefined;
     if (error !== undefined) throw error;
     if (status >= 500 || ((status === 429 || status === 408) && call.writes !== true))
       throw this.lost(call, new Error(`something on the way answered ${status}`));
-    const message = `${this.origin} answered ${status}, but not as a server of HTTP API ${API_VERSION}; check the address`;
+    const message = `${this.origin} answered ${status}, but not as a server of HTTP API ${API_VERSION}; check the address${status >= 300 && status < 400 ? ", since redirects are not followed" : ""}`;
     throw new RemoteError(status, "api_contract_mismatch", message);
+  }
+
+  /** A server, or a gateway before it, may repeat the token in its refusal. */
+  private withoutToken(body: string): string {
+    const { token = "" } = this;
+    return token.length < SHORTEST_SECRET ? body : body.replaceAll(JSON.stringify(token).slice(1, -1), "[token]");
   }
 
   private lost(call: Call, error: unknown): GraphfeedError {
@@ -117,9 +140,12 @@ export class Transport {
   }
 }
 
-function remoteError(status: number, text: string): RemoteError | undefined {
+function remoteError(status: number, text: string, isUnversioned: boolean): RemoteError | undefined {
   try {
-    const { error, code, ...rest } = JSON.parse(text) as Partial<ErrorBody>;
+    const { error, code: sent, ...rest } = JSON.parse(text) as Partial<ErrorBody>;
+    const code = sent ?? (rest.change_feed_gap && "change_feed_gap");
+    // Without a version or a known code, the answer is more likely a gateway's.
+    if (isUnversioned && !isErrorCode(code)) return undefined;
     const details = Object.fromEntries(Object.entries(rest).filter(([key]) => key !== "disposition"));
     // Other servers of this API have more names for "busy, and nothing was done".
     const busy = rest.disposition?.action === "retry" && rest.disposition.effects === "none";

@@ -29,10 +29,13 @@ const Sink = Type.Object(
   closed,
 );
 
-/** Either `store`, or `lancedb` and what goes with it. A union would hide which key is wrong. */
+/** One of `store`, `lancedb` and `server`, and what goes with it. A union would hide which key is wrong. */
 const Source = Type.Object(
   {
     store: Type.Optional(Text),
+    server: Type.Optional(Text),
+    graph: Type.Optional(Text),
+    token: Type.Optional(Text),
     policy: Type.Optional(Text),
     promote: Type.Optional(Type.Unsafe<boolean | string[]>({ type: ["boolean", "array"], items: Text })),
     lancedb: Type.Optional(Text),

@@ -1,12 +1,23 @@
 import { dirname, resolve } from "node:path";
-import { quote } from "../../feed/errors.js";
+import { messageOf, quote } from "../../feed/errors.js";
 import { GRAPH_ID } from "../client/protocol.js";
+import { Transport } from "../client/transport.js";
 import { checkSinks } from "./check-sinks.js";
 import { type Config, ConfigShape, connectorsOf } from "./config-shape.js";
 import { folderAt, inFile, readUserText } from "./user-files.js";
 import { YamlFile } from "./yaml-file.js";
 
 const DEFAULT_STATE = "graphfeed-state";
+
+/** The first key of each says that a source is of that kind. */
+const SOURCE_KINDS: readonly { readonly name: string; readonly keys: readonly [string, ...string[]] }[] = [
+  { name: "a graph", keys: ["store", "policy", "promote"] },
+  {
+    name: "a LanceDB table",
+    keys: ["lancedb", "table", "policy", "key", "on_duplicate_key", "on_null_key", "assume_unique_keys"],
+  },
+  { name: "another server", keys: ["server", "graph", "token", "policy"] },
+];
 
 /** Paths in the answer are absolute. */
 export async function readConfig(path: string): Promise<Config> {
@@ -45,12 +56,25 @@ function checkSources(file: YamlFile, { sources }: Config): void {
     throw file.error(["sources", badId], `a source's name is 1 to 64 letters, digits and '-', not ${quote(badId)}`);
 
   for (const [id, source] of Object.entries(sources)) {
-    const other = Object.keys(source).find((key) => !["store", "policy", "promote"].includes(key));
-    if (source.store === undefined && source.promote !== undefined)
+    const { store, server, graph, token, lancedb, table } = source;
+    if (store === undefined && source.promote !== undefined)
       throw file.error(["sources", id, "promote"], "promote is for a graph");
-    if (source.store !== undefined && other !== undefined)
-      throw file.error(["sources", id, other], `${other} is for a LanceDB table, and store names a graph`);
-    if (source.store === undefined && (source.lancedb === undefined || source.table === undefined))
-      throw file.error(["sources", id], "a source needs store, or lancedb and table");
+    const own = SOURCE_KINDS.find(({ keys }) => keys[0] in source);
+    if (own === undefined || (lancedb !== undefined && own.keys[0] === "lancedb" && table === undefined))
+      throw file.error(["sources", id], "a source needs store, or lancedb and table, or server and graph");
+    const stray = Object.keys(source).find((key) => !own.keys.includes(key));
+    if (stray !== undefined) {
+      const meant = SOURCE_KINDS.find(({ keys }) => keys.includes(stray))?.name ?? "";
+      throw file.error(["sources", id, stray], `${stray} is for ${meant}, and ${own.keys[0]} names ${own.name}`);
+    }
+    if (server === undefined) continue;
+    if (graph === undefined) throw file.error(["sources", id], "add graph, to say which of the server's graphs");
+    // A secret from a file often ends with a newline.
+    source.token = token?.trim();
+    try {
+      new Transport({ url: server, graph, token: source.token });
+    } catch (error) {
+      throw file.error(["sources", id], messageOf(error));
+    }
   }
 }

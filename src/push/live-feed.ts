@@ -3,7 +3,7 @@ import { within } from "../../feed/backoff.js";
 import { badRequest } from "../../feed/errors.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
 import type { Head, Source } from "../../feed/source.js";
-import type { FeedPage } from "../../feed/wire.js";
+import type { FeedPage, PageEnd } from "../../feed/wire.js";
 import { HeadWatch } from "./head-watch.js";
 import { type InTurn, type SharedPage, SharedPages } from "./shared-pages.js";
 
@@ -15,7 +15,7 @@ export interface StreamRequest extends PollRequest {
   readonly heartbeat?: number | undefined;
 }
 
-const AT_ONCE: InTurn = (make) => make();
+export const AT_ONCE: InTurn = (make) => make();
 
 const feeds = new WeakMap<Source, LiveFeed>();
 
@@ -35,13 +35,22 @@ export class LiveFeed {
     this.pages = new SharedPages(source);
   }
 
+  /** A long poll in JSON, whose pages are shared with other readers at the same position. */
+  longPoll(request: PollRequest, signal?: AbortSignal, inTurn = AT_ONCE): Promise<FeedPage> {
+    return this.waitForBlock(request, signal, (next) => this.pages.current(next, inTurn));
+  }
+
   /** The first page that has a block, or an empty one when the time is up or the signal comes. */
-  async longPoll({ wait = 0, ...request }: PollRequest, signal?: AbortSignal, inTurn = AT_ONCE): Promise<FeedPage> {
+  async waitForBlock<P extends PageEnd & { readonly blocks: readonly unknown[] }>(
+    { wait = 0, ...request }: PollRequest,
+    signal: AbortSignal | undefined,
+    read: (request: PollRequest) => Promise<{ readonly page: P; readonly head: Head }>,
+  ): Promise<P> {
     const deadline = performance.now() + milliseconds("wait", wait, 0);
-    let { page, head } = await this.pages.current(request, inTurn);
-    while (page.blocks.length === 0 && request.until === undefined) {
+    let { page, head } = await read(request);
+    while (page.blocks.length === 0 && request.until === undefined && wait > 0) {
       if (!(await this.heads.moved(head, deadline - performance.now(), signal))) break;
-      ({ page, head } = await this.pages.current(after(request, page), inTurn));
+      ({ page, head } = await read(after(request, page)));
     }
     return page;
   }
@@ -76,7 +85,7 @@ class PageStream {
   private readonly request: PollRequest;
   private readonly quietMs: number;
   /** Where the last page ended, and the head that it saw. */
-  private last: (Omit<FeedPage, "blocks"> & { readonly head: Head; readonly idle: boolean }) | undefined;
+  private last: (PageEnd & { readonly head: Head; readonly idle: boolean }) | undefined;
   private coming: Promise<SharedPage> | undefined;
 
   constructor(
@@ -120,7 +129,7 @@ class PageStream {
   }
 }
 
-function after(request: PollRequest, { cursor, next_page_token }: Omit<FeedPage, "blocks">): PollRequest {
+function after(request: PollRequest, { cursor, next_page_token }: PageEnd): PollRequest {
   return { ...request, start: undefined, cursor, page_token: next_page_token };
 }
 

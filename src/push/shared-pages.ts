@@ -1,6 +1,6 @@
 /** Lets readers at one position share one derivation, and one copy of its page. */
 import { LRUCache } from "lru-cache";
-import { feedPage, poll, type PollRequest } from "../../feed/paging/poll.js";
+import { pollJson, type PollRequest } from "../../feed/paging/poll.js";
 import type { Head, Source } from "../../feed/source.js";
 import { type FeedPage, MAIN } from "../../feed/wire.js";
 import { markOf } from "./head-watch.js";
@@ -67,8 +67,7 @@ export class SharedPages {
   }
 
   private async make(key: string, request: PollRequest): Promise<SharedPage> {
-    const polled = await poll(this.source, request);
-    const shared = { page: feedPage(polled), head: polled.head };
+    const shared = await pollJson(this.source, request);
     this.made.set(key, shared);
     return shared;
   }

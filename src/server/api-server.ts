@@ -26,6 +26,8 @@ import { parseBody } from "./validation.js";
 
 export interface ServerOptions {
   readonly graphs: Graphs;
+  /** The ids of the sources that are behind other servers. Only the status of their sinks is served. */
+  readonly remotes?: readonly string[];
   readonly access: Access;
   readonly telemetry: Telemetry;
   readonly bind: string;
@@ -63,7 +65,7 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
   app.get("/openapi.json", { schema: { summary: "This document", security: [] } }, () => app.swagger());
   consoleRoutes(app);
 
-  const gate = new Gate(access, graphs);
+  const gate = new Gate(access, graphs, options.remotes);
   const streams = new Streams(sender, telemetry.metrics, limits?.readers);
   app.addHook("preClose", (done) => {
     streams.close();

@@ -4,7 +4,7 @@ import { didYouMean } from "../../feed/suggest.js";
 import type { LocalWriter, SourceApi } from "../api/source-api.js";
 import { writerOf } from "../client/api.js";
 import { ACTOR_HEADER, API_HEADER, API_VERSION } from "../client/protocol.js";
-import { type Action, demand } from "../policy/caller.js";
+import { type Action, type Caller, demand } from "../policy/caller.js";
 import type { Access } from "./access.js";
 
 export type Graphs = ReadonlyMap<string, SourceApi>;
@@ -33,6 +33,7 @@ export class Gate {
   constructor(
     private readonly access: Access,
     private readonly graphs: Graphs,
+    private readonly remotes: readonly string[] = [],
   ) {}
 
   identify({ headers }: Pick<FastifyRequest, "headers">): string | undefined {
@@ -59,6 +60,10 @@ export class Gate {
     return (request, _reply, done) => {
       const actor = this.identify(request);
       const graph = this.graphs.get(request.params.graph_id);
+      if (this.remotes.includes(request.params.graph_id)) {
+        const message = `the source ${request.params.graph_id} is behind another server, so read it there; this one serves only its /sinks`;
+        throw new GraphfeedError("not_found", message);
+      }
       if (graph === undefined) {
         throw new GraphfeedError(
           "not_found",
@@ -72,6 +77,13 @@ export class Gate {
       this.admitted.set(request, { graph: graph.for(caller), mayAllow });
       done();
     };
+  }
+
+  /** Like `admitting`, for the one route that a remote source has too. It returns who is asking. */
+  callerOfSinks(request: GraphRequest): Caller {
+    const { graph_id: id } = request.params;
+    if (!this.remotes.includes(id)) this.admitting()(request, undefined, () => undefined);
+    return this.access.caller(this.identify(request), id);
   }
 
   /** A route has no other way to a graph, so one that forgets its hook fails. */

@@ -1,6 +1,6 @@
 /** The API's shapes, written once for validation, types and the OpenAPI document. */
 import { type TSchema, Type } from "../../connectors/typebox/typebox.js";
-import { NDJSON } from "../client/protocol.js";
+import { ARROW_STREAM, NDJSON } from "../client/protocol.js";
 
 export const closed = { additionalProperties: false };
 
@@ -204,6 +204,14 @@ export function answers<T extends TSchema>(success: T): { 200: T; default: typeo
   return { 200: success, default: Failure };
 }
 
-export function answersLines(description: string): Record<string, unknown> {
-  return { 200: { description, content: { [NDJSON]: { schema: Text } } }, default: Failure };
+const arrowContent = { [ARROW_STREAM]: { schema: Type.String({ contentMediaType: ARROW_STREAM }) } };
+
+/** For a route that gives one type's changes in Arrow if the request accepts that. */
+export function answersChanges(json: TSchema): Record<string, unknown> {
+  const content = { "application/json": { schema: json }, ...arrowContent };
+  return { 200: { description: "JSON, or one type's changes in Arrow", content }, default: Failure };
+}
+
+export function answersRecords(description: string): Record<string, unknown> {
+  return { 200: { description, content: { [NDJSON]: { schema: Text }, ...arrowContent } }, default: Failure };
 }

@@ -1,20 +1,26 @@
 import type { TypeCounts } from "../../feed/changes/counts.js";
 import { GraphfeedError } from "../../feed/errors.js";
-import { tokenPoints } from "../../feed/paging/token.js";
+import { isOwnToken, tokenPoints } from "../../feed/paging/token.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 
 const FORMAT = 1;
 
 /** How far a sink has got. `counts` is what it has sent of a snapshot or a commit that it stopped inside. */
-export type Checkpoint =
+export type Checkpoint = {
+  /** For a remote source: the last commit that is delivered in full, or the one that a snapshot is of. */
+  readonly commit?: string | undefined;
+} & (
   | {
       readonly phase: "snapshot";
       readonly snapshot: string;
       readonly page_token?: string;
       readonly counts?: readonly TypeCounts[];
+      /** For a remote source: the cursor that the sink had before, which keeps renamed properties excluded. */
+      readonly replaces?: string | undefined;
     }
   | { readonly phase: "stream"; readonly cursor: string }
-  | { readonly phase: "commit"; readonly page_token: string; readonly counts: readonly TypeCounts[] };
+  | { readonly phase: "commit"; readonly page_token: string; readonly counts: readonly TypeCounts[] }
+);
 
 const REQUIRED = new Map([
   ["snapshot", "snapshot"],
@@ -44,8 +50,9 @@ export function readCheckpoint(text: string): Checkpoint {
 
 /** The commit after which a stored checkpoint stands. Undefined inside a commit or a snapshot. */
 export function commitOfCheckpoint(text: string): string | undefined {
-  const cursor = membersOf(text).get("cursor");
-  return typeof cursor === "string" ? tokenPoints(cursor).at.id : undefined;
+  const { cursor, commit } = Object.fromEntries(membersOf(text));
+  if (typeof cursor !== "string") return undefined;
+  return typeof commit === "string" ? commit : isOwnToken(cursor) ? tokenPoints(cursor).at.id : undefined;
 }
 
 function damaged(): GraphfeedError {

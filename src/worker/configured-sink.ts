@@ -6,15 +6,20 @@ import { eventEncoder } from "../../feed/encode/events.js";
 import { GraphfeedError, listed, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import type { Sink } from "../../feed/sink.js";
-import type { Head, Source } from "../../feed/source.js";
+import type { EntityType } from "../../feed/source.js";
 import { didYouMean } from "../../feed/suggest.js";
 import { MAIN } from "../../feed/wire.js";
+import { keyExclusionWarnings } from "../api/key-exclusions.js";
+import type { TableUse } from "../api/local-table.js";
+import { SourceApi } from "../api/source-api.js";
 import type { Deployment } from "../app/deployment.js";
 import type { Leases } from "../app/leases.js";
 import { connectorsOf, type SinkConfig } from "../config/config-shape.js";
 import { VERSION } from "../process/version.js";
 import { commitOfCheckpoint } from "./checkpoint.js";
-import type { Subscription } from "./deliveries.js";
+import { RemotePositions } from "./remote-positions.js";
+import { SourcePositions } from "./source-positions.js";
+import type { BranchHead, Subscription } from "./subscription.js";
 
 export class ConfiguredSink {
   readonly config: SinkConfig;
@@ -92,24 +97,47 @@ export class ConfiguredSink {
   }
 
   /** It leaves a kept copy alone. */
-  async head(): Promise<{ source: Source; head: Head }> {
-    const { source } = await this.deployment.source(this.config.source);
-    return { source, head: await source.head(this.branch) };
+  async head(branch = this.branch): Promise<BranchHead> {
+    return (await this.open()).positions.head(branch);
+  }
+
+  /** For each excluded property whose value still shows in the ids. */
+  async exclusionWarnings(): Promise<string[]> {
+    const { deployment, config } = this;
+    return keyExclusionWarnings(deployment.remote(config.source) ?? (await deployment.source(config.source)), config);
+  }
+
+  /** The types at the head. */
+  async types(): Promise<Pick<EntityType, "kind" | "name">[]> {
+    const { deployment, config, branch } = this;
+    const remote = deployment.remote(config.source);
+    if (remote !== undefined) return remote.types(config.branch);
+    const { source } = await deployment.source(config.source);
+    return (await source.head(branch)).commit.pins.map(({ type }) => type);
   }
 
   /** With `keeping` false, the folder of a kept copy is only checked. */
   async subscribe(keeping = true): Promise<Subscription> {
-    const { source: id, branch, kind, type, op, exclude, vectors, int64, changed, keep_copy } = this.config;
+    const { branch, kind, type, op, exclude, vectors, int64, changed, keep_copy, oversized } = this.config;
     const { start = "snapshot", schema_changes = "emit", on_gap, max_event_bytes: maxEventBytes } = this.config;
     const reader = `sink ${this.name}`;
     const copy = keep_copy === undefined ? undefined : { folder: keep_copy, branch, reader, checkOnly: !keeping };
-    const api = await this.deployment.source(id, copy);
+    const { feed, positions, api } = await this.open(copy);
     const snapshotsOnGap = on_gap === "snapshot";
-    const filters = { branch, kind, type, op, exclude, vectors, int64, changed, schema_changes };
-    const scope = api.withDefaults({ ...filters, on_gap: snapshotsOnGap ? undefined : on_gap });
+    const view = { branch, kind, type, op, exclude, vectors, int64, changed, schema_changes };
+    const asked = { ...view, on_gap: snapshotsOnGap ? undefined : on_gap };
+    const scope = api?.withDefaults(asked) ?? asked;
     const keepsCopy = keeping && copy !== undefined;
     const onGap = (): void => void (this.lastGapAt = Date.now());
-    const { maxChanges, encoder: envelope = eventEncoder(this.config.oversized === "reference") } = this.output;
-    return { source: api.source, scope, start, envelope, snapshotsOnGap, keepsCopy, maxEventBytes, maxChanges, onGap };
+    const { maxChanges, encoder = eventEncoder(oversized === "reference") } = this.output;
+    return { feed, positions, scope, start, encoder, snapshotsOnGap, keepsCopy, maxEventBytes, maxChanges, onGap };
+  }
+
+  private async open(copy?: TableUse["copy"]): Promise<Pick<Subscription, "feed" | "positions"> & { api?: SourceApi }> {
+    const { deployment, config } = this;
+    const remote = deployment.remote(config.source);
+    if (remote !== undefined) return { feed: remote, positions: new RemotePositions(remote) };
+    const api = await deployment.source(config.source, copy);
+    return { feed: api.feed, positions: new SourcePositions(api.source), api };
   }
 }

@@ -3,12 +3,10 @@ import { hash } from "node:crypto";
 import type { Logger } from "pino";
 import { isTransient } from "../../connectors/objects/transient.js";
 import { GraphfeedError, hasCode, messageOf } from "../../feed/errors.js";
-import { commitAt } from "../../feed/lineage/chain.js";
-import type { Commit, Source } from "../../feed/source.js";
 import { MAIN } from "../../feed/wire.js";
 import type { Wait } from "../app/notice-board.js";
 import type { ConfiguredSink } from "./configured-sink.js";
-import type { Subscription } from "./deliveries.js";
+import type { Subscription } from "./subscription.js";
 
 /** The sink's source or branch does not exist yet. */
 export class SourceAwaited extends GraphfeedError {
@@ -63,13 +61,11 @@ export class FirstRun {
   }
 
   /** For a sink that has had to wait, `now` is the moment at which it began to: all that was made since is delivered. */
-  async start({ source, start }: Subscription): Promise<string> {
+  async start({ positions, start }: Subscription): Promise<string> {
     await requireFirstRun(this.sink);
     const wait = start === "now" ? await this.earlierWait() : undefined;
     if (wait === undefined) return start;
-    const main = wait.main === undefined ? undefined : await source.commit(wait.main, MAIN);
-    const shared = main && (await lastShared(source, main, (await source.head(this.sink.branch)).commit));
-    return shared === undefined ? "beginning" : `after:${shared.id}`;
+    return wait.main === undefined ? "beginning" : positions.startSince(this.sink.branch, wait.main);
   }
 
   /** Call it whenever the sink is found to have a checkpoint. */
@@ -80,8 +76,7 @@ export class FirstRun {
 
   private async headOfMain(): Promise<string | undefined> {
     try {
-      const { source } = await this.sink.deployment.source(this.sink.config.source);
-      return (await source.head(MAIN)).commit.id;
+      return (await this.sink.head(MAIN)).commitId;
     } catch (error) {
       if (isAbsence(error)) return undefined;
       throw error;
@@ -116,23 +111,11 @@ export class FirstRun {
 
   private place(): string {
     const { deployment, config, branch } = this.sink;
-    const { store, lancedb, table } = deployment.config.sources[config.source] ?? {};
+    const { server, graph, store = server, lancedb, table = graph } = deployment.config.sources[config.source] ?? {};
     return hash("sha256", JSON.stringify([store, lancedb, table, branch]));
   }
 }
 
 function isAbsence(error: unknown): error is GraphfeedError {
   return hasCode(error, "not_found") || (hasCode(error, "internal") && error.details.reason === "no_such_bucket");
-}
-
-/** The newest commit on both first-parent chains. Undefined when they share only their origin. */
-async function lastShared(source: Source, one: Commit, other: Commit): Promise<Commit | undefined> {
-  let shared: Commit | undefined;
-  for (let [low, high] = [1, Math.min(one.depth, other.depth)]; low <= high;) {
-    const depth = Math.floor((low + high) / 2);
-    const commit = await commitAt(source, other, depth);
-    if (commit.id === (await commitAt(source, one, depth)).id) [shared, low] = [commit, depth + 1];
-    else high = depth - 1;
-  }
-  return shared;
 }

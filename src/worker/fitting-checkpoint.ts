@@ -1,10 +1,8 @@
 /** Holds a stored checkpoint against a sink's configuration, for the commands that do not run the sink. */
 import { badRequest, GraphfeedError } from "../../feed/errors.js";
-import { namedCommit } from "../../feed/paging/position.js";
 import { MAIN } from "../../feed/wire.js";
 import type { Checkpoint } from "./checkpoint.js";
-import { requireResumable, type Subscription } from "./deliveries.js";
-import { lagOf } from "./lag.js";
+import type { Subscription } from "./subscription.js";
 
 /** Refuses a checkpoint that a worker would reject, and names the commands that get the sink going again. */
 export async function requireFittingCheckpoint(
@@ -13,7 +11,7 @@ export async function requireFittingCheckpoint(
   checkpoint: Checkpoint,
 ): Promise<void> {
   try {
-    await requireResumable(subscription, checkpoint);
+    await subscription.positions.requireResumable(subscription.scope, checkpoint);
   } catch (error) {
     if (!(error instanceof GraphfeedError) || !error.rejectsCursor) throw error;
     const commit = await lastWholeCommit(subscription, checkpoint);
@@ -27,13 +25,15 @@ export async function requireFittingCheckpoint(
 }
 
 /** Undefined unless the sink could start after it. */
-async function lastWholeCommit({ source, scope }: Subscription, checkpoint: Checkpoint): Promise<string | undefined> {
+async function lastWholeCommit(
+  { positions, scope }: Subscription,
+  checkpoint: Checkpoint,
+): Promise<string | undefined> {
   if (checkpoint.phase === "snapshot") return undefined;
   try {
-    const head = await source.head(scope.branch ?? MAIN);
-    const id = (await lagOf(source, head, checkpoint))?.commitId;
-    const commit = id === undefined ? undefined : await namedCommit(source, head, id);
-    return commit?.gone === true || commit?.reclaimed === true ? undefined : commit?.id;
+    const { branch = MAIN } = scope;
+    const id = (await (await positions.head(branch)).lagOf(checkpoint))?.commitId;
+    return id !== undefined && (await positions.canStartAfter(branch, id)) ? id : undefined;
   } catch (error) {
     if (error instanceof GraphfeedError && error.rejectsCursor) return undefined;
     throw error;

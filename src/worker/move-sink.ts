@@ -8,9 +8,9 @@ import type { Lease } from "../app/leases.js";
 import { isAtWork } from "../app/notice-board.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
-import { firstCheckpoint, type Subscription } from "./deliveries.js";
 import { requireFittingCheckpoint } from "./fitting-checkpoint.js";
 import { SinkRunner } from "./sink-runner.js";
+import type { Subscription } from "./subscription.js";
 
 /** The request is renewed, so that one from a command that was killed soon lapses. */
 const PAUSE_MS = 15_000;
@@ -60,7 +60,8 @@ function writePosition(sink: ConfiguredSink, subscription: Subscription, start: 
     });
     if (start === "checkpoint" && former !== undefined)
       await requireFittingCheckpoint(sink.name, subscription, readCheckpoint(former));
-    const chosen = start === "checkpoint" ? undefined : await firstCheckpoint({ ...subscription, start }, former);
+    const chosen =
+      start === "checkpoint" ? undefined : await subscription.positions.first(subscription.scope, start, former);
     const stored = await connected.open(true);
     if (chosen === undefined && stored === undefined)
       throw badRequest("the sink has no checkpoint to keep; choose another --start", { reason: "lost_checkpoint" });

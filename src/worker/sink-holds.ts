@@ -4,7 +4,6 @@ import { Filter } from "../../feed/view/filter.js";
 import type { Hold } from "../graph/maintain/retention.js";
 import { readCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
-import { lagOf } from "./lag.js";
 
 /** What a sink has not delivered. A checkpoint that cannot be read is an error, since a guess could cost the sink its place. */
 export async function holdOf(sink: ConfiguredSink): Promise<Hold[]> {
@@ -14,7 +13,7 @@ export async function holdOf(sink: ConfiguredSink): Promise<Hold[]> {
     throw error;
   });
   if (found === undefined) return [];
-  const { source, head } = found;
+  const { source } = await sink.deployment.source(config.source);
   try {
     const stored = await sink.using((connected) => connected.peek());
     const { start = "snapshot" } = config;
@@ -23,8 +22,8 @@ export async function holdOf(sink: ConfiguredSink): Promise<Hold[]> {
       throw new GraphfeedError("conflict", "it has no checkpoint. Run it once, or run cleanup where its state is");
     const commit =
       stored === undefined
-        ? (await startPosition(source, head, new Filter({}), start)).commit.id
-        : (await lagOf(source, await source.head(branch), readCheckpoint(stored)))?.commitId;
+        ? (await startPosition(source, await source.head(branch), new Filter({}), start)).commit.id
+        : (await (await sink.head()).lagOf(readCheckpoint(stored)))?.commitId;
     return commit === undefined ? [] : [{ holder: `sink ${name}`, commit, branch }];
   } catch (error) {
     const code = error instanceof GraphfeedError ? error.code : "internal";

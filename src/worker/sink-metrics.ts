@@ -1,6 +1,6 @@
 import { Counter, Gauge, type Registry } from "prom-client";
 import { SINK_STATES } from "../client/api.js";
-import type { Delivery } from "./deliveries.js";
+import type { Delivery } from "./deliverer.js";
 import type { SinkSupervisor } from "./sink-supervisor.js";
 
 /** The only labels are the configuration's sinks and the states, so their number is fixed. */

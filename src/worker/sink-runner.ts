@@ -1,17 +1,16 @@
 import type { Logger } from "pino";
 import { backoffMs, within } from "../../feed/backoff.js";
 import { GraphfeedError, hasCode, messageOf } from "../../feed/errors.js";
-import { releaseBefore } from "../../feed/paging/position.js";
 import { Occupied, RetryLater, type Sink, TakenOver } from "../../feed/sink.js";
-import type { Head } from "../../feed/source.js";
-import { LiveFeed } from "../push/live-feed.js";
+import { WAIT_SECONDS } from "../../feed/subscription.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
-import { deliveries, type Delivery, firstCheckpoint, type Subscription } from "./deliveries.js";
+import { Deliverer, type Delivery } from "./deliverer.js";
 import { type FirstRun, SourceAwaited } from "./first-run.js";
 import { isLasting } from "./lasting.js";
+import type { Subscription } from "./subscription.js";
 
 export const ATTEMPTS_WHEN_ONCE = 5;
-const VERIFY_MS = 1000;
+const VERIFY_SECONDS = 1;
 /** How often a source that does not exist yet is looked for. */
 const AWAIT_MS = 2000;
 /** How long a stop waits for the delivery in flight. Cutting one off is as safe as a crash. */
@@ -49,7 +48,7 @@ export class SinkRunner {
   private inFlight: Promise<unknown> = Promise.resolve();
   private nextHeartbeat = 0;
   /** The commit of the gap that the last new snapshot was meant to pass, and whether that is still to be begun. */
-  private gap: { readonly commit: string | undefined; due: boolean } | undefined;
+  private gap: { readonly commit: string; due: boolean } | undefined;
 
   constructor(private readonly run: SinkRun) {}
 
@@ -78,28 +77,23 @@ export class SinkRunner {
   }
 
   private async deliverAll(subscription: Subscription, sink: Sink): Promise<void> {
-    const { heads } = LiveFeed.of(subscription.source);
     const { once, stop, onCaughtUp } = this.run;
-    let checkpoint = await this.open(subscription, sink);
-    for (;;) {
-      let head: Head;
-      [checkpoint, head] = await this.catchUp(subscription, sink, checkpoint);
+    const send = (delivery: Delivery): Promise<void> => this.send(subscription, sink, delivery);
+    const opened = await this.open(subscription, sink);
+    const deliverer = new Deliverer({ splitBytes: sink.splitBytes, ...subscription }, opened, send, this.singly);
+    const untilHeartbeat = (): number =>
+      subscription.encoder?.heartbeat === undefined ? Infinity : Math.max(0, this.nextHeartbeat - performance.now());
+    const waitSeconds = (): number =>
+      Math.min(sink.verify === undefined ? WAIT_SECONDS : VERIFY_SECONDS, Math.ceil(untilHeartbeat()) / 1000);
+    let rested: Checkpoint | undefined;
+    await deliverer.run(once ? {} : { signal: stop, waitSeconds }, async () => {
+      const { checkpoint } = deliverer;
       this.failures = this.denials = 0;
       onCaughtUp?.();
-      const beats = subscription.envelope?.heartbeat !== undefined;
-      for (let moved = false; !moved;) {
-        if (beats && performance.now() >= this.nextHeartbeat)
-          await this.send(subscription, sink, { messages: [], checkpoint });
-        if (once) return;
-        moved = await heads.moved(
-          head,
-          Math.min(VERIFY_MS, beats ? this.nextHeartbeat - performance.now() : Infinity),
-          stop,
-        );
-        if (stop.aborted) return;
-        if (!moved) await sink.verify?.();
-      }
-    }
+      if (checkpoint === rested && !stop.aborted) await sink.verify?.();
+      rested = checkpoint;
+      if (untilHeartbeat() === 0) await send({ messages: [], checkpoint });
+    });
   }
 
   private async open(subscription: Subscription, sink: Sink): Promise<Checkpoint> {
@@ -110,7 +104,9 @@ export class SinkRunner {
     const first = stored === undefined ? ((await firstRun?.start(subscription)) ?? subscription.start) : undefined;
     const start = gap?.due === true ? "snapshot" : first;
     const checkpoint =
-      start === undefined ? readCheckpoint(stored ?? "") : await firstCheckpoint({ ...subscription, start }, stored);
+      start === undefined
+        ? readCheckpoint(stored ?? "")
+        : await subscription.positions.first(subscription.scope, start, stored);
     // Stored before any output, so that `now` keeps its meaning and output never exists without a checkpoint.
     if (start !== undefined) await this.write(sink, { messages: [], checkpoint });
     if (first !== undefined)
@@ -121,36 +117,15 @@ export class SinkRunner {
     return checkpoint;
   }
 
-  /** At most one delivery is made ahead of the one being sent, which is all the back-pressure that it takes. */
-  private async catchUp(subscription: Subscription, sink: Sink, from: Checkpoint): Promise<[Checkpoint, Head]> {
-    const queue = deliveries({ splitBytes: sink.splitBytes, ...subscription }, from, this.singly);
-    let checkpoint = from;
-    let next = await queue.next();
-    while (next.done !== true) {
-      const sent = this.send(subscription, sink, next.value);
-      // A kept copy takes one step at a time.
-      const ahead = subscription.keepsCopy === true ? undefined : queue.next();
-      ahead?.catch(() => undefined);
-      await sent;
-      checkpoint = next.value.checkpoint;
-      next = await (ahead ?? queue.next());
-    }
-    return [checkpoint, next.value];
-  }
-
-  private async send(
-    { source, envelope }: Subscription,
-    sink: Sink,
-    { messages, checkpoint }: Delivery,
-  ): Promise<void> {
-    const heartbeat = performance.now() >= this.nextHeartbeat ? envelope?.heartbeat : undefined;
+  private async send({ feed, encoder }: Subscription, sink: Sink, { messages, checkpoint }: Delivery): Promise<void> {
+    const heartbeat = performance.now() >= this.nextHeartbeat ? encoder?.heartbeat : undefined;
     if (heartbeat !== undefined) this.nextHeartbeat = performance.now() + heartbeat.everyMs;
     const delivery = { messages: heartbeat === undefined ? messages : [...messages, heartbeat.message()], checkpoint };
     await this.write(sink, delivery, async () => {
       this.failures = this.denials = 0;
       this.checkpoint = checkpoint;
       this.run.onDelivered(delivery);
-      if (checkpoint.phase === "stream") await releaseBefore(source, checkpoint.cursor);
+      if (checkpoint.phase === "stream") await feed.release?.(checkpoint.cursor);
     });
   }
 
@@ -175,8 +150,8 @@ export class SinkRunner {
       this.singly = true;
       return 0;
     }
-    if (hasCode(error, "change_feed_gap")) {
-      const commit = error.details.change_feed_gap?.first_unreadable_commit_id;
+    if (error instanceof GraphfeedError && error.details.change_feed_gap !== undefined) {
+      const commit = error.details.change_feed_gap.first_unreadable_commit_id;
       const unbegun = this.checkpoint?.phase === "snapshot" && this.checkpoint.counts?.length === 0;
       if (!unbegun) subscription?.onGap?.();
       // The same commit twice is a head that cannot be read, and no snapshot will get past that.

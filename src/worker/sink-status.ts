@@ -3,7 +3,6 @@ import { isAtWork } from "../app/notice-board.js";
 import type { SinkStatus } from "../client/api.js";
 import { readCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
-import { lagOf } from "./lag.js";
 import { sinkError } from "./sink-supervisor.js";
 
 /** The position is the output's own. With `trustsWorker`, a running worker's report will do, which spares a connection. */
@@ -45,13 +44,13 @@ export async function reportedLag(sink: ConfiguredSink): Promise<Partial<SinkSta
 }
 
 async function measure(sink: ConfiguredSink, stored: string | undefined): Promise<Partial<SinkStatus>> {
-  const { source, head } = await sink.head();
+  const head = await sink.head();
   const checkpoint = stored === undefined ? undefined : readCheckpoint(stored);
-  const lag = checkpoint && (await lagOf(source, head, checkpoint));
+  const lag = checkpoint && (await head.lagOf(checkpoint));
   return {
     phase: checkpoint?.phase ?? null,
     commit_id: lag?.commitId ?? null,
-    head_commit_id: head.commit.id,
+    head_commit_id: head.commitId,
     lag_commits: lag?.commits ?? null,
     lag_seconds: lag?.seconds ?? null,
   };

@@ -3,17 +3,16 @@ import type { Logger } from "pino";
 import { backoffMs, pause } from "../../feed/backoff.js";
 import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import { Occupied, TakenOver } from "../../feed/sink.js";
-import { keyExclusionWarnings } from "../api/key-exclusions.js";
 import type { Lease } from "../app/leases.js";
 import { type Pause, REPORT_MS } from "../app/notice-board.js";
 import type { SinkError, SinkState } from "../client/api.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
-import type { Delivery, Subscription } from "./deliveries.js";
+import type { Delivery } from "./deliverer.js";
 import { FirstRun } from "./first-run.js";
-import { type Lag, lagOf } from "./lag.js";
 import { isLasting } from "./lasting.js";
 import { ATTEMPTS_WHEN_ONCE, SinkRunner } from "./sink-runner.js";
+import type { BranchHead, Lag, Subscription } from "./subscription.js";
 
 const TICK_MS = 400;
 /** Between tries for a lease, which are cheap. */
@@ -40,8 +39,7 @@ export class SinkSupervisor {
   private failures = 0;
   private readonly firstRun: FirstRun;
   private hasFoundSource = false;
-  private rival:
-    { readonly goal: Awaited<ReturnType<ConfiguredSink["head"]>>; checkpoint?: string; since: number } | undefined;
+  private rival: { readonly goal: BranchHead; checkpoint?: string; since: number } | undefined;
 
   constructor(
     readonly sink: ConfiguredSink,
@@ -68,8 +66,7 @@ export class SinkSupervisor {
   async lag(): Promise<Lag | undefined> {
     const { checkpoint } = this;
     if (checkpoint === undefined || this.state === "standby") return undefined;
-    const { source, head } = await this.sink.head();
-    return lagOf(source, head, checkpoint);
+    return (await this.sink.head()).lagOf(checkpoint);
   }
 
   /** True when there is nothing left to do. */
@@ -159,8 +156,7 @@ export class SinkSupervisor {
     const { sink } = this;
     if (!this.hasFoundSource) {
       await this.firstRun.requireSource(!once);
-      const source = await sink.deployment.source(sink.config.source);
-      for (const warning of await keyExclusionWarnings(source, sink.config)) this.log.warn(warning);
+      for (const warning of await sink.exclusionWarnings()) this.log.warn(warning);
       this.hasFoundSource = true;
     }
     return sink.subscribe();
@@ -196,8 +192,7 @@ export class SinkSupervisor {
     const rival = (this.rival ??= { goal: await this.sink.head(), since: performance.now() });
     const checkpoint = await this.sink.using((sink) => sink.peek()).catch(() => rival.checkpoint);
     if (checkpoint !== rival.checkpoint) Object.assign(rival, { checkpoint, since: performance.now() });
-    const { source, head } = rival.goal;
-    if (checkpoint !== undefined && ((await lagOf(source, head, readCheckpoint(checkpoint)))?.commits ?? 0) === 0)
+    if (checkpoint !== undefined && ((await rival.goal.lagOf(readCheckpoint(checkpoint)))?.commits ?? 0) === 0)
       return true;
     if (performance.now() - rival.since < STANDSTILL_MS) return false;
     throw new Occupied(`another process has the sink, and has delivered nothing for ${STANDSTILL_MS / 1000} s`);

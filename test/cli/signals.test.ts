@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { temporaryBeside } from "../../connectors/objects/durable-files.js";
-import { ArrowOutput } from "../../src/cli/jobs/arrow-output.js";
+import { ChangeFiles } from "../../src/cli/arrow/change-files.js";
 import { newShop } from "../server/shop.js";
 import { graphfeed, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
@@ -62,14 +62,14 @@ describe("the temporary file of a killed run", () => {
   it("is removed from --out by the next run, which spares that of a living one", async () => {
     const cwd = tempFolder();
     const out = join(cwd, "out");
-    const living = await ArrowOutput.in(out);
-    await living.write(await shop.graph.poll({ start: "beginning", type: ["Shelf"], types: true }));
+    const living = await ChangeFiles.in(out);
+    await living.write(await shop.graph.feed.poll({ start: "beginning", type: ["Shelf"] }));
     const [spared] = readdirSync(out);
     for (const path of ["out/node.Item", "job.cursor"]) writeFileSync(temporaryBeside(join(cwd, path)), "half");
     writeFileSync(join(out, ".notes.tmp"), "a user's own");
 
     await once(job("poll", cwd, "--type", "Item", "--format", "arrow", "--out", "out").child, "close");
-    expect(readdirSync(cwd).sort()).toEqual(["job.cursor", "out"]);
+    expect(readdirSync(cwd).sort()).toEqual([".job.cursor.number", "job.cursor", "out"]);
     expect(readdirSync(out).sort()).toEqual([spared, ".notes.tmp", "000001.node.Item.arrow"].sort());
     await living.close();
   });

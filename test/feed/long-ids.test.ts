@@ -2,8 +2,6 @@ import { describe, expect, it } from "vitest";
 import { compareIds } from "../../feed/changes/order.js";
 import { commitChanges } from "../../feed/paging/commit-changes.js";
 import { diff } from "../../feed/paging/diff.js";
-import { feedPage, poll } from "../../feed/paging/poll.js";
-import { snapshotPage } from "../../feed/paging/snapshot.js";
 import { readToken, writeToken } from "../../feed/paging/token.js";
 import { Filter } from "../../feed/view/filter.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
@@ -11,6 +9,7 @@ import { newGraph, put } from "../support/graphs.js";
 import { MemorySource, nodeType, TEXT } from "../support/memory-source.js";
 import { byUtf8, seeded, seeds } from "../support/random.js";
 import { sized } from "../support/sample.js";
+import { pollPage, snapshotRows } from "../support/subscriptions.js";
 import { docs, newTable, range } from "../support/tables.js";
 
 const TYPE = nodeType("a", "A");
@@ -176,12 +175,12 @@ describe("paging through ids with long common prefixes", () => {
     const { id: from } = await source.ancestor((await source.head("main")).commit, depth - 1);
     const WAYS = {
       poll: async (page_token) => {
-        const page = feedPage(await poll(fresh(), page_token ? { page_token } : { start: `after:${from}` }));
+        const page = await pollPage(fresh(), page_token ? { page_token } : { start: `after:${from}` });
         return { ...page, changes: page.blocks[0].changes };
       },
       diff: (page_token) => diff(fresh(), { from, to, page_token }),
       snapshot: async (page_token) => {
-        const { changes, end } = await snapshotPage(fresh(), { page_token });
+        const { changes, end } = await snapshotRows(fresh(), { page_token });
         return { ...end, changes: changes.filter(({ id }) => id !== "first") };
       },
     };

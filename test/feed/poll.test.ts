@@ -4,15 +4,14 @@ import { placeOf } from "../../feed/changes/place.js";
 import { baseline } from "../../feed/paging/baseline.js";
 import { commitChanges } from "../../feed/paging/commit-changes.js";
 import { history } from "../../feed/paging/history.js";
-import { feedPage, poll } from "../../feed/paging/poll.js";
 import { writeToken } from "../../feed/paging/token.js";
 import { refusal } from "../support/graphs.js";
 import { MemorySource, nodeType, TEXT } from "../support/memory-source.js";
 import { readFeed, textOf } from "../support/replay.js";
+import { pollPage as poll } from "../support/subscriptions.js";
 
 const A = nodeType("type-2", "A");
 const B = nodeType("type-1", "B");
-const page = async (source, request) => feedPage(await poll(source, request));
 const brief = ({ blocks }) =>
   blocks.map(({ changes }) => changes.map(JSON.parse).map(({ type, op, id }) => `${op} ${type.name}.${id}`));
 
@@ -32,7 +31,7 @@ function sample() {
 
 describe("a page", () => {
   it("orders by type id, not by name, then by entity id", async () => {
-    expect(brief(await page(sample(), { start: "beginning" }))).toEqual([
+    expect(brief(await poll(sample(), { start: "beginning" }))).toEqual([
       ["insert B.c", "insert A.a", "insert A.b"],
       ["update A.a", "delete A.b", "insert A.d"],
     ]);
@@ -40,28 +39,28 @@ describe("a page", () => {
 
   it("has a token and no cursor inside a block, and the next page repeats the cause", async () => {
     const source = sample();
-    const first = await page(source, { start: "beginning", limit: 4 });
+    const first = await poll(source, { start: "beginning", limit: 4 });
     expect(Object.keys(first)).toEqual(["blocks", "next_page_token"]);
-    const second = await page(source, { page_token: first.next_page_token });
+    const second = await poll(source, { page_token: first.next_page_token });
     expect(second.blocks[0].cause).toEqual(first.blocks[1].cause);
     expect(brief(second)).toEqual([["delete A.b", "insert A.d"]]);
     expect(Object.keys(second)).toEqual(["blocks", "cursor", "caught_up"]);
   });
 
   it("has a cursor when it fills up exactly at the end of a block", async () => {
-    const first = await page(sample(), { start: "beginning", limit: 3 });
+    const first = await poll(sample(), { start: "beginning", limit: 3 });
     expect(first).toMatchObject({ blocks: [{}], cursor: expect.any(String), caught_up: false });
   });
 
   it("is the same when its token is replayed after later commits", async () => {
     const source = sample();
-    const { next_page_token } = await page(source, { start: "beginning", limit: 1 });
-    const before = await page(source, { page_token: next_page_token });
+    const { next_page_token } = await poll(source, { start: "beginning", limit: 1 });
+    const before = await poll(source, { page_token: next_page_token });
     source.add([
       [A, {}],
       [B, {}],
     ]);
-    expect(await page(source, { page_token: next_page_token })).toEqual(before);
+    expect(await poll(source, { page_token: next_page_token })).toEqual(before);
     expect(before.caught_up).toBe(true);
   });
 
@@ -72,9 +71,9 @@ describe("a page", () => {
         [A, {}],
         [B, { c: [String(n)] }],
       ]);
-    const first = await page(source, { start: "beginning", type: ["A"] });
+    const first = await poll(source, { start: "beginning", type: ["A"] });
     expect([first.blocks.length, first.caught_up]).toEqual([128, false]);
-    expect(await readFeed((request) => page(source, request), { cursor: first.cursor, type: ["A"] })).toMatchObject({
+    expect(await readFeed((request) => poll(source, request), { cursor: first.cursor, type: ["A"] })).toMatchObject({
       pages: 2,
       changes: [],
     });
@@ -88,7 +87,7 @@ describe("a page", () => {
     const sizes = [];
     await readFeed(
       async (request) => {
-        const found = await page(source, request);
+        const found = await poll(source, request);
         sizes.push(found.blocks[0].changes.length);
         return found;
       },
@@ -100,14 +99,14 @@ describe("a page", () => {
   it("ends with `until`", async () => {
     const source = sample();
     const until = source.commits[1].id;
-    const first = await page(source, { start: "beginning", until });
+    const first = await poll(source, { start: "beginning", until });
     expect([first.blocks.length, first.caught_up]).toEqual([1, true]);
-    const past = await page(source, { start: "now", until });
-    expect(past).toEqual(await page(source, {}));
+    const past = await poll(source, { start: "now", until });
+    expect(past).toEqual(await poll(source, {}));
   });
 
   it("ORs a filter's values and ANDs its parameters", async () => {
-    const filtered = async (filter) => brief(await page(sample(), { start: "beginning", ...filter })).flat();
+    const filtered = async (filter) => brief(await poll(sample(), { start: "beginning", ...filter })).flat();
     expect(await filtered({ type: ["A"], op: ["delete", "update"] })).toEqual(["update A.a", "delete A.b"]);
     expect(await filtered({ type: ["B", "Unknown"] })).toEqual(["insert B.c"]);
     expect(await filtered({ kind: ["edge"] })).toEqual([]);
@@ -135,8 +134,8 @@ describe("a cursor or token", () => {
 
   it("ignores the order and repeats of its filters, and refuses other ones", async () => {
     const source = sample();
-    const { cursor } = await page(source, { op: ["insert", "delete"] });
-    expect((await page(source, { cursor, op: ["delete", "insert", "delete"] })).cursor).toBe(cursor);
+    const { cursor } = await poll(source, { op: ["insert", "delete"] });
+    expect((await poll(source, { cursor, op: ["delete", "insert", "delete"] })).cursor).toBe(cursor);
     for (const other of [{}, { op: ["insert"] }, { op: ["insert", "delete"], kind: ["node"] }]) {
       expect(await rejection(poll(source, { cursor, ...other }))).toContain("other filters");
     }
@@ -147,15 +146,15 @@ describe("a cursor or token", () => {
     const { records, handshake } = await baseline(source, { type: ["B"], op: ["delete"] });
     expect(await textOf(records)).toBe('{"type":"B","id":"c","data":{"text":"1"}}\n');
     await rejection(poll(source, { cursor: handshake.resume_cursor, type: ["B"] }));
-    expect((await page(source, { cursor: handshake.resume_cursor, type: ["B"], op: ["delete"] })).caught_up).toBe(true);
+    expect((await poll(source, { cursor: handshake.resume_cursor, type: ["B"], op: ["delete"] })).caught_up).toBe(true);
   });
 
   it("serves only its own purpose", async () => {
     const source = sample();
     const id = source.commits[1].id;
     const tokens = [
-      (await page(source, {})).cursor,
-      (await page(source, { start: "beginning", limit: 1 })).next_page_token,
+      (await poll(source, {})).cursor,
+      (await poll(source, { start: "beginning", limit: 1 })).next_page_token,
       (await commitChanges(source, id, { limit: 1 })).next_page_token,
       (await history(source, { limit: 1 })).next_page_token,
     ];
@@ -176,7 +175,7 @@ describe("a cursor or token", () => {
 
   it("is refused with any character changed, cut short, empty or too long", async () => {
     const source = sample();
-    const { cursor } = await page(source, {});
+    const { cursor } = await poll(source, {});
     for (let at = 0; at < cursor.length; at++) {
       await rejection(
         poll(source, { cursor: cursor.slice(0, at) + (cursor[at] === "A" ? "B" : "A") + cursor.slice(at + 1) }),
@@ -188,14 +187,14 @@ describe("a cursor or token", () => {
 
   it("from a recreated branch is refused", async () => {
     const source = sample();
-    const { cursor } = await page(source, {});
+    const { cursor } = await poll(source, {});
     source.life = "1";
     expect(await rejection(poll(source, { cursor }))).toContain("deleted and created again");
   });
 
   it("is refused when history was rolled back past it, also once other commits fill its depth", async () => {
     const source = sample();
-    const { cursor } = await page(source, {});
+    const { cursor } = await poll(source, {});
     const lost = source.commits.pop();
     await rejection(poll(source, { cursor }));
     source.commits.push({ ...lost, id: "another" });
@@ -248,7 +247,7 @@ describe("what cannot be told", () => {
     ]);
     const broken = source.commits[3];
     source.removed.add(broken.pins[0].state);
-    const first = await page(source, { cursor: (await page(source, { start: "beginning", limit: 3 })).cursor });
+    const first = await poll(source, { cursor: (await poll(source, { start: "beginning", limit: 3 })).cursor });
     expect([first.blocks.length, first.caught_up]).toEqual([1, false]);
     expect(await refusal(poll(source, { cursor: first.cursor }))).toMatchObject({
       code: "change_feed_gap",
@@ -278,7 +277,7 @@ describe("what cannot be told", () => {
     const id = source.add([table, [B, { c: ["1"] }]]);
     const { details } = await refusal(commitChanges(source, id, { type: ["B"] }));
     expect(details.change_diff_refusal).toEqual({ reason: "schema_boundary", graph_commit_id: id, type_name: "A" });
-    expect(await page(source, { start: "beginning" })).toMatchObject({ blocks: [{}, {}], caught_up: false });
+    expect(await poll(source, { start: "beginning" })).toMatchObject({ blocks: [{}, {}], caught_up: false });
   });
 
   it("does not include a renamed type or a new empty one", async () => {

@@ -7,13 +7,12 @@ import { baseline, exportRecords } from "../../feed/paging/baseline.js";
 import { commitChanges } from "../../feed/paging/commit-changes.js";
 import { diff } from "../../feed/paging/diff.js";
 import { history } from "../../feed/paging/history.js";
-import { feedPage, poll } from "../../feed/paging/poll.js";
-import { snapshotPage } from "../../feed/paging/snapshot.js";
 import { refusal } from "../support/graphs.js";
 import { AWKWARD_IDS, byUtf8, seeded } from "../support/random.js";
 import { parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
+import { pollPage as poll, snapshotRows } from "../support/subscriptions.js";
 
-const feedOf = (source, request) => readFeed(async (page) => feedPage(await poll(source, page)), request);
+const feedOf = (source, request) => readFeed((page) => poll(source, page), request);
 const exported = async (source) => stateOf(await textOf(await exportRecords(source, {})));
 const brief = (changes) => changes.map(parseExact).map(({ op, id }) => `${op} ${id}`);
 
@@ -60,11 +59,11 @@ export function describeSource(name: string, make) {
         const { changes, cursor } = await feedOf(source, { start: "beginning", exclude });
         expect(brief(changes)).toEqual(["insert a", "update a"]);
         const records = await textOf((await baseline(source, { exclude })).records);
-        const { changes: rows } = await snapshotPage(source, { exclude });
+        const { changes: rows } = await snapshotRows(source, { exclude });
         expect([...changes, records, rows[0].json].filter((text) => /text|secret/.test(text))).toEqual([]);
         expect((await refusal(poll(source, { cursor }))).message).toMatch(/^change cursor rejected:/);
       }
-      for (const call of [poll, baseline, exportRecords, snapshotPage])
+      for (const call of [poll, baseline, exportRecords, snapshotRows])
         expect((await refusal(call(source, { exclude: ["Item.Text"] }))).message).toMatch(
           /no property "Item.Text".* Item.text/,
         );
@@ -150,7 +149,7 @@ export function describeSource(name: string, make) {
       const paged = await readFeed(
         async (request) => {
           longest.push(request.page_token?.length ?? 0);
-          return feedPage(await poll(source, request));
+          return poll(source, request);
         },
         { start: "beginning", limit: 1 },
       );
@@ -190,9 +189,9 @@ export function describeSource(name: string, make) {
     it("keeps a snapshot at its first commit while the branch moves", async () => {
       const { source, write } = await make();
       await write([{ key: "a" }, { key: "b" }]);
-      const first = await snapshotPage(source, { limit: 1 });
+      const first = await snapshotRows(source, { limit: 1 });
       await write([{ key: "c" }], ["b"]);
-      const second = await snapshotPage(source, { limit: 1, page_token: first.end.next_page_token });
+      const second = await snapshotRows(source, { limit: 1, page_token: first.end.next_page_token });
       expect([...first.changes, ...second.changes].map((row) => row.id)).toEqual(["a", "b"]);
       expect(brief((await feedOf(source, { cursor: second.end.cursor })).changes)).toEqual(["delete b", "insert c"]);
     });

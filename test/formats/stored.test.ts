@@ -3,11 +3,11 @@ import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { readCheckpoint } from "../../src/worker/checkpoint.js";
-import { deliveries } from "../../src/worker/deliveries.js";
 import { graphfeed, ROOT } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { put, reopen } from "../support/graphs.js";
 import { linesOf, parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
+import { deliver, subscriptionTo } from "../support/subscriptions.js";
 
 function golden(name: string) {
   const folder = tempFolder();
@@ -38,12 +38,11 @@ describe("a graph of format 1", () => {
 
   it("goes on from checkpoints inside a snapshot, inside a commit and between commits", async () => {
     const { folder, text } = golden("graph-1");
-    const { source } = await reopen(join(folder, "store"));
+    const subscription = subscriptionTo(await reopen(join(folder, "store")));
     const remaining = [];
     for (const checkpoint of linesOf(text("checkpoints.ndjson"))) {
       const messages = [];
-      for await (const delivery of deliveries({ source, scope: {}, start: "snapshot" }, readCheckpoint(checkpoint)))
-        messages.push(...delivery.messages);
+      await deliver(subscription, (message) => messages.push(message), readCheckpoint(checkpoint));
       const entities = messages.filter(({ about }) => about === "entity");
       remaining.push([entities[0].id, entities.length]);
     }

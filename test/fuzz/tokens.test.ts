@@ -1,10 +1,10 @@
 /** Anyone can make a token with a right checksum, so these are made from real ones with other contents. */
 import { hash } from "node:crypto";
 import { expect, test } from "vitest";
-import { snapshotPage } from "../../feed/paging/snapshot.js";
 import { newGraph, put } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
 import { sized } from "../support/sample.js";
+import { snapshotRows } from "../support/subscriptions.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { attempt, mutated, Shares } from "./inputs.js";
 
@@ -47,7 +47,7 @@ function readers(source, branch, [first, last], filters) {
     diff: (page_token) => source.diff({ from: first, to: branch, ...paging, page_token }),
     review: (page_token) => source.branchDiff({ source: branch, ...paging, page_token }),
     snapshot: async (page_token) => {
-      const { changes, end } = await snapshotPage(source.source, { branch, ...paging, page_token });
+      const { changes, end } = await snapshotRows(source.source, { branch, ...paging, page_token });
       return { changes, ...end };
     },
   };

@@ -2,7 +2,6 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { toArrowTable } from "../../connectors/lance/arrow-columns.js";
 import { Datasets } from "../../connectors/lance/datasets.js";
 import { arrow, lance } from "../../connectors/lance/library.js";
 import { Suspect } from "../../connectors/lance/dataset-files.js";
@@ -51,7 +50,7 @@ describe("Lance", () => {
     expect(JSON.parse(readFileSync(`${ROOT}node_modules/@lancedb/lancedb/package.json`, "utf8")).version).toBe(
       "0.40.0",
     );
-    const table = await (await lance().connect(tempFolder())).createTable("t", toArrowTable(columns(["a"])));
+    const table = await (await lance().connect(tempFolder())).createTable("t", [{ id: "a" }]);
     expect(await table.query().toArrow()).toBeInstanceOf(arrow().Table);
   });
 

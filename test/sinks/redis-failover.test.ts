@@ -9,6 +9,7 @@ import { startRedis } from "../rig/redis.js";
 import { startRelay } from "../rig/relay.js";
 import { put, refusal } from "../support/graphs.js";
 import { FULL, sample } from "../support/sample.js";
+import { subscriptionTo } from "../support/subscriptions.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
 
 describeWithRedis("Redis behind an address that moves", () => {
@@ -89,7 +90,7 @@ describeWithRedis("Redis behind an address that moves", () => {
     await put(graph, items("ab"));
     const retried = [];
     await new SinkRunner({
-      subscribe: async () => ({ source: graph.source, scope: {}, start: "beginning" }),
+      subscribe: async () => subscriptionTo(graph, { start: "beginning" }),
       connect: () => new RedisSink("s", { url, stream: answer }),
       once: true,
       stop: new AbortController().signal,

@@ -3,8 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, it, vi } from "vitest";
 import { TableFolder } from "../../connectors/lance/table-folder.js";
-import { releaseBefore } from "../../feed/paging/position.js";
-import { catchUp } from "../../src/client/catch-up.js";
+import { pagesOf } from "../../feed/subscription.js";
 import { LocalTable } from "../../src/api/local-table.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { filesOf, tempFolder } from "../support/folders.js";
@@ -137,7 +136,7 @@ describe("a table that is dropped and made again", () => {
 function job(db: string, branch?: string, folder = join(tempFolder(), "copy")) {
   const open = () => LocalTable.open(db, "docs", {}, { copy: { folder, branch, reader: "job" } });
   let state, cursor;
-  const save = (table, next) => releaseBefore(table.source, (cursor = next));
+  const save = (table, next) => table.feed.release((cursor = next));
   return {
     folder,
     open,
@@ -151,7 +150,10 @@ function job(db: string, branch?: string, folder = join(tempFolder(), "copy")) {
     async run(limit?) {
       const table = await open();
       const blocks = [];
-      for await (const page of catchUp(table, { branch, cursor, limit })) {
+      for await (const page of pagesOf(
+        { head: (name) => table.feed.head(name), poll: (request) => table.poll(request) },
+        { branch, cursor, limit },
+      )) {
         blocks.push(...page.blocks);
         for (const { changes } of page.blocks) replay(state, changes.map(parseExact));
         if (page.cursor) await save(table, page.cursor);

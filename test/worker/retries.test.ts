@@ -6,6 +6,7 @@ import { follow } from "../../src/client/follow.js";
 import { fileError } from "../../src/config/user-files.js";
 import { SinkRunner } from "../../src/worker/sink-runner.js";
 import { put, refusal } from "../support/graphs.js";
+import { subscriptionTo } from "../support/subscriptions.js";
 import { items, newItems } from "../support/workers.js";
 
 const errno = (code, number) => Object.assign(new Error(`${code}: /secret/place`), { code, errno: number });
@@ -24,7 +25,7 @@ async function attempts(step, failure) {
     close: () => Promise.reject(new Error("closing fails too")),
   };
   const runner = new SinkRunner({
-    subscribe: async () => (reach("subscribe"), { source: graph.source, scope: {}, start: "now" }),
+    subscribe: async () => (reach("subscribe"), subscriptionTo(graph, { start: "now" })),
     connect: () => (reach("connect"), sink),
     once: true,
     stop: new AbortController().signal,

@@ -4,6 +4,7 @@ import { GraphfeedError } from "../../feed/errors.js";
 import { SinkRunner } from "../../src/worker/sink-runner.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { sample } from "../support/sample.js";
+import { subscriptionTo } from "../support/subscriptions.js";
 
 const items = (count, text) =>
   Array.from({ length: count }, (_, n) => ({ type: "Item", data: { key: `k${n}`, text } }));
@@ -29,7 +30,7 @@ function memorySink(fault = () => undefined) {
 
 function run(graph, sink, subscription = {}, options = {}) {
   return new SinkRunner({
-    subscribe: async () => ({ source: graph.source, scope: {}, start: "snapshot", ...subscription }),
+    subscribe: async () => subscriptionTo(graph, subscription),
     connect: () => sink,
     once: true,
     stop: new AbortController().signal,

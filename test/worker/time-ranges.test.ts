@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { DebeziumEncoder } from "../../feed/encode/debezium/envelope.js";
 import { LocalTable } from "../../src/api/local-table.js";
-import { deliveries, firstCheckpoint } from "../../src/worker/deliveries.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { graphfeed } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
+import { deliver, subscriptionTo } from "../support/subscriptions.js";
 
 const [MAX32, MAX64] = [2n ** 31n - 1n, 2n ** 63n - 1n];
 
@@ -27,13 +27,20 @@ describeWithPylance("a value at the end of its range", () => {
   }
 
   async function inDebezium(db, key = "id", exclude = []) {
-    const { source } = await LocalTable.open(db, "docs", { key: [key] });
-    const envelope = new DebeziumEncoder({ source: "g", branch: "main", prefix: "p", decimals: "precise" });
-    const subscription = { source, scope: { schema_changes: "emit", exclude }, start: "beginning", envelope };
+    const table = await LocalTable.open(db, "docs", { key: [key] });
+    const encoder = new DebeziumEncoder({
+      source: "g",
+      branch: "main",
+      prefix: "p",
+      decimals: "precise",
+      version: "1",
+    });
+    const scope = { schema_changes: "emit", exclude };
     const sent = [];
     try {
-      for await (const { messages } of deliveries(subscription, await firstCheckpoint(subscription)))
-        for (const { about, json } of messages) if (about === "entity") sent.push(/"t":(-?\d+)/.exec(json)?.[1]);
+      await deliver(subscriptionTo(table, { scope, start: "beginning", encoder }), ({ about, json }) => {
+        if (about === "entity") sent.push(/"t":(-?\d+)/.exec(json)?.[1]);
+      });
     } catch (error) {
       return { sent, error };
     }

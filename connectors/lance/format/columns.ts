@@ -1,4 +1,5 @@
 /** A manifest's schema: `lance.file.Field` messages, flat, each naming its parent. */
+import type { ArrowForm } from "../../../feed/arrow/field.js";
 import { expect } from "../../../feed/malformed.js";
 import type { TimeUnit, ValueType } from "../../../feed/values/value-type.js";
 import type { Message } from "./message.js";
@@ -28,6 +29,7 @@ export interface LanceColumn {
   readonly needsStandIn: boolean;
   /** Undefined for a type that is not known here. */
   readonly type: ValueType | undefined;
+  readonly form: ArrowForm;
   /** Lance's name for the type. Undefined when nested fields, an extension or a blob have a say in the values. */
   readonly plainType: string | undefined;
   readonly required: boolean;
@@ -87,6 +89,7 @@ export function readColumns(messages: readonly Message[]): LanceColumn[] {
     queryName: UNSELECTABLE.test(field.name) ? `graphfeed_field_${field.id}` : field.name,
     needsStandIn: UNSELECTABLE.test(field.name) || hasRefusedKey(field),
     type: blobOf(field) === undefined ? typeOf(field, field.message.text(FIELD.logicalType)) : { kind: "binary" },
+    form: formOf(field),
     plainType: isPlain(field) ? field.message.text(FIELD.logicalType) : undefined,
     required: field.message.number(FIELD.nullable) === 0,
     fieldIds: idsIn(field),
@@ -217,4 +220,39 @@ function elementOf({ children: [only, ...more] }: Field): ValueType | undefined 
 /** Lance's Node API has no way to the content of a nested blob. */
 function childType(child: Field): ValueType | undefined {
   return blobOf(child) === undefined ? typeOf(child, child.message.text(FIELD.logicalType)) : undefined;
+}
+
+/** The column as Lance's own readers declare it in Arrow. A blob is declared as its content. */
+function formOf(field: Field): ArrowForm {
+  const { name, message, metadata } = field;
+  const nullable = message.number(FIELD.nullable) !== 0;
+  if (blobOf(field) !== undefined) return { name, nullable, large: true };
+  const logical = message.text(FIELD.logicalType);
+  // The keys that steer Lance would be wrong in a change file, where the column is nested and may be null.
+  const own = new Map([...metadata].filter(([key]) => !/^lance[-:]/.test(key)));
+  if (logical === "json") own.set("ARROW:extension:name", "arrow.json").set("ARROW:extension:metadata", "");
+  const children = field.children.length > 0 && { children: field.children.map(formOf) };
+  return { name, nullable, ...(own.size > 0 && { metadata: [...own] }), ...detailsOf(logical), ...children };
+}
+
+function detailsOf(logical: string): Partial<ArrowForm> {
+  const [head = "", ...rest] = logical.split(":");
+  switch (head) {
+    case "fixed_size_binary":
+      return { bytes: Number(rest[0]) };
+    case "timestamp":
+      return { zone: rest.slice(1).join(":") };
+    case "decimal":
+      return { precision: Number(rest[1]) };
+    case "fixed_size_list":
+      return { children: [{ name: "item", nullable: true, ...detailsOf(rest.slice(0, -1).join(":")) }] };
+    case "dict": {
+      const index = SIMPLE.get(rest.at(-2) ?? "");
+      const ordered = rest.at(-1) === "true";
+      const dictionary = index?.kind === "int" && { dictionary: { bits: index.bits, signed: index.signed, ordered } };
+      return { ...detailsOf(rest.slice(0, -2).join(":")), ...dictionary };
+    }
+    default:
+      return head.startsWith("large_") ? { large: true } : {};
+  }
 }

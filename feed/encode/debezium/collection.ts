@@ -1,18 +1,21 @@
 /** One type as a Debezium "data collection": the keys and rows of its changes. */
+import { fieldsOf, type ShownField, type ShownImage, type ShownType } from "../../blocks.js";
 import { GraphfeedError, quote } from "../../errors.js";
-import { memberOf } from "../../values/cell-reader.js";
-import type { Json } from "../../values/json-reader.js";
+import { item } from "../../item.js";
+import type { Change, Row } from "../../source.js";
+import { JsonBytes, Literal } from "../../values/json-bytes.js";
 import { STRING } from "../../values/value-type.js";
-import type { ImageField, ImageTypes } from "../image-types.js";
+import { visibleKey } from "../image-types.js";
 import {
   type ConnectField,
   connectType,
   type Decimals,
-  memberText,
+  memberLeads,
   OutOfRange,
   structSchema,
+  writeCell,
 } from "./connect-types.js";
-import { framing, SOURCE, struct, TRANSACTION_BLOCK } from "./schemas.js";
+import { type Frame, frameOf, SOURCE, struct, TRANSACTION_BLOCK } from "./schemas.js";
 
 export interface CollectionOptions {
   readonly prefix: string;
@@ -24,49 +27,63 @@ export interface CollectionOptions {
   readonly truncates: boolean;
 }
 
-interface Column extends ConnectField {
-  readonly read: (image: Json, id: string) => Json;
+/** A member of a key or a row: one of the row's columns, a fixed text, or else the entity's id. */
+interface Member extends ConnectField {
+  readonly index?: number;
+  readonly text?: string;
 }
 
+/** The members of an object, with the text around them. */
+interface Members {
+  readonly members: readonly Member[];
+  readonly leads: readonly Literal[];
+}
+
+const NO_IMAGE = new Literal("null");
+
 export class Collection {
-  readonly frameValue: (payload: string) => string;
-  private readonly frameKey: (payload: string) => string;
-  private readonly columns: Readonly<Record<"key" | "before" | "after", readonly Column[]>>;
+  /** The text before and after a value's payload. */
+  readonly valueFrame: Frame;
+  private readonly keyFrame: readonly [Literal, Literal];
+  private readonly rows: Readonly<Record<"before" | "after", Members>>;
+  private readonly keys: Readonly<Record<"before" | "after", Members>>;
 
   constructor(
-    readonly types: ImageTypes,
+    private readonly type: ShownType,
     { prefix, schemas, decimals, routed, truncates }: CollectionOptions,
   ) {
-    const name = `${prefix}.${types.kind}.${types.name}`;
-    const text = (field: string, read: Column["read"]): Column => ({
-      ...connectType(STRING, decimals),
+    const name = `${prefix}.${type.kind}.${type.name}`;
+    const member = ({
       name: field,
-      optional: false,
-      read,
-    });
-    const property = ({ name: field, type, required }: ImageField): Column => ({
-      ...connectType(type, decimals),
+      type: of,
+      required,
+      index,
+    }: Omit<ShownField, "index"> & { index?: number }): Member => ({
+      ...connectType(of, decimals),
       name: field,
       optional: required !== true,
-      read: (image) => memberOf(memberOf(image, "properties"), field),
+      index,
     });
+    const properties = [...type.before.properties, ...type.after.properties];
     let idName = "id";
-    while ([...types.before, ...types.after].some((field) => field.name === idName)) idName = `_${idName}`;
-    const id = types.key === undefined ? [text(idName, (_image, entity) => entity)] : [];
-    const ends = (types.kind === "edge" ? ["from", "to"] : []).map((end) =>
-      text(end, (image) => memberOf(memberOf(image, "endpoints"), end)),
-    );
-    const keyed = (types.key ?? []).flatMap((part) => types.after.filter((field) => field.name === part));
-    const route = routed ? [text("__dbz__physicalTableIdentifier", () => name)] : [];
-    const { key, before, after } = (this.columns = {
-      key: [...id, ...keyed.map((field) => property({ ...field, required: true })), ...route],
-      before: [...id, ...ends, ...types.before.map(property)],
-      after: [...id, ...ends, ...types.after.map(property)],
-    });
+    while (properties.some((field) => field.name === idName)) idName = `_${idName}`;
+    const keyNames = visibleKey(type);
+    const id = keyNames === undefined ? [member({ name: idName, type: STRING, required: true })] : [];
+    const route = routed
+      ? [{ ...member({ name: "__dbz__physicalTableIdentifier", type: STRING, required: true }), text: name }]
+      : [];
+    const withLeads = (members: Member[]): Members => ({ members, leads: memberLeads(members) });
+    const rowOf = (image: ShownImage): Members => withLeads([...id, ...fieldsOf(image).map(member)]);
+    const keyOf = (image: ShownImage): Members => {
+      const keyed = (keyNames ?? []).flatMap((part) => image.properties.filter((field) => field.name === part));
+      return withLeads([...id, ...keyed.map((field) => member({ ...field, required: true })), ...route]);
+    };
+    this.rows = { before: rowOf(type.before), after: rowOf(type.after) };
+    this.keys = { before: keyOf(type.before), after: keyOf(type.after) };
 
     const envelope = struct(`${name}.Envelope`, {
-      "before?": { ...structSchema(before), name: `${name}.Value` },
-      "after?": { ...structSchema(after), name: `${name}.Value` },
+      "before?": { ...structSchema(this.rows.before.members), name: `${name}.Value` },
+      "after?": { ...structSchema(this.rows.after.members), name: `${name}.Value` },
       source: SOURCE,
       "transaction?": TRANSACTION_BLOCK,
       op: "string",
@@ -75,33 +92,43 @@ export class Collection {
       "ts_ns?": "int64",
       ...(truncates && { "truncated?": "boolean" }),
     });
-    this.frameValue = framing({ ...envelope, version: 2 }, schemas);
-    this.frameKey = framing({ ...structSchema(key), optional: false, name: `${name}.Key` }, schemas);
+    this.valueFrame = frameOf({ ...envelope, version: 2 }, schemas);
+    const key = { ...structSchema(this.keys.after.members), optional: false, name: `${name}.Key` };
+    const [opening, closing] = frameOf(key, schemas);
+    this.keyFrame = [new Literal(opening), new Literal(closing)];
   }
 
-  key(change: Json, id: string): string {
-    return this.frameKey(this.text("key", memberOf(change, "after") ?? memberOf(change, "before"), id));
+  writeKey(out: JsonBytes, { id, before, after }: Change): void {
+    out.literal(this.keyFrame[0]);
+    this.write(out, this.keys[after === undefined ? "before" : "after"], id, after ?? before);
+    out.literal(this.keyFrame[1]);
   }
 
-  row(side: "before" | "after", change: Json, id: string): string {
-    const image = memberOf(change, side);
-    return image === null ? "null" : this.text(side, image, id);
+  writeRow(out: JsonBytes, side: "before" | "after", change: Change): void {
+    this.write(out, this.rows[side], change.id, change[side]);
   }
 
-  private text(part: keyof Collection["columns"], image: Json, id: string): string {
-    const columns = this.columns[part];
-    const members = columns.map((column) => {
-      try {
-        return memberText(column, column.read(image, id));
-      } catch (error) {
-        throw error instanceof OutOfRange ? this.refusal(column.name, id, error) : error;
+  private write(out: JsonBytes, { members, leads }: Members, id: string, row: Row | undefined): void {
+    if (row === undefined) {
+      out.literal(NO_IMAGE);
+      return;
+    }
+    let position = 0;
+    try {
+      for (const member of members) {
+        out.literal(item(leads, position));
+        if (member.index === undefined) out.string(member.text ?? id);
+        else writeCell(out, member, item(row.columns, member.index), row.at);
+        position++;
       }
-    });
-    return `{${members.join(",")}}`;
+    } catch (error) {
+      throw error instanceof OutOfRange ? this.refusal(item(members, position).name, id, error) : error;
+    }
+    out.literal(item(leads, position));
   }
 
   private refusal(column: string, id: string, { message }: OutOfRange): GraphfeedError {
-    const { kind, name } = this.types;
+    const { kind, name } = this.type;
     return new GraphfeedError(
       "conflict",
       `column ${quote(column)} of ${kind} ${name} ${quote(id)} cannot be sent in Debezium's envelope: ${message}. ` +

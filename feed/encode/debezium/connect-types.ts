@@ -1,7 +1,8 @@
 /** Our types as Kafka Connect's, and values as its JsonConverter writes them with Debezium's default settings. */
 import { item } from "../../item.js";
-import { base64Of, elementsOf, memberCells, scalarText, ticksOf, unscaledOf } from "../../values/cell-reader.js";
-import { type Json, writeJson } from "../../values/json-reader.js";
+import { cellJson, unscaledAt } from "../../values/cell-json.js";
+import { bigintAt, type Column, isNull, numberAt, startOf } from "../../values/column.js";
+import { JsonBytes, Literal } from "../../values/json-bytes.js";
 import type { ValueType } from "../../values/value-type.js";
 
 export interface ConnectSchema {
@@ -18,7 +19,7 @@ export interface ConnectSchema {
 export interface ConnectType {
   readonly schema: ConnectSchema;
   /** It is not called for a null. */
-  readonly write: (cell: Json) => string;
+  readonly write: (out: JsonBytes, column: Column, at: number) => void;
 }
 
 export interface ConnectField extends ConnectType {
@@ -32,6 +33,7 @@ export type Decimals = "precise" | "string";
 /** A value that Connect's type cannot hold. */
 export class OutOfRange extends Error {}
 
+const [LIST_START, COMMA, LIST_END] = [new Literal("["), new Literal(","), new Literal("]")];
 const UNIT_NAMES = { s: "", ms: "", us: "Micro", ns: "Nano" } as const;
 
 export function connectType(type: ValueType, decimals: Decimals): ConnectType {
@@ -51,31 +53,50 @@ export function connectType(type: ValueType, decimals: Decimals): ConnectType {
       return asItIs({ type: "int64", parameters: { unit: type.unit } });
     case "decimal":
       if (decimals === "string") return asItIs({ type: "string" });
-      return { schema: decimalSchema(type.scale), write: (cell) => `"${twosComplement(unscaledOf(cell, type))}"` };
+      return {
+        schema: decimalSchema(type.scale),
+        write: (out, column, at) => out.string(twosComplement(unscaledAt(column, at))),
+      };
     case "binary":
-      return { schema: { type: "bytes" }, write: (cell) => `"${base64Of(cell)}"` };
+      return {
+        schema: { type: "bytes" },
+        write: (out, column, at) =>
+          out.string(column.data.toString("base64", startOf(column, at), startOf(column, at + 1))),
+      };
     case "date":
       return type.bits === 32 ? counted(type, 32, "Date") : counted(type, 64, "Timestamp");
     case "time":
       return counted(type, UNIT_NAMES[type.unit] === "" ? 32 : 64, `${UNIT_NAMES[type.unit]}Time`);
     case "timestamp":
       if (!type.zoned) return counted(type, 64, `${UNIT_NAMES[type.unit]}Timestamp`);
-      return { schema: timeSchema("string", "ZonedTimestamp"), write: (cell) => `"${scalarText(cell)}"` };
+      return asItIs(timeSchema("string", "ZonedTimestamp"));
     case "list": {
       const element = connectType(type.of, decimals);
       const floats = type.size !== undefined && type.of.kind === "float" ? type.of.bits : undefined;
       const vector = floats && { name: `io.debezium.data.${floats === 64 ? "Double" : "Float"}Vector`, version: 1 };
-      return {
-        schema: { type: "array", items: { ...element.schema, optional: true }, ...vector },
-        write: (cell) =>
-          `[${elementsOf(cell)
-            .map((one) => cellText(element, one))
-            .join(",")}]`,
+      const schema = { type: "array", items: { ...element.schema, optional: true }, ...vector };
+      if (element.write === writeAsItIs) return asItIs(schema);
+      const write: ConnectType["write"] = (out, column, at) => {
+        out.literal(LIST_START);
+        for (let index = startOf(column, at); index < startOf(column, at + 1); index++) {
+          if (index > startOf(column, at)) out.literal(COMMA);
+          writeCell(out, element, item(column.children, 0), index);
+        }
+        out.literal(LIST_END);
       };
+      return { schema, write };
     }
     case "struct": {
       const fields = type.fields.map(({ name, type: of }) => ({ ...connectType(of, decimals), name, optional: true }));
-      return { schema: structSchema(fields), write: (cell) => structText(fields, memberCells(cell, type)) };
+      const leads = memberLeads(fields);
+      const write: ConnectType["write"] = (out, column, at) => {
+        fields.forEach((field, index) => {
+          out.literal(item(leads, index));
+          writeCell(out, field, item(column.children, index), at);
+        });
+        out.literal(item(leads, fields.length));
+      };
+      return { schema: structSchema(fields), write };
     }
   }
 }
@@ -84,29 +105,39 @@ export function structSchema(fields: readonly Omit<ConnectField, "write">[]): Co
   return { type: "struct", fields: fields.map(({ schema, optional, name }) => ({ ...schema, optional, field: name })) };
 }
 
-export function memberText(field: ConnectField, cell: Json): string {
-  return `${JSON.stringify(field.name)}:${cellText(field, cell)}`;
+/** The text before each member of an object, and then the text that ends it. */
+export function memberLeads(fields: readonly { readonly name: string }[]): Literal[] {
+  const leads = fields.map(({ name }, index) => `${index === 0 ? "{" : ","}${JSON.stringify(name)}:`);
+  return [...leads, fields.length === 0 ? "{}" : "}"].map((text) => new Literal(text));
 }
 
-function structText(fields: readonly ConnectField[], cells: readonly Json[]): string {
-  return `{${fields.map((field, at) => memberText(field, item(cells, at))).join(",")}}`;
+export function writeCell(out: JsonBytes, { write }: ConnectType, column: Column, at: number): void {
+  if (isNull(column, at)) out.cell(column, at);
+  else write(out, column, at);
 }
 
-function cellText({ write }: ConnectType, cell: Json): string {
-  return cell === null ? "null" : write(cell);
+function writeAsItIs(out: JsonBytes, column: Column, at: number): void {
+  out.cell(column, at);
 }
 
 function asItIs(schema: ConnectSchema): ConnectType {
-  return { schema, write: writeJson };
+  return { schema, write: writeAsItIs };
 }
 
 /** Debezium has no unit coarser than the millisecond. */
-function counted(type: Parameters<typeof ticksOf>[1], bits: 32 | 64, name: string): ConnectType {
+function counted(
+  type: Extract<ValueType, { kind: "date" | "time" | "timestamp" }>,
+  bits: 32 | 64,
+  name: string,
+): ConnectType {
   const factor = type.kind !== "date" && type.unit === "s" ? 1000n : 1n;
-  const write = (cell: Json): string => {
-    const count = ticksOf(cell, type) * factor;
-    if (BigInt.asIntN(bits, count) === count) return String(count);
-    throw new OutOfRange(`${scalarText(cell)} is ${count} as Debezium's ${name}, which does not fit an int${bits}`);
+  const write: ConnectType["write"] = (out, column, at) => {
+    const count = (column.width === 8 ? bigintAt(column, at) : BigInt(numberAt(column, at))) * factor;
+    if (BigInt.asIntN(bits, count) !== count) {
+      const text = cellJson(column, at).slice(1, -1);
+      throw new OutOfRange(`${text} is ${count} as Debezium's ${name}, which does not fit an int${bits}`);
+    }
+    out.json(String(count));
   };
   return { schema: timeSchema(`int${bits}`, name), write };
 }

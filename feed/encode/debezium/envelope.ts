@@ -1,15 +1,14 @@
-/** Debezium's envelope. It is made from a change's own JSON, so it can show nothing that the feed would not. */
+/** Debezium's envelope. */
+import type { ShownType, SnapshotPage, TypedBlock } from "../../blocks.js";
 import type { TypeCounts } from "../../changes/counts.js";
-import { item } from "../../item.js";
-import type { Packed, PackedChange } from "../../paging/page-packer.js";
-import type { PolledBlock } from "../../paging/poll.js";
-import type { SnapshotPage } from "../../paging/snapshot.js";
+import { opOf } from "../../changes/net.js";
+import { memo } from "../../memo.js";
 import type { EntityMessage, MarkerMessage, Message } from "../../sink.js";
-import { readJson } from "../../values/json-reader.js";
-import { type Cause, causeOf } from "../../wire.js";
+import { JsonBytes, Literal } from "../../values/json-bytes.js";
+import type { Cause } from "../../wire.js";
 import { addCounts, entityMessage, type MessageEncoder } from "../events.js";
 import { Collection, type CollectionOptions } from "./collection.js";
-import { framing, HEARTBEAT_KEY, HEARTBEAT_VALUE, TRANSACTION_KEY, TRANSACTION_VALUE } from "./schemas.js";
+import { type Frame, framed, HEARTBEAT_KEY, HEARTBEAT_VALUE, TRANSACTION_KEY, TRANSACTION_VALUE } from "./schemas.js";
 
 export interface DebeziumOptions extends CollectionOptions {
   readonly source: string;
@@ -19,89 +18,82 @@ export interface DebeziumOptions extends CollectionOptions {
   readonly heartbeatMs: number | undefined;
 }
 
-/** Where a change stands among those of its commit or snapshot. Both count from 1. */
-interface Order {
-  readonly total: number;
-  readonly inCollection: number;
-}
-
 const OPS = { insert: "c", update: "u", delete: "d" } as const;
+const AFTER = new Literal(',"after":');
 
 export class DebeziumEncoder implements MessageEncoder {
-  readonly needsTypes = true;
   readonly heartbeat: MessageEncoder["heartbeat"];
+  private readonly collectionOf = memo((type: ShownType) => new Collection(type, this.options));
+  private readonly out = new JsonBytes();
 
   constructor(private readonly options: DebeziumOptions) {
     const { heartbeatMs: everyMs, schemas, prefix } = options;
     const message = (): MarkerMessage => ({
       about: "heartbeat",
-      key: framing(HEARTBEAT_KEY, schemas)(JSON.stringify({ serverName: prefix })),
-      json: framing(HEARTBEAT_VALUE, schemas)(JSON.stringify({ ts_ms: Date.now() })),
+      key: framed(HEARTBEAT_KEY, schemas, { serverName: prefix }),
+      json: framed(HEARTBEAT_VALUE, schemas, { ts_ms: Date.now() }),
     });
     this.heartbeat = everyMs === undefined ? undefined : { everyMs, message };
   }
 
-  changes(block: PolledBlock, earlier: readonly TypeCounts[], endsCommit: boolean): Message[] {
-    const { cause, changes } = block;
-    const { transactions } = this.options;
-    const id = JSON.stringify(cause.graph_commit_id);
-    const messages: Message[] = this.entities(block, cause, earlier, (change, { total, inCollection }) => ({
-      op: OPS[change.op],
-      snapshot: "false",
-      transaction: transactions
-        ? `{"id":${id},"total_order":${total},"data_collection_order":${inCollection}}`
-        : "null",
-    }));
-    if (!transactions || changes.length === 0) return messages;
+  changes(block: TypedBlock, earlier: readonly TypeCounts[], endsCommit: boolean): Message[] {
+    const { cause, runs } = block;
+    const messages: Message[] = this.entities(block, earlier);
+    if (!this.options.transactions || runs.length === 0) return messages;
     if (earlier.length === 0) messages.unshift(this.transaction(cause));
-    if (endsCommit) messages.push(this.transaction(cause, addCounts(earlier, changes)));
+    if (endsCommit) messages.push(this.transaction(cause, addCounts(earlier, block)));
     return messages;
   }
 
-  rows(page: SnapshotPage, earlier: readonly TypeCounts[], snapshotId: string): Message[] {
-    const { changes, next } = page;
-    const describe = (row: PackedChange, { total, inCollection }: Order, index: number): Description => {
-      const following = changes[index + 1]?.type.id ?? next?.type;
-      const last = following === undefined ? "last" : following !== row.type.id && "last_in_data_collection";
-      const first = total === 1 ? "first" : inCollection === 1 && "first_in_data_collection";
-      return { op: "r", snapshot: last || first || "true", transaction: "null" };
-    };
-    return this.entities(page, causeOf(page.commit), earlier, describe, snapshotId);
+  rows({ block, nextType }: SnapshotPage, earlier: readonly TypeCounts[], id: string): Message[] {
+    return this.entities(block, earlier, { id, nextType });
   }
 
   private entities(
-    { changes, types = [] }: Packed,
-    cause: Cause,
+    { cause, runs }: TypedBlock,
     earlier: readonly TypeCounts[],
-    describe: (change: PackedChange, order: Order, index: number) => Description,
-    snapshotId?: string,
+    snapshot?: { readonly id: string; readonly nextType: string | undefined },
   ): EntityMessage[] {
+    const { out, options } = this;
     const now = Date.now();
     const times = `"ts_ms":${now},"ts_us":${now}000,"ts_ns":${now}000000`;
-    const collections = types.map((one) => ({
-      collection: new Collection(one, this.options),
-      source: this.source(cause, one, snapshotId),
-      seen: sizeOf(earlier.filter(({ kind, type }) => kind === one.kind && type === one.name)),
-    }));
-    const before = sizeOf(earlier);
-    let at = 0;
-    return changes.map((change, index) => {
-      if (item(types, at).id !== change.type.id) at++;
-      const current = item(collections, at);
-      const { collection, source } = current;
-      const { op, snapshot, transaction } = describe(
-        change,
-        { total: before + index + 1, inCollection: ++current.seen },
-        index,
-      );
-      const rest = `"source":${source(snapshot)},"transaction":${transaction},"op":"${op}",${times}`;
-      const parsed = readJson(change.json);
-      const [was, is] = [collection.row("before", parsed, change.id), collection.row("after", parsed, change.id)];
-      const json = collection.frameValue(`{"before":${was},"after":${is},${rest}}`);
-      const reference = (): string => collection.frameValue(`{"before":null,"after":null,${rest},"truncated":true}`);
-      const message = entityMessage(change, json, this.options.truncates ? reference : undefined);
-      return { ...message, key: collection.key(parsed, change.id) };
-    });
+    const messages: EntityMessage[] = [];
+    let total = countOf(earlier);
+    for (const [index, { type, changes }] of runs.entries()) {
+      const collection = this.collectionOf(type);
+      const [opening, closing] = collection.valueFrame;
+      const start = new Literal(`${opening}{"before":`);
+      const source = this.source(cause, type, snapshot?.id);
+      const nextType = runs[index + 1]?.type.id ?? snapshot?.nextType;
+      let inCollection = countOf(earlier.filter((one) => one.kind === type.kind && one.type === type.name));
+      // Most changes share all that follows their images with the change before them.
+      let tail: { mark: string; op: string; transaction: string; text: string; end: Literal } | undefined;
+      for (const change of changes) {
+        [total, inCollection] = [total + 1, inCollection + 1];
+        const endsType = change === changes.at(-1) && nextType !== type.id;
+        const mark = snapshot ? snapshotMark(total, inCollection, endsType, nextType === undefined) : "false";
+        const op = snapshot ? "r" : OPS[opOf(change)];
+        const transaction =
+          options.transactions && !snapshot
+            ? `{"id":${JSON.stringify(cause.graph_commit_id)},"total_order":${total},"data_collection_order":${inCollection}}`
+            : "null";
+        if (tail?.mark !== mark || tail.op !== op || tail.transaction !== transaction) {
+          const text = `,"source":${source(mark)},"transaction":${transaction},"op":"${op}",${times}`;
+          tail = { mark, op, transaction, text, end: new Literal(`${text}}${closing}`) };
+        }
+        out.length = 0;
+        out.literal(start);
+        collection.writeRow(out, "before", change);
+        out.literal(AFTER);
+        collection.writeRow(out, "after", change);
+        out.literal(tail.end);
+        const json = out.take();
+        collection.writeKey(out, change);
+        const reference = options.truncates ? withoutImages(collection.valueFrame, tail.text) : undefined;
+        messages.push(entityMessage(type, change, json, reference, out.take()));
+      }
+    }
+    return messages;
   }
 
   private source(
@@ -136,28 +128,31 @@ export class DebeziumEncoder implements MessageEncoder {
     const value = {
       status: counts === undefined ? "BEGIN" : "END",
       id,
-      event_count: counts === undefined ? null : sizeOf(counts),
+      event_count: counts === undefined ? null : countOf(counts),
       data_collections:
-        counts?.map((one) => ({ data_collection: `${one.kind}.${one.type}`, event_count: sizeOf([one]) })) ?? null,
+        counts?.map((one) => ({ data_collection: `${one.kind}.${one.type}`, event_count: countOf([one]) })) ?? null,
       ts_ms: Math.floor(authored_at / 1000),
     };
     const { schemas } = this.options;
     return {
       about: "transaction",
-      key: framing(TRANSACTION_KEY, schemas)(JSON.stringify({ id })),
-      json: framing(TRANSACTION_VALUE, schemas)(JSON.stringify(value)),
+      key: framed(TRANSACTION_KEY, schemas, { id }),
+      json: framed(TRANSACTION_VALUE, schemas, value),
     };
   }
 }
 
-interface Description {
-  readonly op: string;
-  readonly snapshot: string;
-  /** JSON text. */
-  readonly transaction: string;
+/** Where a row stands in its snapshot. Both positions count from 1. */
+function snapshotMark(total: number, inCollection: number, endsType: boolean, isLastType: boolean): string {
+  if (endsType) return isLastType ? "last" : "last_in_data_collection";
+  return total === 1 ? "first" : inCollection === 1 ? "first_in_data_collection" : "true";
 }
 
-function sizeOf(counts: readonly TypeCounts[]): number {
+function withoutImages(frame: Frame, tail: string): () => string {
+  return () => frame.join(`{"before":null,"after":null${tail},"truncated":true}`);
+}
+
+function countOf(counts: readonly TypeCounts[]): number {
   return counts.reduce((sum, { inserted, updated, deleted }) => sum + inserted + updated + deleted, 0);
 }
 

@@ -62,8 +62,13 @@ export const TRANSACTION_VALUE = {
 export const HEARTBEAT_KEY = { ...struct(`${COMMON}.ServerNameKey`, { serverName: "string" }), version: 1 };
 export const HEARTBEAT_VALUE = { ...struct(`${COMMON}.Heartbeat`, { ts_ms: "int64" }), version: 1 };
 
-/** Puts a payload's text in the form that JsonConverter reads, which with schemas is `{schema, payload}`. */
-export function framing(schema: ConnectSchema, withSchema: boolean): (payload: string) => string {
-  const start = withSchema ? `{"schema":${JSON.stringify(schema)},"payload":` : undefined;
-  return (payload) => (start === undefined ? payload : `${start}${payload}}`);
+/** The text before and after a payload. With schemas, JsonConverter reads `{schema, payload}`. */
+export type Frame = readonly [opening: string, closing: string];
+
+export function frameOf(schema: ConnectSchema, withSchema: boolean): Frame {
+  return withSchema ? [`{"schema":${JSON.stringify(schema)},"payload":`, "}"] : ["", ""];
+}
+
+export function framed(schema: ConnectSchema, withSchema: boolean, payload: object): string {
+  return frameOf(schema, withSchema).join(JSON.stringify(payload));
 }

@@ -5,27 +5,31 @@ import { fileError } from "../../../connectors/objects/file-error.js";
 import { hasCode } from "../../../feed/errors.js";
 import type { BaselineRequest } from "../../../feed/paging/baseline.js";
 import type { FilterRequest } from "../../../feed/view/filter.js";
-import type { Baseline, GraphApi } from "../../client/api.js";
+import type { Handshake } from "../../../feed/wire.js";
 import { readCursorFile, requireWritable, withCursorFile, writeCursorFile } from "../cursor-file.js";
 import { runJob } from "../jobs/job.js";
 import { removeLeftoversOf } from "../leftovers.js";
 import {
+  arrowFolderOption,
   branchOption,
   example,
   filtersOf,
   type Format,
   formatOption,
   limitOption,
+  recordFormatOption,
   uriOption,
   withChangeOptions,
   withFilters,
 } from "../options.js";
 import { note, print, printJson } from "../output.js";
+import { ProgressLine } from "../progress.js";
 import { globalsOf, openTarget, type Target } from "../target.js";
 import { noteUnknownTypes } from "../typos.js";
 
 interface BaselineOptions extends FilterRequest {
   readonly out: string;
+  readonly format?: string;
   readonly branch?: string;
   readonly cursorFile?: string;
 }
@@ -56,7 +60,8 @@ export function addChangeCommands(program: Command): void {
 
   withFilters(changes.command("baseline"))
     .description("Write the head's records to a file, and print the cursor that continues from them")
-    .requiredOption("--out <file>", "where the records go")
+    .requiredOption("--out <path>", "the file for the records, or the folder for --format arrow")
+    .addOption(recordFormatOption())
     .addOption(uriOption())
     .addOption(branchOption())
     .option("--cursor-file <file>", "also keep the cursor in this file")
@@ -78,8 +83,11 @@ function withJobOptions(command: Command, formats: readonly Format[]): Command {
     .addOption(onGap.choices(["fail", "coalesce"]))
     .addOption(limitOption("changes in a page; every page is printed"))
     .addOption(formatOption(formats))
-    .option("--out <folder>", "where --format arrow puts its files")
-    .option("--exec <command>", "give the events to this shell command, and move the cursor only if it exits 0");
+    .addOption(arrowFolderOption())
+    .option(
+      "--exec <command>",
+      "give the events, or the Arrow files' paths, to this shell command, and move the cursor only if it exits 0",
+    );
 }
 
 function keepCopyOption(): Option {
@@ -94,33 +102,47 @@ async function runBaseline(options: BaselineOptions, command: Command): Promise<
   if (cursorFile !== undefined && resolve(cursorFile) === resolve(out))
     command.error("error: --out and --cursor-file must differ");
   const target = await openTarget(command);
-  await requireWritable(out);
+  if (options.format !== "arrow") await requireWritable(out);
   await withCursorFile(cursorFile, () => writeBaseline(target, options, command));
 }
 
-async function writeBaseline({ graph, release }: Target, options: BaselineOptions, command: Command): Promise<void> {
-  const { out, cursorFile, branch } = options;
-  await noteUnknownTypes(graph, options);
-  const baseline = await baselineFor(graph, { branch, ...filtersOf(command) }, cursorFile);
-  await removeLeftoversOf(out);
-  await replaceFile(out, baseline.records).catch((error: unknown) => Promise.reject(fileError("write", out, error)));
-  const handshake = baseline.handshake();
-  if (cursorFile !== undefined) await writeCursorFile(cursorFile, handshake.resume_cursor);
-  await release?.(handshake.resume_cursor);
-  if (globalsOf(command).json === true) return printJson(handshake);
-  await print(`wrote ${out} at commit ${handshake.snapshot_commit_id}\ncursor: ${handshake.resume_cursor}\n`);
+async function writeBaseline(target: Target, options: BaselineOptions, command: Command): Promise<void> {
+  const { out, cursorFile, branch, format } = options;
+  await noteUnknownTypes(target.graph, options);
+  const [feed, progress] = [await target.feed(), ProgressLine.of(command)];
+  const write = async (request: BaselineRequest): Promise<Handshake & { readonly files?: readonly string[] }> => {
+    if (format === "arrow") return (await import("../arrow/row-files.js")).writeRowFiles(feed, request, out, progress);
+    const baseline = await (feed.baseline?.(request) ?? target.graph.baseline(request));
+    await removeLeftoversOf(out);
+    await replaceFile(out, progress?.counting(baseline.records) ?? baseline.records).catch((error: unknown) =>
+      Promise.reject(fileError("write", out, error)),
+    );
+    return baseline.handshake();
+  };
+  const written = await withFormerCursor(write, { branch, ...filtersOf(command) }, cursorFile);
+  const { snapshot_commit_id, resume_cursor, files = [out] } = written;
+  if (cursorFile !== undefined) await writeCursorFile(cursorFile, resume_cursor);
+  await feed.release?.(resume_cursor);
+  if (globalsOf(command).json === true) return printJson(written);
+  await print(
+    `${files.map((file) => `wrote ${file} at commit ${snapshot_commit_id}\n`).join("")}cursor: ${resume_cursor}\n`,
+  );
 }
 
 /** A job may exclude a property that has gone since it began. Its cursor is sent only then, as older servers refuse one. */
-async function baselineFor(graph: GraphApi, request: BaselineRequest, cursorFile?: string): Promise<Baseline> {
+async function withFormerCursor<T>(
+  write: (request: BaselineRequest) => Promise<T>,
+  request: BaselineRequest,
+  cursorFile?: string,
+): Promise<T> {
   try {
-    return await graph.baseline(request);
+    return await write(request);
   } catch (error) {
     if (!hasCode(error, "bad_request") || error.details.reason !== "no_such_property") throw error;
     const cursor = cursorFile === undefined ? undefined : await readCursorFile(cursorFile);
     if (cursor === undefined) throw error;
-    const baseline = await graph.baseline({ ...request, cursor });
+    const written = await write({ ...request, cursor });
     note(`warning: ${error.message}. If it was renamed in a commit that is gone, the baseline shows it`);
-    return baseline;
+    return written;
   }
 }

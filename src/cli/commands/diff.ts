@@ -1,20 +1,49 @@
 import type { Command } from "commander";
+import { changeCount } from "../../../feed/blocks.js";
+import { blockPagesOf } from "../../../feed/subscription.js";
 import { printPages } from "../block-printer.js";
-import { diffOptionsOf, example, uriOption, withDiffOptions } from "../options.js";
+import { arrowFolderOf, arrowFolderOption, diffOptionsOf, example, uriOption, withDiffOptions } from "../options.js";
+import { ProgressLine } from "../progress.js";
+import { openTarget } from "../target.js";
 
 interface DiffOptions {
   readonly from: string;
   readonly to: string;
+  readonly summary?: boolean;
+  readonly pageToken?: string;
 }
 
 export function addDiffCommand(program: Command): void {
-  withDiffOptions(program.command("diff"))
+  withDiffOptions(program.command("diff"), ["text", "json", "arrow"])
     .description("Show the net change between any two points")
     .requiredOption("--from <point>", "a branch or a commit; of a table also v<number> or a tag")
     .requiredOption("--to <point>", "the same")
+    .addOption(arrowFolderOption())
     .addOption(uriOption())
     .addHelpText("after", example("diff --lancedb ./data --table docs --from v3 --to v9"))
-    .action(({ from, to }: DiffOptions, command: Command) =>
-      printPages(command, to, (graph, page_token) => graph.diff({ ...diffOptionsOf(command), from, to, page_token })),
-    );
+    .action(runDiff);
+}
+
+async function runDiff({ from, to, summary, pageToken }: DiffOptions, command: Command): Promise<void> {
+  const [folder, request] = [arrowFolderOf(command), { ...diffOptionsOf(command), from, to }];
+  if (folder === undefined)
+    return printPages(command, to, (graph, page_token) => graph.diff({ ...request, page_token }));
+  if ((summary ?? pageToken) !== undefined)
+    command.error("error: --format arrow writes all of the changes, so it excludes --summary and --page-token");
+
+  const [feed, progress] = [await (await openTarget(command)).feed(), ProgressLine.of(command)];
+  const files = await (await import("../arrow/change-files.js")).ChangeFiles.in(folder);
+  try {
+    for await (const { block, ...end } of blockPagesOf((page_token) =>
+      feed.diff({ ...request, changed: true, page_token }),
+    )) {
+      await files.write({ blocks: [block], ...end });
+      progress?.add(changeCount(block), "changes");
+    }
+    progress?.clear();
+    await files.settle();
+  } finally {
+    progress?.clear();
+    await files.close();
+  }
 }

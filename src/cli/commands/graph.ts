@@ -3,8 +3,18 @@ import { fileError } from "../../../connectors/objects/file-error.js";
 import { hasCode } from "../../../feed/errors.js";
 import type { Snapshot } from "../../client/api.js";
 import { inFile, readUserText } from "../../config/user-files.js";
-import { branchOption, example, imageOptionsOf, repeatable, withImageOptions } from "../options.js";
-import { print, printJson } from "../output.js";
+import {
+  arrowFolderOf,
+  arrowFolderOption,
+  branchOption,
+  example,
+  imageOptionsOf,
+  recordFormatOption,
+  repeatable,
+  withImageOptions,
+} from "../options.js";
+import { print, printable, printJson } from "../output.js";
+import { ProgressLine } from "../progress.js";
 import { globalsOf, openTarget, storeOf } from "../target.js";
 import { addLoadCommand } from "./load.js";
 
@@ -21,19 +31,19 @@ export function addGraphCommands(program: Command): void {
   addLoadCommand(program);
 
   withImageOptions(program.command("export [path]"))
-    .description("Print every record as JSONL")
+    .description("Print every record as JSONL, or write an Arrow file for each type")
     .addOption(branchOption())
     .addOption(repeatable("--type <name>", "only this type"))
-    .addHelpText("after", example("export shop.graph --type Product > products.jsonl"))
-    .action(async (path: string | undefined, options: { branch?: string; type?: string[] }, command: Command) => {
-      const { graph } = await openTarget(command, path);
-      for await (const lines of await graph.export({
-        branch: options.branch,
-        type_names: options.type,
-        ...imageOptionsOf(command),
-      }))
-        await print(lines);
-    });
+    .addOption(recordFormatOption())
+    .addOption(arrowFolderOption())
+    .addHelpText(
+      "after",
+      example(
+        "export shop.graph --type Product > products.jsonl",
+        "export --lancedb ./data --table docs --format arrow --out rows",
+      ),
+    )
+    .action(runExport);
 
   program
     .command("snapshot [path]")
@@ -44,6 +54,24 @@ export function addGraphCommands(program: Command): void {
       const snapshot = await (await openTarget(command, path)).graph.snapshot(options.branch);
       await (globalsOf(command).json === true ? printJson(snapshot) : print(snapshotText(snapshot)));
     });
+}
+
+async function runExport(
+  path: string | undefined,
+  { branch, type }: { branch?: string; type?: string[] },
+  command: Command,
+): Promise<void> {
+  const folder = arrowFolderOf(command);
+  const target = await openTarget(command, path);
+  const [view, progress] = [{ branch, ...imageOptionsOf(command) }, ProgressLine.of(command, folder === undefined)];
+  if (folder === undefined) {
+    const records = await target.graph.export({ ...view, type_names: type });
+    for await (const lines of progress?.counting(records) ?? records) await print(lines);
+    return;
+  }
+  const { exportRowFiles } = await import("../arrow/row-files.js");
+  const files = await exportRowFiles(target, { ...view, type }, folder, progress);
+  await print(files.map((file) => `${printable(file)}\n`).join(""));
 }
 
 async function runInit(

@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { fileError } from "../../../connectors/objects/file-error.js";
 import { hasCode } from "../../../feed/errors.js";
 import { didYouMean } from "../../../feed/suggest.js";
-import { type GraphApi, type Loaded, writerOf } from "../../client/api.js";
+import { type GraphApi, type Loaded, type LoadProgress, writerOf } from "../../client/api.js";
 import { restated } from "../../client/protocol.js";
 import { inFile } from "../../config/user-files.js";
 import type { DataInput } from "../../import/data-file.js";
@@ -74,10 +74,11 @@ async function runLoad(uri: string | undefined, options: LoadOptions, command: C
     );
   if (quiet !== true) note(`loading into ${target.name}, branch ${branch ?? "main"}`);
 
-  const progress = quiet !== true && process.stderr.isTTY ? new ProgressLine(input.seekable?.size ?? 0) : undefined;
+  const progress = ProgressLine.of(command);
   const { seekable } = input;
+  let bytesRead = 0;
   const counted = (bytes: Buffer): Buffer => {
-    if (progress !== undefined) progress.bytesRead += bytes.length;
+    bytesRead += bytes.length;
     return bytes;
   };
   async function* chunks(): AsyncGenerator<Buffer> {
@@ -97,7 +98,8 @@ async function runLoad(uri: string | undefined, options: LoadOptions, command: C
     () => schemaOf(target.graph, options),
     (text) => note(`warning: ${input.name}: ${text}`),
   );
-  const request = { mode, branch, from, onProgress: progress?.show.bind(progress) };
+  const onProgress = progress && ((at: LoadProgress) => progress.show(progressText(at, bytesRead, seekable?.size)));
+  const request = { mode, branch, from, onProgress };
   const loaded = await inFile(input.name, () =>
     writerOf(target.graph)
       .load(file.jsonl(), request)
@@ -109,6 +111,11 @@ async function runLoad(uri: string | undefined, options: LoadOptions, command: C
   if (json === true) return printJson(loaded);
   await print(loadedText(loaded));
   if (mode === "overwrite" && quiet !== true) await noteEffect(target.graph, loaded);
+}
+
+function progressText({ phase, type, records }: LoadProgress, bytesRead: number, size = 0): string {
+  const share = phase === "reading" && size > 0 ? ` (${Math.floor((100 * bytesRead) / size)}%)` : "";
+  return `${phase}${type === undefined ? "" : ` ${type}`}: ${records.toLocaleString("en")} records${share}`;
 }
 
 /** The receipt does not show what an overwrite deleted. The load stands also if its caller may not read. */

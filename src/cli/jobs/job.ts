@@ -1,21 +1,22 @@
-/** `changes poll` and `changes follow`: rounds that each catch up with the head, and then move the cursor. */
+/** `changes poll` and `changes follow`: they hand the feed to an output, and move a cursor over what it has taken. */
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { backoffMs, pause } from "../../../feed/backoff.js";
-import { badRequest, GraphfeedError, hasCode, messageOf } from "../../../feed/errors.js";
-import type { PollRequest } from "../../../feed/paging/poll.js";
-import type { FeedPage } from "../../../feed/wire.js";
-import { catchUp } from "../../client/catch-up.js";
-import { pollOnce, WAIT_SECONDS } from "../../client/follow.js";
+import { GraphfeedError, hasCode, messageOf } from "../../../feed/errors.js";
+import type { Feed } from "../../../feed/feed.js";
+import type { FeedScope } from "../../../feed/paging/poll.js";
+import { type Paging, patiently, subscribe, WAIT_SECONDS } from "../../../feed/subscription.js";
 import { restated } from "../../client/protocol.js";
-import { readCursorFile, withCursorFile, writeCursorFile } from "../cursor-file.js";
-import { changeOptionsOf, type Format, formatOf } from "../options.js";
+import { readCursorFile, withCursorFile } from "../cursor-file.js";
+import { arrowFolderOf, changeOptionsOf, type Format, formatOf } from "../options.js";
 import { ClosedPipe, note, print } from "../output.js";
+import { ProgressLine } from "../progress.js";
 import { stopSignal } from "../stop-signal.js";
 import { openTarget, type Target } from "../target.js";
 import { noteUnknownTypes } from "../typos.js";
+import { CursorKeeper, type JobOutput } from "./cursor-keeper.js";
+import { ExecCommand } from "./exec-command.js";
 import { ExecOutput } from "./exec-output.js";
-import { type JobOutput, PrintedOutput } from "./job-output.js";
+import { PrintedOutput } from "./printed-output.js";
 import { jobFailure } from "./recovery.js";
 
 interface JobOptions {
@@ -34,13 +35,12 @@ interface JobOptions {
 
 export async function runJob(command: Command, follows: boolean): Promise<void> {
   const options = command.opts<JobOptions>();
-  const { exec, out } = options;
+  const { exec } = options;
   const asked = formatOf(command);
-  const format = exec !== undefined || (follows && asked === "json") ? "ndjson" : asked;
+  const format = asked !== "arrow" && (exec !== undefined || (follows && asked === "json")) ? "ndjson" : asked;
   if (exec !== undefined && (options.format ?? format) !== format)
-    command.error("error: --exec gives its command ndjson");
-  if ((format === "arrow") !== (out !== undefined))
-    command.error("error: --format arrow and --out go together; redirect any other format with >");
+    command.error("error: --exec gives its command ndjson, or with --format arrow the paths of the files");
+  arrowFolderOf(command);
   if (options.cursor !== undefined && existsSync(options.cursor))
     command.error("error: --cursor takes a cursor, and that is a file; use --cursor-file");
   const target = await openTarget(command);
@@ -55,149 +55,59 @@ async function deliver(
   lock?: number,
 ): Promise<void> {
   const options = command.opts<JobOptions>();
-  const { branch, limit, until, onGap, exec, out } = options;
-  const stop = follows ? stopSignal() : undefined;
+  const { branch, limit, until, onGap, exec, out, cursorFile, start, cursor } = options;
+  const signal = follows ? stopSignal() : undefined;
+  const shell = exec === undefined ? undefined : new ExecCommand(exec, lock, signal);
   const output: JobOutput =
     out !== undefined
-      ? await (await import("./arrow-output.js")).ArrowOutput.in(out)
-      : exec !== undefined
-        ? new ExecOutput(exec, lock, stop)
-        : new PrintedOutput(format, options.cursorFile !== undefined);
-  const scope = {
-    branch,
-    limit,
-    until,
-    on_gap: onGap,
-    ...changeOptionsOf(command),
-    ...(out !== undefined && { types: true }),
-  };
-  const job = new Job(target, output, scope, options, stop);
+      ? await (await import("../arrow/change-files.js")).ChangeFiles.in(out, cursorFile, shell)
+      : shell !== undefined
+        ? new ExecOutput(shell)
+        : new PrintedOutput(format, cursorFile !== undefined);
+  const typed = out !== undefined && { changed: true, versions: true };
+  const scope = { branch, limit, until, on_gap: onGap, ...changeOptionsOf(command), ...typed };
+  const paging: Paging = follows
+    ? { signal, retries: Infinity, onRetry: warnOfRetry, waitSeconds: () => WAIT_SECONDS }
+    : {};
+  const progress = ProgressLine.of(command, output instanceof PrintedOutput);
+  const feed = await target.feed();
+  let keeper: CursorKeeper | undefined;
   try {
-    await job.run();
-  } catch (error) {
-    if (error instanceof ClosedPipe) return;
-    if (job.cursor !== undefined) note(`cursor: ${job.cursor}`);
-    throw jobFailure(error, command, job.cursor, follows || options.detailedExitCodes === true);
-  } finally {
-    await output.close?.().catch(() => undefined);
-  }
-  if (job.cursor === undefined || format === "json") return;
-  if (!(output instanceof PrintedOutput) || format !== "text" || follows) note(`cursor: ${job.cursor}`);
-  else await print(`${output.printer.printedAny ? "" : "no new commits\n"}\ncursor: ${job.cursor}\n`);
-}
-
-class Job {
-  /** Everything before it has been handed over. */
-  cursor: string | undefined;
-  /** Everything before it has been written. */
-  private reached: string | undefined;
-  private saved: string | undefined;
-
-  /** With a `stop`, it follows until that is signalled. */
-  constructor(
-    private readonly target: Target,
-    private readonly output: JobOutput,
-    private readonly scope: PollRequest,
-    private readonly options: JobOptions,
-    private readonly stop: AbortSignal | undefined,
-  ) {}
-
-  async run(): Promise<void> {
-    const { cursorFile, start, cursor } = this.options;
-    if (cursorFile !== undefined) this.saved = await readCursorFile(cursorFile);
-    const resumed = this.saved !== undefined;
+    const saved = cursorFile === undefined ? undefined : await readCursorFile(cursorFile);
+    const job = (keeper = new CursorKeeper(feed, output, cursorFile, saved, progress));
+    const position = saved === undefined ? { start, cursor } : { cursor: saved };
     try {
-      await this.patiently(() => noteUnknownTypes(this.target.graph, this.scope));
-      await this.rounds(resumed ? { cursor: this.saved } : { start, cursor });
+      await patiently(() => noteUnknownTypes(target.graph, scope), paging);
+      await subscribe(feed, { ...scope, ...position }, job, paging);
     } catch (error) {
-      if (this.saved === undefined) throw await this.withoutFutileBaseline(error);
-      if (!resumed || !hasCode(error, "bad_request") || error.details.reason !== "cursor_rejected") throw error;
+      if (job.saved === undefined) throw await withoutFutileBaseline(error, feed, scope);
+      if (saved === undefined || !hasCode(error, "bad_request") || error.details.reason !== "cursor_rejected")
+        throw error;
       throw restated(error, `${error.message} (the cursor is from ${cursorFile ?? ""})`);
     }
+  } catch (error) {
+    progress?.clear();
+    if (error instanceof ClosedPipe) return;
+    if (keeper?.cursor !== undefined) note(`cursor: ${keeper.cursor}`);
+    throw jobFailure(error, command, keeper?.cursor, follows || options.detailedExitCodes === true);
+  } finally {
+    await output.close().catch(() => undefined);
   }
+  if (keeper.cursor === undefined || format === "json") return;
+  if (!(output instanceof PrintedOutput) || format !== "text" || follows) note(`cursor: ${keeper.cursor}`);
+  else await print(`${output.printer.printedAny ? "" : "no new commits\n"}\ncursor: ${keeper.cursor}\n`);
+}
 
-  /** Only from a cursor file does a baseline learn that an excluded property was there once, and is no typo. */
-  private async withoutFutileBaseline(error: unknown): Promise<unknown> {
-    const { branch, exclude } = this.scope;
-    if (exclude === undefined || !(error instanceof GraphfeedError)) return error;
-    const { remedy, ...details } = error.details;
-    if (remedy?.action !== "baseline") return error;
-    const refusal = await this.target.graph.poll({ branch, exclude }).catch((failure: unknown) => failure);
-    if (!hasCode(refusal, "bad_request") || refusal.details.reason !== "no_such_property") return error;
-    return restated(error, `${error.message}. A baseline needs another --exclude: ${refusal.message}`, details);
-  }
+function warnOfRetry(error: unknown, waitMs: number): void {
+  note(`warning: ${messageOf(error)}; trying again in ${(waitMs / 1000).toFixed(1)} s`);
+}
 
-  private async rounds(first: PollRequest): Promise<void> {
-    const { graph } = this.target;
-    const { scope, stop } = this;
-    const patient = {
-      commits: (request: Parameters<typeof graph.commits>[0]) => this.patiently(() => graph.commits(request)),
-      poll: (request: PollRequest) =>
-        this.patiently((failures) => (stop ? pollOnce(graph, request, stop, failures) : graph.poll(request))),
-    };
-    await this.round(catchUp(patient, { ...scope, ...first }));
-    while (stop?.aborted === false && scope.until === undefined) {
-      const from = { ...scope, cursor: this.reached };
-      await this.round(
-        (async function* (): AsyncGenerator<FeedPage> {
-          let page = await patient.poll({ ...from, wait: WAIT_SECONDS });
-          for (yield page; page.cursor === undefined; yield page)
-            page = await patient.poll({ ...scope, page_token: page.next_page_token });
-          if (page.caught_up !== true) yield* catchUp(patient, { ...scope, cursor: page.cursor });
-        })(),
-      );
-    }
-  }
-
-  private async round(pages: AsyncGenerator<FeedPage>): Promise<void> {
-    const { output, stop } = this;
-    for (;;) {
-      let next: IteratorResult<FeedPage>;
-      try {
-        next = await pages.next();
-      } catch (error) {
-        // The blocks before a refusal count. Only a failure of the output itself leaves the cursor where it was.
-        if (output.salvages) await this.settle();
-        if (stop?.aborted === true) return;
-        throw error;
-      }
-      if (next.done === true) break;
-      await output.write(next.value);
-      this.reached = next.value.cursor ?? this.reached;
-      if (stop?.aborted === true) break;
-      if (output.eager && next.value.cursor !== undefined) await this.settle();
-    }
-    await this.settle();
-  }
-
-  private async settle(): Promise<void> {
-    const { reached, saved } = this;
-    const { cursorFile } = this.options;
-    if (reached === undefined || reached === this.cursor) return;
-    await this.output.settle();
-    if (cursorFile !== undefined && reached !== saved) {
-      // Not everything that writes the file takes its lock, nor does every file system have locks.
-      if ((await readCursorFile(cursorFile)) !== saved)
-        throw badRequest(
-          `another run has moved ${cursorFile} meanwhile, so this one leaves it alone; run one job on it at a time`,
-        );
-      await writeCursorFile(cursorFile, (this.saved = reached));
-      await this.target.release?.(reached);
-    }
-    this.cursor = reached;
-  }
-
-  /** A follower waits for a server that is out of reach, and repeats the very request, so nothing is printed twice. */
-  private async patiently<T>(call: (failures: number) => Promise<T>): Promise<T> {
-    for (let failures = 1; ; failures++) {
-      try {
-        return await call(failures - 1);
-      } catch (error) {
-        if (this.stop?.aborted !== false || !hasCode(error, "service_unavailable")) throw error;
-        const wait = backoffMs(failures);
-        note(`warning: ${messageOf(error)}; trying again in ${(wait / 1000).toFixed(1)} s`);
-        await pause(wait, this.stop);
-      }
-    }
-  }
+/** Only from a cursor file does a baseline learn that an excluded property was there once, and is no typo. */
+async function withoutFutileBaseline(error: unknown, feed: Feed, { branch, exclude }: FeedScope): Promise<unknown> {
+  if (exclude === undefined || !(error instanceof GraphfeedError)) return error;
+  const { remedy, ...details } = error.details;
+  if (remedy?.action !== "baseline") return error;
+  const refusal = await feed.poll({ branch, exclude }).catch((failure: unknown) => failure);
+  if (!hasCode(refusal, "bad_request") || refusal.details.reason !== "no_such_property") return error;
+  return restated(error, `${error.message}. A baseline needs another --exclude: ${refusal.message}`, details);
 }

@@ -1,9 +1,9 @@
 /** The end of a branch's feed. Of a large commit it reads one page and steps over the rest, so no commit holds it up. */
 import type { SchemaStep } from "../../../feed/changes/schema-steps.js";
 import type { FeedScope, PollRequest } from "../../../feed/paging/poll.js";
-import type { Cause } from "../../../feed/wire.js";
+import { pollOnce, WAIT_SECONDS } from "../../../feed/subscription.js";
+import type { Cause, FeedPage } from "../../../feed/wire.js";
 import type { GraphApi } from "../../client/api.js";
-import { pollOnce, WAIT_SECONDS } from "../../client/follow.js";
 import { type Change, IMAGES, readChange } from "../changes/change.js";
 import { tableVersion } from "../parts/commit-labels.js";
 
@@ -36,7 +36,7 @@ export class Tail {
   async next(waits: boolean, signal: AbortSignal): Promise<{ entries: Entry[]; caughtUp: boolean }> {
     const position = this.position ?? (await this.recentPast());
     const request = { ...this.scope, ...IMAGES, ...position, limit: PAGE, cursors: true };
-    const page = await pollOnce(this.api, { ...request, wait: waits ? WAIT_SECONDS : 0 }, signal, 0);
+    const page = await pollOnce<FeedPage>(this.api, { ...request, wait: waits ? WAIT_SECONDS : 0 }, signal);
     signal.throwIfAborted();
     // A block that only had the rest of a page gets the next one to itself.
     const blocks = page.cursor === undefined && page.blocks.length > 1 ? page.blocks.slice(0, -1) : page.blocks;

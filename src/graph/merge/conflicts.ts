@@ -1,6 +1,8 @@
 import { compareIds } from "../../../feed/changes/order.js";
 import { ImageJson } from "../../../feed/encode/change-json.js";
 import { GraphfeedError, type MergeConflict, quote } from "../../../feed/errors.js";
+import { item } from "../../../feed/item.js";
+import { RowView } from "../../../feed/view/view.js";
 import type { GraphType } from "../schema/catalog.js";
 import type { ThreeWay } from "./classify.js";
 import { DISPUTED } from "./virtual-base.js";
@@ -34,7 +36,8 @@ export class Conflicts {
         .filter(({ holder }) => holder.key === reader.type.key)
         .sort((a, b) => compareIds(a.conflict.entity_id, b.conflict.entity_id));
       if (entries.length === 0) continue;
-      const writer = new ImageJson(reader.type, new Set(), asText ? { digestsVectors: true } : { quotesInt64: true });
+      const view = new RowView(reader.type, new Set(), asText ? { digestsVectors: true } : { quotesInt64: true });
+      const writer = new ImageJson(view.image);
       for (let start = 0; start < entries.length; start += IMAGES_AT_ONCE) {
         const part = entries.slice(start, start + IMAGES_AT_ONCE);
         const ids = part.map(({ conflict }) => conflict.entity_id);
@@ -43,7 +46,7 @@ export class Conflicts {
           for (const [at, entry] of part.entries()) {
             const row = rows[at];
             if (row === DISPUTED) continue;
-            const text = row === undefined ? null : writer.image(row);
+            const text = row === undefined ? null : writer.image(item(view.show([row]), 0));
             const image: unknown = asText || text === null ? text : JSON.parse(text);
             entry.conflict = { ...entry.conflict, [side]: image };
           }

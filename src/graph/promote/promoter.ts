@@ -7,7 +7,6 @@ import type { Manifest } from "../../../connectors/lance/format/manifest.js";
 import { TableWriter } from "../../../connectors/lance/table-writer.js";
 import { compareRows } from "../../../feed/changes/net.js";
 import { type Batches, type Change, Unretained } from "../../../feed/source.js";
-import { ArrowFile } from "../../../feed/values/arrow-file.js";
 import { bytesOf } from "../../../feed/values/column.js";
 import { MAIN } from "../../../feed/wire.js";
 import { hasDied, thisProcess } from "../../process/process-id.js";
@@ -188,15 +187,14 @@ export class Promoter {
     await this.write({ ...this.record, move });
     await table.store.seam("captured");
     for await (const { changes, next } of linksOf(await this.changes(move))) {
-      const file = new ArrowFile(shape.columns);
       const puts = changes.flatMap(({ after }) => after ?? []);
-      for (const row of puts) file.add(shape.cells(row));
+      const file = shape.file(puts);
       const deletes = changes.flatMap(({ id, after }) => (after === undefined ? id : []));
       const made: number[] = [];
       if (move.rewrite && move.floor === undefined)
-        made.push(await (this.head === undefined ? writer.create(file.whole()) : writer.overwrite(file.whole())));
+        made.push(await (this.head === undefined ? writer.create(file) : writer.overwrite(file)));
       else if (puts.length > 0)
-        made.push(await (move.rewrite ? writer.append(file.whole()) : writer.upsert(shape.idColumn, file.whole())));
+        made.push(await (move.rewrite ? writer.append(file) : writer.upsert(shape.idColumn, file)));
       if (deletes.length > 0) made.push(await writer.delete(shape.idColumn, deletes));
       await table.store.seam("link");
 

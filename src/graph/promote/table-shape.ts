@@ -1,15 +1,15 @@
 /** A type's rows as the columns of its promoted table. */
-import { item } from "../../../feed/item.js";
+import { type ArrowField, requiredField } from "../../../feed/arrow/field.js";
+import { ArrowWriter } from "../../../feed/arrow/writer.js";
+import { gatherRows } from "../../../feed/changes/gather-rows.js";
 import type { Row } from "../../../feed/source.js";
-import type { ArrowColumn } from "../../../feed/values/arrow-file.js";
-import { cellJson } from "../../../feed/values/cell-json.js";
-import { type Json, readJson } from "../../../feed/values/json-reader.js";
+import { columnOfValues } from "../../../feed/values/column-builder.js";
 import { STRING } from "../../../feed/values/value-type.js";
 import type { Field, GraphType } from "../schema/catalog.js";
 
 export class TableShape {
   /** The id's, then the endpoints', then the properties'. */
-  readonly columns: readonly (ArrowColumn & { readonly field?: Field })[];
+  readonly columns: readonly (ArrowField & { readonly field?: Field })[];
   readonly idColumn: string;
 
   constructor({ fields, keyFields, properties, endpoints }: GraphType) {
@@ -20,16 +20,31 @@ export class TableShape {
     const idIsProperty = only?.name === "id" && more.length === 0 && only.type.kind === "string";
     this.idColumn = idIsProperty ? "id" : free("id");
     this.columns = [
-      ...(idIsProperty ? [] : [{ name: this.idColumn, type: STRING, required: true }]),
+      ...(idIsProperty ? [] : [requiredField(this.idColumn, STRING)]),
       ...endpoints.map(({ field }) => ({ name: free(field.column), type: STRING, field })),
       ...own.map((field) => ({ name: field.name, type: field.type, field })),
     ];
   }
 
-  cells({ id, columns, at }: Row): Json[] {
-    return this.columns.map(({ field }) =>
-      field === undefined ? id : readJson(cellJson(item(columns, field.index), at)),
-    );
+  /** The rows as an Arrow file. */
+  file(rows: readonly Row[]): Buffer {
+    const writer = new ArrowWriter("file", this.columns);
+    const pieces = rows.length === 0 ? [writer.emptyBatch()] : [];
+    const fields = this.columns.flatMap(({ field }) => field ?? []);
+    for (let start = 0; start < rows.length; start += writer.batchRows) {
+      const part = rows.slice(start, start + writer.batchRows);
+      const ids =
+        fields.length < this.columns.length
+          ? [
+              columnOfValues(
+                STRING,
+                part.map(({ id }) => id),
+              ),
+            ]
+          : [];
+      pieces.push(writer.batch([...ids, ...gatherRows(part, fields)]));
+    }
+    return Buffer.concat([...pieces.flat(), ...writer.end()]);
   }
 }
 

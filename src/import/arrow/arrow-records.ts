@@ -108,11 +108,7 @@ class ArrowTable {
     this.batch = [];
     const { length } = decoding("a batch", () => {
       const reader = new BatchReader(header, body, this.dictionary, MAX_BATCH_BYTES);
-      for (const [index, field] of this.fields.entries()) {
-        const type = this.types.get(index);
-        if (type === undefined) reader.skip(field);
-        else this.batch[index] = reader.column(field, type);
-      }
+      this.batch = reader.columns(this.fields, (index) => this.types.get(index));
       expect(
         this.batch.every((column) => column?.length === reader.length),
         "a column is not as long as its batch",

@@ -1,7 +1,7 @@
 /** The messages of an Arrow IPC file or stream, one in memory at a time. Input that stops early is refused. */
 import { TempSpill } from "../../../connectors/objects/temp-spill.js";
 import { FlatTable } from "../../../feed/arrow/flatbuffer.js";
-import { countAt, FOOTER } from "../../../feed/arrow/reader.js";
+import { countAt, FOOTER, MESSAGE } from "../../../feed/arrow/reader.js";
 import { overLimit } from "../../../feed/errors.js";
 import { decoding, expect } from "../../../feed/malformed.js";
 import type { ByteStream } from "../byte-stream.js";
@@ -11,7 +11,6 @@ export const [SCHEMA, DICTIONARY, RECORDS] = [1, 2, 3];
 
 const MAGIC = "ARROW1";
 const MAX_HEADER_BYTES = 64 << 20;
-const MESSAGE = { kind: 1, header: 2, bodyBytes: 3 };
 const CONTINUES = -1;
 
 export interface Message {

@@ -20,6 +20,9 @@ const READING_BYTES = 4 << 20;
 /** These wait for commits or for other systems, which must not be done in a turn. */
 const WAITS = /\/(changes\/stream|sinks)$/;
 
+/** Text or bytes of any length. */
+type Pieces = AsyncIterable<string | Buffer> & Pick<Lines, "rest">;
+
 /** Its reader has left, or was cut off. */
 class ReaderLeft extends Error {}
 
@@ -27,7 +30,7 @@ export class Sender {
   private readonly turns = new Turns();
   private readonly backlog: Backlog;
   private readonly endOfTurn = new WeakMap<FastifyRequest, () => void>();
-  private readonly pieces = new WeakMap<FastifyRequest, Lines>();
+  private readonly pieces = new WeakMap<FastifyRequest, Pieces>();
 
   /** It covers the routes that are added to the app afterwards. */
   constructor(app: App, metrics: Registry, limits?: Partial<BacklogLimits>) {
@@ -52,8 +55,8 @@ export class Sender {
     };
   }
 
-  /** Answers with text of any length, which is made as the reader takes it. */
-  sendPieces(reply: FastifyReply, pieces: Lines): FastifyReply {
+  /** The pieces are made as the reader takes them. */
+  sendPieces(reply: FastifyReply, pieces: Pieces): FastifyReply {
     this.pieces.set(reply.request, pieces);
     return reply.send();
   }
@@ -114,7 +117,7 @@ export class Sender {
   }
 
   /** It has a turn while its reader keeps up. Between turns it keeps its place in the source only if there is room. */
-  private async pump(response: ServerResponse, lines: Lines, lane: string, firstTurn?: () => void): Promise<void> {
+  private async pump(response: ServerResponse, lines: Pieces, lane: string, firstTurn?: () => void): Promise<void> {
     const pieces = lines[Symbol.asyncIterator]();
     let endTurn = firstTurn;
     try {
@@ -145,11 +148,11 @@ export class Sender {
 
   private async startPiece(
     response: ServerResponse,
-    pieces: AsyncIterator<string>,
+    pieces: AsyncIterator<string | Buffer>,
   ): Promise<{ bytes: number; sending: Promise<void> } | undefined> {
     const next = await pieces.next();
     if (next.done === true) return undefined;
-    const bytes = Buffer.from(next.value);
+    const bytes = typeof next.value === "string" ? Buffer.from(next.value) : next.value;
     const body = bytes.length <= PIECE_BYTES ? bytes : await this.backlog.keep(bytes, false);
     return { bytes: bytes.length, sending: write(response, body) };
   }

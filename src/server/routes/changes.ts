@@ -1,15 +1,17 @@
 import { Type } from "../../../connectors/typebox/typebox.js";
+import { badRequest } from "../../../feed/errors.js";
 import type { Lines } from "../../../feed/paging/baseline.js";
 import { blockJson } from "../../../feed/wire.js";
 import type { Baseline } from "../../client/api.js";
-import { NDJSON } from "../../client/protocol.js";
+import { NDJSON, TYPED_PAGE } from "../../client/protocol.js";
 import type { Sender } from "../answers/sender.js";
+import { arrowFormatOf, blockAnswer, rowStream, snapshotAnswer } from "../arrow-answers.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
 import {
-  answers,
-  answersLines,
+  answersChanges,
+  answersRecords,
   branch,
   changeOptions,
   closed,
@@ -33,12 +35,17 @@ export function changeRoutes(app: App, gate: Gate, sender: Sender): void {
         summary: "One page of a commit's changes against its first parent",
         params: CommitParams,
         querystring: Type.Object({ ...changeOptions, ...paging, set }, closed),
-        response: answers(CommitChanges),
+        response: answersChanges(CommitChanges),
       },
     },
     async (request, reply) => {
-      const page = await gate.graph(request).commitChanges(request.params.commit_id, request.query);
-      return reply.type(JSON_TYPE).send(blockJson(page));
+      const [graph, { params, query }, format] = [gate.graph(request), request, arrowFormatOf(request)];
+      if (format === undefined)
+        return reply.type(JSON_TYPE).send(blockJson(await graph.commitChanges(params.commit_id, query)));
+      const answer = await blockAnswer(format, graph.feed, query, (feed, asked) =>
+        feed.commitChanges(params.commit_id, asked),
+      );
+      return reply.type(format).send(answer);
     },
   );
 
@@ -51,10 +58,15 @@ export function changeRoutes(app: App, gate: Gate, sender: Sender): void {
         summary: "One page of the net change between two points",
         params: GraphParams,
         querystring: Type.Object({ from: side, to: side, ...diffOptions }, closed),
-        response: answers(Diff),
+        response: answersChanges(Diff),
       },
     },
-    async (request, reply) => reply.type(JSON_TYPE).send(blockJson(await gate.graph(request).diff(request.query))),
+    async (request, reply) => {
+      const [graph, { query }, format] = [gate.graph(request), request, arrowFormatOf(request)];
+      if (format === undefined || query.summary === true)
+        return reply.type(JSON_TYPE).send(blockJson(await graph.diff(query)));
+      return reply.type(format).send(await blockAnswer(format, graph.feed, query, (feed, asked) => feed.diff(asked)));
+    },
   );
 
   app.post(
@@ -71,17 +83,26 @@ export function changeRoutes(app: App, gate: Gate, sender: Sender): void {
             cursor: Type.Optional(Type.String({ description: "The cursor that this baseline replaces" })),
             ...filters,
             ...imageOptions,
+            ...paging,
           },
           closed,
         ),
-        response: answersLines('Export records, then {"baseline":{snapshot_commit_id, resume_cursor}}'),
+        response: answersRecords('Export records, then {"baseline":{snapshot_commit_id, resume_cursor}}'),
       },
     },
     async (request, reply) => {
       const { query, body } = request;
       // Neither place may cancel what the other hides.
       const exclude = [...(query.exclude ?? []), ...(body.exclude ?? [])];
-      const baseline = await gate.graph(request).baseline({ ...query, ...body, exclude });
+      const [graph, asked, format] = [gate.graph(request), { ...query, ...body, exclude }, arrowFormatOf(request)];
+      if (format === TYPED_PAGE) return reply.type(format).send(await snapshotAnswer(graph.feed, asked));
+      if ((body.limit ?? body.page_token) !== undefined)
+        throw badRequest("a baseline comes whole, so it takes no limit and no page_token");
+      if (format !== undefined) {
+        const rows = await rowStream(graph.feed, asked, true);
+        return sender.sendPieces(reply.type(format), rows);
+      }
+      const baseline = await graph.baseline(asked);
       return sender.sendPieces(
         reply.type(NDJSON),
         Object.assign(withHandshake(baseline), { rest: baseline.records.rest }),

@@ -1,14 +1,15 @@
 import { Type } from "../../../connectors/typebox/typebox.js";
 import type { CommitsPage } from "../../../feed/wire.js";
 import type { SourceApi } from "../../api/source-api.js";
-import { NDJSON } from "../../client/protocol.js";
+import { ARROW_STREAM, NDJSON } from "../../client/protocol.js";
 import type { Sender } from "../answers/sender.js";
+import { arrowFormatOf, rowStream } from "../arrow-answers.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
 import {
   answers,
-  answersLines,
+  answersRecords,
   branch,
   closed,
   Commit,
@@ -112,10 +113,15 @@ export function contentRoutes(app: App, gate: Gate, sender: Sender): void {
           { branch, type_names: Type.Optional(Type.Array(Type.String(), nameList)), ...imageOptions },
           closed,
         ),
-        response: answersLines("JSONL records, edges first"),
+        response: answersRecords("JSONL records, edges first"),
       },
     },
-    async (request, reply) => sender.sendPieces(reply.type(NDJSON), await gate.graph(request).export(request.body)),
+    async (request, reply) => {
+      const [graph, { type_names: type, ...view }] = [gate.graph(request), request.body];
+      const isArrow = arrowFormatOf(request) === ARROW_STREAM;
+      const pieces = await (isArrow ? rowStream(graph.feed, { ...view, type }, false) : graph.export(request.body));
+      return sender.sendPieces(reply.type(isArrow ? ARROW_STREAM : NDJSON), pieces);
+    },
   );
 }
 

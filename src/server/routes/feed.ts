@@ -1,13 +1,13 @@
 import type { FastifyReply, FastifyRequest } from "fastify";
 import { Type } from "../../../connectors/typebox/typebox.js";
-import { feedPage } from "../../../feed/paging/poll.js";
 import { NDJSON } from "../../client/protocol.js";
 import type { Sender } from "../answers/sender.js";
+import { arrowFormatOf, feedAnswer } from "../arrow-answers.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
 import { IdlePolls } from "../idle-polls.js";
-import { answers, branch, changeOptions, closed, Failure, Feed, GraphParams, paging, set } from "../shapes.js";
+import { answersChanges, branch, changeOptions, closed, Failure, Feed, GraphParams, paging, set } from "../shapes.js";
 import { EVENT_STREAM, pageBytes, type Streams } from "../streams.js";
 
 const { Optional } = Type;
@@ -30,7 +30,7 @@ export function feedRoutes(app: App, gate: Gate, sender: Sender, streams: Stream
   const idle = new IdlePolls();
   function repeatIdle(request: FastifyRequest, reply: FastifyReply, done: () => void): void {
     const known = idle.get(request.url);
-    if (known === undefined || !gate.graph(request).mayRead(known.branch)) {
+    if (known === undefined || arrowFormatOf(request) !== undefined || !gate.graph(request).mayRead(known.branch)) {
       done();
       return;
     }
@@ -49,19 +49,21 @@ export function feedRoutes(app: App, gate: Gate, sender: Sender, streams: Stream
         summary: "One page of a branch's feed",
         params: GraphParams,
         querystring: Type.Object(feedOptions, closed),
-        response: answers(Type.Unsafe<Buffer>(Feed)),
+        response: answersChanges(Feed),
       },
     },
     async (request, reply) => {
       const [graph, { query }] = [gate.graph(request), request];
+      const [signal, inTurn] = query.wait === undefined ? [] : [streams.admit(reply), sender.turnsOf(request)];
+      const format = arrowFormatOf(request);
+      if (format !== undefined)
+        return reply.type(format).send(await feedAnswer(format, graph.feed, query, signal, inTurn));
       if (query.wait !== undefined)
-        return reply
-          .type(JSON_TYPE)
-          .send(pageBytes(await graph.poll(query, streams.admit(reply), sender.turnsOf(request))));
-      const polled = await graph.pollNow(query);
-      const body = pageBytes(feedPage(polled));
-      if (polled.blocks.length === 0 && query.cursor !== undefined && query.until === undefined)
-        idle.set(request.url, graph.source, polled.head, body);
+        return reply.type(JSON_TYPE).send(pageBytes(await graph.poll(query, signal, inTurn)));
+      const { page, head } = await graph.pollNow(query);
+      const body = pageBytes(page);
+      if (page.blocks.length === 0 && query.cursor !== undefined && query.until === undefined)
+        idle.set(request.url, graph.source, head, body);
       return reply.type(JSON_TYPE).send(body);
     },
   );

@@ -69,7 +69,10 @@ export function sinkRoutes(app: App, gate: Gate, sinks: readonly ConfiguredSink[
   app.get(
     "/sinks",
     {
-      onRequest: gate.admitting(),
+      onRequest: (request, _reply, done) => {
+        gate.callerOfSinks(request);
+        done();
+      },
       schema: {
         summary: "The status of the sinks whose branch the caller may read",
         params: GraphParams,
@@ -78,9 +81,9 @@ export function sinkRoutes(app: App, gate: Gate, sinks: readonly ConfiguredSink[
       },
     },
     async (request) => {
-      const graph = gate.graph(request);
+      const caller = gate.callerOfSinks(request);
       const shown = sinks.filter(
-        ({ config, branch }) => config.source === request.params.graph_id && graph.mayRead(branch),
+        ({ config, branch }) => config.source === request.params.graph_id && caller.allows("read", branch),
       );
       const statuses = await Promise.all(shown.map(look));
       return {

@@ -1,23 +1,11 @@
 import { pause } from "../../../feed/backoff.js";
-import type { FeedPage } from "../../../feed/wire.js";
+import type { TypedPage } from "../../../feed/blocks.js";
 import { BlockPrinter } from "../block-printer.js";
 import type { Format } from "../options.js";
 import { outputIsPipe, print, syncOutput } from "../output.js";
+import type { JobOutput } from "./cursor-keeper.js";
 
 const LEAVING_MS = 25;
-
-/** Where a job's events go. The cursor moves only after `settle`. */
-export interface JobOutput {
-  /** Whether it is worth settling after every page, and not only once the job has caught up or failed. */
-  readonly eager: boolean;
-  /** Whether the blocks of an unfinished round are of any use to its reader. */
-  readonly salvages: boolean;
-  write(page: FeedPage): Promise<void>;
-  /** Hands over for good what was written up to the last page that has a cursor. */
-  settle(): Promise<void>;
-  /** Drops what is not settled, as far as it can. */
-  close?(): Promise<void>;
-}
 
 export class PrintedOutput implements JobOutput {
   readonly printer: BlockPrinter;
@@ -37,7 +25,7 @@ export class PrintedOutput implements JobOutput {
     this.eager = this.salvages && !outputIsPipe();
   }
 
-  async write({ blocks, cursor, caught_up }: FeedPage): Promise<void> {
+  async write({ blocks, cursor, caught_up }: TypedPage): Promise<void> {
     const closing =
       this.format === "json" && caught_up === true ? `],"cursor":${JSON.stringify(cursor)},"caught_up":true}\n` : "";
     const text = this.printer.page(blocks, cursor === undefined, this.opening, closing);

@@ -1,0 +1,141 @@
+/** Changes and rows as the columns of Arrow files and streams. */
+import { type ArrowField, requiredField } from "../arrow/field.js";
+import {
+  fieldsOf,
+  type ShownChange,
+  type ShownImage,
+  type ShownType,
+  type TypeChanges,
+  type TypedBlock,
+} from "../blocks.js";
+import { gatherRows } from "../changes/gather-rows.js";
+import { opOf } from "../changes/net.js";
+import type { SchemaStep } from "../changes/schema-steps.js";
+import type { Row } from "../source.js";
+import { columnOfValues } from "../values/column-builder.js";
+import { type Column, NO_DATA, NO_OFFSETS } from "../values/column.js";
+import { STRING, type Value, type ValueType } from "../values/value-type.js";
+
+/** Some changes of one type, and the block that they are from. */
+export interface BlockChanges {
+  readonly block: TypedBlock;
+  readonly changes: readonly ShownChange[];
+}
+
+const VERSION: ValueType = { kind: "int", bits: 64, signed: true };
+const TIME: ValueType = { kind: "timestamp", unit: "us", zoned: true };
+export const NAMES: ValueType = { kind: "list", of: STRING };
+
+export function changeFields({ before, after }: ShownType): ArrowField[] {
+  return [
+    ...["_op", "_commit", "_id"].map((name) => requiredField(name, STRING)),
+    imageField("before", before),
+    imageField("after", after),
+    requiredField("_version", VERSION),
+    requiredField("_time", TIME),
+    { name: "_changed", type: NAMES },
+    { name: "_coalesced_from", type: STRING },
+  ];
+}
+
+/** In batches of at most `rows`. */
+export function* changeColumns(type: ShownType, parts: readonly BlockChanges[], rows: number): Generator<Column[]> {
+  const all = parts.flatMap(({ block, changes }) => changes.map((change) => ({ block, change })));
+  for (let start = 0; start < all.length; start += rows) {
+    const batch = all.slice(start, start + rows);
+    const column = (of: ValueType, read: (change: ShownChange, block: TypedBlock) => Value): Column =>
+      columnOfValues(
+        of,
+        batch.map(({ change, block }) => read(change, block)),
+      );
+    yield [
+      column(STRING, opOf),
+      column(STRING, (_, { cause }) => cause.graph_commit_id),
+      column(STRING, ({ id }) => id),
+      imageColumn(
+        type.before,
+        batch.map(({ change }) => change.before),
+      ),
+      imageColumn(
+        type.after,
+        batch.map(({ change }) => change.after),
+      ),
+      column(VERSION, (_, { version = NaN }) => BigInt(version)),
+      column(TIME, (_, { cause }) => BigInt(cause.authored_at)),
+      column(NAMES, ({ changed }) => changed ?? null),
+      column(STRING, (_, { cause }) => cause.coalesced_from ?? null),
+    ];
+  }
+}
+
+/** A type's own columns, after an id unless its key is among them. */
+export function rowFields(type: ShownType): ArrowField[] {
+  const fields = fieldsOf(type.after);
+  let name = "id";
+  while (fields.some((field) => field.name === name)) name = `_${name}`;
+  return showsKey(type) ? fields : [requiredField(name, STRING), ...fields];
+}
+
+/** The rows of a snapshot's changes, in batches of at most `rows`. */
+export function* rowColumns({ type, changes }: TypeChanges, rows: number): Generator<Column[]> {
+  for (let start = 0; start < changes.length; start += rows) {
+    const batch = changes.slice(start, start + rows);
+    const ids = showsKey(type)
+      ? []
+      : [
+          columnOfValues(
+            STRING,
+            batch.map(({ id }) => id),
+          ),
+        ];
+    yield [
+      ...ids,
+      ...gatherRows(
+        batch.map(({ after }) => after),
+        fieldsOf(type.after),
+      ),
+    ];
+  }
+}
+
+export function typeMetadata({ kind, name }: ShownType): Record<string, string> {
+  return { "graphfeed.kind": kind, "graphfeed.type": name };
+}
+
+/** The commit of the rows in a snapshot, or that of the schema steps in a file of changes. */
+export function commitMetadata({ cause, version }: TypedBlock): Record<string, string> {
+  return { "graphfeed.commit": cause.graph_commit_id, "graphfeed.version": String(version) };
+}
+
+export function stepMetadata(block: TypedBlock, steps: readonly SchemaStep[]): Record<string, string> {
+  return { "graphfeed.schema_steps": JSON.stringify(steps), ...commitMetadata(block) };
+}
+
+export function imageType(image: ShownImage): ValueType {
+  return { kind: "struct", fields: fieldsOf(image).map(({ name, type }) => ({ name, type })) };
+}
+
+/** A struct that is null where a row is missing. */
+export function imageColumn(image: ShownImage, rows: readonly (Row | undefined)[]): Column {
+  return {
+    type: imageType(image),
+    length: rows.length,
+    width: 0,
+    valid: rows.includes(undefined) ? Uint8Array.from(rows, (row) => Number(row !== undefined)) : undefined,
+    offsets: NO_OFFSETS,
+    data: NO_DATA,
+    children: gatherRows(rows, fieldsOf(image)),
+  };
+}
+
+function imageField(name: string, image: ShownImage): ArrowField {
+  const children = fieldsOf(image).map((field) => field.form ?? { name: field.name, nullable: true });
+  return { name, type: imageType(image), form: { name, nullable: true, children } };
+}
+
+/** A member of a key may be nested in a struct. */
+function showsKey({ key, after }: ShownType): boolean {
+  return (
+    key?.every((part) => after.properties.some(({ name }) => part === name || part.startsWith(`${name}.`))) === true
+  );
+}

@@ -1,0 +1,71 @@
+/** `--format arrow` for a snapshot: a file of rows for each type, named `<kind>.<Type>.arrow`. */
+import { rename } from "node:fs/promises";
+import { join } from "node:path";
+import { sync } from "../../../connectors/objects/durable-files.js";
+import { fileError } from "../../../connectors/objects/file-error.js";
+import { changeCount } from "../../../feed/blocks.js";
+import { commitMetadata, rowColumns, rowFields } from "../../../feed/encode/arrow-columns.js";
+import { GraphfeedError } from "../../../feed/errors.js";
+import type { Feed } from "../../../feed/feed.js";
+import { type BaselineRequest, requireTypes } from "../../../feed/paging/baseline.js";
+import { MAX_LIMIT } from "../../../feed/paging/page-packer.js";
+import { blockPagesOf } from "../../../feed/subscription.js";
+import type { Handshake } from "../../../feed/wire.js";
+import { typesOf } from "../../client/api.js";
+import { ProgressLine } from "../progress.js";
+import type { Target } from "../target.js";
+import { ArrowFile, fileStem, prepareFolder } from "./arrow-file.js";
+
+/** Files of the same names are replaced, but only once all of the new ones are whole. */
+export async function writeRowFiles(
+  feed: Feed,
+  request: BaselineRequest,
+  folder: string,
+  progress: ProgressLine | undefined,
+): Promise<Handshake & { readonly files: readonly string[] }> {
+  await prepareFolder(folder);
+  const files = new Map<string, { readonly file: ArrowFile; readonly path: string }>();
+  const names = new Set<string>();
+  let handshake = { snapshot_commit_id: "", resume_cursor: "" };
+  try {
+    for await (const { block, types, cursor } of blockPagesOf((page_token) =>
+      feed.snapshot({ ...request, page_token, limit: MAX_LIMIT }),
+    )) {
+      if (!block.continues && files.size > 0)
+        throw new GraphfeedError("service_unavailable", "the snapshot was cut off and could not be continued");
+      handshake = { snapshot_commit_id: block.cause.graph_commit_id, resume_cursor: cursor };
+      for (const type of types) {
+        let name = fileStem(type);
+        for (let count = 2; names.has(name.toLowerCase()); count++) name = `${fileStem(type)}.${count}`;
+        names.add(name.toLowerCase());
+        const file = await ArrowFile.create(folder, type, rowFields(type), commitMetadata(block));
+        files.set(type.id, { file, path: join(folder, `${name}.arrow`) });
+      }
+      for (const run of block.runs) {
+        const file = files.get(run.type.id)?.file;
+        if (file === undefined) throw new TypeError("a snapshot has rows of a type that it does not list");
+        for (const columns of rowColumns(run, file.writer.batchRows)) await file.add(columns);
+      }
+      progress?.add(changeCount(block), "rows");
+    }
+    for (const { file } of files.values()) await file.finish(await file.mark());
+    for (const { file, path } of files.values())
+      await rename(file.path, path).catch((error: unknown) => Promise.reject(fileError("write", path, error)));
+    await sync(folder);
+  } finally {
+    progress?.clear();
+    for (const { file } of files.values()) await file.close();
+  }
+  return { ...handshake, files: Array.from(files.values(), ({ path }) => path) };
+}
+
+/** Unlike a baseline, an export refuses a type that does not exist. */
+export async function exportRowFiles(
+  target: Target,
+  request: BaselineRequest,
+  folder: string,
+  progress: ProgressLine | undefined,
+): Promise<readonly string[]> {
+  if (request.type !== undefined) requireTypes(request.type, typesOf(await target.graph.snapshot(request.branch)));
+  return (await writeRowFiles(await target.feed(), request, folder, progress)).files;
+}

@@ -1,0 +1,148 @@
+/** What is the same for every server that sends only JSON: diffs and snapshots, typed by the server's schema. */
+import { type BlockPage, shapeText, type SnapshotPage, type TypeChanges, type TypedPage } from "../../feed/blocks.js";
+import { pairsWithin } from "../../feed/changes/intervals.js";
+import { netChange, sameIn } from "../../feed/changes/net.js";
+import { GraphfeedError } from "../../feed/errors.js";
+import type { Feed, FeedRequest } from "../../feed/feed.js";
+import { item } from "../../feed/item.js";
+import type { BaselineRequest } from "../../feed/paging/baseline.js";
+import type { DiffRequest } from "../../feed/paging/diff.js";
+import type { FeedScope } from "../../feed/paging/poll.js";
+import type { SnapshotRequest } from "../../feed/paging/snapshot.js";
+import type { EntityType, Interval } from "../../feed/source.js";
+import { hiddenIn } from "../../feed/view/exclusion.js";
+import { Filter } from "../../feed/view/filter.js";
+import type { ValueStyle } from "../../feed/view/value-style.js";
+import { ChangeView, type ViewOptions } from "../../feed/view/view.js";
+import { causeOfInfo } from "../../feed/wire.js";
+import type { Baseline } from "../client/api.js";
+import type { RemoteGraph } from "../client/remote-graph.js";
+import { BaselineSpool, type RecordType } from "./baseline-spool.js";
+import { byType, readChange, typedChanges } from "./json-rows.js";
+import { ServerHistory } from "./server-history.js";
+import { ServerSchema } from "./server-schema.js";
+
+/** Baselines in a row during which the schema may change. */
+const BASELINE_ATTEMPTS = 3;
+
+export abstract class JsonFeed implements Feed {
+  protected readonly schema = new ServerSchema((branch) => this.schemaText(branch));
+  private readonly spools = new Map<string, BaselineSpool>();
+  /** The last snapshot that was read to its end. Its last pages may be asked for again, if their delivery fails. */
+  private finished: { readonly spool: BaselineSpool; readonly cursor: string } | undefined;
+
+  constructor(
+    protected readonly graph: RemoteGraph,
+    protected readonly history: ServerHistory,
+  ) {}
+
+  abstract head(branch?: string): Promise<string | undefined>;
+  abstract poll(request: FeedRequest, signal?: AbortSignal): Promise<TypedPage>;
+  abstract schemaText(branch: string | undefined): Promise<{ readonly schema_source: string }>;
+  /** The server's baseline, and the style that it has already given the values. */
+  protected abstract download(request: BaselineRequest): Promise<{ baseline: Baseline; style: ValueStyle }>;
+
+  async snapshot(request: SnapshotRequest): Promise<SnapshotPage> {
+    const { page_token: token, limit } = request;
+    const known = this.spools.get(token?.split(":")[0] ?? "");
+    const spool = known ?? (await this.spoolBaseline(request));
+    const page = await spool.page(known && token, limit);
+    if (page.next_page_token === undefined) this.finished = { spool, cursor: page.cursor };
+    return page;
+  }
+
+  async release(cursor: string): Promise<void> {
+    if (this.finished?.cursor !== cursor) return;
+    const { spool } = this.finished;
+    this.finished = undefined;
+    await spool.close();
+  }
+
+  async diff(request: DiffRequest): Promise<BlockPage> {
+    const { from, to, kind, type, op, limit, page_token } = request;
+    const { changes, next_page_token, ...ends } = await this.graph.diff({
+      from,
+      to,
+      kind,
+      type,
+      op,
+      limit,
+      page_token,
+    });
+    const commit = await this.history.commit(ends.to_commit_id, undefined);
+    const since = commit.parent_commit_id === ends.from_commit_id ? {} : { coalesced_from: ends.from_commit_id };
+    const runs = await this.viewed(changes, ends.to_commit_id, request);
+    const cause = { ...causeOfInfo(commit), ...since };
+    const block = {
+      cause,
+      version: commit.graph_manifest_version,
+      continues: page_token !== undefined,
+      schema: [],
+      runs,
+    };
+    return { block, ...(next_page_token !== undefined && { next_page_token }) };
+  }
+
+  /** Types a block's changes, and applies the parts of the view that the server knows nothing of. */
+  protected async viewed(changes: readonly string[], commitId: string, scope: FeedScope): Promise<TypeChanges[]> {
+    const filter = new Filter(scope);
+    const runs: TypeChanges[] = [];
+    for (const run of byType(changes.map(readChange))) {
+      const type = await this.schema.typeOf(item(run, 0), commitId, scope.branch, filter);
+      const interval = intervalOf(type, filter);
+      const same = sameIn(interval.pairs);
+      const typed = typedChanges(new ChangeView(interval, AS_STORED).type, run);
+      const net = filter.excludesAny
+        ? typed.flatMap(({ id, before, after }) => netChange(id, before, after, same) ?? [])
+        : typed;
+      const view = new ChangeView(interval, filter);
+      if (net.length > 0) runs.push({ type: view.type, changes: view.show(net) });
+    }
+    return runs;
+  }
+
+  private async spoolBaseline(request: SnapshotRequest): Promise<BaselineSpool> {
+    const { branch, kind, type, op, exclude, vectors, int64, cursor } = request;
+    const filter = new Filter(request);
+    this.schema.forget();
+    for (let attempt = 1; attempt <= BASELINE_ATTEMPTS; attempt++) {
+      const types = await this.schema.types(branch, filter);
+      const { baseline, style } = await this.download({ branch, kind, type, op, exclude, vectors, int64, cursor });
+      const wanted = types.filter((one) => filter.takesType(one)).map((one) => recordType(one, filter, style));
+      const spool: BaselineSpool = new BaselineSpool(wanted, () => this.spools.delete(spool.id));
+      try {
+        const fitted = await spool.fill(baseline.records);
+        if (!fitted || JSON.stringify(await this.schema.types(branch, filter)) !== JSON.stringify(types)) continue;
+        const { snapshot_commit_id, resume_cursor } = baseline.handshake();
+        spool.finish(resume_cursor, await this.history.commit(snapshot_commit_id, branch));
+        this.spools.set(spool.id, spool);
+        return spool;
+      } finally {
+        if (!this.spools.has(spool.id)) await spool.close();
+      }
+    }
+    throw new GraphfeedError(
+      "service_unavailable",
+      "the server's baseline does not fit its schema, which may be changing",
+    );
+  }
+}
+
+const AS_STORED: ViewOptions = { style: {}, listsChanged: false };
+
+function intervalOf(type: EntityType, filter: Filter): Pick<Interval, "type" | "hidden" | "pairs"> {
+  const hidden = new Set(hiddenIn(filter, type));
+  return { type, hidden, pairs: pairsWithin(type, hidden) };
+}
+
+function recordType(stored: EntityType, filter: Filter, given: ValueStyle): RecordType {
+  const interval = intervalOf(stored, filter);
+  const sent = new ChangeView(interval, { ...AS_STORED, style: given });
+  const view = new ChangeView(interval, { ...AS_STORED, style: filter.style });
+  const isStyled = shapeText(sent.type) === shapeText(view.type);
+  return {
+    stored,
+    type: view.type,
+    rows: (records) => (isStyled ? typedChanges(sent.type, records) : view.show(typedChanges(sent.type, records))),
+  };
+}

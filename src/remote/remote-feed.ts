@@ -1,0 +1,135 @@
+/** The feed of a graph behind a server. The first request finds out which kind of server that is. */
+import type { BlockPage, SnapshotPage, TypedPage } from "../../feed/blocks.js";
+import { ImageJson } from "../../feed/encode/change-json.js";
+import { hasCode } from "../../feed/errors.js";
+import type { Feed, FeedRequest } from "../../feed/feed.js";
+import type { BaselineRequest, Lines } from "../../feed/paging/baseline.js";
+import type { DiffRequest } from "../../feed/paging/diff.js";
+import type { SnapshotRequest } from "../../feed/paging/snapshot.js";
+import { isOwnToken } from "../../feed/paging/token.js";
+import type { EntityType } from "../../feed/source.js";
+import { blockPagesOf } from "../../feed/subscription.js";
+import { membersOf } from "../../feed/values/json-reader.js";
+import type { CommitInfo } from "../../feed/wire.js";
+import { type Baseline, typesOf } from "../client/api.js";
+import { API_HEADER, TYPED_PAGE } from "../client/protocol.js";
+import { RemoteGraph } from "../client/remote-graph.js";
+import { GraphfeedFeed } from "./graphfeed-feed.js";
+import { JsonFeed } from "./json-feed.js";
+import { notTheApi } from "./json-rows.js";
+import { OlderGraphfeedFeed } from "./older-graphfeed-feed.js";
+import { OmnigraphFeed } from "./omnigraph-feed.js";
+import { BEGINNING } from "./omnigraph-positions.js";
+import { type History, ServerHistory } from "./server-history.js";
+
+const CHUNK_UNITS = 64 << 10;
+
+interface Server {
+  readonly feed: Feed;
+  readonly history: ServerHistory;
+}
+
+export class RemoteFeed implements Feed {
+  private server: Server | undefined;
+
+  constructor(private readonly graph: RemoteGraph) {}
+
+  async head(branch?: string): Promise<string | undefined> {
+    return (await this.connect(branch)).feed.head(branch);
+  }
+
+  async poll(request: FeedRequest, signal?: AbortSignal): Promise<TypedPage> {
+    const from = request.cursor === BEGINNING ? { ...request, cursor: undefined, start: "beginning" } : request;
+    return (await this.connect(request.branch, signal)).feed.poll(from, signal);
+  }
+
+  async snapshot(request: SnapshotRequest): Promise<SnapshotPage> {
+    return (await this.connect(request.branch)).feed.snapshot(request);
+  }
+
+  async diff(request: DiffRequest): Promise<BlockPage> {
+    return (await this.connect(undefined)).feed.diff(request);
+  }
+
+  async release(cursor: string): Promise<void> {
+    await this.server?.feed.release?.(cursor);
+  }
+
+  async history(branch: string | undefined, limit: number): Promise<History> {
+    return (await this.connect(branch)).history.newest(branch, limit);
+  }
+
+  async commit(id: string, branch: string | undefined): Promise<CommitInfo> {
+    return (await this.connect(branch)).history.commit(id, branch);
+  }
+
+  async schema(branch?: string): Promise<{ readonly schema_source: string }> {
+    const { feed } = await this.connect(branch);
+    return feed instanceof JsonFeed ? feed.schemaText(branch) : this.graph.schema(branch);
+  }
+
+  async types(branch: string | undefined): Promise<Pick<EntityType, "kind" | "name">[]> {
+    return typesOf(await this.graph.snapshot(branch));
+  }
+
+  /** A baseline as JSONL. Omnigraph's gets graphfeed's view and spelling. */
+  async baseline(request: BaselineRequest): Promise<Baseline> {
+    const server = await this.connect(request.branch).catch((error: unknown) => {
+      // A token may allow an export and no poll.
+      if (hasCode(error, "forbidden")) return undefined;
+      throw error;
+    });
+    if (!(server?.feed instanceof OmnigraphFeed)) return this.graph.baseline(request);
+    const { feed } = server;
+    const first = await feed.snapshot(request);
+    async function* records(): Lines {
+      const read = async (page_token: string | undefined): Promise<SnapshotPage> =>
+        page_token === undefined ? first : feed.snapshot({ ...request, page_token });
+      for await (const { block } of blockPagesOf(read)) {
+        for (const { type, changes } of block.runs) {
+          const rows = changes.flatMap(({ after }) => after ?? []);
+          for (const [lines] of new ImageJson(type.after).records(type, rows, CHUNK_UNITS)) yield lines;
+        }
+      }
+    }
+    return {
+      records: records(),
+      handshake: () => ({ snapshot_commit_id: first.block.cause.graph_commit_id, resume_cursor: first.cursor }),
+    };
+  }
+
+  private async connect(branch: string | undefined, signal?: AbortSignal): Promise<Server> {
+    if (this.server !== undefined) return this.server;
+    const server = await this.identify(branch, signal);
+    return (this.server ??= server);
+  }
+
+  /** It sends nothing that Omnigraph would refuse, unless the server's cursor is plainly a graphfeed's. */
+  private async identify(branch: string | undefined, signal: AbortSignal | undefined): Promise<Server> {
+    const { graph } = this;
+    const accepted = { Accept: `${TYPED_PAGE}, application/json` };
+    const { headers, body } = await graph.transport.answer({
+      path: "/changes",
+      query: { start: "now", branch },
+      headers: accepted,
+      signal,
+    });
+    const history = new ServerHistory(graph, headers.has(API_HEADER));
+    if (headers.get("Content-Type") === TYPED_PAGE)
+      return { history, feed: new GraphfeedFeed(graph.transport, history, () => (this.server = undefined)) };
+
+    const cursor = membersOf(Buffer.from(body).toString()).get("cursor");
+    if (typeof cursor !== "string") throw notTheApi("a poll has no cursor; check the address");
+    // A gateway before a graphfeed may pass only Omnigraph's parameters.
+    const isGraphfeed =
+      isOwnToken(cursor) &&
+      (await graph.poll({ branch, cursor, wait: 0 }, signal).then(
+        () => true,
+        (error: unknown) => {
+          if (hasCode(error, "bad_request")) return false;
+          throw error;
+        },
+      ));
+    return { history, feed: isGraphfeed ? new OlderGraphfeedFeed(graph, history) : new OmnigraphFeed(graph, history) };
+  }
+}

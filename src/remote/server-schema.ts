@@ -1,0 +1,79 @@
+/** Types for a server that sends values without them. All that such a server tells is the text of its newest schema. */
+import { GraphfeedError, messageOf, quote } from "../../feed/errors.js";
+import type { EntityType } from "../../feed/source.js";
+import { Filter } from "../../feed/view/filter.js";
+import { qualifiedName } from "../../feed/wire.js";
+import { restated } from "../client/protocol.js";
+import { graphType, identifyType } from "../graph/schema/catalog.js";
+import type { TypeDefinition } from "../graph/schema/definition.js";
+import { parseSchema } from "../graph/schema/parse-schema.js";
+import type { JsonChange } from "./json-rows.js";
+
+export class ServerSchema {
+  /** By a type's identity and the names of its properties, so that a later schema is never applied to an earlier shape. */
+  private readonly seen = new Map<string, EntityType>();
+
+  constructor(private readonly read: (branch: string | undefined) => Promise<{ readonly schema_source: string }>) {}
+
+  /** The types as they are now. Their ids are their qualified names, since a schema's text has no others. */
+  async types(branch: string | undefined, filter: Filter): Promise<EntityType[]> {
+    const { schema_source } = await this.read(branch);
+    const types = definitionsIn(schema_source).map((definition): EntityType => {
+      const { kind, name, properties, keyNames } = graphType(identifyType("", "", definition));
+      return { id: qualifiedName(definition), kind, name, properties, keyNames };
+    });
+    // After a rename, an excluded name would hide nothing.
+    filter.requireExcludedIn([{ pins: types.map((type) => ({ type })) }]);
+    return types;
+  }
+
+  /** The type of a change in a commit. Its image may lack properties that were added later. */
+  async typeOf(
+    { type, before, after }: JsonChange,
+    commitId: string,
+    branch: string | undefined,
+    filter: Filter,
+  ): Promise<EntityType> {
+    const names = new Set((after ?? before)?.properties.keys());
+    const key = JSON.stringify([type, [...names].sort(), filter.binding]);
+    const known = this.seen.get(key);
+    if (known !== undefined) return known;
+    const now = (await this.types(branch, filter)).find(({ id }) => id === qualifiedName(type));
+    const properties = now?.properties.filter(({ name }) => names.has(name)) ?? [];
+    if (now === undefined || properties.length < names.size) {
+      const gone = now && [...names].find((name) => !properties.some((property) => property.name === name));
+      const subject = gone === undefined ? type.name : `${type.name}.${gone}`;
+      const message = `commit ${commitId} has changes to ${quote(subject)}, which the server's schema no longer describes`;
+      throw schemaGap(new GraphfeedError("conflict", message), commitId, type.name);
+    }
+    const typed = { ...now, id: type.id, properties };
+    this.seen.set(key, typed);
+    return typed;
+  }
+
+  /** After a schema change, a name may stand for a property of another type. */
+  forget(): void {
+    this.seen.clear();
+  }
+}
+
+/** Only a baseline gets past a schema change on such a server, so a sink treats it as a gap. */
+export function schemaGap(error: GraphfeedError, commitId: string, typeName?: string): GraphfeedError {
+  return restated(error, `${error.message}. Take a new baseline to go on`, {
+    reason: "schema_boundary",
+    remedy: { action: "baseline" },
+    change_diff_refusal: { reason: "schema_boundary", graph_commit_id: commitId, type_name: typeName },
+    change_feed_gap: { first_unreadable_commit_id: commitId },
+  });
+}
+
+function definitionsIn(source: string): readonly TypeDefinition[] {
+  try {
+    return parseSchema(source).types;
+  } catch (error) {
+    throw new GraphfeedError(
+      "api_contract_mismatch",
+      `the server's schema cannot be read (${messageOf(error)}). If it serves a LanceDB table, upgrade its graphfeed`,
+    );
+  }
+}
