@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import type { Timings } from "./measure.js";
-import { peakMegabytes } from "./process-status.js";
+import { busyMilliseconds, peakMegabytes } from "./process-status.js";
 
 const ROOT = new URL("../../", import.meta.url);
 const PYTHON = fileURLToPath(new URL(".cache/peers/bin/python", ROOT));
@@ -45,6 +45,10 @@ export class Contender {
 
   get peak(): string {
     return `${Math.round(peakMegabytes(this.child.pid))} MB`;
+  }
+
+  get busyMilliseconds(): number {
+    return busyMilliseconds(this.child.pid);
   }
 
   async call<T>(...call: Call): Promise<T> {

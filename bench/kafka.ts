@@ -1,4 +1,5 @@
 /** Delivery to Kafka against a bare kafkajs transactional producer, which is handed the same records ready-made. */
+import { deepStrictEqual } from "node:assert";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
@@ -6,6 +7,8 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { pino } from "pino";
+import type { KafkaSettings } from "../connectors/kafka/settings.js";
+import type { SourceConfig } from "../src/config/config-shape.js";
 import { Deployment } from "../src/app/deployment.js";
 import { initGraph } from "../src/index.js";
 import { ConfiguredSink } from "../src/worker/configured-sink.js";
@@ -58,35 +61,90 @@ async function transact(producer: Producer, topic: string, records: readonly Mes
   await transaction.commit();
 }
 
-async function throughput(store: string, brokers: string[], kafka: Kafka, producer: Producer): Promise<Result> {
+/** Returns the start that comes before its updates. */
+async function makeBacklog(store: string): Promise<string> {
   const graph = await initGraph(store, SCHEMA);
   const load = (revision: number): ReturnType<typeof graph.load> =>
     graph.load([...jsonl(ROWS, (index) => ({ type: "Person", data: person(index, revision) }))].join(""));
   const start = `after:${(await load(0)).commit?.graph_commit_id ?? ""}`;
   for (let revision = 1; revision <= COMMITS; revision++) await load(revision);
+  return start;
+}
 
+/** From a sink's connection until it has caught up. The source is opened anew, so that nothing comes from its caches. */
+async function deliveryTime(name: string, source: SourceConfig, start: string, kafka: KafkaSettings): Promise<number> {
+  const config = { sources: { g: source }, sinks: { [name]: { source: "g", start, kafka } } };
+  const sink = new ConfiguredSink(new Deployment(config), name);
+  let opened = 0;
+  await new SinkRunner({
+    subscribe: () => sink.subscribe(),
+    connect: () => sink.connect(),
+    once: true,
+    stop: new AbortController().signal,
+    pause: sleep,
+    log: pino({ level: "silent" }),
+    onOpened: () => (opened = performance.now()),
+    onDelivered: () => undefined,
+    onRetry: () => undefined,
+  }).feed();
+  return performance.now() - opened;
+}
+
+/** The same backlog as native events, in Debezium's envelope, and through a server that is a process of its own. */
+export async function* deliveryBenchmark(folder: string): AsyncGenerator<Result> {
+  const [store, config] = [join(folder, "backlog"), join(folder, "server.yaml")];
+  const start = await makeBacklog(store);
+  writeFileSync(config, JSON.stringify({ sources: { g: { store } } }));
+  const server = service(["serve", "--config", config, "--unauthenticated"]);
+  const remote = { server: await server.url, graph: "g" };
+  const running = await startKafka();
+  const { brokers } = running;
+  const kafka = new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING });
+  const [native, debezium, served] = [new Timings(), new Timings(), new Timings()];
+  try {
+    for (let round = 0; round <= ROUNDS; round++) {
+      for (const [kind, timings, source, format] of [
+        ["native", native, { store }, {}],
+        ["debezium", debezium, { store }, { format: "debezium" }],
+        ["served", served, remote, {}],
+      ] as const) {
+        const topic = `${kind}${round}`;
+        await createTopic(kafka, topic, PARTITIONS);
+        const milliseconds = await deliveryTime(topic, source, start, { brokers, topic, ...format });
+        if (round > 0) timings.add(milliseconds);
+        else deepStrictEqual((await readTopic(brokers, topic)).length, ROWS * COMMITS);
+      }
+    }
+  } finally {
+    server.child.kill("SIGKILL");
+    await running.stop();
+  }
+  yield rateShare("Debezium's envelope to Kafka, against native events", 70, debezium, native);
+  yield rateShare("A worker through a server, against one on the store", 60, served, native);
+}
+
+function rateShare(work: string, leastPercent: number, ours: Timings, theirs: Timings, note = ""): Result {
+  const percent = (100 * theirs.median) / ours.median;
+  const rate = (timings: Timings): string =>
+    `${Math.round((ROWS * COMMITS) / timings.median)}k events/s, ${timings.toString()}`;
+  return {
+    work,
+    measured: `${Math.round(percent)}%: ${rate(ours)} against ${rate(theirs)}${note}`,
+    target: `at least ${leastPercent}%`,
+    met: percent >= leastPercent,
+  };
+}
+
+async function throughput(store: string, brokers: string[], kafka: Kafka, producer: Producer): Promise<Result> {
+  const start = await makeBacklog(store);
   const [ours, theirs] = [new Timings(), new Timings()];
   let records: Message[] = [];
   let best = { size: 0, ms: Infinity };
   for (let round = 0; round <= ROUNDS; round++) {
     const [name, topic, bare] = [`round${round}`, `ours${round}`, `bare${round}`];
     for (const created of [topic, bare]) await createTopic(kafka, created, PARTITIONS);
-    // A new handle, so that nothing is read from the last round's caches.
-    const sinks = { [name]: { source: "g", start, kafka: { brokers, topic } } };
-    const sink = new ConfiguredSink(new Deployment({ sources: { g: { store } }, sinks }), name);
-    let opened = 0;
-    await new SinkRunner({
-      subscribe: () => sink.subscribe(),
-      connect: () => sink.connect(),
-      once: true,
-      stop: new AbortController().signal,
-      pause: sleep,
-      log: pino({ level: "silent" }),
-      onOpened: () => (opened = performance.now()),
-      onDelivered: () => undefined,
-      onRetry: () => undefined,
-    }).feed();
-    if (round > 0) ours.add(performance.now() - opened);
+    const milliseconds = await deliveryTime(name, { store }, start, { brokers, topic });
+    if (round > 0) ours.add(milliseconds);
     else
       records = (await readTopic(brokers, topic)).map(({ key, value }) => ({
         key: Buffer.from(key ?? ""),
@@ -104,15 +162,8 @@ async function throughput(store: string, brokers: string[], kafka: Kafka, produc
       else if (ms < best.ms) best = { size, ms };
     }
   }
-  const share = theirs.median / ours.median;
-  const rate = (timings: Timings): string =>
-    `${Math.round(records.length / timings.median)}k events/s, ${timings.toString()}`;
-  return {
-    work: `Deliver ${records.length} updates to Kafka, against bare kafkajs`,
-    measured: `${Math.round(share * 100)}%: ${rate(ours)} against ${rate(theirs)} in sends of ${best.size}`,
-    target: "at least 70%",
-    met: share >= 0.7,
-  };
+  const work = `Deliver ${records.length} updates to Kafka, against bare kafkajs`;
+  return rateShare(work, 70, ours, theirs, ` in sends of ${best.size}`);
 }
 
 /** The worker is a process of its own, and so is the consumer. A commit's time starts when its load returns. */

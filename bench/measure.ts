@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -104,6 +105,7 @@ export function beside(result: Result, ours: { readonly peak: string }, theirs: 
 export interface Run {
   readonly stdout: string;
   readonly seconds: number;
+  readonly busyMilliseconds: number;
   readonly peakMegabytes: number;
   /** Its own code included. Linux only. */
   readonly readMegabytes: number;
@@ -115,6 +117,11 @@ const REPORT_PEAK = new URL("report-peak.js", import.meta.url).href;
 /** Runs the real command in a process of its own, with Node's default settings. */
 export function command(...args: string[]): Promise<Run> {
   return run(args, text);
+}
+
+export async function commandInto(path: string, ...args: string[]): Promise<Run> {
+  const file = await open(path, "w");
+  return run(args, text, file.fd).finally(() => file.close());
 }
 
 /** For more output than is worth keeping. It must hold `part` this many times. */
@@ -137,17 +144,27 @@ export async function occurrences(stream: AsyncIterable<Buffer>, part: string): 
   return count;
 }
 
-async function run(args: readonly string[], read: (stdout: Readable) => Promise<string>): Promise<Run> {
+async function run(
+  args: readonly string[],
+  read: (output: Readable) => Promise<string>,
+  output: number | "pipe" = "pipe",
+): Promise<Run> {
   const start = performance.now();
   const child = spawn(process.execPath, ["--import", REPORT_PEAK, MAIN, ...args], {
-    stdio: ["ignore", "pipe", "pipe"],
+    stdio: ["ignore", output, "pipe"],
   });
-  const [stdout, stderr] = await Promise.all([read(child.stdout), text(child.stderr), once(child, "close")]);
+  const [stdout, stderr] = await Promise.all([
+    child.stdout === null ? "" : read(child.stdout),
+    child.stderr === null ? "" : text(child.stderr),
+    once(child, "close"),
+  ]);
   if (child.exitCode !== 0) throw new Error(`graphfeed ${args.join(" ")} failed:\n${stderr}`);
-  const [kibibytes = NaN, bytesRead = NaN] = stderr.trim().split("\n").at(-1)?.split(" ").map(Number) ?? [];
+  const [kibibytes = NaN, bytesRead = NaN, microseconds = NaN] =
+    stderr.trim().split("\n").at(-1)?.split(" ").map(Number) ?? [];
   return {
     stdout,
     seconds: (performance.now() - start) / 1000,
+    busyMilliseconds: microseconds / 1000,
     peakMegabytes: Math.round((kibibytes * 1024) / 1e6),
     readMegabytes: bytesRead / 1e6,
   };

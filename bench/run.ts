@@ -2,6 +2,7 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
+import { documentBenchmark, graphArrowBenchmark, manyDocumentsBenchmark } from "./arrow.js";
 import { catchUpBenchmark, largeCommitBenchmark } from "./backlog.js";
 import { branchBenchmark } from "./branches.js";
 import { bulkBenchmark } from "./bulk.js";
@@ -11,7 +12,7 @@ import { diskBenchmark } from "./disk.js";
 import { flatBenchmark } from "./flat.js";
 import { graphBenchmark } from "./graph.js";
 import { idleRateBenchmark } from "./idle-rate.js";
-import { kafkaBenchmark } from "./kafka.js";
+import { deliveryBenchmark, kafkaBenchmark } from "./kafka.js";
 import { type Benchmark, scratchFolder } from "./measure.js";
 import { memoryBenchmark } from "./memory.js";
 import { pagingBenchmark } from "./paging.js";
@@ -25,6 +26,9 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["commits", commitBenchmark],
   ["large-commit", largeCommitBenchmark],
   ["catch-up", catchUpBenchmark],
+  ["documents", documentBenchmark],
+  ["many-documents", manyDocumentsBenchmark],
+  ["graph-arrow", graphArrowBenchmark],
   ["bulk", bulkBenchmark],
   ["races", raceBenchmark],
   ["sizes", sizeBenchmark],
@@ -40,6 +44,7 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["idle", idleBenchmark],
   ["vectors", vectorBenchmark],
   ["kafka", kafkaBenchmark],
+  ["delivery", deliveryBenchmark],
   ["streams", streamBenchmark],
   ["console", consoleBenchmark],
 ]);

@@ -1,11 +1,13 @@
 /** graphfeed in a process of its own, answering the calls of `Contender` through the code that its command runs. */
 import { closeSync, createReadStream, openSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { pagesOf } from "../../feed/subscription.js";
+import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
+import { pagesOf, subscribe } from "../../feed/subscription.js";
 import { blockJson } from "../../feed/wire.js";
 import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { LocalTable } from "../../src/api/local-table.js";
 import type { SourceApi } from "../../src/api/source-api.js";
+import { ChangeFiles } from "../../src/cli/arrow/change-files.js";
 import { BlockPrinter } from "../../src/cli/block-printer.js";
 import { writerOf } from "../../src/client/api.js";
 
@@ -27,7 +29,16 @@ async function read(source: Promise<SourceApi>, id: string): Promise<Buffer> {
   return Buffer.from(blockJson(await (await source).commitChanges(id, {})));
 }
 
+/** A new handle, so that nothing comes from an earlier round. */
+async function writeArrow(source: Promise<SourceApi>, after: string, out: string): Promise<void> {
+  const files = await ChangeFiles.in(out, () => Promise.resolve());
+  await subscribe((await source).feed, { start: `after:${after}`, changed: true, limit: MAX_LIMIT }, files, {});
+}
+
 const CALLS = {
+  writeArrow: (store: string, after: string, out: string) => writeArrow(openGraph(store), after, out),
+  writeTableArrow: (folder: string, name: string, after: string, out: string) =>
+    writeArrow(LocalTable.open(folder, name, { key: ["id"] }), after, out),
   load: (store: string, jsonl: string) => commit(store, createReadStream(jsonl, { highWaterMark: 1 << 20 })),
   edit: (store: string, jsonl: string) => commit(store, [Buffer.from(jsonl)]),
   // Not the writer's handle, which has the commit in memory.

@@ -19,6 +19,8 @@ import type { TableHandles } from "./table-handles.js";
 const WINDOW_BYTES = 8 << 20;
 const WINDOW_ROWS = 65_536;
 const TAKE_ROWS = 1024;
+/** In a file with fewer rows, its own metadata would pass for their size. */
+const SAMPLE_ROWS = 64;
 /** A file tells only the mean size of its rows. This bounds what a run of large ones takes at once. */
 const BATCH_ROWS = 512;
 
@@ -89,6 +91,15 @@ export class VersionReader {
     const filters = tests.map(({ column, nested, literals }) => holdsLiteral([column.queryName, ...nested], literals));
     const filter = (usesIndex ? filters : filters.map(withoutIndex)).join(" AND ");
     return this.read((query) => query.where(filter), WINDOW_ROWS, usesIndex);
+  }
+
+  /** An estimate, from the types and from the files of the first and the last fragment. */
+  meanRowBytes(): number {
+    const { fragments } = this.manifest;
+    const ends = [...fragments.slice(0, 1), ...fragments.slice(-1)].filter(
+      ({ physicalRows }) => physicalRows >= SAMPLE_ROWS,
+    );
+    return this.rowBytes + Math.max(0, ...ends.map((fragment) => this.storedRowBytes(fragment)));
   }
 
   async count(): Promise<number> {

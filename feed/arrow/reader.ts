@@ -58,7 +58,9 @@ export function readIpc(file: Buffer, wanted: WantedColumns): Column[][] {
   expect(fields.length === types.length && !order.includes(-1), "an Arrow file has other columns than expected");
   const open = (block: Buffer): { header: FlatTable; body: Buffer } => {
     const [start, headerBytes] = [countAt(block, 0), block.readInt32LE(8)];
-    const header = FlatTable.root(slice(file, start + (file.readInt32LE(start) === -1 ? 8 : 4), headerBytes - 8)).table(MESSAGE.header);
+    const header = FlatTable.root(slice(file, start + (file.readInt32LE(start) === -1 ? 8 : 4), headerBytes - 8)).table(
+      MESSAGE.header,
+    );
     expect(header !== undefined, "an Arrow message has no header");
     return { header, body: slice(file, start + headerBytes, countAt(block, 16)) };
   };
@@ -198,7 +200,8 @@ export class BatchReader {
     if (code === FIXED_BINARY || code === FIXED_LIST) {
       const size = field.table(FIELD.type)?.int(0, 4) ?? 0;
       expect(size * length < 2 ** 31, "a batch is larger than 2 GiB");
-      return offsets.map((_, at) => at * size);
+      for (let at = 0; at <= length; at++) offsets[at] = at * size;
+      return offsets;
     }
     const width = [LARGE_BINARY, LARGE_STRING, LARGE_LIST].includes(code) ? 8 : 4;
     const stored = this.buffer(length === 0 ? 0 : (length + 1) * width);

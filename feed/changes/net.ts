@@ -14,6 +14,9 @@ export function opOf(change: Change): Op {
 /** Whether two states of an entity are equal. */
 export type SameRow = (before: Row, after: Row) => boolean;
 
+/** For pairing rows that are compared later, or are known to differ. */
+export const NEVER_SAME: SameRow = () => false;
+
 /** The one definition of a change: what it takes to get from one state of an entity to another, if anything. */
 export function netChange(
   id: string,
@@ -58,5 +61,5 @@ export function compareRows(
   const steps: Batches<Change>[] = [];
   if (from !== undefined) steps.push(mapBatches(from, (row) => ({ id: row.id, before: row, after: undefined })));
   if (to !== undefined) steps.push(mapBatches(to, (row) => ({ id: row.id, before: undefined, after: row })));
-  return composeChanges(steps, same);
+  return steps.length === 1 ? item(steps, 0) : composeChanges(steps, same);
 }

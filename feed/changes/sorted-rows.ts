@@ -22,6 +22,10 @@ export class SortedRows {
     private readonly spill: Spill,
   ) {}
 
+  get isEmpty(): boolean {
+    return this.stored.length === 0 && this.filling === undefined;
+  }
+
   /** The last rows stay in memory. */
   async write(rows: readonly Row[]): Promise<void> {
     for (let start = 0; start < rows.length;) {

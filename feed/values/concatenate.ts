@@ -87,7 +87,9 @@ function bytesIn(spans: readonly Span[], length: number, width: number): Buffer 
   return bytes;
 }
 
-function copyBytes(from: Uint8Array, start: number, end: number, to: Uint8Array, at: number): void {
+/** Returns the number of bytes. */
+export function copyBytes(from: Uint8Array, start: number, end: number, to: Uint8Array, at: number): number {
   if (end - start > LOOPED_BYTES) to.set(new Uint8Array(from.buffer, from.byteOffset + start, end - start), at);
   else for (let source = start, target = at; source < end;) to[target++] = from[source++] ?? 0;
+  return end - start;
 }

@@ -65,3 +65,7 @@ export function printable(text: string): string {
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 }
+
+export function printPaths(paths: readonly string[]): Promise<void> {
+  return print(paths.map((path) => `${printable(path)}\n`).join(""));
+}

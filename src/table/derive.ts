@@ -1,13 +1,12 @@
 /** The fast path: a table's net change between two versions, at the cost of the rows that went and came. */
-import { compareRows, composeChanges, sameIn } from "../../feed/changes/net.js";
-import type { SortSpace } from "../../feed/changes/sorter.js";
+import { compareRows, composeChanges, NEVER_SAME } from "../../feed/changes/net.js";
 import { item } from "../../feed/item.js";
 import { expect } from "../../feed/malformed.js";
 import type { Batches, Change, Interval } from "../../feed/source.js";
 import { sameType } from "../../feed/values/value-type.js";
 import { FragmentDifference } from "./candidates.js";
 import type { KeyPolicy } from "./key-policy.js";
-import { KeyedRows, visibleRows } from "./keyed-rows.js";
+import { KeyedRows, visibleRows, type Workspace } from "./keyed-rows.js";
 import { sameFields } from "./match-columns.js";
 import { rowsIn, type Selection } from "./pin-rows.js";
 import type { TableHistory } from "./table-history.js";
@@ -22,7 +21,12 @@ export interface TableInterval extends Pick<Interval, "pairs" | "hidden"> {
   readonly to: TablePin;
 }
 
-export type Way = (space: SortSpace) => Batches<Change>;
+/** A way to find the rows that went and came. It pairs them by id, and leaves it to the result to compare each pair. */
+export interface Way {
+  /** At most about so many are read. */
+  readonly rows: number;
+  readonly candidates: (space: Workspace) => Batches<Change>;
+}
 
 /** The ways to try, best first. There is none when something about the versions is not known here. */
 export async function fastWays(history: TableHistory, interval: TableInterval, policy: KeyPolicy): Promise<Way[]> {
@@ -32,18 +36,26 @@ export async function fastWays(history: TableHistory, interval: TableInterval, p
   if (from.manifest.opaque || to.manifest.opaque || operation?.kind === "unknown") return [];
 
   const difference = differenceOf(interval);
-  const direct: Way = (space) => directChanges(history, interval, difference, policy, space);
+  const direct: Way = {
+    rows: difference.rows,
+    candidates: (space) => directChanges(history, interval, difference, policy, space),
+  };
   // A compaction can change which of two rows with one key is stored last.
   if (policy.lastWins) return [direct];
-  if (adjacent) return difference.isCompaction(operation) ? [() => composeChanges([])] : [direct];
+  if (adjacent)
+    return difference.isCompaction(operation) ? [{ rows: 0, candidates: () => composeChanges([]) }] : [direct];
 
   const legs = await legsAroundCompactions(history, interval, difference.rows);
   if (legs === undefined) return [direct];
-  const stepwise: Way = (space) =>
-    composeChanges(
-      legs.map((leg) => directChanges(history, leg, differenceOf(leg), policy, space)),
-      sameIn(interval.pairs),
-    );
+  const differences = legs.map((leg) => ({ leg, difference: differenceOf(leg) }));
+  const stepwise: Way = {
+    rows: differences.reduce((sum, { difference: { rows } }) => sum + rows, 0),
+    candidates: (space) =>
+      composeChanges(
+        differences.map((step) => directChanges(history, step.leg, step.difference, policy, space)),
+        NEVER_SAME,
+      ),
+  };
   return [stepwise, direct];
 }
 
@@ -56,21 +68,21 @@ async function* directChanges(
   interval: TableInterval,
   difference: FragmentDifference,
   policy: KeyPolicy,
-  space: SortSpace,
+  space: Workspace,
 ): Batches<Change> {
-  const { from, to, pairs, hidden } = interval;
+  const { from, to, hidden } = interval;
   const { went, came } = await difference.candidates();
   if (went.length + came.length === 0) return;
   const before = new KeyedRows(visibleRows(from, hidden), space, policy);
   const after = new KeyedRows(visibleRows(to, hidden), space, policy);
   const touched = policy.digests && new TouchedKeys(to, policy.digests, () => policy.indexes.believes(history, to));
   const read = (rows: KeyedRows, selections: readonly Selection[], keys?: TouchedKeys): Promise<void> =>
-    rows.add(rows.source.selected(selections), keys && ((row) => keys.note(row, rows.source.pin.type.keyMembers)));
+    rows.add(rows.source.selected(selections), keys);
   await both(read(before, went, touched), read(after, came, touched));
 
   const otherRows = (await touched?.otherRows(came, rowsIn(came) - after.skipped)) ?? new Map<number, number[]>();
   if (otherRows.size > 0) await both(read(before, within(from, otherRows)), read(after, within(to, otherRows)));
-  yield* compareRows(before.sorted(), after.sorted(), sameIn(pairs));
+  yield* compareRows(before.sorted(), after.sorted(), NEVER_SAME);
   policy.skipped(to, after.skipped);
 }
 

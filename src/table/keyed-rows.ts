@@ -11,13 +11,21 @@ import { item } from "../../feed/item.js";
 import type { Batches, Property, Row } from "../../feed/source.js";
 import type { KeyPolicy } from "./key-policy.js";
 import { PinRows } from "./pin-rows.js";
+import { LOCATOR_TYPES, type RowFile } from "./row-file.js";
 import { entityId } from "./table-key.js";
 import { keyIndexesOf, type TablePin } from "./table-pin.js";
+import type { TouchedKeys } from "./touched-keys.js";
 
 /** The key, and every column that somebody will look at. */
 export function visibleRows(pin: TablePin, hidden: ReadonlySet<Property>): PinRows {
   const visible = pin.type.properties.flatMap((property, index) => (hidden.has(property) ? [] : index));
   return new PinRows(pin, [...keyIndexesOf(pin), ...visible]);
+}
+
+/** Where one result is worked out. With a row file, the rows that come out of sorting are that file's locators. */
+export interface Workspace {
+  readonly sorting: SortSpace;
+  readonly rowFile: RowFile | undefined;
 }
 
 /** Sorts rows of one version by id, and leaves one for each. */
@@ -28,30 +36,29 @@ export class KeyedRows {
 
   constructor(
     readonly source: PinRows,
-    private readonly space: SortSpace,
+    private readonly space: Workspace,
     private readonly policy: KeyPolicy,
   ) {
-    this.sorter = space.sorter([...source.types, ADDRESS_TYPE]);
+    this.sorter = space.sorting.sorter([...(space.rowFile ? LOCATOR_TYPES : source.types), ADDRESS_TYPE]);
   }
 
-  async add(stream: AsyncIterable<StoredRows>, onRow?: (row: Row) => void): Promise<void> {
+  async add(stream: AsyncIterable<StoredRows>, touched?: TouchedKeys): Promise<void> {
     const { pin } = this.source;
     for await (const { columns: read, addresses, start, end } of stream) {
-      const columns = [...read, addresses];
+      const columns = [...((await this.space.rowFile?.put(read, start, end)) ?? read), addresses];
       const rows: Row[] = [];
       for (let at = start; at < end; at++) {
-        const id = entityId(columns, pin.type.keyMembers, at);
+        const id = entityId(read, pin.type.keyMembers, at);
         if (id === undefined) {
           if (!this.policy.skipsNullKeys) throw nullKey(pin);
           this.skipped++;
           continue;
         }
-        const row = { id, columns, at };
-        rows.push(row);
-        onRow?.(row);
+        rows.push({ id, columns, at });
+        touched?.note({ id, columns: read, at }, pin.type.keyMembers);
       }
       this.sorter.copy(rows);
-      await this.space.relieve();
+      await this.space.sorting.relieve();
     }
   }
 

@@ -5,7 +5,8 @@ import { type FieldTest, VersionReader } from "../../connectors/lance/version-re
 import { badRequest, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { expect } from "../../feed/malformed.js";
-import { nullColumn } from "../../feed/values/column.js";
+import { type Column, nullColumn } from "../../feed/values/column.js";
+import { concatenate } from "../../feed/values/concatenate.js";
 import { NULL, type ValueType } from "../../feed/values/value-type.js";
 import { needsNewerLance } from "./newer-version.js";
 import { allBut, includes } from "./offsets.js";
@@ -77,6 +78,10 @@ export class PinRows {
     return this.placed(this.select(selections));
   }
 
+  meanRowBytes(): number {
+    return this.reader.meanRowBytes();
+  }
+
   count(): Promise<number> {
     return this.reader.count().catch((error: unknown) => {
       throw this.failure(error);
@@ -136,17 +141,25 @@ export class PinRows {
     const before = this.pin.manifest.fragments.filter(({ id }) => id < fragment.id);
     let taken = 0;
     for await (const rows of this.reader.scan(liveRowsIn(before), liveRows(fragment))) {
-      let start = rows.start;
-      for (let at = start; at <= rows.end; at++) {
-        const found = at < rows.end ? addressAt(rows.addresses, at) : undefined;
-        expect(found === undefined || found.fragment === fragment.id, "Lance counts rows otherwise than the manifest");
-        if (found !== undefined && found.offset === offsets[taken]) {
-          taken++;
-          continue;
-        }
-        if (at > start) yield { ...rows, start, end: at };
-        start = at + 1;
+      const runs: { start: number; end: number }[] = [];
+      for (let at = rows.start; at < rows.end; at++) {
+        const found = addressAt(rows.addresses, at);
+        expect(found.fragment === fragment.id, "Lance counts rows otherwise than the manifest");
+        if (found.offset !== offsets[taken]) continue;
+        taken++;
+        const last = runs.at(-1);
+        if (last?.end === at) last.end++;
+        else runs.push({ start: at, end: at + 1 });
       }
+      if (runs.length === 1) yield { ...rows, ...runs[0] };
+      if (runs.length <= 1) continue;
+      const chosen = (column: Column): Column =>
+        concatenate(
+          column.type,
+          runs.map((run) => ({ column, ...run })),
+        );
+      const addresses = chosen(rows.addresses);
+      yield { columns: rows.columns.map(chosen), addresses, start: 0, end: addresses.length };
     }
     expect(taken === offsets.length, "Lance lacks a row that the manifest has");
   }

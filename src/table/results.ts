@@ -1,12 +1,14 @@
 /** Sorted results, kept between pages so that paging costs one pass. Losing one only costs the time to make it again. */
 import { TempSpill } from "../../connectors/objects/temp-spill.js";
-import { compareRows } from "../../feed/changes/net.js";
+import { compareRows, netChange, NEVER_SAME, type SameRow } from "../../feed/changes/net.js";
 import { lowerBound } from "../../feed/changes/order.js";
 import { SortedRows } from "../../feed/changes/sorted-rows.js";
 import { SortSpace } from "../../feed/changes/sorter.js";
 import type { Batches, Change, Row } from "../../feed/source.js";
 import { bytesOf, type Column } from "../../feed/values/column.js";
 import type { ValueType } from "../../feed/values/value-type.js";
+import type { Workspace } from "./keyed-rows.js";
+import { LOCATOR_TYPES, RowFile } from "./row-file.js";
 
 /** Of each kind: those that fit in memory, and those with a temporary file. */
 const KEPT_RESULTS = 8;
@@ -14,6 +16,17 @@ const KEPT_BYTES = 8 * 2 ** 30;
 const KEPT_MS = 300_000;
 /** A result within these stays as it came. A row keeps all of its batch's columns alive, so those are what counts. */
 const AS_IT_CAME = { changes: 1024, bytes: 256 << 10 };
+
+type SideTypes = readonly [before: readonly ValueType[], after: readonly ValueType[]];
+
+export interface Derivation {
+  readonly types: SideTypes;
+  /** The rows are worth keeping out of the sort. */
+  readonly wide: boolean;
+  readonly same: SameRow;
+  /** In the order of their ids. Those whose two rows are the same are left out of the result. */
+  candidates(space: Workspace): Batches<Change>;
+}
 
 /** Changes, complete before the first is read: a duplicate key or a gap must not show up after part of a block. */
 export class Result {
@@ -24,14 +37,17 @@ export class Result {
   private heldBytes = 0;
   private many: { readonly before: SortedRows; readonly after: SortedRows } | undefined;
 
-  static async of(
-    types: readonly [before: readonly ValueType[], after: readonly ValueType[]],
-    derive: (space: SortSpace) => Batches<Change>,
-  ): Promise<Result> {
-    const result = new Result(...types);
+  private readonly rowFile: RowFile | undefined;
+  /** Of the rows as they are kept: their own, or those of locators. */
+  private readonly beforeTypes: readonly ValueType[];
+  private readonly afterTypes: readonly ValueType[];
+
+  static async of(derivation: Derivation): Promise<Result> {
+    const result = new Result(derivation.types, derivation.wide);
     const scratch = new TempSpill();
     try {
-      for await (const changes of derive(new SortSpace(scratch))) await result.add(changes);
+      for await (const changes of derivation.candidates({ sorting: new SortSpace(scratch), rowFile: result.rowFile }))
+        await result.add(await result.differing(changes, derivation.same));
       return result;
     } catch (error) {
       await result.spill.close();
@@ -42,14 +58,35 @@ export class Result {
   }
 
   private constructor(
-    private readonly beforeTypes: readonly ValueType[],
-    private readonly afterTypes: readonly ValueType[],
-  ) {}
+    private readonly types: SideTypes,
+    wide: boolean,
+  ) {
+    this.rowFile = wide ? new RowFile(this.spill) : undefined;
+    [this.beforeTypes, this.afterTypes] = wide ? [LOCATOR_TYPES, LOCATOR_TYPES] : types;
+  }
 
-  async *read(floor: string): Batches<Change> {
+  read(floor: string): Batches<Change> {
+    return this.rowFile === undefined ? this.kept(floor) : this.gathered(this.rowFile, floor);
+  }
+
+  private async *gathered(rowFile: RowFile, floor: string): Batches<Change> {
+    for await (const changes of this.kept(floor)) yield* rowFile.gather(changes, this.types);
+  }
+
+  private async differing(candidates: readonly Change[], same: SameRow): Promise<readonly Change[]> {
+    const differs = ({ id, before, after }: Change): boolean => netChange(id, before, after, same) !== undefined;
+    if (this.rowFile === undefined) return candidates.filter(differs);
+    const unchanged = new Set<string>();
+    const pairs = candidates.filter(({ before, after }) => before !== undefined && after !== undefined);
+    for await (const changes of this.rowFile.gather(pairs, this.types))
+      for (const change of changes) if (!differs(change)) unchanged.add(change.id);
+    return unchanged.size === 0 ? candidates : candidates.filter(({ id }) => !unchanged.has(id));
+  }
+
+  private async *kept(floor: string): Batches<Change> {
     const { few, many } = this;
     if (many !== undefined) {
-      yield* compareRows(many.before.read(floor), many.after.read(floor), () => false);
+      yield* compareRows(many.before.isEmpty ? undefined : many.before.read(floor), many.after.read(floor), NEVER_SAME);
       return;
     }
     const rest = few.slice(

@@ -1,7 +1,8 @@
+import { liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { watchFolder } from "../../connectors/objects/watch-folder.js";
 import { NOTHING_HIDDEN } from "../../feed/changes/intervals.js";
 import { mapBatches } from "../../feed/changes/merge.js";
-import type { SortSpace } from "../../feed/changes/sorter.js";
+import { NEVER_SAME, sameIn } from "../../feed/changes/net.js";
 import { GraphfeedError, hasCode } from "../../feed/errors.js";
 import { Malformed } from "../../feed/malformed.js";
 import {
@@ -21,9 +22,10 @@ import { MAIN } from "../../feed/wire.js";
 import { findKey, keyBinding } from "./cursor-key.js";
 import { fastWays, type TableInterval } from "./derive.js";
 import type { KeyPolicy } from "./key-policy.js";
-import { KeyedRows, visibleRows } from "./keyed-rows.js";
+import { KeyedRows, visibleRows, type Workspace } from "./keyed-rows.js";
 import { matchColumns } from "./match-columns.js";
 import { Result, Results } from "./results.js";
+import { areWide } from "./row-file.js";
 import { type TableCommit, TableHistory, type TablePlace } from "./table-history.js";
 import { hiddenIndexesOf, readFailure, type TablePin, unreadable } from "./table-pin.js";
 import { missingKey } from "./table-type.js";
@@ -90,13 +92,16 @@ export class TableSource implements Source {
   async *rows(pin: TablePin, floor: string, hidden = NOTHING_HIDDEN): Batches<Row> {
     const source = visibleRows(pin, hidden);
     const { policy } = this;
-    async function* inserts(space: SortSpace): Batches<Change> {
+    async function* inserts(space: Workspace): Batches<Change> {
       const rows = new KeyedRows(source, space, policy);
       await rows.add(source.all());
       yield* mapBatches(rows.sorted(), (row) => ({ id: row.id, before: undefined, after: row }));
       policy.skipped(pin, rows.skipped);
     }
-    const changes = await this.results.read(sideKey(pin, hidden), floor, () => Result.of([[], source.types], inserts));
+    const changes = await this.results.read(sideKey(pin, hidden), floor, () => {
+      const wide = areWide(liveRowsIn(pin.manifest.fragments), source.meanRowBytes());
+      return Result.of({ types: [[], source.types], wide, same: NEVER_SAME, candidates: inserts });
+    });
     if (changes !== undefined) yield* mapBatches(changes, (change) => change.after);
   }
 
@@ -135,11 +140,13 @@ export class TableSource implements Source {
 
   private async derive(interval: TableInterval): Promise<Result | undefined> {
     const { from, to, hidden } = interval;
-    const types = [visibleRows(from, hidden).types, visibleRows(to, hidden).types] as const;
+    const [before, after] = [visibleRows(from, hidden), visibleRows(to, hidden)];
+    const [types, same] = [[before.types, after.types] as const, sameIn(interval.pairs)];
+    const rowBytes = Math.max(before.meanRowBytes(), after.meanRowBytes());
     const ways = await this.reading(() => fastWays(this.history, interval, this.policy));
-    for (const [index, way] of ways.entries()) {
+    for (const [index, { rows, candidates }] of ways.entries()) {
       try {
-        return await Result.of(types, way);
+        return await Result.of({ types, wide: areWide(rows, rowBytes), same, candidates });
       } catch (error) {
         // All but the last way read versions between the ends, whose gaps and duplicates are of no account.
         const between = index < ways.length - 1 && (error instanceof Unretained || hasCode(error, "conflict"));

@@ -62,7 +62,7 @@ describe("the temporary file of a killed run", () => {
   it("is removed from --out by the next run, which spares that of a living one", async () => {
     const cwd = tempFolder();
     const out = join(cwd, "out");
-    const living = await ChangeFiles.in(out);
+    const living = await ChangeFiles.in(out, async () => undefined);
     await living.write(await shop.graph.feed.poll({ start: "beginning", type: ["Shelf"] }));
     const [spared] = readdirSync(out);
     for (const path of ["out/node.Item", "job.cursor"]) writeFileSync(temporaryBeside(join(cwd, path)), "half");

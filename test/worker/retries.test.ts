@@ -3,7 +3,7 @@ import { describe, expect, it, vi } from "vitest";
 import { lanceFailure } from "../../connectors/lance/lance-failure.js";
 import { GraphfeedError } from "../../feed/errors.js";
 import { follow } from "../../src/client/follow.js";
-import { fileError } from "../../src/config/user-files.js";
+import { fileError } from "../../connectors/objects/file-error.js";
 import { SinkRunner } from "../../src/worker/sink-runner.js";
 import { put, refusal } from "../support/graphs.js";
 import { subscriptionTo } from "../support/subscriptions.js";

@@ -3,22 +3,20 @@
  * schema steps come before its rows, so a type whose schema changes goes on under the next number. No file is ever
  * replaced, and none shows before it is whole.
  */
-import { link, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { link } from "node:fs/promises";
 import { join } from "node:path";
-import { sync, writeAt } from "../../../connectors/objects/durable-files.js";
+import { sync } from "../../../connectors/objects/durable-files.js";
 import { fileError } from "../../../connectors/objects/file-error.js";
-import { writingIn } from "../../../connectors/objects/no-space.js";
-import { openNameless } from "../../../connectors/objects/temp-spill.js";
 import { DictionaryFull } from "../../../feed/arrow/layout.js";
 import type { FileMark } from "../../../feed/arrow/writer.js";
 import { shapeText, type ShownType, type TypedPage } from "../../../feed/blocks.js";
 import { type BlockChanges, changeColumns, changeFields, stepMetadata } from "../../../feed/encode/arrow-columns.js";
 import type { JobOutput } from "../jobs/cursor-keeper.js";
-import { ExecCommand } from "../jobs/exec-command.js";
-import { print, printable } from "../output.js";
 import { ArrowFile, fileStem, prepareFolder } from "./arrow-file.js";
 import { FileNumbers } from "./file-numbers.js";
+
+/** Tells the reader of the files that they are there. */
+export type HandOver = (paths: readonly string[]) => Promise<void>;
 
 interface Part {
   readonly type: ShownType;
@@ -37,16 +35,15 @@ export class ChangeFiles implements JobOutput {
   /** By type id. */
   private readonly lastParts = new Map<string, Part>();
 
-  /** The files' paths go to the command, if there is one, and else to standard output. */
-  static async in(folder: string, cursorFile?: string, command?: ExecCommand): Promise<ChangeFiles> {
+  static async in(folder: string, handOver: HandOver, cursorFile?: string): Promise<ChangeFiles> {
     await prepareFolder(folder);
-    return new ChangeFiles(folder, new FileNumbers(folder, cursorFile), command);
+    return new ChangeFiles(folder, new FileNumbers(folder, cursorFile), handOver);
   }
 
   private constructor(
     private readonly folder: string,
     private readonly numbers: FileNumbers,
-    private readonly command: ExecCommand | undefined,
+    private readonly handOver: HandOver,
   ) {}
 
   async write({ blocks, next_page_token }: TypedPage): Promise<void> {
@@ -64,7 +61,7 @@ export class ChangeFiles implements JobOutput {
   }
 
   async settle(): Promise<void> {
-    const { folder, command } = this;
+    const { folder } = this;
     const whole = this.parts.flatMap(({ whole: mark, ...part }) => (mark === undefined ? [] : { ...part, mark }));
     if (whole.length === 0) return this.close();
     for (const { file, mark } of whole) await file.finish(mark);
@@ -77,9 +74,7 @@ export class ChangeFiles implements JobOutput {
     }
     await this.close();
     await sync(folder);
-    await (command === undefined
-      ? print(paths.map((path) => `${printable(path)}\n`).join(""))
-      : handOver(paths, command));
+    await this.handOver(paths);
   }
 
   async close(): Promise<void> {
@@ -113,19 +108,5 @@ export class ChangeFiles implements JobOutput {
         await file.add(columns);
       });
     }
-  }
-}
-
-/** The next run writes the same changes again, so the files of a command that fails are removed. */
-async function handOver(paths: readonly string[], command: ExecCommand): Promise<void> {
-  const input = await openNameless();
-  try {
-    await writingIn(tmpdir(), () => writeAt(input, Buffer.from(paths.map((path) => `${path}\n`).join("")), 0));
-    await command.run(input);
-  } catch (error) {
-    for (const path of paths) await rm(path, { force: true });
-    throw error;
-  } finally {
-    await input.close();
   }
 }

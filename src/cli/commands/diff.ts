@@ -1,8 +1,10 @@
 import type { Command } from "commander";
 import { changeCount } from "../../../feed/blocks.js";
+import { MAX_LIMIT } from "../../../feed/paging/page-packer.js";
 import { blockPagesOf } from "../../../feed/subscription.js";
 import { printPages } from "../block-printer.js";
 import { arrowFolderOf, arrowFolderOption, diffOptionsOf, example, uriOption, withDiffOptions } from "../options.js";
+import { printPaths } from "../output.js";
 import { ProgressLine } from "../progress.js";
 import { openTarget } from "../target.js";
 
@@ -32,10 +34,10 @@ async function runDiff({ from, to, summary, pageToken }: DiffOptions, command: C
     command.error("error: --format arrow writes all of the changes, so it excludes --summary and --page-token");
 
   const [feed, progress] = [await (await openTarget(command)).feed(), ProgressLine.of(command)];
-  const files = await (await import("../arrow/change-files.js")).ChangeFiles.in(folder);
+  const files = await (await import("../arrow/change-files.js")).ChangeFiles.in(folder, printPaths);
   try {
     for await (const { block, ...end } of blockPagesOf((page_token) =>
-      feed.diff({ ...request, changed: true, page_token }),
+      feed.diff({ ...request, changed: true, limit: request.limit ?? MAX_LIMIT, page_token }),
     )) {
       await files.write({ blocks: [block], ...end });
       progress?.add(changeCount(block), "changes");

@@ -1,6 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import type { FileHandle } from "node:fs/promises";
+import { type FileHandle, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { writeAt } from "../../../connectors/objects/durable-files.js";
+import { writingIn } from "../../../connectors/objects/no-space.js";
+import { openNameless } from "../../../connectors/objects/temp-spill.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import { STOP_SIGNALS } from "../stop-signal.js";
 import { signalTree } from "./process-tree.js";
@@ -28,6 +32,20 @@ export class ExecCommand {
       remedy: { action: "retry" },
     });
   }
+
+  /** Runs it with the paths as its input. The next run writes the same changes again, so a failure removes the files. */
+  readonly runOnFiles = async (paths: readonly string[]): Promise<void> => {
+    const input = await openNameless();
+    try {
+      await writingIn(tmpdir(), () => writeAt(input, Buffer.from(paths.map((path) => `${path}\n`).join("")), 0));
+      await this.run(input);
+    } catch (error) {
+      for (const path of paths) await rm(path, { force: true });
+      throw error;
+    } finally {
+      await input.close();
+    }
+  };
 
   /** Runs the command to its end, and passes signals on. Left running, it would hold up the next run, which gets the same events. */
   private async runToEnd(input: FileHandle): Promise<ChildProcess> {

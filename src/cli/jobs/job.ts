@@ -3,12 +3,13 @@ import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { GraphfeedError, hasCode, messageOf } from "../../../feed/errors.js";
 import type { Feed } from "../../../feed/feed.js";
+import { MAX_LIMIT } from "../../../feed/paging/page-packer.js";
 import type { FeedScope } from "../../../feed/paging/poll.js";
 import { type Paging, patiently, subscribe, WAIT_SECONDS } from "../../../feed/subscription.js";
 import { restated } from "../../client/protocol.js";
 import { readCursorFile, withCursorFile } from "../cursor-file.js";
 import { arrowFolderOf, changeOptionsOf, type Format, formatOf } from "../options.js";
-import { ClosedPipe, note, print } from "../output.js";
+import { ClosedPipe, note, print, printPaths } from "../output.js";
 import { ProgressLine } from "../progress.js";
 import { stopSignal } from "../stop-signal.js";
 import { openTarget, type Target } from "../target.js";
@@ -60,11 +61,13 @@ async function deliver(
   const shell = exec === undefined ? undefined : new ExecCommand(exec, lock, signal);
   const output: JobOutput =
     out !== undefined
-      ? await (await import("../arrow/change-files.js")).ChangeFiles.in(out, cursorFile, shell)
+      ? await (
+          await import("../arrow/change-files.js")
+        ).ChangeFiles.in(out, shell?.runOnFiles ?? printPaths, cursorFile)
       : shell !== undefined
         ? new ExecOutput(shell)
         : new PrintedOutput(format, cursorFile !== undefined);
-  const typed = out !== undefined && { changed: true, versions: true };
+  const typed = out !== undefined && { changed: true, versions: true, limit: limit ?? MAX_LIMIT };
   const scope = { branch, limit, until, on_gap: onGap, ...changeOptionsOf(command), ...typed };
   const paging: Paging = follows
     ? { signal, retries: Infinity, onRetry: warnOfRetry, waitSeconds: () => WAIT_SECONDS }
