@@ -57,6 +57,8 @@ export interface ErrorDetails {
   reason?: string;
   /** Absent where only a person can decide what to do. */
   remedy?: Remedy;
+  /** On a refusal of `/readyz`, where Omnigraph's clients look for it. */
+  ready?: false;
   /** The place in a schema, data or configuration file. Lines and columns count from 1. */
   input_error?: { line: number; column?: number; type_name?: string; property?: string };
   /** What is wrong with a load's record: the message without its line. */

@@ -8,11 +8,12 @@ import { expect } from "../../feed/malformed.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import { type Column, NO_DATA, NO_OFFSETS } from "../../feed/values/column.js";
 import { type ValueType, widthOf } from "../../feed/values/value-type.js";
+import { decline, declining } from "./declines.js";
 import type { LanceColumn } from "./format/columns.js";
 import type { DataFile, Fragment } from "./format/fragments.js";
 import type { ColumnCursor } from "./format/pages/column-pages.js";
 import { withDataFile } from "./format/pages/data-file.js";
-import { type FileSource, gathering, Interruption } from "./format/pages/file-source.js";
+import { type FileSource, gathering } from "./format/pages/file-source.js";
 import { Cell, type Shape } from "./format/pages/page.js";
 import type { FragmentRows } from "./stored-rows.js";
 
@@ -33,7 +34,7 @@ export function readDirectly(
   sourceOf: (file: DataFile) => string | FileSource,
 ): Column[] | undefined {
   const shapes = columns.map(shapeOf);
-  if (!shapes.every((shape) => shape !== undefined)) return undefined;
+  if (!shapes.every((shape) => shape !== undefined)) return decline("a column's type is not read directly");
   return declining(() => {
     const cell = new Cell();
     const budget = { bytes: MOST_BYTES };
@@ -58,15 +59,6 @@ export function readDirectly(
     });
     return outputs.map((output) => output.finish());
   });
-}
-
-export function declining<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof Interruption) throw error;
-    return undefined;
-  }
 }
 
 /** Undefined for a column that no file of the fragment has, which is null there. */

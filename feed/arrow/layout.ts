@@ -1,3 +1,5 @@
+/** A field as flechette's type, and a column of it as flechette's batch. Values are shared wherever the layouts agree. */
+import * as arrow from "@uwdata/flechette";
 import { GraphfeedError, quote } from "../errors.js";
 import { item } from "../item.js";
 import { cellJson } from "../values/cell-json.js";
@@ -6,9 +8,6 @@ import { type Column, isNull, NO_DATA, NO_OFFSETS, startOf } from "../values/col
 import { concatenate } from "../values/concatenate.js";
 import { BYTE, type ValueType } from "../values/value-type.js";
 import type { ArrowField, ArrowForm } from "./field.js";
-
-/** A field as flechette's type, and a column of it as flechette's batch. Values are shared wherever the layouts agree. */
-import * as arrow from "@uwdata/flechette";
 
 const { SECOND, MILLISECOND, MICROSECOND, NANOSECOND } = arrow.TimeUnit;
 const UNITS = { s: SECOND, ms: MILLISECOND, us: MICROSECOND, ns: NANOSECOND };
@@ -201,7 +200,8 @@ interface Parts {
 }
 
 function batchOf(type: arrow.DataType, length: number, valid: Uint8Array | undefined, parts: Parts): Batch {
-  const nullCount = valid?.reduce((count, flag) => count + Number(flag === 0), 0) ?? 0;
+  let nullCount = 0;
+  if (valid !== undefined) for (let at = 0; at < length; at++) if (valid[at] === 0) nullCount++;
   const validity = valid === undefined || nullCount === 0 ? NO_DATA : packBits(valid, length);
   return new arrow.Batch({ type, length, nullCount, validity, ...parts });
 }

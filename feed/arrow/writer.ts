@@ -1,3 +1,8 @@
+/**
+ * Writes columns as an Arrow IPC file or stream, a batch at a time. flechette encodes only whole tables, so each batch
+ * is encoded as a table of its own, and its messages are taken out of that.
+ */
+import * as arrow from "@uwdata/flechette";
 import { item } from "../item.js";
 import { columnOfValues } from "../values/column-builder.js";
 import { type Column, NO_DATA, NO_OFFSETS } from "../values/column.js";
@@ -5,12 +10,6 @@ import type { ArrowField } from "./field.js";
 import { FlatTable } from "./flatbuffer.js";
 import { Dictionary, FieldLayout } from "./layout.js";
 import { FOOTER, MESSAGE } from "./reader.js";
-
-/**
- * Writes columns as an Arrow IPC file or stream, a batch at a time. flechette encodes only whole tables, so each batch
- * is encoded as a table of its own, and its messages are taken out of that.
- */
-import * as arrow from "@uwdata/flechette";
 
 const MAGIC = Buffer.from("ARROW1\0\0");
 const END_OF_STREAM = Buffer.from("ffffffff00000000", "hex");

@@ -12,7 +12,7 @@ import { gatherRows } from "../changes/gather-rows.js";
 import { opOf } from "../changes/net.js";
 import type { SchemaStep } from "../changes/schema-steps.js";
 import type { Row } from "../source.js";
-import { columnOfValues } from "../values/column-builder.js";
+import { ColumnBuilder, columnOfValues } from "../values/column-builder.js";
 import { type Column, NO_DATA, NO_OFFSETS } from "../values/column.js";
 import { STRING, type Value, type ValueType } from "../values/value-type.js";
 
@@ -40,32 +40,48 @@ export function changeFields({ before, after }: ShownType): ArrowField[] {
 
 /** In batches of at most `rows`. */
 export function* changeColumns(type: ShownType, parts: readonly BlockChanges[], rows: number): Generator<Column[]> {
-  const all = parts.flatMap(({ block, changes }) => changes.map((change) => ({ block, change })));
-  for (let start = 0; start < all.length; start += rows) {
-    const batch = all.slice(start, start + rows);
-    const column = (of: ValueType, read: (change: ShownChange, block: TypedBlock) => Value): Column =>
-      columnOfValues(
-        of,
-        batch.map(({ change, block }) => read(change, block)),
-      );
-    yield [
-      column(STRING, opOf),
-      column(STRING, (_, { cause }) => cause.graph_commit_id),
-      column(STRING, ({ id }) => id),
-      imageColumn(
-        type.before,
-        batch.map(({ change }) => change.before),
-      ),
-      imageColumn(
-        type.after,
-        batch.map(({ change }) => change.after),
-      ),
-      column(VERSION, (_, { version = NaN }) => BigInt(version)),
-      column(TIME, (_, { cause }) => BigInt(cause.authored_at)),
-      column(NAMES, ({ changed }) => changed ?? null),
-      column(STRING, (_, { cause }) => cause.coalesced_from ?? null),
-    ];
+  let [batch, room]: [BlockChanges[], number] = [[], rows];
+  for (const { block, changes } of parts) {
+    for (let start = 0; start < changes.length;) {
+      const taken = changes.slice(start, start + room);
+      batch.push({ block, changes: taken });
+      start += taken.length;
+      if ((room -= taken.length) > 0) continue;
+      yield changeBatch(type, batch);
+      [batch, room] = [[], rows];
+    }
   }
+  if (batch.length > 0) yield changeBatch(type, batch);
+}
+
+function changeBatch(type: ShownType, parts: readonly BlockChanges[]): Column[] {
+  const [ops, ids, changed] = [new ColumnBuilder(STRING), new ColumnBuilder(STRING), new ColumnBuilder(NAMES)];
+  const [before, after]: [(Row | undefined)[], (Row | undefined)[]] = [[], []];
+  for (const { changes } of parts) {
+    for (const change of changes) {
+      ops.append(opOf(change));
+      ids.append(change.id);
+      changed.append(change.changed ?? null);
+      before.push(change.before);
+      after.push(change.after);
+    }
+  }
+  const ofBlocks = (of: ValueType, read: (block: TypedBlock) => Value): Column => {
+    const builder = new ColumnBuilder(of);
+    for (const { block, changes } of parts) builder.appendRepeated(read(block), changes.length);
+    return builder.finish();
+  };
+  return [
+    ops.finish(),
+    ofBlocks(STRING, ({ cause }) => cause.graph_commit_id),
+    ids.finish(),
+    imageColumn(type.before, before),
+    imageColumn(type.after, after),
+    ofBlocks(VERSION, ({ version = NaN }) => BigInt(version)),
+    ofBlocks(TIME, ({ cause }) => BigInt(cause.authored_at)),
+    changed.finish(),
+    ofBlocks(STRING, ({ cause }) => cause.coalesced_from ?? null),
+  ];
 }
 
 /** A type's own columns, after an id unless its key is among them. */

@@ -27,7 +27,8 @@ import { mutate } from "../graph/gq/mutate.js";
 import type { GraphSource } from "../graph/graph-source.js";
 import { ComparingSource } from "../graph/merge/comparing-source.js";
 import { merge } from "../graph/merge/merge.js";
-import { tableKey, tableName } from "../graph/promote/table-shape.js";
+import type { Head } from "../../feed/source.js";
+import { tableKey, tableName } from "../graph/promote/table-names.js";
 import { readSchema } from "../graph/schema/parse-schema.js";
 import { createGraph, openGraphStore } from "../graph/store/create-graph.js";
 import { cannotDrop } from "../graph/store/drafts.js";
@@ -113,6 +114,10 @@ export class LocalGraph extends SourceApi<GraphSource> implements LocalWriter {
   async branches(): Promise<{ branches: string[] }> {
     this.demand("read");
     return { branches: await listBranches(this.store) };
+  }
+
+  protected override async startOf({ branch, life }: Head): Promise<string | undefined> {
+    return (await this.store.branches.slot(branch, Number(life)))?.commit;
   }
 
   async createBranch(request: CreateBranchRequest): Promise<BranchCreated> {

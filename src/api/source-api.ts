@@ -1,4 +1,5 @@
 import { typedIfTransient } from "../../connectors/objects/transient.js";
+import { hasCode } from "../../feed/errors.js";
 import {
   baseline,
   type BaselineRequest,
@@ -53,6 +54,14 @@ export interface LocalWriter extends GraphWriter {
   loadLenient(text: string, request: LoadRequest): Promise<Loaded>;
 }
 
+export interface BranchDetail {
+  readonly name: string;
+  readonly head: CommitInfo;
+  readonly from_commit_id: string | undefined;
+  /** The time of the head, in microseconds since 1970. */
+  readonly updated_at: number;
+}
+
 type Defaults = Pick<FeedScope, "schema_changes" | "on_gap">;
 
 /**
@@ -78,6 +87,24 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
   /** The same source in typed blocks, for the same caller. */
   get feed(): SourceFeed {
     return new SourceFeed(this.source, this.caller, (request) => this.withDefaults(request));
+  }
+
+  /** A branch that the caller may not read has no details, and one that is deleted meanwhile is left out. */
+  async detailedBranches(): Promise<{ branches: string[]; details: BranchDetail[] }> {
+    const branches = new Set((await this.branches()).branches);
+    const details: BranchDetail[] = [];
+    for (const name of branches) {
+      if (!this.mayRead(name)) continue;
+      try {
+        const head = await this.source.head(name);
+        const [info, from_commit_id] = [commitInfo(head.commit), name === MAIN ? undefined : await this.startOf(head)];
+        details.push({ name, head: info, from_commit_id, updated_at: info.created_at });
+      } catch (error) {
+        if (!hasCode(error, "not_found")) throw error;
+        branches.delete(name);
+      }
+    }
+    return { branches: [...branches], details };
   }
 
   query(request: MutateRequest): Promise<Read> {
@@ -156,6 +183,11 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
 
   protected drafts(..._of: [branch: string, kind: "unpublished" | "unattached"]): Promise<CommitInfo[]> {
     return Promise.resolve([]);
+  }
+
+  /** The commit that a branch was started at, if the source knows it. */
+  protected startOf(..._of: [head: Head]): Promise<string | undefined> {
+    return Promise.resolve(undefined);
   }
 
   protected demand(action: Action, branch?: string): void {

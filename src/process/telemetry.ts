@@ -1,5 +1,6 @@
 import { type DestinationStream, type Logger, pino } from "pino";
-import { collectDefaultMetrics, Registry } from "prom-client";
+import { collectDefaultMetrics, Counter, Registry } from "prom-client";
+import { onDecline } from "../../connectors/lance/declines.js";
 import { badRequest } from "../../feed/errors.js";
 import { setting } from "./environment.js";
 
@@ -17,7 +18,18 @@ export function processTelemetry(): Telemetry {
   const metrics = new Registry();
   collectDefaultMetrics({ register: metrics, prefix: "graphfeed_" });
   const formatters = { level: (label: string) => ({ level: label }) };
-  return { log: pino({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime }, standardError()), metrics };
+  const log = pino({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime }, standardError());
+  const declines = new Counter({
+    name: "graphfeed_direct_reads_declined_total",
+    help: "Times that a few rows could not be read straight from their files, so that Lance read them",
+    labelNames: ["reason"],
+    registers: [metrics],
+  });
+  onDecline(({ reason, unexpected }) => {
+    declines.inc({ reason });
+    if (unexpected !== undefined) log.warn({ err: unexpected }, "reading rows without Lance failed");
+  });
+  return { log, metrics };
 }
 
 /** The lines of one turn of the event loop leave in one write, which under load costs as much as a request. */

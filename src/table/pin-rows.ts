@@ -78,8 +78,13 @@ export class PinRows {
     return this.placed(this.select(selections));
   }
 
-  meanRowBytes(): number {
-    return this.reader.meanRowBytes();
+  /** An estimate of the whole version, which reads no rows. */
+  size(): { readonly rows: number; readonly rowBytes: number } {
+    try {
+      return { rows: liveRowsIn(this.pin.manifest.fragments), rowBytes: this.reader.meanRowBytes() };
+    } catch (error) {
+      throw this.failure(error);
+    }
   }
 
   count(): Promise<number> {

@@ -72,7 +72,7 @@ export class RowFile {
     const locators = wanted.filter((locator) => locator !== undefined);
     if (locators.length === 0) return [];
     const file = await this.spill.opened();
-    const { places, total } = placesOf(Uint32Array.from(locators, sizeOf));
+    const { places, total } = placesOf(new Uint32Array(locators.map(sizeOf)));
     const bytes = scratch(total);
     // Rows that lie one after another in the file are read together.
     for (let first = 0, next = 1; first < locators.length; first = next++) {

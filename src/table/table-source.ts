@@ -1,4 +1,3 @@
-import { liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { watchFolder } from "../../connectors/objects/watch-folder.js";
 import { NOTHING_HIDDEN } from "../../feed/changes/intervals.js";
 import { mapBatches } from "../../feed/changes/merge.js";
@@ -99,8 +98,13 @@ export class TableSource implements Source {
       policy.skipped(pin, rows.skipped);
     }
     const changes = await this.results.read(sideKey(pin, hidden), floor, () => {
-      const wide = areWide(liveRowsIn(pin.manifest.fragments), source.meanRowBytes());
-      return Result.of({ types: [[], source.types], wide, same: NEVER_SAME, candidates: inserts });
+      const { rows, rowBytes } = source.size();
+      return Result.of({
+        types: [[], source.types],
+        wide: areWide(rows, rowBytes),
+        same: NEVER_SAME,
+        candidates: inserts,
+      });
     });
     if (changes !== undefined) yield* mapBatches(changes, (change) => change.after);
   }
@@ -142,7 +146,7 @@ export class TableSource implements Source {
     const { from, to, hidden } = interval;
     const [before, after] = [visibleRows(from, hidden), visibleRows(to, hidden)];
     const [types, same] = [[before.types, after.types] as const, sameIn(interval.pairs)];
-    const rowBytes = Math.max(before.meanRowBytes(), after.meanRowBytes());
+    const rowBytes = Math.max(before.size().rowBytes, after.size().rowBytes);
     const ways = await this.reading(() => fastWays(this.history, interval, this.policy));
     for (const [index, { rows, candidates }] of ways.entries()) {
       try {

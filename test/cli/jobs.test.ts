@@ -1,39 +1,19 @@
-import { execSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
-import { float16Bits, shortestFloat16 } from "../../feed/values/float-text.js";
-import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { item, newShop, newShopWithGap, served } from "../server/shop.js";
 import { graphfeed, MAIN, serve, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { put } from "../support/graphs.js";
+import { job, JOB } from "../support/jobs.js";
 import { linesOf } from "../support/replay.js";
 import { arrow, docs, newTable, range } from "../support/tables.js";
 import { soon } from "../support/workers.js";
-import { CASES } from "../table/type-cases.js";
 
 const idsOf = (text) => linesOf(text).map((line) => JSON.parse(line).id);
-const JOB = ["--cursor-file", "job.cursor", "--start", "beginning"];
 
 let shop, gap;
 beforeAll(async () => void ([shop, gap] = await Promise.all([newShop(), newShopWithGap({ headSurvives: true })])));
-
-function job(...target) {
-  const cwd = tempFolder();
-  return {
-    cwd,
-    text: (name) => readFileSync(join(cwd, name), "utf8"),
-    poll: (...args) => graphfeed(["changes", "poll", ...target, ...args], { cwd }),
-    follow: (...args) => start(["changes", "follow", ...target, ...args], { cwd }),
-    recover: ({ stderr }) =>
-      execSync(/^recover with: graphfeed (.*)$/m.exec(stderr)[1].replace(/^/, `"${process.execPath}" "${MAIN}" `), {
-        cwd,
-        encoding: "utf8",
-        stdio: "pipe",
-      }),
-  };
-}
 
 describe("changes follow", () => {
   it("prints each commit as it comes, stops cleanly, and resumes from its file", async () => {
@@ -163,97 +143,5 @@ describe("a job that fails", () => {
     const { url } = await served(gap.graph, { ines: "secret" });
     expect((await job("--server", url, "--graph", "shop").follow().ended).code).toBe(77);
     expect((await job("--store", gap.path, "--start", `after:${gap.readable}`).follow().ended).code).toBe(3);
-  });
-});
-
-describe("--format arrow", () => {
-  const read = (cwd, name) => arrow.tableFromIPC(readFileSync(join(cwd, "out", name)));
-  const ARROW = ["--format", "arrow", "--out", "out"];
-
-  it("writes a file for each type, the same through a server, and never replaces one", async () => {
-    const { graph, path, commits } = await newShop();
-    const [direct, remote] = [
-      job("--store", path, ...JOB, ...ARROW),
-      job("--server", (await served(graph)).url, "--graph", "shop", ...JOB, ...ARROW),
-    ];
-    const names = ["000001.edge.Sits.arrow", "000001.node.Item.arrow", "000001.node.Shelf.arrow"];
-    expect(linesOf((await direct.poll()).stdout).sort()).toEqual(names.map((name) => `out/${name}`));
-    await remote.poll();
-    for (const name of names) expect(remote.text(`out/${name}`)).toBe(direct.text(`out/${name}`));
-    const table = read(direct.cwd, names[1]);
-    expect(table.schema.names).toEqual(["_op", "_commit", "_id", "before", "after"]);
-    expect(table.toArray().map((row) => [row._op, row._commit, row._id, row.before?.count, row.after?.count])).toEqual([
-      ["insert", commits[0], "a", undefined, 9007199254740992n],
-      ["insert", commits[0], "b", undefined, null],
-      ["update", commits[1], "a", 9007199254740992n, 9007199254740993n],
-      ["delete", commits[2], "b", null, undefined],
-    ]);
-    expect(read(direct.cwd, names[0]).get(0).after.toJSON()).toEqual({ from: "b", to: "top" });
-
-    await put(graph, [item("new")]);
-    await direct.poll();
-    await direct.poll();
-    expect(readdirSync(join(direct.cwd, "out")).sort()).toEqual([...names, "000002.node.Item.arrow"]);
-  });
-
-  it("starts a new file when the properties change, and leaves out what is excluded", async () => {
-    const { db, owner } = await newTable(docs([1]));
-    await owner.addColumns([{ name: "n", valueSql: "CAST(1 AS INT)" }]);
-    await owner.delete("id = 1");
-    const { poll, cwd } = job("--lancedb", db, "--table", "docs", ...JOB, ...ARROW, "--exclude", "docs.text");
-    await poll();
-    const sides = (name) =>
-      read(cwd, name)
-        .schema.fields.slice(3)
-        .map(({ type }) => type.children.map((field) => field.name).join());
-    expect(readdirSync(join(cwd, "out")).sort().map(sides)).toEqual([
-      ["id", "id"],
-      ["id", "id,n"],
-      ["id,n", "id,n"],
-    ]);
-  });
-
-  it("keeps the whole blocks before a gap", async () => {
-    const { poll, cwd } = job("--store", gap.path, ...JOB, ...ARROW, "--limit", "300");
-    expect([(await poll()).code, readdirSync(join(cwd, "out"))]).toEqual([1, ["000001.node.Item.arrow"]]);
-    expect(read(cwd, "000001.node.Item.arrow").numRows).toBe(1000);
-  });
-
-  it("finds every half float again from its shortest digits", () => {
-    for (const brain of [false, true]) {
-      const differs = (bits) =>
-        !Number.isNaN(shortestFloat16(bits, brain)) && float16Bits(shortestFloat16(bits, brain), brain) !== bits;
-      expect(range(1 << 16).filter(differs)).toEqual([]);
-    }
-  });
-
-  describeWithPylance("read by pyarrow", () => {
-    const python = pylance("current");
-    it("gives back the values of every type", async () => {
-      const db = tempFolder();
-      const columns = Object.entries(CASES).map(([name, [array]]) => `"${name}": ${array}`);
-      const write = `
-arrays = {${columns.join(", ")}}
-arrays = {name: values.take([n % len(values) for n in range(7)]) if name != "stringView" else pa.array(["a"] * 7) for name, values in arrays.items()}
-arrays["unset"] = pa.nulls(7, pa.bool_())
-lance.write_dataset(pa.table({"id": range(7), **arrays}), root)`;
-      await python(write, { root: `${db}/docs.lance` });
-      const { poll, cwd } = job("--lancedb", db, "--table", "docs", ...JOB, ...ARROW);
-      expect((await poll()).code).toBe(0);
-      const compare = `
-table = pa.ipc.open_file(path).read_all()
-table.validate(full=True)
-after = table["after"].combine_chunks()
-def same(name, wanted):
-    got = after.field(name)
-    if name == "bfloat16": return got.to_pylist()[:3] == [1.5, -0.10009765625, None]
-    if isinstance(wanted, pa.ExtensionArray): wanted = wanted.storage
-    if pa.types.is_dictionary(wanted.type): wanted = wanted.dictionary_decode()
-    if name in ("nestedJson", "dictionaryList"): return got.to_pylist() == wanted.to_pylist()
-    if "loat" in name: return got.type == wanted.type and repr(got.to_pylist()) == repr(wanted.to_pylist())
-    return got.equals(wanted.cast(got.type)) and (pa.types.is_string(got.type) == ("string" in str(wanted.type).split("<")[0]))
-result = [table["before"].null_count, [name for name, wanted in arrays.items() if not same(name, wanted)]]`;
-      expect(await python(compare, { path: join(cwd, "out/000001.node.docs.arrow") })).toEqual([7, []]);
-    });
   });
 });

@@ -44,6 +44,20 @@ async function lanceRows(call) {
 }
 
 describe("init", () => {
+  it("does not take the first files of a rival for a stranger's", async () => {
+    const path = tempFolder();
+    const objects = new LocalStore(path);
+    const list = objects.list.bind(objects);
+    objects.list = async (prefix) => {
+      objects.list = list;
+      await LocalGraph.init(new LocalStore(path), SCHEMA);
+      rmSync(join(path, "branches"), { recursive: true });
+      return list(prefix);
+    };
+    await LocalGraph.init(objects, SCHEMA);
+    expect((await (await LocalGraph.open(objects)).branches()).branches).toEqual(["main"]);
+  });
+
   it("never replaces a graph, and takes a folder with other files only by force", async () => {
     const objects = new LocalStore(tempFolder());
     writeFileSync(objects.locate("notes.txt"), "mine");

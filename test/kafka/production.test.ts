@@ -274,7 +274,7 @@ edge Cites: Book -> Book { @key(@src, @dst) }`;
 
     it("keeps counting through a commit that is split between transactions", async () => {
       const graph = await newItems();
-      await put(graph, items(range(20_000).map(String), 0, "x".repeat(500)));
+      await put(graph, items(range(20_000).map(String), 0, "x".repeat(900)));
       await configured(graph, {
         split: plain({ format: "debezium", transactions: true }, { start: "beginning" }),
       }).once();

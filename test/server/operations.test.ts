@@ -13,10 +13,15 @@ import { item, json, ndjson, newShop, rawConnection, SCHEMA, served } from "./sh
 test("a server whose graph is gone is alive but not ready", async () => {
   const { graph, path } = await newShop();
   const { ask } = await served(graph);
-  expect((await ask("/readyz")).body).toEqual({ status: "ready" });
+  expect((await ask("/readyz")).body).toEqual({ ready: true, status: "ready" });
   rmSync(path, { recursive: true });
   const { status, headers, body, text } = await ask("/readyz");
-  expect([status, headers.get("retry-after"), body.disposition?.action]).toEqual([503, "1", "retry"]);
+  expect([status, headers.get("retry-after"), body.disposition?.action, body.ready]).toEqual([
+    503,
+    "1",
+    "retry",
+    false,
+  ]);
   expect(text).not.toContain(path);
   expect((await ask("/healthz")).body).toEqual({
     status: "ok",

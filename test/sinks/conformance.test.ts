@@ -8,6 +8,7 @@ import { TakenOver } from "../../feed/sink.js";
 import { Deployment } from "../../src/app/deployment.js";
 import { readConfig } from "../../src/config/read-config.js";
 import { ConfiguredSink } from "../../src/worker/configured-sink.js";
+import { startOmnigraph } from "../remote/omnigraph-stand-in.js";
 import { readTopic } from "../rig/kafka.js";
 import { describeWithKafka, describeWithRedis } from "../rig/needs.js";
 import { startRedis } from "../rig/redis.js";
@@ -204,6 +205,23 @@ function conformance(kind, steps, start) {
     }
   });
 
+  it("follows Omnigraph from its baseline on, and loses and repeats nothing when it is killed", async () => {
+    const server = await startOmnigraph("0.10");
+    server.write({ a: { day: "2026-01-02" }, b: {} });
+    const worker = one(server.source, "remote");
+    const running = await worker.launch("worker");
+    await soon(async () => expect(await entities("remote")).toHaveLength(2));
+    server.write({ b: null, c: {} });
+    await soon(async () => expect(await entities("remote")).toHaveLength(4));
+    running.child.kill("SIGKILL");
+    await running.ended;
+    server.write({ c: { n: 1 } });
+    await worker.once();
+    const events = await entities("remote");
+    expect(briefly(events)).toEqual(["insert a", "insert b", "delete b", "insert c", "update c"]);
+    expect([events[0].after.properties.day, server.refused]).toEqual(["2026-01-02", []]);
+  });
+
   it("stops at a damaged checkpoint, and goes on from where it is reset to", async () => {
     const graph = await newItems();
     const first = await put(graph, items("a"));
@@ -258,7 +276,7 @@ function conformance(kind, steps, start) {
     const event = (id) => [
       { about: "entity", kind: "node", typeName: "Item", id, op: "insert", json: JSON.stringify({ id }) },
     ];
-    const [older, newer] = [sink.connect(), sink.connect()];
+    const [older, newer] = [await sink.connect(), await sink.connect()];
     try {
       expect([await sink.using((other) => other.peek()), await older.open()]).toEqual([undefined, undefined]);
       await older.deliver(event("1"), "one");

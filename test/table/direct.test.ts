@@ -2,8 +2,11 @@
 import { cpSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, it, vi } from "vitest";
+import { onDecline } from "../../connectors/lance/declines.js";
+import * as dataFile from "../../connectors/lance/format/pages/data-file.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
 import { VersionReader } from "../../connectors/lance/version-reader.js";
+import { Malformed } from "../../feed/malformed.js";
 import { PinRows } from "../../src/table/pin-rows.js";
 import { arrowTable, brief, docs, feedOf, lancedb, newTable, range } from "../support/tables.js";
 
@@ -20,6 +23,24 @@ async function bothWays(open, request) {
   vi.restoreAllMocks();
   return { askedLance, changes: blocks.flatMap(({ changes }) => brief(changes)) };
 }
+
+it("announces why it declines, and tells a fault of its own from a file's", async () => {
+  const heard = [];
+  onDecline(({ reason, unexpected }) => heard.push([reason, unexpected?.name]));
+  const { upsert, open } = await newTable(docs([1]));
+  await upsert(docs([1], "b"));
+  const read = async () => brief((await feedOf(await open(), { start: "after:v1" })).blocks[0].changes);
+  for (const error of [new Malformed("an encoding is not known"), new TypeError("a bug")]) {
+    vi.spyOn(dataFile, "withDataFile").mockImplementationOnce(() => {
+      throw error;
+    });
+    expect(await read()).toEqual(["update 1"]);
+  }
+  expect(heard).toEqual([
+    ["an encoding is not known", undefined],
+    ["unexpected", "TypeError"],
+  ]);
+});
 
 describe("a small version", () => {
   it("needs no Lance, also with columns that were added, dropped, cast or written anew", async () => {

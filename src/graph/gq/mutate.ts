@@ -7,6 +7,7 @@ import { didYouMean } from "../../../feed/suggest.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { MutateRequest, Written } from "../../client/api.js";
 import { readParams } from "../../client/protocol.js";
+import { schemaError } from "../schema/place.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { publish } from "../write/publish.js";
@@ -15,12 +16,13 @@ import type { Staging } from "../write/staging.js";
 import { Bindings } from "./bindings.js";
 import { compile } from "./compile.js";
 import { evaluate, redoOfQuery } from "./evaluate.js";
-import { parseMutations } from "./parse-mutation.js";
+import { NO_READS, parseMutations } from "./parse-mutation.js";
 import type { Declaration } from "./syntax.js";
 
 export async function mutate(store: GraphStore, request: MutateRequest, actor: string | undefined): Promise<Written> {
   const { branch = MAIN, if_commit: expected } = request;
   const declaration = select(parseMutations(request.query), request.name);
+  if (declaration.reads !== undefined) throw schemaError(declaration.reads, NO_READS);
   const bindings = new Bindings(declaration, readParams(request.params));
   const draft = declaration.draft && {
     kind: declaration.draft.kind,

@@ -4,6 +4,7 @@ import { type Json, JsonNumber } from "../../../feed/values/json-reader.js";
 import { SCALARS, type PropertyType, type Scalar } from "../schema/definition.js";
 import { schemaError } from "../schema/place.js";
 import { Scanner } from "../schema/scanner.js";
+import { skipSettings } from "./parse-statement.js";
 import type { Comparison, Declaration, Edit, Operand, Predicate } from "./syntax.js";
 
 const NAME = /[a-z_]\w*/y;
@@ -20,11 +21,13 @@ export function parseMutations(text: string): Declaration[] {
     throw overLimit(`GQ text is at most ${MAX_BYTES >> 20} MiB; load the data`, "query_bytes", MAX_BYTES, bytes);
   const scanner = new Scanner(text, "query");
   const declarations = new Map<string, Declaration>();
+  skipSettings(scanner);
   do {
     const place = scanner.place();
     const declaration = new Parser(scanner).declaration();
     if (declarations.has(declaration.name)) throw schemaError(place, `there is a query ${declaration.name} already`);
     declarations.set(declaration.name, declaration);
+    skipSettings(scanner);
   } while (!scanner.atEnd());
   return [...declarations.values()];
 }
@@ -53,6 +56,11 @@ class Parser {
     const draft = this.draft();
     this.annotations();
     scanner.requireSymbol("{");
+    const start = scanner.place();
+    if (scanner.takeKeyword("match")) {
+      scanner.skipBlock();
+      return { name, params, uses: [], edits: [], reads: start };
+    }
     const edits = [this.edit()];
     while (!scanner.takeSymbol("}")) edits.push(this.edit());
     const deletion = edits.find(({ verb }) => verb === "delete");

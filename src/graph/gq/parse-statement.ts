@@ -6,6 +6,7 @@ const NAME = /[a-z_]\w*/y;
 /** Undefined for a text that is not a branch or commit statement. */
 export function parseStatement(text: string): Statement | undefined {
   const scanner = new Scanner(text, "query");
+  skipSettings(scanner);
   const statement = scanner.takeKeyword("branch")
     ? branchStatement(scanner)
     : scanner.takeKeyword("commit")
@@ -15,6 +16,16 @@ export function parseStatement(text: string): Statement | undefined {
   scanner.takeSymbol(";");
   if (!scanner.atEnd()) throw scanner.expected("the end, since a request holds one statement");
   return statement;
+}
+
+/** Omnigraph's lines `set <name> = <value>;` and `reset <name>;` tune its own engine, and mean nothing here. */
+export function skipSettings(scanner: Scanner): void {
+  for (let verb; (verb = scanner.take(/(re)?set\b/y)) !== undefined; scanner.requireSymbol(";")) {
+    scanner.require(/[\w.]+/y, "a setting's name");
+    if (verb === "reset") continue;
+    scanner.requireSymbol("=");
+    if (scanner.takeString() === undefined) scanner.require(/-?[\w.]+/y, "a setting's value");
+  }
 }
 
 function commitStatement(scanner: Scanner): Statement {

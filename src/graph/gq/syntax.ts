@@ -33,6 +33,8 @@ export interface Declaration {
   /** What it makes, when that is not a commit on its branch. */
   readonly draft?: { readonly kind: "unpublished" | "unattached"; readonly on?: Operand };
   readonly edits: readonly Edit[];
+  /** For a read query, which can stand beside mutations but cannot be run: where its body begins. */
+  readonly reads?: Place;
 }
 
 interface Paging {

@@ -5,7 +5,7 @@ import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { type ForkStart, type PinName, PromotedTable, promotionsOf } from "./promoted-table.js";
 import type { Promoter } from "./promoter.js";
-import { tableName } from "./table-shape.js";
+import { tableName } from "./table-names.js";
 
 export interface PromotionStatus {
   readonly promotion: "promoted" | "pending" | "blocked";

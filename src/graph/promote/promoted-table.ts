@@ -11,7 +11,8 @@ import { branchFolder } from "../store/branch-log.js";
 import { emptyPin, type GraphPin } from "../store/commit-log.js";
 import { Frames } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
-import { sameShape, tableKey } from "./table-shape.js";
+import { tableKey } from "./table-names.js";
+import { sameShape } from "./table-shape.js";
 
 /** A type as a commit has it. With `empty`, its columns and no rows. */
 export interface PinName {

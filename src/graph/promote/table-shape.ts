@@ -54,11 +54,3 @@ export function sameShape(a: GraphType, b: GraphType): boolean {
     JSON.stringify(new TableShape(type).columns.map(({ name, field }) => [name, field?.column]));
   return a.key === b.key && text(a) === text(b);
 }
-
-export function tableName({ kind, name }: Pick<GraphType, "kind" | "name">): string {
-  return `${kind}.${name}`;
-}
-
-export function tableKey(name: string): string {
-  return `tables/${name}.lance`;
-}

@@ -142,6 +142,16 @@ export class Scanner {
     throw schemaError(start, "this string is never closed; end it with a double quote");
   }
 
+  /** Passes over any tokens up to and including the brace that closes the open one. */
+  skipBlock(): void {
+    for (let depth = 1; depth > 0;) {
+      if (this.atEnd()) throw this.expected('"}"');
+      if (this.takeString() !== undefined) continue;
+      const character = this.source.charAt(this.offset++);
+      depth += Number(character === "{") - Number(character === "}");
+    }
+  }
+
   /** `known` are words that could stand here. */
   expected(what: string, known: readonly string[] = []): GraphfeedError {
     const hint = didYouMean(this.peek(WORD) ?? "", known);

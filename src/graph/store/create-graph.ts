@@ -20,9 +20,11 @@ export async function createGraph(objects: ObjectStore, { source, definition, ac
   const place = objects.locate("");
   const taken = new GraphfeedError("conflict", `${place} is a graph already; init never replaces one`);
   const store = new GraphStore(objects);
+  // The marker is the first file that a rival writes, so looking for it second tells its files from a stranger's.
+  const hasFiles = force !== true && (await objects.list("")).some((name) => name !== MARKER && name !== "lost+found");
   const marked = await hasMarker(objects);
   if ((await store.branches.newest(MAIN)) !== undefined) throw taken;
-  if (!marked && force !== true && (await objects.list("")).some((name) => name !== MARKER && name !== "lost+found")) {
+  if (hasFiles && !marked) {
     throw new GraphfeedError(
       "conflict",
       `${place} is not empty; choose a new folder, or pass --force to use it anyway`,

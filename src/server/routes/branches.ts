@@ -40,11 +40,12 @@ export function branchRoutes(app: App, gate: Gate): void {
   const onRequest = gate.admitting();
   const common = { params: GraphParams, querystring: NoQuery };
 
-  const Branches = Type.Object({ branches: Type.Immutable(Type.Array(Text)) });
-  app.get(
-    "/branches",
-    { onRequest, schema: { summary: "The branches' names", ...common, response: answers(Branches) } },
-    (request) => gate.graph(request).branches(),
+  const Detail = Type.Object({ name: Text, head: Commit, from_commit_id: Optional(Text), updated_at: Type.Integer() });
+  const Branches = Type.Object({ branches: Type.Immutable(Type.Array(Text)), details: Optional(Type.Array(Detail)) });
+  const detailed = Optional(Type.Boolean({ description: "Also the head of each branch that the caller may read" }));
+  const listing = { params: GraphParams, querystring: Type.Object({ detailed }, closed), response: answers(Branches) };
+  app.get("/branches", { onRequest, schema: { summary: "The branches' names", ...listing } }, (request) =>
+    request.query.detailed === true ? gate.graph(request).detailedBranches() : gate.graph(request).branches(),
   );
 
   app.post(

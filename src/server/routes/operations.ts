@@ -9,7 +9,7 @@ import { answers } from "../shapes.js";
 /** Answers what is wrong, or nothing when all is ready. */
 export type Readiness = () => Promise<string | undefined>;
 
-export function operationRoutes(app: App, metrics: Registry, readiness: Readiness): void {
+export function operationRoutes(app: App, metrics: Registry, troubleNow: Readiness): void {
   const Health = Type.Object({
     status: Type.String(),
     version: Type.String(),
@@ -21,16 +21,13 @@ export function operationRoutes(app: App, metrics: Registry, readiness: Readines
     internal_schema_version: FORMAT,
   }));
 
-  const Ready = Type.Object({ status: Type.String() });
-  app.get(
-    "/readyz",
-    { schema: { summary: "It can do its work", security: [], response: answers(Ready) } },
-    async () => {
-      const trouble = await readiness();
-      if (trouble !== undefined) throw new GraphfeedError("service_unavailable", trouble);
-      return { status: "ready" };
-    },
-  );
+  const Ready = Type.Object({ ready: Type.Boolean(), status: Type.String() });
+  const readiness = { summary: "It can do its work", security: [], response: answers(Ready) };
+  app.get("/readyz", { schema: readiness }, async () => {
+    const trouble = await troubleNow();
+    if (trouble !== undefined) throw new GraphfeedError("service_unavailable", trouble, { ready: false });
+    return { ready: true, status: "ready" };
+  });
 
   const response = { 200: { description: "Prometheus text", content: { "text/plain": { schema: Type.String() } } } };
   app.get("/metrics", { schema: { summary: "Metrics", security: [], response } }, async (_request, reply) =>
