@@ -54,6 +54,8 @@ describeNeeding(missing, "the manual's example", () => {
     "streams",
     "client",
     "jobs",
+    "arrow",
+    "remote",
     "webhooks",
     "file-sink",
   ])("in %s prints what the page says", (page) => runExample(page));

@@ -17,9 +17,10 @@ export function onDecline(listener: (decline: Decline) => void): void {
   declines.subscribe((decline) => listener(decline as Decline));
 }
 
-export function decline(reason: string): undefined {
-  declines.publish({ reason } satisfies Decline);
-  return undefined;
+export function announce(decline: Decline): void {
+  if (declines.hasSubscribers) declines.publish(decline);
+  else if (decline.unexpected !== undefined)
+    process.emitWarning(`reading rows without Lance failed, so Lance reads them: ${messageOf(decline.unexpected)}`);
 }
 
 export function declining<T>(read: () => T): T | undefined {
@@ -27,11 +28,14 @@ export function declining<T>(read: () => T): T | undefined {
     return read();
   } catch (error) {
     if (error instanceof Interruption) throw error;
-    if (error instanceof Malformed) return decline(error.message);
-    if (error instanceof RangeError) return decline("a read is out of bounds");
-    if (error instanceof Error && "errno" in error) return decline("a file cannot be read");
-    if (declines.hasSubscribers) declines.publish({ reason: "unexpected", unexpected: error } satisfies Decline);
-    else process.emitWarning(`reading rows without Lance failed, so Lance reads them: ${messageOf(error)}`);
+    announce(declineFor(error));
     return undefined;
   }
+}
+
+function declineFor(error: unknown): Decline {
+  if (error instanceof Malformed) return { reason: error.message };
+  if (error instanceof RangeError) return { reason: "a read is out of bounds" };
+  if (error instanceof Error && "errno" in error) return { reason: "a file cannot be read" };
+  return { reason: "unexpected", unexpected: error };
 }

@@ -8,7 +8,7 @@ import { expect } from "../../feed/malformed.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import { type Column, NO_DATA, NO_OFFSETS } from "../../feed/values/column.js";
 import { type ValueType, widthOf } from "../../feed/values/value-type.js";
-import { decline, declining } from "./declines.js";
+import { announce, declining } from "./declines.js";
 import type { LanceColumn } from "./format/columns.js";
 import type { DataFile, Fragment } from "./format/fragments.js";
 import type { ColumnCursor } from "./format/pages/column-pages.js";
@@ -34,7 +34,10 @@ export function readDirectly(
   sourceOf: (file: DataFile) => string | FileSource,
 ): Column[] | undefined {
   const shapes = columns.map(shapeOf);
-  if (!shapes.every((shape) => shape !== undefined)) return decline("a column's type is not read directly");
+  if (!shapes.every((shape) => shape !== undefined)) {
+    announce({ reason: "a column's type is not read directly" });
+    return undefined;
+  }
   return declining(() => {
     const cell = new Cell();
     const budget = { bytes: MOST_BYTES };

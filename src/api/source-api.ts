@@ -18,7 +18,7 @@ import {
   type MergeBase,
 } from "../../feed/paging/diff.js";
 import { findCommit, history } from "../../feed/paging/history.js";
-import { type FeedScope, poll, pollJson, type PollRequest } from "../../feed/paging/poll.js";
+import { type FeedScope, pollJson, type PollRequest } from "../../feed/paging/poll.js";
 import type { Head, Source } from "../../feed/source.js";
 import {
   type CommitChangesPage,

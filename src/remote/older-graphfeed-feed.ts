@@ -24,7 +24,7 @@ export class OlderGraphfeedFeed extends JsonFeed {
   }
 
   async poll(request: FeedRequest, signal?: AbortSignal): Promise<TypedPage> {
-    const { versions: _, ...asked } = request;
+    const asked: FeedRequest = { ...request, versions: undefined };
     const { blocks, ...end } = await this.graph.poll({ ...asked, types: true }, signal);
     const typed: TypedBlock[] = [];
     for (const [index, block] of blocks.entries()) {

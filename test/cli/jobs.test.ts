@@ -1,13 +1,13 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { item, newShop, newShopWithGap, served } from "../server/shop.js";
-import { graphfeed, MAIN, serve, start } from "../support/command.js";
+import { MAIN, serve } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { put } from "../support/graphs.js";
 import { job, JOB } from "../support/jobs.js";
 import { linesOf } from "../support/replay.js";
-import { arrow, docs, newTable, range } from "../support/tables.js";
+import { docs, newTable } from "../support/tables.js";
 import { soon } from "../support/workers.js";
 
 const idsOf = (text) => linesOf(text).map((line) => JSON.parse(line).id);

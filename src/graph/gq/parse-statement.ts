@@ -20,11 +20,12 @@ export function parseStatement(text: string): Statement | undefined {
 
 /** Omnigraph's lines `set <name> = <value>;` and `reset <name>;` tune its own engine, and mean nothing here. */
 export function skipSettings(scanner: Scanner): void {
-  for (let verb; (verb = scanner.take(/(re)?set\b/y)) !== undefined; scanner.requireSymbol(";")) {
+  while (scanner.peek(/(re)?set\b/y) !== undefined) {
+    const assigns = scanner.take(/\w+/y) === "set";
     scanner.require(/[\w.]+/y, "a setting's name");
-    if (verb === "reset") continue;
-    scanner.requireSymbol("=");
-    if (scanner.takeString() === undefined) scanner.require(/-?[\w.]+/y, "a setting's value");
+    if (assigns) scanner.requireSymbol("=");
+    if (assigns && scanner.takeString() === undefined) scanner.require(/-?[\w.]+/y, "a setting's value");
+    scanner.requireSymbol(";");
   }
 }
 
