@@ -13,6 +13,8 @@ export interface ArrowForm {
   readonly large?: true;
   /** The size of a binary that has a fixed one. */
   readonly bytes?: number;
+  /** A binary is declared as a struct of Lance's, with the bytes in its field `data`. */
+  readonly managedBlob?: true;
   readonly precision?: number;
   readonly zone?: string;
   readonly dictionary?: { readonly bits: 8 | 16 | 32 | 64; readonly signed: boolean; readonly ordered: boolean };
@@ -36,4 +38,10 @@ export function withoutFixedSizes(type: ValueType): ValueType {
   if (type.kind === "list") return { kind: "list", of: withoutFixedSizes(type.of) };
   if (type.kind !== "struct") return type;
   return { ...type, fields: type.fields.map((field) => ({ name: field.name, type: withoutFixedSizes(field.type) })) };
+}
+
+/** Lance's own keys mark a primary key or an encoding. They would be wrong where the column is nested and may be null. */
+export function withoutLanceKeys(form: ArrowForm): ArrowForm {
+  const metadata = form.metadata?.filter(([key]) => !/^lance[-:]/.test(key));
+  return { ...form, metadata, children: form.children?.map(withoutLanceKeys) };
 }

@@ -8,6 +8,7 @@ import { type Column, isNull, NO_DATA, NO_OFFSETS, startOf } from "../values/col
 import { concatenate } from "../values/concatenate.js";
 import { BYTE, type ValueType } from "../values/value-type.js";
 import type { ArrowField, ArrowForm } from "./field.js";
+import { blobColumn, blobField } from "./managed-blob.js";
 
 const { SECOND, MILLISECOND, MICROSECOND, NANOSECOND } = arrow.TimeUnit;
 const UNITS = { s: SECOND, ms: MILLISECOND, us: MICROSECOND, ns: NANOSECOND };
@@ -40,15 +41,17 @@ export class FieldLayout {
   /** For a dictionary, the type of its values. */
   private readonly valueType: arrow.DataType;
 
-  constructor({ name, type, form }: ArrowField, nullable = form?.nullable ?? true) {
+  /** `label` names it in an error. A list's element has no name that a user knows. */
+  constructor(field: ArrowField, nullable = field.form?.nullable ?? true, label = field.name) {
+    const { name, type, form } = field.form?.managedBlob ? blobField(field.form) : field;
     [this.type, this.form] = [type, form];
-    this.children = childLayouts(type, form);
+    this.children = childLayouts(type, form, label);
     this.valueType = arrowType(
       type,
       form,
       this.children.map((child) => child.field),
     );
-    this.dictionary = form?.dictionary && new Dictionary(name, type, this.valueType, form.dictionary);
+    this.dictionary = form?.dictionary && new Dictionary(label, type, this.valueType, form.dictionary);
     this.dictionaries = [this.dictionary ?? [], ...this.children.map((child) => child.dictionaries)].flat();
     const metadata = type.kind === "float" && type.brain ? BFLOAT16 : form?.metadata;
     this.field = arrow.field(name, this.dictionary?.type ?? this.valueType, nullable, metadata && new Map(metadata));
@@ -57,7 +60,8 @@ export class FieldLayout {
   }
 
   /** `parentFlags` are those of the struct around the column. */
-  batch(column: Column, parentFlags?: Uint8Array): Batch {
+  batch(given: Column, parentFlags?: Uint8Array): Batch {
+    const column = this.form?.managedBlob ? blobColumn(given) : given;
     // Readers refuse a null in a field that is not nullable, even under a struct that is null there.
     const hidesNulls = !this.field.nullable && parentFlags !== undefined;
     const valid = hidesNulls ? column.valid?.map((flag, at) => (parentFlags[at] === 0 ? 1 : flag)) : column.valid;
@@ -143,12 +147,12 @@ export class Dictionary {
 }
 
 /** A map's entries and their keys are never null. */
-function childLayouts(type: ValueType, form: ArrowForm | undefined): FieldLayout[] {
+function childLayouts(type: ValueType, form: ArrowForm | undefined, label: string): FieldLayout[] {
   if (type.kind === "list") {
     const element = form?.children?.[0];
     const isEntry = type.of.kind === "struct" && type.of.pair;
     const field = { name: element?.name ?? (isEntry ? "entries" : "item"), type: type.of, form: element };
-    return [new FieldLayout(field, isEntry ? false : undefined)];
+    return [new FieldLayout(field, isEntry ? false : undefined, label)];
   }
   if (type.kind !== "struct") return [];
   return type.fields.map(

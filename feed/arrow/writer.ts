@@ -6,9 +6,10 @@ import * as arrow from "@uwdata/flechette";
 import { item } from "../item.js";
 import { columnOfValues } from "../values/column-builder.js";
 import { type Column, NO_DATA, NO_OFFSETS } from "../values/column.js";
+import { concatenate } from "../values/concatenate.js";
 import type { ArrowField } from "./field.js";
 import { FlatTable } from "./flatbuffer.js";
-import { Dictionary, FieldLayout } from "./layout.js";
+import { Dictionary, DictionaryFull, FieldLayout } from "./layout.js";
 import { FOOTER, MESSAGE } from "./reader.js";
 
 const MAGIC = Buffer.from("ARROW1\0\0");
@@ -64,8 +65,18 @@ export class ArrowWriter {
 
   /** The next bytes, which for the first batch include the schema. It may throw `DictionaryFull`, and then writes nothing. */
   batch(columns: readonly Column[]): Uint8Array[] {
+    try {
+      return this.wholeBatch(columns);
+    } catch (error) {
+      // A stream has new dictionaries for each batch, so smaller batches may fit.
+      if (this.format === "file") throw error;
+      return halvesAfter(error, columns).flatMap((half) => this.batch(half));
+    }
+  }
+
+  private wholeBatch(columns: readonly Column[]): Uint8Array[] {
     const isFile = this.format === "file";
-    if (!isFile) for (const dictionary of this.dictionaries) dictionary.clear();
+    if (!isFile || this.batches.length === 0) for (const dictionary of this.dictionaries) dictionary.clear();
     const messages = messagesOf(
       this.encode(
         "stream",
@@ -138,6 +149,7 @@ export class ArrowWriter {
       this.schema,
       columns.map((batches) => new arrow.Column(batches)),
     );
+    // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- flechette does not export its Sink class.
     arrow.tableToIPC(table, { format, sink });
     return pieces;
   }
@@ -147,6 +159,15 @@ export class ArrowWriter {
 export function arrowFile(fields: readonly ArrowField[], columns: readonly Column[]): Buffer {
   const writer = new ArrowWriter("file", fields);
   return Buffer.concat([...writer.batch(columns), ...writer.end()]);
+}
+
+/** The two halves of a batch that has overfilled a dictionary. For a single row, or any other error, it throws the error. */
+export function halvesAfter(error: unknown, columns: readonly Column[]): Column[][] {
+  const { length } = item(columns, 0);
+  if (!(error instanceof DictionaryFull) || length <= 1) throw error;
+  const part = (start: number, end: number): Column[] =>
+    columns.map((column) => concatenate(column.type, [{ column, start, end }]));
+  return [part(0, length >> 1), part(length >> 1, length)];
 }
 
 export function sizeOf(pieces: readonly Uint8Array[]): number {

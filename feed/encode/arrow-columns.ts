@@ -1,5 +1,5 @@
 /** Changes and rows as the columns of Arrow files and streams. */
-import { type ArrowField, requiredField } from "../arrow/field.js";
+import { type ArrowField, requiredField, withoutLanceKeys } from "../arrow/field.js";
 import {
   fieldsOf,
   type ShownChange,
@@ -145,7 +145,7 @@ export function imageColumn(image: ShownImage, rows: readonly (Row | undefined)[
 }
 
 function imageField(name: string, image: ShownImage): ArrowField {
-  const children = fieldsOf(image).map((field) => field.form ?? { name: field.name, nullable: true });
+  const children = fieldsOf(image).map((field) => withoutLanceKeys(field.form ?? { name: field.name, nullable: true }));
   return { name, type: imageType(image), form: { name, nullable: true, children } };
 }
 

@@ -80,6 +80,8 @@ export class PagePacker<C> {
         const left = changes[taken.length];
         if (left !== undefined) return { runs, next: placeOf(left), schema, aliases, intervals };
       }
+      // Steps without rows also settle the shape, or they would seem to be about the rows of a later commit.
+      if (this.format.oneShape === true && schema[0] !== undefined) this.shape ??= shapeText(schema[0].type);
       return { runs, next: undefined, schema, aliases, intervals };
     } catch (error) {
       [this.count, this.bytes] = [count, bytes];

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSyn
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { float16Bits, shortestFloat16 } from "../../feed/values/float-text.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { item, json, newShop, newShopWithGap, SCHEMA, served } from "../server/shop.js";
 import { graphfeed } from "../support/command.js";
@@ -200,6 +201,39 @@ describe("change files", () => {
   });
 });
 
+describe("a name that a rename frees and a new type takes", () => {
+  it.each([
+    [
+      "in the next commit",
+      ['node B @rename_from("A") { k: String @key }', "node B { k: String @key } node A { n: I32 @key }"],
+    ],
+    ["after a drop", ["node Z { k: String @key }", "node Z { k: String @key } node A { n: I32 @key }"]],
+  ])("%s has its steps in order, in files and over HTTP", async (_, schemas) => {
+    const graph = await newGraph("node A { k: String @key }");
+    await put(graph, [{ type: "A", data: { k: "old" } }]);
+    for (const schema_source of schemas) await graph.applySchema({ schema_source, allow_data_loss: true });
+    const other = /\w/.exec(schemas[0].slice(5))[0];
+    await put(graph, [{ type: other, data: { k: "more" } }]);
+    const { poll, cwd } = job("--store", graph.uri, ...JOB, ...ARROW, "--schema-changes", "emit");
+    await poll();
+    const stepped = filesIn(cwd).filter((name) => stepsIn(read(cwd, name)).length > 0);
+    expect(stepped.at(-1)).toMatch(/node\.A\.arrow$/);
+    expect(new Set(stepped.map((name) => name.slice(0, 6))).size).toBe(stepped.length);
+
+    const { send } = await served(graph);
+    for (let position = "start=beginning", done = false; !done;) {
+      const response = await send(`changes?type=A&schema_changes=emit&${position}`, {
+        headers: { Accept: "application/vnd.apache.arrow.stream" },
+      });
+      const table = arrow.tableFromIPC(Buffer.from(await response.arrayBuffer()));
+      const { metadata } = table.schema;
+      if (stepsIn(table).includes("add_type"))
+        expect([metadata.get("graphfeed.type"), table.numRows]).toEqual(["A", 0]);
+      [position, done] = [`cursor=${metadata.get("graphfeed.cursor")}`, metadata.get("graphfeed.caught_up") === "true"];
+    }
+  });
+});
+
 describe("row files", () => {
   it("hold an export or a baseline, flat, from which a job goes on", async () => {
     const [{ graph, path }, cwd] = [await newShop(), tempFolder()];
@@ -322,5 +356,54 @@ lance.dataset(root).merge_insert("id").when_matched_update_all().when_not_matche
 result.append(differing(lance.dataset(root).to_table(), first))`;
     const [inserts, updates, exported] = filesIn(cwd).map((name) => join(cwd, "out", name));
     expect(await python(compare, { inserts, updates, exported })).toEqual([[], [], [], [], [], []]);
+  });
+
+  async function arrowOf(write) {
+    const db = tempFolder();
+    await python(write, { root: `${db}/docs.lance` });
+    const [table, { poll, cwd }] = [
+      ["--lancedb", db, "--table", "docs"],
+      job("--lancedb", db, "--table", "docs", ...JOB, ...ARROW),
+    ];
+    expect(await poll()).toMatchObject({ code: 0 });
+    return { db, table, cwd, paths: filesIn(cwd).map((name) => join(cwd, "out", name)) };
+  }
+
+  it("has blobs that merge back, one file for many commits, and an export that keeps its key", async () => {
+    const { table, cwd, paths } = await arrowOf(`
+key = pa.field("key", pa.int64(), False, {"lance-schema:unenforced-primary-key": "true", "a": "1", "b": "2", "c": "3"})
+schema = pa.schema([key, lance.blob_field("blob")])
+for n in range(8): lance.write_dataset(pa.table([[2 * n, 2 * n + 1], lance.blob_array([b"x" * n, None])], schema=schema), root, mode="append", data_storage_version="2.2")`);
+    expect(paths).toHaveLength(1);
+    await graphfeed(["export", ...table, ...ARROW], { cwd });
+    const back = `
+after = pa.Table.from_struct_array(pa.ipc.open_file(changes).read_all()["after"])
+lance.dataset(root).merge_insert("key").when_matched_update_all().execute(after)
+lance.write_dataset(pa.ipc.open_file(exported).read_all(), root.replace("docs.lance", "copy.lance"), data_storage_version="2.2")`;
+    await python(back, { changes: paths[0], exported: join(cwd, "out/node.docs.arrow") });
+    const records = async (...source) => (await graphfeed(["export", ...source])).stdout.replaceAll('"copy"', '"docs"');
+    expect(await records(...table.with(3, "copy"))).toBe(await records(...table));
+    expect((await graphfeed(["diff", ...table, "--from", "v8", "--to", "v9"])).stdout).toContain("(no changes)");
+  });
+
+  it("goes on in another file or batch when a dictionary in a list is full", async () => {
+    const { db, paths } = await arrowOf(`
+def tags(n): return pa.ListArray.from_arrays(range(0, 101, 10), pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), [f"{n}-{at}" for at in range(100)]))
+for n in range(3): lance.write_dataset(pa.table({"id": range(10 * n, 10 * n + 10), "tags": tags(n)}), root, mode="append")`);
+    const { send } = await served(await LocalTable.open(db, "docs"));
+    const stream = join(db, "page.arrows");
+    writeFileSync(
+      stream,
+      Buffer.from(
+        await (
+          await send("changes?start=beginning", { headers: { Accept: "application/vnd.apache.arrow.stream" } })
+        ).arrayBuffer(),
+      ),
+    );
+    const all = `
+tags_in = lambda readers: [tag for reader in readers for row in reader.read_all()["after"].to_pylist() for tag in row["tags"]]
+result = [tags_in(map(pa.ipc.open_file, paths)), tags_in([pa.ipc.open_stream(stream)])]`;
+    const wanted = range(300).map((at) => `${Math.floor(at / 100)}-${at % 100}`);
+    expect(await python(all, { paths, stream })).toEqual([wanted, wanted]);
   });
 });

@@ -222,17 +222,19 @@ function childType(child: Field): ValueType | undefined {
   return blobOf(child) === undefined ? typeOf(child, child.message.text(FIELD.logicalType)) : undefined;
 }
 
-/** The column as Lance's own readers declare it in Arrow. A blob is declared as its content. */
+/** The column as Lance's own readers declare it in Arrow. */
 function formOf(field: Field): ArrowForm {
-  const { name, message, metadata } = field;
-  const nullable = message.number(FIELD.nullable) !== 0;
-  if (blobOf(field) !== undefined) return { name, nullable, large: true };
+  const { name, message } = field;
   const logical = message.text(FIELD.logicalType);
-  // The keys that steer Lance would be wrong in a change file, where the column is nested and may be null.
-  const own = new Map([...metadata].filter(([key]) => !/^lance[-:]/.test(key)));
+  const own = new Map(field.metadata);
   if (logical === "json") own.set("ARROW:extension:name", "arrow.json").set("ARROW:extension:metadata", "");
+  // Each version may store the keys in another order, which would pass for a change of the schema.
+  const metadata = own.size > 0 && { metadata: [...own].sort(([a], [b]) => (a < b ? -1 : 1)) };
+  const form = { name, nullable: message.number(FIELD.nullable) !== 0, ...metadata };
+  if (blobOf(field) === "managed") return { ...form, managedBlob: true };
+  if (blobOf(field) === "in-file") return { ...form, large: true };
   const children = field.children.length > 0 && { children: field.children.map(formOf) };
-  return { name, nullable, ...(own.size > 0 && { metadata: [...own] }), ...detailsOf(logical), ...children };
+  return { ...form, ...detailsOf(logical), ...children };
 }
 
 function detailsOf(logical: string): Partial<ArrowForm> {

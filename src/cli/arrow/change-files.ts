@@ -8,15 +8,18 @@ import { join } from "node:path";
 import { sync } from "../../../connectors/objects/durable-files.js";
 import { fileError } from "../../../connectors/objects/file-error.js";
 import { DictionaryFull } from "../../../feed/arrow/layout.js";
-import type { FileMark } from "../../../feed/arrow/writer.js";
-import { shapeText, type ShownType, type TypedPage } from "../../../feed/blocks.js";
+import { type FileMark, halvesAfter } from "../../../feed/arrow/writer.js";
+import { shapeText, type ShownType, type TypedPage, type TypeSteps } from "../../../feed/blocks.js";
 import { type BlockChanges, changeColumns, changeFields, stepMetadata } from "../../../feed/encode/arrow-columns.js";
+import type { Column } from "../../../feed/values/column.js";
 import type { JobOutput } from "../jobs/cursor-keeper.js";
 import { ArrowFile, fileStem, prepareFolder } from "./arrow-file.js";
 import { FileNumbers } from "./file-numbers.js";
 
 /** Tells the reader of the files that they are there. */
 export type HandOver = (paths: readonly string[]) => Promise<void>;
+
+const TYPE_STEPS = ["drop_type", "rename_type", "add_type"] as const;
 
 interface Part {
   readonly type: ShownType;
@@ -48,8 +51,8 @@ export class ChangeFiles implements JobOutput {
 
   async write({ blocks, next_page_token }: TypedPage): Promise<void> {
     for (const block of blocks) {
-      for (const { type, steps } of block.continues ? [] : block.schema)
-        await this.nextPart(type, stepMetadata(block, steps));
+      for (const stepped of block.continues ? [] : block.schema.toSorted((a, b) => rankOf(a) - rankOf(b)))
+        await this.nextPart(stepped.type, stepMetadata(block, stepped.steps), rankOf(stepped) >= 0);
       for (const { type, changes } of block.runs) {
         const last = this.lastParts.get(type.id);
         const part = last !== undefined && shapeText(last.type) === shapeText(type) ? last : await this.nextPart(type);
@@ -82,11 +85,14 @@ export class ChangeFiles implements JobOutput {
     for (const { file } of this.parts.splice(0)) await file.close();
   }
 
-  private async nextPart(type: ShownType, metadata?: Record<string, string>): Promise<Part> {
+  /** A file that drops, renames or adds a type comes after all others, since any of them may have had that name. */
+  private async nextPart(type: ShownType, metadata?: Record<string, string>, afterAll = false): Promise<Part> {
     const earlier = this.lastParts.get(type.id);
     if (earlier !== undefined) await this.flush(earlier);
     const stem = fileStem(type).toLowerCase();
-    const before = this.parts.filter((part) => part.type.id === type.id || fileStem(part.type).toLowerCase() === stem);
+    const before = this.parts.filter(
+      (part) => afterAll || part.type.id === type.id || fileStem(part.type).toLowerCase() === stem,
+    );
     const ordinal = before.reduce((next, part) => Math.max(next, part.ordinal + 1), 0);
     const part = {
       type,
@@ -99,14 +105,29 @@ export class ChangeFiles implements JobOutput {
     return part;
   }
 
-  private async flush({ type, file: first, pending }: Part): Promise<void> {
-    let file = first;
-    for (const columns of changeColumns(type, pending.splice(0), file.writer.batchRows)) {
-      await file.add(columns).catch(async (error: unknown) => {
-        if (!(error instanceof DictionaryFull)) throw error;
-        ({ file } = await this.nextPart(type));
-        await file.add(columns);
-      });
+  private async flush(part: Part): Promise<void> {
+    const { type, file, pending } = part;
+    let last = part;
+    for (const columns of changeColumns(type, pending.splice(0), file.writer.batchRows))
+      last = await this.add(last, columns);
+  }
+
+  /** Where a dictionary is full, the rows go on in another file. It returns the part that has the last of them. */
+  private async add(part: Part, columns: readonly Column[]): Promise<Part> {
+    try {
+      await part.file.add(columns);
+      return part;
+    } catch (error) {
+      if (error instanceof DictionaryFull && part.file.writer.mark.batches > 0)
+        return this.add(await this.nextPart(part.type), columns);
+      let last = part;
+      for (const half of halvesAfter(error, columns)) last = await this.add(last, half);
+      return last;
     }
   }
+}
+
+/** A name that a drop or a rename frees may be taken in the same commit, so those come first. */
+function rankOf({ steps }: TypeSteps): number {
+  return TYPE_STEPS.findIndex((kind) => kind === steps[0]?.kind);
 }

@@ -91,7 +91,8 @@ function comparison(
     return value === null || wanted === null ? undefined : holds(value);
   };
   if (form !== "=" && form !== "in") return { test };
-  const values = (Array.isArray(wanted) ? wanted : [wanted]).filter((value) => value !== null);
+  const listed: readonly Value[] = Array.isArray(wanted) ? wanted : [wanted];
+  const values = listed.filter((value) => value !== null);
   const isId = field === undefined || (type.keyFields?.length === 1 && type.keyFields[0] === field);
   const keys = values.flatMap((value) =>
     field === undefined ? (typeof value === "string" ? value : []) : (tupleText([field], () => value) ?? []),
