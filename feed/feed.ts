@@ -30,4 +30,7 @@ export interface Feed {
 
   /** The subscriber has stored this cursor durably, and needs nothing before it. */
   release?(cursor: string): Promise<void>;
+
+  /** Ends the requests that are still open. */
+  close?(): void;
 }

@@ -49,6 +49,12 @@ export interface Sink {
   /** A commit with more event text than this is split between deliveries, at the end of a page. */
   readonly splitBytes: number;
 
+  /**
+   * After `open`: an interrupted delivery had at least this many events, so the next one must have them too. Another
+   * release, or another server, may end its pages sooner.
+   */
+  readonly resumedEvents?: number;
+
   /** Part of a delivery has taken effect, so a failure after it is not one more in a row. */
   readonly progressed?: boolean;
 

@@ -28,7 +28,7 @@ type Span = readonly [previous: string, own: string];
 const TIMEOUT_MS = 20_000;
 
 export class WebhookSink implements Sink {
-  /** With every page a delivery, the one that is made again from a checkpoint is never shorter than the first was. */
+  /** Every page is a delivery, so that little has to be made again to repeat a batch. */
   readonly splitBytes = 0;
   progressed = false;
   private readonly timeoutMs: number;
@@ -42,6 +42,11 @@ export class WebhookSink implements Sink {
   ) {
     this.timeoutMs = options.timeoutMs ?? TIMEOUT_MS;
     this.endpoint = new Endpoint(options.url, this.timeoutMs);
+  }
+
+  get resumedEvents(): number {
+    const { end } = this.record.output ?? {};
+    return typeof end === "number" ? end : 0;
   }
 
   async open(afresh = false): Promise<string | undefined> {

@@ -8,7 +8,6 @@ import { membersOf } from "../../feed/values/json-reader.js";
 import { LocalGraph, objectsAt } from "../api/local-graph.js";
 import { LocalTable, type TableUse } from "../api/local-table.js";
 import type { SourceApi } from "../api/source-api.js";
-import { RemoteGraph } from "../client/remote-graph.js";
 import type { Config } from "../config/config-shape.js";
 import { LiveFeed } from "../push/live-feed.js";
 import { RemoteFeed } from "../remote/remote-feed.js";
@@ -65,7 +64,7 @@ export class Deployment {
   remote(id: string): RemoteFeed | undefined {
     const { server: url, graph = id, token } = this.config.sources[id] ?? {};
     if (url === undefined) return undefined;
-    const feed = this.remotes.get(id) ?? new RemoteFeed(new RemoteGraph({ url, graph, token }));
+    const feed = this.remotes.get(id) ?? new RemoteFeed({ url, graph, token });
     this.remotes.set(id, feed);
     return feed;
   }
@@ -98,6 +97,7 @@ export class Deployment {
 
   close(): void {
     this.redis?.close();
+    for (const feed of this.remotes.values()) feed.close();
   }
 
   private async open(id: string, copy: TableUse["copy"]): Promise<SourceApi> {

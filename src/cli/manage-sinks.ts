@@ -47,10 +47,13 @@ export async function withDeployment(path: string, use: (deployment: Deployment)
 
 function statusText(status: SinkStatus): string {
   const { name, source, branch, output, state, worker, phase, commit_id, lag_commits, lag_seconds } = status;
+  const isAtStart = commit_id === null && lag_commits !== null;
   const positions = {
     snapshot: `inside a snapshot${commit_id === null ? "" : ` of ${commit_id}`}`,
-    stream: `after ${commit_id ?? "a commit that this source does not have"}`,
-    commit: `inside the commit after ${commit_id ?? "one that this source does not have"}`,
+    stream: isAtStart ? "at the beginning" : `after ${commit_id ?? "a commit that this source does not have"}`,
+    commit: isAtStart
+      ? "inside the first commit"
+      : `inside the commit after ${commit_id ?? "one that this source does not have"}`,
     none: status.status_error === null ? "none yet" : "unknown",
   };
   const trouble = (label: string, error: SinkError | null): string[] =>

@@ -111,10 +111,11 @@ async function targetOf(command: Command, positional?: string): Promise<Target> 
     );
   if (graph === undefined) command.error("error: add --graph <id>, to say which of the server's graphs");
   const { RemoteGraph } = await import("../client/remote-graph.js");
-  const remote = new RemoteGraph({ url: server, graph, actor, token: setting("BEARER_TOKEN")?.trim() });
+  const address = { url: server, graph, actor, token: setting("BEARER_TOKEN")?.trim() };
+  const remote = new RemoteGraph(address);
   let opening: ReturnType<Target["feed"]> | undefined;
   const feed: Target["feed"] = () =>
-    (opening ??= import("../remote/remote-feed.js").then(({ RemoteFeed }) => new RemoteFeed(remote)));
+    (opening ??= import("../remote/remote-feed.js").then(({ RemoteFeed }) => new RemoteFeed(address)));
   return { graph: remote, name: `graph ${graph} at ${new URL(server).origin}`, remote: true, feed };
 }
 

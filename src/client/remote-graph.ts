@@ -29,7 +29,7 @@ import type {
 } from "./api.js";
 import { readCommitChangesPage, readDiffPage, readFeedPage, readRows } from "./page-reader.js";
 import { bodyTooLarge, COMMIT_HEADER, MAX_LOAD_BYTES, NDJSON, readParams } from "./protocol.js";
-import { type Call, type ServerAddress, Transport } from "./transport.js";
+import { type Call, type ServerAddress, type SignalFor, Transport } from "./transport.js";
 
 const HANDSHAKE_START = '{"baseline":';
 
@@ -38,8 +38,8 @@ export class RemoteGraph implements GraphApi, GraphWriter {
   readonly writer = this;
   readonly transport: Transport;
 
-  constructor(address: ServerAddress) {
-    this.transport = new Transport(address);
+  constructor(address: ServerAddress, signalFor?: SignalFor) {
+    this.transport = new Transport(address, signalFor);
   }
 
   async load(jsonl: Bytes, { mode, branch, from }: LoadRequest): Promise<Loaded> {
@@ -83,17 +83,18 @@ export class RemoteGraph implements GraphApi, GraphWriter {
   }
 
   async commitChanges(id: string, request: CommitChangesRequest, signal?: AbortSignal): Promise<CommitChangesPage> {
-    return readCommitChangesPage(
-      await this.transport.text({ path: `${commitPath(id)}/changes`, query: { ...request }, signal }),
+    return this.transport.parsed(
+      { path: `${commitPath(id)}/changes`, query: { ...request }, signal },
+      readCommitChangesPage,
     );
   }
 
   async diff(request: DiffRequest, signal?: AbortSignal): Promise<DiffPage> {
-    return readDiffPage(await this.transport.text({ path: "/diff", query: { ...request }, signal }));
+    return this.transport.parsed({ path: "/diff", query: { ...request }, signal }, readDiffPage);
   }
 
   async query(request: MutateRequest): Promise<Read> {
-    return readRows(await this.transport.text({ path: "/query", body: queryBody(request) }));
+    return this.transport.parsed({ path: "/query", body: queryBody(request) }, readRows);
   }
 
   async mutate(request: MutateRequest): Promise<Written> {
@@ -133,7 +134,7 @@ export class RemoteGraph implements GraphApi, GraphWriter {
   }
 
   async branchDiff(request: BranchDiffRequest, signal?: AbortSignal): Promise<DiffPage> {
-    return readDiffPage(await this.transport.text({ path: "/branches/diff", query: { ...request }, signal }));
+    return this.transport.parsed({ path: "/branches/diff", query: { ...request }, signal }, readDiffPage);
   }
 
   merge(request: MergeRequest, signal?: AbortSignal): Promise<Merged> {
@@ -141,7 +142,7 @@ export class RemoteGraph implements GraphApi, GraphWriter {
   }
 
   async poll(request: PollRequest, signal?: AbortSignal): Promise<FeedPage> {
-    return readFeedPage(await this.transport.text({ path: "/changes", query: { ...request }, signal }));
+    return this.transport.parsed({ path: "/changes", query: { ...request }, signal }, readFeedPage);
   }
 
   sinks(request: { readonly lag_history?: boolean } = {}, signal?: AbortSignal): Promise<{ sinks: SinkStatus[] }> {
@@ -169,8 +170,8 @@ export class RemoteGraph implements GraphApi, GraphWriter {
     };
   }
 
-  private async json<T>(call: Call): Promise<T> {
-    return JSON.parse(await this.transport.text(call)) as T;
+  private json<T>(call: Call): Promise<T> {
+    return this.transport.parsed(call, (text) => JSON.parse(text) as T);
   }
 }
 

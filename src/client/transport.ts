@@ -31,6 +31,9 @@ export interface Call {
   readonly signal?: AbortSignal | undefined;
 }
 
+/** Chooses what ends a request, in place of the signal that the call gives. */
+export type SignalFor = (url: URL, given: AbortSignal | undefined) => AbortSignal;
+
 /** A shorter token would be found in ordinary words. */
 const SHORTEST_SECRET = 6;
 
@@ -45,7 +48,10 @@ export class Transport {
   private readonly token: string | undefined;
   private readonly headers: Record<string, string> = { [API_HEADER]: API_VERSION };
 
-  constructor({ url, graph, token, actor }: ServerAddress) {
+  constructor(
+    { url, graph, token, actor }: ServerAddress,
+    private readonly signalFor?: SignalFor,
+  ) {
     // Neither the address nor the token is repeated in a message: either may be a secret.
     const parsed = URL.canParse(url) ? new URL(url) : undefined;
     if (parsed?.protocol !== "http:" && parsed?.protocol !== "https:")
@@ -67,6 +73,16 @@ export class Transport {
   async text(call: Call): Promise<string> {
     const response = await this.send(call);
     return response.text().catch((error: unknown) => Promise.reject(this.lost(call, error)));
+  }
+
+  /** An answer that ends with its connection has no length, so only its parser can tell that it was cut off. */
+  async parsed<T>(call: Call, parse: (text: string) => T): Promise<T> {
+    const text = await this.text(call);
+    try {
+      return parse(text);
+    } catch {
+      throw this.lost(call, new Error("it is not whole JSON"));
+    }
   }
 
   /** A whole answer, which may be in any of the forms that the call accepts. */
@@ -99,7 +115,7 @@ export class Transport {
       headers: { ...this.headers, ...call.headers, ...(call.body && { "Content-Type": call.body.type }) },
       body: call.body?.content,
       redirect: "manual",
-      signal: call.signal,
+      signal: this.signalFor?.(url, call.signal) ?? call.signal,
     }).catch((error: unknown) => Promise.reject(this.lost(call, error)));
 
     const { status, headers } = response;
@@ -112,7 +128,9 @@ export class Transport {
     const speaksApi = headers.get(API_HEADER) === API_VERSION || isUnversioned;
     if (response.ok && speaksApi) return response;
     const text = await response.text().catch(() => "");
-    const error = speaksApi ? remoteError(status, this.withoutToken(text, status), isUnversioned) : undefined;
+    const error = speaksApi
+      ? remoteError(status, text, isUnversioned, (part) => this.withoutToken(part, status))
+      : undefined;
     if (error !== undefined) throw error;
     if (status >= 500 || ((status === 429 || status === 408) && call.writes !== true))
       throw this.lost(call, new Error(`something on the way answered ${status}`));
@@ -121,13 +139,12 @@ export class Transport {
   }
 
   /** A server, or a gateway before it, may repeat the token in its refusal. */
-  private withoutToken(body: string, status: number): string {
-    const { token = "" } = this;
+  private withoutToken(message: string, status: number): string {
+    const { token } = this;
+    if (token === undefined) return message;
     // In a trial setup a token is often just its actor's name, which a policy's refusal has to give.
-    const isName = status === 403 && /^[a-z]+$/.test(token);
-    return token.length < SHORTEST_SECRET || isName
-      ? body
-      : body.replaceAll(JSON.stringify(token).slice(1, -1), "[token]");
+    const isWord = token.length < SHORTEST_SECRET || (status === 403 && /^[a-z]{1,12}$/.test(token));
+    return isWord ? message.replaceAll(`Bearer ${token}`, "Bearer [token]") : message.replaceAll(token, "[token]");
   }
 
   private lost(call: Call, error: unknown): GraphfeedError {
@@ -146,9 +163,20 @@ export class Transport {
   }
 }
 
-function remoteError(status: number, text: string, isUnversioned: boolean): RemoteError | undefined {
+function remoteError(
+  status: number,
+  text: string,
+  isUnversioned: boolean,
+  redact: (part: string) => string,
+): RemoteError | undefined {
   try {
-    const { error, code: sent, ...rest } = JSON.parse(text) as Partial<ErrorBody>;
+    const {
+      error,
+      code: sent,
+      ...rest
+    } = JSON.parse(text, (_, value: unknown) =>
+      typeof value === "string" ? redact(value) : value,
+    ) as Partial<ErrorBody>;
     const code = sent ?? (rest.change_feed_gap && "change_feed_gap");
     // Without a version or a known code, the answer is more likely a gateway's.
     if (isUnversioned && !isErrorCode(code)) return undefined;

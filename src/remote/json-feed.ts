@@ -1,16 +1,23 @@
 /** What is the same for every server that sends only JSON: diffs and snapshots, typed by the server's schema. */
-import { type BlockPage, shapeText, type SnapshotPage, type TypeChanges, type TypedPage } from "../../feed/blocks.js";
+import {
+  type BlockPage,
+  shapeText,
+  type ShownChange,
+  type ShownType,
+  type SnapshotPage,
+  type TypeChanges,
+  type TypedPage,
+} from "../../feed/blocks.js";
 import { pairsWithin } from "../../feed/changes/intervals.js";
 import { netChange, sameIn } from "../../feed/changes/net.js";
-import { GraphfeedError } from "../../feed/errors.js";
+import { GraphfeedError, hasCode } from "../../feed/errors.js";
 import type { Feed, FeedRequest } from "../../feed/feed.js";
 import { item } from "../../feed/item.js";
 import type { BaselineRequest } from "../../feed/paging/baseline.js";
 import type { DiffRequest } from "../../feed/paging/diff.js";
 import type { FeedScope } from "../../feed/paging/poll.js";
 import type { SnapshotRequest } from "../../feed/paging/snapshot.js";
-import type { EntityType, Interval } from "../../feed/source.js";
-import { hiddenIn } from "../../feed/view/exclusion.js";
+import type { EntityType, Interval, Property } from "../../feed/source.js";
 import { Filter } from "../../feed/view/filter.js";
 import type { ValueStyle } from "../../feed/view/value-style.js";
 import { ChangeView, type ViewOptions } from "../../feed/view/view.js";
@@ -18,9 +25,9 @@ import { causeOfInfo } from "../../feed/wire.js";
 import type { Baseline } from "../client/api.js";
 import type { RemoteGraph } from "../client/remote-graph.js";
 import { BaselineSpool, type RecordType } from "./baseline-spool.js";
-import { byType, readChange, typedChanges } from "./json-rows.js";
+import { byType, type JsonChange, readChange, typedChanges } from "./json-rows.js";
 import { ServerHistory } from "./server-history.js";
-import { ServerSchema } from "./server-schema.js";
+import { schemaGap, ServerSchema } from "./server-schema.js";
 
 /** Baselines in a row during which the schema may change. */
 const BASELINE_ATTEMPTS = 3;
@@ -49,6 +56,11 @@ export abstract class JsonFeed implements Feed {
     const page = await spool.page(known && token, limit);
     if (page.next_page_token === undefined) this.finished = { spool, cursor: page.cursor };
     return page;
+  }
+
+  /** Refuses a view that names a type or a property which the server's schema lacks. */
+  async requireView(scope: FeedScope): Promise<void> {
+    await this.schema.types(scope);
   }
 
   async release(cursor: string): Promise<void> {
@@ -88,10 +100,10 @@ export abstract class JsonFeed implements Feed {
     const filter = new Filter(scope);
     const runs: TypeChanges[] = [];
     for (const run of byType(changes.map(readChange))) {
-      const type = await this.schema.typeOf(item(run, 0), commitId, scope.branch, filter);
-      const interval = intervalOf(type, filter);
+      const type = await this.schema.typeOf(item(run, 0), commitId, scope, filter);
+      const interval = intervalOf(type, this.schema.hiddenIn(type));
       const same = sameIn(interval.pairs);
-      const typed = typedChanges(new ChangeView(interval, AS_STORED).type, run);
+      const typed = typedInCommit(new ChangeView(interval, AS_STORED).type, run, commitId);
       const net = filter.excludesAny
         ? typed.flatMap(({ id, before, after }) => netChange(id, before, after, same) ?? [])
         : typed;
@@ -106,13 +118,15 @@ export abstract class JsonFeed implements Feed {
     const filter = new Filter(request);
     this.schema.forget();
     for (let attempt = 1; attempt <= BASELINE_ATTEMPTS; attempt++) {
-      const types = await this.schema.types(branch, filter);
+      const types = await this.schema.types(request);
       const { baseline, style } = await this.download({ branch, kind, type, op, exclude, vectors, int64, cursor });
-      const wanted = types.filter((one) => filter.takesType(one)).map((one) => recordType(one, filter, style));
+      const wanted = types
+        .filter((one) => filter.takesType(one))
+        .map((one) => recordType(one, this.schema.hiddenIn(one), filter, style));
       const spool: BaselineSpool = new BaselineSpool(wanted, () => this.spools.delete(spool.id));
       try {
         const fitted = await spool.fill(baseline.records);
-        if (!fitted || JSON.stringify(await this.schema.types(branch, filter)) !== JSON.stringify(types)) continue;
+        if (!fitted || JSON.stringify(await this.schema.types(request)) !== JSON.stringify(types)) continue;
         const { snapshot_commit_id, resume_cursor } = baseline.handshake();
         spool.finish(resume_cursor, await this.history.commit(snapshot_commit_id, branch));
         this.spools.set(spool.id, spool);
@@ -130,13 +144,22 @@ export abstract class JsonFeed implements Feed {
 
 const AS_STORED: ViewOptions = { style: {}, listsChanged: false };
 
-function intervalOf(type: EntityType, filter: Filter): Pick<Interval, "type" | "hidden" | "pairs"> {
-  const hidden = new Set(hiddenIn(filter, type));
+/** A value that does not fit today's schema is from before a change of it. A blob's URI fits no snapshot either. */
+function typedInCommit(type: ShownType, changes: readonly JsonChange[], commitId: string): ShownChange[] {
+  try {
+    return typedChanges(type, changes);
+  } catch (error) {
+    const isStale = hasCode(error, "conflict") && error.details.reason === "unreadable_value";
+    throw isStale ? schemaGap(error, commitId, type.name) : error;
+  }
+}
+
+function intervalOf(type: EntityType, hidden: ReadonlySet<Property>): Pick<Interval, "type" | "hidden" | "pairs"> {
   return { type, hidden, pairs: pairsWithin(type, hidden) };
 }
 
-function recordType(stored: EntityType, filter: Filter, given: ValueStyle): RecordType {
-  const interval = intervalOf(stored, filter);
+function recordType(stored: EntityType, hidden: ReadonlySet<Property>, filter: Filter, given: ValueStyle): RecordType {
+  const interval = intervalOf(stored, hidden);
   const sent = new ChangeView(interval, { ...AS_STORED, style: given });
   const view = new ChangeView(interval, { ...AS_STORED, style: filter.style });
   const isStyled = shapeText(sent.type) === shapeText(view.type);

@@ -101,14 +101,13 @@ function rowsOn(side: "before" | "after", type: ShownType, changes: readonly Jso
 
 /** The value is not repeated, since it may be large or private. */
 function misfit({ name }: ShownType, field: ShownField, id: string): GraphfeedError {
-  const cause =
-    field.type.kind === "binary" ? "It may be the URI of an external object" : "The schema may have changed since";
-  return new GraphfeedError(
-    "conflict",
-    `the server's value for ${quote(field.name)} of ${name} ${quote(id)} is no ${typeText(field.type)}. ${cause}. ` +
-      `Exclude ${quote(`${name}.${field.name}`)}, or take a new baseline once it is corrected`,
-    { reason: "unreadable_value" },
-  );
+  const problem = `the server's value for ${quote(field.name)} of ${name} ${quote(id)} is no ${typeText(field.type)}`;
+  if (field.type.kind !== "binary")
+    return new GraphfeedError("conflict", `${problem}, so the schema may have changed since`, {
+      reason: "unreadable_value",
+    });
+  const advice = `It may be the URI of an external object. Exclude ${quote(`${name}.${field.name}`)}`;
+  return new GraphfeedError("conflict", `${problem}. ${advice}`, { reason: "external_blob" });
 }
 
 export function notTheApi(problem: string): GraphfeedError {

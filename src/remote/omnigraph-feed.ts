@@ -33,7 +33,7 @@ export class OmnigraphFeed extends JsonFeed {
     const positions = new OmnigraphPositions(request);
     const from = positions.upstream(request);
     if (request.cursor === undefined && request.page_token === undefined && request.exclude !== undefined)
-      await this.schema.types(request.branch, new Filter(request));
+      await this.requireView(request);
     // A reader that waits has just caught up, so it is the pause that comes first.
     await pause(Math.min(POLL_INTERVAL_MS, 1000 * (request.wait ?? 0)), signal);
     const page =
@@ -41,6 +41,8 @@ export class OmnigraphFeed extends JsonFeed {
         ? await this.wholePage(request, from, signal)
         : await this.pageUntil(request.until, request, from, signal);
     const { blocks, cursor, next_page_token, caught_up } = page;
+    // A filter on a type that has been renamed gives empty blocks, which must not move the position.
+    if (request.type !== undefined && blocks.some(({ runs }) => runs.length === 0)) await this.requireView(request);
     const whole = next_page_token === undefined ? blocks.length : blocks.length - 1;
     const last = blocks.at(-1)?.cause.graph_commit_id;
     const stays =

@@ -1,10 +1,11 @@
 /** The feed of a graph behind a server. The first request finds out which kind of server that is. */
 import type { BlockPage, SnapshotPage, TypedPage } from "../../feed/blocks.js";
 import { ImageJson } from "../../feed/encode/change-json.js";
-import { hasCode } from "../../feed/errors.js";
+import { GraphfeedError, hasCode } from "../../feed/errors.js";
 import type { Feed, FeedRequest } from "../../feed/feed.js";
 import type { BaselineRequest, Lines } from "../../feed/paging/baseline.js";
 import type { DiffRequest } from "../../feed/paging/diff.js";
+import type { FeedScope } from "../../feed/paging/poll.js";
 import type { SnapshotRequest } from "../../feed/paging/snapshot.js";
 import { isOwnToken } from "../../feed/paging/token.js";
 import type { EntityType } from "../../feed/source.js";
@@ -12,14 +13,15 @@ import { blockPagesOf } from "../../feed/subscription.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import type { CommitInfo } from "../../feed/wire.js";
 import { type Baseline, typesOf } from "../client/api.js";
-import { API_HEADER, TYPED_PAGE } from "../client/protocol.js";
+import { API_HEADER, RemoteError, TYPED_PAGE } from "../client/protocol.js";
 import { RemoteGraph } from "../client/remote-graph.js";
+import type { ServerAddress } from "../client/transport.js";
 import { GraphfeedFeed } from "./graphfeed-feed.js";
 import { JsonFeed } from "./json-feed.js";
-import { notTheApi } from "./json-rows.js";
 import { OlderGraphfeedFeed } from "./older-graphfeed-feed.js";
 import { OmnigraphFeed } from "./omnigraph-feed.js";
 import { BEGINNING } from "./omnigraph-positions.js";
+import { OpenRequests } from "./open-requests.js";
 import { type History, ServerHistory } from "./server-history.js";
 
 const CHUNK_UNITS = 64 << 10;
@@ -32,19 +34,38 @@ interface Server {
 export class RemoteFeed implements Feed {
   private server: Server | undefined;
 
-  constructor(private readonly graph: RemoteGraph) {}
+  private readonly requests = new OpenRequests();
+  private readonly graph: RemoteGraph;
+
+  constructor(address: ServerAddress) {
+    this.graph = new RemoteGraph(address, this.requests.signalFor);
+  }
 
   async head(branch?: string): Promise<string | undefined> {
-    return (await this.connect(branch)).feed.head(branch);
+    return (await this.connect(branch)).feed.head(branch).catch(unlessGateway);
   }
 
   async poll(request: FeedRequest, signal?: AbortSignal): Promise<TypedPage> {
     const from = request.cursor === BEGINNING ? { ...request, cursor: undefined, start: "beginning" } : request;
-    return (await this.connect(request.branch, signal)).feed.poll(from, signal);
+    return (await this.connect(request.branch, signal)).feed.poll(from, signal).catch(unlessGateway);
   }
 
   async snapshot(request: SnapshotRequest): Promise<SnapshotPage> {
-    return (await this.connect(request.branch)).feed.snapshot(request);
+    return (await this.connect(request.branch)).feed.snapshot(request).catch(unlessGateway);
+  }
+
+  /** Throws what is known to keep a snapshot from beginning, at the cost of one that selects no type. */
+  async requireSnapshot(scope: FeedScope): Promise<void> {
+    const { feed } = await this.connect(scope.branch);
+    if (feed instanceof JsonFeed) await feed.requireView(scope);
+    const body = { type: "application/json", content: JSON.stringify({ branch: scope.branch, type: ["-"] }) };
+    await this.graph.transport.text({ path: "/changes/baseline", body }).catch((error: unknown) => {
+      if (hasCode(error, "forbidden")) throw error;
+    });
+  }
+
+  close(): void {
+    this.requests.close();
   }
 
   async diff(request: DiffRequest): Promise<BlockPage> {
@@ -119,7 +140,11 @@ export class RemoteFeed implements Feed {
       return { history, feed: new GraphfeedFeed(graph.transport, history, () => (this.server = undefined)) };
 
     const cursor = membersOf(Buffer.from(body).toString()).get("cursor");
-    if (typeof cursor !== "string") throw notTheApi("a poll has no cursor; check the address");
+    if (typeof cursor !== "string")
+      throw new GraphfeedError(
+        "service_unavailable",
+        `no whole poll came from ${graph.transport.origin}; check the address`,
+      );
     // A gateway before a graphfeed may pass only Omnigraph's parameters.
     const isGraphfeed =
       isOwnToken(cursor) &&
@@ -132,4 +157,10 @@ export class RemoteFeed implements Feed {
       ));
     return { history, feed: isGraphfeed ? new OlderGraphfeedFeed(graph, history) : new OmnigraphFeed(graph, history) };
   }
+}
+
+/** The address has answered as a server of this API before, so a stranger's 404 is a gateway whose server is restarting. */
+function unlessGateway(error: unknown): never {
+  const isGateways = error instanceof RemoteError && error.code === "api_contract_mismatch" && error.status === 404;
+  throw isGateways ? new GraphfeedError("service_unavailable", error.message) : error;
 }

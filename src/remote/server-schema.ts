@@ -1,44 +1,70 @@
 /** Types for a server that sends values without them. All that such a server tells is the text of its newest schema. */
 import { GraphfeedError, messageOf, quote } from "../../feed/errors.js";
-import type { EntityType } from "../../feed/source.js";
+import { item } from "../../feed/item.js";
+import { requireTypes } from "../../feed/paging/baseline.js";
+import type { FeedScope } from "../../feed/paging/poll.js";
+import type { EntityType, Property } from "../../feed/source.js";
 import { Filter } from "../../feed/view/filter.js";
 import { qualifiedName } from "../../feed/wire.js";
 import { restated } from "../client/protocol.js";
 import { graphType, identifyType } from "../graph/schema/catalog.js";
 import type { TypeDefinition } from "../graph/schema/definition.js";
 import { parseSchema } from "../graph/schema/parse-schema.js";
+import { renamedFrom } from "../graph/schema/plan.js";
 import type { JsonChange } from "./json-rows.js";
 
 export class ServerSchema {
   /** By a type's identity and the names of its properties, so that a later schema is never applied to an earlier shape. */
   private readonly seen = new Map<string, EntityType>();
+  private readonly hidden = new WeakSet<Property>();
 
   constructor(private readonly read: (branch: string | undefined) => Promise<{ readonly schema_source: string }>) {}
 
   /** The types as they are now. Their ids are their qualified names, since a schema's text has no others. */
-  async types(branch: string | undefined, filter: Filter): Promise<EntityType[]> {
-    const { schema_source } = await this.read(branch);
+  async types(scope: FeedScope): Promise<EntityType[]> {
+    const [{ schema_source }, filter] = [await this.read(scope.branch), new Filter(scope)];
+    const namings: EntityType[] = [];
     const types = definitionsIn(schema_source).map((definition): EntityType => {
       const { kind, name, properties, keyNames } = graphType(identifyType("", "", definition));
-      return { id: qualifiedName(definition), kind, name, properties, keyNames };
+      const type = { id: qualifiedName(definition), kind, name, properties, keyNames };
+      const own = namingsOf(type, definition);
+      properties.forEach((property, index) => {
+        if (own.some((naming) => filter.excludes(naming, item(naming.properties, index)))) this.hidden.add(property);
+      });
+      namings.push(...own);
+      return type;
     });
-    // After a rename, an excluded name would hide nothing.
-    filter.requireExcludedIn([{ pins: types.map((type) => ({ type })) }]);
+    // The server knows types and properties only by name. After a rename, a filter would take nothing or hide nothing.
+    try {
+      requireTypes(scope.type, types);
+      filter.requireExcludedIn([{ pins: namings.map((type) => ({ type })) }]);
+    } catch (error) {
+      if (!(error instanceof GraphfeedError)) throw error;
+      throw restated(
+        error,
+        `${error.message}. If it was renamed or dropped, correct the filter and take a new snapshot`,
+      );
+    }
     return types;
+  }
+
+  /** Those that the reader excludes, of a type that `types` or `typeOf` gave. */
+  hiddenIn({ properties }: EntityType): Set<Property> {
+    return new Set(properties.filter((property) => this.hidden.has(property)));
   }
 
   /** The type of a change in a commit. Its image may lack properties that were added later. */
   async typeOf(
     { type, before, after }: JsonChange,
     commitId: string,
-    branch: string | undefined,
-    filter: Filter,
+    scope: FeedScope,
+    { binding }: Filter,
   ): Promise<EntityType> {
     const names = new Set((after ?? before)?.properties.keys());
-    const key = JSON.stringify([type, [...names].sort(), filter.binding]);
+    const key = JSON.stringify([type, [...names].sort(), binding]);
     const known = this.seen.get(key);
     if (known !== undefined) return known;
-    const now = (await this.types(branch, filter)).find(({ id }) => id === qualifiedName(type));
+    const now = (await this.types(scope)).find(({ id }) => id === qualifiedName(type));
     const properties = now?.properties.filter(({ name }) => names.has(name)) ?? [];
     if (now === undefined || properties.length < names.size) {
       const gone = now && [...names].find((name) => !properties.some((property) => property.name === name));
@@ -65,6 +91,17 @@ export function schemaGap(error: GraphfeedError, commitId: string, typeName?: st
     change_diff_refusal: { reason: "schema_boundary", graph_commit_id: commitId, type_name: typeName },
     change_feed_gap: { first_unreadable_commit_id: commitId },
   });
+}
+
+/** A type under each combination of its names and those that its `@rename_from` annotations give. */
+function namingsOf(type: EntityType, definition: TypeDefinition): EntityType[] {
+  const former = type.properties.map((property, index) => ({
+    ...property,
+    name: renamedFrom(item(definition.properties, index)) ?? property.name,
+  }));
+  return [type.name, renamedFrom(definition) ?? type.name].flatMap((name) =>
+    [type.properties, former].map((properties) => ({ ...type, name, properties })),
+  );
 }
 
 function definitionsIn(source: string): readonly TypeDefinition[] {

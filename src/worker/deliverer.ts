@@ -10,7 +10,7 @@ import {
 } from "../../feed/encode/events.js";
 import { item } from "../../feed/item.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
-import { type Message, referenceTo } from "../../feed/sink.js";
+import { eventsAmong, type Message, referenceTo } from "../../feed/sink.js";
 import { type Paging, subscribe } from "../../feed/subscription.js";
 import { newId } from "../graph/store/new-id.js";
 import type { Checkpoint } from "./checkpoint.js";
@@ -33,6 +33,7 @@ export class Deliverer {
   private counts: readonly TypeCounts[];
   /** The last commit that has been encoded in full. */
   private commit: string | undefined;
+  private leastEvents: number;
 
   /** With `singly`, no delivery holds more than one commit. */
   constructor(
@@ -44,6 +45,7 @@ export class Deliverer {
     this.encoder = subscription.encoder ?? EVENTS;
     this.counts = checkpoint.phase === "commit" ? checkpoint.counts : [];
     this.commit = checkpoint.commit;
+    this.leastEvents = subscription.resumedEvents ?? 0;
   }
 
   /** Finishes the checkpoint's snapshot, if it is inside one, and then follows the feed. */
@@ -58,7 +60,7 @@ export class Deliverer {
     });
   }
 
-  private async write({ blocks, cursor, next_page_token }: TypedPage): Promise<void> {
+  private async write({ blocks, cursor, next_page_token, caught_up }: TypedPage): Promise<void> {
     const { subscription, encoder } = this;
     const whole = cursor === undefined ? blocks.length - 1 : blocks.length;
     for (const [index, block] of blocks.entries()) {
@@ -75,13 +77,20 @@ export class Deliverer {
       if (index === whole) break;
       this.held.push(commitMarker(block, this.counts));
       [this.counts, this.commit] = [[], block.cause.graph_commit_id];
-      if (this.singly || index === whole - 1)
+      if (this.singly || (index === whole - 1 && (caught_up === true || !this.holdsTooFew)))
         await this.deliverThrough(block, index === blocks.length - 1 ? cursor : undefined);
     }
-    if (next_page_token === undefined) return;
+    // Commits that were held back for more must go now, also if this last page has none.
+    if (caught_up === true && cursor !== undefined && this.held.length > 0)
+      await this.deliver({ phase: "stream", cursor });
+    if (next_page_token === undefined || this.holdsTooFew) return;
     const bytes = this.held.reduce((sum, message) => sum + message.json.length, 0);
     if (bytes >= (subscription.splitBytes ?? Infinity) || this.room <= 0)
       await this.deliver({ phase: "commit", page_token: next_page_token, counts: this.counts });
+  }
+
+  private get holdsTooFew(): boolean {
+    return this.leastEvents > 0 && eventsAmong(this.held).length < this.leastEvents;
   }
 
   /** How many changes the next page may add to the delivery. */
@@ -97,8 +106,8 @@ export class Deliverer {
         const page = await feed.snapshot({ ...scope, page_token, cursor: from.replaces, limit: this.room });
         const { block, cursor } = page;
         // A snapshot that is begun again is another one, so that a consumer drops what it has of the first.
-        if (!block.continues && counts.length > 0) [snapshot, counts] = [newId(), []];
-        this.held = this.fitted(this.encoder.rows(page, counts, snapshot));
+        if (!block.continues && counts.length > 0) [snapshot, counts, this.held] = [newId(), [], []];
+        this.held = this.held.concat(this.fitted(this.encoder.rows(page, counts, snapshot)));
         if (counts.length === 0) this.held.unshift(snapshotMarker(block.cause, snapshot));
         [counts, page_token, this.commit] = [
           addCounts(counts, block),
@@ -110,7 +119,8 @@ export class Deliverer {
           await this.deliver({ phase: "stream", cursor });
           return { phase: "stream", cursor };
         }
-        await this.deliver({ phase: "snapshot", snapshot, page_token, counts, replaces: from.replaces });
+        if (!this.holdsTooFew)
+          await this.deliver({ phase: "snapshot", snapshot, page_token, counts, replaces: from.replaces });
       }
     } finally {
       await this.sending;
@@ -128,7 +138,7 @@ export class Deliverer {
   private async deliver(position: Checkpoint): Promise<void> {
     const { positions, keepsCopy } = this.subscription;
     const messages = this.held;
-    this.held = [];
+    [this.held, this.leastEvents] = [[], 0];
     await this.sending;
     this.checkpoint = positions.namesCommits ? { ...position, commit: this.commit } : position;
     this.sending = this.send({ messages, checkpoint: this.checkpoint });

@@ -60,6 +60,7 @@ function writePosition(sink: ConfiguredSink, subscription: Subscription, start: 
     });
     if (start === "checkpoint" && former !== undefined)
       await requireFittingCheckpoint(sink.name, subscription, readCheckpoint(former));
+    if (start === "snapshot") await subscription.positions.requireSnapshot?.(subscription.scope);
     const chosen =
       start === "checkpoint" ? undefined : await subscription.positions.first(subscription.scope, start, former);
     const stored = await connected.open(true);

@@ -10,7 +10,7 @@ import { newId } from "../graph/store/new-id.js";
 import { BEGINNING } from "../remote/omnigraph-positions.js";
 import { RemoteFeed } from "../remote/remote-feed.js";
 import type { History } from "../remote/server-history.js";
-import type { Checkpoint } from "./checkpoint.js";
+import { type Checkpoint, commitOfCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { type BranchHead, type Lag, type Positions, requireKnownTypes, secondsSince } from "./subscription.js";
 
 /** The most commits that are listed to find a sink's own. */
@@ -44,6 +44,10 @@ export class RemotePositions implements Positions {
     return { phase: "stream", cursor, commit: isOwnToken(cursor) ? tokenPoints(cursor).at.id : named };
   }
 
+  requireSnapshot(scope: FeedScope): Promise<void> {
+    return this.feed.requireSnapshot(scope);
+  }
+
   async requireResumable(scope: FeedScope, checkpoint: Checkpoint): Promise<void> {
     if (checkpoint.phase === "snapshot") return;
     const position =
@@ -72,7 +76,8 @@ export class RemotePositions implements Positions {
   }
 
   private async lagOf(branch: string | undefined, newest: History, checkpoint: Checkpoint): Promise<Lag | undefined> {
-    const { commit: commitId } = checkpoint;
+    // A sink that has read the same source on its storage has the commit only in its cursor.
+    const { commit: commitId = commitOfCheckpoint(writeCheckpoint(checkpoint)) } = checkpoint;
     const head = item(newest.commits, 0);
     const isSnapshot = checkpoint.phase === "snapshot";
     const atHead = commitId === undefined ? isSnapshot : commitId === head.graph_commit_id;

@@ -80,7 +80,8 @@ export class SinkRunner {
     const { once, stop, onCaughtUp } = this.run;
     const send = (delivery: Delivery): Promise<void> => this.send(subscription, sink, delivery);
     const opened = await this.open(subscription, sink);
-    const deliverer = new Deliverer({ splitBytes: sink.splitBytes, ...subscription }, opened, send, this.singly);
+    const { splitBytes, resumedEvents } = sink;
+    const deliverer = new Deliverer({ splitBytes, resumedEvents, ...subscription }, opened, send, this.singly);
     const untilHeartbeat = (): number =>
       subscription.encoder?.heartbeat === undefined ? Infinity : Math.max(0, this.nextHeartbeat - performance.now());
     const waitSeconds = (): number =>

@@ -18,6 +18,8 @@ export interface Subscription {
   readonly encoder?: MessageEncoder | undefined;
   /** A commit with more event text than this is split between deliveries. */
   readonly splitBytes?: number | undefined;
+  /** The least that the first delivery holds, if the feed has as many. */
+  readonly resumedEvents?: number | undefined;
   /** For an output that has proved slow: the most changes that a delivery may hold now. */
   readonly maxChanges?: (() => number) | undefined;
   readonly maxEventBytes?: number | undefined;
@@ -33,6 +35,8 @@ export interface Positions {
   readonly namesCommits: boolean;
   /** Where a sink starts. `former` is the checkpoint that this one replaces, sound or not. */
   first(scope: FeedScope, start: string, former?: string): Promise<Checkpoint>;
+  /** Throws if a snapshot would be refused, where `first` cannot tell. A working checkpoint is not given up for one. */
+  requireSnapshot?(scope: FeedScope): Promise<void>;
   /** Throws what a delivery from the checkpoint would throw if that is not of this source, branch and filter. */
   requireResumable(scope: FeedScope, checkpoint: Checkpoint): Promise<void>;
   head(branch: string): Promise<BranchHead>;

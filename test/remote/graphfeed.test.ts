@@ -89,6 +89,18 @@ describe.each([
   });
 });
 
+it("lets a sink move from the store to the server with its checkpoint", async () => {
+  const { graph, commits } = await newShop();
+  const sinks = { out: { start: "beginning", file: { path: join(tempFolder(), "out") } } };
+  const local = configured(graph, sinks);
+  await local.once();
+  const moved = configured({ server: (await served(graph)).url, graph: "shop" }, sinks, {}, local.folder);
+  expect(await moved.status("out")).toMatchObject({ commit_id: commits[2], lag_commits: 0 });
+  await put(graph, [item("new")]);
+  await moved.once();
+  expect(linesOf(readFileSync(sinks.out.file.path, "utf8"))).toHaveLength(8);
+});
+
 it("follows a table behind a server, and meets its cleanup as a gap", async () => {
   const { open, upsert, cleanUp } = await newTable(docs([1, 2]));
   const { url } = await served(await open());

@@ -140,6 +140,7 @@ export async function startOmnigraph(version, token = undefined) {
     const path = pathname.replace(/^\/graphs\/g/, "");
     const body = await text(request);
     requests.push(`${request.method} ${path}`);
+    if (omnigraph.meddle?.(path, response)) return;
     if (!old) response.setHeader("Omnigraph-Http-Api", "0.14");
     const send = (status, answer) =>
       response.writeHead(status, { "Content-Type": "application/json" }).end(JSON.stringify(answer));
@@ -163,8 +164,10 @@ export async function startOmnigraph(version, token = undefined) {
   });
 
   const commit = (made) => commits[commits.push({ id: `01COMMIT${commits.length}`, ...made }) - 1].id;
-  return {
+  const omnigraph = {
     url,
+    /** It may answer in the server's place, or not at all, and then returns true. */
+    meddle: undefined,
     source: { server: url, graph: "g" },
     flags: ["--server", url, "--graph", "g"],
     requests,
@@ -192,7 +195,15 @@ export async function startOmnigraph(version, token = undefined) {
       state.schema = state.schema.replace(/}$/, ` ${name}: String? }`);
       return commit({ changes: [], boundary: true });
     },
+    /** Changes the schema's text, and with `renamed` a property's name in the rows too. */
+    editSchema(edit, [from, to] = []) {
+      state.schema = edit(state.schema);
+      state.names = state.names.map((name) => (name === from ? to : name));
+      if (from !== undefined) for (const row of rows.values()) row[to] = row[from];
+      return commit({ changes: [], boundary: from !== undefined });
+    },
     cleanUp: () => void (state.firstKept = commits.length - 1),
     cutBaselines: (count) => void (state.baselineCuts = count),
   };
+  return omnigraph;
 }

@@ -2,9 +2,10 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import { RemoteGraph } from "../../src/client/remote-graph.js";
 import { graphfeed, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
-import { newGraph, put } from "../support/graphs.js";
+import { newGraph, put, refusal } from "../support/graphs.js";
 import { linesOf } from "../support/replay.js";
 import { sample } from "../support/sample.js";
 import { arrow } from "../support/tables.js";
@@ -163,7 +164,101 @@ describe.each(VERSIONS)("Omnigraph %s", (version) => {
   });
 });
 
+describe("a schema that changes under a sink", () => {
+  async function following(settings) {
+    const server = await startOmnigraph("0.10");
+    server.write({ a: { text: "secret" } });
+    const sink = fileSink(server.source, { on_gap: "snapshot", ...settings });
+    await sink.once();
+    return { server, sink };
+  }
+
+  it("keeps an excluded property hidden under its new name", async () => {
+    const { server, sink } = await following({ exclude: ["*.text"] });
+    server.editSchema(
+      (text) => text.replace("text: String?", 'body: String? @rename_from("text")  text: String?'),
+      ["text", "body"],
+    );
+    await sink.once();
+    expect(briefly(sink.events()).slice(3)).toEqual(["snapshot_begin", "insert a", "snapshot_end"]);
+    expect(JSON.stringify(sink.events())).not.toContain("secret");
+  });
+
+  it("stops a sink whose type is renamed, and sends no empty snapshot", async () => {
+    const { server, sink } = await following({ type: ["Item"] });
+    server.editSchema((text) => text.replace("Item", "Thing"));
+    for (const command of [
+      ["worker", "--once"],
+      ["sink", "snapshot", "out"],
+    ])
+      expect(await sink.run(...command)).toMatchObject({
+        code: 1,
+        stderr: expect.stringContaining("renamed or dropped"),
+      });
+    expect([sink.events().length, (await sink.status("out")).lag_commits]).toEqual([3, 1]);
+  });
+
+  it("takes a value of an earlier type for a schema change", async () => {
+    const { server, sink } = await following();
+    server.write({ a: { n: 7 } });
+    server.write({ a: {} });
+    server.editSchema((text) => text.replace("n: I64?", "n: String?"));
+    await sink.once();
+    expect(briefly(sink.events()).slice(3)).toEqual(["snapshot_begin", "insert a", "snapshot_end"]);
+  });
+});
+
+describe("a server in trouble", () => {
+  it("is asked again after an answer that is cut short, and after a gateway's 404", async () => {
+    const server = await startOmnigraph("0.10");
+    server.write({ a: {} });
+    const cut = (response) =>
+      response.writeHead(200, { "Content-Type": "application/json" }).end('{"blocks":[],"cursor":"ey');
+    const answers = [cut, undefined, (response) => response.writeHead(404).end("no backend"), cut];
+    server.meddle = (path, response) => path === "/changes" && answers.shift()?.(response) !== undefined;
+    const follower = start(["changes", "follow", ...server.flags, "--start", "beginning", "--format", "ndjson"]);
+    await follower.printed("stdout", /"a"/);
+    expect(follower.output.stderr.match(/trying again/g)).toHaveLength(3);
+    follower.child.kill("SIGKILL");
+  });
+
+  it.each(["/changes", "/changes/baseline"])("does not keep a worker from stopping by hanging at %s", async (hung) => {
+    const server = await startOmnigraph("0.17");
+    server.meddle = (path) => path === hung;
+    const worker = await fileSink(server.source).launch("worker");
+    await soon(() => expect(server.requests.at(-1)?.endsWith(hung)).toBe(true));
+    worker.child.kill("SIGTERM");
+    await soon(() => expect(worker.child.exitCode).toBe(0));
+  });
+
+  it("leaves a sink its position when it refuses a new snapshot", async () => {
+    const server = await startOmnigraph("0.10");
+    const commit = server.write({ a: {} });
+    const sink = fileSink(server.source, { start: "beginning" });
+    await sink.once();
+    const body = JSON.stringify({ error: "no export", code: "forbidden" });
+    server.meddle = (path, response) =>
+      path === "/changes/baseline" && response.writeHead(403, { "Content-Type": "application/json" }).end(body);
+    expect((await sink.run("sink", "snapshot", "out")).stderr).toContain("no export");
+    expect(await sink.status("out")).toMatchObject({ phase: "stream", commit_id: commit });
+  });
+});
+
 describe("a source's token", () => {
+  it.each([
+    [403, "correcthorsebatterystaple"],
+    [401, "abc/def+GHI123=="],
+    [401, "s3cr3"],
+  ])("is cut out of a %i that repeats %s", async (status, token) => {
+    const url = await listening(({ headers }, response) => {
+      const body = JSON.stringify({ error: `refused ${headers.authorization}`, code: "forbidden" });
+      response.writeHead(status, { "Content-Type": "application/json" }).end(body.replaceAll("/", "\\/"));
+    });
+    expect((await refusal(new RemoteGraph({ url, graph: "g", token }).poll({}))).message).toBe(
+      "refused Bearer [token]",
+    );
+  });
+
   const TOKEN = "s3cret-token";
 
   it("is sent, and is shown nowhere even if the server's refusal repeats it", async () => {

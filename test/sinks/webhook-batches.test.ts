@@ -20,12 +20,12 @@ async function hooked(sink, webhook = {}, answer?) {
   const config = configured(graph, { hook: { ...sink, webhook: { url: receiver.url, secret: SECRET, ...webhook } } });
   const open = async () => new ConfiguredSink(new Deployment(await readConfig(config.path)), "hook");
   /** As `worker --once`, without the pauses between attempts. */
-  const run = async () => {
+  const run = async (adapt = (subscription) => subscription) => {
     const hook = await open();
     const ignore = async () => undefined;
     await new SinkRunner({
       ...{
-        subscribe: () => hook.subscribe(),
+        subscribe: async () => adapt(await hook.subscribe()),
         connect: () => hook.connect(),
         once: true,
         log: pino({ level: "silent" }),
@@ -41,6 +41,23 @@ async function hooked(sink, webhook = {}, answer?) {
 
 const sizeOf = ({ body }) => JSON.parse(body).events.length;
 const never = () => new Promise(() => undefined);
+
+it.each(["beginning", "snapshot"])(
+  "repeats an unanswered batch from the %s as it was, although pages have become shorter",
+  async (start) => {
+    const { receiver, graph, run } = await hooked({ start }, { batch_events: 3 }, (_, count) =>
+      count === 3 ? 410 : undefined,
+    );
+    for (const keys of ["ab", "cdefg", "hijk"]) await put(graph, items(keys));
+    await refusal(run());
+    await run(({ feed, ...rest }) => {
+      const short = (read) => (request) => feed[read]({ ...request, limit: 2 });
+      return { ...rest, feed: { poll: short("poll"), snapshot: short("snapshot") } };
+    });
+    expect(receiver.requests[3].id).toBe(receiver.requests[2].id);
+    expect(receiver.events().flatMap(({ id }) => id ?? [])).toEqual([..."abcdefghijk"]);
+  },
+);
 
 describe("a webhook's positions", () => {
   it("show the hole that lost state leaves, and the commit to reset the sink to", async () => {

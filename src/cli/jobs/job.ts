@@ -74,6 +74,7 @@ async function deliver(
     : {};
   const progress = ProgressLine.of(command, output instanceof PrintedOutput);
   const feed = await target.feed();
+  signal?.addEventListener("abort", () => feed.close?.());
   let keeper: CursorKeeper | undefined;
   try {
     const saved = cursorFile === undefined ? undefined : await readCursorFile(cursorFile);

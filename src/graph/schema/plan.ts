@@ -218,7 +218,7 @@ function without(all: readonly string[], others: readonly string[]): string[] {
   return all.filter((one) => !excluded.has(one));
 }
 
-function renamedFrom({ annotations }: Named): string | undefined {
+export function renamedFrom({ annotations }: Named): string | undefined {
   return annotations.find(({ name }) => name === "rename_from")?.value;
 }
 
