@@ -10,12 +10,7 @@ export function gatherRows(
   rows: readonly (Row | undefined)[],
   fields: readonly { readonly index: number; readonly type: ValueType }[],
 ): Column[] {
-  const runs: { readonly first: Row | undefined; length: number }[] = [];
-  for (const row of rows) {
-    const last = runs.at(-1);
-    if (last !== undefined && liesAfter(row, last.first, last.length)) last.length++;
-    else runs.push({ first: row, length: 1 });
-  }
+  const runs = runsOf(rows);
   return fields.map(({ index, type }) =>
     concatenate(
       type,
@@ -25,6 +20,15 @@ export function gatherRows(
       }),
     ),
   );
+}
+
+function runsOf(rows: readonly (Row | undefined)[]): { readonly first: Row | undefined; readonly length: number }[] {
+  const runs = [];
+  for (let start = 0, end = 1; start < rows.length; start = end++) {
+    while (end < rows.length && liesAfter(rows[end], rows[start], end - start)) end++;
+    runs.push({ first: rows[start], length: end - start });
+  }
+  return runs;
 }
 
 /** The same rows in columns of their own, which hold nothing else. `convert` may replace each column. */

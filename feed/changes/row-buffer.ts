@@ -21,10 +21,10 @@ export function blockLimit(columns: number): number {
   return Math.max(BLOCK_BYTES, columns * COLUMN_BYTES);
 }
 
-export function* rowsOf(block: RowBlock): Generator<Row[]> {
+export function* rowsOf(block: RowBlock, first = 0): Generator<Row[]> {
   const columns = block.slice(1);
   const ids = item(block, 0);
-  for (let start = 0; start < ids.length; start += BATCH_ROWS)
+  for (let start = first; start < ids.length; start += BATCH_ROWS)
     yield textsOf(ids, start, Math.min(ids.length, start + BATCH_ROWS)).map((id, at) => ({
       id,
       columns,

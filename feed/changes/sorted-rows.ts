@@ -69,8 +69,10 @@ export class SortedRows {
 
   async *read(floor: string): Batches<Row> {
     for await (const block of this.blocks(floor))
-      for (const rows of rowsOf(block))
-        yield compareIds(item(rows, 0).id, floor) < 0 ? rows.filter(({ id }) => compareIds(id, floor) >= 0) : rows;
+      yield* rowsOf(
+        block,
+        countWhile(block, (id) => compareIds(id, floor) < 0),
+      );
   }
 
   private async block(index: number): Promise<RowBlock> {
@@ -79,12 +81,18 @@ export class SortedRows {
 }
 
 function lastRowIn(block: RowBlock, id: string): Row | undefined {
+  const at = countWhile(block, (other) => compareIds(other, id) <= 0) - 1;
+  return at >= 0 && textAt(item(block, 0), at) === id ? { id, columns: block.slice(1), at } : undefined;
+}
+
+/** How many ids at the start of a block pass a test that all later ones fail. */
+function countWhile(block: RowBlock, passes: (id: string) => boolean): number {
   const ids = item(block, 0);
   let [low, high] = [0, ids.length];
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (compareIds(textAt(ids, middle), id) <= 0) low = middle + 1;
+    if (passes(textAt(ids, middle))) low = middle + 1;
     else high = middle;
   }
-  return low > 0 && textAt(ids, low - 1) === id ? { id, columns: block.slice(1), at: low - 1 } : undefined;
+  return low;
 }

@@ -37,10 +37,8 @@ class TypedPacker implements ChangePacker<ShownChange> {
 
   /** A row keeps all the columns of its batch alive, so a few rows out of many are copied. */
   keep(changes: ShownChange[]): ShownChange[] {
-    const batches = new Set<Row["columns"] | undefined>();
-    for (const { before, after } of changes) batches.add(before?.columns).add(after?.columns);
     let kept = 0;
-    for (const columns of batches) columns?.forEach((column) => (kept += bytesOf(column)));
+    for (const columns of batchesOf(changes)) columns?.forEach((column) => (kept += bytesOf(column)));
     if (kept <= 2 * this.total + Math.min(SPARE_BYTES, 1024 * changes.length)) return changes;
     const before = copyRows(
       changes.map((change) => change.before),
@@ -52,6 +50,12 @@ class TypedPacker implements ChangePacker<ShownChange> {
     );
     return changes.map(({ id, changed }, at) => ({ id, before: before[at], after: after[at], changed }));
   }
+}
+
+function batchesOf(changes: readonly ShownChange[]): Set<Row["columns"] | undefined> {
+  const batches = new Set<Row["columns"] | undefined>();
+  for (const { before, after } of changes) batches.add(before?.columns).add(after?.columns);
+  return batches;
 }
 
 function rowBytes(row: Row | undefined, fields: readonly ShownField[]): number {

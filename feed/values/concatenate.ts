@@ -43,14 +43,19 @@ export function concatenate(type: ValueType, spans: readonly Span[], fills = fal
       continue;
     }
     const first = startOf(column, start);
-    for (let at = start + 1; at <= end; at++) offsets[++row] = size + (column.offsets[at] ?? 0) - first;
-    size = offsets[row] ?? 0;
+    shiftOffsets(column.offsets, start + 1, end + 1, size - first, offsets, row + 1);
+    size = offsets[(row += end - start)] ?? 0;
     contents.push({ column, start: first, end: startOf(column, end) });
   }
   if (type.kind !== "list")
     return { type, length, width, valid, offsets, data: bytesIn(contents, size, 1), children: [] };
   const children = [concatenate(type.of, childSpans(contents, 0))];
   return { type, length, width, valid, offsets, data: NO_DATA, children };
+}
+
+/** A function of its own, since a hot loop in a recursive one makes V8 spend more on compiling than on running. */
+function shiftOffsets(from: Int32Array, start: number, end: number, shift: number, to: Int32Array, at: number): void {
+  for (let source = start, target = at; source < end;) to[target++] = (from[source++] ?? 0) + shift;
 }
 
 function cellsIn(spans: readonly Span[]): number {

@@ -2,7 +2,7 @@
  * Wide rows, written once to a temporary file. Only a small locator for each goes through sorting and into a result,
  * and the rows are gathered again when somebody reads them.
  */
-import type { TempSpill } from "../../connectors/objects/temp-spill.js";
+import type { BlockingFile, TempSpill } from "../../connectors/objects/temp-spill.js";
 import { item } from "../../feed/item.js";
 import type { Change, Row } from "../../feed/source.js";
 import { type Column, NO_OFFSETS } from "../../feed/values/column.js";
@@ -74,16 +74,20 @@ export class RowFile {
     const file = await this.spill.opened();
     const { places, total } = placesOf(new Uint32Array(locators.map(sizeOf)));
     const bytes = scratch(total);
-    // Rows that lie one after another in the file are read together.
-    for (let first = 0, next = 1; first < locators.length; first = next++) {
-      const [position, place] = [positionOf(item(locators, first)), item(places, first)];
-      while (next < locators.length && positionOf(item(locators, next)) - position === item(places, next) - place)
-        next++;
-      file.readInto(bytes, place, (places[next] ?? total) - place, position);
-    }
+    readRows(file, locators, places, bytes.subarray(0, total));
     const columns = decodeRows(types, bytes, places);
     let at = 0;
     return wanted.map((locator) => locator && { id: locator.id, columns, at: at++ });
+  }
+}
+
+/** Rows that lie one after another in the file are read together. */
+function readRows(file: BlockingFile, locators: readonly Row[], places: Uint32Array, bytes: Buffer): void {
+  for (let first = 0, next = 1; first < locators.length; first = next++) {
+    const position = positionOf(item(locators, first));
+    const place = item(places, first);
+    while (next < locators.length && positionOf(item(locators, next)) - position === item(places, next) - place) next++;
+    file.readInto(bytes, place, (next < locators.length ? item(places, next) : bytes.length) - place, position);
   }
 }
 
