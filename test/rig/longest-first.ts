@@ -13,6 +13,7 @@ const FIRST = [
   "test/console/",
   "test/s3/",
   "test/faults/",
+  "test/remote/",
   "test/cli/",
 ];
 

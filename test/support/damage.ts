@@ -112,7 +112,9 @@ export function describeDamage(newPlace: () => string, flips: number) {
     if (found instanceof Error) {
       const { reason } = found.details ?? {};
       const isGap = reason === "gap" && harmed.some((key) => lost.has(key));
-      const named = isGap || (reason === "damaged" && harmed.includes(found.cause.message));
+      // A commit that is asked for by its id, and whose record is lost, cannot be told from one that never was.
+      const isUnknown = found.code === "not_found" && read === "diff" && lost.has(`commits/${graph.loaded}`);
+      const named = isGap || isUnknown || (reason === "damaged" && harmed.includes(found.cause?.message));
       return named || (mayBeNewer && reason === "newer_format") ? "refused" : `${found.message} (${found.cause})`;
     }
     if (read !== "check") return found === expected[read] ? "right" : "a wrong answer";
@@ -121,9 +123,18 @@ export function describeDamage(newPlace: () => string, flips: number) {
     return named.every((file) => harmed.includes(file)) ? "refused" : `it named ${named.join(", ")}`;
   }
 
+  /** A store on S3 takes any key that ends in .lance for a dataset's folder, so the file goes with its folder. */
+  async function lose(key: string) {
+    if (!key.endsWith(".lance")) return objects.remove(key);
+    const folder = /^.*?\.lance/.exec(key)[0];
+    await objects.remove(folder);
+    for (const [other, bytes] of graph.files)
+      if (other.startsWith(`${folder}/`) && other !== key) await objects.overwrite(other, bytes);
+  }
+
   /** `changes` has each harmed file's new content, or undefined for one that is lost. */
   async function during(changes, work) {
-    for (const [key, bytes] of changes) await (bytes ? objects.overwrite(key, bytes) : objects.remove(key));
+    for (const [key, bytes] of changes) await (bytes ? objects.overwrite(key, bytes) : lose(key));
     for (const [key, bytes] of changes) if (!bytes) lost.add(key);
     try {
       return await work();
@@ -186,6 +197,12 @@ export function describeDamage(newPlace: () => string, flips: number) {
     if (FULL) console.table(counts);
     expect(wrong).toEqual([]);
     expect(counts.all.refused).toBeGreaterThan(flips / 5);
+  });
+
+  it("has check name each file of rows that is lost", async () => {
+    const keys = [...graph.files.keys()].filter((key) => kindOf(key) === "data");
+    for (const key of FULL ? keys : keys.slice(0, 2))
+      expect(await during([[key, undefined]], () => verdict("check", [key])), key).toBe("refused");
   });
 
   it("does the same for a file that is cut short, lost or swapped with another", { timeout: 0 }, async () => {

@@ -173,8 +173,8 @@ export class DatasetBytes {
     const range = length === bytes ? undefined : ([position, length] as const);
     const found = await this.objects.read(`${this.folder}/${name}`, range).catch((error: unknown) => {
       // S3 refuses a range that starts past the end of a file that was cut short.
-      const unexplained = hasCode(error, "internal") && error.details.reason === undefined;
-      throw unexplained ? new Suspect([name], undefined, { cause: error }) : error;
+      const isSuspect = hasCode(error, "internal") && (error.details.reason ?? "damaged") === "damaged";
+      throw isSuspect ? new Suspect([name], undefined, { cause: error }) : error;
     });
     if (found?.length !== length) throw new Suspect([name]);
     return found;
