@@ -15,14 +15,20 @@ const [LEADING, ZEROS] = [Buffer.from("0.00").readInt32LE(), Buffer.from("0000")
 /** The four digits of each number under 10,000, as they lie in memory. */
 const DIGITS = new Int32Array(10_000);
 for (let n = 0; n < DIGITS.length; n++)
-  DIGITS[n] = ZEROS | (n / 1000) | ((n / 100) % 10 << 8) | ((n / 10) % 10 << 16) | (n % 10 << 24);
+  DIGITS[n] = ZEROS | (n / 1000) | (((n / 100) % 10) << 8) | (((n / 10) % 10) << 16) | ((n % 10) << 24);
 
 /**
  * Writes the floats from `start` on, each with a comma after it, and moves `out.at`. It returns the index of the first one
  * that it leaves to the general code: one that needs an exponent, is large, or is a power of two, whose two neighbours
  * are not equally far away.
  */
-export function writeFloat32s(values: DataView, start: number, end: number, text: DataView, out: { at: number }): number {
+export function writeFloat32s(
+  values: DataView,
+  start: number,
+  end: number,
+  text: DataView,
+  out: { at: number },
+): number {
   let { at } = out;
   let index = start;
   for (; index < end; index++) {

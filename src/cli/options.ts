@@ -115,7 +115,10 @@ export function arrowFolderOption(): Option {
 }
 
 export function recordFormatOption(): Option {
-  return new Option("--format <format>", "jsonl (the default), or an Arrow file for each type").choices(["jsonl", "arrow"]);
+  return new Option("--format <format>", "jsonl (the default), or an Arrow file for each type").choices([
+    "jsonl",
+    "arrow",
+  ]);
 }
 
 /** Undefined unless the command is to write Arrow files. */

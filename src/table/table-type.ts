@@ -26,7 +26,13 @@ export function tableType(
   columns: readonly LanceColumn[],
   chosenKey: readonly string[] | undefined,
 ): TableType {
-  const properties = columns.map(({ id, name, type = NULL, required, form }) => ({ id: String(id), name, type, required, form }));
+  const properties = columns.map(({ id, name, type = NULL, required, form }) => ({
+    id: String(id),
+    name,
+    type,
+    required,
+    form,
+  }));
   const id = hash("sha256", `lance table\u001f${name}`, "base64url");
   const common = { id, kind: "node" as const, name, properties, columns };
   const key = keyOf(columns, chosenKey);
