@@ -8,6 +8,19 @@ const oneWay = LAYERS.map((layer, index) => ({
   to: { path: "^src/", pathNot: `^src/(${LAYERS.slice(0, index + 1).join("|")})/` },
 }));
 
+/** Each outside system's packages, and the one folder of connectors/ that may import them. */
+const confined = [
+  ["lance", "(@lancedb|apache-arrow)", "lance"],
+  ["kafkajs", "kafkajs", "kafka"],
+  ["ioredis", "ioredis", "redis"],
+  ["aws", "@aws-sdk", "objects"],
+].map(([name, packages, folder]) => ({
+  name: `${name}-stays-in-its-connector`,
+  severity: "error",
+  from: { pathNot: `^connectors/${folder}/` },
+  to: { path: `^node_modules/${packages}/` },
+}));
+
 export default {
   forbidden: [
     ...oneWay,
@@ -37,30 +50,7 @@ export default {
       from: { path: "^connectors/" },
       to: { path: "^src/" },
     },
-    {
-      name: "lance-stays-in-its-connector",
-      severity: "error",
-      from: { pathNot: "^connectors/lance/" },
-      to: { path: "^node_modules/(@lancedb|apache-arrow)/" },
-    },
-    {
-      name: "kafkajs-stays-in-its-connector",
-      severity: "error",
-      from: { pathNot: "^connectors/kafka/" },
-      to: { path: "^node_modules/kafkajs/" },
-    },
-    {
-      name: "ioredis-stays-in-its-connector",
-      severity: "error",
-      from: { pathNot: "^connectors/redis/" },
-      to: { path: "^node_modules/ioredis/" },
-    },
-    {
-      name: "aws-stays-in-its-connector",
-      severity: "error",
-      from: { pathNot: "^connectors/objects/" },
-      to: { path: "^node_modules/@aws-sdk/" },
-    },
+    ...confined,
     {
       name: "typebox-comes-from-its-bundle",
       comment: "A direct import would load its 700 modules at every start.",

@@ -3,6 +3,7 @@ import { deepStrictEqual } from "node:assert";
 import { readdir, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { item } from "../feed/item.js";
+import { makeLargeCommit } from "./backlog.js";
 import { type Call, Contender } from "./contender.js";
 import {
   atMost,
@@ -17,7 +18,6 @@ import {
   type Run,
   Timings,
 } from "./measure.js";
-import { emptyGraph, headOf, loadFile, peopleFile } from "./ours.js";
 
 const ROWS = 100_000;
 /** Every fifth row is updated. */
@@ -98,14 +98,7 @@ export const manyDocumentsBenchmark: Benchmark = async function* (folder) {
 };
 
 export const graphArrowBenchmark: Benchmark = async function* (folder) {
-  const [data, updates] = [await peopleFile(folder, 1_000_000), await peopleFile(folder, 1_000_000, 1, ROWS)];
-  const [store, delta, owner] = [await emptyGraph(join(folder, "graph")), join(folder, "delta"), Contender.python()];
-  await loadFile(store, data);
-  const after = await headOf(store);
-  await loadFile(store, updates);
-  await owner.call("delta_lake.create", delta, data);
-  await owner.call("delta_lake.update_all", delta, updates);
-  await owner.close();
+  const { store, root: delta, after } = await makeLargeCommit(folder);
   yield* againstDelta(
     "A graph's 100,000-update commit to Arrow",
     folder,

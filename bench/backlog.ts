@@ -22,7 +22,8 @@ interface Backlog {
   readonly ways: readonly Call[];
 }
 
-export const largeCommitBenchmark: Benchmark = async function* (folder) {
+/** A million people, in a graph and in Delta, and one commit after `after` that updates 100,000 of them. */
+export async function makeLargeCommit(folder: string): Promise<{ store: string; root: string; after: string }> {
   const [data, updates] = [await peopleFile(folder, 1_000_000), await peopleFile(folder, 1_000_000, 1, 100_000)];
   const [store, root, owner] = [await emptyGraph(join(folder, "graph")), join(folder, "delta"), Contender.python()];
   await loadFile(store, data);
@@ -31,6 +32,11 @@ export const largeCommitBenchmark: Benchmark = async function* (folder) {
   await owner.call("delta_lake.create", root, data);
   await owner.call("delta_lake.update_all", root, updates);
   await owner.close();
+  return { store, root, after };
+}
+
+export const largeCommitBenchmark: Benchmark = async function* (folder) {
+  const { store, root, after } = await makeLargeCommit(folder);
   const ways = ["polars", "duckdb"].map((writer): Call => ["delta_lake.write_ndjson", root, 1, 1, 1, writer]);
   const work = "A 100,000-update commit to NDJSON, against Delta's feed";
   yield* race(folder, { work, least: 1, events: 100_000, store, after, ways });
