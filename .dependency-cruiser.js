@@ -13,6 +13,8 @@ const confined = [
   ["lance", "(@lancedb|apache-arrow)", "lance"],
   ["kafkajs", "kafkajs", "kafka"],
   ["ioredis", "ioredis", "redis"],
+  ["pg", "(pg|pg-copy-streams|@types/pg)", "postgres"],
+  ["parquet", "parquet-wasm", "parquet"],
   ["aws", "@aws-sdk", "objects"],
 ].map(([name, packages, folder]) => ({
   name: `${name}-stays-in-its-connector`,

@@ -9,12 +9,22 @@ export interface Connector<Settings = unknown> {
   /** The key of a sink's configuration that holds its settings. */
   readonly name: string;
   readonly shape: TSchema;
+  /** For a sink that takes typed blocks: whether it holds the source's present rows, or a log of their changes. */
+  readonly keeps?: "rows" | "changes";
   /** Makes the settings' paths absolute, in place. */
-  locate?(settings: Settings, absolutePath: (path: string) => string): void;
+  locate?(settings: Settings, locator: Locator): void;
+  /** For a sink of a whole database: the settings for one table, where its tables cannot share a place. */
+  forTable?(settings: Settings, suffix: string): Settings;
   /** Refuses what the shape cannot. `earlier` has the settings of the sinks before this one that use the same connector. */
   check(settings: Settings, checks: SinkChecks, earlier: ReadonlyMap<string, Settings>): void;
   /** It is called once for each sink in a process, and connects to nothing. */
   open(settings: Settings, context: SinkContext): Output;
+}
+
+export interface Locator {
+  readonly file: (path: string) => string;
+  /** A folder, or an `s3://` address. */
+  readonly place: (path: string) => string;
 }
 
 /** `keys` lead from the connector's settings to the one that is at fault. */

@@ -7,6 +7,7 @@
  * Only a `GraphfeedError` whose cause is known to last stops a sink: any code but `service_unavailable` and
  * `outcome_unknown`, and `internal` only with a `reason`. Every other failure is retried.
  */
+import type { BlockWriter, Snapshot, TypeDifferences } from "./block-sink.js";
 import type { Op } from "./changes/net.js";
 import { GraphfeedError, overLimit, quote } from "./errors.js";
 import type { EntityKind } from "./source.js";
@@ -46,8 +47,11 @@ export type Message = EntityMessage | MarkerMessage;
 export type Destination = Pick<EntityMessage, "about" | "kind" | "typeName"> | Pick<MarkerMessage, "about">;
 
 export interface Sink {
+  /** A sink that has this takes typed blocks through it, and its deliveries have no messages. */
+  readonly blocks?: BlockWriter;
+
   /** A commit with more event text than this is split between deliveries, at the end of a page. */
-  readonly splitBytes: number;
+  readonly splitBytes?: number;
 
   /**
    * After `open`: an interrupted delivery had at least this many events, so the next one must have them too. Another
@@ -82,13 +86,29 @@ export interface Sink {
   /** Throws what `open`, or a delivery to these destinations, would throw and `peek` does not. It writes nothing. */
   probe?(destinations: readonly Destination[]): Promise<void>;
 
+  /**
+   * Compares the output with the snapshot that `read` gives for its checkpoint, without `open` and while a worker goes on
+   * writing. Undefined if there is no checkpoint.
+   */
+  compare?(read: (checkpoint: string) => Promise<Snapshot>): Promise<TypeDifferences[] | undefined>;
+
+  /** The names of all sinks that keep a checkpoint at this destination. */
+  neighbors?(): Promise<string[]>;
+
   /** Releases connections, and fails a call that is waiting on one. Safe at any time, and more than once. */
   close(): Promise<void>;
 }
 
+export function typeNamesIn(destinations: readonly Destination[]): string[] {
+  return destinations.flatMap((destination) => (destination.about === "entity" ? destination.typeName : []));
+}
+
 /** A later `open` has shut this writer out. */
 export class TakenOver extends GraphfeedError {
-  constructor(message: string, options?: ErrorOptions) {
+  constructor(
+    message = "another worker took the sink over. Let several workers share it through coordination.redis",
+    options?: ErrorOptions,
+  ) {
     super("conflict", message, {}, options);
   }
 }

@@ -7,7 +7,7 @@ import { blockJson } from "../../feed/wire.js";
 import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { LocalTable } from "../../src/api/local-table.js";
 import type { SourceApi } from "../../src/api/source-api.js";
-import { ChangeFiles } from "../../src/cli/arrow/change-files.js";
+import { ChangeFiles } from "../../src/cli/files/change-files.js";
 import { BlockPrinter } from "../../src/cli/block-printer.js";
 import { writerOf } from "../../src/client/api.js";
 
@@ -31,7 +31,7 @@ async function read(source: Promise<SourceApi>, id: string): Promise<Buffer> {
 
 /** A new handle, so that nothing comes from an earlier round. */
 async function writeArrow(source: Promise<SourceApi>, after: string, out: string): Promise<void> {
-  const files = await ChangeFiles.in(out, () => Promise.resolve());
+  const files = await ChangeFiles.in({ format: "arrow", folder: out }, () => Promise.resolve());
   await subscribe((await source).feed, { start: `after:${after}`, changed: true, limit: MAX_LIMIT }, files, {});
 }
 

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import type { Connector } from "../connector.js";
 import { closed, Text } from "../typebox/settings.js";
 import { type Static, Type } from "../typebox/typebox.js";
@@ -9,9 +10,11 @@ export const fileConnector: Connector<Static<typeof shape>> = {
   name: "file",
   shape,
 
-  locate(settings, absolutePath) {
-    settings.path = absolutePath(settings.path);
+  locate(settings, { file }) {
+    settings.path = file(settings.path);
   },
+
+  forTable: ({ path }, suffix) => ({ path: join(path, `${suffix}.ndjson`) }),
 
   check: ({ path }, { claim }) => claim(["path"], path, "writes there"),
 

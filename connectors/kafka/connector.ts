@@ -13,10 +13,16 @@ export const kafkaConnector: Connector<KafkaSettings> = {
   name: "kafka",
   shape: KafkaShape,
 
-  locate({ ssl }, absolutePath) {
+  locate({ ssl }, { file }) {
     if (typeof ssl !== "object") return;
-    for (const key of PEM_KEYS) if (ssl[key] !== undefined && !isPem(ssl[key])) ssl[key] = absolutePath(ssl[key]);
+    for (const key of PEM_KEYS) if (ssl[key] !== undefined && !isPem(ssl[key])) ssl[key] = file(ssl[key]);
   },
+
+  forTable: ({ topic_prefix, topic, ...settings }, suffix) => ({
+    ...settings,
+    topic_prefix: topic_prefix && `${topic_prefix}.${suffix}`,
+    topic: topic && `${topic}.${suffix}`,
+  }),
 
   check(settings, checks, earlier) {
     const { brokers, ssl, format } = settings;

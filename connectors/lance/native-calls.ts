@@ -18,6 +18,7 @@ interface NativeMerge {
 export interface NativeTable {
   add(rows: Buffer, mode: "append" | "overwrite"): Made;
   mergeInsert(on: string[]): NativeMerge;
+  addColumnsWithSchema(schema: Buffer): Made;
 }
 
 interface NativeConnection {

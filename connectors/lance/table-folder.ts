@@ -71,6 +71,10 @@ export class TableFolder {
     return manifest;
   }
 
+  async manifestPath(version: number): Promise<string | undefined> {
+    return (await this.index.locate(version))?.path;
+  }
+
   /** Undefined when no transaction is stored. */
   async operation(manifest: Manifest): Promise<Operation | undefined> {
     const { transactionFile: name } = manifest;

@@ -26,9 +26,16 @@ export function sinkFolder(sink: string): string {
   return `sinks/${sink}-${hash("sha256", sink).slice(0, 8)}`;
 }
 
+/** The sinks that have a folder in this store. */
+export async function sinksIn(objects: ObjectStore): Promise<string[]> {
+  return (await objects.list("sinks")).map((folder) => folder.replace(/-[0-9a-f]{8}$/, ""));
+}
+
 export class CheckpointLog {
   private readonly log: NumberedLog;
   private number = 0;
+  /** The last record may have been stored although its write failed. */
+  private isUnsettled = false;
 
   constructor(
     private readonly objects: ObjectStore,
@@ -64,17 +71,25 @@ export class CheckpointLog {
     return this.append(JSON.stringify({ format: FORMAT, ...record }));
   }
 
+  /** For a writer that has failed: throws `TakenOver` if a later `claim` may be the cause. */
+  async requireClaim(): Promise<void> {
+    const { number } = await this.newest(true).catch(() => ({ number: this.number }));
+    if (number > this.number + Number(this.isUnsettled)) throw new TakenOver();
+  }
+
   damaged(): GraphfeedError {
     return new GraphfeedError(
       "conflict",
       `the checkpoint in ${this.objects.locate(this.log.folder)} is damaged. Restore it, or choose a position with graphfeed sink reset`,
+      { reason: "damaged_checkpoint" },
     );
   }
 
   private async append(text: string): Promise<void> {
+    this.isUnsettled = true;
     if (!(await this.log.append(this.number, (key) => this.objects.create(key, Buffer.from(`${text}\n`)))))
-      throw new TakenOver("another worker took the sink over. Let several workers share it through coordination.redis");
-    this.number++;
+      throw new TakenOver();
+    [this.number, this.isUnsettled] = [this.number + 1, false];
   }
 
   private async newest(afresh: boolean): Promise<{ number: number; record: CheckpointRecord }> {

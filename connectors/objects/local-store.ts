@@ -1,4 +1,4 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, statSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, renameSync, statSync } from "node:fs";
 import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
 import { createFile, replaceFile, sync, temporaryBeside } from "./durable-files.js";
@@ -55,6 +55,15 @@ export class LocalStore implements ObjectStore {
         await rm(temporary, { force: true });
         throw error;
       }
+    });
+  }
+
+  move(from: string, to: string): Promise<void> {
+    const path = this.locate(to);
+    return writingIn(this.root, async () => {
+      await this.makeFolder(dirname(path));
+      unlessAbsent(() => renameSync(this.locate(from), path));
+      await sync(dirname(path));
     });
   }
 

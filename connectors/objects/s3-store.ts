@@ -69,6 +69,14 @@ export class S3Store implements ObjectStore {
     );
   }
 
+  async move(from: string, to: string): Promise<void> {
+    const CopySource = `${this.bucket}/${this.place(from).Key}`.split("/").map(encodeURIComponent).join("/");
+    await unlessAbsent(this.bucket, "copy an object", ({ client, sdk }) =>
+      client.send(new sdk.CopyObjectCommand({ ...this.place(to), CopySource })),
+    );
+    await this.remove(from);
+  }
+
   async list(prefix: string): Promise<string[]> {
     return (await this.entries(prefix, "level")).map(({ name }) => name);
   }

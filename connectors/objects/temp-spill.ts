@@ -32,6 +32,11 @@ export class TempSpill implements Spill {
     return readerOf(await (this.file ??= openNameless()), start, length)();
   }
 
+  /** For another thread. */
+  async descriptor(): Promise<number> {
+    return (await (this.file ??= openNameless())).fd;
+  }
+
   async opened(): Promise<BlockingFile> {
     const file = await (this.file ??= openNameless());
     return {

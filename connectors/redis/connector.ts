@@ -10,6 +10,8 @@ export const redisConnector: Connector<Static<typeof shape>> = {
   name: "redis",
   shape,
 
+  forTable: ({ stream, ...settings }, suffix) => ({ ...settings, stream: stream && `${stream}.${suffix}` }),
+
   check({ url, stream }, checks) {
     const origin = checkSetting(checks, ["url"], () => redisOrigin(url));
     const database = Number(new URL(url).pathname.slice(1));

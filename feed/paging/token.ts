@@ -56,22 +56,24 @@ export function damaged(): GraphfeedError {
 export function writeToken(purpose: Purpose, scope: Scope, token: Token): string {
   const { at, from, aliases, tip, stop, place } = token;
   const hops = place?.hops ?? [];
-  const body = Buffer.from(
-    JSON.stringify({
-      v: VERSION,
-      use: purpose,
-      ...bindings(scope),
-      at: [at.id, at.depth],
-      from: from && [from.id, from.depth],
-      aliases: aliases?.length === 0 ? undefined : aliases,
-      tip: tip && [tip.id, tip.depth],
-      stop,
-      place: place && [place.kind, place.type, place.prefix, place.digest, ...hops.map(hopFields)],
-    }),
-  );
-  const text = Buffer.concat([body, checksum(body)]).toString("base64url");
+  const text = pack({
+    v: VERSION,
+    use: purpose,
+    ...bindings(scope),
+    at: [at.id, at.depth],
+    from: from && [from.id, from.depth],
+    aliases: aliases?.length === 0 ? undefined : aliases,
+    tip: tip && [tip.id, tip.depth],
+    stop,
+    place: place && [place.kind, place.type, place.prefix, place.digest, ...hops.map(hopFields)],
+  });
   if (text.length <= MAX_TOKEN_BYTES || place === undefined || hops.length === 0) return text;
   return writeToken(purpose, scope, { ...token, place: { ...place, hops: hops.slice(0, -1) } });
+}
+
+/** The token of the first page of a snapshot of a cursor's commit. */
+export function snapshotTokenOf(cursor: string): string {
+  return pack({ ...Object.fromEntries(unpack(cursor)), use: "snapshot" });
 }
 
 function hopFields({ shared, digest: startDigest, tail, skipped }: Hop): unknown[] {
@@ -149,6 +151,11 @@ function digest(text: string): string {
 
 function checksum(body: Buffer): Buffer {
   return hash("sha256", body, "buffer").subarray(0, CHECKSUM_BYTES);
+}
+
+function pack(fields: object): string {
+  const body = Buffer.from(JSON.stringify(fields));
+  return Buffer.concat([body, checksum(body)]).toString("base64url");
 }
 
 function unpack(text: string): Map<string, unknown> {

@@ -1,6 +1,6 @@
 import { item } from "../item.js";
 import { bigintAt, type Column, isNull, numberAt, startOf, textAt } from "./column.js";
-import { floatJson, shortestFloat16, shortestFloat32 } from "./float-text.js";
+import { floatJson, plainDecimal, shortestFloat16, shortestFloat32 } from "./float-text.js";
 import { clockText, dateText, timestampText } from "./time-text.js";
 
 /** A cell as exact JSON text. */
@@ -44,6 +44,15 @@ export function cellJson(column: Column, at: number): string {
       return `{${type.fields.map(({ name }, index) => `${JSON.stringify(name)}:${item(parts, index)}`).join(",")}}`;
     }
   }
+}
+
+/** A member of a table's key, as it appears in an id. */
+export function keyText(column: Column, at: number): string {
+  if (column.type.kind === "string") return textAt(column, at);
+  if (column.type.kind === "float" && Number.isInteger(shortestAt(column, at)))
+    return plainDecimal(shortestAt(column, at));
+  const json = cellJson(column, at);
+  return json.startsWith('"') ? json.slice(1, -1) : json;
 }
 
 /** The double with the fewest digits that still stands for a float at its own width. */

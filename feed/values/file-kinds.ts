@@ -5,6 +5,8 @@ export const SIGNATURE_BYTES = 265;
 
 /** A file's magic, or a stream's first word. Before Arrow 0.15 a stream began with its schema's size and a small offset. */
 const ARROW = /^(4152524f57310000|ffffffff|.[4c]....00(0[48c]|1[04])000000)/;
+/** The magic, and the first byte of a page or of a footer. */
+const PARQUET = /^504152(31|45)15/;
 const AS_CSV = "save the sheet as CSV UTF-8";
 const UNPACK = "unpack it first";
 
@@ -13,11 +15,7 @@ const KINDS: readonly (readonly [kind: string, hex: RegExp, advice: string])[] =
   ["Arrow", ARROW, "load it with graphfeed load --type <name>"],
   ["a zip archive or a workbook (xlsx, ods, numbers)", /^504b0(304|506)/, `${AS_CSV}, or unpack the archive`],
   ["an Excel workbook (xls)", /^d0cf11e0/, AS_CSV],
-  [
-    "Parquet",
-    /^504152(31|45)15/,
-    "write it as Arrow, as with pyarrow.feather.write_feather(pyarrow.parquet.read_table(old), new)",
-  ],
+  ["Parquet", PARQUET, "load it with graphfeed load --type <name>"],
   ["Feather of version 1", /^4645413100/, "write it again as version 2"],
   ["Avro", /^4f626a01/, "write it as Arrow or CSV"],
   ["an SQLite database", /^53514c69746520666f726d6174203300/, "export the table with sqlite3 -csv -header"],
@@ -41,4 +39,8 @@ export function notText(start: Buffer): string | undefined {
 
 export function isArrow(start: Buffer): boolean {
   return ARROW.test(start.toString("hex", 0, 8));
+}
+
+export function isParquet(start: Buffer): boolean {
+  return PARQUET.test(start.toString("hex", 0, 8));
 }

@@ -36,14 +36,23 @@ export function float16Bits(value: number, brain: boolean): number {
   return (value < 0 || Object.is(value, -0) ? 0x8000 : 0) | (size === Infinity ? infinity : bits);
 }
 
+/** The exact value of a half float or a bfloat16. */
+export function float16Value(bits: number, brain: boolean): number {
+  const fractionBits = brain ? 7 : 10;
+  if ((bits & 0x7fff) >= 0x8000 - (1 << fractionBits)) return shortestFloat16(bits, brain);
+  return (bits & 0x8000 ? -1 : 1) * finiteSize(bits & 0x7fff, fractionBits);
+}
+
+function finiteSize(bits: number, fractionBits: number): number {
+  const [one, bias] = [1 << fractionBits, (0x4000 >> fractionBits) - 1];
+  return ((bits % one) + (bits < one ? 0 : one)) * 2 ** (Math.max(1, bits >> fractionBits) - bias - fractionBits);
+}
+
 function searchFloat16(bits: number, fractionBits: number): number {
-  const one = 1 << fractionBits;
-  const infinity = 0x8000 - one;
+  const infinity = 0x8000 - (1 << fractionBits);
   if (bits >= infinity) return bits === infinity ? Infinity : NaN;
   if (bits === 0) return 0;
-  const bias = (0x4000 >> fractionBits) - 1;
-  const valueOf = (pattern: number): number =>
-    ((pattern % one) + (pattern < one ? 0 : one)) * 2 ** (Math.max(1, pattern >> fractionBits) - bias - fractionBits);
+  const valueOf = (pattern: number): number => finiteSize(pattern, fractionBits);
   const value = valueOf(bits);
   const [low, high] = [(valueOf(bits - 1) + value) / 2, (value + valueOf(bits + 1)) / 2];
   for (let digits = 1; ; digits++) {

@@ -20,6 +20,9 @@ export interface FilterRequest extends ImageRequest {
   readonly op?: readonly string[] | undefined;
 }
 
+/** The key of an option that only a worker sets: its source is one table of a database, and `*.<property>` may be another's. */
+export const PART_OF_DATABASE = Symbol("part of a database");
+
 export interface ChangesRequest extends FilterRequest {
   /** Updates list the properties that differ. */
   readonly changed?: boolean | undefined;
@@ -41,8 +44,10 @@ export class Filter {
   private readonly types: readonly string[];
   private readonly ops: readonly string[];
   private readonly excluded: readonly string[];
+  private readonly isPart: boolean;
 
-  constructor(request: ChangesRequest) {
+  constructor(request: ChangesRequest & { readonly [PART_OF_DATABASE]?: boolean }) {
+    this.isPart = request[PART_OF_DATABASE] === true;
     this.kinds = canonical("kind", request.kind, KINDS);
     this.types = canonical("type", request.type);
     this.ops = canonical("op", request.op, OPS);
@@ -92,6 +97,7 @@ export class Filter {
   requireExcludedIn(commits: readonly { readonly pins: readonly Pick<Pin, "type">[] }[]): void {
     const types = commits.flatMap(({ pins }) => pins.map((pin) => pin.type));
     for (const name of this.excluded) {
+      if (this.isPart && name.startsWith("*.")) continue;
       if (types.some((type) => type.properties.some((property) => names(name, type, property)))) continue;
       const meant = types.filter((type) => namesType(name, type));
       const known = (meant.length > 0 ? meant : types).flatMap((type) =>

@@ -1,7 +1,5 @@
-import { LocalStore } from "../../connectors/objects/local-store.js";
+import { storeAt } from "../../connectors/objects/destination.js";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
-import { isS3 } from "../../connectors/objects/s3-address.js";
-import { S3Store } from "../../connectors/objects/s3-store.js";
 import { compareIds } from "../../feed/changes/order.js";
 import { badRequest, noSuchCommit } from "../../feed/errors.js";
 import type { Bytes } from "../../feed/values/text-lines.js";
@@ -44,8 +42,7 @@ import { type LocalWriter, SourceApi } from "./source-api.js";
 import { statementIn, writeStatement } from "./statements.js";
 
 export function objectsAt(uri: string, what = "a graph"): ObjectStore {
-  const place = placeAt(uri, what);
-  return isS3(place) ? new S3Store(place) : new LocalStore(place);
+  return storeAt(placeAt(uri, what));
 }
 
 export class LocalGraph extends SourceApi<GraphSource> implements LocalWriter {

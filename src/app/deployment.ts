@@ -2,15 +2,17 @@
 import type { Logger } from "pino";
 import { Counter, Histogram, Registry } from "prom-client";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
+import { isS3 } from "../../connectors/objects/s3-address.js";
 import { RedisCoordination } from "../../connectors/redis/coordination.js";
 import { badRequest, quote } from "../../feed/errors.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import { LocalGraph, objectsAt } from "../api/local-graph.js";
 import { LocalTable, type TableUse } from "../api/local-table.js";
 import type { SourceApi } from "../api/source-api.js";
-import type { Config } from "../config/config-shape.js";
+import { type Config, sourceOf } from "../config/config-shape.js";
 import { LiveFeed } from "../push/live-feed.js";
 import { RemoteFeed } from "../remote/remote-feed.js";
+import { listTables } from "../table/find-table.js";
 import { Leases } from "./leases.js";
 import { NoticeBoard } from "./notice-board.js";
 
@@ -80,6 +82,24 @@ export class Deployment {
     return opening;
   }
 
+  /** Whether the source is a whole LanceDB database, whose tables are the sources `<id>.<table>`. */
+  isDatabase(id: string): boolean {
+    return sourceOf(this.config, id)?.tables !== undefined;
+  }
+
+  /** Those of a database's tables that the configuration asks for. One that it names in full counts before it exists. */
+  async tablesOf(id: string): Promise<string[]> {
+    const { lancedb = "", tables = [] } = sourceOf(this.config, id) ?? {};
+    const named = [tables].flat().filter((pattern) => !pattern.includes("*"));
+    const present = (await listTables(lancedb)).filter((table) => sourceOf(this.config, `${id}.${table}`));
+    return [...new Set([...present, ...named])];
+  }
+
+  /** How long to wait between two looks at a database's list of tables. */
+  listingMs(id: string): number {
+    return isS3(sourceOf(this.config, id)?.lancedb ?? "") ? 10_000 : 1000;
+  }
+
   /** A wrong key is better told at the start than to the first client. */
   async checkedSource(id: string): Promise<SourceApi> {
     const api = await this.source(id);
@@ -101,7 +121,7 @@ export class Deployment {
   }
 
   private async open(id: string, copy: TableUse["copy"]): Promise<SourceApi> {
-    const config = this.config.sources[id];
+    const config = sourceOf(this.config, id);
     if (config === undefined) throw badRequest(`there is no source ${quote(id)}`);
     const labels = { source: id };
     const onSkipped = (message: string, rows: number): void => {

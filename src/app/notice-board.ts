@@ -5,7 +5,7 @@
 import { sinkFolder } from "../../connectors/objects/checkpoint-log.js";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
 import { membersOf } from "../../feed/values/json-reader.js";
-import type { SinkError, SinkState } from "../client/api.js";
+import type { SinkError, SinkState, SinkVerification } from "../client/api.js";
 import { hasDied, type ProcessId, thisProcess } from "../process/process-id.js";
 
 const FORMAT = 1;
@@ -65,6 +65,25 @@ export class NoticeBoard {
   /** Undefined ends it. */
   postWait(sink: string, wait: Wait | undefined): Promise<void> {
     return this.post(sink, "wait", wait ?? {});
+  }
+
+  async verification(sink: string): Promise<SinkVerification | undefined> {
+    const { result }: { result?: SinkVerification } = { ...(await this.read(sink, "verification")) };
+    return result;
+  }
+
+  postVerification(sink: string, result: SinkVerification): Promise<void> {
+    return this.post(sink, "verification", { result });
+  }
+
+  /** For a sink of a whole database: the tables that it has had. */
+  async tables(sink: string): Promise<string[]> {
+    const { tables = [] }: { tables?: string[] } = { ...(await this.read(sink, "tables")) };
+    return tables;
+  }
+
+  postTables(sink: string, tables: readonly string[]): Promise<void> {
+    return this.post(sink, "tables", { tables });
   }
 
   private async read(sink: string, notice: string): Promise<object | undefined> {

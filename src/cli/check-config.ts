@@ -8,6 +8,7 @@ import type { Deployment } from "../app/deployment.js";
 import { accessOf } from "../server/access.js";
 import { readCheckpoint } from "../worker/checkpoint.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
+import { deliveringSinks } from "../worker/database-sinks.js";
 import { requireFirstRun } from "../worker/first-run.js";
 import { requireFittingCheckpoint } from "../worker/fitting-checkpoint.js";
 import { withDeployment } from "./manage-sinks.js";
@@ -16,7 +17,7 @@ import { note, print, printable, printJson } from "./output.js";
 export function checkConfig(path: string, json: boolean): Promise<void> {
   return withDeployment(path, async (deployment) => {
     const checks = await Promise.all(
-      [...checksOf(deployment)].map(([subject, check]) =>
+      (await checksOf(deployment)).map(([subject, check]) =>
         check().then(
           () => ({ subject, ok: true, error: null }),
           (error: unknown) => ({ subject, ok: false, error: messageOf(error) }),
@@ -33,16 +34,28 @@ export function checkConfig(path: string, json: boolean): Promise<void> {
   });
 }
 
-function* checksOf(deployment: Deployment): Generator<[string, () => Promise<unknown>]> {
+async function checksOf(deployment: Deployment): Promise<[subject: string, check: () => Promise<unknown>][]> {
   const { config, redis } = deployment;
-  const sinks = ConfiguredSink.all(deployment);
-  for (const id of Object.keys(config.sources))
-    yield [`source ${id}`, () => deployment.remote(id)?.poll({}) ?? deployment.checkedSource(id)];
+  const checks: [string, () => Promise<unknown>][] = [];
+  const sinks: ConfiguredSink[] = [];
+  for (const id of Object.keys(config.sources)) {
+    if (!deployment.isDatabase(id))
+      checks.push([`source ${id}`, () => deployment.remote(id)?.poll({}) ?? deployment.checkedSource(id)]);
+    else {
+      checks.push([`source ${id}`, () => deployment.tablesOf(id)]);
+      for (const table of await deployment.tablesOf(id).catch(() => []))
+        checks.push([`source ${id}.${table}`, () => deployment.checkedSource(`${id}.${table}`)]);
+    }
+  }
+  // A database that cannot be listed fails its own check.
+  for (const { name } of ConfiguredSink.all(deployment))
+    sinks.push(...(await deliveringSinks(deployment, name).catch(() => [])));
   if (config.server !== undefined || Object.values(config.sources).some(({ policy }) => policy !== undefined))
-    yield ["server", () => accessOf(config)];
-  if (redis !== undefined) yield ["coordination", () => redis.ping()];
-  if (sinks.some(({ output }) => output.usesState)) yield ["state", () => checkState(deployment)];
-  for (const sink of sinks) yield [`sink ${sink.name}`, () => checkSink(sink)];
+    checks.push(["server", () => accessOf(config)]);
+  if (redis !== undefined) checks.push(["coordination", () => redis.ping()]);
+  if (sinks.some(({ output }) => output.usesState)) checks.push(["state", () => checkState(deployment)]);
+  for (const sink of sinks) checks.push([`sink ${sink.name}`, () => checkSink(sink)]);
+  return checks;
 }
 
 async function checkState({ state }: Deployment): Promise<void> {
@@ -60,6 +73,7 @@ async function checkSink(sink: ConfiguredSink): Promise<void> {
   });
   if (stored !== undefined) return requireFittingCheckpoint(sink.name, subscription, readCheckpoint(stored));
   await requireFirstRun(sink);
+  await sink.requireExcludedInDatabase();
   await subscription.positions.first(subscription.scope, subscription.start);
 }
 

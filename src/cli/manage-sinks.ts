@@ -1,9 +1,9 @@
 /** The `sink` commands. */
 import { Deployment } from "../app/deployment.js";
-import type { SinkError, SinkStatus } from "../client/api.js";
+import type { SinkError, SinkStatus, SinkVerification } from "../client/api.js";
 import { readConfig } from "../config/read-config.js";
 import { processTelemetry } from "../process/telemetry.js";
-import { ConfiguredSink } from "../worker/configured-sink.js";
+import { deliveringSinks } from "../worker/database-sinks.js";
 import { resetSink, sendSnapshot } from "../worker/move-sink.js";
 import { sinkStatus } from "../worker/sink-status.js";
 import { timeText } from "./change-text.js";
@@ -11,29 +11,40 @@ import { print, printable, printJson } from "./output.js";
 
 export function showStatus(path: string, name: string | undefined, json: boolean): Promise<void> {
   return withDeployment(path, async (deployment) => {
-    const sinks = name === undefined ? ConfiguredSink.all(deployment) : [new ConfiguredSink(deployment, name)];
-    const statuses = await Promise.all(sinks.map((sink) => sinkStatus(sink, false)));
-    if (json) await printJson(name === undefined ? { sinks: statuses } : statuses[0]);
-    else await print(statuses.map(statusText).join("\n") || "the configuration has no sinks\n");
+    const sinks = await deliveringSinks(deployment, name, true);
+    await printStatuses(await Promise.all(sinks.map((sink) => sinkStatus(sink, false))), name, json);
   });
 }
 
 export function reset(path: string, name: string, start: string, json: boolean): Promise<void> {
   return withDeployment(path, async (deployment) => {
-    const sink = new ConfiguredSink(deployment, name);
-    await resetSink(sink, start);
-    const status = await sinkStatus(sink, false);
-    await (json ? printJson(status) : print(statusText(status)));
+    const statuses: SinkStatus[] = [];
+    for (const sink of await deliveringSinks(deployment, name)) {
+      await resetSink(sink, start);
+      statuses.push(await sinkStatus(sink, false));
+    }
+    await printStatuses(statuses, name, json);
   });
 }
 
 export function snapshot(path: string, name: string, json: boolean): Promise<void> {
   return withDeployment(path, async (deployment) => {
-    const sink = new ConfiguredSink(deployment, name);
-    const rows = await sendSnapshot(sink, processTelemetry().log.child({ sink: name }));
-    const status = await sinkStatus(sink, false);
-    await (json ? printJson({ ...status, rows }) : print(`sent a snapshot of ${rows} rows\n${statusText(status)}`));
+    const { log } = processTelemetry();
+    const statuses: (SinkStatus & { rows: number })[] = [];
+    for (const sink of await deliveringSinks(deployment, name)) {
+      const rows = await sendSnapshot(sink, log.child({ sink: sink.name }));
+      statuses.push({ ...(await sinkStatus(sink, false)), rows });
+      const isMirror = sink.connector.keeps === "rows";
+      if (!json) await print(isMirror ? `wrote the ${rows} rows that differed\n` : `sent a snapshot of ${rows} rows\n`);
+    }
+    await printStatuses(statuses, name, json);
   });
+}
+
+/** The JSON of one sink that was named is not in a list. */
+function printStatuses(statuses: readonly SinkStatus[], name: string | undefined, json: boolean): Promise<void> {
+  if (json) return printJson(statuses.find((status) => status.name === name) ?? { sinks: statuses });
+  return print(statuses.map(statusText).join("\n") || "the configuration has no sinks\n");
 }
 
 export async function withDeployment(path: string, use: (deployment: Deployment) => Promise<void>): Promise<void> {
@@ -64,8 +75,14 @@ function statusText(status: SinkStatus): string {
     ...(lag_commits === null
       ? []
       : [`  lag         ${lag_commits} commit${lag_commits === 1 ? "" : "s"}, ${Math.round(lag_seconds ?? 0)} s`]),
+    ...(status.last_verification === undefined ? [] : [`  verified    ${verificationText(status.last_verification)}`]),
     ...trouble("last error", status.last_error),
     ...trouble("unreadable", status.status_error),
   ];
   return lines.map((line) => `${printable(line)}\n`).join("");
+}
+
+function verificationText({ at, commit, ok, repaired, rows, missing, extra, different }: SinkVerification): string {
+  const found = `${missing} missing, ${extra} extra, ${different} different`;
+  return `${timeText(at)}  at ${commit}: ${repaired ? `repaired ${found}` : ok ? `all ${rows} rows equal` : found}`;
 }

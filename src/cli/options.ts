@@ -3,7 +3,15 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { ChangesRequest, FilterRequest, ImageRequest } from "../../feed/view/filter.js";
 import { globalsOf } from "./target.js";
 
-export type Format = "text" | "json" | "ndjson" | "arrow";
+/** The formats that are written as a file for each type. */
+export const FILE_FORMATS = ["arrow", "parquet"] as const;
+
+export type Format = "text" | "json" | "ndjson" | FileOutput["format"];
+
+export interface FileOutput {
+  readonly format: (typeof FILE_FORMATS)[number];
+  readonly folder: string;
+}
 
 class RepeatableOption extends Option {}
 
@@ -110,23 +118,27 @@ export function formatOf(command: Command): Format {
   return format ?? (globalsOf(command).json === true ? "json" : "text");
 }
 
-export function arrowFolderOption(): Option {
-  return new Option("--out <folder>", "where --format arrow puts its files");
+export function folderOption(): Option {
+  return new Option("--out <folder>", "where --format arrow or parquet puts its files");
 }
 
 export function recordFormatOption(): Option {
-  return new Option("--format <format>", "jsonl (the default), or an Arrow file for each type").choices([
-    "jsonl",
-    "arrow",
-  ]);
+  const description = "jsonl (the default), or an Arrow or Parquet file for each type";
+  return new Option("--format <format>", description).choices(["jsonl", ...FILE_FORMATS]);
 }
 
-/** Undefined unless the command is to write Arrow files. */
-export function arrowFolderOf(command: Command): string | undefined {
-  const { format, out } = command.opts<{ format?: string; out?: string }>();
-  if ((format === "arrow") !== (out !== undefined))
-    command.error("error: --format arrow and --out go together; redirect any other format with >");
-  return out;
+export function fileFormatOf(command: Command): FileOutput["format"] | undefined {
+  return FILE_FORMATS.find((format) => format === command.opts<{ format?: string }>().format);
+}
+
+/** Undefined unless the command is to write Arrow or Parquet files. */
+export function fileOutputOf(command: Command): FileOutput | undefined {
+  const [format, { out: folder }] = [fileFormatOf(command), command.opts<{ out?: string }>()];
+  if ((format === undefined) !== (folder === undefined))
+    command.error(
+      `error: --format ${format ?? "arrow"} and --out go together; redirect any format but arrow and parquet with >`,
+    );
+  return format === undefined || folder === undefined ? undefined : { format, folder };
 }
 
 /** A blank value is nearly always a shell variable that was not set. */

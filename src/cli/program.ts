@@ -12,6 +12,7 @@ import { addQueryCommands } from "./commands/query.js";
 import { addSchemaCommands } from "./commands/schema.js";
 import { addServiceCommands } from "./commands/services.js";
 import { addSinkCommands } from "./commands/sink.js";
+import { addSyncCommands } from "./commands/sync.js";
 import { reportFailure, reportUsage } from "./failure.js";
 import { example, refuseBlankValues } from "./options.js";
 import { checkRepeatedFlags } from "./repeated-flags.js";
@@ -45,6 +46,7 @@ const program = new Command("graphfeed")
   .addHelpText(
     "after",
     example(
+      "sync --lancedb ./data --table docs --to postgres://localhost/app",
       "init --schema shop.pg shop.graph",
       "load --data stock.jsonl --mode merge shop.graph",
       "changes poll --store shop.graph --start beginning",
@@ -56,6 +58,7 @@ const program = new Command("graphfeed")
   .exitOverride();
 
 for (const add of [
+  addSyncCommands,
   addGraphCommands,
   addSchemaCommands,
   addBranchCommands,

@@ -22,10 +22,10 @@ export class ProgressLine {
     process.stderr.write(`${CLEAR_LINE}${printable(text)}`);
   }
 
-  /** Counts that many more things as written. */
-  add(count: number, things: string): void {
+  /** Counts that many more things as done. */
+  add(count: number, things: string, doing = "writing"): void {
     this.total += count;
-    if (count > 0) this.show(`writing: ${this.total.toLocaleString("en")} ${things}`);
+    if (count > 0) this.show(`${doing}: ${this.total.toLocaleString("en")} ${things}`);
   }
 
   /** Passes JSONL on, and counts its lines. */

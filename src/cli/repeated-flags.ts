@@ -35,7 +35,8 @@ function watch(command: Command, option: Option): void {
   command.on(`option:${name}`, (value: string) => {
     if (earlier !== undefined && earlier !== value) {
       const advice = name === "key" ? "name several columns as --key a,b" : "run the command once for each";
-      if (SUBJECTS.has(name)) command.error(`error: --${name} is given twice, and takes one value; ${advice}`);
+      if (SUBJECTS.has(name) || (name === "to" && command.name() === "sync"))
+        command.error(`error: --${name} is given twice, and takes one value; ${advice}`);
       note(`warning: --${name} is given twice, so only the last one counts`);
     }
     earlier = value;

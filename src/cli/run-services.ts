@@ -1,7 +1,7 @@
 /** The server and the worker as processes. Fastify loads only for one that listens, which `worker --once` does not. */
 import { pause } from "../../feed/backoff.js";
-import type { SourceApi } from "../api/source-api.js";
 import { Deployment } from "../app/deployment.js";
+import { ServedSources } from "../app/served-sources.js";
 import type { Config } from "../config/config-shape.js";
 import { readConfig } from "../config/read-config.js";
 import { processTelemetry, type Telemetry } from "../process/telemetry.js";
@@ -35,16 +35,15 @@ export async function serve(given: Config | string, options: ServeOptions): Prom
   const telemetry = processTelemetry();
   await running(config, telemetry, async (deployment) => {
     const worker = options.worker === true ? new Worker(deployment, telemetry, "lasting") : undefined;
-    const graphs = new Map<string, SourceApi>();
-    const remotes = Object.keys(config.sources).filter((id) => deployment.remote(id) !== undefined);
-    for (const id of Object.keys(config.sources))
-      if (!remotes.includes(id)) graphs.set(id, await deployment.checkedSource(id));
+    const served = await ServedSources.open(deployment, telemetry.log);
+    const { graphs, remotes } = served;
     const stop = stopSignal(telemetry.log);
     const sinks = ConfiguredSink.all(deployment);
     const limits = max_streams === undefined ? {} : { readers: max_streams };
     const { startServer } = await import("../server/api-server.js");
     const server = await startServer({ graphs, remotes, access, telemetry, sinks, limits, bind: options.bind ?? bind });
     if (access.open) telemetry.log.warn("the server is open: anyone who can connect may read and write");
+    void served.watch(stop);
     // A stopped sink is reported at exit. It does not take the server down.
     await whileListening(server, () => promoting(deployment, telemetry, worker?.run(stop) ?? pause(Infinity, stop)));
   });
@@ -67,7 +66,7 @@ export async function work(options: WorkerOptions): Promise<void> {
     const { operationRoutes } = await import("../server/routes/operations.js");
     const app = baseApp(telemetry);
     operationRoutes(app, telemetry.metrics, () => {
-      const stopped = [...worker.failures.keys()];
+      const stopped = Array.from(worker.failures.keys(), ({ name }) => name);
       return Promise.resolve(stopped.length === 0 ? undefined : `stopped sinks: ${stopped.join(", ")}`);
     });
     await whileListening(await listen(app, options.bind ?? "127.0.0.1:0"), run);

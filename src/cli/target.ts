@@ -77,6 +77,15 @@ export function tableOf(command: Command): (SourceConfig & { lancedb: string }) 
   return undefined;
 }
 
+/** The same for a command that also takes `--all-tables`. */
+export function tablesOf(command: Command): (SourceConfig & { lancedb: string }) | undefined {
+  const [source, { allTables }] = [tableOf(command), command.opts<{ allTables?: boolean }>()];
+  if (allTables !== true) return source;
+  if (source === undefined || source.table !== undefined)
+    command.error("error: --all-tables needs --lancedb <path>, and takes the place of --table");
+  return { ...source, tables: "*" };
+}
+
 /** What the running command has opened, for a suggestion after its failure. */
 export const opened: { graph?: GraphApi } = {};
 

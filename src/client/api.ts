@@ -23,6 +23,8 @@ export interface LoadRequest {
   readonly branch?: string | undefined;
   /** The branch to fork when `branch` does not exist. */
   readonly from?: string | undefined;
+  /** For an overwrite: the most rows of any one type that it may delete, as a count or as a share such as `10%`. */
+  readonly max_deletes?: string | undefined;
   readonly onProgress?: ((progress: LoadProgress) => void) | undefined;
 }
 
@@ -198,6 +200,20 @@ export interface LagSample {
   readonly lag_seconds: number;
 }
 
+/** What `sink verify` found, over all types. */
+export interface SinkVerification {
+  /** The destination was equal to the source, or has been repaired. */
+  readonly ok: boolean;
+  readonly repaired: boolean;
+  readonly commit: string;
+  /** Microseconds since 1970. */
+  readonly at: number;
+  readonly rows: number;
+  readonly missing: number;
+  readonly extra: number;
+  readonly different: number;
+}
+
 export interface SinkStatus {
   readonly name: string;
   readonly source: string;
@@ -217,6 +233,8 @@ export interface SinkStatus {
   readonly last_error: SinkError | null;
   /** Why some of the above is missing, or is only what a worker last reported. */
   readonly status_error: SinkError | null;
+  /** For a sink that has been verified. */
+  readonly last_verification?: SinkVerification;
   /** When it was asked for: the last hour as the server saw it, oldest first. */
   readonly lag_history?: readonly LagSample[];
 }

@@ -19,6 +19,7 @@ const KEYS = new Set([
     "images_as_text",
     "delete_branch",
     "mode",
+    "max_deletes",
     "onProgress",
     "query",
     "params",

@@ -10,7 +10,13 @@ export const NDJSON = "application/x-ndjson";
 export const ARROW_STREAM = "application/vnd.apache.arrow.stream";
 /** Typed pages of any number of types, which one graphfeed reads from another. */
 export const TYPED_PAGE = "application/vnd.graphfeed.page";
-export const GRAPH_ID = /^[A-Za-z0-9-]{1,64}$/;
+export const GRAPH_ID = /^[\w-]{1,64}$/;
+
+/** A table of a whole database has the id `<source>.<table>`. For any other id, there is no table. */
+export function splitId(id: string): [source: string, table: string | undefined] {
+  const dot = id.indexOf(".");
+  return dot < 0 ? [id, undefined] : [id.slice(0, dot), id.slice(dot + 1)];
+}
 export const BEARER_TOKEN = /^[\x21-\x7e]+$/;
 export const MAX_BODY_BYTES = 1 << 20;
 export const MAX_LOAD_BYTES = 32 << 20;

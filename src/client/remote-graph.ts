@@ -42,7 +42,7 @@ export class RemoteGraph implements GraphApi, GraphWriter {
     this.transport = new Transport(address, signalFor);
   }
 
-  async load(jsonl: Bytes, { mode, branch, from }: LoadRequest): Promise<Loaded> {
+  async load(jsonl: Bytes, { mode, branch, from, max_deletes }: LoadRequest): Promise<Loaded> {
     const chunks: Uint8Array<ArrayBuffer>[] = [];
     let size = 0;
     for await (const chunk of jsonl) {
@@ -51,7 +51,7 @@ export class RemoteGraph implements GraphApi, GraphWriter {
       chunks.push(new Uint8Array(chunk));
     }
     const body = { type: NDJSON, content: new Blob(chunks) };
-    return this.json({ path: "/load/ndjson", query: { mode, branch, from }, body, writes: true });
+    return this.json({ path: "/load/ndjson", query: { mode, branch, from, max_deletes }, body, writes: true });
   }
 
   async export(request: ExportRequest): Promise<Lines> {

@@ -9,6 +9,7 @@ import {
   GRAPH_ID,
   isErrorCode,
   RemoteError,
+  splitId,
 } from "./protocol.js";
 
 export interface ServerAddress {
@@ -60,12 +61,13 @@ export class Transport {
       throw badRequest(
         "a server's address holds no credentials; set GRAPHFEED_BEARER_TOKEN (token in a configuration)",
       );
-    if (!GRAPH_ID.test(graph)) throw badRequest(`a graph id is 1 to 64 letters, digits and '-', not ${quote(graph)}`);
+    if (!GRAPH_ID.test(splitId(graph)[0]))
+      throw badRequest(`a graph id is 1 to 64 letters, digits, '_' and '-', not ${quote(graph)}`);
     if (token !== undefined && !BEARER_TOKEN.test(token))
       throw badRequest("the bearer token holds a space or a character that is not ASCII");
     if (actor !== undefined && /\p{Cc}/u.test(actor)) throw badRequest("an actor's name holds no control character");
     [this.origin, this.token] = [parsed.origin, token];
-    this.base = `${parsed.origin}${parsed.pathname.replace(/\/+$/, "")}/graphs/${graph}`;
+    this.base = `${parsed.origin}${parsed.pathname.replace(/\/+$/, "")}/graphs/${encodeURIComponent(graph)}`;
     if (token !== undefined) this.headers.Authorization = `Bearer ${token}`;
     if (actor !== undefined) this.headers[ACTOR_HEADER] = String.fromCharCode(...new TextEncoder().encode(actor));
   }

@@ -4,12 +4,13 @@ import type { Connector, SinkChecks } from "../../connectors/connector.js";
 import { redisOrigin } from "../../connectors/redis/address.js";
 import { messageOf, quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
-import { type Config, connectorsOf } from "./config-shape.js";
+import { type Config, connectorsOf, type SinkConfig, sourceOf } from "./config-shape.js";
 import type { YamlFile } from "./yaml-file.js";
 
 const SINK_NAME = /^[A-Za-z0-9_.-]{1,128}$/;
 
-export function checkSinks(file: YamlFile, { sources, sinks = {}, coordination }: Config): void {
+export function checkSinks(file: Pick<YamlFile, "error">, config: Config): void {
+  const { sources, sinks = {}, coordination } = config;
   try {
     if (coordination !== undefined) redisOrigin(coordination.redis);
   } catch (error) {
@@ -30,7 +31,7 @@ export function checkSinks(file: YamlFile, { sources, sinks = {}, coordination }
     };
     if (!SINK_NAME.test(name))
       refuse([], `a sink's name is 1 to 128 letters, digits, '.', '-' and '_', not ${quote(name)}`);
-    if (!ids.includes(source))
+    if (sourceOf(config, source) === undefined)
       refuse(["source"], `there is no source ${quote(source)}; there is ${ids.join(", ")}${didYouMean(source, ids)}`);
     if (!/^(snapshot|now|beginning|after:.+)$/.test(start))
       refuse(["start"], "start must be snapshot, now, beginning or after:<commit id>");
@@ -40,11 +41,16 @@ export function checkSinks(file: YamlFile, { sources, sinks = {}, coordination }
       refuse(second === undefined ? [] : [second.connector.name], `a sink needs exactly one of ${names}`);
     }
     if (keep_copy !== undefined) {
-      if (sources[source]?.lancedb === undefined) refuse(["keep_copy"], "keep_copy is for a LanceDB table");
+      if (sourceOf(config, source)?.lancedb === undefined) refuse(["keep_copy"], "keep_copy is for a LanceDB table");
       claim(["keep_copy"], keep_copy, "keeps its copy there");
     }
 
     const { connector, settings } = output;
+    const unfitting = unfittingKey(sink, connector);
+    if (unfitting !== undefined) refuse([unfitting[0]], `a ${connector.name} sink ${unfitting[1]}`);
+    const member = Object.keys(sinks).find((other) => other.startsWith(`${name}.`));
+    if (member !== undefined && sourceOf(config, source)?.tables !== undefined)
+      refuse([], `its tables' sinks are named ${name}.<table>, so give the sink ${member} another name`);
     const others = earlier.get(connector) ?? new Map<string, unknown>();
     const checks: SinkChecks = {
       sink: name,
@@ -54,4 +60,14 @@ export function checkSinks(file: YamlFile, { sources, sinks = {}, coordination }
     connector.check(settings, checks, others);
     earlier.set(connector, others.set(name, settings));
   }
+}
+
+/** A key that means nothing for this connector, and why. */
+function unfittingKey(sink: SinkConfig, { keeps }: Connector): [key: string, cause: string] | undefined {
+  const ofEvents = (["oversized", "max_event_bytes"] as const).find((key) => sink[key] !== undefined);
+  if (keeps !== undefined && ofEvents !== undefined) return [ofEvents, `writes no events, so it has no ${ofEvents}`];
+  if (keeps !== "rows") return undefined;
+  if (sink.op !== undefined) return ["op", "holds the source's present rows, so it needs every op"];
+  const { start = "snapshot" } = sink;
+  return start === "snapshot" ? undefined : ["start", "holds all of the source's rows, so it starts with a snapshot"];
 }

@@ -2,6 +2,7 @@ import { CONNECTORS } from "../../connectors/all-connectors.js";
 import type { Connector } from "../../connectors/connector.js";
 import { closed, Count, Text } from "../../connectors/typebox/settings.js";
 import { type Static, Type } from "../../connectors/typebox/typebox.js";
+import { splitId } from "../client/protocol.js";
 
 /** The compiler sees none of these keys. `connectorsOf` is the way to them. */
 const connectorShapes: object = Object.fromEntries(CONNECTORS.map(({ name, shape }) => [name, Type.Optional(shape)]));
@@ -29,6 +30,8 @@ const Sink = Type.Object(
   closed,
 );
 
+const Key = Type.Array(Text, { minItems: 1 });
+
 /** One of `store`, `lancedb` and `server`, and what goes with it. A union would hide which key is wrong. */
 const Source = Type.Object(
   {
@@ -40,7 +43,11 @@ const Source = Type.Object(
     promote: Type.Optional(Type.Unsafe<boolean | string[]>({ type: ["boolean", "array"], items: Text })),
     lancedb: Type.Optional(Text),
     table: Type.Optional(Text),
-    key: Type.Optional(Type.Array(Text, { minItems: 1 })),
+    tables: Type.Optional(
+      Type.Unsafe<string | string[]>({ type: ["string", "array"], minLength: 1, items: Text, minItems: 1 }),
+    ),
+    key: Type.Optional(Key),
+    keys: Type.Optional(Type.Record(Type.String(), Key)),
     on_duplicate_key: Type.Optional(Type.Enum(["fail", "last"])),
     on_null_key: Type.Optional(Type.Enum(["fail", "skip"])),
     assume_unique_keys: Type.Optional(Type.Boolean()),
@@ -82,4 +89,22 @@ export function connectorsOf(sink: SinkConfig): { connector: Connector; settings
   return CONNECTORS.map((connector) => ({ connector, settings: given.get(connector.name) })).filter(
     ({ settings }) => settings !== undefined,
   );
+}
+
+/** Undefined if the configuration has no such source. A table of a whole database is a source like any other table. */
+export function sourceOf({ sources }: Pick<Config, "sources">, id: string): SourceConfig | undefined {
+  const [name, table] = splitId(id);
+  const source = Object.hasOwn(sources, name) ? sources[name] : undefined;
+  if (source === undefined || table === undefined) return source;
+  const { tables = [], keys = {}, ...common } = source;
+  if (![tables].flat().some((pattern) => matchesPattern(pattern, table))) return undefined;
+  return { ...common, table, key: Object.hasOwn(keys, table) ? keys[table] : common.key };
+}
+
+/** `*` stands for any text. */
+function matchesPattern(pattern: string, name: string): boolean {
+  const parts = pattern
+    .split("*")
+    .map((part) => part.replace(/\W/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`));
+  return new RegExp(`^${parts.join(".*")}$`, "s").test(name);
 }

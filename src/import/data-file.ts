@@ -1,11 +1,12 @@
 /** Any data file to the JSONL that a load takes. A folder and a server are given the same bytes, and so do the same. */
 import { type ErrorDetails, GraphfeedError, quote } from "../../feed/errors.js";
-import { isArrow, notText, SIGNATURE_BYTES } from "../../feed/values/file-kinds.js";
+import { ByteStream } from "../../feed/values/byte-stream.js";
+import { isArrow, isParquet, notText, SIGNATURE_BYTES } from "../../feed/values/file-kinds.js";
 import { restated } from "../client/protocol.js";
 import { parseSchema } from "../graph/schema/parse-schema.js";
 import type { Seekable } from "./arrow/messages.js";
-import { ByteStream, fileFault, gunzipped, inUtf8 } from "./byte-stream.js";
 import type { FileOptions } from "./file-options.js";
+import { fileFault, gunzipped, inUtf8 } from "./unpacking.js";
 
 export interface DataInput {
   readonly name: string;
@@ -17,7 +18,8 @@ export interface DataInput {
 const NEEDS_TYPE = "name the type of its rows with --type";
 
 export class DataFile {
-  private isArrow = false;
+  /** Its faults are placed by row, and not by line. */
+  private hasRows = false;
   private isTable = false;
   private isPacked = false;
 
@@ -38,7 +40,7 @@ export class DataFile {
   /** A load knows only the JSONL that it was given. This says its refusal in terms of the file and its flags. */
   reworded(error: unknown): Error {
     if (!(error instanceof GraphfeedError)) return error instanceof Error ? error : new Error(String(error));
-    const message = (this.isArrow ? byRow(error.details) : undefined) ?? error.message;
+    const message = (this.hasRows ? byRow(error.details) : undefined) ?? error.message;
     const hint = this.hintFor(error.details);
     return message === error.message && hint === "" ? error : restated(error, message + hint);
   }
@@ -55,38 +57,45 @@ export class DataFile {
   private async *records(bytes: ByteStream, seekable: Seekable | undefined): AsyncGenerator<Buffer> {
     const { options, warn } = this;
     const start = await bytes.peek(SIGNATURE_BYTES);
-    const unreadable = isArrow(start) ? undefined : notText(start);
+    const unreadable = isArrow(start) || isParquet(start) ? undefined : notText(start);
     if (unreadable !== undefined) throw fileFault(unreadable);
     const format = this.formatOf(start);
     const text = options.encoding === undefined ? bytes : inUtf8(bytes, options.encoding);
     if (format === "jsonl") {
       if (options.type !== undefined)
-        throw fileFault("the file is JSON, whose records name their own types; --type is for CSV, TSV and Arrow");
+        throw fileFault(
+          "the file is JSON, whose records name their own types; --type is for CSV, TSV, Arrow and Parquet",
+        );
       yield* text;
       return;
     }
     if (options.type === undefined)
       throw fileFault(
-        format === "arrow"
-          ? `the file is Arrow; ${NEEDS_TYPE}`
+        format === "Arrow" || format === "Parquet"
+          ? `the file is ${format}; ${NEEDS_TYPE}`
           : `the file is not JSONL; for CSV or TSV, ${NEEDS_TYPE}`,
       );
     // The readers of tables would add a tenth to the time of a small JSONL load.
     const { TableTarget } = await import("./table-target.js");
-    const target = TableTarget.named(parseSchema(await this.schema()).types, options.type);
+    const target = TableTarget.named(parseSchema(await this.schema()).types, options.type, options.rename);
     this.isTable = true;
-    this.isArrow = format === "arrow";
-    if (this.isArrow) {
-      const { arrowRecords } = await import("./arrow/arrow-records.js");
-      yield* arrowRecords(bytes, seekable, target, options, warn);
+    this.hasRows = format === "Arrow" || format === "Parquet";
+    if (this.hasRows && options.columns !== undefined)
+      throw fileFault(`the file is ${format}, and names its columns; use --rename in place of --columns`);
+    if (this.hasRows) {
+      const { arrowRecords, parquetRecords } = await import("./arrow/arrow-records.js");
+      yield* format === "Arrow"
+        ? arrowRecords(bytes, seekable, target, options, warn)
+        : parquetRecords(bytes, target, options, warn);
     } else {
       const { csvRecords } = await import("./csv/csv-records.js");
       yield* csvRecords(text, target, options, format === "tsv" ? "\t" : ",", warn);
     }
   }
 
-  private formatOf(start: Buffer): "jsonl" | "csv" | "tsv" | "arrow" {
-    if (isArrow(start)) return "arrow";
+  private formatOf(start: Buffer): "jsonl" | "csv" | "tsv" | "Arrow" | "Parquet" {
+    if (isArrow(start)) return "Arrow";
+    if (isParquet(start)) return "Parquet";
     // Without a byte-order mark and UTF-16's zeros, the first characters are ASCII in every encoding.
     const text = Buffer.from(start.filter((byte) => byte > 0 && byte < 0x80))
       .toString()
@@ -99,7 +108,7 @@ export class DataFile {
   }
 }
 
-/** An Arrow file has no lines. Its rows are the lines of the JSONL. */
+/** An Arrow or Parquet file has no lines. Its rows are the lines of the JSONL. */
 function byRow({ input_error, record_problem, repeated_id }: ErrorDetails): string | undefined {
   if (input_error === undefined || record_problem === undefined) return undefined;
   const { line, type_name = "" } = input_error;

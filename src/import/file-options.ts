@@ -13,6 +13,10 @@ export interface FileOptions {
   /** Whether a backslash escapes, as in PostgreSQL's text format. */
   readonly escapes?: boolean;
   readonly headerLine?: number;
+  /** The names of the columns of a file that has no header. */
+  readonly columns?: readonly string[];
+  /** Each is `<column>=<property>`. */
+  readonly rename?: readonly string[];
   readonly ignoreUnknownColumns?: boolean;
   readonly allowMissingColumns?: boolean;
   readonly totals?: "skip" | "keep";

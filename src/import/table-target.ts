@@ -39,8 +39,11 @@ export class TableTarget {
   /** Undefined for a name that two parts share. */
   private readonly byFoldedName = new Map<string, Part | undefined>();
 
+  /** The parts that `--rename` gives to columns, by the columns' folded names. */
+  private readonly renamed = new Map<string, { readonly column: string; readonly part: Part }>();
+
   /** `name` may start with `node:` or `edge:`, since a node type and an edge type can share one. */
-  static named(types: readonly TypeDefinition[], name: string): TableTarget {
+  static named(types: readonly TypeDefinition[], name: string, renames: readonly string[] = []): TableTarget {
     const [, kind, bare = ""] = /^(?:(node|edge):)?(.*)$/s.exec(name) ?? [];
     const candidates = types.filter((type) => kind === undefined || type.kind === kind);
     const exact = candidates.filter((type) => type.name === bare);
@@ -53,10 +56,13 @@ export class TableTarget {
       throw badRequest(`there is no type ${quote(name)}; the schema has ${listed(names)}${didYouMean(bare, names)}`);
     if (rival !== undefined)
       throw badRequest(`${bare} is both a node type and an edge type; pass --type node:${bare} or --type edge:${bare}`);
-    return new TableTarget(type);
+    return new TableTarget(type, renames);
   }
 
-  private constructor(readonly type: TypeDefinition) {
+  private constructor(
+    readonly type: TypeDefinition,
+    renames: readonly string[],
+  ) {
     const key = type.constraints.flatMap((constraint) => (constraint.rule === "key" ? constraint.fields : []));
     const outer = (name: string, outerKey: string, nullable: boolean): Part => ({
       name,
@@ -75,11 +81,23 @@ export class TableTarget {
       this.byName.set(part.name, part);
       this.byFoldedName.set(folded(part.name), this.byFoldedName.has(folded(part.name)) ? undefined : part);
     }
+    for (const text of renames) {
+      if (text.lastIndexOf("=") < 1) throw badRequest(`--rename takes <column>=<property>, not ${quote(text)}`);
+      // A column's name may hold "=", and a property's cannot.
+      const [column, name] = [text.slice(0, text.lastIndexOf("=")), text.slice(text.lastIndexOf("=") + 1)];
+      const [part, names] = [this.ownPartNamed(name), namesOf(this.parts)];
+      if (part === undefined)
+        throw badRequest(
+          `--rename: ${type.name} has no property ${quote(name)}${didYouMean(name, names)}; it has ${listed(names)}`,
+        );
+      if (this.renamed.has(folded(column))) throw badRequest(`--rename names the column ${quote(column)} twice`);
+      this.renamed.set(folded(column), { column, part });
+    }
   }
 
   /** Case, spaces, `_` and `-` count only where two parts differ by nothing else. */
   partNamed(header: string): Part | undefined {
-    return this.byName.get(header.trim()) ?? this.byFoldedName.get(folded(header));
+    return this.renamed.get(folded(header))?.part ?? this.ownPartNamed(header);
   }
 
   partsNamed(cells: readonly string[]): Set<Part> {
@@ -90,6 +108,11 @@ export class TableTarget {
   bind(headers: readonly string[], options: FileOptions, refuse: Refuse, warn: (text: string) => void): Bound[] {
     const bound: Bound[] = [];
     const unknown: string[] = [];
+    const unused = [...this.renamed].find(([name]) => !headers.some((header) => folded(header) === name))?.[1].column;
+    if (unused !== undefined)
+      throw refuse(
+        `--rename: the file has no column ${quote(unused)}${didYouMean(unused, headers)}; it has ${listed(headers)}`,
+      );
     for (const [index, header] of headers.entries()) {
       const part = this.partNamed(header);
       const earlier = bound.find((other) => other.part === part);
@@ -104,7 +127,7 @@ export class TableTarget {
     if (stranger !== undefined && options.ignoreUnknownColumns !== true)
       throw refuse(
         `${name} has no property for the column ${quote(stranger)}${didYouMean(stranger, namesOf(absent))}; it has ` +
-          `${listed(namesOf(this.parts))}. Rename the column, or pass --ignore-unknown-columns to leave out ${listed(unknown)}`,
+          `${listed(namesOf(this.parts))}. Map the column with --rename <column>=<property>, or pass --ignore-unknown-columns to leave out ${listed(unknown)}`,
       );
     if (bound.length === 0) throw refuse(`no column is one of ${name}'s, which are ${listed(namesOf(this.parts))}`);
     this.checkAbsent(absent, options, refuse, warn);
@@ -113,6 +136,10 @@ export class TableTarget {
     return keyGivesId && options.ignoreUnknownColumns === true
       ? bound.filter(({ part }) => part.outerKey !== "id")
       : bound;
+  }
+
+  private ownPartNamed(name: string): Part | undefined {
+    return this.byName.get(name.trim()) ?? this.byFoldedName.get(folded(name));
   }
 
   private checkAbsent(absent: Part[], options: FileOptions, refuse: Refuse, warn: (text: string) => void): void {
@@ -180,7 +207,10 @@ export class TableTarget {
 }
 
 function folded(name: string): string {
-  return name.toLowerCase().replace(/[\s_-]+/g, "");
+  return name
+    .normalize()
+    .toLowerCase()
+    .replace(/[\s_-]+/g, "");
 }
 
 function namesOf(parts: readonly Part[]): string[] {

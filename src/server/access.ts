@@ -2,14 +2,14 @@
 import { hash, timingSafeEqual } from "node:crypto";
 import { badRequest, GraphfeedError, quote } from "../../feed/errors.js";
 import { type Json, JsonSyntaxError, readJson } from "../../feed/values/json-reader.js";
-import { BEARER_TOKEN } from "../client/protocol.js";
+import { BEARER_TOKEN, splitId } from "../client/protocol.js";
 import type { Config } from "../config/config-shape.js";
 import { readUserText } from "../config/user-files.js";
 import type { Action, Caller } from "../policy/caller.js";
 import { Policy } from "../policy/policy.js";
 import { setting } from "../process/environment.js";
 
-/** By source id. The server's own policy is under the empty id. */
+/** By source id, and a database's holds for each of its tables. The server's own policy is under the empty id. */
 export type Policies = ReadonlyMap<string, Policy>;
 
 export class Access {
@@ -44,7 +44,7 @@ export class Access {
   }
 
   caller(actor: string | undefined, source: string): Caller {
-    const policy = this.policies.get(source);
+    const policy = this.policies.get(splitId(source)[0]);
     return {
       actor,
       lacksPolicy: policy === undefined,
@@ -54,7 +54,7 @@ export class Access {
 
   /** Whether it is allowed on any branch, which can be told before a body is read. */
   mayAllow(actor: string | undefined, source: string, action: Action): boolean {
-    return this.policies.get(source)?.mayAllow(actor ?? "", action) ?? this.byDefault(action);
+    return this.policies.get(splitId(source)[0])?.mayAllow(actor ?? "", action) ?? this.byDefault(action);
   }
 
   private byDefault(action: Action): boolean {

@@ -1,7 +1,7 @@
 import swagger from "@fastify/swagger";
 import { Type } from "../../connectors/typebox/typebox.js";
 import { MAIN } from "../../feed/wire.js";
-import { API_VERSION } from "../client/protocol.js";
+import { API_VERSION, splitId } from "../client/protocol.js";
 import type { Telemetry } from "../process/telemetry.js";
 import type { ConfiguredSink } from "../worker/configured-sink.js";
 import type { Access } from "./access.js";
@@ -53,6 +53,8 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
 
   operationRoutes(app, telemetry.metrics, async () => {
     for (const [id, graph] of graphs) {
+      // One table of a database must not take the others out of service.
+      if (splitId(id)[1] !== undefined) continue;
       try {
         await graph.source.head(MAIN);
       } catch (error) {

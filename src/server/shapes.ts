@@ -51,6 +51,11 @@ export const loadOptions = {
   branch,
   from: Optional(Type.String({ description: "The branch to fork when `branch` does not exist" })),
   mode: Optional(Type.String({ description: "append, merge (the default), overwrite or upsert" })),
+  max_deletes: Optional(
+    Type.String({
+      description: "The most rows of one type that an overwrite may delete: a count, or a share such as 10%",
+    }),
+  ),
 };
 
 export const Commit = Type.Object({

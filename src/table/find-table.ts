@@ -3,18 +3,42 @@ import { basename, dirname, resolve } from "node:path";
 import { namesAt, pathIn } from "../../connectors/lance/table-files.js";
 import { fileError } from "../../connectors/objects/file-error.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
+import { compareIds } from "../../feed/changes/order.js";
 import { badRequest, GraphfeedError, listed, quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
 import { placeAt } from "../config/user-files.js";
 
 const SUFFIX = ".lance";
 
+interface Database {
+  /** As the user wrote it. */
+  readonly given: string;
+  readonly folder: string;
+  readonly names: readonly string[];
+}
+
 /** The absolute path of a table's folder. A mistake gets a message that says what is there instead. */
-export async function findTable(database: string, table: string | undefined): Promise<{ root: string; name: string }> {
+export function findTable(database: string, table: string | undefined): Promise<{ root: string; name: string }> {
+  return inDatabase(database, async (opened) => {
+    const { given, folder, names } = opened;
+    const found = table === undefined ? undefined : await folderOf(table, folder, names);
+    if (table !== undefined && found !== undefined) return { root: pathIn(folder, found), name: table };
+    const tables = tablesIn(opened);
+    if (tables.length === 0)
+      throw missing(`${given} holds no LanceDB table; it holds ${names.length === 0 ? "nothing" : listed(names)}`);
+    throw missing(
+      `${table === undefined ? "name a table" : `there is no table ${quote(table)}${didYouMean(table, tables)}`}; ${given} has ${listed(tables)}`,
+    );
+  });
+}
+
+export function listTables(database: string): Promise<string[]> {
+  return inDatabase(database, (opened) => Promise.resolve([...new Set(tablesIn(opened))].sort(compareIds)));
+}
+
+async function inDatabase<T>(database: string, use: (opened: Database) => Promise<T>): Promise<T> {
   const given = placeAt(database, "a LanceDB database");
   const folder = isS3(given) ? given : resolve(given);
-  const missing = (message: string): GraphfeedError =>
-    new GraphfeedError("not_found", message, { reason: "no_such_table" });
   try {
     if (!isS3(folder) && statSync(folder, { throwIfNoEntry: false })?.isDirectory() !== true) {
       const beside = await namesAt(dirname(folder));
@@ -22,22 +46,22 @@ export async function findTable(database: string, table: string | undefined): Pr
         `there is no folder ${given}; ${dirname(given)} holds ${beside.length === 0 ? "nothing" : listed(beside)}`,
       );
     }
-    const names = await namesAt(folder);
-    const found = table === undefined ? undefined : await folderOf(table, folder, names);
-    if (table !== undefined && found !== undefined) return { root: pathIn(folder, found), name: table };
-    if (names.includes("_versions")) {
-      const way = `name the folder ${dirname(given)} and the table ${basename(folder, SUFFIX)}`;
-      throw missing(`${given} is a table, not a folder of tables; ${way}`);
-    }
-    const tables = names.flatMap((name) => (name.endsWith(SUFFIX) ? basename(name, SUFFIX) : (idIn(name) ?? [])));
-    if (tables.length === 0)
-      throw missing(`${given} holds no LanceDB table; it holds ${names.length === 0 ? "nothing" : listed(names)}`);
-    throw missing(
-      `${table === undefined ? "name a table" : `there is no table ${quote(table)}${didYouMean(table, tables)}`}; ${given} has ${listed(tables)}`,
-    );
+    return await use({ given, folder, names: await namesAt(folder) });
   } catch (error) {
     throw fileError("read", given, error);
   }
+}
+
+function tablesIn({ given, folder, names }: Database): string[] {
+  if (names.includes("_versions")) {
+    const way = `name the folder ${dirname(given)} and the table ${basename(folder, SUFFIX)}`;
+    throw missing(`${given} is a table, not a folder of tables; ${way}`);
+  }
+  return names.flatMap((name) => (name.endsWith(SUFFIX) ? basename(name, SUFFIX) : (idIn(name) ?? [])));
+}
+
+function missing(message: string): GraphfeedError {
+  return new GraphfeedError("not_found", message, { reason: "no_such_table" });
 }
 
 /** `<table>.lance`, or else a Lance dataset in a folder of just that name, or else a table of a LanceDB namespace. */

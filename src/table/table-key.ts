@@ -1,9 +1,8 @@
 /** Which cells identify a row, and the id that they make. */
 import type { LanceColumn } from "../../connectors/lance/format/columns.js";
 import { item } from "../../feed/item.js";
-import { cellJson, shortestAt } from "../../feed/values/cell-json.js";
-import { type Column, isNull, textAt } from "../../feed/values/column.js";
-import { plainDecimal } from "../../feed/values/float-text.js";
+import { keyText } from "../../feed/values/cell-json.js";
+import { type Column, isNull } from "../../feed/values/column.js";
 import { NULL, type ValueType } from "../../feed/values/value-type.js";
 import { memberText, pathOf } from "./key-names.js";
 
@@ -97,12 +96,4 @@ export function entityId(columns: readonly Column[], key: readonly KeyMember[], 
     texts.push(keyText(column, at));
   }
   return JSON.stringify(texts);
-}
-
-function keyText(column: Column, at: number): string {
-  if (column.type.kind === "string") return textAt(column, at);
-  if (column.type.kind === "float" && Number.isInteger(shortestAt(column, at)))
-    return plainDecimal(shortestAt(column, at));
-  const json = cellJson(column, at);
-  return json.startsWith('"') ? json.slice(1, -1) : json;
 }

@@ -59,5 +59,6 @@ function damaged(): GraphfeedError {
   return new GraphfeedError(
     "conflict",
     "the checkpoint is damaged. Restore the last good one, or choose a position with graphfeed sink reset",
+    { reason: "damaged_checkpoint" },
   );
 }

@@ -1,13 +1,16 @@
 /** From a sink's configuration to the things that run it. */
 import { hash } from "node:crypto";
-import type { Output } from "../../connectors/connector.js";
+import { join } from "node:path";
+import type { Connector, Output } from "../../connectors/connector.js";
 import { CheckpointLog, sinkFolder } from "../../connectors/objects/checkpoint-log.js";
 import { eventEncoder } from "../../feed/encode/events.js";
 import { GraphfeedError, listed, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
+import { withDigest } from "../../feed/mirror/layout.js";
 import type { Sink } from "../../feed/sink.js";
-import type { EntityType } from "../../feed/source.js";
+import type { Commit, EntityType } from "../../feed/source.js";
 import { didYouMean } from "../../feed/suggest.js";
+import { Filter, PART_OF_DATABASE } from "../../feed/view/filter.js";
 import { MAIN } from "../../feed/wire.js";
 import { keyExclusionWarnings } from "../api/key-exclusions.js";
 import type { TableUse } from "../api/local-table.js";
@@ -21,33 +24,42 @@ import { RemotePositions } from "./remote-positions.js";
 import { SourcePositions } from "./source-positions.js";
 import type { BranchHead, Subscription } from "./subscription.js";
 
+/** A table's part in the name of its sink, and of that sink's topics and files. */
+export function tableSuffix(table: string): string {
+  return /^[\w.-]{1,100}$/.test(table) ? table : withDigest(table.replace(/[^\w.-]/g, "_").slice(0, 80), table);
+}
+
 export class ConfiguredSink {
+  readonly name: string;
   readonly config: SinkConfig;
   readonly branch: string;
-  readonly connectorName: string;
+  readonly connector: Connector;
   readonly output: Output;
   /** When this process last met a gap on the sink's behalf, in milliseconds since 1970. */
   lastGapAt = 0;
+  /** Told of each further count of rows or changes that has been read. */
+  onRead: ((count: number) => void) | undefined;
 
+  /** As the configuration has them. One of a whole database stands for its tables' sinks, and delivers nothing itself. */
   static all(deployment: Deployment): ConfiguredSink[] {
     return Object.keys(deployment.config.sinks ?? {}).map((name) => new ConfiguredSink(deployment, name));
   }
 
+  /** With `table`, the sink of that table within a sink of a whole database. */
   constructor(
     readonly deployment: Deployment,
-    readonly name: string,
+    configuredName: string,
+    readonly table?: string,
   ) {
     const sinks = new Map(Object.entries(deployment.config.sinks ?? {}));
-    const config = sinks.get(name);
-    if (config === undefined)
-      throw new GraphfeedError(
-        "not_found",
-        `there is no sink ${quote(name)}${didYouMean(name, sinks.keys())}; there is ${listed([...sinks.keys()])}`,
-      );
-    this.config = config;
+    const given = sinks.get(configuredName);
+    if (given === undefined) throw noSuchSink(configuredName, [...sinks.keys()]);
+    const name = (this.name = table === undefined ? configuredName : `${configuredName}.${tableSuffix(table)}`);
+    const config = (this.config = table === undefined ? given : forTable(given, table));
     this.branch = config.branch ?? MAIN;
-    const { connector, settings } = item(connectorsOf(config), 0);
-    this.connectorName = connector.name;
+    const { connector, settings: common } = item(connectorsOf(config), 0);
+    const settings = table === undefined ? common : (connector.forTable?.(common, tableSuffix(table)) ?? common);
+    this.connector = connector;
     this.output = connector.open(settings, {
       sink: name,
       source: config.source,
@@ -57,6 +69,10 @@ export class ConfiguredSink {
       checkpoints: () => new CheckpointLog(deployment.state, name),
       commitOf: commitOfCheckpoint,
     });
+  }
+
+  get isOfDatabase(): boolean {
+    return this.deployment.isDatabase(this.config.source);
   }
 
   get leases(): Leases | undefined {
@@ -107,6 +123,25 @@ export class ConfiguredSink {
     return keyExclusionWarnings(deployment.remote(config.source) ?? (await deployment.source(config.source)), config);
   }
 
+  /** For one table's sink. A mistyped name would let out what it was meant to hide, so some table must have each. */
+  async requireExcludedInDatabase(): Promise<void> {
+    const { deployment, table, name, branch } = this;
+    if (table === undefined) return;
+    const { source, exclude } = new ConfiguredSink(deployment, name.slice(0, -tableSuffix(table).length - 1)).config;
+    if (exclude === undefined) return;
+    const commits: Commit[] = [];
+    for (const other of await deployment.tablesOf(source)) {
+      const head = deployment.source(`${source}.${other}`).then((api) => api.source.head(branch));
+      commits.push(
+        ...(await head.then(
+          ({ commit }) => [commit],
+          () => [],
+        )),
+      );
+    }
+    new Filter({ exclude }).requireExcludedIn(commits);
+  }
+
   /** The types at the head. */
   async types(): Promise<Pick<EntityType, "kind" | "name">[]> {
     const { deployment, config, branch } = this;
@@ -123,14 +158,22 @@ export class ConfiguredSink {
     const reader = `sink ${this.name}`;
     const copy = keep_copy === undefined ? undefined : { folder: keep_copy, branch, reader, checkOnly: !keeping };
     const { feed, positions, api } = await this.open(copy);
-    const snapshotsOnGap = on_gap === "snapshot";
-    const view = { branch, kind, type, op, exclude, vectors, int64, changed, schema_changes };
-    const asked = { ...view, on_gap: snapshotsOnGap ? undefined : on_gap };
+    const { keeps } = this.connector;
+    // A sink that takes blocks passes a gap by default, and in one block where it can.
+    const passesGaps = keeps !== undefined && on_gap === undefined;
+    const snapshotsOnGap = passesGaps || on_gap === "snapshot";
+    const asked = {
+      ...{ branch, kind, type, op, exclude, vectors, int64, schema_changes },
+      changed: keeps === undefined ? changed : keeps === "changes",
+      on_gap: passesGaps ? "coalesce" : snapshotsOnGap ? undefined : on_gap,
+      ...(this.table !== undefined && { [PART_OF_DATABASE]: true }),
+    };
     const scope = api?.withDefaults(asked) ?? asked;
     const keepsCopy = keeping && copy !== undefined;
     const onGap = (): void => void (this.lastGapAt = Date.now());
     const { maxChanges, encoder = eventEncoder(oversized === "reference") } = this.output;
-    return { feed, positions, scope, start, encoder, snapshotsOnGap, keepsCopy, maxEventBytes, maxChanges, onGap };
+    const limits = { maxEventBytes, maxChanges };
+    return { feed, positions, scope, start, encoder, snapshotsOnGap, keepsCopy, ...limits, onGap, onRead: this.onRead };
   }
 
   private async open(copy?: TableUse["copy"]): Promise<Pick<Subscription, "feed" | "positions"> & { api?: SourceApi }> {
@@ -140,4 +183,22 @@ export class ConfiguredSink {
     const api = await deployment.source(config.source, copy);
     return { feed: api.feed, positions: new SourcePositions(api.source), api };
   }
+}
+
+export function noSuchSink(name: string, names: readonly string[]): GraphfeedError {
+  return new GraphfeedError(
+    "not_found",
+    `there is no sink ${quote(name)}${didYouMean(name, names)}; there is ${listed(names)}`,
+  );
+}
+
+/** `type` chooses among the tables, and so is no part of one table's view. Nor is the exclusion of another's column. */
+function forTable({ source, exclude, keep_copy, ...common }: SinkConfig, table: string): SinkConfig {
+  return {
+    ...common,
+    source: `${source}.${table}`,
+    type: undefined,
+    exclude: exclude?.filter((name) => ["*", table].includes(name.slice(0, name.lastIndexOf(".")))),
+    keep_copy: keep_copy && join(keep_copy, tableSuffix(table)),
+  };
 }

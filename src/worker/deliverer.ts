@@ -1,6 +1,7 @@
 /** Turns a feed's pages into deliveries: messages, and the checkpoint that holds once they are written. */
 import type { TypedBlock, TypedPage } from "../../feed/blocks.js";
 import type { TypeCounts } from "../../feed/changes/counts.js";
+import type { Op } from "../../feed/changes/net.js";
 import {
   addCounts,
   commitMarker,
@@ -20,7 +21,25 @@ const EVENTS = eventEncoder(false);
 
 export interface Delivery {
   readonly messages: readonly Message[];
+  /** What a sink that takes typed blocks has been given, in place of messages. */
+  readonly counts?: readonly TypeCounts[];
   readonly checkpoint: Checkpoint;
+}
+
+/** The changes and snapshot rows in a delivery. */
+export function eventsIn({ messages, counts = [] }: Delivery): Record<Op, number> {
+  const events = { insert: 0, update: 0, delete: 0 };
+  for (const message of messages) if (message.about === "entity") events[message.op]++;
+  for (const { inserted, updated, deleted } of counts) {
+    events.insert += inserted;
+    events.update += updated;
+    events.delete += deleted;
+  }
+  return events;
+}
+
+export function eventCount(delivery: Delivery): number {
+  return Object.values(eventsIn(delivery)).reduce((sum, count) => sum + count);
 }
 
 /** At most one delivery is made ahead of the one being sent, which is all the back-pressure that it takes. */
@@ -139,6 +158,7 @@ export class Deliverer {
     const { positions, keepsCopy } = this.subscription;
     const messages = this.held;
     [this.held, this.leastEvents] = [[], 0];
+    this.subscription.onRead?.(eventCount({ messages, checkpoint: position }));
     await this.sending;
     this.checkpoint = positions.namesCommits ? { ...position, commit: this.commit } : position;
     this.sending = this.send({ messages, checkpoint: this.checkpoint });

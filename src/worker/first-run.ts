@@ -5,6 +5,7 @@ import { isTransient } from "../../connectors/objects/transient.js";
 import { GraphfeedError, hasCode, messageOf } from "../../feed/errors.js";
 import { MAIN } from "../../feed/wire.js";
 import type { Wait } from "../app/notice-board.js";
+import { sourceOf } from "../config/config-shape.js";
 import type { ConfiguredSink } from "./configured-sink.js";
 import type { Subscription } from "./subscription.js";
 
@@ -63,6 +64,7 @@ export class FirstRun {
   /** For a sink that has had to wait, `now` is the moment at which it began to: all that was made since is delivered. */
   async start({ positions, start }: Subscription): Promise<string> {
     await requireFirstRun(this.sink);
+    await this.sink.requireExcludedInDatabase();
     const wait = start === "now" ? await this.earlierWait() : undefined;
     if (wait === undefined) return start;
     return wait.main === undefined ? "beginning" : positions.startSince(this.sink.branch, wait.main);
@@ -111,7 +113,7 @@ export class FirstRun {
 
   private place(): string {
     const { deployment, config, branch } = this.sink;
-    const { server, graph, store = server, lancedb, table = graph } = deployment.config.sources[config.source] ?? {};
+    const { server, graph, store = server, lancedb, table = graph } = sourceOf(deployment.config, config.source) ?? {};
     return hash("sha256", JSON.stringify([store, lancedb, table, branch]));
   }
 }

@@ -8,6 +8,7 @@ import type { Lease } from "../app/leases.js";
 import { isAtWork } from "../app/notice-board.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
+import { eventCount } from "./deliverer.js";
 import { requireFittingCheckpoint } from "./fitting-checkpoint.js";
 import { SinkRunner } from "./sink-runner.js";
 import type { Subscription } from "./subscription.js";
@@ -39,7 +40,7 @@ export async function sendSnapshot(sink: ConfiguredSink, log: Logger): Promise<n
       log,
       onDelivered: (delivery) => {
         checkpoint = delivery.checkpoint;
-        rows += delivery.messages.filter(({ about }) => about === "entity").length;
+        rows += eventCount(delivery);
         if (checkpoint.phase !== "snapshot") sent.abort();
       },
       onRetry: () => undefined,
@@ -73,7 +74,10 @@ function writePosition(sink: ConfiguredSink, subscription: Subscription, start: 
 }
 
 /** A worker that does not step aside in time is shut out by the sink's fence, like any other. */
-async function alone(sink: ConfiguredSink, work: (lease: Lease | undefined) => Promise<Checkpoint>): Promise<void> {
+export async function alone(
+  sink: ConfiguredSink,
+  work: (lease: Lease | undefined) => Promise<Checkpoint>,
+): Promise<void> {
   const { name, leases } = sink;
   const { board } = sink.deployment;
   const id = randomUUID();

@@ -1,9 +1,9 @@
 import { Counter, Gauge, type Registry } from "prom-client";
-import { SINK_STATES } from "../client/api.js";
-import type { Delivery } from "./deliverer.js";
+import { SINK_STATES, type SinkVerification } from "../client/api.js";
+import { type Delivery, eventCount } from "./deliverer.js";
 import type { SinkSupervisor } from "./sink-supervisor.js";
 
-/** The only labels are the configuration's sinks and the states, so their number is fixed. */
+/** The only labels are the sinks and the states, so no request can add to them. */
 export class SinkMetrics {
   private readonly events: Counter;
   private readonly bytes: Counter;
@@ -31,11 +31,12 @@ export class SinkMetrics {
       new Gauge({
         ...about(name, help),
         async collect() {
-          for (const supervisor of supervisors()) {
-            const value = await Promise.resolve(read(supervisor)).catch(() => undefined);
-            if (value === undefined) this.remove({ sink: supervisor.sink.name });
-            else this.set({ sink: supervisor.sink.name }, value);
-          }
+          const values = new Map<string, number | undefined>();
+          for (const supervisor of supervisors())
+            values.set(supervisor.sink.name, await Promise.resolve(read(supervisor)).catch(() => undefined));
+          // The sink of a dropped table must not keep its last values.
+          this.reset();
+          for (const [sink, value] of values) if (value !== undefined) this.set({ sink }, value);
         },
       });
     gauge("stopped", "1 while an error has the sink stopped", (supervisor) => Number(supervisor.failure !== undefined));
@@ -48,10 +49,25 @@ export class SinkMetrics {
       "When it last met a gap, or 0",
       (supervisor) => supervisor.sink.lastGapAt / 1000,
     );
+    const verification = ({ sink }: SinkSupervisor): Promise<SinkVerification | undefined> =>
+      sink.deployment.board.verification(sink.name);
+    gauge(
+      "verify_differences",
+      "Rows that the last verification found wrong, and did not repair",
+      async (supervisor) => {
+        const last = await verification(supervisor);
+        return last && (last.ok ? 0 : Math.max(1, last.missing + last.extra + last.different));
+      },
+    );
+    gauge("verify_timestamp_seconds", "When it was last verified", async (supervisor) => {
+      const last = await verification(supervisor);
+      return last && last.at / 1e6;
+    });
     new Gauge({
       ...about("state", "1 for the state that the sink has in this process"),
       labelNames: ["sink", "state"],
       collect() {
+        this.reset();
         for (const supervisor of supervisors())
           for (const state of SINK_STATES)
             this.set({ sink: supervisor.sink.name, state }, Number(state === supervisor.state));
@@ -63,15 +79,15 @@ export class SinkMetrics {
     for (const counter of [this.events, this.bytes, this.retries]) counter.inc({ sink }, 0);
   }
 
-  /** Answers the number of events. */
-  delivered(sink: string, { messages }: Delivery): number {
-    const events = messages.filter(({ about }) => about === "entity");
-    this.events.inc({ sink }, events.length);
+  /** It returns the number of events. */
+  delivered(sink: string, delivery: Delivery): number {
+    const events = eventCount(delivery);
+    this.events.inc({ sink }, events);
     this.bytes.inc(
       { sink },
-      events.reduce((sum, { json }) => sum + Buffer.byteLength(json), 0),
+      delivery.messages.reduce((sum, { about, json }) => sum + (about === "entity" ? Buffer.byteLength(json) : 0), 0),
     );
-    return events.length;
+    return events;
   }
 
   retried(sink: string): void {

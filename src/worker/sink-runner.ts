@@ -1,8 +1,10 @@
 import type { Logger } from "pino";
 import { backoffMs, within } from "../../feed/backoff.js";
+import { Diverged, RefusedValue } from "../../feed/block-sink.js";
 import { GraphfeedError, hasCode, messageOf } from "../../feed/errors.js";
 import { Occupied, RetryLater, type Sink, TakenOver } from "../../feed/sink.js";
 import { WAIT_SECONDS } from "../../feed/subscription.js";
+import { BlockDeliverer } from "./block-deliverer.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import { Deliverer, type Delivery } from "./deliverer.js";
 import { type FirstRun, SourceAwaited } from "./first-run.js";
@@ -43,12 +45,16 @@ export class SinkRunner {
   private failures = 0;
   private lastFailure: unknown;
   private denials = 0;
+  /** Those that a sink which takes blocks has needed since it last caught up. */
+  private snapshots = 0;
   private singly = false;
   private checkpoint: Checkpoint | undefined;
   private inFlight: Promise<unknown> = Promise.resolve();
   private nextHeartbeat = 0;
   /** The commit of the gap that the last new snapshot was meant to pass, and whether that is still to be begun. */
   private gap: { readonly commit: string; due: boolean } | undefined;
+  /** For a sink that takes blocks. Its checkpoint stays where it is until the whole snapshot has been written. */
+  private needsSnapshot = false;
 
   constructor(private readonly run: SinkRun) {}
 
@@ -68,7 +74,9 @@ export class SinkRunner {
       } catch (error) {
         if (error instanceof Stopped) return;
         if (sink?.progressed === true) this.failures = 0;
-        wait = this.recover(error, subscription);
+        wait =
+          (sink?.blocks && subscription && this.recoverBySnapshot(error, subscription)) ??
+          this.recover(error, subscription, sink?.blocks === undefined);
       } finally {
         await sink?.close().catch(() => undefined);
       }
@@ -80,8 +88,11 @@ export class SinkRunner {
     const { once, stop, onCaughtUp } = this.run;
     const send = (delivery: Delivery): Promise<void> => this.send(subscription, sink, delivery);
     const opened = await this.open(subscription, sink);
-    const { splitBytes, resumedEvents } = sink;
-    const deliverer = new Deliverer({ splitBytes, resumedEvents, ...subscription }, opened, send, this.singly);
+    const { splitBytes, resumedEvents, blocks } = sink;
+    const deliverer =
+      blocks === undefined
+        ? new Deliverer({ splitBytes, resumedEvents, ...subscription }, opened, send, this.singly)
+        : new BlockDeliverer(subscription, blocks, opened, send, this.singly);
     const untilHeartbeat = (): number =>
       subscription.encoder?.heartbeat === undefined ? Infinity : Math.max(0, this.nextHeartbeat - performance.now());
     const waitSeconds = (): number =>
@@ -89,7 +100,8 @@ export class SinkRunner {
     let rested: Checkpoint | undefined;
     await deliverer.run(once ? {} : { signal: stop, waitSeconds }, async () => {
       const { checkpoint } = deliverer;
-      this.failures = this.denials = 0;
+      this.failures = this.denials = this.snapshots = 0;
+      if (blocks !== undefined) this.singly = false;
       onCaughtUp?.();
       if (checkpoint === rested && !stop.aborted) await sink.verify?.();
       rested = checkpoint;
@@ -103,28 +115,35 @@ export class SinkRunner {
     const { firstRun, log } = this.run;
     const { gap } = this;
     const first = stored === undefined ? ((await firstRun?.start(subscription)) ?? subscription.start) : undefined;
-    const start = gap?.due === true ? "snapshot" : first;
+    // A snapshot in blocks cannot be resumed, so it begins again at the head.
+    const restarts =
+      sink.blocks !== undefined &&
+      stored !== undefined &&
+      (this.needsSnapshot || readCheckpoint(stored).phase !== "stream");
+    const start = gap?.due === true || restarts ? "snapshot" : first;
     const checkpoint =
       start === undefined
         ? readCheckpoint(stored ?? "")
         : await subscription.positions.first(subscription.scope, start, stored);
     // Stored before any output, so that `now` keeps its meaning and output never exists without a checkpoint.
-    if (start !== undefined) await this.write(sink, { messages: [], checkpoint });
+    if (start !== undefined && !restarts) await this.write(sink, { messages: [], checkpoint });
     if (first !== undefined)
-      log.warn(`the sink has no checkpoint, so it starts as on a first run, with start: ${first}`);
+      log.warn({ first_run: true }, `the sink has no checkpoint, so it starts as on a first run, with start: ${first}`);
     await firstRun?.end();
     if (gap !== undefined) gap.due = false;
     this.run.onOpened?.((this.checkpoint = checkpoint));
     return checkpoint;
   }
 
-  private async send({ feed, encoder }: Subscription, sink: Sink, { messages, checkpoint }: Delivery): Promise<void> {
+  private async send({ feed, encoder }: Subscription, sink: Sink, given: Delivery): Promise<void> {
+    const { messages, checkpoint } = given;
     const heartbeat = performance.now() >= this.nextHeartbeat ? encoder?.heartbeat : undefined;
     if (heartbeat !== undefined) this.nextHeartbeat = performance.now() + heartbeat.everyMs;
-    const delivery = { messages: heartbeat === undefined ? messages : [...messages, heartbeat.message()], checkpoint };
+    const delivery = heartbeat === undefined ? given : { ...given, messages: [...messages, heartbeat.message()] };
     await this.write(sink, delivery, async () => {
       this.failures = this.denials = 0;
       this.checkpoint = checkpoint;
+      this.needsSnapshot = false;
       this.run.onDelivered(delivery);
       if (checkpoint.phase === "stream") await feed.release?.(checkpoint.cursor);
     });
@@ -143,15 +162,37 @@ export class SinkRunner {
     if ((holdsLease !== undefined && !(await holdsLease())) || stop.aborted) throw new Stopped();
   }
 
-  /** Answers how long to wait before the next attempt, or throws if there is to be none. */
-  private recover(error: unknown, subscription: Subscription | undefined): number {
+  /** For a sink that takes blocks: how long to wait before the next attempt, if a snapshot of the head gets past the error. */
+  private recoverBySnapshot(error: unknown, { snapshotsOnGap, onGap }: Subscription): number | undefined {
+    if (!(error instanceof GraphfeedError)) return undefined;
+    const inSnapshot = this.needsSnapshot || this.checkpoint?.phase === "snapshot";
+    const { change_feed_gap: gap, reason, remedy } = error.details;
+    if (gap !== undefined) onGap?.();
+    // The commits before a refused value can be delivered, and the row may have been fixed by a later one.
+    const isRefusal = error instanceof RefusedValue && !inSnapshot;
+    if (isRefusal && !this.singly) {
+      this.singly = true;
+      return 0;
+    }
+    const changesKey = reason === "schema_boundary" && remedy === undefined;
+    const passes = (gap !== undefined || changesKey) && (snapshotsOnGap === true || inSnapshot);
+    if (!(passes || isRefusal || error instanceof Diverged) || ++this.snapshots > ATTEMPTS_WHEN_ONCE) return undefined;
+    const cause =
+      gap === undefined ? error.message.replace(/\. .*/s, "") : "the checkpoint's commit can no longer be read";
+    this.run.log.warn(`${cause}, so the sink goes on from a snapshot of the source's head`);
+    this.needsSnapshot = true;
+    return this.snapshots === 1 ? 0 : backoffMs(this.snapshots);
+  }
+
+  /** Returns how long to wait before the next attempt, or throws if there is to be none. */
+  private recover(error: unknown, subscription: Subscription | undefined, takesMessages: boolean): number {
     const { once, holdsLease, log, onRetry } = this.run;
     // The commits before the one with the oversized record can still be delivered.
     if (hasCode(error, "payload_too_large") && !this.singly) {
       this.singly = true;
       return 0;
     }
-    if (error instanceof GraphfeedError && error.details.change_feed_gap !== undefined) {
+    if (takesMessages && error instanceof GraphfeedError && error.details.change_feed_gap !== undefined) {
       const commit = error.details.change_feed_gap.first_unreadable_commit_id;
       const unbegun = this.checkpoint?.phase === "snapshot" && this.checkpoint.counts?.length === 0;
       if (!unbegun) subscription?.onGap?.();

@@ -7,7 +7,7 @@ import { sinkError } from "./sink-supervisor.js";
 
 /** The position is the output's own. With `trustsWorker`, a running worker's report will do, which spares a connection. */
 export async function sinkStatus(sink: ConfiguredSink, trustsWorker: boolean): Promise<SinkStatus> {
-  const { name, branch, connectorName: output, config } = sink;
+  const { name, branch, connector, config } = sink;
   let trouble: unknown;
   const noting = (error: unknown): undefined => void (trouble ??= error);
   const report = await sink.deployment.board.report(name).catch(noting);
@@ -23,17 +23,19 @@ export async function sinkStatus(sink: ConfiguredSink, trustsWorker: boolean): P
             return reported;
           });
   const measured = await measure(sink, stored).catch(noting);
+  const last_verification = await sink.deployment.board.verification(name).catch(noting);
   const resting = report?.state === "stopped" ? "stopped" : "idle";
   return {
     name,
     source: config.source,
     branch,
-    output,
+    output: connector.name,
     state: worker === null || report === undefined ? resting : report.state,
     worker,
     ...{ phase: null, commit_id: null, head_commit_id: null, lag_commits: null, lag_seconds: null, ...measured },
     last_error: report?.last_error ?? null,
-    status_error: trouble === undefined ? null : sinkError(trouble, name),
+    status_error: trouble === undefined ? null : sinkError(trouble, sink),
+    ...(last_verification && { last_verification }),
   };
 }
 

@@ -29,9 +29,9 @@ export interface SupervisorEvents {
 export class SinkSupervisor {
   state: SinkState = "starting";
   hasLease = false;
-  /** Why the sink is stopped, if it is. */
-  failure: string | undefined;
-  private checkpoint: Checkpoint | undefined;
+  /** The error that has the sink stopped, if one has. */
+  failure: unknown;
+  checkpoint: Checkpoint | undefined;
   private lastError: SinkError | undefined;
   private seenPause: Pause | undefined;
   private posted = { text: "", at: 0, failed: false };
@@ -205,14 +205,14 @@ export class SinkSupervisor {
 
   private retrying(error: unknown): void {
     this.state = "retrying";
-    this.lastError = sinkError(error, this.sink.name);
+    this.lastError = sinkError(error, this.sink);
     this.events.retried();
   }
 
   private async fail(error: unknown): Promise<void> {
     this.state = "stopped";
-    this.lastError = sinkError(error, this.sink.name);
-    this.failure = this.lastError.message;
+    this.lastError = sinkError(error, this.sink);
+    this.failure = error;
     // Where another process has the sink, the report is that one's.
     if (!(error instanceof Occupied || error instanceof TakenOver)) await this.post();
     this.log.error({ err: error }, "the sink has stopped");
@@ -236,13 +236,15 @@ export class SinkSupervisor {
 }
 
 /** The feed's own messages tell a poller how to go on. A sink has other ways. */
-export function sinkError(error: unknown, sink: string): SinkError {
+export function sinkError(error: unknown, sink: ConfiguredSink): SinkError {
   const { code = "internal", details = {} } = error instanceof GraphfeedError ? error : {};
   const { reason, remedy } = details;
   // A snapshot also gets past a gap or a null key for which the feed recommends something milder.
   const helps =
     remedy?.action === "baseline" || reason === "cursor_rejected" || (details.change_feed_gap ?? details.null_key);
-  const advice = helps ? `. For this sink, a new baseline is: graphfeed sink snapshot ${sink} --config <file>` : "";
+  const advice = helps
+    ? `. For this sink, a new baseline is: graphfeed sink snapshot ${sink.name} --config <file>`
+    : "";
   return {
     code,
     message: messageOf(error) + advice,

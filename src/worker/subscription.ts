@@ -27,6 +27,8 @@ export interface Subscription {
   readonly keepsCopy?: boolean;
   /** A commit that was due cannot be read, whether that stops the sink or is passed. */
   readonly onGap?: () => void;
+  /** That many more changes or snapshot rows have been read. */
+  readonly onRead?: ((count: number) => void) | undefined;
 }
 
 /** Relates checkpoints to a source's history. */

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { temporaryBeside } from "../../connectors/objects/durable-files.js";
-import { ChangeFiles } from "../../src/cli/arrow/change-files.js";
+import { ChangeFiles } from "../../src/cli/files/change-files.js";
 import { newShop } from "../server/shop.js";
 import { graphfeed, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
@@ -62,7 +62,7 @@ describe("the temporary file of a killed run", () => {
   it("is removed from --out by the next run, which spares that of a living one", async () => {
     const cwd = tempFolder();
     const out = join(cwd, "out");
-    const living = await ChangeFiles.in(out, async () => undefined);
+    const living = await ChangeFiles.in({ format: "arrow", folder: out }, async () => undefined);
     await living.write(await shop.graph.feed.poll({ start: "beginning", type: ["Shelf"] }));
     const [spared] = readdirSync(out);
     for (const path of ["out/node.Item", "job.cursor"]) writeFileSync(temporaryBeside(join(cwd, path)), "half");

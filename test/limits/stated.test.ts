@@ -6,7 +6,7 @@ import { beforeAll, expect, test } from "vitest";
 import { MAX_BLOB_BYTES } from "../../connectors/lance/blobs.js";
 import { wholeLines } from "../../feed/values/text-lines.js";
 import { statusOf } from "../../src/client/protocol.js";
-import { MAX_BATCH_BYTES } from "../../src/import/arrow/messages.js";
+import { MAX_BATCH_BYTES } from "../../feed/arrow/stream-messages.js";
 import { MAX_QUOTED_CHARACTERS } from "../../src/import/csv/split-rows.js";
 import { parseMutations } from "../../src/graph/gq/parse-mutation.js";
 import { Conflicts } from "../../src/graph/merge/conflicts.js";

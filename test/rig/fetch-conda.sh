@@ -8,12 +8,13 @@ packages_of() {
   case $1 in
   minio) echo minio-server ;;
   node24) echo nodejs=24 ;;
+  postgres) echo postgresql pgvector ;;
   deploy) echo kubernetes-helm kubernetes-server kubernetes-client etcd docker-compose ;;
-  *) echo "There is no set $1; there is minio, node24, deploy." >&2 && return 1 ;;
+  *) echo "There is no set $1; there is minio, node24, postgres, deploy." >&2 && return 1 ;;
   esac
 }
 
-[ $# -gt 0 ] || set -- minio node24 deploy
+[ $# -gt 0 ] || set -- minio node24 postgres deploy
 for name; do
   packages=$(packages_of "$name")
   # The list is written last, so an interrupted or outdated install never passes for a complete one.

@@ -17,9 +17,9 @@ install() {
 }
 
 if [ "${1-}" = peers ]; then
-  install peers pylance==15.0.0 deltalake==1.7.0 duckdb==2.0.1 polars==2.2.0 orjson==3.13.0 numpy
+  install peers pylance==15.0.0 deltalake==1.7.0 duckdb==2.0.1 polars==2.2.0 orjson==3.13.0 numpy "dlt[postgres]==1.31.0"
   exit
 fi
-install pylance-current pylance==15.0.0 numpy ruff==0.17.8
+install pylance-current pylance==15.0.0 numpy duckdb==2.0.1 ruff==0.17.8
 install pylance-old pylance==0.20.0 numpy
 install schemathesis schemathesis==4.32.5 hypothesis==6.177.3

@@ -1,5 +1,6 @@
 import { describe, it } from "vitest";
 import { missingForKafka } from "./kafka.js";
+import { missingForPostgres } from "./postgres.js";
 import { missingForRedis } from "./redis.js";
 
 /** A suite that needs tools. Without them it is skipped, except in CI, where a skip would pass unseen. */
@@ -28,4 +29,8 @@ export function describeWithKafka(name: string, suite: () => void): void {
 
 export function describeWithRedis(name: string, suite: () => void): void {
   describeNeeding(missingForRedis(), name, suite);
+}
+
+export function describeWithPostgres(name: string, suite: () => void): void {
+  describeNeeding(missingForPostgres(), name, suite);
 }

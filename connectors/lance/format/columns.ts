@@ -15,8 +15,10 @@ export const FIELD = {
   keyPosition: 13,
 };
 export const KEY_MARK = "lance-schema:unenforced-primary-key";
+/** The keys that a mirror writes into its tables' metadata. One changes with each delivery, which is no change of the schema. */
+export const MIRROR_MARKS = "graphfeed.mirror.";
 /** Lance cannot quote a backtick, and old writers allowed the names that it now keeps for its own columns. */
-const UNSELECTABLE = /[`.]|^_row(id|addr|offset|_created_at_version|_last_updated_at_version)$/;
+export const UNSELECTABLE = /[`.]|^_row(id|addr|offset|_created_at_version|_last_updated_at_version)$/;
 const TOP_LEVEL = -1;
 const MAX_DEPTH = 64;
 
@@ -30,6 +32,8 @@ export interface LanceColumn {
   /** Undefined for a type that is not known here. */
   readonly type: ValueType | undefined;
   readonly form: ArrowForm;
+  /** All of its field's metadata, with the marks that a mirror leaves there. */
+  readonly metadata: ReadonlyMap<string, string>;
   /** Lance's name for the type. Undefined when nested fields, an extension or a blob have a say in the values. */
   readonly plainType: string | undefined;
   readonly required: boolean;
@@ -90,6 +94,7 @@ export function readColumns(messages: readonly Message[]): LanceColumn[] {
     needsStandIn: UNSELECTABLE.test(field.name) || hasRefusedKey(field),
     type: blobOf(field) === undefined ? typeOf(field, field.message.text(FIELD.logicalType)) : { kind: "binary" },
     form: formOf(field),
+    metadata: field.metadata,
     plainType: isPlain(field) ? field.message.text(FIELD.logicalType) : undefined,
     required: field.message.number(FIELD.nullable) === 0,
     fieldIds: idsIn(field),
@@ -226,7 +231,7 @@ function childType(child: Field): ValueType | undefined {
 function formOf(field: Field): ArrowForm {
   const { name, message } = field;
   const logical = message.text(FIELD.logicalType);
-  const own = new Map(field.metadata);
+  const own = new Map([...field.metadata].filter(([key]) => !key.startsWith(MIRROR_MARKS)));
   if (logical === "json") own.set("ARROW:extension:name", "arrow.json").set("ARROW:extension:metadata", "");
   // Each version may store the keys in another order, which would pass for a change of the schema.
   const metadata = own.size > 0 && { metadata: [...own].sort(([a], [b]) => (a < b ? -1 : 1)) };

@@ -10,10 +10,12 @@ import { readCursorFile, requireWritable, withCursorFile, writeCursorFile } from
 import { runJob } from "../jobs/job.js";
 import { removeLeftoversOf } from "../leftovers.js";
 import {
-  arrowFolderOption,
   branchOption,
   example,
+  FILE_FORMATS,
+  fileFormatOf,
   filtersOf,
+  folderOption,
   type Format,
   formatOption,
   limitOption,
@@ -29,7 +31,6 @@ import { noteUnknownTypes } from "../typos.js";
 
 interface BaselineOptions extends FilterRequest {
   readonly out: string;
-  readonly format?: string;
   readonly branch?: string;
   readonly cursorFile?: string;
 }
@@ -40,7 +41,7 @@ export function addChangeCommands(program: Command): void {
     .description("Read the change feed")
     .addHelpText("after", example("changes poll --store shop.graph --start beginning"));
 
-  withJobOptions(changes.command("poll"), ["text", "json", "ndjson", "arrow"])
+  withJobOptions(changes.command("poll"), ["text", "json", "ndjson", ...FILE_FORMATS])
     .description("Print every commit's changes from a position up to the head")
     .option("--detailed-exit-codes", "tell a gap, a rejected cursor and the like apart, as follow does")
     .addHelpText(
@@ -53,14 +54,14 @@ export function addChangeCommands(program: Command): void {
     )
     .action((_options, command: Command) => runJob(command, false));
 
-  withJobOptions(changes.command("follow"), ["text", "ndjson", "arrow"])
+  withJobOptions(changes.command("follow"), ["text", "ndjson", ...FILE_FORMATS])
     .description("Like poll, and then go on with each new commit")
     .addHelpText("after", example("changes follow --store shop.graph --cursor-file job.cursor --format ndjson"))
     .action((_options, command: Command) => runJob(command, true));
 
   withFilters(changes.command("baseline"))
     .description("Write the head's records to a file, and print the cursor that continues from them")
-    .requiredOption("--out <path>", "the file for the records, or the folder for --format arrow")
+    .requiredOption("--out <path>", "the file for the records, or the folder for --format arrow or parquet")
     .addOption(recordFormatOption())
     .addOption(uriOption())
     .addOption(branchOption())
@@ -83,10 +84,10 @@ function withJobOptions(command: Command, formats: readonly Format[]): Command {
     .addOption(onGap.choices(["fail", "coalesce"]))
     .addOption(limitOption("changes in a page; every page is printed"))
     .addOption(formatOption(formats))
-    .addOption(arrowFolderOption())
+    .addOption(folderOption())
     .option(
       "--exec <command>",
-      "give the events, or the Arrow files' paths, to this shell command, and move the cursor only if it exits 0",
+      "give the events, or the new files' paths, to this shell command, and move the cursor only if it exits 0",
     );
 }
 
@@ -102,16 +103,17 @@ async function runBaseline(options: BaselineOptions, command: Command): Promise<
   if (cursorFile !== undefined && resolve(cursorFile) === resolve(out))
     command.error("error: --out and --cursor-file must differ");
   const target = await openTarget(command);
-  if (options.format !== "arrow") await requireWritable(out);
+  if (fileFormatOf(command) === undefined) await requireWritable(out);
   await withCursorFile(cursorFile, () => writeBaseline(target, options, command));
 }
 
 async function writeBaseline(target: Target, options: BaselineOptions, command: Command): Promise<void> {
-  const { out, cursorFile, branch, format } = options;
+  const [{ out, cursorFile, branch }, format] = [options, fileFormatOf(command)];
   await noteUnknownTypes(target.graph, options);
   const [feed, progress] = [await target.feed(), ProgressLine.of(command)];
   const write = async (request: BaselineRequest): Promise<Handshake & { readonly files?: readonly string[] }> => {
-    if (format === "arrow") return (await import("../arrow/row-files.js")).writeRowFiles(feed, request, out, progress);
+    if (format !== undefined)
+      return (await import("../files/row-files.js")).writeRowFiles(feed, request, { format, folder: out }, progress);
     const baseline = await (feed.baseline?.(request) ?? target.graph.baseline(request));
     await removeLeftoversOf(out);
     await replaceFile(out, progress?.counting(baseline.records) ?? baseline.records).catch((error: unknown) =>

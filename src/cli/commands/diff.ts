@@ -3,7 +3,15 @@ import { changeCount } from "../../../feed/blocks.js";
 import { MAX_LIMIT } from "../../../feed/paging/page-packer.js";
 import { blockPagesOf } from "../../../feed/subscription.js";
 import { printPages } from "../block-printer.js";
-import { arrowFolderOf, arrowFolderOption, diffOptionsOf, example, uriOption, withDiffOptions } from "../options.js";
+import {
+  diffOptionsOf,
+  example,
+  FILE_FORMATS,
+  fileOutputOf,
+  folderOption,
+  uriOption,
+  withDiffOptions,
+} from "../options.js";
 import { printPaths } from "../output.js";
 import { ProgressLine } from "../progress.js";
 import { openTarget } from "../target.js";
@@ -16,25 +24,27 @@ interface DiffOptions {
 }
 
 export function addDiffCommand(program: Command): void {
-  withDiffOptions(program.command("diff"), ["text", "json", "arrow"])
+  withDiffOptions(program.command("diff"), ["text", "json", ...FILE_FORMATS])
     .description("Show the net change between any two points")
     .requiredOption("--from <point>", "a branch or a commit; of a table also v<number> or a tag")
     .requiredOption("--to <point>", "the same")
-    .addOption(arrowFolderOption())
+    .addOption(folderOption())
     .addOption(uriOption())
     .addHelpText("after", example("diff --lancedb ./data --table docs --from v3 --to v9"))
     .action(runDiff);
 }
 
 async function runDiff({ from, to, summary, pageToken }: DiffOptions, command: Command): Promise<void> {
-  const [folder, request] = [arrowFolderOf(command), { ...diffOptionsOf(command), from, to }];
-  if (folder === undefined)
+  const [output, request] = [fileOutputOf(command), { ...diffOptionsOf(command), from, to }];
+  if (output === undefined)
     return printPages(command, to, (graph, page_token) => graph.diff({ ...request, page_token }));
   if ((summary ?? pageToken) !== undefined)
-    command.error("error: --format arrow writes all of the changes, so it excludes --summary and --page-token");
+    command.error(
+      `error: --format ${output.format} writes all of the changes, so it excludes --summary and --page-token`,
+    );
 
   const [feed, progress] = [await (await openTarget(command)).feed(), ProgressLine.of(command)];
-  const files = await (await import("../arrow/change-files.js")).ChangeFiles.in(folder, printPaths);
+  const files = await (await import("../files/change-files.js")).ChangeFiles.in(output, printPaths);
   try {
     for await (const { block, ...end } of blockPagesOf((page_token) =>
       feed.diff({ ...request, changed: true, limit: request.limit ?? MAX_LIMIT, page_token }),

@@ -4,10 +4,10 @@ import { hasCode } from "../../../feed/errors.js";
 import type { Snapshot } from "../../client/api.js";
 import { inFile, readUserText } from "../../config/user-files.js";
 import {
-  arrowFolderOf,
-  arrowFolderOption,
   branchOption,
   example,
+  fileOutputOf,
+  folderOption,
   imageOptionsOf,
   recordFormatOption,
   repeatable,
@@ -31,11 +31,11 @@ export function addGraphCommands(program: Command): void {
   addLoadCommand(program);
 
   withImageOptions(program.command("export [path]"))
-    .description("Print every record as JSONL, or write an Arrow file for each type")
+    .description("Print every record as JSONL, or write an Arrow or Parquet file for each type")
     .addOption(branchOption())
     .addOption(repeatable("--type <name>", "only this type"))
     .addOption(recordFormatOption())
-    .addOption(arrowFolderOption())
+    .addOption(folderOption())
     .addHelpText(
       "after",
       example(
@@ -61,16 +61,16 @@ async function runExport(
   { branch, type }: { branch?: string; type?: string[] },
   command: Command,
 ): Promise<void> {
-  const folder = arrowFolderOf(command);
+  const output = fileOutputOf(command);
   const target = await openTarget(command, path);
-  const [view, progress] = [{ branch, ...imageOptionsOf(command) }, ProgressLine.of(command, folder === undefined)];
-  if (folder === undefined) {
+  const [view, progress] = [{ branch, ...imageOptionsOf(command) }, ProgressLine.of(command, output === undefined)];
+  if (output === undefined) {
     const records = await target.graph.export({ ...view, type_names: type });
     for await (const lines of progress?.counting(records) ?? records) await print(lines);
     return;
   }
-  const { exportRowFiles } = await import("../arrow/row-files.js");
-  const files = await exportRowFiles(target, { ...view, type }, folder, progress);
+  const { exportRowFiles } = await import("../files/row-files.js");
+  const files = await exportRowFiles(target, { ...view, type }, output, progress);
   await print(files.map((file) => `${printable(file)}\n`).join(""));
 }
 

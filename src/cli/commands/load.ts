@@ -22,6 +22,7 @@ interface LoadOptions extends Partial<FileOptions> {
   readonly data: string;
   readonly branch?: string;
   readonly from?: string;
+  readonly maxDeletes?: string;
 }
 
 export function addLoadCommand(program: Command): void {
@@ -33,12 +34,13 @@ export function addLoadCommand(program: Command): void {
     });
   const command = program
     .command("load [path]")
-    .description("Load a JSONL, CSV, TSV or Arrow file, as one commit")
+    .description("Load a JSONL, CSV, TSV, Arrow or Parquet file, as one commit")
     .requiredOption("--data <file>", "the file, which may be gzipped, or - for standard input")
-    .option("--type <name>", "the node or edge type of a CSV, TSV or Arrow file's rows")
+    .option("--type <name>", "the node or edge type of a CSV, TSV, Arrow or Parquet file's rows")
     .addOption(mode)
     .addOption(branchOption())
     .option("--from <branch>", "fork this branch if --branch does not exist")
+    .option("--max-deletes <n or n%>", "refuse an overwrite that deletes more rows of a type than this")
     .option("--encoding <name>", "of text that is neither UTF-8 nor UTF-16, such as windows-1252");
   withTableFlags(command)
     .addHelpText(
@@ -58,10 +60,11 @@ export function addLoadCommand(program: Command): void {
 async function runLoad(uri: string | undefined, options: LoadOptions, command: Command): Promise<void> {
   const { data, type, branch, from, mode = "merge" } = options;
   const stray = type === undefined ? givenTableFlag(command) : undefined;
-  if (stray !== undefined) command.error(`error: ${stray} is for CSV, TSV and Arrow, which need --type <name>`);
+  if (stray !== undefined)
+    command.error(`error: ${stray} is for CSV, TSV, Arrow and Parquet, which need --type <name>`);
   if (options.mode === undefined && type === undefined)
     command.error(
-      "error: required option '--mode <mode>' not specified; for CSV, TSV or Arrow, --type <name> is enough",
+      "error: required option '--mode <mode>' not specified; for CSV, TSV, Arrow or Parquet, --type <name> is enough",
     );
   const { json, quiet, yes } = globalsOf(command);
   const [target, { DataFile }] = await Promise.all([openTarget(command, uri), import("../../import/data-file.js")]);
@@ -99,7 +102,7 @@ async function runLoad(uri: string | undefined, options: LoadOptions, command: C
     (text) => note(`warning: ${input.name}: ${text}`),
   );
   const onProgress = progress && ((at: LoadProgress) => progress.show(progressText(at, bytesRead, seekable?.size)));
-  const request = { mode, branch, from, onProgress };
+  const request = { mode, branch, from, max_deletes: options.maxDeletes, onProgress };
   const loaded = await inFile(input.name, () =>
     writerOf(target.graph)
       .load(file.jsonl(), request)
@@ -133,7 +136,7 @@ async function schemaOf(graph: GraphApi, { branch, from }: Pick<LoadOptions, "br
   } catch (error) {
     if (from !== undefined && hasCode(error, "not_found")) return schemaOf(graph, { branch: from });
     if (!hasCode(error, "forbidden")) throw error;
-    throw restated(error, `${error.message}; loading CSV, TSV or Arrow reads the branch's schema`);
+    throw restated(error, `${error.message}; loading CSV, TSV, Arrow or Parquet reads the branch's schema`);
   }
 }
 

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import { GRAPH_ID } from "../../client/protocol.js";
 import { example } from "../options.js";
 import type { ServeOptions, WorkerOptions } from "../run-services.js";
-import { globalsOf, storeOf, tableOf } from "../target.js";
+import { globalsOf, storeOf, tablesOf } from "../target.js";
 
 export function addServiceCommands(program: Command): void {
   program
@@ -12,6 +12,7 @@ export function addServiceCommands(program: Command): void {
     .option("--bind <host:port>", "where to listen (default: 127.0.0.1:8080)")
     .option("--unauthenticated", "with no tokens, let anyone who can connect read and write")
     .option("--policy <file>", "the one source's policy")
+    .option("--all-tables", "serve every table of --lancedb, as <graph>.<table>")
     .option("--worker", "also run the configuration's sinks")
     .addHelpText(
       "after",
@@ -19,7 +20,7 @@ export function addServiceCommands(program: Command): void {
     )
     .action(async (options: ServeOptions & { config?: string; policy?: string }, command: Command) => {
       const store = storeOf(command);
-      const source = tableOf(command) ?? (store === undefined ? undefined : { store });
+      const source = tablesOf(command) ?? (store === undefined ? undefined : { store });
       const { graph = source && "table" in source ? source.table : undefined } = globalsOf(command);
       if (options.config !== undefined && (source ?? graph ?? options.policy) !== undefined)
         command.error("error: --config names the graphs, so it excludes --store, --lancedb, --graph and --policy");
@@ -28,7 +29,7 @@ export function addServiceCommands(program: Command): void {
       if (source === undefined)
         command.error("error: give --config <file>, --store <path> --graph <id>, or --lancedb <path> --table <name>");
       if (graph === undefined || !GRAPH_ID.test(graph))
-        command.error("error: give a --graph id of 1 to 64 letters, digits and '-'");
+        command.error("error: give a --graph id of 1 to 64 letters, digits, '_' and '-'");
       if (options.worker === true) command.error("error: --worker needs --config");
       return serve({ sources: { [graph]: { ...source, policy: options.policy } } }, options);
     });

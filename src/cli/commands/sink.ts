@@ -22,7 +22,7 @@ export function addSinkCommands(program: Command): void {
 
   const sink = program
     .command("sink")
-    .description("See and move the configuration's sinks")
+    .description("See, move and verify the configuration's sinks")
     .addHelpText("after", example("sink status --config graphfeed.yaml"));
   configured(
     sink,
@@ -46,6 +46,30 @@ export function addSinkCommands(program: Command): void {
   ).action(async (name: string, { config }: ConfigOption, command: Command) =>
     (await calls()).snapshot(config, name, json(command)),
   );
+  configured(
+    sink,
+    "verify <name>",
+    "Compare a mirror with the source at its checkpoint; exit 9 if they differ",
+    "sink verify pg",
+  )
+    .option("--repair", "write the rows that differ")
+    .action(async (name: string, { config, repair }: ConfigOption & { repair?: boolean }, command: Command) => {
+      const { verify } = await import("../verify-sinks.js");
+      return (await calls()).withDeployment(config, (deployment) => verify(deployment, name, repair === true, command));
+    });
+  configured(
+    sink,
+    "preview <name>",
+    "Show what a merge would send a sink. It writes nothing",
+    "sink preview pg --merge draft",
+  )
+    .requiredOption("--merge <branch>", "the branch that would be merged into the sink's")
+    .action(async (name: string, { config, merge }: ConfigOption & { merge: string }, command: Command) => {
+      const { printPreview } = await import("../print-preview.js");
+      return (await calls()).withDeployment(config, (deployment) =>
+        printPreview(deployment, name, merge, json(command)),
+      );
+    });
 
   const group = program
     .command("config")

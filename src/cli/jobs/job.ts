@@ -8,7 +8,7 @@ import type { FeedScope } from "../../../feed/paging/poll.js";
 import { type Paging, patiently, subscribe, WAIT_SECONDS } from "../../../feed/subscription.js";
 import { restated } from "../../client/protocol.js";
 import { readCursorFile, withCursorFile } from "../cursor-file.js";
-import { arrowFolderOf, changeOptionsOf, type Format, formatOf } from "../options.js";
+import { changeOptionsOf, fileFormatOf, fileOutputOf, type Format, formatOf } from "../options.js";
 import { ClosedPipe, note, print, printPaths } from "../output.js";
 import { ProgressLine } from "../progress.js";
 import { stopSignal } from "../stop-signal.js";
@@ -29,7 +29,6 @@ interface JobOptions {
   readonly limit?: number;
   readonly onGap?: string;
   readonly format?: Format;
-  readonly out?: string;
   readonly exec?: string;
   readonly detailedExitCodes?: boolean;
 }
@@ -38,10 +37,11 @@ export async function runJob(command: Command, follows: boolean): Promise<void> 
   const options = command.opts<JobOptions>();
   const { exec } = options;
   const asked = formatOf(command);
-  const format = asked !== "arrow" && (exec !== undefined || (follows && asked === "json")) ? "ndjson" : asked;
+  const format =
+    fileFormatOf(command) === undefined && (exec !== undefined || (follows && asked === "json")) ? "ndjson" : asked;
   if (exec !== undefined && (options.format ?? format) !== format)
-    command.error("error: --exec gives its command ndjson, or with --format arrow the paths of the files");
-  arrowFolderOf(command);
+    command.error("error: --exec gives its command ndjson, or with --format arrow or parquet the paths of the files");
+  fileOutputOf(command);
   if (options.cursor !== undefined && existsSync(options.cursor))
     command.error("error: --cursor takes a cursor, and that is a file; use --cursor-file");
   const target = await openTarget(command);
@@ -56,13 +56,14 @@ async function deliver(
   lock?: number,
 ): Promise<void> {
   const options = command.opts<JobOptions>();
-  const { branch, limit, until, onGap, exec, out, cursorFile, start, cursor } = options;
+  const { branch, limit, until, onGap, exec, cursorFile, start, cursor } = options;
+  const out = fileOutputOf(command);
   const signal = follows ? stopSignal() : undefined;
   const shell = exec === undefined ? undefined : new ExecCommand(exec, lock, signal);
   const output: JobOutput =
     out !== undefined
       ? await (
-          await import("../arrow/change-files.js")
+          await import("../files/change-files.js")
         ).ChangeFiles.in(out, shell?.runOnFiles ?? printPaths, cursorFile)
       : shell !== undefined
         ? new ExecOutput(shell)

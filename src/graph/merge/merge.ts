@@ -44,7 +44,7 @@ interface Classified {
 export async function merge(store: GraphStore, request: MergeRequest, caller: Caller): Promise<Merged> {
   const { actor } = caller;
   const { source, target = MAIN, dry_run, delete_branch, summary: wantsSummary } = request;
-  if (source === target) throw badRequest("a branch cannot be merged into itself");
+  requireTwoBranches(source, target);
   if (dry_run === true && delete_branch === true) throw badRequest("a dry run deletes no branch");
   if (request.as_commit === true && (dry_run === true || delete_branch === true))
     throw badRequest("as_commit goes with neither dry_run nor delete_branch");
@@ -70,6 +70,18 @@ export async function merge(store: GraphStore, request: MergeRequest, caller: Ca
       ...(delete_branch === true && (await deleteSource(store, sourceSlot, caller))),
     };
   });
+}
+
+/** The plan of a merge that would succeed. It throws what the merge would throw, and writes nothing. */
+export async function checkedPlan(store: GraphStore, source: string, target: string): Promise<Plan> {
+  requireTwoBranches(source, target);
+  const plan = await capture(store, source, target);
+  await classify(store, plan, { source, target });
+  return plan;
+}
+
+function requireTwoBranches(source: string, target: string): void {
+  if (source === target) throw badRequest("a branch cannot be merged into itself");
 }
 
 /** Starts again whenever it cannot catch up with the winners of a race. */

@@ -59,7 +59,7 @@ export class TypeReader {
   }
 
   /** The ids must be sorted. */
-  async lookup(view: View, ids: readonly string[]): Promise<(Row | undefined)[]> {
+  async lookup(view: GraphPin, ids: readonly string[]): Promise<(Row | undefined)[]> {
     const rows: (Row | undefined)[] = [];
     for await (const pairs of (await this.store.state(view)).join([ids.map((id) => ({ id }))], "rows"))
       for (const [, row] of pairs) rows.push(row);

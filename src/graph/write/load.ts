@@ -9,6 +9,7 @@ import { type Caller, demand } from "../../policy/caller.js";
 import { forkAt } from "../branches.js";
 import type { Catalog, GraphType } from "../schema/catalog.js";
 import type { GraphStore } from "../store/graph-store.js";
+import { deleteLimit } from "./delete-limit.js";
 import { Intake } from "./intake.js";
 import type { TypeIntents } from "./intents.js";
 import { loadMode } from "./load-mode.js";
@@ -30,6 +31,7 @@ export async function load(
 ): Promise<Loaded> {
   const { branch = MAIN, from, onProgress } = request;
   const mode = loadMode(request.mode ?? "merge");
+  const limit = request.max_deletes === undefined ? undefined : deleteLimit(request.max_deletes, mode);
   const { actor } = caller;
   demand(caller, "change", branch);
   const start = await startingSlot(store, { branch, from });
@@ -69,8 +71,9 @@ export async function load(
         actor,
         stage: async (staging) => {
           if (staging.base.catalog.id !== catalog.id) throw schemaMoved(catalog, staging.base.catalog);
-          await stageLoad(staging, { mode, intents, space: new SortSpace(spill), onRows });
-          staging.redo = redoOfLoad({ mode, intents });
+          await stageLoad(staging, { mode, intents, space: new SortSpace(spill), onRows, limit });
+          // After a lost race the deletes must be counted again.
+          if (limit === undefined) staging.redo = redoOfLoad({ mode, intents });
           return true;
         },
       }),

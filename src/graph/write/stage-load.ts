@@ -2,9 +2,11 @@ import { netChange } from "../../../feed/changes/net.js";
 import type { SortSpace } from "../../../feed/changes/sorter.js";
 import type { Batches, Change } from "../../../feed/source.js";
 import type { Endpoint, GraphType } from "../schema/catalog.js";
+import { pinOf } from "../store/commit-log.js";
 import type { TypeState } from "../store/type-state.js";
 import type { Redo } from "./redo.js";
 import { CountChecks } from "./count-checks.js";
+import type { DeleteLimit } from "./delete-limit.js";
 import { EndpointChecks } from "./endpoint-checks.js";
 import type { TypeIntents } from "./intents.js";
 import type { LoadMode } from "./load-mode.js";
@@ -17,6 +19,7 @@ export interface LoadPlan {
   readonly intents: ReadonlyMap<string, TypeIntents>;
   readonly space: SortSpace;
   readonly onRows: (type: GraphType, rows: number) => void;
+  readonly limit?: DeleteLimit | undefined;
 }
 
 /** Stages a load's net change, type by type, and checks every constraint that it could break. */
@@ -36,7 +39,8 @@ export async function stageLoad(staging: Staging, plan: LoadPlan): Promise<void>
       ? resolveReplacement(stored, intents)
       : resolveEdits(stored, plan.mode, intents, losesNodes ? await endpoints.orphans(stored) : undefined);
     const counts = new CountChecks(type, plan.space);
-    await staging.stage(type, notedChanges(type, staging.counted(outcomes), endpoints, counts, plan));
+    const rows = pinOf(staging.base, type)?.rows ?? 0;
+    await staging.stage(type, notedChanges(type, rows, staging.counted(outcomes), endpoints, counts, plan));
     await endpoints.verify(type, nodesAfter);
     await counts.verify(stored, nodesAfter);
   }
@@ -60,12 +64,13 @@ export function redoOfLoad({ mode, intents }: Pick<LoadPlan, "mode" | "intents">
 /** The outcomes that are changes, each shown to the checks on its way to storage. */
 async function* notedChanges(
   type: GraphType,
+  storedRows: number,
   outcomes: Batches<Outcome>,
   endpoints: EndpointChecks,
   counts: CountChecks,
   plan: LoadPlan,
 ): Batches<Change> {
-  let rows = 0;
+  let [rows, deleted] = [0, 0];
   for await (const batch of outcomes) {
     const changes: Change[] = [];
     for (const { id, before, after, line } of batch) {
@@ -73,6 +78,7 @@ async function* notedChanges(
       const change = netChange(id, before, after);
       if (change === undefined) continue;
       if (type.kind === "node" && after === undefined) endpoints.noteRemoved(type, id, line);
+      if (after === undefined) deleted++;
       counts.note(change, line);
       changes.push(change);
     }
@@ -80,4 +86,5 @@ async function* notedChanges(
     plan.onRows(type, (rows += batch.length));
     await plan.space.relieve();
   }
+  plan.limit?.(type.name, deleted, storedRows);
 }

@@ -1,20 +1,24 @@
-/** Arrow IPC to JSONL, with row n on line n. */
+/** Arrow IPC or Parquet to JSONL, with row n on line n. */
+import { ParquetFault } from "../../../connectors/parquet/conversion-thread.js";
+import { parquetAsArrow } from "../../../connectors/parquet/read-parquet.js";
 import type { FlatTable } from "../../../feed/arrow/flatbuffer.js";
 import { BatchReader, type Dictionaries, FIELD } from "../../../feed/arrow/reader.js";
+import { DICTIONARY, MAX_BATCH_BYTES, type Message, RECORDS, SCHEMA } from "../../../feed/arrow/stream-messages.js";
 import { quote } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
 import { decoding, expect, Malformed } from "../../../feed/malformed.js";
+import { ByteStream } from "../../../feed/values/byte-stream.js";
 import { ColumnBuilder } from "../../../feed/values/column-builder.js";
 import type { Column } from "../../../feed/values/column.js";
 import { typeText, type ValueType } from "../../../feed/values/value-type.js";
 import { spellType } from "../../graph/schema/spell-type.js";
 import { BadValue } from "../../graph/write/value-input.js";
-import { type ByteStream, fileFault } from "../byte-stream.js";
 import type { FileOptions } from "../file-options.js";
 import type { Bound, TableTarget } from "../table-target.js";
+import { fileFault } from "../unpacking.js";
 import { type ColumnReader, columnReader } from "./column-reader.js";
 import { fieldType } from "./field-type.js";
-import { DICTIONARY, MAX_BATCH_BYTES, type Message, messagesOf, RECORDS, SCHEMA, type Seekable } from "./messages.js";
+import { messagesOf, type Seekable } from "./messages.js";
 
 const PIECE_CHARACTERS = 256 << 10;
 
@@ -47,6 +51,20 @@ export async function* arrowRecords(
     throw error instanceof Malformed ? fileFault(`the Arrow file is cut short or damaged: ${error.message}`) : error;
   }
   target.checkRowCount(table.rows, options, fileFault);
+}
+
+export async function* parquetRecords(
+  bytes: ByteStream,
+  target: TableTarget,
+  options: FileOptions,
+  warn: (text: string) => void,
+): AsyncGenerator<Buffer> {
+  try {
+    yield* arrowRecords(new ByteStream(parquetAsArrow(bytes)), undefined, target, options, warn);
+  } catch (error) {
+    if (!(error instanceof ParquetFault)) throw error;
+    throw fileFault(`the Parquet file is cut short, damaged or encrypted: ${error.message}`);
+  }
 }
 
 class ArrowTable {

@@ -1,23 +1,19 @@
 /** The messages of an Arrow IPC file or stream, one in memory at a time. Input that stops early is refused. */
 import { TempSpill } from "../../../connectors/objects/temp-spill.js";
 import { FlatTable } from "../../../feed/arrow/flatbuffer.js";
-import { countAt, FOOTER, MESSAGE } from "../../../feed/arrow/reader.js";
-import { overLimit } from "../../../feed/errors.js";
+import { countAt, FOOTER } from "../../../feed/arrow/reader.js";
+import {
+  CONTINUES,
+  MAX_HEADER_BYTES,
+  type Message,
+  readHeader,
+  SCHEMA,
+  streamMessages,
+} from "../../../feed/arrow/stream-messages.js";
 import { decoding, expect } from "../../../feed/malformed.js";
-import type { ByteStream } from "../byte-stream.js";
-
-export const MAX_BATCH_BYTES = 1 << 30;
-export const [SCHEMA, DICTIONARY, RECORDS] = [1, 2, 3];
+import type { ByteStream } from "../../../feed/values/byte-stream.js";
 
 const MAGIC = "ARROW1";
-const MAX_HEADER_BYTES = 64 << 20;
-const CONTINUES = -1;
-
-export interface Message {
-  readonly kind: number;
-  readonly header: FlatTable;
-  readonly body: Buffer;
-}
 
 export interface Seekable {
   readonly size: number;
@@ -38,25 +34,6 @@ export async function* messagesOf(bytes: ByteStream, seekable: Seekable | undefi
       await spill.close();
     }
   }
-}
-
-async function* streamMessages(bytes: ByteStream): AsyncGenerator<Message> {
-  const take = async (count: number): Promise<Buffer> => {
-    const taken = await bytes.take(count);
-    expect(taken.length === count, "it stops before the mark that ends a stream");
-    return taken;
-  };
-  // Before Arrow 0.15, a message began with its size alone.
-  const marked = (await bytes.peek(4)).readInt32LE(0) === CONTINUES;
-  for (;;) {
-    const starts = !marked || (await take(4)).readInt32LE(0) === CONTINUES;
-    const size = (await take(4)).readUInt32LE(0);
-    expect(starts && size <= MAX_HEADER_BYTES, "a message does not start where it should");
-    if (size === 0) break;
-    const { bodyBytes, ...message } = readHeader(await take(size));
-    yield { ...message, body: await take(bodyBytes) };
-  }
-  expect((await bytes.peek(1)).length === 0, "more follows the end of the stream");
 }
 
 /** By the footer: not every writer puts a valid stream between the file's two ends. */
@@ -95,24 +72,4 @@ async function* fileMessages({ size, read }: Seekable): AsyncGenerator<Message> 
     const { bodyBytes, ...message } = readHeader(framed.subarray(framed.readInt32LE(0) === CONTINUES ? 8 : 4));
     yield { ...message, body: await part(start + headerBytes, bodyBytes) };
   }
-}
-
-function readHeader(bytes: Buffer): { kind: number; header: FlatTable; bodyBytes: number } {
-  const { kind, header, bodyBytes } = decoding("a message", () => {
-    const message = FlatTable.root(bytes);
-    return {
-      kind: message.int(MESSAGE.kind, 1),
-      header: message.table(MESSAGE.header),
-      bodyBytes: message.int(MESSAGE.bodyBytes, 8),
-    };
-  });
-  expect(header !== undefined && bodyBytes >= 0, "a message has no header");
-  if (bodyBytes > MAX_BATCH_BYTES)
-    throw overLimit(
-      `an Arrow batch is at most ${MAX_BATCH_BYTES >> 30} GiB; write smaller ones, as with pyarrow's max_chunksize`,
-      "arrow_batch_bytes",
-      MAX_BATCH_BYTES,
-      bodyBytes,
-    );
-  return { kind, header, bodyBytes };
 }

@@ -4,6 +4,7 @@ import { type Bytes, wholeLines } from "../../../feed/values/text-lines.js";
 import { inputError } from "../../graph/write/input-error.js";
 import type { FileOptions } from "../file-options.js";
 import type { TableTarget } from "../table-target.js";
+import { fileFault } from "../unpacking.js";
 import { cellReader } from "./cell-reader.js";
 import { findHeader, type Header, SEARCHED_LINES } from "./find-header.js";
 import { countLines, type CsvRow, type Dialect, isFilled, RowSplitter } from "./split-rows.js";
@@ -68,13 +69,13 @@ class CsvTable {
     warn: (text: string) => void,
   ) {
     const { row, dialect } = header;
-    const bound = target.bind(row.cells, options, (cause) => inputError(row.line, cause), warn);
+    const bound = target.bind(row.cells, options, (cause) => this.headerFault(cause), warn);
     this.width = row.cells.findLastIndex(isFilled) + 1;
     this.named = target.partsNamed(row.cells).size;
     this.mustBeEmpty = row.cells.flatMap((name, index) =>
       isFilled(name) || options.ignoreUnknownColumns === true ? [] : index,
     );
-    this.splitter = new RowSplitter(dialect, row.line);
+    this.splitter = new RowSplitter(dialect, row.line || 1);
     this.totals = new Totals(options);
     const style = {
       ...options,
@@ -114,7 +115,12 @@ class CsvTable {
 
   end(): void {
     this.splitter.end();
-    this.target.checkRowCount(this.rows, this.options, (cause) => inputError(this.header.row.line, cause));
+    this.target.checkRowCount(this.rows, this.options, (cause) => this.headerFault(cause));
+  }
+
+  private headerFault(cause: string): GraphfeedError {
+    const { line } = this.header.row;
+    return line === 0 ? fileFault(cause) : inputError(line, cause);
   }
 
   private checkShape(row: CsvRow): void {
@@ -132,7 +138,7 @@ class CsvTable {
           : `a cell that holds ${quote(this.header.dialect.delimiter)} must be in quotes`;
       throw inputError(
         faulty.line,
-        `this row has ${count} cell${count === 1 ? "" : "s"} and the header has ${names.length}; ${advice}`,
+        `this row has ${count} cell${count === 1 ? "" : "s"} and ${this.header.row.line === 0 ? "--columns" : "the header"} has ${names.length}; ${advice}`,
       );
     }
     const stray = this.mustBeEmpty.find((index) => isFilled(cells[index] ?? ""));
@@ -145,6 +151,7 @@ class CsvTable {
 
   private checkIsOneRecord({ line, cells, quoted }: CsvRow): void {
     const { row: header, dialect } = this.header;
+    if (header.line === 0 && this.isHeader(cells)) throw inputError(line, "this is a header, so leave out --columns");
     if (this.isHeader(cells))
       throw inputError(line, "the header is here again, as in files that were joined; remove it");
     if (cells.length === 1 && quoted[0] !== true && PSQL_FOOTER.test(cells[0] ?? ""))

@@ -1,5 +1,6 @@
 /** Finds the header and the delimiter together: they are the line and the character that name most of the type's parts. */
 import { GraphfeedError, listed, quote } from "../../../feed/errors.js";
+import { item } from "../../../feed/item.js";
 import { didYouMean } from "../../../feed/suggest.js";
 import { inputError } from "../../graph/write/input-error.js";
 import type { FileOptions } from "../file-options.js";
@@ -14,6 +15,7 @@ const NAMED = new Map([
 ]);
 
 export interface Header {
+  /** Where `--columns` names the columns, it is on line 0. */
   readonly row: CsvRow;
   readonly dialect: Dialect;
   /** The lines above it that hold anything, each taken alone. */
@@ -30,6 +32,13 @@ export function findHeader(start: string, target: TableTarget, options: FileOpti
   const given = NAMED.get(options.delimiter ?? "") ?? options.delimiter ?? declared;
   const delimiters = given === undefined ? [usual, ...DELIMITERS.filter((other) => other !== usual)] : [given];
   const quotes = options.quotes ?? options.escapes !== true;
+  if (options.columns !== undefined) {
+    const [cells, skipped] = [[...options.columns], declared === undefined ? 0 : 1];
+    const text = "\n".repeat(skipped) + start.slice(skipped * (lines[0]?.length ?? 0));
+    const dialects = delimiters.map((delimiter) => ({ delimiter, quotes, padded: options.spaces === "trim" }));
+    const fits = (dialect: Dialect): boolean => firstRow(text.trimStart(), dialect, 1)?.cells.length === cells.length;
+    return { row: { line: 0, cells, quoted: [] }, dialect: dialects.find(fits) ?? item(dialects, 0), above: [], text };
+  }
 
   let best: { row: CsvRow; delimiter: string; score: number; offset: number } | undefined;
   let offset = 0;
@@ -82,6 +91,6 @@ function noHeader(lines: readonly string[], target: TableTarget, headerLine: num
   return inputError(
     index + 1,
     `expected a header that names the columns of ${target.type.name} (${listed(names)}), found ${quote(text)}${hint.find(Boolean) ?? ""}. ` +
-      "If another character than , ; | or a tab stands between them, pass --delimiter",
+      "If another character than , ; | or a tab stands between them, pass --delimiter. If there is no header, name the columns with --columns",
   );
 }

@@ -2,7 +2,8 @@ import { setMaxListeners } from "node:events";
 import { CONNECTORS } from "../../../connectors/all-connectors.js";
 import { Type } from "../../../connectors/typebox/typebox.js";
 import { SINK_STATES, type SinkError, type SinkStatus } from "../../client/api.js";
-import type { ConfiguredSink } from "../../worker/configured-sink.js";
+import { splitId } from "../../client/protocol.js";
+import { ConfiguredSink } from "../../worker/configured-sink.js";
 import { LagHistory } from "../../worker/lag-history.js";
 import { sinkStatus } from "../../worker/sink-status.js";
 import type { Gate } from "../gate.js";
@@ -37,6 +38,18 @@ const Sinks = Type.Object({
       lag_seconds: NullableNumber,
       last_error: Trouble,
       status_error: Trouble,
+      last_verification: Type.Optional(
+        Type.Object({
+          ok: Type.Boolean(),
+          repaired: Type.Boolean(),
+          commit: Type.String(),
+          at: Type.Integer(),
+          rows: Type.Integer(),
+          missing: Type.Integer(),
+          extra: Type.Integer(),
+          different: Type.Integer(),
+        }),
+      ),
       lag_history: Type.Optional(
         Type.Immutable(
           Type.Array(Type.Object({ at: Type.Integer(), lag_commits: Type.Number(), lag_seconds: Type.Number() })),
@@ -54,11 +67,29 @@ export function sinkRoutes(app: App, gate: Gate, sinks: readonly ConfiguredSink[
     looking.set(sink, status);
     return status;
   };
-  const histories = new Map(sinks.map((sink) => [sink.name, new LagHistory()]));
+  const histories = new Map<string, LagHistory>();
   const closing = new AbortController();
   setMaxListeners(0, closing.signal);
+  const record = (sink: ConfiguredSink): void => {
+    const history = new LagHistory();
+    histories.set(sink.name, history);
+    void history.record(sink, closing.signal);
+  };
+  const known = sinks.filter((sink) => !sink.isOfDatabase);
+  /** The sinks of a database's table are known from the first request about it. */
+  const sinksOf = (id: string): ConfiguredSink[] => {
+    const [source, table] = splitId(id);
+    for (const { deployment, name, config } of table === undefined ? [] : sinks.filter((sink) => sink.isOfDatabase)) {
+      if (config.source !== source || config.type?.includes(table ?? "") === false) continue;
+      const member = new ConfiguredSink(deployment, name, table);
+      if (histories.has(member.name)) continue;
+      known.push(member);
+      record(member);
+    }
+    return known.filter(({ config }) => config.source === id);
+  };
   app.addHook("onListen", (done) => {
-    for (const sink of sinks) void histories.get(sink.name)?.record(sink, closing.signal);
+    known.forEach(record);
     done();
   });
   app.addHook("preClose", (done) => {
@@ -82,9 +113,7 @@ export function sinkRoutes(app: App, gate: Gate, sinks: readonly ConfiguredSink[
     },
     async (request) => {
       const caller = gate.callerOfSinks(request);
-      const shown = sinks.filter(
-        ({ config, branch }) => config.source === request.params.graph_id && caller.allows("read", branch),
-      );
+      const shown = sinksOf(request.params.graph_id).filter(({ branch }) => caller.allows("read", branch));
       const statuses = await Promise.all(shown.map(look));
       return {
         sinks: statuses.map((one) => ({

@@ -27,7 +27,9 @@ export class FileNumbers {
 
   /** The first of `count` numbers, which are recorded as used before any file has them. */
   async take(count: number): Promise<number> {
-    const named = (await readdir(this.folder)).map((name) => Number(/^(\d+)\..*\.arrow$/.exec(name)?.[1] ?? 0));
+    const named = (await readdir(this.folder)).map((name) =>
+      Number(/^(\d+)\..*\.(arrow|parquet)$/.exec(name)?.[1] ?? 0),
+    );
     const recorded = await Promise.all(this.places.map(recordedIn));
     const last = [...named, ...recorded].reduce((most, number) => Math.max(most, number));
     for (const place of this.places) {

@@ -1,5 +1,5 @@
 /**
- * `--format arrow` for changes: a file for each type, named `<number>.<kind>.<Type>.arrow`. A file has one schema, and its
+ * `--format arrow` or `parquet` for changes: a file for each type, named `<number>.<kind>.<Type>.<format>`. A file has one schema, and its
  * schema steps come before its rows, so a type whose schema changes goes on under the next number. No file is ever
  * replaced, and none shows before it is whole.
  */
@@ -10,11 +10,12 @@ import { fileError } from "../../../connectors/objects/file-error.js";
 import { DictionaryFull } from "../../../feed/arrow/layout.js";
 import { type FileMark, halvesAfter } from "../../../feed/arrow/writer.js";
 import { shapeText, type ShownType, type TypedPage, type TypeSteps } from "../../../feed/blocks.js";
-import { type BlockChanges, changeColumns, changeFields, stepMetadata } from "../../../feed/encode/arrow-columns.js";
+import { type BlockChanges, changeColumns, stepMetadata } from "../../../feed/encode/arrow-columns.js";
 import type { Column } from "../../../feed/values/column.js";
 import type { JobOutput } from "../jobs/cursor-keeper.js";
-import { ArrowFile, fileStem, prepareFolder } from "./arrow-file.js";
+import type { FileOutput } from "../options.js";
 import { FileNumbers } from "./file-numbers.js";
+import { fileStem, prepareFolder, TypeFile } from "./type-file.js";
 
 /** Tells the reader of the files that they are there. */
 export type HandOver = (paths: readonly string[]) => Promise<void>;
@@ -23,7 +24,7 @@ const TYPE_STEPS = ["drop_type", "rename_type", "add_type"] as const;
 
 interface Part {
   readonly type: ShownType;
-  readonly file: ArrowFile;
+  readonly file: TypeFile;
   /** How far its number is above the first of this round. */
   readonly ordinal: number;
   readonly pending: BlockChanges[];
@@ -38,13 +39,13 @@ export class ChangeFiles implements JobOutput {
   /** By type id. */
   private readonly lastParts = new Map<string, Part>();
 
-  static async in(folder: string, handOver: HandOver, cursorFile?: string): Promise<ChangeFiles> {
-    await prepareFolder(folder);
-    return new ChangeFiles(folder, new FileNumbers(folder, cursorFile), handOver);
+  static async in(output: FileOutput, handOver: HandOver, cursorFile?: string): Promise<ChangeFiles> {
+    await prepareFolder(output.folder);
+    return new ChangeFiles(output, new FileNumbers(output.folder, cursorFile), handOver);
   }
 
   private constructor(
-    private readonly folder: string,
+    private readonly output: FileOutput,
     private readonly numbers: FileNumbers,
     private readonly handOver: HandOver,
   ) {}
@@ -60,18 +61,18 @@ export class ChangeFiles implements JobOutput {
       }
     }
     for (const part of [...this.lastParts.values()]) await this.flush(part);
-    if (next_page_token === undefined) for (const part of this.parts) part.whole = await part.file.mark();
+    if (next_page_token === undefined) for (const part of this.parts) part.whole = await part.file.content.mark();
   }
 
   async settle(): Promise<void> {
-    const { folder } = this;
+    const { folder, format } = this.output;
     const whole = this.parts.flatMap(({ whole: mark, ...part }) => (mark === undefined ? [] : { ...part, mark }));
     if (whole.length === 0) return this.close();
     for (const { file, mark } of whole) await file.finish(mark);
     const first = await this.numbers.take(whole.reduce((most, { ordinal }) => Math.max(most, ordinal), 0) + 1);
     const paths: string[] = [];
     for (const { type, file, ordinal } of whole.sort((a, b) => a.ordinal - b.ordinal)) {
-      const path = join(folder, `${String(first + ordinal).padStart(6, "0")}.${fileStem(type)}.arrow`);
+      const path = join(folder, `${String(first + ordinal).padStart(6, "0")}.${fileStem(type)}.${format}`);
       await link(file.path, path).catch((error: unknown) => Promise.reject(fileError("write", path, error)));
       paths.push(path);
     }
@@ -98,7 +99,7 @@ export class ChangeFiles implements JobOutput {
       type,
       ordinal,
       pending: [],
-      file: await ArrowFile.create(this.folder, type, changeFields(type), metadata),
+      file: await TypeFile.create(this.output, "changes", type, metadata),
     };
     this.parts.push(part);
     this.lastParts.set(type.id, part);
@@ -108,17 +109,17 @@ export class ChangeFiles implements JobOutput {
   private async flush(part: Part): Promise<void> {
     const { type, file, pending } = part;
     let last = part;
-    for (const columns of changeColumns(type, pending.splice(0), file.writer.batchRows))
+    for (const columns of changeColumns(type, pending.splice(0), file.content.batchRows))
       last = await this.add(last, columns);
   }
 
   /** Where a dictionary is full, the rows go on in another file. It returns the part that has the last of them. */
   private async add(part: Part, columns: readonly Column[]): Promise<Part> {
     try {
-      await part.file.add(columns);
+      await part.file.content.add(columns);
       return part;
     } catch (error) {
-      if (error instanceof DictionaryFull && part.file.writer.mark.batches > 0)
+      if (error instanceof DictionaryFull && part.file.content.hasBatches)
         return this.add(await this.nextPart(part.type), columns);
       let last = part;
       for (const half of halvesAfter(error, columns)) last = await this.add(last, half);

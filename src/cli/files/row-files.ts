@@ -1,10 +1,10 @@
-/** `--format arrow` for a snapshot: a file of rows for each type, named `<kind>.<Type>.arrow`. */
+/** `--format arrow` or `parquet` for a snapshot: a file of rows for each type, named `<kind>.<Type>.<format>`. */
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
 import { sync } from "../../../connectors/objects/durable-files.js";
 import { fileError } from "../../../connectors/objects/file-error.js";
 import { changeCount } from "../../../feed/blocks.js";
-import { commitMetadata, rowColumns, rowFields } from "../../../feed/encode/arrow-columns.js";
+import { commitMetadata, rowColumns } from "../../../feed/encode/arrow-columns.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import type { Feed } from "../../../feed/feed.js";
 import { type BaselineRequest, requireTypes } from "../../../feed/paging/baseline.js";
@@ -12,19 +12,21 @@ import { MAX_LIMIT } from "../../../feed/paging/page-packer.js";
 import { blockPagesOf } from "../../../feed/subscription.js";
 import type { Handshake } from "../../../feed/wire.js";
 import { typesOf } from "../../client/api.js";
+import type { FileOutput } from "../options.js";
 import { ProgressLine } from "../progress.js";
 import type { Target } from "../target.js";
-import { ArrowFile, fileStem, prepareFolder } from "./arrow-file.js";
+import { fileStem, prepareFolder, TypeFile } from "./type-file.js";
 
 /** Files of the same names are replaced, but only once all of the new ones are whole. */
 export async function writeRowFiles(
   feed: Feed,
   request: BaselineRequest,
-  folder: string,
+  output: FileOutput,
   progress: ProgressLine | undefined,
 ): Promise<Handshake & { readonly files: readonly string[] }> {
+  const { folder, format } = output;
   await prepareFolder(folder);
-  const files = new Map<string, { readonly file: ArrowFile; readonly path: string }>();
+  const files = new Map<string, { readonly file: TypeFile; readonly path: string }>();
   const names = new Set<string>();
   let handshake = { snapshot_commit_id: "", resume_cursor: "" };
   try {
@@ -38,17 +40,17 @@ export async function writeRowFiles(
         let name = fileStem(type);
         for (let count = 2; names.has(name.toLowerCase()); count++) name = `${fileStem(type)}.${count}`;
         names.add(name.toLowerCase());
-        const file = await ArrowFile.create(folder, type, rowFields(type), commitMetadata(block));
-        files.set(type.id, { file, path: join(folder, `${name}.arrow`) });
+        const file = await TypeFile.create(output, "rows", type, commitMetadata(block));
+        files.set(type.id, { file, path: join(folder, `${name}.${format}`) });
       }
       for (const run of block.runs) {
         const file = files.get(run.type.id)?.file;
         if (file === undefined) throw new TypeError("a snapshot has rows of a type that it does not list");
-        for (const columns of rowColumns(run, file.writer.batchRows)) await file.add(columns);
+        for (const columns of rowColumns(run, file.content.batchRows)) await file.content.add(columns);
       }
       progress?.add(changeCount(block), "rows");
     }
-    for (const { file } of files.values()) await file.finish(await file.mark());
+    for (const { file } of files.values()) await file.finish(await file.content.mark());
     for (const { file, path } of files.values())
       await rename(file.path, path).catch((error: unknown) => Promise.reject(fileError("write", path, error)));
     await sync(folder);
@@ -63,9 +65,9 @@ export async function writeRowFiles(
 export async function exportRowFiles(
   target: Target,
   request: BaselineRequest,
-  folder: string,
+  output: FileOutput,
   progress: ProgressLine | undefined,
 ): Promise<readonly string[]> {
   if (request.type !== undefined) requireTypes(request.type, typesOf(await target.graph.snapshot(request.branch)));
-  return (await writeRowFiles(await target.feed(), request, folder, progress)).files;
+  return (await writeRowFiles(await target.feed(), request, output, progress)).files;
 }

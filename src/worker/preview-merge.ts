@@ -1,0 +1,56 @@
+/** What a sink would get if a branch were merged into the one that it follows. */
+import type { TypedBlock } from "../../feed/blocks.js";
+import { compare } from "../../feed/changes/intervals.js";
+import { rangeChanges } from "../../feed/changes/range.js";
+import { badRequest } from "../../feed/errors.js";
+import { readToken } from "../../feed/paging/token.js";
+import { Filter } from "../../feed/view/filter.js";
+import { ChangeView } from "../../feed/view/view.js";
+import { checkedPlan } from "../graph/merge/merge.js";
+import { PreviewSource } from "../graph/merge/preview-source.js";
+import type { ConfiguredSink } from "./configured-sink.js";
+
+export interface MergePreview extends Pick<TypedBlock, "schema"> {
+  readonly targetCommitId: string;
+  readonly sourceCommitId: string;
+  readonly runs: AsyncIterable<TypedBlock["runs"][number]>;
+}
+
+export async function previewMerge(sink: ConfiguredSink, branch: string): Promise<MergePreview> {
+  const { deployment, config, name } = sink;
+  const graph =
+    deployment.config.sources[config.source]?.store === undefined ? undefined : await deployment.source(config.source);
+  if (graph?.writer === undefined)
+    throw badRequest(
+      `a merge can be previewed only for a sink whose source is a graph's store, and that of ${name} is not`,
+    );
+  const { store } = graph.writer;
+  const plan = await checkedPlan(store, branch, sink.branch);
+
+  // The sink's checkpoint knows which properties are still excluded under a new name.
+  const { scope, positions } = await sink.subscribe(false);
+  const stored = await sink
+    .using((output) => output.peek())
+    .catch(async () => (await deployment.board.report(name))?.checkpoint);
+  const position = await positions.first(scope, `after:${plan.target.id}`, stored);
+  const [filter, head] = [new Filter(scope), await graph.source.head(sink.branch)];
+  const aliases = position.phase === "stream" ? readToken(position.cursor, "cursor", { head, filter }).aliases : [];
+
+  const source = new PreviewSource(store, plan);
+  const comparison = await compare(
+    source,
+    { from: plan.target, to: source.merged, aliases, references: [source.merged] },
+    filter,
+  );
+  async function* runs(): MergePreview["runs"] {
+    for await (const { interval, changes } of rangeChanges(source, comparison, filter)) {
+      const view = new ChangeView(interval, filter);
+      yield { type: view.type, changes: view.show(changes) };
+    }
+  }
+  const schema = comparison.schema.map(({ interval, steps }) => ({
+    type: new ChangeView(interval, filter).type,
+    steps,
+  }));
+  return { targetCommitId: plan.target.id, sourceCommitId: plan.source.id, schema, runs: runs() };
+}
