@@ -2,6 +2,7 @@
 import type { ShownType, TypedBlock } from "./blocks.js";
 import { GraphfeedError, quote } from "./errors.js";
 import type { Batches, EntityKind, Row } from "./source.js";
+import { qualifiedName } from "./wire.js";
 
 /** The most rows that a comparison names for each type. */
 export const MAX_EXAMPLES = 10;
@@ -50,6 +51,18 @@ export interface Example {
   readonly problem: "missing" | "extra" | "different";
   /** For `different`: the destination's columns that differ. */
   readonly columns?: readonly string[];
+}
+
+/**
+ * A snapshot from a server that sends only JSON identifies its types by their names, and its changes by ids. This gives a
+ * block's types the identities that a sink has recorded from such a snapshot.
+ */
+export function withRecordedIds(block: TypedBlock, isRecorded: (typeId: string) => boolean): TypedBlock {
+  const identified = <T extends { readonly type: ShownType }>(part: T): T => {
+    const id = qualifiedName(part.type);
+    return isRecorded(id) ? { ...part, type: { ...part.type, id } } : part;
+  };
+  return { ...block, schema: block.schema.map(identified), runs: block.runs.map(identified) };
 }
 
 export function noDifferences(rows = 0): Differences {

@@ -1,5 +1,11 @@
 /** Turns blocks into the files of a change log. Finished files are staged, and the sink makes them appear. */
-import { type BlockWriter, noDifferences, type Snapshot, type TypeDifferences } from "../../feed/block-sink.js";
+import {
+  type BlockWriter,
+  noDifferences,
+  type Snapshot,
+  type TypeDifferences,
+  withRecordedIds,
+} from "../../feed/block-sink.js";
 import { shapeText, type ShownChange, type ShownType, type TypedBlock } from "../../feed/blocks.js";
 import { changeColumns, changeFields, stepMetadata, typeMetadata } from "../../feed/encode/arrow-columns.js";
 import { GraphfeedError } from "../../feed/errors.js";
@@ -44,7 +50,8 @@ export class ChangeLog implements BlockWriter {
   ) {}
 
   /** A file has one schema, and its schema steps come before its rows. */
-  async write(block: TypedBlock): Promise<void> {
+  async write(given: TypedBlock): Promise<void> {
+    const block = withRecordedIds(given, (id) => this.folders.all.some(({ typeId }) => typeId === id));
     for (const { type, steps } of block.continues ? [] : block.schema)
       await this.nextFile(await this.folders.of(type), type, block, stepMetadata(block, steps));
     for (const { type, changes } of block.runs) await this.add(await this.folders.of(type), type, block, changes);
@@ -56,19 +63,23 @@ export class ChangeLog implements BlockWriter {
 
   /** Every row is logged as an insert, and each row that the log has and the snapshot lacks as a delete. */
   async replace({ cause, version, types, contents }: Snapshot): Promise<TypeDifferences[]> {
-    const since = this.commit !== undefined && { coalesced_from: this.commit };
-    const block = { cause: { ...cause, ...since }, version, continues: false, schema: [], runs: [] };
+    // After a lost checkpoint the log's last commit is not known, and readers must still be able to tell a repeated row.
+    const blockFor = ({ number }: LogFolder): TypedBlock => {
+      const coalesced_from = number === 0 ? undefined : (this.commit ?? cause.graph_commit_id);
+      return { cause: { ...cause, coalesced_from }, version, continues: false, schema: [], runs: [] };
+    };
     const gone = this.folders.all.filter(({ typeId }) => typeId !== null && !types.some(({ id }) => id === typeId));
     for (const folder of gone) folder.typeId = null;
     const results: TypeDifferences[] = [];
     for await (const { type, rows } of contents) {
       const folder = await this.folders.of(type);
+      const block = blockFor(folder);
       await this.nextFile(folder, type, block);
       results.push(await this.logState(folder, type, block, rows));
     }
     for (const folder of gone.filter(({ typeId }) => typeId === null)) {
       const type = { kind: folder.kind, id: "", name: folder.typeName, before: NO_IMAGE, after: NO_IMAGE };
-      results.push(await this.logState(folder, type, block, []));
+      results.push(await this.logState(folder, type, blockFor(folder), []));
     }
     this.commit = cause.graph_commit_id;
     return results;

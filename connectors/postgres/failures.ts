@@ -4,13 +4,13 @@ import { GraphfeedError, messageOf } from "../../feed/errors.js";
 
 /** Connections, deadlocks, resources, shutdowns, the system, and a standby. */
 const PASSING = /^(08|40|53|57|58|XX|25006)/;
-const NO_PASSWORD = /client password must be a/;
+const NO_PASSWORD = /client password must be a|empty password returned/;
 
 export function postgresFailure(error: unknown, place: string): GraphfeedError {
   const server = `PostgreSQL at ${place}`;
+  if (NO_PASSWORD.test(messageOf(error)))
+    return new GraphfeedError("unauthorized", `${server} wants a password. Put it in the address, or in PGPASSWORD`);
   if (!(error instanceof pg.DatabaseError)) {
-    if (NO_PASSWORD.test(messageOf(error)))
-      return new GraphfeedError("unauthorized", `${server} wants a password. Put it in the address, or in PGPASSWORD`);
     const cause = messageOf(error instanceof AggregateError ? error.errors[0] : error);
     return passing(`${server} is unreachable: ${cause}`);
   }

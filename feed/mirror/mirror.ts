@@ -7,6 +7,7 @@ import {
   noDifferences,
   type Snapshot,
   type TypeDifferences,
+  withRecordedIds,
 } from "../block-sink.js";
 import type { ShownType, TypedBlock, TypeSteps } from "../blocks.js";
 import { quote } from "../errors.js";
@@ -65,7 +66,8 @@ export class Mirror implements BlockWriter {
     this.recorded = new Map(tables.map((table) => [table.typeId, table]));
   }
 
-  async write({ schema, runs, continues }: TypedBlock): Promise<void> {
+  async write(block: TypedBlock): Promise<void> {
+    const { schema, runs, continues } = withRecordedIds(block, (id) => this.recorded.has(id));
     this.gatheringSince ??= performance.now();
     if (schema.length > 0 && !continues) await this.follow(schema);
     for (const { type, changes } of runs) {

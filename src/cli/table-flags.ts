@@ -13,9 +13,7 @@ function tableFlags(): Option[] {
     new Option("--escapes", "\\n, \\t and \\N are as in PostgreSQL's text format, which has no quotes"),
     new Option("--no-escapes", "a backslash is a character like any other"),
     new Option("--header-line <n>", "the header is on this line").argParser(wholeNumber(1, 100_000)),
-    new Option("--columns <names>", "the columns of a file that has no header, as a,b,c")
-      .argParser((text) => text.split(","))
-      .conflicts("headerLine"),
+    new Option("--columns <names>", "the columns of a file that has no header, as a,b,c").conflicts("headerLine"),
     repeatable("--rename <column=property>", "load this column as that property"),
     new Option("--ignore-unknown-columns", "leave out the columns that the type does not have"),
     new Option("--allow-missing-columns", "let an overwrite clear the properties that have no column"),

@@ -13,8 +13,8 @@ export interface FileOptions {
   /** Whether a backslash escapes, as in PostgreSQL's text format. */
   readonly escapes?: boolean;
   readonly headerLine?: number;
-  /** The names of the columns of a file that has no header. */
-  readonly columns?: readonly string[];
+  /** The names of the columns of a file that has no header, with commas between them. */
+  readonly columns?: string;
   /** Each is `<column>=<property>`. */
   readonly rename?: readonly string[];
   readonly ignoreUnknownColumns?: boolean;

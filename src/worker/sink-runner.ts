@@ -163,7 +163,7 @@ export class SinkRunner {
   }
 
   /** For a sink that takes blocks: how long to wait before the next attempt, if a snapshot of the head gets past the error. */
-  private recoverBySnapshot(error: unknown, { snapshotsOnGap, onGap }: Subscription): number | undefined {
+  private recoverBySnapshot(error: unknown, { scope, snapshotsOnGap, onGap }: Subscription): number | undefined {
     if (!(error instanceof GraphfeedError)) return undefined;
     const inSnapshot = this.needsSnapshot || this.checkpoint?.phase === "snapshot";
     const { change_feed_gap: gap, reason, remedy } = error.details;
@@ -174,7 +174,8 @@ export class SinkRunner {
       this.singly = true;
       return 0;
     }
-    const changesKey = reason === "schema_boundary" && remedy === undefined;
+    // With an exclusion, the boundary may be a hidden property under a new name, which a snapshot would show.
+    const changesKey = reason === "schema_boundary" && remedy?.action === "baseline" && !scope.exclude?.length;
     const passes = (gap !== undefined || changesKey) && (snapshotsOnGap === true || inSnapshot);
     if (!(passes || isRefusal || error instanceof Diverged) || ++this.snapshots > ATTEMPTS_WHEN_ONCE) return undefined;
     const cause =

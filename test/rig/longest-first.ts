@@ -8,6 +8,8 @@ const FIRST = [
   "test/sinks/conformance.test.ts",
   "test/kafka/",
   "test/manual.test.ts",
+  "test/sinks/mirror-conformance.test.ts",
+  "test/mirrors/",
   "test/deploy/",
   "test/fuzz/openapi.test.ts",
   "test/console/",

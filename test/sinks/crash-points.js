@@ -6,11 +6,13 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import { writeSync } from "node:fs";
 import { open } from "node:fs/promises";
+import { createRequire } from "node:module";
 import process from "node:process";
 import { setInterval } from "node:timers";
 import { fileURLToPath } from "node:url";
 import { BrokerConnection } from "../../dist/connectors/kafka/broker-connection.js";
 import { LocalStore } from "../../dist/connectors/objects/local-store.js";
+import { Session } from "../../dist/connectors/postgres/session.js";
 import { RedisConnection } from "../../dist/connectors/redis/connection.js";
 import { Endpoint } from "../../dist/connectors/webhook/endpoint.js";
 import { ConfiguredSink } from "../../dist/src/worker/configured-sink.js";
@@ -31,10 +33,12 @@ SinkSupervisor.prototype.run = async function (...args) {
 const { connect } = ConfiguredSink.prototype;
 ConfiguredSink.prototype.connect = async function (...args) {
   const connected = await connect.apply(this, args);
-  for (const method of ["open", "deliver"]) {
-    const original = connected[method];
-    connected[method] = (...given) => current.run(sinks.get(this.name), () => original.apply(connected, given));
-  }
+  const watch = (object, method) => {
+    const original = object[method];
+    object[method] = (...given) => current.run(sinks.get(this.name), () => original.apply(object, given));
+  };
+  for (const method of ["open", "deliver"]) watch(connected, method);
+  if (connected.blocks) for (const method of ["write", "replace"]) watch(connected.blocks, method);
   return connected;
 };
 
@@ -61,7 +65,11 @@ function count(prototype, ...methods) {
 const file = await open(fileURLToPath(import.meta.url));
 count(Object.getPrototypeOf(file), "write", "datasync", "truncate");
 await file.close();
-count(LocalStore.prototype, "create", "remove");
+count(LocalStore.prototype, "create", "remove", "move");
+count(Session.prototype, "query", "copy");
+const lance = createRequire(import.meta.url)("../../node_modules/@lancedb/lancedb/dist/native.js");
+count(lance.Table.prototype, "add", "delete", "createIndex", "alterColumns", "updateFieldMetadata", "restore");
+count(lance.NativeMergeInsertBuilder.prototype, "execute");
 count(Endpoint.prototype, "post");
 count(RedisConnection.prototype, "script");
 count(BrokerConnection.prototype, "initProducer", "addToTransaction", "produce", "endTransaction");

@@ -33,7 +33,7 @@ export function findHeader(start: string, target: TableTarget, options: FileOpti
   const delimiters = given === undefined ? [usual, ...DELIMITERS.filter((other) => other !== usual)] : [given];
   const quotes = options.quotes ?? options.escapes !== true;
   if (options.columns !== undefined) {
-    const [cells, skipped] = [[...options.columns], declared === undefined ? 0 : 1];
+    const [cells, skipped] = [options.columns.split(","), declared === undefined ? 0 : 1];
     const text = "\n".repeat(skipped) + start.slice(skipped * (lines[0]?.length ?? 0));
     const dialects = delimiters.map((delimiter) => ({ delimiter, quotes, padded: options.spaces === "trim" }));
     const fits = (dialect: Dialect): boolean => firstRow(text.trimStart(), dialect, 1)?.cells.length === cells.length;
