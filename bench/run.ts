@@ -15,6 +15,7 @@ import { idleRateBenchmark } from "./idle-rate.js";
 import { deliveryBenchmark, kafkaBenchmark } from "./kafka.js";
 import { type Benchmark, scratchFolder } from "./measure.js";
 import { memoryBenchmark } from "./memory.js";
+import { lanceMirrorBenchmark, largeMirrorBenchmark, postgresBenchmark, smallVersionBenchmark } from "./mirrors.js";
 import { pagingBenchmark } from "./paging.js";
 import { raceBenchmark } from "./races.js";
 import { shapeBenchmark } from "./shapes.js";
@@ -45,6 +46,10 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["vectors", vectorBenchmark],
   ["kafka", kafkaBenchmark],
   ["delivery", deliveryBenchmark],
+  ["postgres", postgresBenchmark],
+  ["lancedb-mirror", lanceMirrorBenchmark],
+  ["mirror-versions", smallVersionBenchmark],
+  ["large-mirrors", largeMirrorBenchmark],
   ["streams", streamBenchmark],
   ["console", consoleBenchmark],
 ]);

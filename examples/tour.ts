@@ -1,4 +1,4 @@
-/** `npm start`: builds the bakery graph with the real command, serves it on loopback, and reads its feed over HTTP. */
+/** `npm start`: mirrors a LanceDB table and verifies the copy, then builds the bakery graph and reads its feed over HTTP. */
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { connect } from "@lancedb/lancedb";
 
 const MAIN = fileURLToPath(new URL("../src/cli/main.js", import.meta.url));
 const BAKERY = fileURLToPath(new URL("../../examples/bakery", import.meta.url));
@@ -16,13 +17,33 @@ const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/
 
 function graphfeed(...args: string[]): void {
   console.log(`\n$ graphfeed ${args.join(" ")}`);
-  execFileSync(process.execPath, [MAIN, ...args], { cwd: BAKERY, env, stdio: ["ignore", "inherit", "inherit"] });
+  execFileSync(process.execPath, [MAIN, ...args], {
+    cwd: BAKERY,
+    env: { ...env, TMPDIR: folder },
+    stdio: ["ignore", "inherit", "inherit"],
+  });
 }
 
 const folder = mkdtempSync(join(tmpdir(), "graphfeed-tour-"));
 process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
-const store = join(folder, "bakery.graph");
+const [data, store] = [join(folder, "data"), join(folder, "bakery.graph")];
 
+console.log("A LanceDB table gets three rows. One command copies it, and could as well write to postgres://.");
+const titles = ["Rye", "Spelt", "Walnut"];
+const rows = titles.map((title, index) => ({ id: `doc-${index}`, title, vector: [index, 0.5] }));
+const docs = await (await connect(data)).createTable("docs", rows);
+const sync = ["sync", "--lancedb", data, "--table", "docs", "--to", `lancedb:${join(folder, "replica")}`];
+graphfeed(...sync);
+
+console.log(
+  "\nIts owner changes one row and deletes another. The same command writes just those, and can prove the copy right.",
+);
+await docs.update({ where: "id = 'doc-0'", values: { title: "Rye with caraway" } });
+await docs.delete("id = 'doc-2'");
+graphfeed(...sync);
+graphfeed(...sync, "--verify");
+
+console.log("\ngraphfeed also keeps versioned graphs of its own, and serves any source's changes over HTTP.");
 graphfeed("init", "--schema", "schema.pg", store);
 for (const file of ["1-open.jsonl", "2-reprice.jsonl", "3-discontinue.jsonl"]) {
   graphfeed("load", "--data", file, "--mode", "merge", "--as", "baker", "--quiet", store);

@@ -10,6 +10,7 @@ test("the tour prints its events, runs again with a curl line that works, and le
   const env = { TMPDIR: tempFolder(), GRAPHFEED_SERVER_BEARER_TOKEN: "the-user's-own" };
   const { code, stdout, stderr } = await startNode([TOUR], { env }).ended;
   expect([code, stderr]).toEqual([0, ""]);
+  expect(stdout).toMatch(/: 0 inserted, 1 updated, 1 deleted\n\n.*--verify\ndocs: 2 rows, equal to the source at v3-/);
   expect(stdout).toContain('  ~ Loaf rye  price_cents: 450 → 480, note: null → "now with caraway"\n\n');
   expect(stdout).toContain('  - Contains ["walnut","walnuts"]');
 

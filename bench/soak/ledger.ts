@@ -37,6 +37,20 @@ export class Ledger {
     return JSON.stringify(n % CYCLE === 0 ? { type, id: key, op: "delete" } : { type, data: { key, n, pad } });
   }
 
+  /** For a mirror, whose rows come as `<type>/<key>|<n>`. A row that is out of date is both wrong and lost. */
+  judgeRows(rows: readonly string[]): Verdict {
+    const wanted = new Set([...this.counts].flatMap(([key, n]) => (n % CYCLE === 0 ? [] : `${key}|${n}`)));
+    const right = rows.filter((row) => wanted.has(row));
+    const { size } = new Set(right);
+    return {
+      read: rows.length,
+      lost: wanted.size - size,
+      duplicated: right.length - size,
+      reordered: 0,
+      wrong: rows.length - right.length,
+    };
+  }
+
   async judge(lines: AsyncIterable<string> | Iterable<string>): Promise<Verdict> {
     const verdict = { read: 0, lost: this.events, duplicated: 0, reordered: 0, wrong: 0 };
     const seen = new Map<string, number[]>();

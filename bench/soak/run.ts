@@ -1,22 +1,22 @@
 /** `npm run soak [-- --faults 200 --events 1000000 --seed 1]`. Exits 1 unless every event arrived once, and in order. */
-import { spawn } from "node:child_process";
 import { hash } from "node:crypto";
-import { once } from "node:events";
 import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { initGraph, openGraph } from "../../src/index.js";
 import { command, scratchFolder } from "../measure.js";
+import { lanceRows, loggedEvents, outputOf, postgresRows } from "./copies.js";
 import { FlakyS3 } from "./flaky-s3.js";
 import { KEYS, Ledger, SCHEMA, TYPES } from "./ledger.js";
-import { type Fault, FAULTS, persist, Stage } from "./stage.js";
+import { type Fault, FAULTS, persist, SINKS, Stage } from "./stage.js";
 
 const number = (text: string): { type: "string"; default: string } => ({ type: "string", default: text });
 const { values } = parseArgs({ options: { faults: number("200"), events: number("1000000"), seed: number("1") } });
 const [faults, events] = [Number(values.faults), Number(values.events)];
-/** Of twenty faults. A broker takes the longest to come back. */
-const SHARES = [5, 4, 2, 2, 2, 3, 2];
+/** Of 22 faults. A broker takes the longest to come back. */
+const SHARES = [5, 4, 2, 2, 2, 3, 2, 2];
+const VERIFY_EVERY = 10;
 
 /** The seed fixes the faults and the commits. When each fault lands is up to the machine. */
 function chooser(purpose: string): (count: number) => number {
@@ -52,14 +52,9 @@ async function write(count: number, onCommit: () => void): Promise<void> {
   );
 }
 
-async function* kcat(topic: string): AsyncGenerator<string> {
+function kcat(topic: string): AsyncGenerator<string> {
   const settings = ["-X", "isolation.level=read_committed", "-X", "check.crcs=true", "-o", "beginning", "-e", "-q"];
-  const child = spawn("kcat", ["-C", "-b", stage.kafka.brokers.join(), "-t", topic, ...settings], {
-    stdio: ["ignore", "pipe", "inherit"],
-  });
-  const closed = once(child, "close");
-  yield* createInterface({ input: child.stdout });
-  if ((await closed)[0] !== 0) throw new Error(`kcat could not read ${topic}`);
+  return outputOf("kcat", ["-C", "-b", stage.kafka.brokers.join(), "-t", topic, ...settings]);
 }
 
 /** So that faults land on sinks that are at work, not on ones that are still getting over the last. */
@@ -67,7 +62,7 @@ async function untilAllDeliver(): Promise<void> {
   const before = new Map(stage.deliveries);
   await write(1, () => undefined);
   await persist(() => {
-    const stuck = ["kafka", "redis", "file"].filter((sink) => stage.deliveries.get(sink) === before.get(sink));
+    const stuck = SINKS.filter((sink) => stage.deliveries.get(sink) === before.get(sink));
     if (stuck.length > 0 && stage.troubles.length === 0) throw new Error(`nothing more came to ${stuck.join(", ")}`);
   });
 }
@@ -86,6 +81,9 @@ try {
       () => void (inflicted ??= sleep(delay).then(() => stage.inflict(fault, choose))).catch(() => undefined),
     );
     await inflicted;
+    // The workers are still getting over the fault. A difference makes the command fail.
+    if (round % VERIFY_EVERY === 1)
+      for (const sink of ["postgres", "lancedb"]) await command("sink", "verify", sink, "--config", stage.config);
     done.set(fault, (done.get(fault) ?? 0) + 1);
     if (process.stderr.isTTY) process.stderr.write(`\r${round + 1} faults, ${ledger.events} events`);
   }
@@ -104,6 +102,9 @@ try {
     kafka: await ledger.judge(kcat("events")),
     redis: await ledger.judge(stage.redis.primary.events("redis")),
     file: await ledger.judge(createInterface({ input: createReadStream(stage.file) })),
+    parquet: await ledger.judge(loggedEvents(stage.log)),
+    postgres: ledger.judgeRows(await postgresRows(stage.database)),
+    lancedb: ledger.judgeRows(await lanceRows(stage.replica)),
   };
   const seconds = Math.round((performance.now() - began) / 1000);
   const summary = {

@@ -1,10 +1,11 @@
-/** Two brokers, a Redis primary with its replica, S3 and two workers, and the faults that can be done to them. */
+/** Two brokers, a Redis primary with its replica, PostgreSQL, S3 and two workers, and the faults that can be done to them. */
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import kafkajs, { type Admin } from "kafkajs";
 import { type RunningKafka, startKafka } from "../../test/rig/kafka.js";
+import { type Database, type RunningPostgres, startPostgres } from "../../test/rig/postgres.js";
 import { RedisPair } from "../../test/rig/redis-pair.js";
 import { type Service, service } from "../measure.js";
 import type { FlakyS3 } from "./flaky-s3.js";
@@ -17,8 +18,11 @@ export const FAULTS = [
   "restart of a broker",
   "outage of S3",
   "failover of Redis",
+  "crash of PostgreSQL",
 ] as const;
 export type Fault = (typeof FAULTS)[number];
+
+export const SINKS = ["kafka", "redis", "file", "postgres", "lancedb", "parquet"] as const;
 
 const LEASE_MS = 1000;
 /** Longer than the S3 client's own retries, so that the sinks' are needed. */
@@ -33,6 +37,8 @@ leader.imbalance.check.interval.seconds=1`;
 export class Stage {
   readonly config: string;
   readonly file: string;
+  readonly replica: string;
+  readonly log: string;
   /** How many deliveries the workers have logged, by sink. */
   readonly deliveries = new Map<string, number>();
   /** A worker that ended by itself, or a sink that stopped. */
@@ -41,11 +47,12 @@ export class Stage {
   private readonly admin: Admin;
 
   static async start(folder: string, s3: FlakyS3): Promise<Stage> {
-    const [kafka, redis] = await Promise.all([
+    const [kafka, redis, postgres] = await Promise.all([
       startKafka(2, { properties: BROKER_SETTINGS }),
       RedisPair.start("--appendonly", "yes", "--appendfsync", "always"),
+      startPostgres(),
     ]);
-    return new Stage(folder, s3, kafka, redis);
+    return new Stage(folder, s3, kafka, redis, postgres, await postgres.newDatabase());
   }
 
   private constructor(
@@ -53,14 +60,20 @@ export class Stage {
     private readonly s3: FlakyS3,
     readonly kafka: RunningKafka,
     readonly redis: RedisPair,
+    private readonly postgres: RunningPostgres,
+    readonly database: Database,
   ) {
     const { brokers } = kafka;
     const from = { source: "g", start: "beginning" };
     [this.config, this.file] = [join(folder, "graphfeed.yaml"), join(folder, "events.ndjson")];
+    [this.replica, this.log] = [`${s3.store}-replica`, join(folder, "changes")];
     const sinks = {
       kafka: { ...from, kafka: { brokers, topic: "events", partitions: 4, replication_factor: 2 } },
       redis: { ...from, redis: { url: redis.url } },
       file: { ...from, file: { path: this.file } },
+      postgres: { source: "g", postgres: { url: database.url } },
+      lancedb: { source: "g", lancedb: { path: this.replica } },
+      parquet: { ...from, parquet: { path: this.log, max_file_seconds: 0, max_file_bytes: 8 << 20 } },
     };
     const coordination = { redis: redis.url, lease_ms: LEASE_MS };
     writeFileSync(this.config, JSON.stringify({ sources: { g: { store: s3.store } }, coordination, sinks }));
@@ -88,6 +101,8 @@ export class Stage {
         return this.redis.primary.restart();
       case "failover of Redis":
         return this.redis.failOver();
+      case "crash of PostgreSQL":
+        return this.postgres.restart();
       case "outage of S3":
         return this.s3.failFor(500 + choose(LONGEST_OUTAGE_MS), choose);
       case "restart of a broker":
@@ -106,7 +121,7 @@ export class Stage {
 
   async close(): Promise<void> {
     await this.admin.disconnect();
-    await Promise.all([this.kafka.stop(), this.redis.stop(), this.s3.stop()]);
+    await Promise.all([this.kafka.stop(), this.redis.stop(), this.postgres.stop(), this.s3.stop()]);
   }
 
   private worker(): Service {
@@ -116,6 +131,8 @@ export class Stage {
         const sink = /"sink":"(\w+)".*"msg":"delivered"/.exec(line)?.[1];
         if (sink !== undefined) this.deliveries.set(sink, (this.deliveries.get(sink) ?? 0) + 1);
         else if (!/"level":"(info|warn)"/.test(line)) this.troubles.push(line);
+        // It would mend whatever a fault had done to a mirror, and so hide that.
+        if (line.includes("goes on from a snapshot")) this.troubles.push(line);
         if (process.env.GRAPHFEED_SOAK_LOG !== undefined) console.error(line);
       },
       this.s3.workerVariables,

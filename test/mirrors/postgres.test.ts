@@ -1,7 +1,8 @@
 import { beforeAll, expect, it } from "vitest";
 import { verifySink } from "../../src/worker/verify-sink.js";
-import { describeWithPostgres } from "../rig/needs.js";
-import { PASSWORD } from "../rig/postgres.js";
+import { describeNeeding } from "../rig/needs.js";
+import { missingForPostgres, PASSWORD } from "../rig/postgres.js";
+import { missingForPylance } from "../rig/pylance.js";
 import { graphfeed } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
@@ -9,7 +10,7 @@ import { exported, inProcess, postgresPlace, postgresServer, python } from "../s
 import { arrow, docs, newTable, range } from "../support/tables.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
 
-describeWithPostgres("the PostgreSQL sink", () => {
+describeNeeding([...missingForPostgres(), ...missingForPylance()], "the PostgreSQL sink", () => {
   const newDatabase = postgresServer();
   let database;
   beforeAll(async () => {

@@ -1,8 +1,9 @@
 /** `sink verify`, and what is the same for both kinds of mirror when a table or its source is not as expected. */
 import { beforeAll, expect, it } from "vitest";
 import { verifySink } from "../../src/worker/verify-sink.js";
-import { describeWithPostgres } from "../rig/needs.js";
-import { describeWithPylance } from "../rig/pylance.js";
+import { describeNeeding } from "../rig/needs.js";
+import { missingForPostgres } from "../rig/postgres.js";
+import { describeWithPylance, missingForPylance } from "../rig/pylance.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { exported, inProcess, lancePlace, postgresPlace, postgresServer, python } from "../support/mirrors.js";
@@ -10,7 +11,7 @@ import { sized } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
 
-describeWithPostgres("verifying PostgreSQL", () => {
+describeNeeding([...missingForPostgres(), ...missingForPylance()], "verifying PostgreSQL", () => {
   const newDatabase = postgresServer();
   let database;
   // In this collation, case and punctuation count last.

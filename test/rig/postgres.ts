@@ -25,7 +25,7 @@ export interface RunningPostgres {
   stop(): Promise<void>;
 }
 
-export const PSQL = join(INSTALLED, "bin/psql");
+const PSQL = join(INSTALLED, "bin/psql");
 const run = promisify(execFile);
 
 export function missingForPostgres(): string[] {

@@ -10,9 +10,13 @@ const folderOf = (age: string) => fileURLToPath(new URL(`../../.cache/pylance-${
 const children = [];
 afterAll(() => children.splice(0).forEach((child) => child.kill()));
 
-export function describeWithPylance(name: string, suite: () => void): void {
+export function missingForPylance(): string[] {
   const installed = ["current", "old"].every((age) => existsSync(`${folderOf(age)}/installed`));
-  describeNeeding(installed ? [] : ["pylance (run test/rig/fetch-pylance.sh)"], name, suite);
+  return installed ? [] : ["pylance (run test/rig/fetch-pylance.sh)"];
+}
+
+export function describeWithPylance(name: string, suite: () => void): void {
+  describeNeeding(missingForPylance(), name, suite);
 }
 
 /** A function that runs code with `values` as variables, in a process that starts on first use and keeps its names. */

@@ -4,6 +4,8 @@ import { FAULTS } from "../../bench/soak/stage.js";
 import { missingForKafka } from "../rig/kafka.js";
 import { missingForMinio } from "../rig/minio.js";
 import { describeNeeding } from "../rig/needs.js";
+import { missingForPostgres } from "../rig/postgres.js";
+import { missingForPylance } from "../rig/pylance.js";
 import { missingForRedis } from "../rig/redis.js";
 import { ROOT, startNode } from "../support/command.js";
 import { sized } from "../support/sample.js";
@@ -29,18 +31,26 @@ it("the soak's judge finds an event that is lost, doubled, out of order or wrong
   expect(await flaws(event(1), event(2), event(2), event(3))).toEqual(["duplicated"]);
   expect(await flaws(event(1), event(3), event(2))).toEqual(["reordered"]);
   expect(await flaws(event(1), event(2), event(3, 1))).toEqual(["lost", "wrong"]);
+  expect(ledger.judgeRows(["A/k|3", "A/k|3"])).toMatchObject({ lost: 0, duplicated: 1, wrong: 0 });
+  expect(ledger.judgeRows(["A/k|2"])).toMatchObject({ lost: 1, duplicated: 0, wrong: 1 });
 });
 
-describeNeeding([...missingForKafka(), ...missingForMinio(), ...missingForRedis()], "a short soak", () => {
-  it("loses, repeats and reorders nothing through every kind of fault", async () => {
-    const [rounds, least] = sized([FAULTS.length, 2500], [FAULTS.length + 3, 20_000]);
-    const args = ["dist/bench/soak/run.js", "--faults", `${rounds}`, "--events", `${least}`, "--seed", "3"];
-    const { code, stdout, stderr } = await startNode(args, { cwd: ROOT }).ended;
-    expect(code, stdout + stderr).toBe(0);
-    const { events, faults, kafka, redis, file } = JSON.parse(stdout);
-    expect([events >= least, Object.keys(faults).length]).toEqual([true, FAULTS.length]);
-    expect([kafka, redis, file]).toEqual(
-      Array(3).fill({ read: events, lost: 0, duplicated: 0, reordered: 0, wrong: 0 }),
-    );
-  });
-});
+const missing = [missingForKafka, missingForMinio, missingForRedis, missingForPostgres, missingForPylance];
+
+describeNeeding(
+  missing.flatMap((find) => find()),
+  "a short soak",
+  () => {
+    it("loses, repeats and reorders nothing through every kind of fault", async () => {
+      const [rounds, least] = sized([FAULTS.length, 2500], [FAULTS.length + 3, 20_000]);
+      const args = ["dist/bench/soak/run.js", "--faults", `${rounds}`, "--events", `${least}`, "--seed", "3"];
+      const { code, stdout, stderr } = await startNode(args, { cwd: ROOT }).ended;
+      expect(code, stdout + stderr).toBe(0);
+      const { events, faults, kafka, redis, file, parquet, postgres, lancedb } = JSON.parse(stdout);
+      expect([events >= least, Object.keys(faults).length]).toEqual([true, FAULTS.length]);
+      const flawless = { lost: 0, duplicated: 0, reordered: 0, wrong: 0 };
+      expect([kafka, redis, file, parquet]).toEqual(Array(4).fill({ read: events, ...flawless }));
+      expect([postgres, lancedb]).toMatchObject([flawless, flawless]);
+    });
+  },
+);
