@@ -30,6 +30,8 @@ export interface Locator {
 /** `keys` lead from the connector's settings to the one that is at fault. */
 export interface SinkChecks {
   readonly sink: string;
+  /** The absolute place of its source, if that is in a LanceDB database. */
+  readonly database: string | undefined;
   readonly refuse: (keys: readonly string[], cause: string) => never;
   /** Refuses a place that an earlier sink has claimed. `how` completes "the sink <name> … too". */
   readonly claim: (keys: readonly string[], place: string, how: string) => void;

@@ -6,6 +6,8 @@ import { constants } from "node:os";
 import { type ErrorCode, type ErrorDetails, GraphfeedError, messageOf } from "../../feed/errors.js";
 import { s3Verdict, type S3Verdict } from "../objects/s3-answers.js";
 
+/** The cause of a failure to append, since LanceDB takes such a vector only in a merge. */
+export const NAN_IN_VECTOR = "a vector holds NaN";
 const RETRY = { action: "retry" } as const;
 
 /** A missing file and an unknown failure have no `reason`, since neither is known to last. */
@@ -67,7 +69,13 @@ export function lanceFailure(error: unknown): GraphfeedError {
   if (/commit conflict|concurrent (writers|transaction)|Failed to commit the transaction after/i.test(words))
     return new LanceFailure("unknown", "another writer came first, or the store does not list its objects in order");
   if (NEWER.test(words)) return new LanceFailure("unsupported");
-  return new LanceFailure(DAMAGE.test(words) ? "damaged" : "unknown");
+  if (DAMAGE.test(words)) return new LanceFailure("damaged");
+  if (words.includes("Vector column contains NaN")) return new LanceFailure("unknown", NAN_IN_VECTOR);
+  // These are about types and values, and end before the place in Lance's source.
+  return new LanceFailure(
+    "unknown",
+    /\b(?:Schema|Compute|Cast|Invalid argument) error: ([^\n/]+?)(?:, \/|$)/im.exec(words)?.[1],
+  );
 }
 
 /** Undefined for an object that is absent. */

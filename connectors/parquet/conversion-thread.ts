@@ -43,6 +43,7 @@ async function run(conversion: Conversion): Promise<number> {
   await thread.terminate();
   const { error, system } = outcome;
   if ("errno" in system) throw Object.assign(new Error(messageOf(error)), system);
+  if (error instanceof Error && error.name === "RuntimeError") throw new ParquetFault("a page cannot be decoded");
   throw new ParquetFault(messageOf(error).replace(/^((Parquet|Arrow|External|EOF)( argument)?( error)?: )+/, ""));
 }
 

@@ -22,6 +22,10 @@ export function postgresFailure(error: unknown, place: string): GraphfeedError {
   if (code.startsWith("28")) return new GraphfeedError("unauthorized", `${server} refused the login: ${said}`);
   if (code === "42501")
     return new GraphfeedError("forbidden", `${server} refused: ${said}. Grant that to the sink's role`);
+  if (code.startsWith("23")) {
+    const advice = "A commit is written in several statements, so make that constraint DEFERRABLE, or drop it";
+    return new GraphfeedError("conflict", `${server} refused: ${said}. ${advice}`, { reason: "dependent_object" });
+  }
   // The first is for a column that is dropped, and the second for one that gets another type.
   const isDependedOn = code === "2BP01" || (code === "0A000" && detail !== undefined);
   const advice = isDependedOn

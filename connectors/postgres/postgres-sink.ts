@@ -19,6 +19,8 @@ import { quoted, Session } from "./session.js";
 const FORMAT = 1;
 const SINKS = "_graphfeed_sinks";
 const LOCK_ATTEMPTS = 100;
+/** A wait for a lock holds up the table's readers and one of few connections, so the delivery gives up and is tried again. */
+const WRITING = "set local lock_timeout = '5s'; set constraints all deferred";
 
 const SURVEY = `
   select name as schema, current_setting('server_encoding') as encoding,
@@ -40,7 +42,7 @@ interface SinkRow {
   readonly format: number;
   readonly owner: string;
   readonly checkpoint: string | null;
-  /** JSON: `{"tables":[…]}`. */
+  /** JSON: `{"tables":[…],"files":[[table, number]…]}`. */
   readonly state: string;
 }
 
@@ -48,7 +50,7 @@ export class PostgresSink implements Sink {
   private readonly session: Session;
   private readonly owner = randomUUID();
   private place: Place = { schema: "", vectorSchema: null };
-  private mirror: Mirror | undefined;
+  private opened: { readonly mirror: Mirror; readonly store: PostgresTables } | undefined;
 
   constructor(
     private readonly name: string,
@@ -62,20 +64,21 @@ export class PostgresSink implements Sink {
     write: (block) => this.fenced((mirror) => mirror.write(block)),
     replace: (snapshot) => this.fenced((mirror) => mirror.replace(snapshot)),
     requireIntact: () => this.fenced((mirror) => mirror.requireIntact()),
-    waitMs: (caughtUp) => this.mirror?.waitMs(caughtUp) ?? 0,
+    waitMs: (caughtUp) => this.opened?.mirror.waitMs(caughtUp) ?? 0,
   };
 
   async open(afresh = false): Promise<string | undefined> {
     const { hasSinks, hasSchema } = await this.survey();
     if (!hasSinks) await this.createSinks(hasSchema);
     const row = await this.claim();
-    this.mirror = this.mirrorOf(this.tablesIn(row, afresh), () => this.beginWriting());
+    const store = new PostgresTables(this.session, this.place, this.name, filesIn(row), () => this.beginWriting());
+    this.opened = { store, mirror: new Mirror(store, this.tablesIn(row, afresh)) };
     return row.checkpoint ?? undefined;
   }
 
   deliver(_messages: unknown, checkpoint: string): Promise<void> {
-    return this.fenced(async (mirror) => {
-      const state = JSON.stringify({ tables: await mirror.settle() });
+    return this.fenced(async (mirror, store) => {
+      const state = JSON.stringify({ tables: await mirror.settle(), files: await store.recordedFiles() });
       const { rowCount } = await this.session.query(
         `update ${this.sinks} set checkpoint = $3, state = $4, delivered_at = clock_timestamp() where sink = $1 and owner = $2`,
         [this.name, this.owner, checkpoint, state],
@@ -95,7 +98,9 @@ export class PostgresSink implements Sink {
       const rights = `CREATE on the schema ${quote(schema)} (or on the database, to create that), and TEMPORARY on the database`;
       throw new GraphfeedError("forbidden", `the sink's role at ${this.session.place} needs ${rights}`);
     }
-    await this.mirrorOf([]).requireFree(typeNamesIn(destinations));
+    await new Mirror(new PostgresTables(this.session, this.place, this.name), []).requireFree(
+      typeNamesIn(destinations),
+    );
   }
 
   /** One snapshot of the database shows the checkpoint and the rows that belong to it. */
@@ -104,7 +109,7 @@ export class PostgresSink implements Sink {
     const { hasSinks } = await this.survey();
     for (let row = hasSinks ? await this.row() : undefined; typeof row?.checkpoint === "string";) {
       const { state } = row;
-      const store = new PostgresTables(session, this.place, this.name, () => Promise.resolve());
+      const store = new PostgresTables(session, this.place, this.name);
       // A table that is rewritten after the snapshot would look empty in it, so each is locked before.
       const locks: string[] = [];
       for (const { name } of this.tablesIn(row))
@@ -182,7 +187,7 @@ export class PostgresSink implements Sink {
   private async beginWriting(): Promise<void> {
     const { session } = this;
     for (let attempt = 1; !session.isInTransaction; attempt++) {
-      await session.begin("read committed");
+      await session.begin("read committed", WRITING);
       const { rows } = await session.query<{ locked: boolean }>(
         `select pg_try_advisory_xact_lock(${this.lockKey(this.name)}) as locked from ${this.sinks} where sink = $1 and owner = $2`,
         [this.name, this.owner],
@@ -218,12 +223,12 @@ export class PostgresSink implements Sink {
   }
 
   /** A successor ends this writer's connection. Taken for a passing failure, that would make the two take turns for ever. */
-  private async fenced<T>(work: (mirror: Mirror) => Promise<T>): Promise<T> {
-    if (this.mirror === undefined) throw new TypeError("the sink is not open");
+  private async fenced<T>(work: (mirror: Mirror, store: PostgresTables) => Promise<T>): Promise<T> {
+    if (this.opened === undefined) throw new TypeError("the sink is not open");
     try {
-      return await work(this.mirror);
+      return await work(this.opened.mirror, this.opened.store);
     } catch (error) {
-      this.mirror = undefined;
+      this.opened = undefined;
       this.session.close();
       const row = error instanceof TakenOver ? undefined : await this.row(new Session(this.url)).catch(() => undefined);
       throw row !== undefined && row.owner !== this.owner ? new TakenOver() : error;
@@ -245,8 +250,11 @@ export class PostgresSink implements Sink {
       { reason: "damaged_checkpoint" },
     );
   }
+}
 
-  private mirrorOf(tables: readonly MirrorTable[], writing = () => Promise.resolve()): Mirror {
-    return new Mirror(new PostgresTables(this.session, this.place, this.name, writing), tables);
-  }
+function filesIn({ state }: SinkRow): Map<string, string> {
+  const files = membersOf(state).get("files");
+  return new Map(
+    Array.isArray(files) ? files.filter(Array.isArray).map(([table, file]) => [String(table), String(file)]) : [],
+  );
 }

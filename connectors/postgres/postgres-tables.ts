@@ -10,18 +10,22 @@ import { copyContent } from "./copy-rows.js";
 import { DIFFERING, RowStatements, STAGE, stagedName } from "./row-statements.js";
 import { quoted, type Session } from "./session.js";
 
-/** A statement that waits for a table's lock makes all of its readers wait behind it, so it gives up and is tried again. */
-const LOCK_TIMEOUT = "5s";
-
 const FIND = `
-  select k.conname as mark,
-    (select json_agg(json_build_array(attname, regexp_replace(format_type(atttypid, atttypmod), '^.*\\.', '')))
+  select k.conname as mark, c.relfilenode::text as file,
+    (select json_agg(json_build_array(attname, regexp_replace(format_type(atttypid, atttypmod), '^.*[.]', '')))
       from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped) as columns,
     (select json_agg(attname order by array_position(k.conkey, attnum))
       from pg_attribute where attrelid = c.oid and attnum = any(k.conkey)) as key
   from pg_class c join pg_namespace n on n.oid = c.relnamespace
     left join pg_constraint k on k.conrelid = c.oid and k.contype = 'p'
   where n.nspname = $1 and c.relname = $2`;
+
+interface Described {
+  readonly mark: string | null;
+  readonly file: string;
+  readonly columns: [name: string, type: string][];
+  readonly key: string[];
+}
 
 export interface Place {
   readonly schema: string;
@@ -34,13 +38,19 @@ export class PostgresTables implements MirrorStore {
   readonly dialect: Dialect;
   /** The name of a table's primary key starts with this. Unlike an oid, that outlasts a dump and restore. */
   private readonly mark: string;
+  /** The tables that this transaction has made, altered or compared, and whose files are to be recorded anew. */
+  private readonly renewed = new Set<string>();
 
-  /** `writing` begins the transaction, unless it has begun. */
+  /**
+   * `files` has each table's file number at the last delivery, which TRUNCATE and a restore change. `writing` begins the
+   * transaction, unless it has begun.
+   */
   constructor(
     private readonly session: Session,
     private readonly place: Place,
     sink: string,
-    private readonly writing: () => Promise<void>,
+    private readonly files = new Map<string, string>(),
+    private readonly writing = () => Promise.resolve(),
   ) {
     this.dialect = postgresDialect(place.vectorSchema !== null);
     this.mark = `graphfeed_${hash("sha256", sink).slice(0, 16)}_`;
@@ -48,13 +58,26 @@ export class PostgresTables implements MirrorStore {
 
   async find(name: string): Promise<FoundTable | undefined> {
     const found = await this.described(name);
-    return found && { columns: new Map(found.columns), key: found.key, intact: true };
+    const intact = this.renewed.has(name) || found?.file === this.files.get(name);
+    return found && { columns: new Map(found.columns), key: found.key, intact, mayBeHalfChanged: false };
+  }
+
+  /** Call it before the transaction commits. */
+  async recordedFiles(): Promise<[table: string, file: string][]> {
+    for (const name of this.renewed) {
+      const file = (await this.described(name))?.file;
+      if (file === undefined) this.files.delete(name);
+      else this.files.set(name, file);
+    }
+    this.renewed.clear();
+    return [...this.files];
   }
 
   /** The key's index is built last, which is several times faster than adding to it row by row. */
   async create(layout: Layout, rows: AsyncIterable<RowBatch> | []): Promise<number> {
     const table = this.qualified(layout.name);
     let count = 0;
+    this.renewed.add(layout.name);
     await this.run(`create table ${table} (${layout.columns.map((column) => this.definition(column)).join()})`);
     await this.session.copy(
       `copy ${table} from stdin (format binary, freeze)`,
@@ -65,15 +88,18 @@ export class PostgresTables implements MirrorStore {
   }
 
   rename(from: string, to: string): Promise<void> {
+    this.renewed.add(from).add(to);
     return this.alter([`alter table ${this.qualified(from)} rename to ${quoted(to)}`]);
   }
 
   drop(name: string): Promise<void> {
+    this.renewed.add(name);
     return this.alter([`drop table ${this.qualified(name)}`]);
   }
 
   async reshape(layout: Layout, { rekeys, drops, renames, clears, adds }: Reshaping, found: FoundTable): Promise<void> {
     const table = this.qualified(layout.name);
+    this.renewed.add(layout.name);
     const altered = (action: string): string => `alter table ${table} ${action}`;
     const mark = rekeys ? (await this.described(layout.name))?.mark : undefined;
     const unkeying = [
@@ -133,16 +159,10 @@ export class PostgresTables implements MirrorStore {
     return `${quoted(this.place.schema)}.${quoted(name)}`;
   }
 
-  private async described(
-    name: string,
-  ): Promise<{ mark: string; columns: [string, string][]; key: string[] } | undefined> {
-    const { rows } = await this.session.query<{ mark: string | null; columns: [string, string][]; key: string[] }>(
-      FIND,
-      [this.place.schema, name],
-    );
+  private async described(name: string): Promise<Described | undefined> {
+    const { rows } = await this.session.query<Described>(FIND, [this.place.schema, name]);
     const [found] = rows;
-    if (found === undefined) return undefined;
-    if (found.mark?.startsWith(this.mark) === true) return { ...found, mark: found.mark };
+    if (found === undefined || found.mark?.startsWith(this.mark) === true) return found;
     const isAnothers = found.mark?.startsWith("graphfeed_") === true;
     throw foreignTable(name, isAnothers ? " (a sink of another name did)" : ", or whose primary key was replaced");
   }
@@ -163,11 +183,10 @@ export class PostgresTables implements MirrorStore {
     return count;
   }
 
+  /** A table cannot be altered while checks of its rows are deferred. */
   private async alter(statements: readonly string[]): Promise<void> {
     if (statements.length > 0)
-      await this.run(
-        `set local lock_timeout = '${LOCK_TIMEOUT}'; ${statements.join("; ")}; set local lock_timeout = default`,
-      );
+      await this.run(`set constraints all immediate; ${statements.join("; ")}; set constraints all deferred`);
   }
 
   private async run(statements: string): Promise<void> {

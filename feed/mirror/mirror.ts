@@ -13,6 +13,7 @@ import type { ShownType, TypedBlock, TypeSteps } from "../blocks.js";
 import { quote } from "../errors.js";
 import { memo } from "../memo.js";
 import type { Batches, Row } from "../source.js";
+import { qualifiedName } from "../wire.js";
 import { type Dialect, Layout, type MirrorColumn, type MirrorTable, propertyHolder, type RowBatch } from "./layout.js";
 import { NetRows } from "./net-rows.js";
 import {
@@ -155,6 +156,11 @@ export class Mirror implements BlockWriter {
   }
 
   private async follow(schema: readonly TypeSteps[]): Promise<void> {
+    // A server that sends only JSON does not say which columns a type has after its steps.
+    if (
+      [...this.recorded.values()].some(({ typeId, kind, typeName: name }) => typeId === qualifiedName({ kind, name }))
+    )
+      throw new Diverged("the source's schema has changed");
     await this.flush();
     await this.applying;
     const staying = schema.filter((stepped) => !has(stepped, "drop_type"));

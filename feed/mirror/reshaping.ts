@@ -9,8 +9,10 @@ export interface FoundTable {
   /** Each column's type, by its name. */
   readonly columns: ReadonlyMap<string, string>;
   readonly key: readonly string[];
-  /** Nothing shows that it has been restored or replaced since the last delivery. */
+  /** Nothing shows that it has been emptied, restored or replaced since the last delivery. */
   readonly intact: boolean;
+  /** An interrupted delivery may have given it columns that are not recorded. */
+  readonly mayBeHalfChanged: boolean;
 }
 
 /** The steps apply in the order of these members. */
@@ -77,22 +79,39 @@ export function reshapingOf(
   const isReused = ({ name }: LaidColumn): boolean => found.columns.has(name) && !kept.has(name);
   const clears = fresh.filter(isReused);
   const names = (recorded?.columns ?? []).map(({ name }) => name);
-  const theirs = layout.columns.find(({ name }) => found.columns.has(name) && !names.includes(name));
-  if (theirs !== undefined && recorded !== undefined && found.intact) {
-    throw new GraphfeedError(
-      "conflict",
-      `the source now has a column ${quote(theirs.name)}, and the table ${quote(layout.name)} has one of that name which this sink did not add. Rename or drop that one`,
-      { reason: "foreign_column" },
+  const rekeys = !sameNames(
+    layout.table.key,
+    found.key.map((name) => kept.get(name) ?? ""),
+  );
+  if (recorded !== undefined && !found.mayBeHalfChanged)
+    spareColumns(
+      [...found.columns.keys()].filter((name) => !names.includes(name)),
+      layout,
+      rekeys,
     );
-  }
-  const keyAfter = found.key.map((name) => kept.get(name) ?? "");
   return {
-    rekeys: !sameNames(layout.table.key, keyAfter),
+    rekeys,
     drops: names.filter((name) => found.columns.has(name) && !kept.has(name) && !clears.some((c) => c.name === name)),
     renames: inSafeOrder([...kept]),
     clears,
     adds: fresh.filter((column) => !isReused(column)),
   };
+}
+
+/** Throws if the values in a column that the table's users added would be lost. */
+function spareColumns(theirs: readonly string[], { name, columns }: Layout, rekeys: boolean): void {
+  const wanted = theirs.find((own) => columns.some((column) => column.name === own));
+  const endangered = wanted ?? (rekeys ? theirs[0] : undefined);
+  if (endangered === undefined) return;
+  const danger =
+    wanted === undefined
+      ? "the source's key has changed, so every row must be written anew, which would empty it. Save its values and drop it"
+      : "the source now has one of that name. Rename or drop it";
+  throw new GraphfeedError(
+    "conflict",
+    `the table ${quote(name)} has a column ${quote(endangered)} that this sink did not add, and ${danger}`,
+    { reason: "foreign_column" },
+  );
 }
 
 /** Renames that hold all at once, as steps of which none takes a name that is still in use. */

@@ -27,8 +27,10 @@ export function aliasesLeftAt({ pins }: Commit, aliases: Aliases): Aliases {
   return aliases.filter((alias) => there.includes(alias));
 }
 
+/** One table of a database may rightly lack an excluded name, so only its aliases can show that it had one before a gap. */
 export function aliasesOf(filter: Filter, type: EntityType, hidden: readonly Property[]): string[] {
-  return hidden.filter((property) => !filter.excludes(type, property)).map((property) => aliasOf(type, property));
+  const unnamed = filter.isPartOfDatabase ? hidden : hidden.filter((property) => !filter.excludes(type, property));
+  return unnamed.map((property) => aliasOf(type, property));
 }
 
 /** The types and properties of a commit that the filter names as they are called at one of the references. */

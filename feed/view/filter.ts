@@ -40,14 +40,14 @@ export class Filter {
   readonly style: ValueStyle;
   readonly listsChanged: boolean;
   readonly emitsSchema: boolean;
+  readonly isPartOfDatabase: boolean;
   private readonly kinds: readonly string[];
   private readonly types: readonly string[];
   private readonly ops: readonly string[];
   private readonly excluded: readonly string[];
-  private readonly isPart: boolean;
 
   constructor(request: ChangesRequest & { readonly [PART_OF_DATABASE]?: boolean }) {
-    this.isPart = request[PART_OF_DATABASE] === true;
+    this.isPartOfDatabase = request[PART_OF_DATABASE] === true;
     this.kinds = canonical("kind", request.kind, KINDS);
     this.types = canonical("type", request.type);
     this.ops = canonical("op", request.op, OPS);
@@ -97,7 +97,7 @@ export class Filter {
   requireExcludedIn(commits: readonly { readonly pins: readonly Pick<Pin, "type">[] }[]): void {
     const types = commits.flatMap(({ pins }) => pins.map((pin) => pin.type));
     for (const name of this.excluded) {
-      if (this.isPart && name.startsWith("*.")) continue;
+      if (this.isPartOfDatabase && name.startsWith("*.")) continue;
       if (types.some((type) => type.properties.some((property) => names(name, type, property)))) continue;
       const meant = types.filter((type) => namesType(name, type));
       const known = (meant.length > 0 ? meant : types).flatMap((type) =>

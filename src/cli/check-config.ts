@@ -8,7 +8,7 @@ import type { Deployment } from "../app/deployment.js";
 import { accessOf } from "../server/access.js";
 import { readCheckpoint } from "../worker/checkpoint.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
-import { deliveringSinks } from "../worker/database-sinks.js";
+import { deliveringSinks, requireNamesInDatabase } from "../worker/database-sinks.js";
 import { requireFirstRun } from "../worker/first-run.js";
 import { requireFittingCheckpoint } from "../worker/fitting-checkpoint.js";
 import { withDeployment } from "./manage-sinks.js";
@@ -48,8 +48,10 @@ async function checksOf(deployment: Deployment): Promise<[subject: string, check
     }
   }
   // A database that cannot be listed fails its own check.
-  for (const { name } of ConfiguredSink.all(deployment))
-    sinks.push(...(await deliveringSinks(deployment, name).catch(() => [])));
+  for (const sink of ConfiguredSink.all(deployment)) {
+    if (sink.isOfDatabase) checks.push([`sink ${sink.name}`, () => requireNamesInDatabase(sink)]);
+    sinks.push(...(await deliveringSinks(deployment, sink.name).catch(() => [])));
+  }
   if (config.server !== undefined || Object.values(config.sources).some(({ policy }) => policy !== undefined))
     checks.push(["server", () => accessOf(config)]);
   if (redis !== undefined) checks.push(["coordination", () => redis.ping()]);
@@ -73,7 +75,6 @@ async function checkSink(sink: ConfiguredSink): Promise<void> {
   });
   if (stored !== undefined) return requireFittingCheckpoint(sink.name, subscription, readCheckpoint(stored));
   await requireFirstRun(sink);
-  await sink.requireExcludedInDatabase();
   await subscription.positions.first(subscription.scope, subscription.start);
 }
 

@@ -35,7 +35,8 @@ export function snapshot(path: string, name: string, json: boolean): Promise<voi
       const rows = await sendSnapshot(sink, log.child({ sink: sink.name }));
       statuses.push({ ...(await sinkStatus(sink, false)), rows });
       const isMirror = sink.connector.keeps === "rows";
-      if (!json) await print(isMirror ? `wrote the ${rows} rows that differed\n` : `sent a snapshot of ${rows} rows\n`);
+      const done = isMirror ? `wrote the rows that differed: ${rows}` : `sent a snapshot of ${rows} rows`;
+      if (!json) await print(`${sink.name === name ? "" : `${sink.name}: `}${done}\n`);
     }
     await printStatuses(statuses, name, json);
   });
@@ -82,7 +83,7 @@ function statusText(status: SinkStatus): string {
   return lines.map((line) => `${printable(line)}\n`).join("");
 }
 
-function verificationText({ at, commit, ok, repaired, rows, missing, extra, different }: SinkVerification): string {
+function verificationText({ at, commit, ok, repaired, missing, extra, different }: SinkVerification): string {
   const found = `${missing} missing, ${extra} extra, ${different} different`;
-  return `${timeText(at)}  at ${commit}: ${repaired ? `repaired ${found}` : ok ? `all ${rows} rows equal` : found}`;
+  return `${timeText(at)}  at ${commit}: ${repaired ? `repaired ${found}` : ok ? "equal to the source" : found}`;
 }

@@ -3,9 +3,12 @@ import type { Command } from "commander";
 import { type Logger, pino } from "pino";
 import { Registry } from "prom-client";
 import { GraphfeedError, messageOf } from "../../feed/errors.js";
+import { item } from "../../feed/item.js";
+import { TakenOver } from "../../feed/sink.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import { Deployment } from "../app/deployment.js";
 import { restated } from "../client/protocol.js";
+import { connectorsOf } from "../config/config-shape.js";
 import { commitOfCheckpoint, writeCheckpoint } from "../worker/checkpoint.js";
 import type { ConfiguredSink } from "../worker/configured-sink.js";
 import { eventsIn } from "../worker/deliverer.js";
@@ -20,13 +23,16 @@ interface SyncOptions {
   readonly follow?: boolean;
   readonly verify?: boolean;
   readonly repair?: boolean;
+  readonly allTables?: boolean;
 }
 
-export async function runSync({ follow, verify, repair }: SyncOptions, command: Command): Promise<void> {
+export async function runSync({ follow, verify, repair, allTables }: SyncOptions, command: Command): Promise<void> {
   if (repair === true && verify !== true) command.error("error: --repair goes with --verify");
   const { config, name } = syncConfig(command);
   const progress = ProgressLine.of(command);
-  const log = plainLog(progress, name, follow === true);
+  const isMirror = connectorsOf(item(Object.values(config.sinks ?? {}), 0))[0]?.connector.keeps === "rows";
+  const explain = (error: unknown): string => withAdvice(error, isMirror, allTables === true);
+  const log = plainLog(progress, name, follow === true ? explain : undefined);
   const deployment = new Deployment(config, new Registry(), log);
   try {
     if (verify !== true) await deliver(deployment, log, follow === true, progress, globalsOf(command).json === true);
@@ -80,7 +86,9 @@ async function deliver(
 
 function syncFailure(failures: ReadonlyMap<ConfiguredSink, unknown>): GraphfeedError {
   const messages = [...failures].map(
-    ([sink, error]) => (sink.table === undefined ? "" : `${sink.table}: `) + withAdvice(error, sink),
+    ([sink, error]) =>
+      (sink.table === undefined ? "" : `${sink.table}: `) +
+      withAdvice(error, sink.connector.keeps === "rows", sink.table !== undefined),
   );
   const [first] = failures.values();
   const message = messages.join("\n");
@@ -90,25 +98,27 @@ function syncFailure(failures: ReadonlyMap<ConfiguredSink, unknown>): GraphfeedE
 }
 
 /** Errors tell pollers and workers how to go on, and a sync has neither their cursor nor their configuration. */
-function withAdvice(error: unknown, { connector }: ConfiguredSink): string {
+function withAdvice(error: unknown, isMirror: boolean, isOneOfAll: boolean): string {
   if (!(error instanceof GraphfeedError)) return messageOf(error);
+  if (error instanceof TakenOver) return "another sync or a repair of this copy has started, and has taken it over";
   const { reason, remedy } = error.details;
+  if (reason === "no_such_key_column" && isOneOfAll)
+    return `${error.message}. With --all-tables, --key holds for every table, so sync this one by itself with --table`;
   if (reason !== "damaged_checkpoint" && remedy?.action !== "baseline" && !error.rejectsCursor) return error.message;
-  const advice =
-    connector.keeps === "rows"
-      ? "add --verify --repair once, which makes the copy equal to this source and view"
-      : "sync to another folder or topic prefix";
+  const advice = isMirror
+    ? "add --verify --repair once, which makes the copy equal to this source and view"
+    : "sync to another folder or topic prefix";
   return `${error.message}. For a sync: ${advice}. If the destination's checkpoint is another sync's, give this one a --name`;
 }
 
-/** A sink that stops is reported at the end, unless the other tables keep the sync running. */
-function plainLog(progress: ProgressLine | undefined, name: string, follows: boolean): Logger {
+/** A sink that stops is reported at the end. With `explain`, a table that stops while the others run on is also reported at once. */
+function plainLog(progress: ProgressLine | undefined, name: string, explain?: (error: unknown) => string): Logger {
   const write = (line: string): void => {
     const { msg, sink = name, first_run, err, table } = Object.fromEntries(membersOf(line));
-    if (first_run === true || (err !== undefined && (sink === name || !follows))) return;
+    if (first_run === true || (err !== undefined && (sink === name || explain === undefined))) return;
     const about = sink === name || table !== undefined ? "" : `${String(sink).slice(name.length + 1)}: `;
     progress?.clear();
     note(`warning: ${about}${typeof err === "string" ? `left out: ${err}` : String(msg)}`);
   };
-  return pino({ level: "warn", serializers: { err: messageOf } }, { write });
+  return pino({ level: "warn", serializers: { err: explain ?? messageOf } }, { write });
 }

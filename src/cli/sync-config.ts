@@ -38,7 +38,7 @@ export function syncConfig(command: Command): { readonly config: Config; readonl
 
 function sourceConfig(command: Command): SourceConfig {
   const [{ server, graph }, store, tables] = [globalsOf(command), storeOf(command), tablesOf(command)];
-  if (tables !== undefined) return tables;
+  if (tables !== undefined) return { ...tables, lancedb: locatorIn(".").place(tables.lancedb) };
   if (store !== undefined) return { store };
   if (server === undefined || graph === undefined)
     command.error(

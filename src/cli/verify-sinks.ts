@@ -1,7 +1,7 @@
 /** `sink verify` and `sync --verify`. */
 import type { Command } from "commander";
 import type { Example, TypeDifferences } from "../../feed/block-sink.js";
-import { GraphfeedError, messageOf, quote } from "../../feed/errors.js";
+import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import type { Deployment } from "../app/deployment.js";
 import { deliveringSinks } from "../worker/database-sinks.js";
@@ -14,6 +14,7 @@ const DIFFERS_EXIT = 9;
 
 export async function verify(deployment: Deployment, name: string, repairs: boolean, command: Command): Promise<void> {
   const [sinks, progress] = [await deliveringSinks(deployment, name), ProgressLine.of(command)];
+  if (sinks.length === 0) throw badRequest("the source has no table for this sink, so there is nothing to verify");
   const isOne = sinks[0]?.name === name;
   const json = globalsOf(command).json === true;
   const results: Verification[] = [];
@@ -23,7 +24,10 @@ export async function verify(deployment: Deployment, name: string, repairs: bool
     try {
       const result = await verifySink(sink, repairs).finally(() => progress?.clear());
       results.push(result);
-      if (!json) await print(resultText(result));
+      if (json) continue;
+      await print(resultText(result));
+      const head = (await sink.head().catch(() => undefined))?.commitId ?? result.commit;
+      if (head !== result.commit) note(`note: the source has moved on to ${head}`);
     } catch (error) {
       if (isOne) throw error;
       errors.push({ sink: sink.name, error: messageOf(error) });

@@ -54,6 +54,7 @@ export function checkSinks(file: Pick<YamlFile, "error">, config: Config): void 
     const others = earlier.get(connector) ?? new Map<string, unknown>();
     const checks: SinkChecks = {
       sink: name,
+      database: sourceOf(config, source)?.lancedb,
       refuse: (keys, cause) => refuse([connector.name, ...keys], cause),
       claim: (keys, place, how) => claim([connector.name, ...keys], place, how),
     };

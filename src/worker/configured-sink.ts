@@ -39,6 +39,8 @@ export class ConfiguredSink {
   lastGapAt = 0;
   /** Told of each further count of rows or changes that has been read. */
   onRead: ((count: number) => void) | undefined;
+  /** As the configuration has it, which for one table's sink is that of the whole database's. */
+  private readonly given: SinkConfig;
 
   /** As the configuration has them. One of a whole database stands for its tables' sinks, and delivers nothing itself. */
   static all(deployment: Deployment): ConfiguredSink[] {
@@ -54,6 +56,7 @@ export class ConfiguredSink {
     const sinks = new Map(Object.entries(deployment.config.sinks ?? {}));
     const given = sinks.get(configuredName);
     if (given === undefined) throw noSuchSink(configuredName, [...sinks.keys()]);
+    this.given = given;
     const name = (this.name = table === undefined ? configuredName : `${configuredName}.${tableSuffix(table)}`);
     const config = (this.config = table === undefined ? given : forTable(given, table));
     this.branch = config.branch ?? MAIN;
@@ -123,12 +126,11 @@ export class ConfiguredSink {
     return keyExclusionWarnings(deployment.remote(config.source) ?? (await deployment.source(config.source)), config);
   }
 
-  /** For one table's sink. A mistyped name would let out what it was meant to hide, so some table must have each. */
+  /** For a sink of a database or of one of its tables. A mistyped name would let out what it was meant to hide. */
   async requireExcludedInDatabase(): Promise<void> {
-    const { deployment, table, name, branch } = this;
-    if (table === undefined) return;
-    const { source, exclude } = new ConfiguredSink(deployment, name.slice(0, -tableSuffix(table).length - 1)).config;
-    if (exclude === undefined) return;
+    const { deployment, branch } = this;
+    const { source, exclude } = this.given;
+    if (exclude === undefined || !deployment.isDatabase(source)) return;
     const commits: Commit[] = [];
     for (const other of await deployment.tablesOf(source)) {
       const head = deployment.source(`${source}.${other}`).then((api) => api.source.head(branch));

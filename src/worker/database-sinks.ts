@@ -5,7 +5,6 @@ import { hasCode, messageOf, quote } from "../../feed/errors.js";
 import { requireTypes } from "../../feed/paging/baseline.js";
 import type { Deployment } from "../app/deployment.js";
 import { ConfiguredSink, noSuchSink, tableSuffix } from "./configured-sink.js";
-import { isLasting } from "./lasting.js";
 import type { SinkSupervisor } from "./sink-supervisor.js";
 
 /** Each first copy takes memory, so only this many tables start at a time. */
@@ -31,13 +30,23 @@ export async function deliveringSinks(deployment: Deployment, name?: string, gon
   throw noSuchSink(name, [...new Set([...configured, ...found].map((sink) => sink.name))]);
 }
 
+/** Refuses a `type` or an `exclude` that fits none of the database's tables. */
+export async function requireNamesInDatabase(sink: ConfiguredSink): Promise<void> {
+  const tables = await sink.deployment.tablesOf(sink.config.source);
+  requireTypes(
+    sink.config.type,
+    tables.map((name) => ({ kind: "node", name })),
+  );
+  await sink.requireExcludedInDatabase();
+}
+
 async function tablesOf({ deployment, config: { source, type } }: ConfiguredSink): Promise<string[]> {
   return (await deployment.tablesOf(source)).filter((table) => type?.includes(table) ?? true);
 }
 
 /** Starts a supervisor for each table that appears, and ends that of one which is dropped. */
 export class DatabaseSupervisor {
-  /** Why its tables cannot be listed, if that has ended it. */
+  /** For a run that ends when it has caught up: why the tables could not be listed. */
   failure: unknown;
   private readonly members = new Map<
     string,
@@ -62,26 +71,28 @@ export class DatabaseSupervisor {
     do {
       try {
         const tables = await tablesOf(this.sink);
-        if (known !== JSON.stringify(tables)) await this.report(tables, known === undefined, once);
+        if (known !== JSON.stringify(tables)) await this.report(tables, known === undefined);
         [known, trouble] = [JSON.stringify(tables), undefined];
         await this.follow(tables, once, stop);
       } catch (error) {
-        if (once || (isLasting(error) && !hasCode(error, "not_found"))) this.failure = error;
+        if (once) this.failure = error;
         else if (trouble !== messageOf(error))
           this.log.warn(`the tables cannot be listed: ${(trouble = messageOf(error))}`);
       }
       if (!once) await pause(deployment.listingMs(config.source), stop);
-    } while (!once && !stop.aborted && this.failure === undefined);
+    } while (!once && !stop.aborted);
     await Promise.all(this.running);
   }
 
   private async follow(tables: readonly string[], once: boolean, stop: AbortSignal): Promise<void> {
     const { deployment, name } = this.sink;
-    for (const [table, { ending }] of this.members) {
-      if (tables.includes(table)) continue;
+    for (const [table, { supervisor, ending }] of this.members) {
+      // A table may have been dropped and made again between two listings.
+      const isBack = hasCode(supervisor.failure, "not_found") && (await supervisor.sink.head().catch(() => undefined));
+      if (tables.includes(table) && !isBack) continue;
       ending.abort();
       this.members.delete(table);
-      this.warnOfDropped(table);
+      if (!tables.includes(table)) this.warnOfDropped(table);
     }
     for (const table of tables.filter((one) => !this.members.has(one))) {
       while (this.countStarting() >= STARTING_AT_ONCE && !stop.aborted) await pause(10, stop);
@@ -105,16 +116,13 @@ export class DatabaseSupervisor {
   }
 
   /** Notes the tables, so that `sink status` still shows one that is dropped, and tells of those dropped while no worker ran. */
-  private async report(tables: readonly string[], isFirst: boolean, once: boolean): Promise<void> {
-    const { deployment, name, config, connector } = this.sink;
-    if (once)
-      requireTypes(
-        config.type,
-        tables.map((table) => ({ kind: "node", name: table })),
-      );
+  private async report(tables: readonly string[], isFirst: boolean): Promise<void> {
+    const { deployment, name, connector } = this.sink;
     const earlier = await deployment.board.tables(name).catch(() => []);
     await deployment.board.postTables(name, [...new Set([...tables, ...earlier])]).catch(() => undefined);
     if (!isFirst) return;
+    // The table that a name stood for may have been dropped, which must hold up no other.
+    await requireNamesInDatabase(this.sink).catch((error: unknown) => this.log.warn(messageOf(error)));
     if (tables.length === 0) this.log.warn("the source has no table for this sink yet");
     const neighbors =
       connector.keeps && (await this.sink.using(async (output) => output.neighbors?.()).catch(() => []));

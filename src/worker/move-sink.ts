@@ -20,6 +20,8 @@ const PATIENCE_MS = 30_000;
 
 /** `start` is what a sink's configuration takes, or `checkpoint` to keep the position and accept the output as it is. */
 export async function resetSink(sink: ConfiguredSink, start: string): Promise<void> {
+  if (sink.connector.keeps === "rows" && start !== "snapshot" && start !== "checkpoint")
+    throw badRequest("a mirror's rows must match its checkpoint, so it can be reset only with --start snapshot");
   await alone(sink, async () => writePosition(sink, await sink.subscribe(), start));
 }
 
@@ -59,6 +61,7 @@ function writePosition(sink: ConfiguredSink, subscription: Subscription, start: 
       if (!hasCode(error, "conflict")) throw error;
       return undefined;
     });
+    await sink.requireExcludedInDatabase();
     if (start === "checkpoint" && former !== undefined)
       await requireFittingCheckpoint(sink.name, subscription, readCheckpoint(former));
     if (start === "snapshot") await subscription.positions.requireSnapshot?.(subscription.scope);

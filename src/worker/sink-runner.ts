@@ -115,11 +115,12 @@ export class SinkRunner {
     const { firstRun, log } = this.run;
     const { gap } = this;
     const first = stored === undefined ? ((await firstRun?.start(subscription)) ?? subscription.start) : undefined;
+    const reached = sink.blocks === undefined || stored === undefined ? undefined : readCheckpoint(stored);
     // A snapshot in blocks cannot be resumed, so it begins again at the head.
-    const restarts =
-      sink.blocks !== undefined &&
-      stored !== undefined &&
-      (this.needsSnapshot || readCheckpoint(stored).phase !== "stream");
+    const restarts = reached !== undefined && (this.needsSnapshot || reached.phase !== "stream");
+    // A snapshot would go ahead over the rows of another source or view.
+    if (restarts && reached.phase === "stream")
+      await subscription.positions.requireResumable(subscription.scope, reached);
     const start = gap?.due === true || restarts ? "snapshot" : first;
     const checkpoint =
       start === undefined
@@ -168,12 +169,14 @@ export class SinkRunner {
     const inSnapshot = this.needsSnapshot || this.checkpoint?.phase === "snapshot";
     const { change_feed_gap: gap, reason, remedy } = error.details;
     if (gap !== undefined) onGap?.();
-    // The commits before a refused value can be delivered, and the row may have been fixed by a later one.
-    const isRefusal = error instanceof RefusedValue && !inSnapshot;
-    if (isRefusal && !this.singly) {
+    // The whole commits before the trouble can still be delivered, and coalescing may get past it from there.
+    const isOfOneCommit = gap !== undefined || error instanceof RefusedValue || hasCode(error, "payload_too_large");
+    if (isOfOneCommit && !inSnapshot && !this.singly) {
       this.singly = true;
       return 0;
     }
+    // A later commit may have fixed the row.
+    const isRefusal = error instanceof RefusedValue && !inSnapshot;
     // With an exclusion, the boundary may be a hidden property under a new name, which a snapshot would show.
     const changesKey = reason === "schema_boundary" && remedy?.action === "baseline" && !scope.exclude?.length;
     const passes = (gap !== undefined || changesKey) && (snapshotsOnGap === true || inSnapshot);
@@ -181,7 +184,7 @@ export class SinkRunner {
     const cause =
       gap === undefined ? error.message.replace(/\. .*/s, "") : "the checkpoint's commit can no longer be read";
     this.run.log.warn(`${cause}, so the sink goes on from a snapshot of the source's head`);
-    this.needsSnapshot = true;
+    [this.needsSnapshot, this.singly] = [true, false];
     return this.snapshots === 1 ? 0 : backoffMs(this.snapshots);
   }
 

@@ -3,9 +3,13 @@ import { cpSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { readCheckpoint } from "../../src/worker/checkpoint.js";
+import { describeNeeding } from "../rig/needs.js";
+import { missingForPostgres } from "../rig/postgres.js";
+import { missingForPylance } from "../rig/pylance.js";
 import { graphfeed, ROOT } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { put, reopen } from "../support/graphs.js";
+import { lancePlace, parquetPlace, postgresServer } from "../support/mirrors.js";
 import { linesOf, parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
 import { deliver, subscriptionTo } from "../support/subscriptions.js";
 
@@ -106,5 +110,33 @@ describe("a table's job of format 1", () => {
     const poll =
       "changes poll --lancedb data --table docs --exclude docs.secret --cursor-file job.cursor --keep-copy copy --json";
     expect((await graphfeed(poll.split(" "), { cwd: folder })).stdout).toBe(text("feed.json"));
+  });
+});
+
+describeNeeding([...missingForPostgres(), ...missingForPylance()], "mirrors and a change log of format 1", () => {
+  const newDatabase = postgresServer();
+  const sync = (cwd, to, ...flags) =>
+    graphfeed(["sync", "--lancedb", "data", "--table", "docs", "--to", to, ...flags], { cwd });
+
+  it.each([
+    ["replica", lancePlace],
+    ["changes", parquetPlace],
+  ])("goes on in the folder %s", async (name, placeAt) => {
+    const { folder } = golden("mirrors-1");
+    const place = placeAt(join(folder, name));
+    expect(await sync(folder, place.to)).toMatchObject({
+      stderr: "",
+      stdout: expect.stringContaining("0 inserted, 1 updated, 1 deleted"),
+    });
+    expect(await place.rows("docs")).toEqual([{ id: 2, text: "c" }]);
+  });
+
+  it("goes on in a restored dump of PostgreSQL, and refuses a later format", async () => {
+    const [{ folder }, { url, sql }] = [golden("mirrors-1"), await newDatabase()];
+    await sql(`\\i ${join(folder, "postgres.sql")}`);
+    expect(await sync(folder, url, "--verify")).toMatchObject({ code: 0 });
+    expect((await sync(folder, url)).stdout).toContain("0 inserted, 1 updated, 1 deleted");
+    expect(await sql("table docs", "update _graphfeed_sinks set format = 2")).toEqual(["2|c"]);
+    expect((await sync(folder, url)).stderr).toContain("format 2, from a later release");
   });
 });

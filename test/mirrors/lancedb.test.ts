@@ -100,6 +100,56 @@ describeWithPylance("the LanceDB sink", () => {
     expect([worker.warnings, (await verify()).ok]).toEqual([[], true]);
   });
 
+  it.each([
+    ["a large string as its key", '"id": pa.array(keys, pa.large_string())', ["id"]],
+    ["a binary as its key", '"id": [key.encode() for key in keys]', ["id"]],
+    ["a UUID as its key", '"id": pa.array([key.rjust(16).encode() for key in keys], pa.binary(16))', ["id"]],
+    ["a quote in its key's name", `'k"2': keys`, ['k"2']],
+    [
+      "NaN in a vector",
+      '"id": keys, "v": pa.array([[float("nan"), 1]] * len(keys), pa.list_(pa.float32(), 2))',
+      ["id"],
+    ],
+    [
+      "more values than its dictionary numbers",
+      '"id": keys, "c": pa.array(keys).dictionary_encode().cast(pa.dictionary(pa.int8(), pa.string()))',
+      ["id"],
+    ],
+  ])("takes a table with %s", async (_, columns, key) => {
+    const db = tempFolder();
+    const run = (code, round) =>
+      python(`keys = [f"{round}-{n}" for n in range(50)]; rows = pa.table({${columns}, "n": range(50)})\n${code}`, {
+        root: `${db}/docs.lance`,
+        round,
+      });
+    await run("lance.write_dataset(rows, root)", 0);
+    const { worker, verify } = await mirrorOf({ lancedb: db, table: "docs", key });
+    for (const round of [1, 2, 3]) {
+      await run(`t = lance.write_dataset(rows, root, mode="append"); t.delete(f"n = {round}")`, round);
+      await worker.once();
+    }
+    await run(`lance.write_dataset(rows.set_column(rows.num_columns - 1, "n", [[7] * 50]), root, mode="overwrite")`, 1);
+    await worker.once();
+    expect([worker.warnings, await verify()]).toMatchObject([[], { ok: true, types: [{ rows: 50 }] }]);
+  });
+
+  it("follows a nested field that comes to allow nulls", async () => {
+    const db = tempFolder();
+    const run = (code) => python(code, { root: `${db}/docs.lance` });
+    await run(
+      `lance.write_dataset(pa.table({"id": [1], "s": pa.array([{"x": 1}], pa.struct([pa.field("x", pa.int32(), False)]))}), root)`,
+    );
+    const { worker, rows } = await mirrorOf({ lancedb: db, table: "docs" });
+    await run(
+      `t = lance.dataset(root); t.alter_columns({"path": "s.x", "nullable": True}); t.insert(pa.table([[2], [{"x": None}]], schema=t.schema))`,
+    );
+    await worker.once();
+    expect(await rows("docs")).toEqual([
+      { id: 1, s: { x: 1 } },
+      { id: 2, s: { x: null } },
+    ]);
+  });
+
   it("makes no version when nothing changed, and can itself be followed", async () => {
     const graph = await newItems();
     await put(graph, items("a"));

@@ -16,6 +16,7 @@ describeNeeding([...missingForPostgres(), ...missingForPylance()], "the PostgreS
   beforeAll(async () => {
     database = await newDatabase();
     await database.sql("create schema extensions", "create extension vector schema extensions");
+    await database.sql("alter database db1 set standard_conforming_strings = off");
   });
   const mirrorOf = async (source, place = postgresPlace(database)) => {
     const file = configured(source, { pg: place.config });
@@ -67,11 +68,43 @@ describeNeeding([...missingForPostgres(), ...missingForPylance()], "the PostgreS
     );
     await sql("drop view short");
     await owner.addColumns([{ name: "mine", valueSql: "'theirs'" }]);
-    expect((await refusal(worker.once())).message).toContain('"mine", and the table "docs" has one of that name');
+    expect((await refusal(worker.once())).message).toContain(
+      '"mine" that this sink did not add, and the source now has one',
+    );
     expect(await sql("select distinct mine from docs")).toEqual(["kept"]);
     await sql("alter table docs rename mine to my");
     await worker.once();
     expect(await sql("select distinct mine, my from docs")).toEqual(["theirs|kept"]);
+    await owner.alterColumns([{ path: "id", dataType: new arrow.Int64() }]);
+    expect((await refusal(worker.once())).message).toContain("which would empty it");
+  });
+
+  it("notices a TRUNCATE, and never takes that as leave to write another view's rows", async () => {
+    const { db } = await newTable(docs([1]));
+    const place = postgresPlace(database);
+    const run = async (view) =>
+      (await inProcess(configured({ lancedb: db, table: "docs" }, { pg: { ...place.config, ...view } }))).once();
+    await run({ exclude: ["docs.text"] });
+    await place.sql("truncate docs");
+    expect((await refusal(run({}))).message).toContain("other filters");
+    await run({ exclude: ["docs.text"] });
+    expect(await place.rows("docs")).toEqual([{ id: 1 }]);
+  });
+
+  it("keeps a deferrable foreign key true at each commit, and says what to do about any other", async () => {
+    const graph = await newGraph("node P { key: String @key } edge K: P -> P {}");
+    await put(graph, [
+      { type: "P", data: { key: "a" } },
+      { edge: "K", id: "k", from: "a", to: "a" },
+    ]);
+    const { sql, worker, tables } = await mirrorOf(graph);
+    await worker.once();
+    await sql('alter table "K" add constraint own foreign key ("from") references "P"');
+    await put(graph, [{ type: "P", id: "a", op: "delete" }]);
+    expect((await refusal(worker.once())).message).toContain("DEFERRABLE");
+    await sql('alter table "K" alter constraint own deferrable');
+    await worker.once();
+    expect(await tables()).toEqual({ P: [], K: [] });
   });
 
   it("leaves a column real[] when pgvector is installed later", async () => {

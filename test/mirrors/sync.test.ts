@@ -56,6 +56,9 @@ describeWithPylance("sync", () => {
     expect(await sync("--exclude", "docs.text")).toMatchObject({ code: 0 });
     expect(await place.rows("docs")).toEqual([{ id: 2 }, { id: 3 }, { id: 4 }]);
     expect((await sync("--name", "other")).stderr).toContain('the sink "sync.docs" did');
+    expect(
+      (await graphfeed(["sync", "--lancedb", db, "--table", "docs", "--to", "lancedb:."], { cwd: db })).stderr,
+    ).toContain("own database");
     expect((await sync("--op", "insert")).stderr).toContain("needs every op");
   });
 
@@ -85,6 +88,25 @@ describeWithPylance("sync", () => {
     expect(verified).toMatchObject({ ok: true, types: [{ name: "docs", rows: 2 }] });
     const mistyped = await graphfeed([...args.with(5, lancePlace().to).with(7, "*.txet")]);
     expect(mistyped).toMatchObject({ code: 1, stderr: expect.stringContaining('no property "*.txet"') });
+  });
+
+  it("lets out no excluded column of a database, whether it is renamed in a gap or its name is mistyped", async () => {
+    const [{ db, owner, cleanUp }, place] = [await newTable(docs([1])), lancePlace()];
+    const other = await addTable(db, "other", [{ id: 5 }], { id: "int" });
+    await addTable(db, "third", docs([7]));
+    const sync = (name, ...flags) =>
+      graphfeed(["sync", "--lancedb", db, "--all-tables", "--to", place.to, "--exclude", name, ...flags]);
+    await sync("*.text");
+    await owner.alterColumns([{ path: "text", rename: "note" }]);
+    await other.add([{ id: 6 }]);
+    await Promise.all([cleanUp(), other.cleanUp()]);
+    expect(await sync("*.text")).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/error: docs: .*was renamed/),
+    });
+    expect(await sync("*.txet", "--verify", "--repair")).toMatchObject({ code: 1 });
+    expect(await sync("*.text", "--type", "dcos", "--verify")).toMatchObject({ code: 1 });
+    expect(await place.tables()).toEqual({ docs: [{ id: 1 }], other: [{ id: 5 }, { id: 6 }], third: [{ id: 7 }] });
   });
 
   it("loads a destination's library only when that is used", async () => {

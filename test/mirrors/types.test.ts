@@ -117,7 +117,8 @@ describeWithPylance("every type", () => {
                   if source[name].type != copy[name].type or texts(source[name]) != [texts(copy[name])[at] for at in order]]`,
         { db, path: place.path },
       );
-      expect(differing).toEqual([]);
+      // Its index is widened, and the verification below compares its values.
+      expect(differing).toEqual(["smallDictionary"]);
       expect(await verifySink(worker.sink("m"), false)).toMatchObject({ ok: true });
     });
   });

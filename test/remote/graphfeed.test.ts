@@ -4,11 +4,13 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, it } from "vitest";
 import { item, newShop, SCHEMA, served } from "../server/shop.js";
+import { describeWithPylance } from "../rig/pylance.js";
+import { exported, inProcess, lancePlace } from "../support/mirrors.js";
 import { tempFolder } from "../support/folders.js";
 import { put } from "../support/graphs.js";
 import { linesOf } from "../support/replay.js";
 import { docs, newTable } from "../support/tables.js";
-import { briefly, configured, soon } from "../support/workers.js";
+import { briefly, configured, items, newItems, soon } from "../support/workers.js";
 import { listening } from "./omnigraph-stand-in.js";
 
 const VIEWS = {
@@ -117,4 +119,20 @@ it("follows a table behind a server, and meets its cleanup as a gap", async () =
     "update 2",
     ...snapshot(1, 2, 3),
   ]);
+});
+
+describeWithPylance("a mirror of a server that answers only in JSON", () => {
+  it("follows its changes, and keeps every column through a schema step without rows", async () => {
+    const [graph, place] = [await newItems(), lancePlace()];
+    await put(graph, items("a", 1, "kept"));
+    const { source } = await gateway((await served(graph)).url, false);
+    const worker = await inProcess(configured(source, { m: place.config }));
+    await worker.once();
+    await put(graph, items("b"));
+    await worker.once();
+    expect(worker.warnings).toEqual([]);
+    await graph.applySchema({ schema_source: "node Item { key: String @key  n: I64?  text: String?  more: I32? }" });
+    await worker.once();
+    expect(await place.tables()).toEqual(await exported(graph));
+  });
 });

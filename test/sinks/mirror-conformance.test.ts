@@ -230,6 +230,10 @@ function conformance(newPlace, steps, isMirror) {
     await place.damage();
     expect((await refusal(worker.once())).message).toMatch(/damaged.*sink reset/);
     expect(await keysOf(place)).toBe("ab");
+    if (isMirror)
+      expect((await file.run("sink", "reset", "damaged", "--start", "now")).stderr).toContain(
+        "only with --start snapshot",
+      );
     await file.succeed("sink", "reset", "damaged", "--start", "snapshot");
     await worker.once();
     if (isMirror) return expect(await keysOf(place)).toBe("bc");

@@ -13,7 +13,9 @@ export const lanceConnector: Connector<Static<typeof shape>> = {
     settings.path = place(settings.path);
   },
 
-  check: () => undefined,
+  check({ path }, { refuse, database }) {
+    if (path === database) refuse(["path"], "a mirror cannot be in its source's own database");
+  },
 
   open: ({ path }, { sink }) => ({
     connect: async (log) => new (await import("./lance-sink.js")).LanceSink(sink, path, (text) => log("warn", text)),

@@ -3,6 +3,7 @@ import { type ArrowField, type ArrowForm, withoutLanceKeys } from "../../../feed
 import { type Dialect, type LaidColumn, withDigest } from "../../../feed/mirror/layout.js";
 import { childTypes, typeText, type ValueType } from "../../../feed/values/value-type.js";
 import { UNSELECTABLE } from "../format/columns.js";
+import { quotedName } from "../sql.js";
 
 const TABLE_NAME = /^[\w-][\w.-]{0,199}$/;
 
@@ -10,9 +11,11 @@ export const LANCE_DIALECT: Dialect = {
   tableName: (name) => (TABLE_NAME.test(name) ? name : withDigest(name.replace(/[^\w-]/g, "_").slice(0, 100), name)),
   columnName: (name) => (UNSELECTABLE.test(name) ? withDigest(name.replace(/[`.]/g, "_"), name) : name),
   columnsFor: ({ type, form }) => [{ suffix: "", type: lanceType(type, form && plainForm(form)) }],
-  // Only these have literals that Lance's filters compare exactly.
-  takesAsKey: ({ type, form }) =>
-    ["string", "int", "binary"].includes(type.kind) && form?.dictionary === undefined && !isJson(form),
+  // Lance has a B-tree and exact literals only for these, and cannot merge on a name with a double quote.
+  takesAsKey: ({ name, type: { kind }, form }) =>
+    (kind === "int" || (kind === "string" && !form?.large && !isJson(form)) || (kind === "binary" && !!form?.bytes)) &&
+    form?.dictionary === undefined &&
+    !name.includes('"'),
 };
 
 /** The source's own Arrow field, under the column's name. */
@@ -43,7 +46,23 @@ function storageDetails(type: ValueType, form: ArrowForm | undefined, path: stri
 
 /** Lance cannot merge rows into a table that has a blob column, so a blob becomes an ordinary large binary. */
 function plainForm(form: ArrowForm): ArrowForm {
-  return form.managedBlob ? { name: form.name, nullable: form.nullable, large: true } : withoutLanceKeys(form);
+  return form.managedBlob ? { name: form.name, nullable: form.nullable, large: true } : widened(withoutLanceKeys(form));
+}
+
+/** Lance joins the dictionaries of several fragments when it merges rows, and fails if their index type overflows. */
+function widened({ dictionary, children, ...form }: ArrowForm): ArrowForm {
+  const isNarrow = dictionary !== undefined && dictionary.bits < 32;
+  return { ...form, dictionary: isNarrow ? { ...dictionary, bits: 32 } : dictionary, children: children?.map(widened) };
+}
+
+/** The paths of the fields that allow nulls in the first form, and not in the second. */
+export function loosenedPaths(wanted: ArrowForm, stored: ArrowForm, parent = ""): string[] {
+  const path = parent + quotedName(stored.name);
+  const nested = (stored.children ?? []).flatMap((child, index) => {
+    const counterpart = wanted.children?.[index];
+    return counterpart === undefined ? [] : loosenedPaths(counterpart, child, `${path}.`);
+  });
+  return wanted.nullable && !stored.nullable ? [path, ...nested] : nested;
 }
 
 function isJson(form: ArrowForm | undefined): boolean {

@@ -14,6 +14,7 @@ import { CheckpointLog, type CheckpointRecord, sinksIn } from "../../objects/che
 import { OWN_FOLDER, requireWritable, storeAt } from "../../objects/destination.js";
 import type { ObjectStore } from "../../objects/object-store.js";
 import type { Manifest } from "../format/manifest.js";
+import { LanceFailure } from "../lance-failure.js";
 import { pathIn } from "../table-files.js";
 import { LanceTables, type TableState, type Touched } from "./lance-tables.js";
 
@@ -135,7 +136,9 @@ export class LanceSink implements Sink {
       return await work(this.opened.mirror, this.opened.tables);
     } catch (error) {
       await this.log.requireClaim();
-      throw error;
+      if (!(error instanceof LanceFailure)) throw error;
+      const cause = typeof error.cause === "string" ? error.cause : error.problem;
+      throw new GraphfeedError(error.code, `Lance could not write to the mirror: ${cause}`, error.details);
     }
   }
 }

@@ -12,7 +12,7 @@ import { lance } from "../library.js";
 import { nativeTable } from "../native-calls.js";
 import { quotedName } from "../sql.js";
 import { emptyFile } from "./arrow-files.js";
-import { LANCE_DIALECT, lanceField, lanceType } from "./dialect.js";
+import { LANCE_DIALECT, lanceField, lanceType, loosenedPaths } from "./dialect.js";
 import { markedColumn, MARKS, MirroredTable, stampOf } from "./mirrored-table.js";
 import { appendRows, compareRows, deleteKeys, upsertRows } from "./row-writes.js";
 
@@ -68,7 +68,8 @@ export class LanceTables implements MirrorStore {
     if (manifest === undefined) return undefined;
     const columns = manifest.columns.map(({ name, type, form }) => [name, type ? lanceType(type, form) : ""] as const);
     const key = (markedColumn(manifest)?.metadata.get(MARKS.key) ?? "").split("`");
-    return { columns: new Map(columns), key, intact: this.writing.has(name) || this.hasOwnStamp(name, manifest) };
+    const intact = this.writing.has(name) || this.hasOwnStamp(name, manifest);
+    return { columns: new Map(columns), key, intact, mayBeHalfChanged: !intact };
   }
 
   async create(layout: Layout, rows: AsyncIterable<RowBatch> | []): Promise<number> {
@@ -148,11 +149,12 @@ export class LanceTables implements MirrorStore {
 
   /** Stamps and syncs what the delivery has written. `due` has the tables that should be compacted next. */
   async finish(): Promise<{ states: TableState[]; due: string[] }> {
-    const [stamp, due]: [string, string[]] = [randomUUID(), []];
+    const due: string[] = [];
     for (const [name, { base, handle, rowsOnly }] of this.writing) {
       const deliveries = ((this.states.get(name)?.deliveries ?? 0) + 1) % DELIVERIES_PER_COMPACTION;
       this.states.delete(name);
       if (handle === undefined) continue;
+      const stamp = randomUUID();
       await this.table(name).stamp(handle, stamp);
       await this.table(name).persist(rowsOnly ? base : undefined);
       this.states.set(name, { name, stamp, deliveries });
@@ -215,12 +217,9 @@ export class LanceTables implements MirrorStore {
   /** A source's column can begin to allow nulls without a schema step. */
   private async readyFor({ name, columns }: Layout): Promise<Table> {
     const table = await this.handleOn(name, true);
-    const required = (await this.table(name).newest())?.columns.filter((column) => column.required) ?? [];
-    const loosened = columns.filter(
-      (column) => lanceField(column).form.nullable && required.some(({ name }) => name === column.name),
-    );
-    if (loosened.length > 0)
-      await table.alterColumns(loosened.map((column) => ({ path: quotedName(column.name), nullable: true })));
+    const stored = new Map((await this.table(name).newest())?.columns.map(({ name, form }) => [name, form]));
+    const paths = columns.map(lanceField).flatMap(({ name, form }) => loosenedPaths(form, stored.get(name) ?? form));
+    if (paths.length > 0) await table.alterColumns(paths.map((path) => ({ path, nullable: true })));
     return table;
   }
 

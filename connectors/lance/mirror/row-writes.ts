@@ -12,6 +12,7 @@ import { rangeBytes } from "../../../feed/values/column.js";
 import { sameCell } from "../../../feed/values/equality.js";
 import { TempSpill } from "../../objects/temp-spill.js";
 import type { Manifest } from "../format/manifest.js";
+import { LanceFailure, NAN_IN_VECTOR } from "../lance-failure.js";
 import { batchesOf, nativeTable } from "../native-calls.js";
 import { atAddresses, holdsLiteral, literalOf, quotedName } from "../sql.js";
 import { type Address, ADDRESS_TYPE, addressAt } from "../stored-rows.js";
@@ -25,14 +26,26 @@ const LISTED_VALUES = 16_384;
 const REPAIR_BYTES = 32 << 20;
 
 export function appendRows(table: Table, layout: Layout, rows: Parameters<typeof writeFiles>[1]): Promise<void> {
-  return writeFiles(layout.columns.map(lanceField), rows, (file) => nativeTable(table).add(file, "append"));
+  return writeFiles(layout.columns.map(lanceField), rows, (file) =>
+    nativeTable(table)
+      .add(file, "append")
+      .catch((error: unknown) => {
+        if (!(error instanceof LanceFailure) || error.cause !== NAN_IN_VECTOR) throw error;
+        return merge(table, layout, file);
+      }),
+  );
 }
 
 export function upsertRows(table: Table, layout: Layout, rows: Pick<RowBatch, "columns">): Promise<void> {
-  const key = layout.key.map(({ name }) => name);
-  return writeFiles(layout.columns.map(lanceField), [rows], (file) =>
-    nativeTable(table).mergeInsert(key).whenMatchedUpdateAll().whenNotMatchedInsertAll().execute(file),
-  );
+  return writeFiles(layout.columns.map(lanceField), [rows], (file) => merge(table, layout, file));
+}
+
+function merge(table: Table, { table: { key } }: Layout, file: Buffer): Promise<unknown> {
+  return nativeTable(table)
+    .mergeInsert([...key])
+    .whenMatchedUpdateAll()
+    .whenNotMatchedInsertAll()
+    .execute(file);
 }
 
 /** A filter on each member of the key finds these rows and maybe others, so the exact ones are deleted by their addresses. */

@@ -25,11 +25,18 @@
 {{- include "graphfeed.refuse.place" (list $ ($config.server).tokens_file "config.server.tokens_file" "mount") -}}
 {{- range $name, $sink := $config.sinks -}}
   {{- $at := printf "config.sinks.%s" $name -}}
-  {{- if not (hasKey $config.sources $sink.source) }}{{ fail (printf "%s.source must be one of config.sources" $at) }}{{ end -}}
+  {{- if not (hasKey $config.sources (first (splitList "." $sink.source))) }}{{ fail (printf "%s.source must be one of config.sources" $at) }}{{ end -}}
   {{- if and (or $sink.file $sink.keep_copy) (gt (int $.Values.worker.replicas) 1) -}}
     {{- fail (printf "%s writes local files, which other workers cannot take over. Set worker.replicas=1 and volume.enabled=true, or give it a release of its own, and run cleanup from a configuration with the sinks of both" $at) -}}
   {{- end -}}
   {{- include "graphfeed.refuse.place" (list $ ($sink.file).path (print $at ".file.path")) -}}
+  {{- range $kind := list "lancedb" "parquet" -}}
+    {{- $path := (get $sink $kind | default dict).path -}}
+    {{- if and $path (not (hasPrefix "s3://" $path)) (gt (int $.Values.worker.replicas) 1) -}}
+      {{- fail (printf "%s writes local files, which other workers cannot take over. Give it an s3:// address, or set worker.replicas=1 and volume.enabled=true" $at) -}}
+    {{- end -}}
+    {{- include "graphfeed.refuse.place" (list $ $path (printf "%s.%s.path" $at $kind) "s3") -}}
+  {{- end -}}
   {{- include "graphfeed.refuse.place" (list $ $sink.keep_copy (print $at ".keep_copy")) -}}
   {{- if not (or $volume $config.state) -}}
     {{- if or $sink.webhook (and $sink.redis (eq (toString $sink.start) "now")) -}}
