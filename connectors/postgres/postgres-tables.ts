@@ -10,6 +10,9 @@ import { copyContent } from "./copy-rows.js";
 import { DIFFERING, RowStatements, STAGE, stagedName } from "./row-statements.js";
 import { quoted, type Session } from "./session.js";
 
+/** The planner knows nothing of a new temporary table, and a scan of the mirror would make cost follow the table. */
+const BY_INDEX = "set local enable_hashjoin = off; set local enable_mergejoin = off; set local jit = off";
+
 const FIND = `
   select k.conname as mark, c.relfilenode::text as file,
     (select json_agg(json_build_array(attname, regexp_replace(format_type(atttypid, atttypmod), '^.*[.]', '')))
@@ -127,11 +130,15 @@ export class PostgresTables implements MirrorStore {
     // Deletes come first, since a unique index of the user's may need the values that they free.
     if (deletes.ids.length > 0) {
       await this.stage(layout, layout.key, [deletes]);
-      await this.run(`analyze ${STAGE}; ${statements.delete(STAGE)}; drop table ${STAGE}`);
+      await this.run(`${BY_INDEX}; ${statements.delete(STAGE)}; drop table ${STAGE}`);
     }
     if (upserts.ids.length > 0) {
       await this.stage(layout, layout.columns, [upserts]);
-      await this.run(`${statements.upsert(STAGE)}; drop table ${STAGE}`);
+      // An update takes half the time of an insert that meets its key.
+      const update = statements.update(STAGE);
+      await this.run(BY_INDEX);
+      const updated = update === undefined ? 0 : (await this.session.query(update)).rowCount;
+      await this.run(`${updated === upserts.ids.length ? "" : statements.insert(STAGE)}; drop table ${STAGE}`);
     }
   }
 
@@ -139,7 +146,7 @@ export class PostgresTables implements MirrorStore {
     const { session } = this;
     const statements = new RowStatements(layout, this.qualified(layout.name));
     const differences = noDifferences(await this.stage(layout, layout.columns, rows));
-    await this.run(`set local work_mem = '64MB'; set local jit = off; ${statements.findDiffering()}`);
+    await this.run(`set local work_mem = '8MB'; set local jit = off; ${statements.findDiffering()}`);
     const counts = await session.query<{ problem: Example["problem"]; count: string }>(statements.countDiffering());
     for (const { problem, count } of counts.rows) differences[problem] = Number(count);
     const examples = await session.query<{ members: string[]; problem: Example["problem"]; equal: boolean[] }>(

@@ -32,11 +32,21 @@ export class RowStatements {
     return `delete from ${this.table} t using ${source} s where ${matches.join(" and ")}`;
   }
 
-  upsert(source: string): string {
+  /** Undefined for a table that has only its key. */
+  update(source: string): string | undefined {
     const { names, keyNames } = this;
-    const assignments = names.filter((name) => !keyNames.includes(name)).map((name) => `${name} = excluded.${name}`);
+    const equation = (name: string): string => `${name} = s.${stagedName(names.indexOf(name))}`;
+    const others = names.filter((name) => !keyNames.includes(name));
+    if (others.length === 0) return undefined;
+    return `update ${this.table} t set ${others.map(equation).join()} from ${source} s
+      where ${keyNames.map((name) => `t.${equation(name)}`).join(" and ")}`;
+  }
+
+  /** It passes over the rows whose key the table has. */
+  insert(source: string): string {
+    const { names, keyNames } = this;
     return `insert into ${this.table} (${names.join()}) select ${names.map((_, index) => stagedName(index)).join()} from ${source} s
-      on conflict (${keyNames.join()}) do ${assignments.length === 0 ? "nothing" : `update set ${assignments.join()}`}`;
+      on conflict (${keyNames.join()}) do nothing`;
   }
 
   /**
@@ -76,7 +86,8 @@ export class RowStatements {
   }
 
   repair(): string {
-    const rows = (condition: string): string => `(select * from ${DIFFERING} where ${condition})`;
-    return `${this.delete(rows("problem = 'extra'"), (index) => `k${index}`)}; ${this.upsert(rows("problem <> 'extra'"))}`;
+    const rows = (problem: string): string => `(select * from ${DIFFERING} where problem = '${problem}')`;
+    const deletion = this.delete(rows("extra"), (index) => `k${index}`);
+    return [deletion, this.update(rows("different")) ?? [], this.insert(rows("missing"))].flat().join("; ");
   }
 }

@@ -1,11 +1,11 @@
 /** Finds the untouched rows that share a key with a touched one. Without them, deleting one of two would read as a delete. */
-import { crc32 } from "node:zlib";
 import { liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { literalOf } from "../../connectors/lance/sql.js";
 import { addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { hasCode } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { type Row, Unretained } from "../../feed/source.js";
+import { type Column, startOf } from "../../feed/values/column.js";
 import type { KeyDigests } from "./key-digests.js";
 import { includes } from "./offsets.js";
 import { PinRows, rowsIn, type Selection } from "./pin-rows.js";
@@ -36,7 +36,7 @@ export class TouchedKeys {
 
   note({ id, columns, at }: Row, key: readonly KeyMember[]): void {
     if (this.bits !== undefined) {
-      setBit(this.bits, id);
+      setBit(this.bits, this.bitAt(columns, at) ?? 0);
       return;
     }
     this.ids.add(id);
@@ -48,7 +48,7 @@ export class TouchedKeys {
     });
     if (this.ids.size <= LISTED_KEYS && (this.units += id.length) <= LISTED_UNITS) return;
     this.bits = new Uint8Array(BITS / 8);
-    for (const known of this.ids) setBit(this.bits, known);
+    for (const known of this.ids) setBit(this.bits, bitOfText(known));
     this.ids.clear();
     this.literals.fill(undefined);
   }
@@ -94,25 +94,36 @@ export class TouchedKeys {
     stream: AsyncIterable<StoredRows>,
     cameBy: ReadonlyMap<number, Selection>,
   ): Promise<{ cameRows: number; others: Map<number, number[]> }> {
-    const { keyMembers } = this.pin.type;
     const others = new Map<number, number[]>();
     let cameRows = 0;
     for await (const { columns, addresses, start, end } of stream) {
       for (let at = start; at < end; at++) {
+        if (!this.mayHave(columns, at)) continue;
         const { fragment, offset } = addressAt(addresses, at);
-        const id = entityId(columns, keyMembers, at);
-        if (id === undefined) continue;
         if (hasCome(cameBy.get(fragment), offset)) cameRows++;
-        else if (this.has(id) && others.get(fragment)?.push(offset) === undefined) others.set(fragment, [offset]);
+        else if (others.get(fragment)?.push(offset) === undefined) others.set(fragment, [offset]);
       }
     }
     return { cameRows, others };
   }
 
-  private has(id: string): boolean {
-    if (this.bits === undefined) return this.ids.has(id);
-    const bit = crc32(id) % BITS;
-    return (item(this.bits, bit >> 3) & (1 << (bit & 7))) !== 0;
+  private mayHave(columns: readonly Column[], at: number): boolean {
+    const { bits } = this;
+    if (bits === undefined) {
+      const id = entityId(columns, this.pin.type.keyMembers, at);
+      return id !== undefined && this.ids.has(id);
+    }
+    const bit = this.bitAt(columns, at);
+    return bit !== undefined && (item(bits, bit >> 3) & (1 << (bit & 7))) !== 0;
+  }
+
+  /** Undefined for a null key. A text key is hashed where it lies, since making its id would be most of a scan's cost. */
+  private bitAt(columns: readonly Column[], at: number): number | undefined {
+    const { keyMembers } = this.pin.type;
+    const only = keyMembers.length === 1 ? memberColumn(columns, item(keyMembers, 0), at) : undefined;
+    if (only?.type.kind === "string") return bitOf(only.data, startOf(only, at), startOf(only, at + 1));
+    const id = entityId(columns, keyMembers, at);
+    return id === undefined ? undefined : bitOfText(id);
   }
 }
 
@@ -120,7 +131,18 @@ function hasCome(selection: Selection | undefined, offset: number): boolean {
   return selection !== undefined && (selection.offsets === undefined || includes(selection.offsets, offset));
 }
 
-function setBit(bits: Uint8Array, id: string): void {
-  const bit = crc32(id) % BITS;
+function setBit(bits: Uint8Array, bit: number): void {
   bits[bit >> 3] = item(bits, bit >> 3) | (1 << (bit & 7));
+}
+
+function bitOfText(id: string): number {
+  const bytes = Buffer.from(id);
+  return bitOf(bytes, 0, bytes.length);
+}
+
+/** FNV-1a. A call of the native CRC costs more than this loop does for a key. */
+function bitOf(bytes: Uint8Array, start: number, end: number): number {
+  let hash = 0x811c9dc5;
+  for (let at = start; at < end; at++) hash = Math.imul(hash ^ (bytes[at] ?? 0), 0x01000193);
+  return (hash >>> 0) % BITS;
 }

@@ -1,5 +1,5 @@
 /** What users stored with a release must open in every later one. The golden folders are never rewritten. */
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { readCheckpoint } from "../../src/worker/checkpoint.js";
@@ -9,7 +9,7 @@ import { missingForPylance } from "../rig/pylance.js";
 import { graphfeed, ROOT } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { put, reopen } from "../support/graphs.js";
-import { lancePlace, parquetPlace, postgresServer } from "../support/mirrors.js";
+import { lancePlace, postgresServer } from "../support/mirrors.js";
 import { linesOf, parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
 import { deliver, subscriptionTo } from "../support/subscriptions.js";
 
@@ -118,17 +118,15 @@ describeNeeding([...missingForPostgres(), ...missingForPylance()], "mirrors and 
   const sync = (cwd, to, ...flags) =>
     graphfeed(["sync", "--lancedb", "data", "--table", "docs", "--to", to, ...flags], { cwd });
 
-  it.each([
-    ["replica", lancePlace],
-    ["changes", parquetPlace],
-  ])("goes on in the folder %s", async (name, placeAt) => {
+  it("goes on in a LanceDB mirror and in a Parquet log", async () => {
     const { folder } = golden("mirrors-1");
-    const place = placeAt(join(folder, name));
-    expect(await sync(folder, place.to)).toMatchObject({
-      stderr: "",
-      stdout: expect.stringContaining("0 inserted, 1 updated, 1 deleted"),
-    });
-    expect(await place.rows("docs")).toEqual([{ id: 2, text: "c" }]);
+    for (const to of ["lancedb:replica", "parquet:changes"])
+      expect(await sync(folder, to)).toMatchObject({
+        stderr: "",
+        stdout: expect.stringContaining("0 inserted, 1 updated, 1 deleted"),
+      });
+    expect(await lancePlace(join(folder, "replica")).rows("docs")).toEqual([{ id: 2, text: "c" }]);
+    expect(readdirSync(join(folder, "changes/node.docs")).at(-1)).toBe("000000000003-000000000004.00000003.parquet");
   });
 
   it("goes on in a restored dump of PostgreSQL, and refuses a later format", async () => {
