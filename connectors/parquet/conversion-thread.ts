@@ -16,6 +16,7 @@ export type Conversion = { readonly input: number; readonly output: number } &
     | { readonly to: "arrow"; readonly columns?: string[] | undefined }
   );
 
+/** `system` has the error's own members, such as `errno`, which a message between threads would drop. */
 type Outcome = { readonly rows: number } | { readonly error: unknown; readonly system: object };
 
 /** The library has refused the input. */
@@ -92,7 +93,10 @@ function serve(port: MessagePort, parquet: typeof Parquet, files: typeof Files):
     const batches = new ReadableStream<Parquet.RecordBatch>({
       pull(controller) {
         const size = sizes[index++];
-        if (size === undefined) return controller.close();
+        if (size === undefined) {
+          controller.close();
+          return;
+        }
         const table = parquet.Table.fromIPCStream(read(input, (start += size) - size, size));
         for (const batch of table.recordBatches()) controller.enqueue(batch);
         table.free();
@@ -143,7 +147,7 @@ function serve(port: MessagePort, parquet: typeof Parquet, files: typeof Files):
       : toArrow(job.input, job.columns, job.output)
     ).then(
       (rows) => port.postMessage({ rows }),
-      (error: unknown) => port.postMessage({ error, system: { ...(error instanceof Error && error) } }),
+      (error: unknown) => port.postMessage({ error, system: Object.fromEntries(Object.entries(error ?? {})) }),
     );
   });
 }

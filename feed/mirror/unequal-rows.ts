@@ -20,7 +20,7 @@ export interface Rows {
 }
 
 export interface Side {
-  readonly rows: AsyncIterable<Rows>;
+  readonly rows: AsyncIterable<Rows, void>;
   /** The mirror's side may have more columns after those of the source. They are carried along, and not compared. */
   readonly types: readonly ValueType[];
 }

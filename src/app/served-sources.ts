@@ -31,8 +31,10 @@ export class ServedSources {
 
   async watch(stop: AbortSignal): Promise<void> {
     const watching = this.databases.map(async (id) => {
-      for (; !stop.aborted; await pause(this.deployment.listingMs(id), stop))
+      while (!stop.aborted) {
         await this.list(id).catch((error: unknown) => this.log.debug({ source: id }, messageOf(error)));
+        await pause(this.deployment.listingMs(id), stop);
+      }
     });
     await Promise.all(watching);
   }

@@ -107,7 +107,10 @@ export class LanceTables implements MirrorStore {
   async reshape(layout: Layout, { rekeys, drops, renames, clears, adds }: Reshaping): Promise<void> {
     if (!rekeys && drops.length + renames.length + clears.length + adds.length === 0) return;
     const table = await this.handleOn(layout.name);
-    if (rekeys) return void (await nativeTable(table).add(emptyFile(this.markedFields(layout)), "overwrite"));
+    if (rekeys) {
+      await nativeTable(table).add(emptyFile(this.markedFields(layout)), "overwrite");
+      return;
+    }
     const dropped = [...drops, ...clears.map(({ name }) => name)];
     if (dropped.length > 0) await table.dropColumns(dropped.map(quotedName));
     for (const [from, rename] of renames) await table.alterColumns([{ path: quotedName(from), rename }]);

@@ -89,13 +89,13 @@ export async function compareRows(
   const read = layout.columns.flatMap(({ name, field: { type } }) =>
     stored.manifest.columns.flatMap((column) => (column.name === name ? { ...column, type } : [])),
   );
-  async function* sourceRows(): AsyncGenerator<Rows> {
+  async function* sourceRows(): AsyncGenerator<Rows, void> {
     for await (const { ids, columns } of source) {
       differences.rows += ids.length;
       yield { columns, start: 0, end: ids.length };
     }
   }
-  async function* mirrorRows(): AsyncGenerator<Rows> {
+  async function* mirrorRows(): AsyncGenerator<Rows, void> {
     for await (const { columns, addresses, start, end } of new VersionReader(
       stored.handles,
       stored.manifest,
