@@ -22,6 +22,7 @@ import { shapeBenchmark } from "./shapes.js";
 import { sizeBenchmark } from "./sizes.js";
 import { streamBenchmark } from "./streams.js";
 import { idleBenchmark, tableBenchmark, vectorBenchmark } from "./table.js";
+import { historyBenchmark, pythonBenchmark, timeBenchmark } from "./views.js";
 
 const BENCHMARKS = new Map<string, Benchmark>([
   ["commits", commitBenchmark],
@@ -50,6 +51,9 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["lancedb-mirror", lanceMirrorBenchmark],
   ["mirror-versions", smallVersionBenchmark],
   ["large-mirrors", largeMirrorBenchmark],
+  ["history", historyBenchmark],
+  ["times", timeBenchmark],
+  ["python", pythonBenchmark],
   ["streams", streamBenchmark],
   ["console", consoleBenchmark],
 ]);

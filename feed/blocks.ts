@@ -32,6 +32,19 @@ export interface ShownType {
   readonly key?: readonly string[] | undefined;
   readonly before: ShownImage;
   readonly after: ShownImage;
+  /** For a sink with a `mask`, until that has been applied. */
+  readonly masks?: Masks | undefined;
+}
+
+/** Whether an id is masked. For a key with several members, it has an entry for each. */
+export type IdMask = boolean | readonly IdMask[];
+
+export interface Masks {
+  readonly id: IdMask;
+  readonly endpoints: readonly IdMask[];
+  /** The names of each image's masked properties. */
+  readonly before: readonly string[];
+  readonly after: readonly string[];
 }
 
 export interface ShownChange extends Change {

@@ -81,6 +81,8 @@ export interface ErrorDetails {
   branch_start_refusal?: { reason: "unpublished_commit" | "unattached_snapshot"; graph_commit_id: string };
   precondition_failure?: { expected: string; actual?: string };
   duplicate_key?: { type_name: string; id: string; graph_commit_id: string };
+  /** The entity that the message names. */
+  entity_id?: string;
   null_key?: { type_name: string; id: null; graph_commit_id: string };
   resource_limit?: { resource: string; limit: number; actual: number };
 }

@@ -34,6 +34,10 @@ export interface EntityType {
   readonly key?: string;
   /** The properties that a typed output should use as its key, in place of the id. */
   readonly keyNames?: readonly string[];
+  /** For each member of the id, the property that holds it, or `@src` or `@dst`. Absent where ids are not made of values. */
+  readonly idParts?: readonly string[] | undefined;
+  /** The names of the node types at an edge's two ends. */
+  readonly endpointTypes?: readonly string[];
 }
 
 /**
@@ -118,6 +122,8 @@ export interface Interval {
   readonly pairs: readonly Pair[];
   /** The properties of either side that nobody will look at. A source may put any column in their place. */
   readonly hidden: ReadonlySet<Property>;
+  /** Only these entities are wanted, and they are in the order of a block. A source may give others too. */
+  readonly ids?: readonly string[] | undefined;
 }
 
 /** For each property of a later pin, the one of an earlier pin that has the same identity. */
@@ -150,7 +156,8 @@ export interface Source {
   /** The commit at a depth, from 0 to its own, on a commit's first-parent chain. It does not walk the chain. */
   ancestor(commit: Commit, depth: number): Promise<Commit>;
 
-  rows(pin: Pin, floor: string, hidden?: ReadonlySet<Property>): Batches<Row>;
+  /** `hidden` and `ids` are as in an interval. */
+  rows(pin: Pin, floor: string, hidden?: ReadonlySet<Property>, ids?: readonly string[]): Batches<Row>;
 
   /**
    * The net change to one type between two commits, at a cost that follows the change. It may include changes that
@@ -163,6 +170,12 @@ export interface Source {
    * Where the bases disagree, it is as `target` has it. Its types and properties have the ids that they have in `to`.
    */
   olderEnd?(bases: readonly Commit[], to: Commit, target: Commit): Promise<Commit>;
+
+  /** For a source whose commits can join their branch later than they were made: that time, in microseconds. */
+  publishedAt?(commit: Commit): Promise<number>;
+
+  /** For a source whose writers can describe a commit. */
+  messageOf?(commit: Commit): Promise<string | undefined>;
 
   /** For a source whose property ids alone do not tell identity. */
   match?(from: Pin, to: Pin): Promise<Kinship>;

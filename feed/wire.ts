@@ -16,6 +16,8 @@ export interface Cause {
   readonly authored_at: number;
   /** The block holds the net change since this commit, because those between can no longer be read. */
   readonly coalesced_from?: string;
+  /** What the writer of a table's version said about it. */
+  readonly message?: string;
 }
 
 export interface CommitInfo {
@@ -36,6 +38,8 @@ export interface CommitInfo {
 export interface CommitsPage {
   readonly commits: readonly CommitInfo[];
   readonly head_commit_id: string;
+  /** In a list by `type` or `id`: how many commits were passed over because their changes can no longer be read. */
+  readonly unreadable_commits?: number;
   readonly next_page_token?: string;
 }
 
@@ -101,7 +105,7 @@ export function qualifiedName({ kind, name }: Pick<EntityType, "kind" | "name">)
   return `${kind}:${name}`;
 }
 
-export function causeOf(commit: Commit, coalescedFrom?: Commit): Cause {
+export function causeOf(commit: Commit, coalescedFrom?: Commit, message?: string): Cause {
   return {
     graph_commit_id: commit.id,
     ...(commit.parent !== undefined && { parent_commit_id: commit.parent }),
@@ -110,6 +114,7 @@ export function causeOf(commit: Commit, coalescedFrom?: Commit): Cause {
     ...(commit.actor !== undefined && { actor_id: commit.actor }),
     authored_at: commit.time,
     ...(coalescedFrom && { coalesced_from: coalescedFrom.id }),
+    ...(message !== undefined && { message }),
   };
 }
 

@@ -51,6 +51,7 @@ describeNeeding(missing, "the manual's example", () => {
     "omnigraph",
     "operations",
     "feed",
+    "views",
     "streams",
     "client",
     "jobs",
@@ -99,7 +100,9 @@ it("every link between pages leads to a page and a heading", () => {
 it("every file or folder of the project that a page names exists", () => {
   const named = pages.flatMap((page) =>
     [
-      ...readFileSync(ROOT + page, "utf8").matchAll(/`((?:src|feed|connectors|test|bench|helm|examples)\/[\w./-]*)`/g),
+      ...readFileSync(ROOT + page, "utf8").matchAll(
+        /`((?:src|feed|connectors|test|bench|helm|examples|clients)\/[\w./-]*)`/g,
+      ),
     ].map(([, path]) => path),
   );
   expect(named.length).toBeGreaterThan(20);

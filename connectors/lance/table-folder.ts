@@ -29,6 +29,7 @@ export class TableFolder {
     maxSize: 16 << 20,
     sizeCalculation: (offsets) => 256 + offsets.byteLength,
   });
+  private readonly operations = new WeakMap<Manifest, Operation>();
   private readonly soundDeletions = new LRUCache<string, true>({ maxSize: 1 << 16, sizeCalculation: () => 1 });
   private readonly manifests = new LRUCache<number, { stamp: string; manifest: Manifest }>({
     maxSize: MANIFEST_CACHE_BYTES,
@@ -77,6 +78,12 @@ export class TableFolder {
 
   /** Undefined when no transaction is stored. */
   async operation(manifest: Manifest): Promise<Operation | undefined> {
+    const operation = this.operations.get(manifest) ?? (await this.readOperation(manifest));
+    if (operation !== undefined) this.operations.set(manifest, operation);
+    return operation;
+  }
+
+  private async readOperation(manifest: Manifest): Promise<Operation | undefined> {
     const { transactionFile: name } = manifest;
     try {
       const file = /^[\w-]+\.txn$/.test(name) ? pathIn(this.root, "_transactions", name) : undefined;

@@ -7,6 +7,8 @@ export interface TypeCounts {
   inserted: number;
   updated: number;
   deleted: number;
+  /** In a summary with `changed`: for each property that an update changed, in how many rows. */
+  readonly properties?: Readonly<Record<string, number>>;
 }
 
 const COUNTERS = { insert: "inserted", update: "updated", delete: "deleted" } as const;

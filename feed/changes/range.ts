@@ -1,13 +1,14 @@
-import type { Batches, Change, Interval, Source } from "../source.js";
+import type { Batches, Change, Pin, Row, Source } from "../source.js";
 import type { Filter } from "../view/filter.js";
-import type { Comparison, Range } from "./intervals.js";
+import { changeWithin } from "../view/subset.js";
+import type { Comparison, Range, ViewedInterval } from "./intervals.js";
 import { mapBatches } from "./merge.js";
-import { compareRows, netChange, opOf, sameIn } from "./net.js";
+import { compareRows, NEVER_SAME, opOf, sameIn } from "./net.js";
 import { compareTypes } from "./order.js";
 import { type Place, PlaceFinder, UnknownPlace } from "./place.js";
 
 export interface TypedChanges {
-  readonly interval: Interval;
+  readonly interval: ViewedInterval;
   readonly changes: readonly Change[];
   /** Of one of these changes. Asking for it must end the reading. */
   readonly placeOf: (change: Change) => Place;
@@ -41,17 +42,31 @@ export async function* rangeChanges(
   if (sought !== undefined) throw new UnknownPlace();
 }
 
+/** The rows at the later end of an interval. */
+export function intervalRows(source: Source, interval: ViewedInterval, floor: string): Batches<Row> | undefined {
+  const { to, hidden, ids } = interval.asked ?? interval;
+  const [rows, test] = [to && only(ids, source.rows(to, floor, hidden, ids)), interval.subset?.after];
+  return rows && test ? mapBatches(rows, (row) => (test(row) ? row : undefined)) : rows;
+}
+
 async function intervalChanges(
   source: Source,
   range: Range,
-  interval: Interval,
+  interval: ViewedInterval,
   floor: string,
 ): Promise<Batches<Change>> {
-  const { from, to, hidden } = interval;
+  const { subset, rescans, asked = interval } = interval;
+  const { from, to, hidden, ids } = asked;
   const same = sameIn(interval.pairs);
-  const direct = range.from && (await source.changes(range.from, range.to, interval, floor));
-  if (direct === undefined)
-    return compareRows(from && source.rows(from, floor, hidden), to && source.rows(to, floor, hidden), same);
-  if (hidden.size === 0 && from?.type === to?.type) return direct;
-  return mapBatches(direct, ({ id, before, after }) => netChange(id, before, after, same));
+  const direct = range.from && rescans !== true ? await source.changes(range.from, range.to, asked, floor) : undefined;
+  const rowsOf = (pin: Pin | undefined): Batches<Row> | undefined => pin && source.rows(pin, floor, hidden, ids);
+  const found = only(ids, direct ?? compareRows(rowsOf(from), rowsOf(to), subset ? NEVER_SAME : same));
+  const isNet = direct === undefined || (hidden.size === 0 && from?.type === to?.type);
+  return isNet && subset === undefined ? found : mapBatches(found, (change) => changeWithin(subset, change, same));
+}
+
+function only<T extends { readonly id: string }>(ids: readonly string[] | undefined, batches: Batches<T>): Batches<T> {
+  if (ids === undefined) return batches;
+  const wanted = new Set(ids);
+  return mapBatches(batches, (entry) => (wanted.has(entry.id) ? entry : undefined));
 }

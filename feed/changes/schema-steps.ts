@@ -48,6 +48,6 @@ export function schemaSteps(
   return steps;
 }
 
-export function declaredType({ type, required }: Property): string {
+export function declaredType({ type, required }: Pick<Property, "type" | "required">): string {
   return typeText(type) + (required === true ? "" : "?");
 }

@@ -7,6 +7,7 @@ import {
   type ShownType,
   type TypeChanges,
   type TypedBlock,
+  type TypeSteps,
 } from "../blocks.js";
 import { gatherRows } from "../changes/gather-rows.js";
 import { opOf } from "../changes/net.js";
@@ -21,6 +22,8 @@ export interface BlockChanges {
   readonly block: TypedBlock;
   readonly changes: readonly ShownChange[];
 }
+
+export const TYPE_STEPS: readonly SchemaStep["kind"][] = ["drop_type", "rename_type", "add_type"];
 
 const VERSION: ValueType = { kind: "int", bits: 64, signed: true };
 const TIME: ValueType = { kind: "timestamp", unit: "us", zoned: true };
@@ -86,10 +89,21 @@ function changeBatch(type: ShownType, parts: readonly BlockChanges[]): Column[] 
 
 /** A type's own columns, after an id unless its key is among them. */
 export function rowFields(type: ShownType): ArrowField[] {
-  const fields = fieldsOf(type.after);
+  const name = idColumnOf(type);
+  return [...(name === undefined ? [] : [requiredField(name, STRING)]), ...fieldsOf(type.after)];
+}
+
+/** Undefined for a type whose key is among its own columns. */
+export function idColumnOf(type: ShownType): string | undefined {
   let name = "id";
-  while (fields.some((field) => field.name === name)) name = `_${name}`;
-  return showsKey(type) ? fields : [requiredField(name, STRING), ...fields];
+  while (fieldsOf(type.after).some((field) => field.name === name)) name = `_${name}`;
+  return showsKey(type) ? undefined : name;
+}
+
+/** A name that a drop or a rename frees may be taken in the same commit, so those come first. */
+export function inOrderOfNames(schema: readonly TypeSteps[]): TypeSteps[] {
+  const rankOf = ({ steps }: TypeSteps): number => TYPE_STEPS.findIndex((kind) => kind === steps[0]?.kind);
+  return schema.toSorted((a, b) => rankOf(a) - rankOf(b));
 }
 
 /** The rows of a snapshot's changes, in batches of at most `rows`. */

@@ -1,19 +1,20 @@
+import { compare, type ViewedInterval } from "../changes/intervals.js";
 import { compareIds } from "../changes/order.js";
+import { intervalRows } from "../changes/range.js";
 import { ImageJson } from "../encode/change-json.js";
 import { badRequest, listed, quote } from "../errors.js";
 import { asGap } from "../gap.js";
-import type { EntityType, Source } from "../source.js";
+import type { Commit, EntityType, Source } from "../source.js";
 import { didYouMean } from "../suggest.js";
-import { hiddenIn } from "../view/exclusion.js";
-import { Filter, type FilterRequest, type ImageRequest, isNamed } from "../view/filter.js";
-import { followsType } from "../view/type-aliases.js";
+import { Filter, type FilterRequest, viewOptions, type ViewRequest } from "../view/filter.js";
+import { isNamed } from "../view/property-names.js";
 import { RowView } from "../view/view.js";
 import { type Handshake, MAIN, qualifiedName } from "../wire.js";
 import { baselinePosition, cursorAt, holdCommit, type Position } from "./position.js";
 
 const CHUNK_UNITS = 64 << 10;
 
-export interface ExportRequest extends ImageRequest {
+export interface ExportRequest extends ViewRequest {
   readonly branch?: string | undefined;
   readonly type_names?: readonly string[] | undefined;
 }
@@ -30,9 +31,9 @@ export interface Lines extends AsyncIterable<string> {
   readonly rest?: (() => Promise<unknown>) | undefined;
 }
 
-/** How far an export has come: the pins that it has finished, and the least id that it has not given of the next. */
+/** How far an export has come: the types that it has finished, and the least id that it has not given of the next. */
 interface Progress {
-  pins: number;
+  types: number;
   floor: string;
 }
 
@@ -42,9 +43,8 @@ export async function exportRecords(source: Source, request: ExportRequest): Pro
     request.type_names,
     commit.pins.map((pin) => pin.type),
   );
-  const { type_names: type, exclude, vectors, int64 } = request;
-  const filter = new Filter({ type, exclude, vectors, int64 });
-  filter.requireExcludedIn([commit]);
+  const filter = new Filter({ ...viewOptions(request), type: request.type_names });
+  filter.requireNamesIn([commit]);
   return records(source, { commit }, filter);
 }
 
@@ -73,9 +73,15 @@ export async function baseline(
 }
 
 /** The first piece is read at once: once an HTTP answer has begun, a refusal can only cut it off. */
-async function records(source: Source, position: Position, filter: Filter): Promise<Lines> {
-  const progress = { pins: 0, floor: "" };
-  let pieces = recordPieces(source, position, filter, progress);
+async function records(source: Source, { commit, aliases }: Position, filter: Filter): Promise<Lines> {
+  const { intervals } = await compare(source, { from: undefined, to: commit, aliases }, filter).catch(
+    (error: unknown) => {
+      throw asGap(error, commit.id);
+    },
+  );
+  const types = intervals.toSorted((a, b) => compareIds(qualifiedName(a.type), qualifiedName(b.type)));
+  const progress = { types: 0, floor: "" };
+  let pieces = recordPieces(source, commit, types, filter, progress);
   let first: IteratorResult<string> | undefined = await pieces.next();
   const iterator: AsyncIterator<string> = {
     next: async () => {
@@ -87,28 +93,25 @@ async function records(source: Source, position: Position, filter: Filter): Prom
   };
   const rest = async (): Promise<void> => {
     await pieces.return();
-    pieces = recordPieces(source, position, filter, progress);
+    pieces = recordPieces(source, commit, types, filter, progress);
   };
   return { [Symbol.asyncIterator]: () => iterator, rest };
 }
 
 async function* recordPieces(
   source: Source,
-  { commit, aliases }: Position,
+  commit: Commit,
+  types: readonly ViewedInterval[],
   filter: Filter,
   progress: Progress,
 ): AsyncGenerator<string, void> {
-  const pins = commit.pins
-    .filter((pin) => followsType(filter, pin.type, aliases))
-    .sort((a, b) => compareIds(qualifiedName(a.type), qualifiedName(b.type)));
   let chunk = "";
   try {
-    for (const pin of pins.slice(progress.pins)) {
-      const hidden = new Set(hiddenIn(filter, pin.type, aliases));
-      const view = new RowView(pin.type, hidden, filter.style);
+    for (const interval of types.slice(progress.types)) {
+      const view = new RowView(interval.type, interval.hidden, filter.style);
       const writer = new ImageJson(view.image);
-      for await (const rows of source.rows(pin, progress.floor, hidden)) {
-        for (const [lines, lastId] of writer.records(pin.type, view.show(rows), CHUNK_UNITS)) {
+      for await (const rows of intervalRows(source, interval, progress.floor) ?? []) {
+        for (const [lines, lastId] of writer.records(interval.type, view.show(rows), CHUNK_UNITS)) {
           chunk += lines;
           if (chunk.length < CHUNK_UNITS) continue;
           progress.floor = `${lastId}\0`;
@@ -116,7 +119,7 @@ async function* recordPieces(
           chunk = "";
         }
       }
-      progress.pins++;
+      progress.types++;
       progress.floor = "";
     }
   } catch (error) {

@@ -45,7 +45,13 @@ export async function commitBlock<C>(
     next: place,
   } = await packer.pack({ from: parent, to: commit, aliases, references }, token?.place);
   return {
-    block: { cause: causeOf(commit), version: versionOf(commit), continues: token !== undefined, schema, runs },
+    block: {
+      cause: causeOf(commit, undefined, await source.messageOf?.(commit)),
+      version: versionOf(commit),
+      continues: token !== undefined,
+      schema,
+      runs,
+    },
     ...(place && { next_page_token: writeToken("commit", { filter }, { at: commit, aliases, place }) }),
   };
 }

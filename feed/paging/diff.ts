@@ -1,20 +1,18 @@
 /** The net change between any two points, and a branch's since its merge base. Later pages stand while branches move. */
 import type { BlockPage } from "../blocks.js";
-import { count, type TypeCounts } from "../changes/counts.js";
-import { compare, type Range } from "../changes/intervals.js";
-import { opOf } from "../changes/net.js";
-import { rangeChanges } from "../changes/range.js";
 import { badRequest, cursorRejected, hasCode, noSuchBranchOrCommit, quote } from "../errors.js";
-import { asGap, gapAt } from "../gap.js";
+import { gapAt } from "../gap.js";
 import { item } from "../item.js";
 import type { ChainPoint } from "../lineage/chain.js";
 import { mergeBases } from "../lineage/merge-base.js";
+import { commitAtTime, isTimePoint, timeOf } from "../lineage/time-point.js";
 import type { Commit, Source } from "../source.js";
 import { type ChangesRequest, Filter } from "../view/filter.js";
 import { causeOf, type CommitInfo, commitInfo, type DiffPage, MAIN, versionOf } from "../wire.js";
 import { JSON_PAGES, jsonBody } from "./page-formats.js";
 import { type PageFormat, PagePacker, requireLimit } from "./page-packer.js";
 import { freshPosition, referencesOf, tokenCommit } from "./position.js";
+import { summarise } from "./summary.js";
 import { damaged, readToken, type Token, writeToken } from "./token.js";
 
 interface DiffOptions extends ChangesRequest {
@@ -26,7 +24,7 @@ interface DiffOptions extends ChangesRequest {
 }
 
 export interface DiffRequest extends DiffOptions {
-  /** Each a branch or a commit. */
+  /** Each a branch, a commit or `at:<time>`. A time is one on the branch that the other side names, or else on main. */
   readonly from: string;
   readonly to: string;
 }
@@ -78,8 +76,8 @@ export async function diffBlock<C>(
 
 function diffOfSides(source: Source, request: DiffRequest, visible: Visible = () => true): Promise<Diff> {
   return resolveDiff(source, request, [request.from, request.to], async (pinned) => ({
-    first: await side(source, request.from, pinned?.first, visible),
-    second: await side(source, request.to, pinned?.second, visible),
+    first: await side(source, request.from, request.to, pinned?.first, visible),
+    second: await side(source, request.to, request.from, pinned?.second, visible),
   }));
 }
 
@@ -130,7 +128,7 @@ async function resolveDiff(
     page: async (format) => {
       const packer = new PagePacker(source, filter, format, request.limit);
       const { schema, runs, next: place } = await packer.pack(range, token?.place);
-      const cause = causeOf(to, from.id === to.parent ? undefined : from);
+      const cause = causeOf(to, from.id === to.parent ? undefined : from, await source.messageOf?.(to));
       return {
         block: { cause, version: versionOf(to), continues: token !== undefined, schema, runs },
         ...(place && { next_page_token: writeToken("diff", scope, { at: to, from: first, aliases, place }) }),
@@ -144,33 +142,47 @@ function pinnedBy({ from, at, place }: Token): { first: ChainPoint; second: Chai
   return { first: from, second: at };
 }
 
-async function summarise(source: Source, range: Range, filter: Filter): Promise<Pick<DiffPage, "schema" | "summary">> {
-  try {
-    const comparison = await compare(source, range, filter);
-    const summary: TypeCounts[] = [];
-    for await (const { interval, changes } of rangeChanges(source, comparison, filter))
-      for (const change of changes) count(summary, interval.type, opOf(change));
-    const schema = comparison.schema.flatMap(({ steps }) => steps);
-    return { ...(schema.length > 0 && { schema }), summary };
-  } catch (error) {
-    throw asGap(error, range.to.id);
-  }
-}
-
 /** `pinned` is what the name stood for on the first page. */
 async function tip(source: Source, branch: string, pinned?: ChainPoint): Promise<Commit> {
   const { commit } = await source.head(branch);
   return pinned === undefined ? commit : tokenCommit(source, commit, pinned);
 }
 
-async function side(source: Source, name: string, pinned: ChainPoint | undefined, visible: Visible): Promise<Commit> {
-  const isBranch = await source.head(name).then(
-    () => true,
-    (error: unknown) => {
-      if (hasCode(error, "not_found") || hasCode(error, "bad_request")) return false;
-      throw error;
-    },
-  );
+async function side(
+  source: Source,
+  name: string,
+  other: string,
+  pinned: ChainPoint | undefined,
+  visible: Visible,
+): Promise<Commit> {
+  const commit = isTimePoint(name)
+    ? await sideAtTime(source, name, other, pinned, visible)
+    : await namedSide(source, name, pinned, visible);
+  if (commit.gone ?? commit.reclaimed) throw gapAt(commit.id);
+  if (pinned !== undefined && pinned.id !== commit.id) throw cursorRejected(`${quote(name)} names another commit now`);
+  return commit;
+}
+
+async function sideAtTime(
+  source: Source,
+  name: string,
+  other: string,
+  pinned: ChainPoint | undefined,
+  visible: Visible,
+): Promise<Commit> {
+  const branch = visible(other) && (await hasBranch(source, other)) ? other : MAIN;
+  if (!visible(branch)) throw noSuchBranchOrCommit(name, undefined);
+  const commit = await tip(source, branch, pinned);
+  return pinned === undefined ? commitAtTime(source, commit, timeOf(name)) : commit;
+}
+
+async function namedSide(
+  source: Source,
+  name: string,
+  pinned: ChainPoint | undefined,
+  visible: Visible,
+): Promise<Commit> {
+  const isBranch = await hasBranch(source, name);
   const found = await source.commit(name);
   const named = found && visible(found.branch) && (!isBranch || found.id === name) ? found : undefined;
   if (isBranch && visible(name) && named !== undefined)
@@ -178,7 +190,15 @@ async function side(source: Source, name: string, pinned: ChainPoint | undefined
   const commit = isBranch && visible(name) ? await tip(source, name, pinned) : named;
   if (commit === undefined)
     throw noSuchBranchOrCommit(name, visible(MAIN) ? (await source.head(MAIN)).commit.id : undefined);
-  if (commit.gone ?? commit.reclaimed) throw gapAt(commit.id);
-  if (pinned !== undefined && pinned.id !== commit.id) throw cursorRejected(`${quote(name)} names another commit now`);
   return commit;
+}
+
+function hasBranch(source: Source, name: string): Promise<boolean> {
+  return source.head(name).then(
+    () => true,
+    (error: unknown) => {
+      if (hasCode(error, "not_found") || hasCode(error, "bad_request")) return false;
+      throw error;
+    },
+  );
 }

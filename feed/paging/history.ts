@@ -1,23 +1,32 @@
+import { compare } from "../changes/intervals.js";
+import { rangeChanges } from "../changes/range.js";
+import { badRequest, hasCode, noSuchCommit } from "../errors.js";
 import { gapAt } from "../gap.js";
-import { badRequest, noSuchCommit } from "../errors.js";
 import { commitAt, retainedDepths } from "../lineage/chain.js";
-import type { Commit, Source } from "../source.js";
+import { lookUpCommit } from "../lineage/time-point.js";
+import { type Commit, type Source, Unretained } from "../source.js";
+import { Filter } from "../view/filter.js";
 import { type CommitInfo, commitInfo, type CommitsPage, MAIN } from "../wire.js";
 import { tokenCommit } from "./position.js";
 import { damaged, readToken, writeToken } from "./token.js";
 
 const MAX_LIMIT = 1000;
 const TOKEN_LIMIT = 100;
+const PART_COMMITS = 64;
 
 export interface HistoryRequest {
   readonly branch?: string | undefined;
   /** With neither this nor `page_token`, the whole history is one page. */
   readonly limit?: number | undefined;
   readonly page_token?: string | undefined;
+  /** Only the commits that changed one of these types. */
+  readonly type?: readonly string[] | undefined;
+  /** Only the commits that changed one of these entities. */
+  readonly id?: readonly string[] | undefined;
 }
 
 export async function findCommit(source: Source, id: string, visible?: (branch: string) => boolean): Promise<Commit> {
-  const commit = await source.commit(id);
+  const commit = await lookUpCommit(source, id);
   if (commit === undefined || visible?.(commit.branch) === false) throw noSuchCommit(id);
   if (commit.gone) throw gapAt(commit.id);
   return commit;
@@ -30,22 +39,51 @@ export async function history(source: Source, request: HistoryRequest): Promise<
     throw badRequest(`limit must be a whole number from 1 to ${MAX_LIMIT}, not ${limit}`);
   }
   const head = await source.head(request.branch ?? MAIN);
+  const { type, id } = request;
+  const filter = type?.length || id?.length ? new Filter({ type, id, schema_changes: "emit" }) : undefined;
   let tip = head.commit;
   let commit = tip;
   if (request.page_token !== undefined) {
-    const token = readToken(request.page_token, "history", { head });
+    const token = readToken(request.page_token, "history", { head, filter });
     if (token.tip === undefined) throw damaged();
     tip = await tokenCommit(source, head.commit, token.tip);
     commit = await tokenCommit(source, tip, token.at);
   }
 
   const commits: CommitInfo[] = [];
+  let unreadable = 0;
+  const page = (): CommitsPage => ({
+    commits,
+    head_commit_id: tip.id,
+    ...(unreadable > 0 && { unreadable_commits: unreadable }),
+  });
   for await (const depth of retainedDepths(source, tip, commit.depth, -1)) {
     commit = await commitAt(source, commit, depth);
     if (commit.gone) continue;
+    const isListed = filter === undefined || (await changesAny(source, filter, commit, tip));
+    if (isListed === undefined) unreadable++;
+    if (isListed !== true) continue;
     if (commits.length === limit)
-      return { commits, head_commit_id: tip.id, next_page_token: writeToken("history", { head }, { at: commit, tip }) };
+      return { ...page(), next_page_token: writeToken("history", { head, filter }, { at: commit, tip }) };
     commits.push(commitInfo(commit));
   }
-  return { commits, head_commit_id: tip.id };
+  return page();
+}
+
+/** Undefined where that cannot be told, because of a cleanup or a change of the key. Types have their names at `tip`. */
+async function changesAny(source: Source, filter: Filter, commit: Commit, tip: Commit): Promise<boolean | undefined> {
+  if (commit.depth === 0) return false;
+  // A long search lets other requests in, which awaiting commits that are in memory does not.
+  if (commit.depth % PART_COMMITS === 0) await new Promise(setImmediate);
+  try {
+    const range = { from: await commitAt(source, commit, commit.depth - 1), to: commit, references: [tip] };
+    const changes = rangeChanges(source, await compare(source, range, filter), filter);
+    const { done } = await changes.next();
+    await changes.return(undefined);
+    return done !== true;
+  } catch (error) {
+    if (error instanceof Unretained || (hasCode(error, "conflict") && error.details.reason === "schema_boundary"))
+      return undefined;
+    throw error;
+  }
 }

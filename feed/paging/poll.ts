@@ -22,11 +22,11 @@ export interface FeedScope extends ChangesRequest {
 }
 
 export interface PollRequest extends FeedScope {
-  /** `now` (the default), `beginning` or `after:<commit id>`. At most one of this, `cursor` and `page_token`. */
+  /** `now` (the default), `beginning`, `after:<commit id>` or `at:<time>`. At most one of this, `cursor` and `page_token`. */
   readonly start?: string | undefined;
   readonly cursor?: string | undefined;
   readonly page_token?: string | undefined;
-  /** The feed ends with this commit. */
+  /** The feed ends with this commit, which may be named as `at:<time>`. */
   readonly until?: string | undefined;
   /** Changes in a page. */
   readonly limit?: number | undefined;
@@ -185,7 +185,7 @@ class Poll<C> {
         { reason: "source_replaced", remedy: { action: "baseline" } },
       );
     }
-    const cause = causeOf(commit, adjacent ? undefined : from);
+    const cause = causeOf(commit, adjacent ? undefined : from, await this.source.messageOf?.(commit));
     // Object spread was the largest cost in the profile of a small commit.
     return Object.assign(packed, { commit, cause, version: versionOf(commit), continues: place !== undefined });
   }

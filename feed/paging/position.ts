@@ -2,9 +2,12 @@ import { compare } from "../changes/intervals.js";
 import { badRequest, cursorRejected, hasCode, quote } from "../errors.js";
 import { asGap } from "../gap.js";
 import { type ChainPoint, commitAt, findOnChain } from "../lineage/chain.js";
+import { commitAtTime, isTimePoint, timeOf } from "../lineage/time-point.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";
-import { type Aliases, aliasesAt, aliasesLeftAt } from "../view/exclusion.js";
+import { type Aliases, holdAt } from "../view/aliases.js";
 import type { Filter } from "../view/filter.js";
+import { meaningAt } from "../view/meaning.js";
+import { aliasesAt } from "../view/tracking.js";
 import { MAIN } from "../wire.js";
 import { readToken, type Token, writeToken } from "./token.js";
 
@@ -45,7 +48,7 @@ export async function freshPosition(
   commit: Commit,
   references: readonly Commit[],
 ): Promise<Position> {
-  filter.requireExcludedIn([commit, ...references]);
+  filter.requireNamesIn([commit, ...references]);
   return { commit, aliases: await aliasesAt(source, filter, commit, references) };
 }
 
@@ -72,7 +75,7 @@ export async function startPosition(
   const { aliases, traced } = await carriedAliases(source, head, filter, former, commit);
   if (aliases.length > 0) return { commit, aliases };
   // An excluded property that is known to have been dropped is no typo, and cannot be here under another name.
-  if (!traced) filter.requireExcludedIn([commit, head.commit]);
+  if (!traced) filter.requireNamesIn([commit, head.commit]);
   return { commit, aliases: await aliasesAt(source, filter, commit, [head.commit]) };
 }
 
@@ -85,7 +88,7 @@ export async function baselinePosition(source: Source, head: Head, filter: Filte
   const former = cursor === undefined ? undefined : cursorIfOwn(cursor, head, filter);
   if (former !== undefined)
     return { commit, aliases: (await carriedAliases(source, head, filter, former, commit)).aliases };
-  filter.requireExcludedIn([commit]);
+  filter.requireNamesIn([commit]);
   return { commit };
 }
 
@@ -118,22 +121,37 @@ async function carriedAliases(
   } catch (error) {
     if (!(error instanceof Unretained) && !hasCode(error, "conflict")) throw error;
   }
-  if (aliasesLeftAt(to, aliases).length === aliases.length) return { aliases, traced: false };
-  throw badRequest(
-    "something that the filter names was renamed, and what has become of it since is not on record. Give the filter the present names",
-    { reason: "renames_not_on_record" },
-  );
+  if (!holdAt(to, aliases))
+    throw badRequest(
+      "something that the filter names was renamed, and what has become of it since is not on record. Give the filter the present names",
+      { reason: "renames_not_on_record" },
+    );
+  // A property that is gone may have been renamed in the gap. It would then be left out, or shown without its mask.
+  const types = to.pins.map(({ type }) => type);
+  for (const option of ["included", "masked"] as const) {
+    const renamed = types.flatMap((type) =>
+      (meaningAt(filter, type, aliases)[option] ?? []).filter((property) => !filter[option].has(type, property)),
+    );
+    filter[option].requireIn(types, types, renamed.length);
+  }
+  return { aliases, traced: false };
 }
 
 async function startCommit(source: Source, head: Head, start: string): Promise<Commit> {
   if (start === "now") return head.commit;
   if (start === "beginning") return commitAt(source, head.commit, 0);
   if (start.startsWith("after:")) return namedCommit(source, head, start.slice("after:".length));
-  throw badRequest(`start must be now, beginning or after:<commit id>, not ${quote(start)}`);
+  if (isTimePoint(start)) return namedCommit(source, head, start);
+  throw unknownStart(start);
 }
 
-/** The commit that a user names, which must lie on the branch's first-parent chain. */
+export function unknownStart(start: string): Error {
+  return badRequest(`start must be now, beginning, after:<commit id> or at:<time>, not ${quote(start)}`);
+}
+
+/** The commit that a user names, by its id or by a time. It must lie on the branch's first-parent chain. */
 export async function namedCommit(source: Source, head: Head, id: string): Promise<Commit> {
+  if (isTimePoint(id)) return commitAtTime(source, head.commit, timeOf(id));
   const named = await source.commit(id, head.branch);
   const commit = named && (await findOnChain(source, head.commit, named));
   // An unknown commit reads the same as one of another branch, which the caller may have no right to know of.

@@ -34,7 +34,13 @@ export async function snapshotPage(source: Source, request: SnapshotRequest): Pr
   const { runs, next, intervals } = await packer.pack({ from: undefined, to: commit, aliases }, token?.place);
   const continues = token?.place !== undefined;
   return {
-    block: { cause: causeOf(commit), version: versionOf(commit), continues, schema: [], runs },
+    block: {
+      cause: causeOf(commit, undefined, await source.messageOf?.(commit)),
+      version: versionOf(commit),
+      continues,
+      schema: [],
+      runs,
+    },
     types: continues ? [] : intervals.map((interval) => new ChangeView(interval, filter).type),
     nextType: next?.type,
     cursor: cursorAt(head, filter, { commit, aliases }),

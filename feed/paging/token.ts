@@ -4,11 +4,11 @@
  */
 import { hash } from "node:crypto";
 import { type Hop, MAX_HOPS, type Place } from "../changes/place.js";
-import { cursorRejected, type GraphfeedError, quote } from "../errors.js";
+import { cursorRejected, type GraphfeedError, overLimit, quote } from "../errors.js";
 import type { ChainPoint } from "../lineage/chain.js";
 import type { Head } from "../source.js";
 import { membersOf } from "../values/json-reader.js";
-import type { Aliases } from "../view/exclusion.js";
+import type { Aliases } from "../view/aliases.js";
 import type { Filter } from "../view/filter.js";
 
 const VERSION = 1;
@@ -67,8 +67,12 @@ export function writeToken(purpose: Purpose, scope: Scope, token: Token): string
     stop,
     place: place && [place.kind, place.type, place.prefix, place.digest, ...hops.map(hopFields)],
   });
-  if (text.length <= MAX_TOKEN_BYTES || place === undefined || hops.length === 0) return text;
-  return writeToken(purpose, scope, { ...token, place: { ...place, hops: hops.slice(0, -1) } });
+  if (text.length <= MAX_TOKEN_BYTES) return text;
+  if (place !== undefined && hops.length > 0)
+    return writeToken(purpose, scope, { ...token, place: { ...place, hops: hops.slice(0, -1) } });
+  const problem =
+    "a cursor cannot hold all that was renamed of what the filter names. Give the filter the present names";
+  throw overLimit(problem, "cursor_bytes", MAX_TOKEN_BYTES, text.length);
 }
 
 /** The token of the first page of a snapshot of a cursor's commit. */

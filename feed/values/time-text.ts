@@ -1,6 +1,6 @@
 import type { TimeUnit } from "./value-type.js";
 
-const PER_SECOND: Record<TimeUnit, bigint> = { s: 1n, ms: 1000n, us: 1_000_000n, ns: 1_000_000_000n };
+export const PER_SECOND: Record<TimeUnit, bigint> = { s: 1n, ms: 1000n, us: 1_000_000n, ns: 1_000_000_000n };
 export const DAY_MS = 86_400_000;
 /** The Gregorian calendar repeats every 400 years. */
 const ERA_DAYS = 146_097;

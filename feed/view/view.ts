@@ -11,13 +11,13 @@ import {
   type ShownType,
 } from "../blocks.js";
 import { copyRows } from "../changes/gather-rows.js";
-import { NOTHING_HIDDEN } from "../changes/intervals.js";
+import { NOTHING_HIDDEN, type ViewedInterval } from "../changes/intervals.js";
 import { samePair } from "../changes/net.js";
 import { item } from "../item.js";
 import { memo } from "../memo.js";
-import type { Change, EntityType, Interval, Pin, Property, Row } from "../source.js";
+import type { Change, EntityType, Pin, Property, Row } from "../source.js";
 import type { ValueType } from "../values/value-type.js";
-import { Filter } from "./filter.js";
+import type { Filter } from "./filter.js";
 import { isRestyled, restyle, styledType, type ValueStyle } from "./value-style.js";
 
 export type ViewOptions = Pick<Filter, "style" | "listsChanged">;
@@ -61,14 +61,17 @@ export class ChangeView {
   private readonly after: RowView;
 
   constructor(
-    readonly interval: Pick<Interval, "type" | "hidden" | "pairs"> & { readonly from?: Pick<Pin, "type"> | undefined },
+    readonly interval: Pick<ViewedInterval, "type" | "hidden" | "pairs" | "masks"> & {
+      readonly from?: Pick<Pin, "type"> | undefined;
+    },
     private readonly options: ViewOptions,
   ) {
-    const { type, from, hidden } = interval;
+    const { type, from, hidden, masks } = interval;
     this.after = new RowView(type, hidden, options.style);
     this.before = from === undefined || from.type === type ? this.after : new RowView(from.type, hidden, options.style);
     const isWhole = this.before === this.after && this.after.image === wholeImage(type);
-    this.type = isWhole ? wholeType(type) : typeOf(type, this.before.image, this.after.image);
+    const shown = isWhole ? wholeType(type) : typeOf(type, this.before.image, this.after.image);
+    this.type = masks === undefined ? shown : { ...shown, masks };
   }
 
   show(changes: readonly Change[]): readonly ShownChange[] {
@@ -84,7 +87,8 @@ export class ChangeView {
     }));
   }
 
-  private changedIn({ before, after }: Change): string[] | undefined {
+  /** For an update, the properties that differ. */
+  changedIn({ before, after }: Change): string[] | undefined {
     if (before === undefined || after === undefined) return undefined;
     const { pairs, type } = this.interval;
     const names: string[] = [];

@@ -1,7 +1,8 @@
 /** Finds the exclusions that do not hide a value, because an entity's id is made of it. */
 import { quote } from "../../feed/errors.js";
+import type { FeedScope } from "../../feed/paging/poll.js";
 import type { EntityKind } from "../../feed/source.js";
-import { isNamed } from "../../feed/view/filter.js";
+import { PropertyNames } from "../../feed/view/property-names.js";
 import type { GraphApi } from "../client/api.js";
 import { parseSchema } from "../graph/schema/parse-schema.js";
 
@@ -20,23 +21,25 @@ const TABLE = new RegExp(String.raw`^node (${NAME}) \{\n.*  @key\(([^\n]*)\)\n\}
 /** It reads the schema's text, which is all that a server tells about keys. */
 export async function keyExclusionWarnings(
   graph: Pick<GraphApi, "schema">,
-  { branch, exclude = [] }: { readonly branch?: string | undefined; readonly exclude?: readonly string[] | undefined },
+  {
+    branch,
+    exclude = [],
+    mask,
+  }: Pick<FeedScope, "branch" | "exclude"> & { readonly mask?: readonly string[] | undefined },
 ): Promise<string[]> {
   if (exclude.length === 0) return [];
   const { schema_source: schema } = await graph.schema(branch);
-  const isExcluded = (type: KeyedType, property: string): boolean =>
-    exclude.some((name) => {
-      const typeName = name.slice(0, -property.length - 1);
-      return name.endsWith(`.${property}`) && (typeName === "*" || isNamed(type, typeName));
-    });
+  const [excluded, masked] = [new PropertyNames("exclude", exclude), new PropertyNames("mask", mask)];
   return keyedTypes(schema).flatMap((type) =>
-    type.key.filter((property) => isExcluded(type, property)).map((property) => warning(type, property)),
+    type.key
+      .filter((name) => excluded.has(type, { name }) && !masked.has(type, { name }))
+      .map((property) => warning(type, property)),
   );
 }
 
 function warning({ name, hasEdges }: KeyedType, property: string): string {
   const places = hasEdges ? "each id, in the endpoints of edges" : "each id";
-  return `excluding ${quote(`${name}.${property}`)} does not hide it: it is part of the key, so its value stays in ${places} and in record keys`;
+  return `excluding ${quote(`${name}.${property}`)} does not hide it: it is part of the key, so its value stays in ${places} and in record keys. To hide it, name it in the mask of a sink`;
 }
 
 function keyedTypes(schema: string): KeyedType[] {

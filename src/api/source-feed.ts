@@ -9,8 +9,8 @@ import { holdCommit, tokenCommit } from "../../feed/paging/position.js";
 import { snapshotPage, type SnapshotRequest } from "../../feed/paging/snapshot.js";
 import { tokenPoints } from "../../feed/paging/token.js";
 import type { Head, Source } from "../../feed/source.js";
-import { hiddenIn } from "../../feed/view/exclusion.js";
 import { Filter } from "../../feed/view/filter.js";
+import { hiddenBy, meaningAt } from "../../feed/view/meaning.js";
 import { ChangeView } from "../../feed/view/view.js";
 import { MAIN } from "../../feed/wire.js";
 import { type Caller, demand } from "../policy/caller.js";
@@ -70,7 +70,10 @@ export class SourceFeed implements Feed {
     const filter = new Filter(request);
     return (commit?.pins ?? [])
       .filter(({ type }) => filter.takesType(type))
-      .map(({ type }) => new ChangeView({ type, hidden: new Set(hiddenIn(filter, type)), pairs: [] }, filter).type);
+      .map(
+        ({ type }) =>
+          new ChangeView({ type, hidden: new Set(hiddenBy(meaningAt(filter, type))), pairs: [] }, filter).type,
+      );
   }
 
   async hold(branch: string | undefined, cursor: string): Promise<void> {

@@ -12,10 +12,12 @@ export function timeText(microseconds: number): string {
   return `${new Date(Math.floor(microseconds / 1000)).toISOString().slice(0, 19).replace("T", " ")} UTC`;
 }
 
-export function causeText({ graph_commit_id, authored_branch, authored_at, actor_id, coalesced_from }: Cause): string {
+export function causeText(cause: Cause): string {
+  const { graph_commit_id, authored_branch, authored_at, actor_id, coalesced_from, message } = cause;
+  const said = message === undefined ? "" : `  ${clip(JSON.stringify(message), 0)}`;
   const since = coalesced_from === undefined ? "" : `  (all changes since ${coalesced_from})`;
   return printable(
-    `commit ${graph_commit_id}  ${authored_branch}  ${timeText(authored_at)}${actor_id === undefined ? "" : `  by ${actor_id}`}${since}`,
+    `commit ${graph_commit_id}  ${authored_branch}  ${timeText(authored_at)}${actor_id === undefined ? "" : `  by ${actor_id}`}${said}${since}`,
   );
 }
 
@@ -39,8 +41,10 @@ export function stepText(step: SchemaStep): string {
   );
 }
 
-export function countsText({ kind, type, inserted, updated, deleted }: TypeCounts): string {
-  return printable(`  ${kind} ${idText(type)}  +${inserted} ~${updated} -${deleted}`);
+export function countsText({ kind, type, inserted, updated, deleted, properties = {} }: TypeCounts): string {
+  const byProperty = Object.entries(properties).map(([name, rows]) => `${idText(name)} ~${rows}`);
+  const more = byProperty.length === 0 ? "" : `  (${byProperty.join(", ")})`;
+  return printable(`  ${kind} ${idText(type)}  +${inserted} ~${updated} -${deleted}${more}`);
 }
 
 export function changeText(json: string, renames: Renames): string {

@@ -1,6 +1,12 @@
 /** Options that several commands share. */
 import { type Command, InvalidArgumentError, Option } from "commander";
-import type { ChangesRequest, FilterRequest, ImageRequest } from "../../feed/view/filter.js";
+import {
+  type ChangesRequest,
+  filterOptions,
+  type FilterRequest,
+  viewOptions,
+  type ViewRequest,
+} from "../../feed/view/filter.js";
 import { globalsOf } from "./target.js";
 
 /** The formats that are written as a file for each type. */
@@ -35,8 +41,11 @@ export interface PagingOptions {
   readonly pageToken?: string;
 }
 
-export function withImageOptions(command: Command): Command {
+export function withViewOptions(command: Command): Command {
   return command
+    .addOption(repeatable("--id <id>", "only this entity"))
+    .addOption(repeatable("--where <condition>", "only the rows that match, as 'Person: age >= 18'"))
+    .addOption(repeatable("--include <Type.property>", "only this property, and the key"))
     .addOption(repeatable("--exclude <Type.property>", "leave this property out, * for any type"))
     .addOption(
       new Option("--vectors <form>", "digest puts a SHA-256 in place of each vector").choices(["full", "digest"]),
@@ -45,7 +54,7 @@ export function withImageOptions(command: Command): Command {
 }
 
 export function withFilters(command: Command): Command {
-  return withImageOptions(
+  return withViewOptions(
     command
       .addOption(repeatable("--kind <kind>", "only node or edge", ["node", "edge"]))
       .addOption(repeatable("--type <name>", "only this type"))
@@ -68,7 +77,7 @@ export function withPaging(command: Command): Command {
 
 export function withDiffOptions(command: Command, formats: readonly Format[] = ["text", "json"]): Command {
   return withPaging(withChangeOptions(command))
-    .option("--summary", "count the changes by type")
+    .option("--summary", "count the changes by type, and with --changed by property")
     .addOption(formatOption(formats));
 }
 
@@ -77,14 +86,12 @@ export function diffOptionsOf(command: Command): ChangesRequest & { limit?: numb
   return { ...changeOptionsOf(command), limit, summary };
 }
 
-export function imageOptionsOf(command: Command): ImageRequest {
-  const { exclude, vectors, int64 } = command.opts<ImageRequest>();
-  return { exclude, vectors, int64 };
+export function viewOptionsOf(command: Command): ViewRequest {
+  return viewOptions(command.opts());
 }
 
 export function filtersOf(command: Command): FilterRequest {
-  const { kind, type, op } = command.opts<FilterRequest>();
-  return { kind, type, op, ...imageOptionsOf(command) };
+  return filterOptions(command.opts());
 }
 
 export function changeOptionsOf(command: Command): ChangesRequest {
@@ -118,8 +125,16 @@ export function formatOf(command: Command): Format {
   return format ?? (globalsOf(command).json === true ? "json" : "text");
 }
 
-export function folderOption(): Option {
-  return new Option("--out <folder>", "where --format arrow or parquet puts its files");
+export function folderOption(more = ""): Option {
+  return new Option("--out <folder>", `where --format arrow or parquet puts its files${more}`);
+}
+
+export function changesFolderOption(): Option {
+  return folderOption("; - prints Arrow streams");
+}
+
+export function printsStreams({ format, out }: { readonly format?: string; readonly out?: string }): boolean {
+  return format === "arrow" && out === "-";
 }
 
 export function recordFormatOption(): Option {

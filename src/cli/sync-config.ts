@@ -7,6 +7,7 @@ import type { Command } from "commander";
 import { postgresPlace } from "../../connectors/postgres/address.js";
 import { badRequest } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
+import type { FilterRequest } from "../../feed/view/filter.js";
 import { checkSinks } from "../config/check-sinks.js";
 import { type Config, connectorsOf, type SinkConfig, type SourceConfig } from "../config/config-shape.js";
 import { locatorIn } from "../config/read-config.js";
@@ -17,18 +18,23 @@ import { globalsOf, storeOf, tablesOf } from "./target.js";
 const SOURCE = "source";
 const DESTINATIONS = "postgres://<host>/<database>, lancedb:<path>, parquet:<path> or kafka://<broker>/<topic prefix>";
 
-type SyncOptions = Pick<SinkConfig, "branch" | "kind" | "type" | "op" | "exclude" | "vectors" | "int64"> & {
+type SyncOptions = Pick<SinkConfig, keyof FilterRequest | "branch" | "mask"> & {
   readonly to: string;
   readonly name?: string;
+  readonly maskSecret?: string;
 };
 
 /** `name` is that of its one sink. */
 export function syncConfig(command: Command): { readonly config: Config; readonly name: string } {
-  const { to, name: given = "sync", branch, kind, type, op, exclude, vectors, int64 } = command.opts<SyncOptions>();
+  const { to, name: given = "sync", branch, mask, maskSecret, ...options } = command.opts<SyncOptions>();
+  const { kind, type, op, id, where, include, exclude, vectors, int64 } = options;
+  if (mask !== undefined && maskSecret === undefined)
+    command.error("error: --mask needs a secret in GRAPHFEED_MASK_SECRET");
+  const view = { kind, type, op, id, where, include, exclude, vectors, int64, mask, mask_secret: mask && maskSecret };
   const source = sourceConfig(command);
   // A table has the same checkpoint whether it is synced alone or with --all-tables.
   const name = source.table === undefined ? given : `${given}.${tableSuffix(source.table)}`;
-  const sink = { source: SOURCE, branch, kind, type, op, exclude, vectors, int64, ...destinationOf(to) };
+  const sink = { source: SOURCE, branch, ...view, ...destinationOf(to) };
   const { connector, settings } = item(connectorsOf(sink), 0);
   connector.locate?.(settings, locatorIn("."));
   const config = { sources: { [SOURCE]: source }, sinks: { [name]: sink }, state: noticeFolder(settings) };

@@ -34,7 +34,7 @@ export interface Target {
   readonly name: string;
   readonly remote: boolean;
   /** The same source in typed blocks. A server's takes code that most commands do not need. */
-  feed(): Promise<Feed & Partial<Pick<GraphApi, "schema" | "baseline">>>;
+  feed(): Promise<Feed & Partial<Pick<GraphApi, "schema" | "baseline" | "export">>>;
 }
 
 export function globalsOf(command: Command): GlobalOptions {
@@ -130,9 +130,11 @@ async function targetOf(command: Command, positional?: string): Promise<Target> 
 
 async function openTable(command: Command, table: SourceConfig & { lancedb: string }): Promise<Target> {
   const { keepCopy: folder, cursorFile, branch } = globalsOf(command);
-  if (folder !== undefined && cursorFile === undefined) command.error("error: --keep-copy needs --cursor-file");
-  const copy =
-    folder === undefined ? undefined : { folder, branch, reader: `cursor file ${basename(cursorFile ?? "")}` };
+  if (folder !== undefined && cursorFile === undefined && command.getOptionValue("out") !== "-")
+    command.error("error: --keep-copy needs --cursor-file");
+  const reader =
+    cursorFile === undefined ? "a program that keeps its own cursor" : `cursor file ${basename(cursorFile)}`;
+  const copy = folder === undefined ? undefined : { folder, branch, reader };
   const { LocalTable } = await import("../api/local-table.js");
   const graph = await LocalTable.open(table.lancedb, table.table, table, {
     copy,

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { type GraphfeedError, listed, noSuchBranch, noSuchBranchOrCommit, quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
-import { isNamed } from "../../feed/view/filter.js";
+import { isNamed } from "../../feed/view/property-names.js";
 import { type GraphApi, typesOf } from "../client/api.js";
 import { restated } from "../client/protocol.js";
 import { note } from "./output.js";

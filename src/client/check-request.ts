@@ -5,7 +5,7 @@
 import { badRequest, quote } from "../../feed/errors.js";
 import { didYouMean } from "../../feed/suggest.js";
 
-const LISTS = ["kind", "type", "op", "exclude", "type_names", "key"];
+const LISTS = ["kind", "type", "op", "id", "where", "include", "exclude", "type_names", "key"];
 /** Read as false, these would write. */
 const GUARDS = ["dry_run", "as_commit"];
 const KEYS = new Set([
@@ -37,6 +37,7 @@ export function checked<R extends object>(request: R): R {
   let result = request;
   for (const [key, value] of Object.entries<unknown>({ ...given })) {
     if (value === undefined || value === null) continue;
+    if (key === "mask") throw badRequest("only a sink can mask; here, leave the property out with exclude");
     const hint = KEYS.has(key) ? "" : hintFor(key);
     if (hint !== "") throw badRequest(`unknown key ${quote(key)}${hint}`);
     if (GUARDS.includes(key) && typeof value !== "boolean") throw badRequest(`${key} must be true or false`);

@@ -8,6 +8,8 @@ export const ACTOR_HEADER = "Omnigraph-If-Actor";
 export const COMMIT_HEADER = "Omnigraph-If-Graph-Commit";
 export const NDJSON = "application/x-ndjson";
 export const ARROW_STREAM = "application/vnd.apache.arrow.stream";
+/** An Arrow stream for each type, one after another. */
+export const ARROW_STREAMS = "application/vnd.graphfeed.arrow-streams";
 /** Typed pages of any number of types, which one graphfeed reads from another. */
 export const TYPED_PAGE = "application/vnd.graphfeed.page";
 export const GRAPH_ID = /^[\w-]{1,64}$/;

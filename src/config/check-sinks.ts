@@ -3,8 +3,10 @@ import { CONNECTORS } from "../../connectors/all-connectors.js";
 import type { Connector, SinkChecks } from "../../connectors/connector.js";
 import { redisOrigin } from "../../connectors/redis/address.js";
 import { messageOf, quote } from "../../feed/errors.js";
+import { isTimePoint, timeOf } from "../../feed/lineage/time-point.js";
 import { didYouMean } from "../../feed/suggest.js";
-import { type Config, connectorsOf, type SinkConfig, sourceOf } from "./config-shape.js";
+import { Filter } from "../../feed/view/filter.js";
+import { type Config, connectorsOf, filtersOfSink, type SinkConfig, sourceOf } from "./config-shape.js";
 import type { YamlFile } from "./yaml-file.js";
 
 const SINK_NAME = /^[A-Za-z0-9_.-]{1,128}$/;
@@ -33,8 +35,9 @@ export function checkSinks(file: Pick<YamlFile, "error">, config: Config): void 
       refuse([], `a sink's name is 1 to 128 letters, digits, '.', '-' and '_', not ${quote(name)}`);
     if (sourceOf(config, source) === undefined)
       refuse(["source"], `there is no source ${quote(source)}; there is ${ids.join(", ")}${didYouMean(source, ids)}`);
-    if (!/^(snapshot|now|beginning|after:.+)$/.test(start))
-      refuse(["start"], "start must be snapshot, now, beginning or after:<commit id>");
+    if (!/^(snapshot|now|beginning|after:.+|at:.+)$/.test(start))
+      refuse(["start"], "start must be snapshot, now, beginning, after:<commit id> or at:<time>");
+    checkView(sink, refuse);
     const [output, second] = connectorsOf(sink);
     if (output === undefined || second !== undefined) {
       const names = CONNECTORS.map((connector) => connector.name).join(", ");
@@ -60,6 +63,27 @@ export function checkSinks(file: Pick<YamlFile, "error">, config: Config): void 
     };
     connector.check(settings, checks, others);
     earlier.set(connector, others.set(name, settings));
+  }
+}
+
+/** As far as that needs no source. */
+function checkView(sink: SinkConfig, refuse: SinkChecks["refuse"]): void {
+  const { start = "", mask, mask_secret } = sink;
+  if ((mask === undefined) !== (mask_secret === undefined))
+    refuse([mask === undefined ? "mask_secret" : "mask"], "mask and mask_secret go together");
+  const { where, include } = filtersOfSink(sink);
+  const checks = {
+    where: () => new Filter({ where }),
+    include: () => new Filter({ include }),
+    mask: () => new Filter({ mask_names: mask }),
+    start: () => isTimePoint(start) && timeOf(start),
+  };
+  for (const [key, check] of Object.entries(checks)) {
+    try {
+      check();
+    } catch (error) {
+      refuse([key], messageOf(error));
+    }
   }
 }
 

@@ -2,6 +2,7 @@ import { CONNECTORS } from "../../connectors/all-connectors.js";
 import type { Connector } from "../../connectors/connector.js";
 import { closed, Count, Text } from "../../connectors/typebox/settings.js";
 import { type Static, Type } from "../../connectors/typebox/typebox.js";
+import { filterOptions, type FilterRequest } from "../../feed/view/filter.js";
 import { splitId } from "../client/protocol.js";
 
 /** The compiler sees none of these keys. `connectorsOf` is the way to them. */
@@ -17,7 +18,12 @@ const Sink = Type.Object(
     oversized: Type.Optional(Type.Enum(["fail", "reference"])),
     max_event_bytes: Count(1),
     keep_copy: Type.Optional(Text),
+    id: Type.Optional(Type.Array(Text, { minItems: 1 })),
+    where: Type.Optional(Type.Unsafe<string | string[]>({ type: ["string", "array"], minLength: 1, items: Text })),
+    include: Type.Optional(Type.Array(Text)),
     exclude: Type.Optional(Type.Array(Text)),
+    mask: Type.Optional(Type.Array(Text, { minItems: 1 })),
+    mask_secret: Type.Optional(Text),
     vectors: Type.Optional(Type.Enum(["full", "digest"])),
     int64: Type.Optional(Type.Enum(["number", "string"])),
     changed: Type.Optional(Type.Boolean()),
@@ -89,6 +95,11 @@ export function connectorsOf(sink: SinkConfig): { connector: Connector; settings
   return CONNECTORS.map((connector) => ({ connector, settings: given.get(connector.name) })).filter(
     ({ settings }) => settings !== undefined,
   );
+}
+
+/** What a sink asks of its source, apart from its mask. */
+export function filtersOfSink(sink: SinkConfig): FilterRequest {
+  return filterOptions({ ...sink, where: typeof sink.where === "string" ? [sink.where] : sink.where });
 }
 
 /** Undefined if the configuration has no such source. A table of a whole database is a source like any other table. */

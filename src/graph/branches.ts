@@ -1,6 +1,7 @@
 import { compareIds } from "../../feed/changes/order.js";
 import { gapAt } from "../../feed/gap.js";
 import { badRequest, GraphfeedError, noSuchCommit, quote } from "../../feed/errors.js";
+import { lookUpCommit } from "../../feed/lineage/time-point.js";
 import { MAIN } from "../../feed/wire.js";
 import type { CreateBranchRequest } from "../client/api.js";
 import { GraphSource } from "./graph-source.js";
@@ -22,8 +23,9 @@ export async function createBranch(
   if (from !== undefined && from_commit !== undefined) throw badRequest("give from or from_commit, not both");
   const outset = await store.cleanups.outset();
   const start = await store.branches.head(from ?? MAIN);
+  let id = start.commit;
   if (from_commit !== undefined) {
-    const commit = await new GraphSource(store).commit(from_commit);
+    const commit = await lookUpCommit(new GraphSource(store), from_commit);
     if (commit === undefined || !mayRead(commit.branch)) throw noSuchCommit(from_commit);
     if (commit.draft !== undefined) {
       const reason = commit.draft.kind === "unpublished" ? "unpublished_commit" : "unattached_snapshot";
@@ -33,8 +35,9 @@ export async function createBranch(
         { branch_start_refusal: { reason, graph_commit_id: from_commit } },
       );
     }
+    ({ id } = commit);
   }
-  const slot = await forkAt(store, start.graph, name, await store.commits.require(from_commit ?? start.commit), outset);
+  const slot = await forkAt(store, start.graph, name, await store.commits.require(id), outset);
   if (slot === undefined) throw new GraphfeedError("conflict", `there is a branch ${quote(name)} already`);
   return slot;
 }

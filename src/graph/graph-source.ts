@@ -1,3 +1,4 @@
+import { lowerBound } from "../../feed/changes/order.js";
 import { isFirstParentEdge } from "../../feed/lineage/chain.js";
 import {
   type Batches,
@@ -10,9 +11,11 @@ import {
   type Source,
   Unretained,
 } from "../../feed/source.js";
+import type { GraphType } from "./schema/catalog.js";
 import type { GraphCommit, GraphPin } from "./store/commit-log.js";
 import type { GraphStore } from "./store/graph-store.js";
-import { columnsLost } from "./store/segment-columns.js";
+import type { SegmentRef } from "./store/records.js";
+import { afterFields, beforeFields, columnsLost } from "./store/segment-columns.js";
 import { changesAlongPath, changesOn } from "./store/state-path.js";
 
 /** A graph as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
@@ -50,13 +53,14 @@ export class GraphSource implements Source {
   }
 
   /** A fold may have replaced the layout since it was resolved, and cleanup removed the old one. */
-  async *rows(pin: GraphPin, floor: string): Batches<Row> {
+  async *rows(pin: GraphPin, floor: string, _hidden?: unknown, ids?: readonly string[]): Batches<Row> {
     let last: string | undefined;
     for (let tried = ""; ;) {
       const layout = await this.store.layout(pin);
       try {
         const resumed = last;
-        for await (const rows of (await this.store.open(pin.type, layout)).rows(resumed ?? floor)) {
+        const [state, start] = [await this.store.open(pin.type, layout), resumed ?? floor];
+        for await (const rows of ids === undefined ? state.rows(start) : state.rowsOf(idsFrom(ids, start))) {
           yield rows[0]?.id === resumed ? rows.slice(1) : rows;
           last = rows.at(-1)?.id ?? last;
         }
@@ -81,16 +85,34 @@ export class GraphSource implements Source {
     ];
     if (earlier === undefined || later === undefined) return undefined;
     const own = commit.record.changes.find((recorded) => recorded.type === later.type.key)?.segment;
+    const { ids } = interval;
     if (own !== undefined && isFirstParentEdge(from, commit)) {
       const drops = columnsLost(earlier.type, later.type).length > 0;
-      return changesOn(this.store, earlier, later, { up: [], down: [own], drops }, floor);
+      if (ids === undefined) return changesOn(this.store, earlier, later, { up: [], down: [own], drops }, floor);
+      if (!drops && own.amended === undefined)
+        return this.changesTo(idsFrom(ids, floor), own, earlier.type, later.type);
     }
+    // Looking a few entities up at both ends costs less than any path between them.
+    if (ids !== undefined) return undefined;
     const along = await changesAlongPath(this.store, earlier, later, floor);
     if (along === undefined) this.meter?.fellBack();
     return along;
   }
 
+  async publishedAt({ record, time }: GraphCommit): Promise<number> {
+    if (record.kind === "published") return time;
+    return Math.max(time, (await this.store.branches.slot(record.branch, record.slot))?.time ?? 0);
+  }
+
+  private async *changesTo(ids: readonly string[], ref: SegmentRef, from: GraphType, to: GraphType): Batches<Change> {
+    yield await (await this.store.segments.open(to, ref)).changesTo(ids, afterFields(to), beforeFields(from));
+  }
+
   private async marked(commit: GraphCommit): Promise<GraphCommit> {
     return (await this.store.cleanups.isReclaimed(commit.record)) ? { ...commit, reclaimed: true } : commit;
   }
+}
+
+function idsFrom(ids: readonly string[], floor: string): readonly string[] {
+  return ids.slice(lowerBound(ids, floor));
 }

@@ -112,6 +112,7 @@ export class BaselineSpool {
   }
 
   private async add(type: ShownType, changes: readonly ShownChange[]): Promise<void> {
+    if (changes.length === 0) return;
     const cause = { graph_commit_id: "", authored_branch: "", authored_at: 0 };
     const bytes = encodePage({
       blocks: [{ cause, version: 0, continues: false, schema: [], runs: [{ type, changes }] }],

@@ -5,6 +5,7 @@ import type { Feed, FeedRequest } from "../../feed/feed.js";
 import { item } from "../../feed/item.js";
 import type { DiffRequest } from "../../feed/paging/diff.js";
 import type { SnapshotRequest } from "../../feed/paging/snapshot.js";
+import { filterOptions } from "../../feed/view/filter.js";
 import { TYPED_PAGE } from "../client/protocol.js";
 import type { Call, Transport } from "../client/transport.js";
 import { isSpoolToken } from "./baseline-spool.js";
@@ -29,9 +30,9 @@ export class GraphfeedFeed implements Feed {
   }
 
   async snapshot(request: SnapshotRequest): Promise<SnapshotPage> {
-    const { branch, kind, type, op, exclude, vectors, int64, limit, cursor, page_token: token } = request;
+    const { branch, limit, cursor, page_token: token } = request;
     const position = token === undefined || isSpoolToken(token) ? { cursor } : { page_token: token };
-    const content = JSON.stringify({ branch, kind, type, op, exclude, vectors, int64, limit, ...position });
+    const content = JSON.stringify({ branch, ...filterOptions(request), limit, ...position });
     const page = await this.page({ path: "/changes/baseline", body: { type: "application/json", content } });
     const { blocks, types = [], cursor: after, ...rest } = page;
     if (after === undefined) throw notTheApi("a page of a snapshot has no cursor");

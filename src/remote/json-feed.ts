@@ -1,15 +1,14 @@
 /** What is the same for every server that sends only JSON: diffs and snapshots, typed by the server's schema. */
 import {
   type BlockPage,
-  shapeText,
   type ShownChange,
   type ShownType,
   type SnapshotPage,
   type TypeChanges,
   type TypedPage,
 } from "../../feed/blocks.js";
-import { pairsWithin } from "../../feed/changes/intervals.js";
-import { netChange, sameIn } from "../../feed/changes/net.js";
+import { pairsWithin, type ViewedInterval } from "../../feed/changes/intervals.js";
+import { opOf, sameIn } from "../../feed/changes/net.js";
 import { GraphfeedError, hasCode } from "../../feed/errors.js";
 import type { Feed, FeedRequest } from "../../feed/feed.js";
 import { item } from "../../feed/item.js";
@@ -17,8 +16,9 @@ import type { BaselineRequest } from "../../feed/paging/baseline.js";
 import type { DiffRequest } from "../../feed/paging/diff.js";
 import type { FeedScope } from "../../feed/paging/poll.js";
 import type { SnapshotRequest } from "../../feed/paging/snapshot.js";
-import type { EntityType, Interval, Property } from "../../feed/source.js";
-import { Filter } from "../../feed/view/filter.js";
+import { Filter, filterOptions, type FilterRequest } from "../../feed/view/filter.js";
+import { hiddenBy } from "../../feed/view/meaning.js";
+import { changeWithin, testedBy, testOf } from "../../feed/view/subset.js";
 import type { ValueStyle } from "../../feed/view/value-style.js";
 import { ChangeView, type ViewOptions } from "../../feed/view/view.js";
 import { causeOfInfo } from "../../feed/wire.js";
@@ -27,7 +27,7 @@ import type { RemoteGraph } from "../client/remote-graph.js";
 import { BaselineSpool, type RecordType } from "./baseline-spool.js";
 import { byType, type JsonChange, readChange, typedChanges } from "./json-rows.js";
 import { ServerHistory } from "./server-history.js";
-import { schemaGap, ServerSchema } from "./server-schema.js";
+import { schemaGap, ServerSchema, type ServerType } from "./server-schema.js";
 
 /** Baselines in a row during which the schema may change. */
 const BASELINE_ATTEMPTS = 3;
@@ -71,16 +71,9 @@ export abstract class JsonFeed implements Feed {
   }
 
   async diff(request: DiffRequest): Promise<BlockPage> {
-    const { from, to, kind, type, op, limit, page_token } = request;
-    const { changes, next_page_token, ...ends } = await this.graph.diff({
-      from,
-      to,
-      kind,
-      type,
-      op,
-      limit,
-      page_token,
-    });
+    const { from, to, limit, page_token } = request;
+    const asked = { from, to, ...upstreamFilters(request), limit, page_token };
+    const { changes, next_page_token, ...ends } = await this.graph.diff(asked);
     const commit = await this.history.commit(ends.to_commit_id, undefined);
     const since = commit.parent_commit_id === ends.from_commit_id ? {} : { coalesced_from: ends.from_commit_id };
     const runs = await this.viewed(changes, ends.to_commit_id, request);
@@ -101,12 +94,10 @@ export abstract class JsonFeed implements Feed {
     const runs: TypeChanges[] = [];
     for (const run of byType(changes.map(readChange))) {
       const type = await this.schema.typeOf(item(run, 0), commitId, scope, filter);
-      const interval = intervalOf(type, this.schema.hiddenIn(type));
-      const same = sameIn(interval.pairs);
-      const typed = typedInCommit(new ChangeView(interval, AS_STORED).type, run, commitId);
-      const net = filter.excludesAny
-        ? typed.flatMap(({ id, before, after }) => netChange(id, before, after, same) ?? [])
-        : typed;
+      const interval = intervalOf(type, filter);
+      const net = narrowed(interval, filter, (read) => typedInCommit(read, run, commitId)).filter((change) =>
+        filter.takesOp(opOf(change)),
+      );
       const view = new ChangeView(interval, filter);
       if (net.length > 0) runs.push({ type: view.type, changes: view.show(net) });
     }
@@ -114,15 +105,13 @@ export abstract class JsonFeed implements Feed {
   }
 
   private async spoolBaseline(request: SnapshotRequest): Promise<BaselineSpool> {
-    const { branch, kind, type, op, exclude, vectors, int64, cursor } = request;
+    const { branch, cursor } = request;
     const filter = new Filter(request);
     this.schema.forget();
     for (let attempt = 1; attempt <= BASELINE_ATTEMPTS; attempt++) {
       const types = await this.schema.types(request);
-      const { baseline, style } = await this.download({ branch, kind, type, op, exclude, vectors, int64, cursor });
-      const wanted = types
-        .filter((one) => filter.takesType(one))
-        .map((one) => recordType(one, this.schema.hiddenIn(one), filter, style));
+      const { baseline, style } = await this.download({ branch, ...filterOptions(request), cursor });
+      const wanted = types.filter((one) => filter.takesType(one)).map((one) => recordType(one, filter, style));
       const spool: BaselineSpool = new BaselineSpool(wanted, () => this.spools.delete(spool.id));
       try {
         const fitted = await spool.fill(baseline.records);
@@ -154,18 +143,42 @@ function typedInCommit(type: ShownType, changes: readonly JsonChange[], commitId
   }
 }
 
-function intervalOf(type: EntityType, hidden: ReadonlySet<Property>): Pick<Interval, "type" | "hidden" | "pairs"> {
-  return { type, hidden, pairs: pairsWithin(type, hidden) };
+/** The filters that such a server applies itself. A condition decides each change's op again, so then that one waits. */
+export function upstreamFilters({ kind, type, op, where }: FilterRequest): FilterRequest {
+  return { kind, type, op: where?.length ? undefined : op };
 }
 
-function recordType(stored: EntityType, hidden: ReadonlySet<Property>, filter: Filter, given: ValueStyle): RecordType {
-  const interval = intervalOf(stored, hidden);
+function intervalOf(type: ServerType, { ids }: Filter): ViewedInterval {
+  const { masks, meaning: newest } = type;
+  const present = newest.where?.properties.map((tested) => type.properties.find((property) => property === tested));
+  const meaning = { ...newest, type, where: newest.where && { ...newest.where, properties: present ?? [] } };
+  const [hidden, test] = [new Set(hiddenBy(meaning)), testOf(meaning)];
+  const unread = new Set([...hidden].filter((property) => !testedBy(meaning).includes(property)));
+  const shown = { type, from: undefined, to: undefined, hidden, pairs: pairsWithin(type, hidden), ids };
+  return { ...shown, asked: { ...shown, hidden: unread }, subset: test && { before: test, after: test }, masks };
+}
+
+/** The changes that the view keeps. `typed` reads them with the columns of the type that it is given. */
+function narrowed(interval: ViewedInterval, filter: Filter, typed: (type: ShownType) => ShownChange[]): ShownChange[] {
+  const changes = typed(new ChangeView(interval.asked ?? interval, AS_STORED).type);
+  if (!filter.thinsChanges) return changes;
+  const [same, ids] = [sameIn(interval.pairs), interval.ids && new Set(interval.ids)];
+  return changes.flatMap((change) =>
+    ids?.has(change.id) === false ? [] : (changeWithin(interval.subset, change, same) ?? []),
+  );
+}
+
+function recordType(stored: ServerType, filter: Filter, given: ValueStyle): RecordType {
+  const interval = intervalOf(stored, filter);
   const sent = new ChangeView(interval, { ...AS_STORED, style: given });
   const view = new ChangeView(interval, { ...AS_STORED, style: filter.style });
-  const isStyled = shapeText(sent.type) === shapeText(view.type);
+  const isStyled = given.digestsVectors === true || given.quotesInt64 === true;
   return {
     stored,
     type: view.type,
-    rows: (records) => (isStyled ? typedChanges(sent.type, records) : view.show(typedChanges(sent.type, records))),
+    rows: (records) =>
+      isStyled
+        ? typedChanges(sent.type, records)
+        : view.show(narrowed(interval, filter, (read) => typedChanges(read, records))),
   };
 }

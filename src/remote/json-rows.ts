@@ -105,9 +105,10 @@ function misfit({ name }: ShownType, field: ShownField, id: string): GraphfeedEr
   if (field.type.kind !== "binary")
     return new GraphfeedError("conflict", `${problem}, so the schema may have changed since`, {
       reason: "unreadable_value",
+      entity_id: id,
     });
   const advice = `It may be the URI of an external object. Exclude ${quote(`${name}.${field.name}`)}`;
-  return new GraphfeedError("conflict", `${problem}. ${advice}`, { reason: "external_blob" });
+  return new GraphfeedError("conflict", `${problem}. ${advice}`, { reason: "external_blob", entity_id: id });
 }
 
 export function notTheApi(problem: string): GraphfeedError {

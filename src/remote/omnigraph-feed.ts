@@ -12,7 +12,7 @@ import { Filter } from "../../feed/view/filter.js";
 import type { ValueStyle } from "../../feed/view/value-style.js";
 import type { Handshake } from "../../feed/wire.js";
 import type { Baseline } from "../client/api.js";
-import { JsonFeed } from "./json-feed.js";
+import { JsonFeed, upstreamFilters } from "./json-feed.js";
 import { notTheApi } from "./json-rows.js";
 import { BEGINNING, OmnigraphPositions, type UpstreamPosition } from "./omnigraph-positions.js";
 import { schemaGap } from "./server-schema.js";
@@ -32,7 +32,7 @@ export class OmnigraphFeed extends JsonFeed {
   async poll(request: FeedRequest, signal?: AbortSignal): Promise<TypedPage> {
     const positions = new OmnigraphPositions(request);
     const from = positions.upstream(request);
-    if (request.cursor === undefined && request.page_token === undefined && request.exclude !== undefined)
+    if (request.cursor === undefined && request.page_token === undefined && new Filter(request).namesProperties)
       await this.requireView(request);
     // A reader that waits has just caught up, so it is the pause that comes first.
     await pause(Math.min(POLL_INTERVAL_MS, 1000 * (request.wait ?? 0)), signal);
@@ -70,8 +70,7 @@ export class OmnigraphFeed extends JsonFeed {
   }
 
   protected async download(request: BaselineRequest): Promise<{ baseline: Baseline; style: ValueStyle }> {
-    const { branch, kind, type, op } = request;
-    const baseline = await this.graph.baseline({ branch, kind, type, op });
+    const baseline = await this.graph.baseline({ branch: request.branch, ...upstreamFilters(request) });
     const handshake = (): Handshake => {
       const given = baseline.handshake();
       return { ...given, resume_cursor: new OmnigraphPositions(request).cursor(given.resume_cursor) };
@@ -86,7 +85,7 @@ export class OmnigraphFeed extends JsonFeed {
     from: UpstreamPosition,
     signal?: AbortSignal,
   ): Promise<TypedPage> {
-    const { branch, kind, type, op } = request;
+    const { branch } = request;
     const key = JSON.stringify([until, branch]);
     const versionOf = async (id: string): Promise<number> =>
       (await this.history.commit(id, branch)).graph_manifest_version;
@@ -94,7 +93,7 @@ export class OmnigraphFeed extends JsonFeed {
     if (startsThere || !this.lastVersions.has(key)) {
       // The server refuses this start unless the commit is on the branch.
       const beyond = await this.graph
-        .poll({ branch, kind, type, op, start: `after:${until}`, limit: 1 }, signal)
+        .poll({ branch, ...upstreamFilters(request), start: `after:${until}`, limit: 1 }, signal)
         .catch((error: unknown) => {
           if (hasCode(error, "change_feed_gap") || hasCode(error, "conflict")) return undefined;
           throw error;
@@ -133,7 +132,7 @@ export class OmnigraphFeed extends JsonFeed {
     until?: string,
   ): Promise<TypedPage> {
     let page = await this.read(request, from, signal);
-    while (page.next_page_token !== undefined && request.exclude !== undefined) {
+    while (page.next_page_token !== undefined && new Filter(request).thinsChanges) {
       const last = item(page.blocks, page.blocks.length - 1);
       if (page.blocks.slice(0, -1).some(({ cause }) => cause.graph_commit_id === until)) break;
       const position = { page_token: page.next_page_token };
@@ -156,12 +155,14 @@ export class OmnigraphFeed extends JsonFeed {
     const { ahead } = this;
     this.ahead = undefined;
     if (ahead?.key === keyOf(request, from)) return ahead.page;
-    const { branch, kind, type, op, limit } = request;
-    const page = await this.graph.poll({ branch, kind, type, op, limit, ...from }, signal).catch((error: unknown) => {
-      const refusal = hasCode(error, "conflict") ? error.details.change_diff_refusal : undefined;
-      if (refusal?.reason !== "schema_boundary" || !(error instanceof GraphfeedError)) throw error;
-      throw schemaGap(error, refusal.graph_commit_id, refusal.type_name);
-    });
+    const { branch, limit } = request;
+    const page = await this.graph
+      .poll({ branch, ...upstreamFilters(request), limit, ...from }, signal)
+      .catch((error: unknown) => {
+        const refusal = hasCode(error, "conflict") ? error.details.change_diff_refusal : undefined;
+        if (refusal?.reason !== "schema_boundary" || !(error instanceof GraphfeedError)) throw error;
+        throw schemaGap(error, refusal.graph_commit_id, refusal.type_name);
+      });
     const { cursor, next_page_token, caught_up = false } = page;
     const blocks: TypedBlock[] = [];
     for (const { cause, changes } of page.blocks) {

@@ -24,7 +24,7 @@ export class OmnigraphPositions {
   constructor(scope: FeedScope) {
     const filter = new Filter(scope);
     this.digest = hash("sha256", JSON.stringify([scope.branch ?? MAIN, filter.binding])).slice(0, 12);
-    this.viewsHere = filter.excludesAny || filter.style.digestsVectors === true;
+    this.viewsHere = filter.thinsChanges || filter.style.digestsVectors === true;
   }
 
   cursor(upstream: string): string {

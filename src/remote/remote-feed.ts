@@ -3,7 +3,8 @@ import type { BlockPage, SnapshotPage, TypedPage } from "../../feed/blocks.js";
 import { ImageJson } from "../../feed/encode/change-json.js";
 import { GraphfeedError, hasCode } from "../../feed/errors.js";
 import type { Feed, FeedRequest } from "../../feed/feed.js";
-import type { BaselineRequest, Lines } from "../../feed/paging/baseline.js";
+import { isTimePoint } from "../../feed/lineage/time-point.js";
+import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { DiffRequest } from "../../feed/paging/diff.js";
 import type { FeedScope } from "../../feed/paging/poll.js";
 import type { SnapshotRequest } from "../../feed/paging/snapshot.js";
@@ -11,6 +12,7 @@ import { isOwnToken } from "../../feed/paging/token.js";
 import type { EntityType } from "../../feed/source.js";
 import { blockPagesOf } from "../../feed/subscription.js";
 import { membersOf } from "../../feed/values/json-reader.js";
+import { viewOptions } from "../../feed/view/filter.js";
 import type { CommitInfo } from "../../feed/wire.js";
 import { type Baseline, typesOf } from "../client/api.js";
 import { API_HEADER, RemoteError, TYPED_PAGE } from "../client/protocol.js";
@@ -47,7 +49,24 @@ export class RemoteFeed implements Feed {
 
   async poll(request: FeedRequest, signal?: AbortSignal): Promise<TypedPage> {
     const from = request.cursor === BEGINNING ? { ...request, cursor: undefined, start: "beginning" } : request;
-    return (await this.connect(request.branch, signal)).feed.poll(from, signal).catch(unlessGateway);
+    const { feed, history } = await this.connect(request.branch, signal);
+    if (!(feed instanceof JsonFeed)) return feed.poll(from, signal).catch(unlessGateway);
+    const { branch, start = "", until = "" } = from;
+    const last = isTimePoint(until) ? await history.atTime(until, branch) : from.until;
+    if (last === undefined && until !== "") return { blocks: [], cursor: request.cursor ?? BEGINNING, caught_up: true };
+    const resolved = {
+      ...from,
+      start: isTimePoint(start) ? await this.startAt(start, branch) : from.start,
+      until: last,
+    };
+    return feed.poll(resolved, signal).catch(unlessGateway);
+  }
+
+  /** The `start` that `at:<time>` stands for. A server that sends typed pages takes the time in place of a commit's id. */
+  async startAt(point: string, branch: string | undefined): Promise<string> {
+    const { feed, history } = await this.connect(branch);
+    const id = feed instanceof JsonFeed ? await history.atTime(point, branch) : point;
+    return id === undefined ? "beginning" : `after:${id}`;
   }
 
   async snapshot(request: SnapshotRequest): Promise<SnapshotPage> {
@@ -93,17 +112,19 @@ export class RemoteFeed implements Feed {
     return typesOf(await this.graph.snapshot(branch));
   }
 
+  /** Omnigraph knows nothing of a view, and might pass over it in silence. */
+  async export({ type_names: type, ...request }: ExportRequest): Promise<Lines> {
+    const isViewed = Object.values(viewOptions(request)).some((option) => option !== undefined);
+    if (isViewed && (await this.omnigraph(request.branch))) return (await this.baseline({ ...request, type })).records;
+    return this.graph.export({ ...request, type_names: type });
+  }
+
   /** A baseline as JSONL. Omnigraph's gets graphfeed's view and spelling. */
   async baseline(request: BaselineRequest): Promise<Baseline> {
-    const server = await this.connect(request.branch).catch((error: unknown) => {
-      // A token may allow an export and no poll.
-      if (hasCode(error, "forbidden")) return undefined;
-      throw error;
-    });
-    if (!(server?.feed instanceof OmnigraphFeed)) return this.graph.baseline(request);
-    const { feed } = server;
+    const feed = await this.omnigraph(request.branch);
+    if (feed === undefined) return this.graph.baseline(request);
     const first = await feed.snapshot(request);
-    async function* records(): Lines {
+    async function* records(feed: Feed): Lines {
       const read = async (page_token: string | undefined): Promise<SnapshotPage> =>
         page_token === undefined ? first : feed.snapshot({ ...request, page_token });
       for await (const { block } of blockPagesOf(read)) {
@@ -114,9 +135,19 @@ export class RemoteFeed implements Feed {
       }
     }
     return {
-      records: records(),
+      records: records(feed),
       handshake: () => ({ snapshot_commit_id: first.block.cause.graph_commit_id, resume_cursor: first.cursor }),
     };
+  }
+
+  /** Undefined for any other server. */
+  private async omnigraph(branch: string | undefined): Promise<OmnigraphFeed | undefined> {
+    const server = await this.connect(branch).catch((error: unknown) => {
+      // A token may allow an export and no poll.
+      if (hasCode(error, "forbidden")) return undefined;
+      throw error;
+    });
+    return server?.feed instanceof OmnigraphFeed ? server.feed : undefined;
   }
 
   private async connect(branch: string | undefined, signal?: AbortSignal): Promise<Server> {

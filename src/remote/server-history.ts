@@ -1,8 +1,11 @@
 import type { TypedBlock, TypedPage } from "../../feed/blocks.js";
 import { hasCode } from "../../feed/errors.js";
 import type { FeedRequest } from "../../feed/feed.js";
+import { timeOf } from "../../feed/lineage/time-point.js";
 import type { CommitInfo } from "../../feed/wire.js";
 import type { RemoteGraph } from "../client/remote-graph.js";
+
+const PAGE_COMMITS = 1000;
 
 /** A branch's newest commits, newest first. */
 export interface History {
@@ -24,13 +27,28 @@ export class ServerHistory {
     return { commits, more: next_page_token !== undefined };
   }
 
+  /** For a server that does not know `at:`. Undefined for a time before the branch's first commit. */
+  async atTime(point: string, branch: string | undefined): Promise<string | undefined> {
+    const time = timeOf(point);
+    let page_token: string | undefined;
+    do {
+      const page = await this.graph.commits({ branch, ...(this.pages && { limit: PAGE_COMMITS, page_token }) });
+      const found = page.commits.find(({ created_at }) => created_at <= time);
+      if (found !== undefined) return found.graph_commit_id;
+      page_token = page.next_page_token;
+    } while (page_token !== undefined);
+    return undefined;
+  }
+
   /** A token that may read only some branches is refused a single commit, but may list those of its branch. */
   async commit(id: string, branch: string | undefined): Promise<CommitInfo> {
     try {
       return await this.graph.commit(id);
     } catch (error) {
       if (hasCode(error, "service_unavailable")) throw error;
-      const listed = (await this.newest(branch, 1000)).commits.find(({ graph_commit_id }) => graph_commit_id === id);
+      const listed = (await this.newest(branch, PAGE_COMMITS)).commits.find(
+        ({ graph_commit_id }) => graph_commit_id === id,
+      );
       if (listed === undefined) throw error;
       return listed;
     }

@@ -1,10 +1,13 @@
 /** Types for a server that sends values without them. All that such a server tells is the text of its newest schema. */
+import type { Masks } from "../../feed/blocks.js";
 import { GraphfeedError, messageOf, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { requireTypes } from "../../feed/paging/baseline.js";
 import type { FeedScope } from "../../feed/paging/poll.js";
 import type { EntityType, Property } from "../../feed/source.js";
 import { Filter } from "../../feed/view/filter.js";
+import { masksOf } from "../../feed/view/mask.js";
+import { type Meaning, meaningAt } from "../../feed/view/meaning.js";
 import { qualifiedName } from "../../feed/wire.js";
 import { restated } from "../client/protocol.js";
 import { graphType, identifyType } from "../graph/schema/catalog.js";
@@ -13,31 +16,37 @@ import { parseSchema } from "../graph/schema/parse-schema.js";
 import { renamedFrom } from "../graph/schema/plan.js";
 import type { JsonChange } from "./json-rows.js";
 
+export interface ServerType extends EntityType {
+  /** What the reader's names stand for in the newest schema. */
+  readonly meaning: Meaning;
+  readonly masks: Masks | undefined;
+}
+
 export class ServerSchema {
   /** By a type's identity and the names of its properties, so that a later schema is never applied to an earlier shape. */
-  private readonly seen = new Map<string, EntityType>();
-  private readonly hidden = new WeakSet<Property>();
+  private readonly seen = new Map<string, ServerType>();
 
   constructor(private readonly read: (branch: string | undefined) => Promise<{ readonly schema_source: string }>) {}
 
   /** The types as they are now. Their ids are their qualified names, since a schema's text has no others. */
-  async types(scope: FeedScope): Promise<EntityType[]> {
+  async types(scope: FeedScope): Promise<ServerType[]> {
     const [{ schema_source }, filter] = [await this.read(scope.branch), new Filter(scope)];
     const namings: EntityType[] = [];
-    const types = definitionsIn(schema_source).map((definition): EntityType => {
-      const { kind, name, properties, keyNames } = graphType(identifyType("", "", definition));
-      const type = { id: qualifiedName(definition), kind, name, properties, keyNames };
+    const meanings = definitionsIn(schema_source).map((definition) => {
+      const { kind, name, properties, keyNames, idParts, endpointTypes } = graphType(identifyType("", "", definition));
+      const type = { id: qualifiedName(definition), kind, name, properties, keyNames, idParts, endpointTypes };
       const own = namingsOf(type, definition);
-      properties.forEach((property, index) => {
-        if (own.some((naming) => filter.excludes(naming, item(naming.properties, index)))) this.hidden.add(property);
-      });
       namings.push(...own);
-      return type;
+      return meaningUnder(filter, type, own);
+    });
+    const types = meanings.map((meaning) => {
+      const masks = filter.masked.isEmpty ? undefined : masksOf(undefined, meaning, meanings);
+      return { ...meaning.type, meaning, masks };
     });
     // The server knows types and properties only by name. After a rename, a filter would take nothing or hide nothing.
     try {
       requireTypes(scope.type, types);
-      filter.requireExcludedIn([{ pins: namings.map((type) => ({ type })) }]);
+      filter.requireNamesIn([{ pins: namings.map((type) => ({ type })) }]);
     } catch (error) {
       if (!(error instanceof GraphfeedError)) throw error;
       throw restated(
@@ -48,18 +57,13 @@ export class ServerSchema {
     return types;
   }
 
-  /** Those that the reader excludes, of a type that `types` or `typeOf` gave. */
-  hiddenIn({ properties }: EntityType): Set<Property> {
-    return new Set(properties.filter((property) => this.hidden.has(property)));
-  }
-
   /** The type of a change in a commit. Its image may lack properties that were added later. */
   async typeOf(
     { type, before, after }: JsonChange,
     commitId: string,
     scope: FeedScope,
     { binding }: Filter,
-  ): Promise<EntityType> {
+  ): Promise<ServerType> {
     const names = new Set((after ?? before)?.properties.keys());
     const key = JSON.stringify([type, [...names].sort(), binding]);
     const known = this.seen.get(key);
@@ -86,6 +90,7 @@ export class ServerSchema {
 /** Only a baseline gets past a schema change on such a server, so a sink treats it as a gap. */
 export function schemaGap(error: GraphfeedError, commitId: string, typeName?: string): GraphfeedError {
   return restated(error, `${error.message}. Take a new baseline to go on`, {
+    entity_id: error.details.entity_id,
     reason: "schema_boundary",
     remedy: { action: "baseline" },
     change_diff_refusal: { reason: "schema_boundary", graph_commit_id: commitId, type_name: typeName },
@@ -102,6 +107,25 @@ function namingsOf(type: EntityType, definition: TypeDefinition): EntityType[] {
   return [type.name, renamedFrom(definition) ?? type.name].flatMap((name) =>
     [type.properties, former].map((properties) => ({ ...type, name, properties })),
   );
+}
+
+/** A name applies to a property if it does so under any of the type's namings. */
+function meaningUnder(filter: Filter, type: EntityType, namings: readonly EntityType[]): Meaning {
+  const all = namings.map((naming) => meaningAt(filter, naming));
+  const own = (meaning: Meaning, property: Property): Property =>
+    item(type.properties, meaning.type.properties.indexOf(property));
+  const union = (list: (meaning: Meaning) => readonly (Property | undefined)[]): Property[] =>
+    all.flatMap((meaning) => list(meaning).flatMap((property) => (property ? own(meaning, property) : [])));
+  const condition = all.find(({ where }) => where !== undefined)?.where?.condition;
+  const bound = (index: number): Property | undefined =>
+    union(({ where }) => (where?.condition === condition ? [where?.properties[index]] : []))[0];
+  return {
+    type,
+    excluded: union(({ excluded }) => excluded),
+    included: all.some(({ included }) => included !== undefined) ? union(({ included = [] }) => included) : undefined,
+    masked: union(({ masked }) => masked),
+    where: condition && { condition, properties: condition.names.map((_, index) => bound(index)) },
+  };
 }
 
 function definitionsIn(source: string): readonly TypeDefinition[] {

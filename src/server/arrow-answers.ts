@@ -1,4 +1,4 @@
-/** The answers of the change routes in Arrow: one type's stream for anyone, or a typed page for another graphfeed. */
+/** The answers of the change routes in Arrow: one type's stream, a stream for each type, or a typed page for another graphfeed. */
 import type { FastifyRequest } from "fastify";
 import { ArrowWriter } from "../../feed/arrow/writer.js";
 import { type BlockPage, type ShownType, type SnapshotPage, stepsOf, type TypedPage } from "../../feed/blocks.js";
@@ -11,24 +11,32 @@ import {
   stepMetadata,
   typeMetadata,
 } from "../../feed/encode/arrow-columns.js";
+import { arrowStreams } from "../../feed/encode/arrow-streams.js";
 import { encodePage } from "../../feed/encode/page-transport.js";
 import { badRequest, listed } from "../../feed/errors.js";
 import { type BaselineRequest, requireTypes } from "../../feed/paging/baseline.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
 import type { SnapshotRequest } from "../../feed/paging/snapshot.js";
-import type { ChangesRequest, FilterRequest } from "../../feed/view/filter.js";
+import type { ChangesRequest, FilterRequest, MaskRequest } from "../../feed/view/filter.js";
 import { SourceFeed } from "../api/source-feed.js";
-import { ARROW_STREAM, TYPED_PAGE } from "../client/protocol.js";
+import { ARROW_STREAM, ARROW_STREAMS, TYPED_PAGE } from "../client/protocol.js";
 import type { InTurn } from "../push/shared-pages.js";
 
-export type ArrowFormat = typeof ARROW_STREAM | typeof TYPED_PAGE;
+export type ArrowFormat = typeof ARROW_STREAM | typeof ARROW_STREAMS | typeof TYPED_PAGE;
 
 /** Undefined for a request that wants JSON. */
 export function arrowFormatOf({ headers }: Pick<FastifyRequest, "headers">): ArrowFormat | undefined {
   const accepted = headers.accept?.toLowerCase().split(/\s*,\s*/) ?? [];
   const wanted = accepted.filter((type) => !/;\s*q=0(\.0*)?$/.test(type)).map((type) => type.split(/\s*;/)[0]);
-  return ([TYPED_PAGE, ARROW_STREAM] as const).find((type) => wanted.includes(type));
+  return ([TYPED_PAGE, ARROW_STREAMS, ARROW_STREAM] as const).find((type) => wanted.includes(type));
+}
+
+/** The same for a route that can mark values for a sink's mask. Any other reader would get them in the clear. */
+export function maskingFormatOf(request: Pick<FastifyRequest, "headers">, asked: MaskRequest): ArrowFormat | undefined {
+  const format = arrowFormatOf(request);
+  if (format === TYPED_PAGE || (asked.mask_names ?? asked.mask_fingerprint) === undefined) return format;
+  throw badRequest("only a sink can mask; here, leave the property out with exclude");
 }
 
 /** One page of a branch's feed. */
@@ -40,6 +48,8 @@ export async function feedAnswer(
   inTurn: InTurn | undefined,
 ): Promise<Buffer> {
   if (format === TYPED_PAGE) return encodePage(await feed.poll(request, signal, inTurn));
+  if (format === ARROW_STREAMS)
+    return Buffer.concat(arrowStreams(await feed.poll({ ...request, changed: true, cursors: true }, signal, inTurn)));
   const type = onlyType(await feed.typesIn(request), request);
   return changeStream(type, await feed.inOneShape.poll({ ...request, changed: true }, signal, inTurn));
 }
@@ -51,12 +61,12 @@ export async function blockAnswer<R extends ChangesRequest>(
   request: R,
   read: (feed: SourceFeed, request: R) => Promise<BlockPage>,
 ): Promise<Buffer> {
-  const typed = format === TYPED_PAGE;
-  const { block, ...end } = await (typed ? read(feed, request) : read(feed.inOneShape, { ...request, changed: true }));
+  const asked = format === TYPED_PAGE ? request : { ...request, changed: true };
+  const { block, ...end } = await read(format === ARROW_STREAM ? feed.inOneShape : feed, asked);
   const page = { blocks: [block], ...end };
-  return typed
-    ? encodePage(page)
-    : changeStream(onlyType(await feed.typesIn(request, block.cause.graph_commit_id), request), page);
+  if (format === TYPED_PAGE) return encodePage(page);
+  if (format === ARROW_STREAMS) return Buffer.concat(arrowStreams(page));
+  return changeStream(onlyType(await feed.typesIn(request, block.cause.graph_commit_id), request), page);
 }
 
 export async function snapshotAnswer(feed: SourceFeed, request: SnapshotRequest): Promise<Buffer> {

@@ -1,6 +1,6 @@
 /** The API's shapes, written once for validation, types and the OpenAPI document. */
 import { type TSchema, Type } from "../../connectors/typebox/typebox.js";
-import { ARROW_STREAM, NDJSON } from "../client/protocol.js";
+import { ARROW_STREAM, ARROW_STREAMS, NDJSON } from "../client/protocol.js";
 
 export const closed = { additionalProperties: false };
 
@@ -25,14 +25,23 @@ export const filters = {
   type: Optional(Type.Array(Text, nameList)),
   op: Optional(Type.Array(Op)),
 };
-export const imageOptions = {
+export const id = Optional(Type.Array(Text, { ...nameList, description: "Only these entities" }));
+export const viewOptions = {
+  id,
+  where: Optional(Type.Array(Text, { ...nameList, description: "<Type>: <condition>, at most one for each type" })),
+  include: Optional(Type.Array(Text, { ...nameList, description: "<Type>.<property> or *.<property>" })),
   exclude: Optional(Type.Array(Text, { ...nameList, description: "<Type>.<property> or *.<property>" })),
   vectors: Optional(Type.Enum(["full", "digest"])),
   int64: Optional(Type.Enum(["number", "string"])),
 };
+/** They are refused unless the answer is a typed page. */
+export const maskOptions = {
+  mask_names: Optional(Type.Array(Text, { ...nameList, description: "Only for another graphfeed's sink" })),
+  mask_fingerprint: Optional(Type.String({ description: "Only for another graphfeed's sink" })),
+};
 export const changeOptions = {
   ...filters,
-  ...imageOptions,
+  ...viewOptions,
   changed: Optional(Type.Boolean({ description: "Updates list the properties that differ" })),
   schema_changes: Optional(
     Type.Enum(["refuse", "emit"], { description: "Default: refuse for a graph, emit for a table" }),
@@ -45,7 +54,9 @@ export const diffOptions = {
   ...changeOptions,
   ...paging,
   set,
-  summary: Optional(Type.Boolean({ description: "Counts by type in place of the changes" })),
+  summary: Optional(
+    Type.Boolean({ description: "Counts by type in place of the changes, and with changed also by property" }),
+  ),
 };
 export const loadOptions = {
   branch,
@@ -74,6 +85,9 @@ export const Commit = Type.Object({
 export const Commits = Type.Object({
   commits: Type.Immutable(Type.Array(Commit)),
   head_commit_id: Text,
+  unreadable_commits: Optional(
+    Type.Integer({ description: "With type or id: the commits whose changes could not be read" }),
+  ),
   next_page_token: Optional(Text),
 });
 
@@ -85,6 +99,7 @@ const Cause = Type.Object({
   actor_id: Optional(Text),
   authored_at: Microseconds,
   coalesced_from: Optional(Text),
+  message: Optional(Text),
 });
 
 const Image = Type.Object({
@@ -130,7 +145,14 @@ export const CommitChanges = written(Type.Object({ ...block, next_page_token: Op
 
 export const Counts = Type.Immutable(
   Type.Array(
-    Type.Object({ kind: Kind, type: Text, inserted: Type.Integer(), updated: Type.Integer(), deleted: Type.Integer() }),
+    Type.Object({
+      kind: Kind,
+      type: Text,
+      inserted: Type.Integer(),
+      updated: Type.Integer(),
+      deleted: Type.Integer(),
+      properties: Optional(Type.Record(Text, Type.Integer())),
+    }),
   ),
 );
 
@@ -213,8 +235,11 @@ const arrowContent = { [ARROW_STREAM]: { schema: Type.String({ contentMediaType:
 
 /** For a route that gives one type's changes in Arrow if the request accepts that. */
 export function answersChanges(json: TSchema): Record<string, unknown> {
-  const content = { "application/json": { schema: json }, ...arrowContent };
-  return { 200: { description: "JSON, or one type's changes in Arrow", content }, default: Failure };
+  const content = { "application/json": { schema: json }, ...arrowContent, [ARROW_STREAMS]: { schema: Text } };
+  return {
+    200: { description: "JSON, one type's changes in Arrow, or an Arrow stream for each type", content },
+    default: Failure,
+  };
 }
 
 export function answersRecords(description: string): Record<string, unknown> {

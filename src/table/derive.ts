@@ -1,7 +1,6 @@
 /** The fast path: a table's net change between two versions, at the cost of the rows that went and came. */
 import { compareRows, composeChanges, NEVER_SAME } from "../../feed/changes/net.js";
 import { item } from "../../feed/item.js";
-import { expect } from "../../feed/malformed.js";
 import type { Batches, Change, Interval } from "../../feed/source.js";
 import { sameType } from "../../feed/values/value-type.js";
 import { FragmentDifference } from "./candidates.js";
@@ -9,6 +8,7 @@ import type { KeyPolicy } from "./key-policy.js";
 import { KeyedRows, visibleRows, type Workspace } from "./keyed-rows.js";
 import { sameFields } from "./match-columns.js";
 import { rowsIn, type Selection } from "./pin-rows.js";
+import { selectionsOf, soughtRows } from "./sought-rows.js";
 import type { TableHistory } from "./table-history.js";
 import { hiddenIndexesOf, type TablePin } from "./table-pin.js";
 import { TouchedKeys } from "./touched-keys.js";
@@ -16,7 +16,7 @@ import { TouchedKeys } from "./touched-keys.js";
 /** Looking at one more version costs about as much as reading this many rows. */
 const ROWS_PER_VERSION = 256;
 
-export interface TableInterval extends Pick<Interval, "pairs" | "hidden"> {
+export interface TableInterval extends Pick<Interval, "pairs" | "hidden" | "ids"> {
   readonly from: TablePin;
   readonly to: TablePin;
 }
@@ -70,8 +70,9 @@ async function* directChanges(
   policy: KeyPolicy,
   space: Workspace,
 ): Batches<Change> {
-  const { from, to, hidden } = interval;
-  const { went, came } = await difference.candidates();
+  const { from, to, hidden, ids } = interval;
+  let { went, came } = await difference.candidates();
+  if (ids !== undefined) [went, came] = [await soughtRows(from, ids, went), await soughtRows(to, ids, came)];
   if (went.length + came.length === 0) return;
   const before = new KeyedRows(visibleRows(from, hidden), space, policy);
   const after = new KeyedRows(visibleRows(to, hidden), space, policy);
@@ -81,7 +82,8 @@ async function* directChanges(
   await both(read(before, went, touched), read(after, came, touched));
 
   const otherRows = (await touched?.otherRows(came, rowsIn(came) - after.skipped)) ?? new Map<number, number[]>();
-  if (otherRows.size > 0) await both(read(before, within(from, otherRows)), read(after, within(to, otherRows)));
+  if (otherRows.size > 0)
+    await both(read(before, selectionsOf(from, otherRows)), read(after, selectionsOf(to, otherRows)));
   yield* compareRows(before.sorted(), after.sorted(), NEVER_SAME);
   policy.skipped(to, after.skipped);
 }
@@ -92,19 +94,13 @@ async function both(first: Promise<void>, second: Promise<void>): Promise<void> 
     if (outcome.status === "rejected") throw outcome.reason;
 }
 
-function within({ manifest }: TablePin, rows: ReadonlyMap<number, readonly number[]>): Selection[] {
-  const fragments = manifest.fragments.filter(({ id }) => rows.has(id));
-  expect(fragments.length === rows.size, "Lance has a fragment that the manifest lacks");
-  return fragments.map((fragment) => ({ fragment, offsets: Uint32Array.from(rows.get(fragment.id) ?? []).sort() }));
-}
-
 /** A compaction makes the ends differ in every row that it moved. Going around it costs only what really changed. */
 async function legsAroundCompactions(
   history: TableHistory,
   interval: TableInterval,
   rows: number,
 ): Promise<TableInterval[] | undefined> {
-  const { from, to, pairs, hidden } = interval;
+  const { from, to, pairs, hidden, ids } = interval;
   const [first, last] = [from.manifest.version, to.manifest.version];
   if (rows < (last - first) * ROWS_PER_VERSION || !(await history.precedes(from, to)) || !sameSchema(from, to))
     return undefined;
@@ -115,6 +111,7 @@ async function legsAroundCompactions(
     from: start,
     to: end,
     pairs,
+    ids,
     hidden: new Set([start, end].flatMap(({ type }) => hiddenIndexes.map((index) => item(type.properties, index)))),
   });
 

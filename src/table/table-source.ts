@@ -25,6 +25,7 @@ import { KeyedRows, visibleRows, type Workspace } from "./keyed-rows.js";
 import { matchColumns } from "./match-columns.js";
 import { Result, Results } from "./results.js";
 import { areWide } from "./row-file.js";
+import { soughtRows } from "./sought-rows.js";
 import { type TableCommit, TableHistory, type TablePlace } from "./table-history.js";
 import { hiddenIndexesOf, readFailure, type TablePin, unreadable } from "./table-pin.js";
 import { missingKey } from "./table-type.js";
@@ -84,24 +85,28 @@ export class TableSource implements Source {
     return this.reading(() => this.history.retained(tip.branch, tip.depth));
   }
 
+  messageOf({ pins }: TableCommit): Promise<string | undefined> {
+    return this.reading(async () => (await pins[0]?.operation())?.message);
+  }
+
   match(from: TablePin, to: TablePin): Promise<Kinship> {
     return this.reading(() => matchColumns(this.history, from, to));
   }
 
-  async *rows(pin: TablePin, floor: string, hidden = NOTHING_HIDDEN): Batches<Row> {
+  async *rows(pin: TablePin, floor: string, hidden = NOTHING_HIDDEN, ids?: readonly string[]): Batches<Row> {
     const source = visibleRows(pin, hidden);
     const { policy } = this;
     async function* inserts(space: Workspace): Batches<Change> {
       const rows = new KeyedRows(source, space, policy);
-      await rows.add(source.all());
+      await rows.add(ids === undefined ? source.all() : source.selected(await soughtRows(pin, ids)));
       yield* mapBatches(rows.sorted(), (row) => ({ id: row.id, before: undefined, after: row }));
       policy.skipped(pin, rows.skipped);
     }
-    const changes = await this.results.read(sideKey(pin, hidden), floor, () => {
+    const changes = await this.results.read(`${sideKey(pin, hidden)} ${JSON.stringify(ids)}`, floor, () => {
       const { rows, rowBytes } = source.size();
       return Result.of({
         types: [[], source.types],
-        wide: areWide(rows, rowBytes),
+        wide: areWide(ids?.length ?? rows, rowBytes),
         same: NEVER_SAME,
         candidates: inserts,
       });
@@ -117,9 +122,9 @@ export class TableSource implements Source {
   ): Promise<Batches<Change> | undefined> {
     const [[from], [to]] = [older.pins, newer.pins];
     if (from === undefined || to === undefined) return undefined;
-    const { pairs, hidden } = interval;
-    const key = [sideKey(from, hidden), sideKey(to, hidden), JSON.stringify(pairs)].join(" ");
-    return this.results.read(key, floor, () => this.derive({ from, to, pairs, hidden }));
+    const { pairs, hidden, ids } = interval;
+    const key = [sideKey(from, hidden), sideKey(to, hidden), JSON.stringify([pairs, ids])].join(" ");
+    return this.results.read(key, floor, () => this.derive({ from, to, pairs, hidden, ids }));
   }
 
   async hold(commit: TableCommit): Promise<TableCommit> {
@@ -150,7 +155,7 @@ export class TableSource implements Source {
     const ways = await this.reading(() => fastWays(this.history, interval, this.policy));
     for (const [index, { rows, candidates }] of ways.entries()) {
       try {
-        return await Result.of({ types, wide: areWide(rows, rowBytes), same, candidates });
+        return await Result.of({ types, wide: areWide(interval.ids?.length ?? rows, rowBytes), same, candidates });
       } catch (error) {
         // All but the last way read versions between the ends, whose gaps and duplicates are of no account.
         const between = index < ways.length - 1 && (error instanceof Unretained || hasCode(error, "conflict"));

@@ -42,6 +42,7 @@ export function tableType(
     ...common,
     key: key.map(({ path, type }) => `${path.map(nameText).join(".")}: ${typeText(type)}`).join(", "),
     keyNames: key.map(memberName),
+    idParts: key.map(({ path }) => item(path, 0)),
     keyMembers: key,
     keyIndexes: [...new Set(key.map(({ index }) => index))],
   };

@@ -10,17 +10,20 @@ import { withDigest } from "../../feed/mirror/layout.js";
 import type { Sink } from "../../feed/sink.js";
 import type { Commit, EntityType } from "../../feed/source.js";
 import { didYouMean } from "../../feed/suggest.js";
+import { Condition } from "../../feed/view/condition.js";
 import { Filter, PART_OF_DATABASE } from "../../feed/view/filter.js";
+import { typePart } from "../../feed/view/property-names.js";
 import { MAIN } from "../../feed/wire.js";
 import { keyExclusionWarnings } from "../api/key-exclusions.js";
 import type { TableUse } from "../api/local-table.js";
 import { SourceApi } from "../api/source-api.js";
 import type { Deployment } from "../app/deployment.js";
 import type { Leases } from "../app/leases.js";
-import { connectorsOf, type SinkConfig } from "../config/config-shape.js";
+import { connectorsOf, filtersOfSink, type SinkConfig } from "../config/config-shape.js";
 import { VERSION } from "../process/version.js";
 import { commitOfCheckpoint } from "./checkpoint.js";
 import { RemotePositions } from "./remote-positions.js";
+import { SinkMask } from "./sink-mask.js";
 import { SourcePositions } from "./source-positions.js";
 import type { BranchHead, Subscription } from "./subscription.js";
 
@@ -35,6 +38,7 @@ export class ConfiguredSink {
   readonly branch: string;
   readonly connector: Connector;
   readonly output: Output;
+  readonly mask: SinkMask | undefined;
   /** When this process last met a gap on the sink's behalf, in milliseconds since 1970. */
   lastGapAt = 0;
   /** Told of each further count of rows or changes that has been read. */
@@ -60,6 +64,8 @@ export class ConfiguredSink {
     const name = (this.name = table === undefined ? configuredName : `${configuredName}.${tableSuffix(table)}`);
     const config = (this.config = table === undefined ? given : forTable(given, table));
     this.branch = config.branch ?? MAIN;
+    const { mask = [], mask_secret = "" } = config;
+    this.mask = mask.length === 0 ? undefined : new SinkMask(mask, mask_secret);
     const { connector, settings: common } = item(connectorsOf(config), 0);
     const settings = table === undefined ? common : (connector.forTable?.(common, tableSuffix(table)) ?? common);
     this.connector = connector;
@@ -84,7 +90,7 @@ export class ConfiguredSink {
 
   /** Nothing is connected until it is used. */
   connect(log: Parameters<Output["connect"]>[0] = () => undefined): Promise<Sink> {
-    return this.output.connect(log);
+    return this.output.connect(log).then((sink) => this.mask?.sink(sink) ?? sink);
   }
 
   /** Runs one call on a connection of its own. */
@@ -127,10 +133,11 @@ export class ConfiguredSink {
   }
 
   /** For a sink of a database or of one of its tables. A mistyped name would let out what it was meant to hide. */
-  async requireExcludedInDatabase(): Promise<void> {
+  async requireViewInDatabase(): Promise<void> {
     const { deployment, branch } = this;
-    const { source, exclude } = this.given;
-    if (exclude === undefined || !deployment.isDatabase(source)) return;
+    const { source, mask } = this.given;
+    const filter = new Filter({ ...filtersOfSink(this.given), mask_names: mask });
+    if (!filter.namesProperties || !deployment.isDatabase(source)) return;
     const commits: Commit[] = [];
     for (const other of await deployment.tablesOf(source)) {
       const head = deployment.source(`${source}.${other}`).then((api) => api.source.head(branch));
@@ -141,7 +148,7 @@ export class ConfiguredSink {
         )),
       );
     }
-    new Filter({ exclude }).requireExcludedIn(commits);
+    filter.requireNamesIn(commits);
   }
 
   /** The types at the head. */
@@ -155,17 +162,18 @@ export class ConfiguredSink {
 
   /** With `keeping` false, the folder of a kept copy is only checked. */
   async subscribe(keeping = true): Promise<Subscription> {
-    const { branch, kind, type, op, exclude, vectors, int64, changed, keep_copy, oversized } = this.config;
+    const { branch, changed, keep_copy, oversized } = this.config;
     const { start = "snapshot", schema_changes = "emit", on_gap, max_event_bytes: maxEventBytes } = this.config;
     const reader = `sink ${this.name}`;
     const copy = keep_copy === undefined ? undefined : { folder: keep_copy, branch, reader, checkOnly: !keeping };
-    const { feed, positions, api } = await this.open(copy);
+    const { feed: plain, positions, api } = await this.open(copy);
+    const feed = this.mask?.feed(plain) ?? plain;
     const { keeps } = this.connector;
     // A sink that takes blocks passes a gap by default, and in one block where it can.
     const passesGaps = keeps !== undefined && on_gap === undefined;
     const snapshotsOnGap = passesGaps || on_gap === "snapshot";
     const asked = {
-      ...{ branch, kind, type, op, exclude, vectors, int64, schema_changes },
+      ...{ branch, ...filtersOfSink(this.config), ...this.mask?.request, schema_changes },
       changed: keeps === undefined ? changed : keeps === "changes",
       on_gap: passesGaps ? "coalesce" : snapshotsOnGap ? undefined : on_gap,
       ...(this.table !== undefined && { [PART_OF_DATABASE]: true }),
@@ -194,13 +202,19 @@ export function noSuchSink(name: string, names: readonly string[]): GraphfeedErr
   );
 }
 
-/** `type` chooses among the tables, and so is no part of one table's view. Nor is the exclusion of another's column. */
-function forTable({ source, exclude, keep_copy, ...common }: SinkConfig, table: string): SinkConfig {
+/** `type` chooses among the tables, and so is no part of one table's view. Nor is what names another table. */
+function forTable(config: SinkConfig, table: string): SinkConfig {
+  const { source, include, exclude, mask, keep_copy } = config;
+  const isOwn = (typeName = "*"): boolean => typeName === "*" || typeName === table;
+  const own = (names?: string[]): string[] | undefined => names?.filter((name) => isOwn(typePart(name)));
   return {
-    ...common,
+    ...config,
     source: `${source}.${table}`,
     type: undefined,
-    exclude: exclude?.filter((name) => ["*", table].includes(name.slice(0, name.lastIndexOf(".")))),
+    where: filtersOfSink(config).where?.filter((text) => isOwn(new Condition(text).typeName)),
+    include: own(include),
+    exclude: own(exclude),
+    mask: own(mask),
     keep_copy: keep_copy && join(keep_copy, tableSuffix(table)),
   };
 }

@@ -30,14 +30,14 @@ export async function deliveringSinks(deployment: Deployment, name?: string, gon
   throw noSuchSink(name, [...new Set([...configured, ...found].map((sink) => sink.name))]);
 }
 
-/** Refuses a `type` or an `exclude` that fits none of the database's tables. */
+/** Refuses a `type`, or a name in the view, that fits none of the database's tables. */
 export async function requireNamesInDatabase(sink: ConfiguredSink): Promise<void> {
   const tables = await sink.deployment.tablesOf(sink.config.source);
   requireTypes(
     sink.config.type,
     tables.map((name) => ({ kind: "node", name })),
   );
-  await sink.requireExcludedInDatabase();
+  await sink.requireViewInDatabase();
 }
 
 async function tablesOf({ deployment, config: { source, type } }: ConfiguredSink): Promise<string[]> {

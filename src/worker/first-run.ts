@@ -64,7 +64,7 @@ export class FirstRun {
   /** For a sink that has had to wait, `now` is the moment at which it began to: all that was made since is delivered. */
   async start({ positions, start }: Subscription): Promise<string> {
     await requireFirstRun(this.sink);
-    await this.sink.requireExcludedInDatabase();
+    await this.sink.requireViewInDatabase();
     const wait = start === "now" ? await this.earlierWait() : undefined;
     if (wait === undefined) return start;
     return wait.main === undefined ? "beginning" : positions.startSince(this.sink.branch, wait.main);

@@ -61,7 +61,7 @@ function writePosition(sink: ConfiguredSink, subscription: Subscription, start: 
       if (!hasCode(error, "conflict")) throw error;
       return undefined;
     });
-    await sink.requireExcludedInDatabase();
+    await sink.requireViewInDatabase();
     if (start === "checkpoint" && former !== undefined)
       await requireFittingCheckpoint(sink.name, subscription, readCheckpoint(former));
     if (start === "snapshot") await subscription.positions.requireSnapshot?.(subscription.scope);

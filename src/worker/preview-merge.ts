@@ -45,12 +45,13 @@ export async function previewMerge(sink: ConfiguredSink, branch: string): Promis
   async function* runs(): MergePreview["runs"] {
     for await (const { interval, changes } of rangeChanges(source, comparison, filter)) {
       const view = new ChangeView(interval, filter);
-      yield { type: view.type, changes: view.show(changes) };
+      const run = { type: view.type, changes: view.show(changes) };
+      yield sink.mask?.run(run) ?? run;
     }
   }
-  const schema = comparison.schema.map(({ interval, steps }) => ({
-    type: new ChangeView(interval, filter).type,
-    steps,
-  }));
+  const schema = comparison.schema.map(({ interval, steps }) => {
+    const stepped = { type: new ChangeView(interval, filter).type, steps };
+    return sink.mask?.steps(stepped) ?? stepped;
+  });
   return { targetCommitId: plan.target.id, sourceCommitId: plan.source.id, schema, runs: runs() };
 }

@@ -1,8 +1,10 @@
 /** Checkpoints against a source behind another server. They hold that server's cursor, and name their commit beside it. */
 import { decodeTime } from "ulid";
-import { badRequest, hasCode, quote } from "../../feed/errors.js";
+import { hasCode } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
+import { isTimePoint } from "../../feed/lineage/time-point.js";
 import type { FeedScope } from "../../feed/paging/poll.js";
+import { unknownStart } from "../../feed/paging/position.js";
 import { isOwnToken, tokenPoints } from "../../feed/paging/token.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import { type CommitInfo, MAIN } from "../../feed/wire.js";
@@ -21,8 +23,9 @@ export class RemotePositions implements Positions {
 
   constructor(private readonly feed: RemoteFeed) {}
 
-  async first(scope: FeedScope, start: string, former?: string): Promise<Checkpoint> {
+  async first(scope: FeedScope, given: string, former?: string): Promise<Checkpoint> {
     const { feed } = this;
+    const start = isTimePoint(given) ? await feed.startAt(given, scope.branch) : given;
     if (former === undefined && scope.type !== undefined) requireKnownTypes(scope, await feed.types(scope.branch));
     if (start === "snapshot" || start === "beginning") {
       // It refuses an excluded name that the source lacks. A sink that has run may exclude one that has gone since.
@@ -36,8 +39,7 @@ export class RemotePositions implements Positions {
         replaces: typeof replaces === "string" ? replaces : undefined,
       };
     }
-    if (start !== "now" && !start.startsWith("after:"))
-      throw badRequest(`start must be now, beginning or after:<commit id>, not ${quote(start)}`);
+    if (start !== "now" && !start.startsWith("after:")) throw unknownStart(start);
     const named = start === "now" ? (await this.head(scope.branch)).commitId : start.slice("after:".length);
     const { cursor = "" } = await feed.poll({ ...scope, start: `after:${named}`, until: named });
     // A table's commit can be named by its version or a tag.

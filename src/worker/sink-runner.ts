@@ -177,8 +177,9 @@ export class SinkRunner {
     }
     // A later commit may have fixed the row.
     const isRefusal = error instanceof RefusedValue && !inSnapshot;
-    // With an exclusion, the boundary may be a hidden property under a new name, which a snapshot would show.
-    const changesKey = reason === "schema_boundary" && remedy?.action === "baseline" && !scope.exclude?.length;
+    // With an exclusion or a mask, the boundary may be a hidden property under a new name, which a snapshot would show.
+    const hidesAny = Boolean(scope.exclude?.length) || scope.mask_names !== undefined;
+    const changesKey = reason === "schema_boundary" && remedy?.action === "baseline" && !hidesAny;
     const passes = (gap !== undefined || changesKey) && (snapshotsOnGap === true || inSnapshot);
     if (!(passes || isRefusal || error instanceof Diverged) || ++this.snapshots > ATTEMPTS_WHEN_ONCE) return undefined;
     const cause =

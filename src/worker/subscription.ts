@@ -4,14 +4,15 @@ import type { Feed } from "../../feed/feed.js";
 import type { FeedScope } from "../../feed/paging/poll.js";
 import type { EntityType } from "../../feed/source.js";
 import { didYouMean } from "../../feed/suggest.js";
-import { isNamed } from "../../feed/view/filter.js";
+import type { MaskRequest } from "../../feed/view/filter.js";
+import { isNamed } from "../../feed/view/property-names.js";
 import type { Checkpoint } from "./checkpoint.js";
 
 /** What one sink reads, and how that becomes messages. */
 export interface Subscription {
   readonly feed: Feed;
   readonly positions: Positions;
-  readonly scope: FeedScope;
+  readonly scope: FeedScope & MaskRequest;
   /** `snapshot`, or a feed's `start`. It counts only on the first run. */
   readonly start: string;
   /** The default is graphfeed's own events. */

@@ -62,7 +62,7 @@ async function compare(sink: ConfiguredSink, subscription: Subscription): Promis
 }
 
 async function repair(sink: ConfiguredSink): Promise<Verification> {
-  await sink.requireExcludedInDatabase();
+  await sink.requireViewInDatabase();
   let result: Verification = { ok: false, commit: "", repaired: false, types: [] };
   await alone(sink, async (lease) => {
     const subscription = await sink.subscribe();

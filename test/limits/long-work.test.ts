@@ -3,7 +3,7 @@ import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { LocalStore } from "../../connectors/objects/local-store.js";
-import { containing } from "../../src/graph/gq/contains.js";
+import { containing } from "../../feed/gq/contains.js";
 import { Pattern } from "../../src/graph/schema/pattern.js";
 import { createGraph } from "../../src/graph/store/create-graph.js";
 import { parseSchema } from "../../src/graph/schema/parse-schema.js";

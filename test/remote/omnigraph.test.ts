@@ -52,6 +52,7 @@ describe.each(VERSIONS)("Omnigraph %s", (version) => {
       ["--exclude", "Item.text", "--limit", "1"],
       ["--changed", "--vectors", "digest", "--int64", "string"],
       ["--op", "update"],
+      ["--where", "n >= 2 or text is not null", "--include", "day", "--limit", "1"],
     ];
     for (const view of views) {
       const [ours, theirs] = await Promise.all(

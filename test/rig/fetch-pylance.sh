@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs into .cache a current and an old pylance, as other writers of tables, and schemathesis, which tests the HTTP API.
+# Also what the Python client's checks and the recipes need.
 # With `peers`, the benchmarks' peers instead.
 set -eu
 
@@ -23,3 +24,4 @@ fi
 install pylance-current pylance==15.0.0 numpy duckdb==2.0.1 ruff==0.17.8
 install pylance-old pylance==0.20.0 numpy
 install schemathesis schemathesis==4.32.5 hypothesis==6.177.3
+install python-client pyarrow==27.0.0 lancedb==0.42.1 polars==2.2.0 duckdb==2.0.1 mypy==2.5.0 pytest==9.2.0

@@ -9,6 +9,7 @@ const FIRST = [
   "test/kafka/",
   "test/manual.test.ts",
   "test/sinks/mirror-conformance.test.ts",
+  "test/python.test.ts",
   "test/mirrors/",
   "test/deploy/",
   "test/fuzz/openapi.test.ts",

@@ -38,6 +38,24 @@ const WIDE = { id: "int", text: "text", vec: "vec" };
 const wide = (ids, text = "a") => ids.map((id) => ({ id, text, vec: [id, 1] }));
 
 describe("a table's cost", () => {
+  it("with include has no other column, but for one that a condition tests", async () => {
+    const { upsert, open } = await newTable(wide(range(2000)), WIDE);
+    await upsert(wide(range(500), "b"));
+    const columnsOf = async (view) =>
+      Object.keys((await reading(async () => feedOf(await open(), { start: "beginning", ...view }))).rows);
+    expect(await columnsOf({ include: ["text"] })).toEqual(["id", "text"]);
+    expect(await columnsOf({ include: ["id"] })).toEqual(["id"]);
+    expect(await columnsOf({ include: ["id"], where: ['text = "b"'] })).toEqual(["id", "text"]);
+  });
+
+  it("with id has only the key of other rows", async () => {
+    const { upsert, open } = await newTable(wide(range(2000)), WIDE);
+    await upsert(wide(range(500), "b"));
+    await upsert(wide(range(500, 1000), "c"));
+    const { rows, result } = await reading(async () => feedOf(await open(), { start: "beginning", id: ["7"] }));
+    expect([brief(result.changes), rows.text, rows.vec]).toEqual([["insert 7", "update 7"], 3, 3]);
+  });
+
   it("follows the change, with one more look at the keys unless they are assumed unique", async () => {
     const { owner, upsert, open } = await newTable(docs(range(20_000)));
     await upsert(docs([5, 19_000, 30_000], "b"));

@@ -15,7 +15,7 @@ import {
   FILE_FORMATS,
   fileFormatOf,
   filtersOf,
-  folderOption,
+  changesFolderOption,
   type Format,
   formatOption,
   limitOption,
@@ -76,15 +76,17 @@ function withJobOptions(command: Command, formats: readonly Format[]): Command {
   return withChangeOptions(command)
     .addOption(uriOption())
     .addOption(branchOption())
-    .addOption(new Option("--start <start>", "now (the default), beginning or after:<commit>").conflicts("cursor"))
+    .addOption(
+      new Option("--start <start>", "now (the default), beginning, after:<commit> or at:<time>").conflicts("cursor"),
+    )
     .option("--cursor <cursor>", "go on from an earlier run")
     .option("--cursor-file <file>", "go on from this file if it exists, and keep the cursor there")
-    .option("--until <commit>", "end with this commit")
+    .option("--until <commit>", "end with this commit, or at:<time>")
     .addOption(keepCopyOption())
     .addOption(onGap.choices(["fail", "coalesce"]))
     .addOption(limitOption("changes in a page; every page is printed"))
     .addOption(formatOption(formats))
-    .addOption(folderOption())
+    .addOption(changesFolderOption())
     .option(
       "--exec <command>",
       "give the events, or the new files' paths, to this shell command, and move the cursor only if it exits 0",

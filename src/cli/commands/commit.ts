@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { type CommitInfo, MAIN } from "../../../feed/wire.js";
-import { writerOf } from "../../client/api.js";
+import { type CommitsRequest, writerOf } from "../../client/api.js";
 import { noteNextPage, printPages } from "../block-printer.js";
 import { timeText } from "../change-text.js";
 import {
@@ -10,12 +10,14 @@ import {
   formatOption,
   limitOption,
   type PagingOptions,
+  repeatable,
   uriOption,
   withChangeOptions,
   withPaging,
 } from "../options.js";
-import { print, printable, printJson } from "../output.js";
+import { note, print, printable, printJson } from "../output.js";
 import { globalsOf, openTarget } from "../target.js";
+import { noteUnknownTypes } from "../typos.js";
 
 export function addCommitCommands(program: Command): void {
   const commit = program
@@ -29,24 +31,35 @@ export function addCommitCommands(program: Command): void {
     .addOption(branchOption())
     .addOption(new Option("--unpublished", "list its live proposals instead").conflicts("unattached"))
     .option("--unattached", "list its live unattached snapshots instead")
+    .addOption(repeatable("--type <name>", "only the commits that changed this type"))
+    .addOption(repeatable("--id <id>", "only the commits that changed this entity"))
     .addOption(limitOption("at most this many"))
     .option("--page-token <token>", "go on from an earlier page")
-    .addHelpText("after", example("commit list shop.graph --limit 10"))
+    .addHelpText(
+      "after",
+      example("commit list shop.graph --limit 10", "commit list shop.graph --type Product --id kettle"),
+    )
     .action(
       async (
         path: string | undefined,
-        options: PagingOptions & { branch?: string; unpublished?: true; unattached?: true },
+        options: PagingOptions &
+          Pick<CommitsRequest, "branch" | "type" | "id"> & { unpublished?: true; unattached?: true },
         command: Command,
       ) => {
         const { graph } = await openTarget(command, path);
         const page = await graph.commits({
           listing: (options.unpublished && "unpublished") ?? (options.unattached && "unattached"),
           branch: options.branch,
+          type: options.type,
+          id: options.id,
           limit: options.limit,
           page_token: options.pageToken,
         });
+        if (page.commits.length === 0) await noteUnknownTypes(graph, options);
         if (globalsOf(command).json === true) return printJson(page);
         await print(page.commits.map(commitLine).join(""));
+        if (page.unreadable_commits !== undefined)
+          note(`warning: commits whose changes can no longer be read are not listed (${page.unreadable_commits})`);
         noteNextPage(page.next_page_token);
       },
     );

@@ -8,7 +8,7 @@ import {
   example,
   FILE_FORMATS,
   fileOutputOf,
-  folderOption,
+  changesFolderOption,
   uriOption,
   withDiffOptions,
 } from "../options.js";
@@ -26,9 +26,9 @@ interface DiffOptions {
 export function addDiffCommand(program: Command): void {
   withDiffOptions(program.command("diff"), ["text", "json", ...FILE_FORMATS])
     .description("Show the net change between any two points")
-    .requiredOption("--from <point>", "a branch or a commit; of a table also v<number> or a tag")
+    .requiredOption("--from <point>", "a branch, a commit or at:<time>; of a table also v<number> or a tag")
     .requiredOption("--to <point>", "the same")
-    .addOption(folderOption())
+    .addOption(changesFolderOption())
     .addOption(uriOption())
     .addHelpText("after", example("diff --lancedb ./data --table docs --from v3 --to v9"))
     .action(runDiff);
@@ -44,7 +44,7 @@ async function runDiff({ from, to, summary, pageToken }: DiffOptions, command: C
     );
 
   const [feed, progress] = [await (await openTarget(command)).feed(), ProgressLine.of(command)];
-  const files = await (await import("../files/change-files.js")).ChangeFiles.in(output, printPaths);
+  const files = await (await import("../files/change-output.js")).changeOutput(output, printPaths);
   try {
     for await (const { block, ...end } of blockPagesOf((page_token) =>
       feed.diff({ ...request, changed: true, limit: request.limit ?? MAX_LIMIT, page_token }),

@@ -8,10 +8,10 @@ import {
   example,
   fileOutputOf,
   folderOption,
-  imageOptionsOf,
+  viewOptionsOf,
   recordFormatOption,
   repeatable,
-  withImageOptions,
+  withViewOptions,
 } from "../options.js";
 import { print, printable, printJson } from "../output.js";
 import { ProgressLine } from "../progress.js";
@@ -30,7 +30,7 @@ export function addGraphCommands(program: Command): void {
 
   addLoadCommand(program);
 
-  withImageOptions(program.command("export [path]"))
+  withViewOptions(program.command("export [path]"))
     .description("Print every record as JSONL, or write an Arrow or Parquet file for each type")
     .addOption(branchOption())
     .addOption(repeatable("--type <name>", "only this type"))
@@ -63,9 +63,10 @@ async function runExport(
 ): Promise<void> {
   const output = fileOutputOf(command);
   const target = await openTarget(command, path);
-  const [view, progress] = [{ branch, ...imageOptionsOf(command) }, ProgressLine.of(command, output === undefined)];
+  const [view, progress] = [{ branch, ...viewOptionsOf(command) }, ProgressLine.of(command, output === undefined)];
   if (output === undefined) {
-    const records = await target.graph.export({ ...view, type_names: type });
+    const request = { ...view, type_names: type };
+    const records = await ((await target.feed()).export?.(request) ?? target.graph.export(request));
     for await (const lines of progress?.counting(records) ?? records) await print(lines);
     return;
   }

@@ -6,9 +6,9 @@ interface ConfigOption {
   readonly config: string;
 }
 
-const START = /^(snapshot|now|beginning|checkpoint|after:.+)$/;
+const START = /^(snapshot|now|beginning|checkpoint|after:.+|at:.+)$/;
 const STARTS =
-  "now, beginning, after:<commit>, snapshot, or checkpoint to keep the position and accept the output as it is";
+  "now, beginning, after:<commit>, at:<time>, snapshot, or checkpoint to keep the position and accept the output as it is";
 
 export function addSinkCommands(program: Command): void {
   const configured = (parent: Command, usage: string, description: string, sample: string): Command =>

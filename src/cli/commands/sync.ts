@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { branchOption, example, withFilters } from "../options.js";
+import { branchOption, example, repeatable, withFilters } from "../options.js";
 
 export function addSyncCommands(program: Command): void {
   withFilters(program.command("sync"))
@@ -8,6 +8,8 @@ export function addSyncCommands(program: Command): void {
       "--to <destination>",
       "postgres://host/database, lancedb:<path>, parquet:<path> or kafka://host:port/<prefix>",
     )
+    .addOption(repeatable("--mask <Type.property>", "put an HMAC-SHA256 in place of each value"))
+    .addOption(new Option("--mask-secret <secret>", "the HMAC's secret").env("GRAPHFEED_MASK_SECRET"))
     .option("--all-tables", "every table of --lancedb")
     .addOption(branchOption())
     .option("--follow", "go on with each new commit")

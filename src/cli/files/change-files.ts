@@ -9,8 +9,14 @@ import { sync } from "../../../connectors/objects/durable-files.js";
 import { fileError } from "../../../connectors/objects/file-error.js";
 import { DictionaryFull } from "../../../feed/arrow/layout.js";
 import { type FileMark, halvesAfter } from "../../../feed/arrow/writer.js";
-import { shapeText, type ShownType, type TypedPage, type TypeSteps } from "../../../feed/blocks.js";
-import { type BlockChanges, changeColumns, stepMetadata } from "../../../feed/encode/arrow-columns.js";
+import { shapeText, type ShownType, type TypedPage } from "../../../feed/blocks.js";
+import {
+  type BlockChanges,
+  changeColumns,
+  inOrderOfNames,
+  stepMetadata,
+  TYPE_STEPS,
+} from "../../../feed/encode/arrow-columns.js";
 import type { Column } from "../../../feed/values/column.js";
 import type { JobOutput } from "../jobs/cursor-keeper.js";
 import type { FileOutput } from "../options.js";
@@ -19,8 +25,6 @@ import { fileStem, prepareFolder, TypeFile } from "./type-file.js";
 
 /** Tells the reader of the files that they are there. */
 export type HandOver = (paths: readonly string[]) => Promise<void>;
-
-const TYPE_STEPS = ["drop_type", "rename_type", "add_type"] as const;
 
 interface Part {
   readonly type: ShownType;
@@ -52,8 +56,12 @@ export class ChangeFiles implements JobOutput {
 
   async write({ blocks, next_page_token }: TypedPage): Promise<void> {
     for (const block of blocks) {
-      for (const stepped of block.continues ? [] : block.schema.toSorted((a, b) => rankOf(a) - rankOf(b)))
-        await this.nextPart(stepped.type, stepMetadata(block, stepped.steps), rankOf(stepped) >= 0);
+      for (const { type, steps } of block.continues ? [] : inOrderOfNames(block.schema))
+        await this.nextPart(
+          type,
+          stepMetadata(block, steps),
+          steps.some(({ kind }) => TYPE_STEPS.includes(kind)),
+        );
       for (const { type, changes } of block.runs) {
         const last = this.lastParts.get(type.id);
         const part = last !== undefined && shapeText(last.type) === shapeText(type) ? last : await this.nextPart(type);
@@ -126,9 +134,4 @@ export class ChangeFiles implements JobOutput {
       return last;
     }
   }
-}
-
-/** A name that a drop or a rename frees may be taken in the same commit, so those come first. */
-function rankOf({ steps }: TypeSteps): number {
-  return TYPE_STEPS.findIndex((kind) => kind === steps[0]?.kind);
 }

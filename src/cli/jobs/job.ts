@@ -8,17 +8,20 @@ import type { FeedScope } from "../../../feed/paging/poll.js";
 import { type Paging, patiently, subscribe, WAIT_SECONDS } from "../../../feed/subscription.js";
 import { restated } from "../../client/protocol.js";
 import { readCursorFile, withCursorFile } from "../cursor-file.js";
-import { changeOptionsOf, fileFormatOf, fileOutputOf, type Format, formatOf } from "../options.js";
+import { changeOptionsOf, fileFormatOf, fileOutputOf, type Format, formatOf, printsStreams } from "../options.js";
 import { ClosedPipe, note, print, printPaths } from "../output.js";
 import { ProgressLine } from "../progress.js";
 import { stopSignal } from "../stop-signal.js";
-import { openTarget, type Target } from "../target.js";
+import { globalsOf, openTarget, type Target } from "../target.js";
 import { noteUnknownTypes } from "../typos.js";
 import { CursorKeeper, type JobOutput } from "./cursor-keeper.js";
 import { ExecCommand } from "./exec-command.js";
 import { ExecOutput } from "./exec-output.js";
 import { PrintedOutput } from "./printed-output.js";
 import { jobFailure } from "./recovery.js";
+
+/** An empty page is printed this often, since only a write can tell that the reader has gone. */
+const STREAM_WAIT_SECONDS = 1;
 
 interface JobOptions {
   readonly branch?: string;
@@ -29,6 +32,7 @@ interface JobOptions {
   readonly limit?: number;
   readonly onGap?: string;
   readonly format?: Format;
+  readonly out?: string;
   readonly exec?: string;
   readonly detailedExitCodes?: boolean;
 }
@@ -42,6 +46,8 @@ export async function runJob(command: Command, follows: boolean): Promise<void> 
   if (exec !== undefined && (options.format ?? format) !== format)
     command.error("error: --exec gives its command ndjson, or with --format arrow or parquet the paths of the files");
   fileOutputOf(command);
+  if (printsStreams(options) && (exec ?? options.cursorFile) !== undefined)
+    command.error("error: the reader of --out - keeps its own cursor, so that excludes --exec and --cursor-file");
   if (options.cursor !== undefined && existsSync(options.cursor))
     command.error("error: --cursor takes a cursor, and that is a file; use --cursor-file");
   const target = await openTarget(command);
@@ -57,21 +63,29 @@ async function deliver(
 ): Promise<void> {
   const options = command.opts<JobOptions>();
   const { branch, limit, until, onGap, exec, cursorFile, start, cursor } = options;
-  const out = fileOutputOf(command);
+  const [out, streams] = [fileOutputOf(command), printsStreams(options)];
   const signal = follows ? stopSignal() : undefined;
   const shell = exec === undefined ? undefined : new ExecCommand(exec, lock, signal);
   const output: JobOutput =
     out !== undefined
-      ? await (
-          await import("../files/change-files.js")
-        ).ChangeFiles.in(out, shell?.runOnFiles ?? printPaths, cursorFile)
+      ? await (await import("../files/change-output.js")).changeOutput(out, shell?.runOnFiles ?? printPaths, cursorFile)
       : shell !== undefined
         ? new ExecOutput(shell)
         : new PrintedOutput(format, cursorFile !== undefined);
-  const typed = out !== undefined && { changed: true, versions: true, limit: limit ?? MAX_LIMIT };
+  const typed = out !== undefined && {
+    changed: true,
+    versions: true,
+    ...(streams && { cursors: true }),
+    limit: limit ?? MAX_LIMIT,
+  };
   const scope = { branch, limit, until, on_gap: onGap, ...changeOptionsOf(command), ...typed };
   const paging: Paging = follows
-    ? { signal, retries: Infinity, onRetry: warnOfRetry, waitSeconds: () => WAIT_SECONDS }
+    ? {
+        signal,
+        retries: Infinity,
+        onRetry: warnOfRetry,
+        waitSeconds: () => (streams ? STREAM_WAIT_SECONDS : WAIT_SECONDS),
+      }
     : {};
   const progress = ProgressLine.of(command, output instanceof PrintedOutput);
   const feed = await target.feed();
@@ -83,6 +97,11 @@ async function deliver(
     const position = saved === undefined ? { start, cursor } : { cursor: saved };
     try {
       await patiently(() => noteUnknownTypes(target.graph, scope), paging);
+      // Its reader has kept the cursor that it gives, and is known to have kept no later one.
+      if (streams && cursor !== undefined && globalsOf(command).keepCopy !== undefined) {
+        await feed.poll({ ...scope, cursor, limit: 1 });
+        await feed.release?.(cursor);
+      }
       await subscribe(feed, { ...scope, ...position }, job, paging);
     } catch (error) {
       if (job.saved === undefined) throw await withoutFutileBaseline(error, feed, scope);
@@ -108,11 +127,15 @@ function warnOfRetry(error: unknown, waitMs: number): void {
 }
 
 /** Only from a cursor file does a baseline learn that an excluded property was there once, and is no typo. */
-async function withoutFutileBaseline(error: unknown, feed: Feed, { branch, exclude }: FeedScope): Promise<unknown> {
+async function withoutFutileBaseline(
+  error: unknown,
+  feed: Feed,
+  { branch, kind, type, exclude }: FeedScope,
+): Promise<unknown> {
   if (exclude === undefined || !(error instanceof GraphfeedError)) return error;
   const { remedy, ...details } = error.details;
   if (remedy?.action !== "baseline") return error;
-  const refusal = await feed.poll({ branch, exclude }).catch((failure: unknown) => failure);
+  const refusal = await feed.poll({ branch, kind, type, exclude }).catch((failure: unknown) => failure);
   if (!hasCode(refusal, "bad_request") || refusal.details.reason !== "no_such_property") return error;
   return restated(error, `${error.message}. A baseline needs another --exclude: ${refusal.message}`, details);
 }

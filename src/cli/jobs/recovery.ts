@@ -26,6 +26,7 @@ const DETAILED_EXIT_CODES = new Map([
   ["cursor_rejected", 5],
   ["not_on_branch", 5],
   ["schema_boundary", 6],
+  ["condition_unusable", 6],
   ["duplicate_key", 7],
   ["null_key", 7],
   ["command_failed", 8],

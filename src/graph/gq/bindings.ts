@@ -3,7 +3,7 @@ import { didYouMean } from "../../../feed/suggest.js";
 import { type Json, JsonNumber, type JsonObject, writeJson } from "../../../feed/values/json-reader.js";
 import type { Value } from "../../../feed/values/value-type.js";
 import type { PropertyType } from "../schema/definition.js";
-import { schemaError } from "../schema/place.js";
+import { schemaError } from "../../../feed/gq/place.js";
 import { BadValue, valueReader } from "../write/value-input.js";
 import type { Declaration, Operand } from "./syntax.js";
 

@@ -6,7 +6,7 @@ import type { Json } from "../../../feed/values/json-reader.js";
 import type { Value } from "../../../feed/values/value-type.js";
 import { Pace } from "../pace.js";
 import { type Catalog, type Field, fieldsByName, type GraphType } from "../schema/catalog.js";
-import { schemaError } from "../schema/place.js";
+import { schemaError } from "../../../feed/gq/place.js";
 import { inputError } from "../write/input-error.js";
 import { checksOf, PatternChecks } from "../write/pattern-checks.js";
 import { readersOf, RecordReader } from "../write/record-reader.js";

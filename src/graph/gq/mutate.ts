@@ -7,7 +7,7 @@ import { didYouMean } from "../../../feed/suggest.js";
 import { commitInfo, MAIN } from "../../../feed/wire.js";
 import type { MutateRequest, Written } from "../../client/api.js";
 import { readParams } from "../../client/protocol.js";
-import { schemaError } from "../schema/place.js";
+import { schemaError } from "../../../feed/gq/place.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { publish } from "../write/publish.js";

@@ -1,16 +1,15 @@
 import { overLimit, quote } from "../../../feed/errors.js";
 import { didYouMean } from "../../../feed/suggest.js";
-import { type Json, JsonNumber } from "../../../feed/values/json-reader.js";
+import { parseArgument, parseCondition, parseLiteral } from "../../../feed/gq/condition.js";
 import { SCALARS, type PropertyType, type Scalar } from "../schema/definition.js";
-import { schemaError } from "../schema/place.js";
-import { Scanner } from "../schema/scanner.js";
+import { schemaError } from "../../../feed/gq/place.js";
+import { Scanner } from "../../../feed/gq/scanner.js";
 import { skipSettings } from "./parse-statement.js";
-import type { Comparison, Declaration, Edit, Operand, Predicate } from "./syntax.js";
+import type { Declaration, Edit, Operand } from "./syntax.js";
 
 const NAME = /[a-z_]\w*/y;
-const COMPARISONS: readonly Comparison[] = ["!=", "<=", ">=", "=", "<", ">", "in", "contains", "starts_with"];
+const NUMBER = /-?\d+(\.\d+)?/y;
 const VERBS = ["insert", "update", "delete"] as const;
-const MAX_NESTING = 64;
 const MAX_BYTES = 32 << 20;
 
 export const NO_READS = "graphfeed does not run GQ's read queries; read the data with export, diff or the change feed";
@@ -35,7 +34,6 @@ export function parseMutations(text: string): Declaration[] {
 class Parser {
   private readonly params = new Map<string, { type: PropertyType; nullable: boolean }>();
   private readonly uses: Declaration["uses"][number][] = [];
-  private nesting = 0;
 
   constructor(private readonly scanner: Scanner) {}
 
@@ -70,14 +68,7 @@ class Parser {
   }
 
   private annotations(): void {
-    while (this.scanner.take(/@(description|instruction)\b/y) !== undefined) this.called();
-  }
-
-  private called(): string {
-    this.scanner.requireSymbol("(");
-    const text = this.scanner.requireString("a string");
-    this.scanner.requireSymbol(")");
-    return text;
+    while (this.scanner.take(/@(description|instruction)\b/y) !== undefined) parseArgument(this.scanner);
   }
 
   private draft(): Declaration["draft"] {
@@ -115,7 +106,11 @@ class Parser {
     const assignments = verb === "delete" ? new Map<string, Operand>() : this.assignments();
     if (verb === "insert") return { verb, place, line, type, assignments };
     if (!scanner.takeKeyword("where")) throw scanner.expected("where");
-    return { verb, place, line, type, assignments, where: this.joined("or") };
+    const where = parseCondition(scanner, {
+      field: () => scanner.require(/@?[a-z_]\w*/y, "a property's name"),
+      operand: () => this.operand(),
+    });
+    return { verb, place, line, type, assignments, where };
   }
 
   private assignments(): Map<string, Operand> {
@@ -133,43 +128,6 @@ class Parser {
     return assignments;
   }
 
-  private joined(form: "and" | "or"): Predicate {
-    const part = (): Predicate => (form === "or" ? this.joined("and") : this.test());
-    const first = part();
-    const parts = [first];
-    while (this.scanner.takeKeyword(form)) parts.push(part());
-    return parts.length === 1 ? first : { form, parts };
-  }
-
-  private test(): Predicate {
-    const { scanner } = this;
-    const place = scanner.place();
-    if (scanner.takeKeyword("not")) return { form: "not", part: this.nested(() => this.test()) };
-    if (scanner.takeSymbol("(")) {
-      const inner = this.nested(() => this.joined("or"));
-      scanner.requireSymbol(")");
-      return inner;
-    }
-    const field = scanner.require(/@?[a-z_]\w*/y, "a property's name");
-    if (scanner.takeKeyword("is")) {
-      const negated = scanner.takeKeyword("not");
-      if (!scanner.takeKeyword("null")) throw scanner.expected("null");
-      const isNull = { form: "null", place, field } as const;
-      return negated ? { form: "not", part: isNull } : isNull;
-    }
-    const form = COMPARISONS.find((word) => (/^\w/.test(word) ? scanner.takeKeyword(word) : scanner.takeSymbol(word)));
-    if (form === undefined) throw scanner.expected(`one of ${COMPARISONS.join(" ")}, or is`);
-    return { form, place, field, operand: this.operand() };
-  }
-
-  private nested<T>(read: () => T): T {
-    if (++this.nesting > MAX_NESTING)
-      throw schemaError(this.scanner.place(), `this is nested more than ${MAX_NESTING} deep`);
-    const result = read();
-    this.nesting--;
-    return result;
-  }
-
   private operand(): Operand {
     const { scanner } = this;
     const place = scanner.place();
@@ -181,22 +139,6 @@ class Parser {
       return { form: "param", place, name };
     }
     if (scanner.take(/now\s*\(\s*\)/y) !== undefined) return { form: "now", place };
-    if (!scanner.takeSymbol("[")) return { form: "literal", place, json: this.literal() };
-    const json: Json[] = [];
-    while (!scanner.takeSymbol("]")) {
-      if (json.length > 0) scanner.requireSymbol(",", '"," or "]"');
-      json.push(this.literal());
-    }
-    return { form: "literal", place, json };
-  }
-
-  private literal(): Json {
-    const { scanner } = this;
-    const number = scanner.take(/-?\d+(\.\d+)?/y);
-    if (number !== undefined) return new JsonNumber(number.replace(/^(-?)0+(?=\d)/, "$1"));
-    if (scanner.takeKeyword("date") || scanner.takeKeyword("datetime")) return this.called();
-    if (scanner.takeKeyword("null")) return null;
-    const flag = scanner.take(/(true|false)\b/y);
-    return flag === undefined ? scanner.requireString("a value") : flag === "true";
+    return { form: "literal", place, json: parseLiteral(scanner, NUMBER) };
   }
 }

@@ -1,4 +1,4 @@
-import { Scanner } from "../schema/scanner.js";
+import { Scanner } from "../../../feed/gq/scanner.js";
 import type { Statement } from "./syntax.js";
 
 const NAME = /[a-z_]\w*/y;

@@ -1,6 +1,7 @@
+import type { Predicate as Condition } from "../../../feed/gq/condition.js";
 import type { Json } from "../../../feed/values/json-reader.js";
 import type { PropertyType } from "../schema/definition.js";
-import type { Place } from "../schema/place.js";
+import type { Place } from "../../../feed/gq/place.js";
 
 export type Operand = { readonly place: Place } & (
   | { readonly form: "literal"; readonly json: Json }
@@ -8,13 +9,7 @@ export type Operand = { readonly place: Place } & (
   | { readonly form: "now" }
 );
 
-export type Comparison = "=" | "!=" | "<" | "<=" | ">" | ">=" | "in" | "contains" | "starts_with";
-
-export type Predicate =
-  | { readonly form: "and" | "or"; readonly parts: readonly Predicate[] }
-  | { readonly form: "not"; readonly part: Predicate }
-  | { readonly form: "null"; readonly place: Place; readonly field: string }
-  | { readonly form: Comparison; readonly place: Place; readonly field: string; readonly operand: Operand };
+export type Predicate = Condition<string, Operand>;
 
 export interface Edit {
   readonly verb: "insert" | "update" | "delete";

@@ -1,14 +1,14 @@
-import { compareIds } from "../../../feed/changes/order.js";
 import { listed, quote } from "../../../feed/errors.js";
+import type { Comparison } from "../../../feed/gq/condition.js";
+import { compared, joined, negated, type Test } from "../../../feed/gq/logic.js";
 import { didYouMean } from "../../../feed/suggest.js";
 import type { Value } from "../../../feed/values/value-type.js";
 import { type Field, fieldsByName, type GraphType } from "../schema/catalog.js";
 import type { PropertyType } from "../schema/definition.js";
 import { tupleText } from "../schema/entity-id.js";
-import { type Place, schemaError } from "../schema/place.js";
+import { type Place, schemaError } from "../../../feed/gq/place.js";
 import type { Bindings } from "./bindings.js";
-import { containing } from "./contains.js";
-import type { Comparison, Predicate } from "./syntax.js";
+import type { Predicate } from "./syntax.js";
 
 export interface Entity {
   readonly id: string;
@@ -22,8 +22,7 @@ export interface Keys {
 }
 
 export interface Where {
-  /** Undefined where a null makes it unknown. That matches nothing, under `not` too. */
-  test(entity: Entity): boolean | undefined;
+  readonly test: Test<Entity>;
   readonly keys?: readonly Keys[] | undefined;
 }
 
@@ -31,24 +30,16 @@ const TEXT: PropertyType = { form: "scalar", scalar: "String" };
 
 export function compileWhere(predicate: Predicate, type: GraphType, bindings: Bindings): Where {
   switch (predicate.form) {
-    case "not": {
-      const inner = compileWhere(predicate.part, type, bindings);
-      return {
-        test: (entity) => {
-          const result = inner.test(entity);
-          return result === undefined ? undefined : !result;
-        },
-      };
-    }
+    case "not":
+      return { test: negated(compileWhere(predicate.part, type, bindings).test) };
     case "and":
     case "or": {
       const parts = predicate.parts.map((part) => compileWhere(part, type, bindings));
-      const decisive = predicate.form === "or";
-      const test = (entity: Entity): boolean | undefined => {
-        const results = parts.map((part) => part.test(entity));
-        return results.includes(decisive) ? decisive : results.includes(undefined) ? undefined : !decisive;
-      };
-      if (!decisive) return { test, keys: parts.find((part) => part.keys)?.keys };
+      const test = joined(
+        predicate.form,
+        parts.map((part) => part.test),
+      );
+      if (predicate.form === "and") return { test, keys: parts.find((part) => part.keys)?.keys };
       return { test, keys: parts.every((part) => part.keys) ? parts.flatMap((part) => part.keys ?? []) : undefined };
     }
     case "null": {
@@ -85,11 +76,7 @@ function comparison(
     throw schemaError(place, `${name} cannot be tested with ${form}`);
 
   const wanted = bindings.value(operand, { form: form === "in" ? "list" : "scalar", scalar });
-  const holds = tester(form, wanted);
-  const test = (entity: Entity): boolean | undefined => {
-    const value = field === undefined ? entity.id : entity.value(field);
-    return value === null || wanted === null ? undefined : holds(value);
-  };
+  const test = compared(form, (entity: Entity) => (field === undefined ? entity.id : entity.value(field)), wanted);
   if (form !== "=" && form !== "in") return { test };
   const listed: readonly Value[] = Array.isArray(wanted) ? wanted : [wanted];
   const values = listed.filter((value) => value !== null);
@@ -102,36 +89,4 @@ function comparison(
     test,
     keys: type.endpoints.some((end) => end.field === field) ? [{ column: field.column, keys }] : undefined,
   };
-}
-
-function tester(form: Comparison, wanted: Value): (value: Value) => boolean | undefined {
-  switch (form) {
-    case "in": {
-      const members = new Set(Array.isArray(wanted) ? wanted : []);
-      return (value) => members.has(value) || (members.has(null) ? undefined : false);
-    }
-    case "contains": {
-      const isIn = typeof wanted === "string" ? containing(wanted) : () => false;
-      return (value) => (Array.isArray(value) ? value.includes(wanted) : typeof value === "string" && isIn(value));
-    }
-    case "starts_with":
-      return (value) => typeof value === "string" && typeof wanted === "string" && value.startsWith(wanted);
-    default:
-      return (value) => {
-        const order = compareValues(value, wanted);
-        return {
-          "=": order === 0,
-          "!=": order !== 0,
-          "<": order < 0,
-          "<=": order <= 0,
-          ">": order > 0,
-          ">=": order >= 0,
-        }[form];
-      };
-  }
-}
-
-function compareValues(a: Value, b: Value): number {
-  if (typeof a === "string" && typeof b === "string") return compareIds(a, b);
-  return typeof a === "bigint" && typeof b === "bigint" ? Number(a - b) : Number(a) - Number(b);
 }

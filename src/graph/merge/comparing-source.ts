@@ -34,8 +34,8 @@ export class ComparingSource extends GraphSource {
     return { ...named, pins };
   }
 
-  override rows(pin: GraphPin | BasePin, floor: string): Batches<Row> {
-    return pin instanceof BasePin ? pin.allRows(floor) : super.rows(pin, floor);
+  override rows(pin: GraphPin | BasePin, floor: string, hidden?: unknown, ids?: readonly string[]): Batches<Row> {
+    return pin instanceof BasePin ? pin.allRows(floor) : super.rows(pin, floor, hidden, ids);
   }
 
   override changes(

@@ -2,6 +2,7 @@
 import { mapBatches } from "../../../feed/changes/merge.js";
 import type { Batches, Change, Commit, Interval, Pin, Row } from "../../../feed/source.js";
 import { GraphSource } from "../graph-source.js";
+import { lastOfEachId } from "../store/change-segments.js";
 import { type GraphCommit, type GraphPin, pinOf } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import { bothSides, isLeftAlone, type ThreeWay, verdictOn } from "./classify.js";
@@ -34,10 +35,12 @@ export class PreviewSource extends GraphSource {
     };
   }
 
-  /** Of the merged commit's types, only one that the target lacks is ever read in full. */
-  override rows(pin: GraphPin, floor: string): Batches<Row> {
+  /** A merged type has the target's rows, with what the merge takes laid over them. */
+  override async *rows(pin: GraphPin, floor: string): Batches<Row> {
     const way = this.ways.get(pin);
-    return way === undefined ? super.rows(pin, floor) : mapBatches(this.taken(way), ({ after }) => after);
+    if (way === undefined) return yield* super.rows(pin, floor);
+    const kept = (await way.reader.store.state(way.target)).entries("");
+    yield* mapBatches(lastOfEachId([kept, this.taken(way)]), ({ after }) => after);
   }
 
   override changes(_from: GraphCommit, _to: GraphCommit, { to }: Interval): Promise<Batches<Change> | undefined> {

@@ -3,7 +3,7 @@
 import { quote } from "../../../feed/errors.js";
 import { didYouMean } from "../../../feed/suggest.js";
 import type { Annotation } from "./definition.js";
-import { schemaError } from "./place.js";
+import { schemaError } from "../../../feed/gq/place.js";
 import { spellType } from "./spell-type.js";
 import type { AnnotationSyntax, PropertySyntax } from "./syntax.js";
 

@@ -4,7 +4,7 @@ import { item } from "../../../feed/item.js";
 import { memo } from "../../../feed/memo.js";
 import type { EntityKind, EntityType } from "../../../feed/source.js";
 import { STRING, type ValueType } from "../../../feed/values/value-type.js";
-import { isNamed } from "../../../feed/view/filter.js";
+import { isNamed } from "../../../feed/view/property-names.js";
 import type {
   InterfaceDefinition,
   PropertyDefinition,
@@ -211,6 +211,8 @@ export function graphType({ key, id, propertyIds, keyFields, definition }: Store
     properties,
     // Any other key would change its name in a rename, and with it the bytes that Kafka partitions by.
     ...(keyFields?.join() === "id" && { keyNames: keyFields }),
+    idParts: keyFields,
+    endpointTypes: endpoints.map(({ nodeType }) => nodeType),
     definition,
     fields,
     keyFields: keyFields && named(keyFields),

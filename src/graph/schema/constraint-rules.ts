@@ -3,7 +3,7 @@
 import { quote } from "../../../feed/errors.js";
 import { didYouMean } from "../../../feed/suggest.js";
 import type { Constraint, PropertyType, Scalar } from "./definition.js";
-import { locate, schemaError, type Place } from "./place.js";
+import { locate, schemaError, type Place } from "../../../feed/gq/place.js";
 import { spellType } from "./spell-type.js";
 import type { CheckSyntax, ConstraintSyntax, PropertySyntax, RangeSyntax, TupleSyntax, Word } from "./syntax.js";
 

@@ -2,9 +2,9 @@ import { hasCode } from "../../../feed/errors.js";
 import type { SchemaDefinition } from "./definition.js";
 import { readDeclarations } from "./parser.js";
 import { Pattern } from "./pattern.js";
-import { schemaError } from "./place.js";
+import { schemaError } from "../../../feed/gq/place.js";
 import { resolveSchema } from "./resolve.js";
-import { Scanner } from "./scanner.js";
+import { Scanner } from "../../../feed/gq/scanner.js";
 import { requireSchemaText, requireSizes } from "./size-rules.js";
 import type { Declaration } from "./syntax.js";
 

@@ -3,8 +3,8 @@
 import { quote } from "../../../feed/errors.js";
 import { didYouMean } from "../../../feed/suggest.js";
 import { SCALARS, type EdgeDefinition, type PropertyType, type Scalar } from "./definition.js";
-import { schemaError } from "./place.js";
-import type { Scanner } from "./scanner.js";
+import { schemaError } from "../../../feed/gq/place.js";
+import type { Scanner } from "../../../feed/gq/scanner.js";
 import type {
   AnnotationSyntax,
   BodySyntax,

@@ -11,7 +11,7 @@ import type {
   PropertyDefinition,
   SchemaDefinition,
 } from "./definition.js";
-import { locate, schemaError, type Place } from "./place.js";
+import { locate, schemaError, type Place } from "../../../feed/gq/place.js";
 import { spellType } from "./spell-type.js";
 import type { Declaration, EdgeSyntax, InterfaceSyntax, NodeSyntax, PropertySyntax, Word } from "./syntax.js";
 

@@ -1,6 +1,6 @@
 /** How large a schema may be. These hold for text that is given, never for a schema that is stored already. */
 import { overLimit } from "../../../feed/errors.js";
-import { type Place, schemaError } from "./place.js";
+import { type Place, schemaError } from "../../../feed/gq/place.js";
 import type { Declaration } from "./syntax.js";
 
 const MAX_BYTES = 4 << 20;

@@ -1,7 +1,7 @@
 /** A schema as it stands in the text: well formed, with no name looked up yet, and every part knowing its place. */
 
 import type { EdgeDefinition, PropertyType } from "./definition.js";
-import type { Place } from "./place.js";
+import type { Place } from "../../../feed/gq/place.js";
 
 export interface Word {
   readonly text: string;

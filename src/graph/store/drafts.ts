@@ -81,7 +81,7 @@ export class Drafts {
       return commit;
     }
     const parent = await this.branches.requireSlot(branch, record.slot - 1);
-    await this.branches.claim({ ...parent, number: record.slot, event: "commit", commit: id });
+    await this.branches.claim({ ...parent, number: record.slot, event: "commit", commit: id, time: Date.now() * 1000 });
     if ((await this.branches.requireSlot(branch, record.slot)).commit === id) return commit;
     const head = await this.branches.newest(branch);
     throw headMoved(

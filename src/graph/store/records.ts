@@ -85,6 +85,8 @@ export interface Slot {
   readonly event: "created" | "commit" | "deleted";
   readonly life: number;
   readonly commit: string;
+  /** For a proposal: when it was published, in microseconds. An older release copies it into the next slot, where it means nothing. */
+  readonly time?: number | undefined;
 }
 
 /** A run of a dataset's rows that is read as one. `floor` is above every id before it, and not above its first. */

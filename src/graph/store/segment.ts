@@ -133,20 +133,45 @@ export class Segment {
     }
   }
 
-  /**
-   * For each id its after image, null if the segment deletes it, and undefined if it does not hold it. A window's few
-   * ids are sought in the files as they lie. Otherwise it is read whole.
-   */
+  /** For each id its after image, null if the segment deletes it, and undefined if it does not hold it. */
   async lookup(ids: readonly string[], fields: readonly StoredField[]): Promise<(Row | null | undefined)[]> {
-    const { storage } = this;
     const found = new Array<Row | null | undefined>(ids.length).fill(undefined);
-    const pick = (slice: Slice, wanted: readonly number[]): void => {
+    await this.locate(ids, fields, (slice) => {
       let columns: Column[] | undefined;
+      return (index, at) => (found[index] = slice.image(at, HAS_AFTER, (columns ??= slice.select(fields))) ?? null);
+    });
+    return found;
+  }
+
+  /** Its changes to these entities, in the order of their ids. */
+  async changesTo(
+    ids: readonly string[],
+    after: readonly StoredField[],
+    before: readonly StoredField[],
+  ): Promise<Change[]> {
+    const found: Change[][] = [];
+    await this.locate(ids, after.concat(before), (slice) => (index, at) => {
+      found[index] = slice.changes(at, at + 1, slice.select(before), slice.select(after));
+    });
+    return found.flat();
+  }
+
+  /**
+   * Gives the visitor of a slice each id that lies in it, as a place in `ids` and one in the slice. A window's few ids are
+   * sought in the files as they lie. Otherwise it is read whole.
+   */
+  private async locate(
+    ids: readonly string[],
+    fields: readonly StoredField[],
+    visitorOf: (slice: Slice) => (index: number, at: number) => unknown,
+  ): Promise<void> {
+    const { storage } = this;
+    const pick = (slice: Slice, wanted: readonly number[]): void => {
+      const visit = visitorOf(slice);
       let last = -1;
       for (const index of wanted) {
         const at = slice.positionOf(item(ids, index), last + 1);
-        if (at !== undefined)
-          found[index] = slice.image((last = at), HAS_AFTER, (columns ??= slice.select(fields))) ?? null;
+        if (at !== undefined) visit(index, (last = at));
       }
     };
 
@@ -164,7 +189,6 @@ export class Segment {
     }
 
     for (const [index, wanted] of groups) for (const slice of await storage.window(index, fields)) pick(slice, wanted);
-    return found;
   }
 
   /** The after images whose string column holds one of the keys. */

@@ -31,6 +31,11 @@ export class TypeState {
     return mapBatches(this.entries(floor), (entry) => entry.after);
   }
 
+  /** Those of the entities that exist. */
+  rowsOf(ids: readonly string[]): Batches<Row> {
+    return mapBatches(this.join([ids.map((id) => ({ id }))], "rows"), ([, row]) => row);
+  }
+
   /** For each id, what the newest of the segments from `first` on says. Deletes are kept; before images are not. */
   entries(floor: string, first = 0): Batches<Change> {
     const streams = this.segments.slice(first).map((segment) => segment.changes(floor, afterFields(this.type)));

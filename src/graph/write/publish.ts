@@ -138,7 +138,7 @@ export async function claimNext(
   const catalog = staging.schema ?? head.catalog;
   const { payload, ...content } = await commitContent(store, id, head, staging, merged);
   const generation = 1 + Math.max(generationOf(head), merged ? generationOf(merged.parent) : 0);
-  const next: Slot = { ...last, number: last.number + 1, event: "commit", commit: id };
+  const next: Slot = { ...last, number: last.number + 1, event: "commit", commit: id, time: undefined };
   // Looking first spares the syncs of a record that has lost already.
   if ((await store.branches.slot(next.branch, next.number)) !== undefined) return undefined;
   const commit = await store.commits.write(

@@ -3,7 +3,7 @@ import { quote } from "../../../feed/errors.js";
 import { type Json, JsonNumber } from "../../../feed/values/json-reader.js";
 import type { Value } from "../../../feed/values/value-type.js";
 import type { PropertyType, Scalar } from "../schema/definition.js";
-import { MAX_DAYS, MAX_MILLISECONDS, parseDate, parseDateTime } from "./time-input.js";
+import { MAX_DAYS, MAX_MILLISECONDS, parseDate, parseDateTime } from "../../../feed/values/time-input.js";
 
 /** Says what is wrong with a value. The caller knows where it stands. */
 export class BadValue extends Error {}

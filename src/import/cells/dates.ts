@@ -1,7 +1,7 @@
 /** Dates and times as people write them, to ISO 8601. Each is judged alone, so no other row can change what it means. */
 import { quote } from "../../../feed/errors.js";
 import { DAY_MS } from "../../../feed/values/time-text.js";
-import { MAX_MILLISECONDS, parseDate, parseDateTime } from "../../graph/write/time-input.js";
+import { MAX_MILLISECONDS, parseDate, parseDateTime } from "../../../feed/values/time-input.js";
 import { BadValue } from "../../graph/write/value-input.js";
 import { DATE_NUMBERS, type FileOptions } from "../file-options.js";
 import { isWeekday, monthNamed } from "./date-words.js";

@@ -3,9 +3,9 @@ import { badRequest } from "../../../feed/errors.js";
 import type { Lines } from "../../../feed/paging/baseline.js";
 import { blockJson } from "../../../feed/wire.js";
 import type { Baseline } from "../../client/api.js";
-import { NDJSON, TYPED_PAGE } from "../../client/protocol.js";
+import { ARROW_STREAM, NDJSON, TYPED_PAGE } from "../../client/protocol.js";
 import type { Sender } from "../answers/sender.js";
-import { arrowFormatOf, blockAnswer, rowStream, snapshotAnswer } from "../arrow-answers.js";
+import { arrowFormatOf, blockAnswer, maskingFormatOf, rowStream, snapshotAnswer } from "../arrow-answers.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
@@ -21,9 +21,10 @@ import {
   diffOptions,
   filters,
   GraphParams,
-  imageOptions,
+  maskOptions,
   paging,
   set,
+  viewOptions,
 } from "../shapes.js";
 
 export function changeRoutes(app: App, gate: Gate, sender: Sender): void {
@@ -49,7 +50,7 @@ export function changeRoutes(app: App, gate: Gate, sender: Sender): void {
     },
   );
 
-  const side = Type.String({ description: "A branch or a commit" });
+  const side = Type.String({ description: "A branch, a commit or at:<time>" });
   app.get(
     "/diff",
     {
@@ -76,13 +77,14 @@ export function changeRoutes(app: App, gate: Gate, sender: Sender): void {
       schema: {
         summary: "The head's records, and the cursor that continues from them",
         params: GraphParams,
-        querystring: Type.Object({ ...imageOptions, set }, closed),
+        querystring: Type.Object({ ...viewOptions, set }, closed),
         body: Type.Object(
           {
             branch,
             cursor: Type.Optional(Type.String({ description: "The cursor that this baseline replaces" })),
             ...filters,
-            ...imageOptions,
+            ...viewOptions,
+            ...maskOptions,
             ...paging,
           },
           closed,
@@ -92,13 +94,16 @@ export function changeRoutes(app: App, gate: Gate, sender: Sender): void {
     },
     async (request, reply) => {
       const { query, body } = request;
-      // Neither place may cancel what the other hides.
-      const exclude = [...(query.exclude ?? []), ...(body.exclude ?? [])];
-      const [graph, asked, format] = [gate.graph(request), { ...query, ...body, exclude }, arrowFormatOf(request)];
+      // Neither place may cancel what the other asks for.
+      const lists = (["id", "where", "include", "exclude"] as const).map(
+        (key) => [key, [...(query[key] ?? []), ...(body[key] ?? [])]] as const,
+      );
+      const [graph, asked] = [gate.graph(request), { ...query, ...body, ...Object.fromEntries(lists) }];
+      const format = maskingFormatOf(request, body);
       if (format === TYPED_PAGE) return reply.type(format).send(await snapshotAnswer(graph.feed, asked));
       if ((body.limit ?? body.page_token) !== undefined)
         throw badRequest("a baseline comes whole, so it takes no limit and no page_token");
-      if (format !== undefined) {
+      if (format === ARROW_STREAM) {
         const rows = await rowStream(graph.feed, asked, true);
         return sender.sendPieces(reply.type(format), rows);
       }

@@ -1,6 +1,7 @@
 import { Type } from "../../../connectors/typebox/typebox.js";
 import type { CommitsPage } from "../../../feed/wire.js";
 import type { SourceApi } from "../../api/source-api.js";
+import type { CommitsRequest } from "../../client/api.js";
 import { ARROW_STREAM, NDJSON } from "../../client/protocol.js";
 import type { Sender } from "../answers/sender.js";
 import { arrowFormatOf, rowStream } from "../arrow-answers.js";
@@ -16,12 +17,14 @@ import {
   CommitParams,
   Commits,
   Failure,
+  filters,
   GraphParams,
-  imageOptions,
+  id,
   nameList,
   NoQuery,
   paging,
   Snapshot,
+  viewOptions,
 } from "../shapes.js";
 
 /** Of the pieces in which a whole history is sent. */
@@ -39,7 +42,7 @@ export function contentRoutes(app: App, gate: Gate, sender: Sender): void {
       schema: {
         summary: "A branch's history, newest first",
         params: GraphParams,
-        querystring: Type.Object({ branch, listing, ...paging }, closed),
+        querystring: Type.Object({ branch, listing, type: filters.type, id, ...paging }, closed),
         response: answers(Commits),
       },
     },
@@ -48,7 +51,7 @@ export function contentRoutes(app: App, gate: Gate, sender: Sender): void {
       if (query.limit !== undefined || query.page_token !== undefined) return graph.commits(query);
       const first = await graph.commits({ ...query, limit: PIECE_COMMITS });
       if (first.next_page_token === undefined) return first;
-      return sender.sendPieces(reply.type(JSON_TYPE), wholeHistory(graph, query.branch, first));
+      return sender.sendPieces(reply.type(JSON_TYPE), wholeHistory(graph, query, first));
     },
   );
 
@@ -110,7 +113,7 @@ export function contentRoutes(app: App, gate: Gate, sender: Sender): void {
         params: GraphParams,
         querystring: NoQuery,
         body: Type.Object(
-          { branch, type_names: Type.Optional(Type.Array(Type.String(), nameList)), ...imageOptions },
+          { branch, type_names: Type.Optional(Type.Array(Type.String(), nameList)), ...viewOptions },
           closed,
         ),
         response: answersRecords("JSONL records, edges first"),
@@ -126,12 +129,14 @@ export function contentRoutes(app: App, gate: Gate, sender: Sender): void {
 }
 
 /** The JSON of one page that holds every commit, without ever having them all in memory. */
-async function* wholeHistory(graph: SourceApi, branch: string | undefined, page: CommitsPage): AsyncGenerator<string> {
+async function* wholeHistory(graph: SourceApi, request: CommitsRequest, page: CommitsPage): AsyncGenerator<string> {
   const members = (): string => JSON.stringify(page.commits).slice(1, -1);
   yield `{"commits":[${members()}`;
+  let unreadable_commits = page.unreadable_commits;
   while (page.next_page_token !== undefined) {
-    page = await graph.commits({ branch, limit: PIECE_COMMITS, page_token: page.next_page_token });
+    page = await graph.commits({ ...request, limit: PIECE_COMMITS, page_token: page.next_page_token });
+    if (page.unreadable_commits !== undefined) unreadable_commits = (unreadable_commits ?? 0) + page.unreadable_commits;
     if (page.commits.length > 0) yield `,${members()}`;
   }
-  yield `],"head_commit_id":${JSON.stringify(page.head_commit_id)}}`;
+  yield `],${JSON.stringify({ head_commit_id: page.head_commit_id, unreadable_commits }).slice(1)}`;
 }

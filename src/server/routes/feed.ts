@@ -2,21 +2,32 @@ import type { FastifyReply, FastifyRequest } from "fastify";
 import { Type } from "../../../connectors/typebox/typebox.js";
 import { NDJSON } from "../../client/protocol.js";
 import type { Sender } from "../answers/sender.js";
-import { arrowFormatOf, feedAnswer } from "../arrow-answers.js";
+import { arrowFormatOf, feedAnswer, maskingFormatOf } from "../arrow-answers.js";
 import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
 import { IdlePolls } from "../idle-polls.js";
-import { answersChanges, branch, changeOptions, closed, Failure, Feed, GraphParams, paging, set } from "../shapes.js";
+import {
+  answersChanges,
+  branch,
+  changeOptions,
+  closed,
+  Failure,
+  Feed,
+  GraphParams,
+  maskOptions,
+  paging,
+  set,
+} from "../shapes.js";
 import { EVENT_STREAM, pageBytes, type Streams } from "../streams.js";
 
 const { Optional } = Type;
 
 const feedOptions = {
   branch,
-  start: Optional(Type.String({ description: "now (the default), beginning or after:<commit id>" })),
+  start: Optional(Type.String({ description: "now (the default), beginning, after:<commit id> or at:<time>" })),
   cursor: Optional(Type.String()),
-  until: Optional(Type.String({ description: "The feed ends with this commit" })),
+  until: Optional(Type.String({ description: "The feed ends with this commit, or at:<time>" })),
   on_gap: Optional(Type.Enum(["fail", "coalesce"])),
   wait: Optional(Type.Number({ description: "Seconds, at most 60, to wait for a block" })),
   cursors: Optional(Type.Boolean({ description: "Each block has the cursor that follows it" })),
@@ -48,14 +59,14 @@ export function feedRoutes(app: App, gate: Gate, sender: Sender, streams: Stream
       schema: {
         summary: "One page of a branch's feed",
         params: GraphParams,
-        querystring: Type.Object(feedOptions, closed),
+        querystring: Type.Object({ ...feedOptions, ...maskOptions }, closed),
         response: answersChanges(Feed),
       },
     },
     async (request, reply) => {
       const [graph, { query }] = [gate.graph(request), request];
       const [signal, inTurn] = query.wait === undefined ? [] : [streams.admit(reply), sender.turnsOf(request)];
-      const format = arrowFormatOf(request);
+      const format = maskingFormatOf(request, query);
       if (format !== undefined)
         return reply.type(format).send(await feedAnswer(format, graph.feed, query, signal, inTurn));
       if (query.wait !== undefined)

@@ -1,5 +1,5 @@
-import { quote, type GraphfeedError } from "../../../feed/errors.js";
-import { didYouMean } from "../../../feed/suggest.js";
+import { quote, type GraphfeedError } from "../errors.js";
+import { didYouMean } from "../suggest.js";
 import { schemaError, type Place } from "./place.js";
 
 const BLANK = /[ \t\r\n]+|\/\/[^\r\n]*/y;
@@ -16,7 +16,7 @@ const ESCAPES = new Map([
 ]);
 
 /**
- * Reads a schema's text on the parser's demand. There is no token list, because what a token is depends on
+ * Reads the text of a schema, a query or a condition on the parser's demand. There is no token list, because what a token is depends on
  * where it stands: `1-2` is one enum member, and `node` is a keyword only outside braces.
  */
 export class Scanner {

@@ -1,6 +1,6 @@
-import { badRequest, type GraphfeedError } from "../../../feed/errors.js";
+import { badRequest, type GraphfeedError } from "../errors.js";
 
-/** A spot in a schema's text, with the type and property that an error there is about. */
+/** A spot in the text of a schema, a query or a condition, with the type and property that an error there is about. */
 export interface Place {
   readonly source: string;
   readonly offset: number;

@@ -1,4 +1,4 @@
-import { DAY_MS } from "../../../feed/values/time-text.js";
+import { DAY_MS } from "./time-text.js";
 
 /** The range of JavaScript's `Date`, a hundred million days either side of 1970. */
 export const MAX_DAYS = 100_000_000;
@@ -38,4 +38,13 @@ export function parseDateTime(text: string): number | string {
   const minutes = part(1) * 60 + part(2) - (time[5] === "-" ? -1 : 1) * (part(6) * 60 + part(7));
   const milliseconds = days * DAY_MS + (minutes * 60 + part(3)) * 1000 + Number(fraction.slice(0, 3).padEnd(3, "0"));
   return Math.abs(milliseconds) <= MAX_MILLISECONDS ? milliseconds : "it is out of range";
+}
+
+/** The same in nanoseconds, for times with up to nine digits after the second. */
+export function parseInstant(text: string): bigint | string {
+  const [, start = text, fine = "", zone = ""] = /^(.*:\d\d[.,]\d{3})(\d{1,6})(\D.*)?$/s.exec(text) ?? [];
+  const milliseconds = parseDateTime(start + zone);
+  return typeof milliseconds === "string"
+    ? milliseconds
+    : BigInt(milliseconds) * 1_000_000n + BigInt(fine.padEnd(6, "0"));
 }
