@@ -1,0 +1,105 @@
+from collections.abc import Mapping
+from typing import Any
+
+
+class GraphfeedError(Exception):
+    """A failure with a known cause.
+
+    `code`, `reason` and `remedy` are as in the HTTP API, and `details` is the whole error body. `advice` says what a
+    Python program can do about it, where that is known.
+    """
+
+    advice: str | None = None
+
+    def __init__(self, message: str, details: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.details = dict(details or {})
+        self.code: str | None = self.details.get("code")
+        self.reason: str | None = self.details.get("reason")
+        self.remedy: dict[str, str] | None = self.details.get("remedy")
+        if self.remedy is not None and self.remedy["action"] == "set_option":
+            self.advice = f'pass {self.remedy["option"]}="{self.remedy["value"]}"'
+
+    def __str__(self) -> str:
+        return super().__str__() + ("" if self.advice is None else f". In Python, {self.advice}")
+
+
+class BadRequest(GraphfeedError):
+    """An argument is wrong."""
+
+
+class NotFound(GraphfeedError):
+    """There is no such table, graph, branch or commit."""
+
+
+class NotAllowed(GraphfeedError):
+    """The server does not accept the token, or the token may not read this."""
+
+
+class Unavailable(GraphfeedError):
+    """The source cannot be reached just now. The same call may work later."""
+
+
+class CursorFileInUse(Unavailable):
+    """Another run is using the cursor file."""
+
+
+class CommandNotFound(GraphfeedError):
+    """A local source needs the graphfeed command."""
+
+    advice = "put the graphfeed command on the path, or name it in GRAPHFEED_COMMAND"
+
+
+class Gap(GraphfeedError):
+    """A cleanup has removed a commit that was due."""
+
+    advice = (
+        'pass on_gap="coalesce". If the commit of the cursor is gone too, empty your copy and read a table again with '
+        'start="beginning" and no cursor, and pass keep_copy from then on. A graph needs: graphfeed changes baseline'
+    )
+
+
+class CursorRejected(GraphfeedError):
+    """The cursor is damaged, or is from another source, branch or view."""
+
+
+class SchemaChanged(GraphfeedError):
+    """The feed cannot go on across a change of the schema, such as a new key or a dropped column that `where` tests."""
+
+
+class BadKey(GraphfeedError):
+    """A table has a duplicate key, or a null in its key."""
+
+
+_BY_REASON: dict[str | None, type[GraphfeedError]] = {
+    "cursor_rejected": CursorRejected,
+    "schema_boundary": SchemaChanged,
+    "condition_unusable": SchemaChanged,
+    "duplicate_key": BadKey,
+    "null_key": BadKey,
+}
+
+_BY_CODE: dict[str | None, type[GraphfeedError]] = {
+    "bad_request": BadRequest,
+    "payload_too_large": BadRequest,
+    "not_found": NotFound,
+    "unauthorized": NotAllowed,
+    "forbidden": NotAllowed,
+    "service_unavailable": Unavailable,
+    "change_feed_gap": Gap,
+}
+
+
+def error_of(body: Mapping[str, Any]) -> GraphfeedError:
+    """Makes the exception for an error body of the server or the command."""
+    kind = _BY_REASON.get(body.get("reason")) or _BY_CODE.get(body.get("code"), GraphfeedError)
+    # The command line that it recommends has this package's own flags, and is of no use to a caller.
+    return kind(body["error"], {key: value for key, value in body.items() if key != "recover_with"})
+
+
+def bad_request(message: str) -> BadRequest:
+    return BadRequest(message, {"code": "bad_request"})
+
+
+def cursor_rejected(problem: str) -> CursorRejected:
+    return CursorRejected(f"change cursor rejected: {problem}", {"code": "bad_request", "reason": "cursor_rejected"})
