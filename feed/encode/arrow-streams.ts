@@ -4,7 +4,7 @@
  */
 import { requiredField } from "../arrow/field.js";
 import { ArrowWriter } from "../arrow/writer.js";
-import { shapeText, type ShownType, type TypedPage } from "../blocks.js";
+import { shapeText, type ShownType, type TypedBlock, type TypedPage } from "../blocks.js";
 import { STRING } from "../values/value-type.js";
 import {
   type BlockChanges,
@@ -32,7 +32,7 @@ export function arrowStreams(page: TypedPage): Uint8Array[] {
   };
   for (const block of page.blocks) {
     for (const { type, steps } of block.continues ? [] : inOrderOfNames(block.schema))
-      begin({ type, steps: stepMetadata(block, steps), parts: [] });
+      begin({ type, steps: { ...stepMetadata(block, steps), ...coalescedMetadata(block) }, parts: [] });
     for (const { type, changes } of block.runs) {
       const last = open.get(type.id);
       const fits = last !== undefined && shapeText(last.type) === shapeText(type);
@@ -41,6 +41,19 @@ export function arrowStreams(page: TypedPage): Uint8Array[] {
   }
   const end = new ArrowWriter("stream", [requiredField("_op", STRING)], endMetadata(page));
   return [...streams.flatMap(changeStream), ...end.emptyBatch(), ...end.end()];
+}
+
+/** A diff without changes has a stream for each type all the same, which tells the reader its columns. */
+export async function withColumns(
+  block: TypedBlock,
+  types: (commitId: string) => Promise<ShownType[]> | undefined,
+): Promise<TypedBlock> {
+  if (block.runs.length > 0) return block;
+  return { ...block, runs: ((await types(block.cause.graph_commit_id)) ?? []).map((type) => ({ type, changes: [] })) };
+}
+
+function coalescedMetadata({ cause }: TypedBlock): Record<string, string> {
+  return cause.coalesced_from === undefined ? {} : { "graphfeed.coalesced_from": cause.coalesced_from };
 }
 
 function changeStream({ type, steps, parts }: Stream): Uint8Array[] {
@@ -60,6 +73,16 @@ function changeStream({ type, steps, parts }: Stream): Uint8Array[] {
 function endMetadata({ blocks, cursor, next_page_token, caught_up }: TypedPage): Record<string, string> {
   const whole = blocks.at(next_page_token === undefined ? -1 : -2);
   const causes = blocks.flatMap(({ cause }) => ((cause.actor_id ?? cause.message) === undefined ? [] : cause));
-  const end = { cursor: cursor ?? whole?.cursor, version: whole?.version, next_page_token, caught_up, causes };
+  const coalesced = blocks.flatMap(({ cause, version }, index) =>
+    cause.coalesced_from === undefined ? [] : [[blocks[index - 1]?.version, version, cause.coalesced_from]],
+  );
+  const end = {
+    cursor: cursor ?? whole?.cursor,
+    version: whole?.version,
+    next_page_token,
+    caught_up,
+    causes,
+    coalesced,
+  };
   return { "graphfeed.page_end": JSON.stringify(end) };
 }

@@ -11,7 +11,7 @@ import {
   stepMetadata,
   typeMetadata,
 } from "../../feed/encode/arrow-columns.js";
-import { arrowStreams } from "../../feed/encode/arrow-streams.js";
+import { arrowStreams, withColumns } from "../../feed/encode/arrow-streams.js";
 import { encodePage } from "../../feed/encode/page-transport.js";
 import { badRequest, listed } from "../../feed/errors.js";
 import { type BaselineRequest, requireTypes } from "../../feed/paging/baseline.js";
@@ -65,8 +65,10 @@ export async function blockAnswer<R extends ChangesRequest>(
   const { block, ...end } = await read(format === ARROW_STREAM ? feed.inOneShape : feed, asked);
   const page = { blocks: [block], ...end };
   if (format === TYPED_PAGE) return encodePage(page);
-  if (format === ARROW_STREAMS) return Buffer.concat(arrowStreams(page));
-  return changeStream(onlyType(await feed.typesIn(request, block.cause.graph_commit_id), request), page);
+  const types = (commitId: string): Promise<ShownType[]> => feed.typesIn(request, commitId);
+  if (format === ARROW_STREAMS)
+    return Buffer.concat(arrowStreams({ blocks: [await withColumns(block, types)], ...end }));
+  return changeStream(onlyType(await types(block.cause.graph_commit_id), request), page);
 }
 
 export async function snapshotAnswer(feed: SourceFeed, request: SnapshotRequest): Promise<Buffer> {

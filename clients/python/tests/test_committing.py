@@ -1,6 +1,9 @@
 import json
+import os
+import signal
 import subprocess
 import sys
+import threading
 import time
 from datetime import timedelta
 
@@ -20,7 +23,7 @@ def ids(batches):
 
 
 def commands_on(docs):
-    listing = subprocess.run(["ps", "-ww", "-eo", "args"], capture_output=True, text=True, check=True).stdout
+    listing = subprocess.run(["ps", "-ww", "-eo", "pid,args"], capture_output=True, text=True, check=True).stdout
     return [line for line in listing.splitlines() if f"--lancedb={docs.source['lancedb']}" in line]
 
 
@@ -152,3 +155,72 @@ def test_a_kept_copy_serves_the_cursor_that_the_caller_has_stored(docs, tmp_path
             batch.commit()
             docs.upsert([number + 1], "c")
         assert kept() <= 3
+
+
+def test_a_follower_keeps_the_version_of_its_last_batch_while_it_passes_over_others(docs, tmp_path):
+    feed, job = graphfeed.Feed(**docs.source), {"keep_copy": tmp_path / "copy", "id": [1, 2]}
+    with feed.changes(start="beginning", follow=True, **job) as changes:
+        stored = next(changes)
+        stored.commit()
+
+        def write():
+            for number in (7, 8, 1):
+                before = changes.cursor
+                docs.upsert([number], "b")
+                while changes.cursor == before:
+                    time.sleep(0.05)
+
+        writer = threading.Thread(target=write)
+        writer.start()
+        assert ids([next(changes)]) == [1]
+        writer.join()
+    docs.table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
+    assert ids(feed.changes(cursor=stored.cursor, **job)) == [1]
+
+
+@pytest.mark.parametrize("rest", [[], [9]])
+def test_a_net_change_cannot_follow_a_version_that_was_read_in_part(docs, feed_of, rest):
+    docs.table.tags.create("kept", 1)
+    docs.upsert([4, 5], "b")
+    feed = feed_of(docs)
+    inside, _ = feed.changes(start="after:v1", limit=1)
+    docs.table.delete("id in (4, 5)")
+    docs.upsert([1, *rest], "a")
+    docs.table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
+    with pytest.raises(graphfeed.Gap, match="only partly passed"):
+        list(feed.changes(cursor=inside.cursor, on_gap="coalesce"))
+
+
+def test_a_net_change_can_be_read_in_parts(docs):
+    docs.upsert([4], "b")
+    docs.table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
+    feed = graphfeed.Feed(**docs.source)
+    first, *rest = feed.changes(start="beginning", on_gap="coalesce", limit=1)
+    assert ids(feed.changes(cursor=first.cursor, on_gap="coalesce")) == ids(rest) == [2, 3, 4]
+
+
+def test_a_follower_whose_command_is_stopped_says_so(docs):
+    with graphfeed.Feed(**docs.source).changes(start="beginning", follow=True) as changes:
+        next(changes)
+        [child] = commands_on(docs)
+        os.kill(int(child.split()[0]), signal.SIGTERM)
+        with pytest.raises(graphfeed.GraphfeedError, match="ended early"):
+            next(changes)
+
+
+def test_a_forked_worker_holds_no_lock_after_its_parent_is_killed(docs, tmp_path):
+    job = {"cursor_file": str(tmp_path / "job.cursor"), "start": "beginning"}
+    program = """
+import json, os, sys, graphfeed
+for batch in graphfeed.Feed(**json.loads(sys.argv[1])).changes(**json.loads(sys.argv[2]), follow=True):
+    if os.fork() == 0:
+        print("forked", flush=True)
+    sys.stdin.read()
+    os._exit(0)
+"""
+    arguments = [sys.executable, "-W", "ignore", "-c", program, json.dumps(docs.source), json.dumps(job)]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as parent:
+        assert parent.stdout.readline() == "forked\n"
+        parent.kill()
+        parent.wait()
+        assert ids(graphfeed.Feed(**docs.source).changes(**job)) == [1, 2, 3]

@@ -3,6 +3,7 @@ import random
 import threading
 from datetime import timedelta
 
+import lancedb
 import pyarrow as pa
 import pytest
 from conftest import DOCS, SHOP, rows
@@ -33,7 +34,8 @@ def test_views_diff_and_history(docs, feed_of):
     [batch] = feed.changes(start="after:v1", until="v2", include=["text"], where='text = "it\'s --b"')
     assert batch.upserts.to_pylist() == [{"id": 2, "text": "it's --b"}]
     assert feed.diff("v1", "v2")["_changed"].to_pylist() == [["text"]]
-    assert feed.diff("v2", "v2").column_names == feed.diff("v1", "v2").column_names
+    assert feed.diff("v2", "v2").schema.equals(feed.diff("v1", "v2").schema)
+    assert feed.history(99)["after"].type == feed.diff("v3", "v4")["after"].type
     history = feed.history(2, include=["text", "n"]).to_pylist()
     assert [(change["_op"], change["_version"], (change["after"] or {}).get("n")) for change in history] == [
         ("insert", 1, None),
@@ -169,3 +171,43 @@ def test_a_follower_outlasts_a_restart_of_its_server(docs, serve):
         with pytest.warns(UserWarning, match="trying again"):
             assert ids(next(changes).upserts) == [4]
         restart.join()
+
+
+def test_a_key_of_several_columns_and_small_dictionaries(tmp_path):
+    def part(name):
+        labels = pa.array([f"{name}{n}" for n in range(100)]).dictionary_encode()
+        return pa.table(
+            {"a,b": [name] * 100, "n": range(100), "label": labels.cast(pa.dictionary(pa.int8(), pa.string()))}
+        )
+
+    table = lancedb.connect(tmp_path).create_table("parts", part("x"))
+    table.add(part("y"))
+    table.delete("n = 0")
+    feed = graphfeed.Feed(lancedb=tmp_path, table="parts", key=["a,b", "n"])
+    [batch] = feed.changes(start="beginning")
+    assert (batch.upserts.num_rows, batch.deletes["label"].to_pylist()) == (198, ["x0", "y0"])
+    assert feed.history(("y", 0))["_op"].to_pylist() == ["insert", "delete"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        *(({"id": id}, "an id is text") for id in ({1}, range(2), pa.array([1]), 1.0, True, [[1]])),
+        *(({name: []}, f"{name} is an empty list") for name in ("id", "type", "op", "include")),
+        *(({name: 2}, f"{name} takes text") for name in ("start", "until", "cursor", "where")),
+        ({"id": "\0"}, "such as NUL"),
+        ({"id": "x" * 3_000_000}, "too long"),
+        ({"cursor_file": "no/such/folder"}, "cannot be used: No such file"),
+        ({"cursor_file": "data"}, "cannot be used: Is a directory"),
+    ],
+)
+def test_a_wrong_argument_is_named(docs, tmp_path, monkeypatch, arguments, problem):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(graphfeed.BadRequest, match=problem):
+        next(graphfeed.Feed(**docs.source).changes(**arguments))
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:1", "http://127.0.0.1:port", "http://[::1", "http://127.0.0.1/a b"])
+def test_a_wrong_address_is_named(address):
+    with pytest.raises(graphfeed.BadRequest, match="server is an address"):
+        graphfeed.Feed(server=address, graph="it")

@@ -9,6 +9,7 @@ import {
   FILE_FORMATS,
   fileOutputOf,
   changesFolderOption,
+  printsStreams,
   uriOption,
   withDiffOptions,
 } from "../options.js";
@@ -45,11 +46,14 @@ async function runDiff({ from, to, summary, pageToken }: DiffOptions, command: C
 
   const [feed, progress] = [await (await openTarget(command)).feed(), ProgressLine.of(command)];
   const files = await (await import("../files/change-output.js")).changeOutput(output, printPaths);
+  const { withColumns } = await import("../../../feed/encode/arrow-streams.js");
+  const prints = printsStreams({ format: output.format, out: output.folder });
   try {
     for await (const { block, ...end } of blockPagesOf((page_token) =>
       feed.diff({ ...request, changed: true, limit: request.limit ?? MAX_LIMIT, page_token }),
     )) {
-      await files.write({ blocks: [block], ...end });
+      const shown = prints ? await withColumns(block, (commitId) => feed.typesIn?.(request, commitId)) : block;
+      await files.write({ blocks: [shown], ...end });
       progress?.add(changeCount(block), "changes");
     }
     progress?.clear();

@@ -41,10 +41,11 @@ class Batch:
     def _rows(self, side: str) -> pa.Table:
         ops = self.changes["_op"].to_pylist()
         last = {entity: index for index, entity in enumerate(self.changes["_id"].to_pylist())}
-        chosen = sorted(index for index in last.values() if (ops[index] == "delete") == (side == "before"))
+        chosen = {index for index in last.values() if (ops[index] == "delete") == (side == "before")}
         changes = self.changes.select(["_id", side])
         if len(chosen) < len(ops):
-            changes = changes.take(chosen) if chosen else changes.slice(0, 0)
+            # Unlike `take`, this does not join the chunks, whose dictionaries may not fit one index type together.
+            changes = changes.filter(pa.array([index in chosen for index in range(len(ops))]))
         images = changes[side]
         fields = list(images.type)
         columns = [

@@ -35,6 +35,8 @@ class _Progress:
     def __init__(self, file: CursorFile | None) -> None:
         self.file = file
         self.given: str | None = None
+        self.stored: Position | None = None
+        """The newest position that is on record, once every batch is committed."""
         self.uncommitted = 0
         self._unsaved: deque[_Step] = deque()
         self._lock = threading.Lock()
@@ -52,6 +54,8 @@ class _Progress:
         """For commits that have no changes for this reader."""
         if str(position) != self.given:
             self._settle(self.give(position))
+        if self.file is not None:
+            self.stored = position
 
     def commit(self, step: _Step) -> None:
         self._settle(step)
@@ -70,7 +74,7 @@ class _Progress:
 
 
 class Changes(Iterator[Batch]):
-    """The batches of `Feed.changes`. Leaving its loop or its `with` block, or `close()`, frees all that it holds."""
+    """The batches of `Feed.changes`. Leaving its `with` block, `close()` or letting go of it frees all that it holds."""
 
     def __init__(
         self, transport: Transport, options: Options, first: Position, file: CursorFile | None, follow: bool
@@ -118,8 +122,9 @@ def _batches(
                     position = yield from _give(gathered, replay, position, progress)
                     # The command frees a kept copy's older versions when it is started with a later cursor.
                     frees = follow and options.get("keep_copy") is not None and options.get("until") is None
-                    restarts = frees and gathered[-1].caught_up and progress.uncommitted == 0 and position != began
-                    if restarts:
+                    is_settled = frees and gathered[-1].caught_up and progress.uncommitted == 0
+                    if is_settled and progress.stored is not None and progress.stored != began:
+                        position, restarts = progress.stored, True
                         break
 
 
@@ -145,8 +150,7 @@ def _rounds(pages: Iterator[Page], singly: bool) -> Iterator[list[Page]]:
 def _give(
     pages: list[Page], replay: Replay, position: Position, progress: _Progress
 ) -> Generator[Batch, None, Position]:
-    unseen = (replay.unseen(table) for page in pages for table in page.tables)
-    tables = _joined([table for table in unseen if table is not None])
+    tables = _joined([table for page in pages for table in replay.unseen(page)])
     for table in tables[:-1]:
         position = position.after_changes(table)
         yield _batch(table, position, progress)
@@ -163,6 +167,7 @@ def _give(
 
 def _batch(table: pa.Table, position: Position, progress: _Progress) -> Batch:
     step = progress.give(position)
+    progress.stored = position
     return Batch(table, step.cursor, partial(progress.commit, step))
 
 

@@ -1,6 +1,7 @@
 """Reads a local source through the graphfeed command."""
 
 import contextlib
+import errno
 import fcntl
 import io
 import json
@@ -9,16 +10,18 @@ import shlex
 import subprocess
 import tempfile
 import warnings
-from collections.abc import Generator
-from typing import cast
+from collections.abc import Callable, Generator
+from typing import IO, cast
 
 import pyarrow as pa
 
-from ._errors import CommandNotFound, GraphfeedError, error_of
+from ._errors import CommandNotFound, GraphfeedError, bad_request, error_of
+from ._forks import not_inherited
 from ._pages import Options, Page, read_page
 
 _STREAM_START = b"\xff"
 _PIPE_BYTES = 1 << 20
+_LOG_LINES = 50
 
 
 class Command:
@@ -26,38 +29,67 @@ class Command:
         self._source = [*_arguments(source), *flags]
 
     def changes(self, options: Options, follow: bool) -> Generator[Page, None, None]:
-        return self._run(["changes", "follow" if follow else "poll", *_arguments(options)])
+        is_endless = follow and options.get("until") is None
+        arguments = ["changes", "follow" if follow else "poll", *_arguments(options)]
+        return self._run(arguments, lambda page: page.caught_up and not is_endless)
 
     def diff(self, options: Options) -> Generator[Page, None, None]:
-        return self._run(["diff", *_arguments(options)])
+        return self._run(["diff", *_arguments(options)], lambda page: page.next_page_token is None)
 
-    def _run(self, arguments: list[str]) -> Generator[Page, None, None]:
+    def _run(self, arguments: list[str], is_last: Callable[[Page], bool]) -> Generator[Page, None, None]:
         """The command ends with the generator. If this process is killed, the command ends at its next write."""
-        command = [*_program(), *arguments, *self._source, "--json", "--format=arrow", "--out=-"]
-        with tempfile.TemporaryFile() as log:
-            try:
-                child = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log)
-            except OSError as error:
-                raise CommandNotFound(f"{command[0]} cannot be run: {error.strerror}") from None
-            with child:
+        with tempfile.TemporaryFile() as log_file:
+            log = _Log(log_file)
+            with _start(
+                [*_program(), *arguments, *self._source, "--json", "--format=arrow", "--out=-"], log_file
+            ) as child:
                 try:
                     output = cast(io.BufferedReader, child.stdout)
-                    ended = yield from _pages(output)
+                    with not_inherited(output.fileno()):
+                        last = yield from _pages(output, log)
                     rest = output.read()
                     child.wait()
                 finally:
                     child.kill()
-            log.seek(0)
-            lines = (log.read() + b"\n" + (rest if rest.startswith(b"{") else b"")).decode(errors="replace").split("\n")
-        for line in lines:
-            if line.startswith("warning: "):
-                warnings.warn(line.removeprefix("warning: "), stacklevel=2)
-        if child.returncode != 0 or not ended:
+            lines = [*log.read(), *(rest if rest.startswith(b"{") else b"").decode(errors="replace").split("\n")]
+        if child.returncode != 0 or last is None or not is_last(last):
             raise _failure(lines, child.returncode)
 
 
-def _pages(output: io.BufferedReader) -> Generator[Page, None, bool]:
-    """Returns whether the output ended where a run can end."""
+class _Log:
+    """The command's standard error, whose warnings become Python's."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._descriptor = file.fileno()
+        self._offset = 0
+        self._lines: list[str] = []
+
+    def read(self) -> list[str]:
+        """Returns the last of the lines so far."""
+        unread = os.pread(self._descriptor, os.fstat(self._descriptor).st_size - self._offset, self._offset)
+        whole = unread[: unread.rfind(b"\n") + 1]
+        self._offset += len(whole)
+        lines = whole.decode(errors="replace").split("\n")[:-1]
+        for line in lines:
+            if line.startswith("warning: "):
+                warnings.warn(line.removeprefix("warning: "), stacklevel=2)
+        self._lines = [*self._lines, *lines][-_LOG_LINES:]
+        return self._lines
+
+
+def _start(command: list[str], log: IO[bytes]) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log)
+    except ValueError:
+        raise bad_request("an argument holds a character, such as NUL, that no command can be given") from None
+    except OSError as error:
+        if error.errno == errno.E2BIG:
+            raise bad_request("the arguments are too long for a command. Name fewer ids, or use where") from None
+        raise CommandNotFound(f"{command[0]} cannot be run: {error.strerror}") from None
+
+
+def _pages(output: io.BufferedReader, log: _Log) -> Generator[Page, None, Page | None]:
+    """Returns the last page, unless the output is cut off inside one."""
     # With the default size, the two processes would take turns for every 64 KiB. Only Linux has the setting.
     with contextlib.suppress(AttributeError, OSError):
         fcntl.fcntl(output, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
@@ -66,9 +98,10 @@ def _pages(output: io.BufferedReader) -> Generator[Page, None, bool]:
         try:
             page = read_page(output)
         except (pa.ArrowException, OSError):
-            return False
+            return None
+        log.read()
         yield page
-    return page is not None and page.next_page_token is None
+    return page
 
 
 def _program() -> list[str]:

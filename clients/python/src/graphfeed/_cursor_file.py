@@ -8,7 +8,8 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from ._errors import CursorFileInUse, cursor_rejected
+from ._errors import CursorFileInUse, bad_request, cursor_rejected
+from ._forks import not_inherited
 
 
 class CursorFile:
@@ -24,23 +25,26 @@ class CursorFile:
             yield
             return
         lock_path = self._path.with_name(f".{self._path.name}.lock")
-        descriptor = self._lock(lock_path)
+        with self._file_errors():
+            descriptor = self._lock(lock_path)
         self._is_locked = True
         try:
-            yield
+            with not_inherited(descriptor):
+                yield
         finally:
             self._is_locked = False
             lock_path.unlink(missing_ok=True)
             os.close(descriptor)
 
     def load(self) -> str | None:
-        self._saved = self._read()
+        with self._file_errors():
+            self._saved = self._read()
         return self._saved
 
     def save(self, cursor: str) -> None:
         if cursor == self._saved:
             return
-        with self.locked():
+        with self.locked(), self._file_errors():
             if self._read() != self._saved:
                 raise self._in_use(f"another run has moved {self._path} meanwhile, so this one leaves it alone")
             temporary = self._path.with_name(f".{self._path.name}.new")
@@ -55,6 +59,13 @@ class CursorFile:
                 os.fsync(folder)
             finally:
                 os.close(folder)
+
+    @contextlib.contextmanager
+    def _file_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise bad_request(f"the cursor file {self._path} cannot be used: {error.strerror}") from error
 
     def _read(self) -> str | None:
         try:

@@ -1,12 +1,9 @@
-import json
-import os
-import re
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterable
 from typing import Literal
 
 import pyarrow as pa
 
+from ._arguments import Id, Names, Path, key_text, path_text, point, text, view
 from ._changes import Changes
 from ._command import Command
 from ._cursor_file import CursorFile
@@ -14,13 +11,6 @@ from ._errors import bad_request
 from ._pages import Options, Page, Transport, metadata
 from ._position import Position, type_id_of
 from ._server import Server
-
-Path = str | os.PathLike[str]
-Names = str | Sequence[str] | None
-Id = str | int | tuple[str | int, ...]
-"""A row's id as the feed spells it, or an integer key, or the members of a key that has several."""
-
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 _NO_CHANGES = pa.schema(
     [
@@ -62,7 +52,12 @@ class Feed:
         if server is not None and graph is not None:
             self._transport = Server(server, graph, token)
             return
-        source: Options = {"lancedb": _text(lancedb), "table": table, "store": _text(store), "key": _list(key)}
+        source: Options = {
+            "lancedb": path_text(lancedb),
+            "table": table,
+            "store": path_text(store),
+            "key": key_text(key),
+        }
         policies: Options = {"on_duplicate_key": on_duplicate_key, "on_null_key": on_null_key}
         self._transport = Command({**source, **policies}, ["--assume-unique-keys"] if assume_unique_keys else [])
 
@@ -94,13 +89,17 @@ class Feed:
         """
         if keep_copy is not None and not self._is_table:
             raise bad_request("keep_copy is for a table that is opened with lancedb")
-        first = Position(start=_fixed(start or "now")) if cursor is None else Position.parse(cursor)
+        first = (
+            Position(start=point("start", "now" if start is None else start))
+            if cursor is None
+            else Position.parse(text("cursor", cursor))
+        )
         options = {
-            **_view(kind, type, op, id, where, include, exclude, vectors),
+            **view(kind, type, op, id, where, include, exclude, vectors),
             "branch": branch,
-            "until": until and _fixed(until),
+            "until": None if until is None else point("until", until),
             "on_gap": on_gap,
-            "keep_copy": _text(keep_copy),
+            "keep_copy": path_text(keep_copy),
             "limit": limit,
         }
         return Changes(
@@ -122,7 +121,11 @@ class Feed:
         vectors: Literal["full", "digest"] | None = None,
     ) -> pa.Table:
         """The net change of one type between two points, each a branch, a commit or "at:<time>", in the change columns."""
-        options = {**_view(kind, type, op, id, where, include, exclude, vectors), "from": from_, "to": to}
+        options = {
+            **view(kind, type, op, id, where, include, exclude, vectors),
+            "from": text("from_", from_),
+            "to": text("to", to),
+        }
         return _one_table(self._transport.diff(options))
 
     def history(
@@ -140,8 +143,12 @@ class Feed:
 
         Versions that a cleanup has removed come as one net change, which has a `_coalesced_from`.
         """
-        view = _view(None, type, None, id, None, include, exclude, vectors)
-        pages = list(self._transport.changes({**view, "start": start, "branch": branch, "on_gap": "coalesce"}, False))
+        shown = view(None, type, None, [id], None, include, exclude, vectors)
+        options = {**shown, "start": text("start", start), "branch": branch, "on_gap": "coalesce"}
+        pages = list(self._transport.changes(options, False))
+        if not any(table.num_rows for page in pages for table in page.tables):
+            # An empty diff has the type's columns.
+            pages = list(self._transport.diff({**shown, "from": branch or "main", "to": branch or "main"}))
         table = _one_table(pages)
         causes = {cause["graph_commit_id"]: cause for page in pages for cause in page.causes}
         for column, member in (("_actor", "actor_id"), ("_message", "message")):
@@ -150,64 +157,20 @@ class Feed:
         return table
 
 
-def _view(
-    kind: Names,
-    type: Names,
-    op: Names,
-    id: Id | list[Id] | None,
-    where: Names,
-    include: Names,
-    exclude: Names,
-    vectors: str | None,
-) -> Options:
-    if id == []:
-        raise bad_request("id is an empty list. Leave it out to read every row")
-    ids = None if id is None else [_id_text(one) for one in (id if isinstance(id, list) else [id])]
-    names = {"kind": kind, "type": type, "op": op, "where": where, "include": include, "exclude": exclude}
-    return {
-        **{name: _list(given) for name, given in names.items()},
-        "id": ids,
-        "vectors": vectors,
-        "schema_changes": "emit",
-    }
-
-
-def _id_text(id: Id) -> str:
-    if not isinstance(id, tuple):
-        return str(id)
-    return (
-        str(id[0])
-        if len(id) == 1
-        else json.dumps([str(member) for member in id], separators=(",", ":"), ensure_ascii=False)
-    )
-
-
-def _list(names: Names) -> list[str] | None:
-    return None if names is None else [names] if isinstance(names, str) else list(names)
-
-
-def _text(path: Path | None) -> str | None:
-    return None if path is None else os.fspath(path)
-
-
-def _fixed(point: str) -> str:
-    """Turns a span ago into a time, which means the same when it is used again."""
-    if not re.fullmatch(r"at:-(\d{1,5}[smhdw])+", point):
-        return point
-    spans = (timedelta(**{_UNITS[unit]: int(count)}) for count, unit in re.findall(r"(\d+)(\D)", point))
-    return f"at:{(datetime.now(UTC) - sum(spans, timedelta())).isoformat()}"
-
-
 def _one_table(pages: Iterable[Page]) -> pa.Table:
     """A column that only some of the changes have is null in the others."""
-    tables = [table for page in pages for table in page.tables if table.num_rows > 0]
+    given = [table for page in pages for table in page.tables]
+    tables = [table for table in given if table.num_rows > 0]
+    if not tables:
+        is_one_type = len(set(map(type_id_of, given))) == 1
+        return given[-1] if is_one_type else _NO_CHANGES.empty_table()
     types = {type_id_of(table): metadata(table, "type") for table in tables}
     if len(types) > 1:
         raise bad_request(
             f"a table holds one type, so pass one of these as type: {', '.join(map(str, types.values()))}"
         )
     try:
-        return pa.concat_tables(tables, promote_options="permissive") if tables else _NO_CHANGES.empty_table()
+        return pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:
         raise bad_request(
             f"a column has had types that no table can join. Exclude it, or use changes(): {error}"

@@ -16,6 +16,8 @@ class Page:
     tables: list[pa.Table]
     causes: list[dict[str, Any]]
     """Those of the commits that have an actor or a message."""
+    coalesced: list[tuple[int | None, int, str]]
+    """For each net change over a gap: the page's version before it, its own version, and the commit that it starts from."""
     cursor: str | None = None
     """The position after the last whole commit, whose number is `version`."""
     version: int | None = None

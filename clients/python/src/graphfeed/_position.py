@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from ._errors import cursor_rejected
+from ._errors import Gap, cursor_rejected
 from ._pages import Page, metadata
 
 _FORMAT = 1
@@ -62,7 +62,8 @@ class Position:
         """The table has the next changes of its type."""
         type_id = type_id_of(table)
         if table.num_rows == 0:
-            return replace(self, reached={**self.reached, type_id: Reached(steps_version(table) or 0, 0, None)})
+            steps = Reached(steps_version(table) or 0, 0, metadata(table, "coalesced_from"))
+            return replace(self, reached={**self.reached, type_id: steps})
         versions = table["_version"].to_pylist()
         now = Reached(versions[-1], versions.count(versions[-1]), table["_coalesced_from"][-1].as_py())
         earlier = self.reached.get(type_id)
@@ -83,8 +84,19 @@ class Replay:
 
     def __init__(self, position: Position) -> None:
         self._left = dict(position.reached)
+        self._version = -1
 
-    def unseen(self, table: pa.Table) -> pa.Table | None:
+    def unseen(self, page: Page) -> list[pa.Table]:
+        for before, version, coalesced_from in page.coalesced:
+            block, after = Reached(version, 0, coalesced_from), self._version if before is None else before
+            # Such a net change would not take back a row that the reader has been given, and that went again since.
+            if any(after < left.version <= version and not _same_block(left, block) for left in self._left.values()):
+                raise _gap_inside()
+        if page.version is not None:
+            self._version = page.version
+        return [table for table in map(self._unseen, page.tables) if table is not None]
+
+    def _unseen(self, table: pa.Table) -> pa.Table | None:
         type_id = type_id_of(table)
         left = self._left.get(type_id)
         if left is None:
@@ -93,10 +105,6 @@ class Replay:
         seen = sum(version < left.version for version in versions)
         inside = versions.count(left.version)
         steps = steps_version(table)
-        # After a cleanup, the commit may come as the net change since another one. Then all of it is new.
-        if inside > 0 and table["_coalesced_from"][seen].as_py() != left.coalesced_from and left.changes > 0:
-            del self._left[type_id]
-            return table.slice(seen)
         self._left[type_id] = left._replace(changes=max(0, left.changes - inside))
         table = table.slice(seen + min(inside, left.changes))
         if steps is not None and steps > left.version:
@@ -116,3 +124,10 @@ def steps_version(table: pa.Table) -> int | None:
 
 def _same_block(one: Reached, other: Reached) -> bool:
     return (one.version, one.coalesced_from) == (other.version, other.coalesced_from)
+
+
+def _gap_inside() -> Gap:
+    details = {"code": "change_feed_gap", "remedy": {"action": "baseline"}}
+    gap = Gap("a cleanup has removed a version that the cursor had only partly passed", details)
+    gap.advice = 'empty your copy, read again with start="beginning" and no cursor, and pass keep_copy from then on'
+    return gap

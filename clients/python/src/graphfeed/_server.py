@@ -24,9 +24,13 @@ _PAGE_CHANGES = 8192
 
 class Server:
     def __init__(self, url: str, graph: str, token: str | None) -> None:
-        parts = urllib.parse.urlsplit(url)
+        try:
+            parts = urllib.parse.urlsplit(url)
+            is_usable = parts.scheme in ("http", "https") and parts.port != 0 and (parts.hostname or "").encode("idna")
+        except ValueError:
+            is_usable = False
         # Neither message repeats what it refuses, which may hold a secret.
-        if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc or parts.query:
+        if not is_usable or "@" in parts.netloc or parts.query or not re.fullmatch(r"[!-~]*", parts.path):
             raise bad_request("server is an address such as https://feed.example.com, without a login or a query")
         if token is not None and not re.fullmatch(r"[!-~]+", token):
             raise bad_request("a token has only visible ASCII characters")
