@@ -109,7 +109,7 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
   const aliases: string[] = [];
   for (const sides of all) {
     const { type, from, to, before, after, followed } = sides;
-    if (after !== undefined) aliases.push(...aliasesOf(filter, after));
+    if (after !== undefined) aliases.push(...aliasesOf(source, filter, after));
     if (followed && to !== undefined && !filter.takesType(type)) aliases.push(typeAlias(type));
 
     const hidden = new Set([before, after].flatMap((meaning) => (meaning ? hiddenBy(meaning) : [])));
@@ -125,7 +125,7 @@ export async function compare(source: Source, range: Range, filter: Filter): Pro
     }
     if (!followed) continue;
 
-    const subset = subsetOf(before, after, range.to);
+    const subset = subsetOf(before, after, range);
     const uncovers = [...typed].some(([now, was]) => hidden.has(was) && !hidden.has(now));
     const rescans = uncovers || (before !== undefined && after !== undefined && !testsAlike(before, after, typed));
     if (from?.state === to?.state && !rescans) continue;
@@ -189,7 +189,8 @@ function refuseExposure(range: Range, filter: Filter, succession: Succession, { 
         `If it is, mask ${quote(`${type.name}.${doubtful.name}`)} in place of the old name, and take a new baseline`,
     );
   const covered = [...match].find(([now, was]) => masked.includes(now) && before?.masked.includes(was) === false);
-  if (covered !== undefined)
+  // From an origin, names are only traced for a new snapshot.
+  if (covered !== undefined && range.from?.origin !== true)
     throw refusal(`has a property ${quote(covered[0].name)} that was not masked before, and is now by its name`);
 }
 

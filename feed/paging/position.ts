@@ -4,10 +4,9 @@ import { asGap } from "../gap.js";
 import { type ChainPoint, commitAt, findOnChain } from "../lineage/chain.js";
 import { commitAtTime, isTimePoint, timeOf } from "../lineage/time-point.js";
 import { type Commit, type Head, type Source, Unretained } from "../source.js";
-import { type Aliases, holdAt } from "../view/aliases.js";
+import type { Aliases } from "../view/aliases.js";
 import type { Filter } from "../view/filter.js";
-import { meaningAt } from "../view/meaning.js";
-import { aliasesAt } from "../view/tracking.js";
+import { aliasesAt, requireUnchanged } from "../view/tracking.js";
 import { MAIN } from "../wire.js";
 import { readToken, type Token, writeToken } from "./token.js";
 
@@ -121,19 +120,7 @@ async function carriedAliases(
   } catch (error) {
     if (!(error instanceof Unretained) && !hasCode(error, "conflict")) throw error;
   }
-  if (!holdAt(to, aliases))
-    throw badRequest(
-      "something that the filter names was renamed, and what has become of it since is not on record. Give the filter the present names",
-      { reason: "renames_not_on_record" },
-    );
-  // A property that is gone may have been renamed in the gap. It would then be left out, or shown without its mask.
-  const types = to.pins.map(({ type }) => type);
-  for (const option of ["included", "masked"] as const) {
-    const renamed = types.flatMap((type) =>
-      (meaningAt(filter, type, aliases)[option] ?? []).filter((property) => !filter[option].has(type, property)),
-    );
-    filter[option].requireIn(types, types, renamed.length);
-  }
+  requireUnchanged(filter, aliases, to);
   return { aliases, traced: false };
 }
 

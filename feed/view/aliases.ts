@@ -4,7 +4,8 @@
  *
  * - `<type>`: the reader follows the type.
  * - `<property>`, `+<property>`, `#<property>`: the property is excluded, included or masked.
- * - `+<type>`: the type has only its included properties.
+ * - `=<identity>`: a masked property has this id. Only a source whose history can be lost has these.
+ * - `@<n> <type>`: the nth of the type names in the view's properties is this type's.
  * - `?<n> <type> <property or ->…`: the nth condition is the type's, and these are what its names stand for.
  */
 import { hash } from "node:crypto";
@@ -20,8 +21,12 @@ export function typeAlias({ id }: EntityType): string {
   return `.${id.slice(-10)}`;
 }
 
-export function propertyAlias(type: EntityType, property: Property): string {
+export function propertyAlias(type: EntityType, property: Pick<Property, "name">): string {
   return hash("sha256", JSON.stringify([type.id, property.name]), "base64url").slice(0, 8);
+}
+
+export function identityAlias(type: EntityType, property: Property): string {
+  return `=${propertyAlias(type, { name: property.id })}`;
 }
 
 /** Whether each of them still names something at a commit. */
@@ -31,7 +36,9 @@ export function holdAt({ pins }: Commit, aliases: Aliases): boolean {
     there.add(typeAlias(type));
     for (const property of type.properties) there.add(propertyAlias(type, property));
   }
-  const targets = aliases.flatMap((alias) => alias.replace(/^([+#]|\?\d+ )/, "").split(" "));
+  const targets = aliases.flatMap((alias) =>
+    alias.startsWith("=") ? [] : alias.replace(/^([+#]|[?@]\d+ )/, "").split(" "),
+  );
   return targets.every((target) => there.has(target));
 }
 

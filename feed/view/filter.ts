@@ -4,7 +4,7 @@ import { badRequest, listed, quote } from "../errors.js";
 import type { EntityKind, EntityType, Pin } from "../source.js";
 import { didYouMean } from "../suggest.js";
 import { Condition } from "./condition.js";
-import { isNamed, PropertyNames } from "./property-names.js";
+import { isNamed, PropertyNames, typePart } from "./property-names.js";
 import type { ValueStyle } from "./value-style.js";
 
 /** Which rows and properties of a type are shown, and how. Where one type is in scope, its name may be left out. */
@@ -72,6 +72,8 @@ export class Filter {
   readonly included: PropertyNames;
   readonly excluded: PropertyNames;
   readonly masked: PropertyNames;
+  /** Those that the three lists name. Aliases depend on their order. */
+  readonly typeNames: readonly string[];
   /** Whether it names a property, which may be called otherwise at another commit. */
   readonly namesProperties: boolean;
   private readonly kinds: readonly string[];
@@ -88,9 +90,13 @@ export class Filter {
     this.included = new PropertyNames("include", request.include, request[PART_OF_DATABASE]);
     this.excluded = new PropertyNames("exclude", request.exclude, request[PART_OF_DATABASE]);
     this.masked = new PropertyNames("mask", request.mask_names, request[PART_OF_DATABASE]);
+    const names = [...this.included.list, ...this.excluded.list, ...this.masked.list];
+    this.typeNames = canonical(
+      "type",
+      names.flatMap((name) => typePart(name) ?? []),
+    );
     this.maskFingerprint = request.mask_fingerprint;
-    this.namesProperties =
-      this.conditions.length > 0 || !(this.included.isEmpty && this.excluded.isEmpty && this.masked.isEmpty);
+    this.namesProperties = this.conditions.length + names.length > 0;
     this.style = {
       digestsVectors: isSecond("vectors", request.vectors, "full", "digest"),
       quotesInt64: isSecond("int64", request.int64, "number", "string"),

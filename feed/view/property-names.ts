@@ -2,7 +2,7 @@ import { badRequest, listed, quote } from "../errors.js";
 import type { EntityType, Property } from "../source.js";
 import { didYouMean } from "../suggest.js";
 
-type Named = Pick<EntityType, "kind" | "name">;
+export type Named = Pick<EntityType, "kind" | "name">;
 
 /** Edge type names resolve without regard to case. */
 export function isNamed(type: Named, name: string): boolean {
@@ -48,17 +48,16 @@ export class PropertyNames {
     return new Set(this.list.filter((name) => namesType(name, type)).map(propertyPart)).size;
   }
 
-  /** Refuses names that none of the types has, unless there are at most `renamed` of them. */
-  requireIn(types: readonly EntityType[], inScope: readonly EntityType[], renamed = 0): void {
+  /** Refuses a name that none of the types has. */
+  requireIn(types: readonly EntityType[], inScope: readonly EntityType[]): void {
     const meantBy = (name: string): EntityType[] =>
       (typePart(name) === undefined ? inScope : types).filter((type) => namesType(name, type));
-    const missing = this.list.filter(
+    const name = this.list.find(
       (name) =>
         !(this.isPartOfDatabase && typePart(name) === "*") &&
         !meantBy(name).some((type) => type.properties.some((property) => names(name, type, property))),
     );
-    const [name] = missing;
-    if (name === undefined || missing.length <= renamed) return;
+    if (name === undefined) return;
     const meant = meantBy(name);
     const known = (meant.length > 0 ? meant : types).flatMap((type) =>
       type.properties.map((property) => (typePart(name) === undefined ? "" : `${type.name}.`) + property.name),

@@ -30,18 +30,27 @@ export function testedBy(meaning: Meaning | undefined): Property[] {
   return meaning?.where?.properties.filter((property) => property !== undefined) ?? [];
 }
 
-/** For the way to `commit`. It refuses a condition whose property is gone, or has a type that does not fit. */
-export function subsetOf(before: Meaning | undefined, after: Meaning | undefined, commit: Commit): Subset | undefined {
+/** It refuses a condition whose property is gone, or has a type that does not fit. */
+export function subsetOf(
+  before: Meaning | undefined,
+  after: Meaning | undefined,
+  { from, to }: { readonly from: Commit | undefined; readonly to: Commit },
+): Subset | undefined {
   const where = after?.where ?? before?.where;
   if (where === undefined) return undefined;
   const unusable = (cause: string): GraphfeedError =>
     new GraphfeedError(
       "conflict",
-      `the condition cannot be applied at commit ${commit.id}: ${cause}. Change the condition, and take a new baseline`,
+      `the condition cannot be applied at commit ${to.id}: ${cause}. Change the condition, and take a new baseline`,
       { reason: "condition_unusable" },
     );
   const lost = after && before?.where?.properties.find((was, index) => was && where.properties[index] === undefined);
-  if (after && lost)
+  if (after && where.unknown !== undefined)
+    throw unusable(
+      `where ${quote(where.condition.text)} now applies to a type ${after.type.name} that has no ${quote(where.unknown)}`,
+    );
+  // On the way back, a property that is missing has not been added yet.
+  if (after && lost && to.depth >= (from?.depth ?? 0))
     throw unusable(
       `where ${quote(where.condition.text)} tests ${quote(`${after.type.name}.${lost.name}`)}, which was dropped`,
     );

@@ -1,11 +1,12 @@
 /** Follows what a view's names stand for from one commit to the next, through renames and casts. */
 import { matchProperties } from "../changes/property-match.js";
+import { badRequest, quote } from "../errors.js";
 import type { Commit, EntityType, Kinship, Pin, Property, PropertyMatch, Source } from "../source.js";
-import { type Aliases, followsType, typeAlias } from "./aliases.js";
-import type { Condition } from "./condition.js";
+import { type Aliases, followsType, holdAt, identityAlias, MARKS, typeAlias } from "./aliases.js";
+import { type Condition, isBuiltIn } from "./condition.js";
 import type { Filter } from "./filter.js";
-import { aliasesOf, type BoundCondition, type Meaning } from "./meaning.js";
-import type { PropertyNames } from "./property-names.js";
+import { aliasesOf, type BoundCondition, type Meaning, meaningAt, namingsOf } from "./meaning.js";
+import { isNamed, type PropertyNames } from "./property-names.js";
 
 /** One type's step from one commit to a later one. A reader that starts at `to` has no `from`. */
 export interface Succession extends Kinship {
@@ -33,7 +34,7 @@ export async function aliasesAt(
   const aliases = followed.flatMap(({ type }) => (filter.takesType(type) ? [] : typeAlias(type)));
   for (const to of filter.namesProperties ? pins : []) {
     const succession = { from: undefined, to, match: new Map(), before: undefined, references };
-    aliases.push(...aliasesOf(filter, await meaningAfter(source, filter, succession, followed.includes(to))));
+    aliases.push(...aliasesOf(source, filter, await meaningAfter(source, filter, succession, followed.includes(to))));
   }
   return aliases;
 }
@@ -49,9 +50,13 @@ export async function meaningAfter(
   const { type } = to;
   const addsAny = filter.namesProperties && match.size < type.properties.length;
   const namesakes = addsAny ? await namesakesOf(source, to, succession.references) : [];
-  const namings = [...(before ? [] : namesakes.map((other) => other.type)), type];
+  const earlier = before ? namingsOf(before) : namesakes.map((other) => other.type);
+  const otherNames = filter.typeNames.filter(
+    (name) => !isNamed(type, name) && earlier.some((naming) => isNamed(naming, name)),
+  );
+  const namings = namingsOf({ type, otherNames });
 
-  const carried = (names: PropertyNames, earlier: readonly Property[] = []): Property[] => {
+  const carried = (names: PropertyNames, former: readonly Property[] = []): Property[] => {
     if (names.isEmpty) return [];
     // Hiding more than was asked for is safe. But a property is not included in advance beside one that has the name now.
     const isDue = ({ name }: Property): boolean =>
@@ -60,17 +65,22 @@ export async function meaningAfter(
       [...other.match].flatMap(([there, here]) => (names.has(other.type, there) && isDue(there) ? here : [])),
     );
     return type.properties.filter((property) => {
-      if (names.has(type, property)) return true;
+      if (namings.some((naming) => names.has(naming, property))) return true;
       const partner = match.get(property);
-      if (partner !== undefined) return earlier.includes(partner);
+      if (partner !== undefined) return former.includes(partner);
       // A cast makes a new property with the old one's name and content.
-      return namedLater.includes(property) || earlier.some(({ name }) => name === property.name);
+      return namedLater.includes(property) || former.some(({ name }) => name === property.name);
     });
   };
-  const narrows = before?.included !== undefined || namings.some((naming) => filter.included.countFor(naming) > 0);
-  const condition = before?.where?.condition ?? namings.map((naming) => filter.conditionOf(naming)).find(Boolean);
+  const narrows = namings.some((naming) => filter.included.countFor(naming) > 0);
+  const condition =
+    before?.where?.condition ??
+    [...(before ? [] : namesakes.map((other) => other.type)), type]
+      .map((naming) => filter.conditionOf(naming))
+      .find(Boolean);
   return {
     type,
+    otherNames,
     excluded: carried(filter.excluded, before?.excluded),
     included: narrows ? carried(filter.included, before?.included) : undefined,
     masked: carried(filter.masked, before?.masked),
@@ -94,7 +104,12 @@ function boundAfter(condition: Condition, { to, match, before }: Succession, nam
     });
     return elsewhere[0] ?? byName[index];
   });
-  return { condition, properties };
+  const isKnown = (name: string, index: number): boolean =>
+    properties[index] !== undefined ||
+    isBuiltIn(to.type, name) ||
+    namesakes.some((other) => condition.propertiesIn(other.type)[index]);
+  const unknown = before?.where ? undefined : condition.names.find((name, index) => !isKnown(name, index));
+  return { condition, properties, unknown };
 }
 
 /** A property that may be one of `earlier` under another name. Showing it could leak, and hiding it could lose changes. */
@@ -113,6 +128,27 @@ export function doubtfulIn(
   return newlyNamed.find(
     (property) => (isOneLost && guessed?.has(property)) || (wasOneDropped && !match.has(property)),
   );
+}
+
+/** For aliases from before a stretch of history that is not on record. It refuses them unless they plainly still hold. */
+export function requireUnchanged(filter: Filter, aliases: Aliases, commit: Commit): void {
+  const unrecorded = (problem: string): Error => badRequest(problem, { reason: "renames_not_on_record" });
+  const types = commit.pins.map(({ type }) => type);
+  if (!holdAt(commit, aliases))
+    throw unrecorded(
+      "something that the filter names was renamed, and what has become of it since is not on record. Give the filter the present names",
+    );
+  if (!aliases.some((alias) => alias.startsWith(MARKS.include))) filter.included.requireIn(types, types);
+  for (const type of types) {
+    const { masked } = meaningAt(filter, type, aliases);
+    const exposed = type.properties.find(
+      (property) => !masked.includes(property) && aliases.includes(identityAlias(type, property)),
+    );
+    if (exposed !== undefined)
+      throw unrecorded(
+        `${quote(`${type.name}.${exposed.name}`)} may be a masked property under a new name. Add it to mask, or if it is not, choose a new mask_secret. Then take a new snapshot`,
+      );
+  }
 }
 
 async function namesakesOf(source: Source, pin: Pin, references: readonly Commit[]): Promise<Namesake[]> {

@@ -35,7 +35,7 @@ export class ServerSchema {
     const meanings = definitionsIn(schema_source).map((definition) => {
       const { kind, name, properties, keyNames, idParts, endpointTypes } = graphType(identifyType("", "", definition));
       const type = { id: qualifiedName(definition), kind, name, properties, keyNames, idParts, endpointTypes };
-      const own = namingsOf(type, definition);
+      const own = declaredNamings(type, definition);
       namings.push(...own);
       return meaningUnder(filter, type, own);
     });
@@ -99,7 +99,7 @@ export function schemaGap(error: GraphfeedError, commitId: string, typeName?: st
 }
 
 /** A type under each combination of its names and those that its `@rename_from` annotations give. */
-function namingsOf(type: EntityType, definition: TypeDefinition): EntityType[] {
+function declaredNamings(type: EntityType, definition: TypeDefinition): EntityType[] {
   const former = type.properties.map((property, index) => ({
     ...property,
     name: renamedFrom(item(definition.properties, index)) ?? property.name,
@@ -121,6 +121,7 @@ function meaningUnder(filter: Filter, type: EntityType, namings: readonly Entity
     union(({ where }) => (where?.condition === condition ? [where?.properties[index]] : []))[0];
   return {
     type,
+    otherNames: [],
     excluded: union(({ excluded }) => excluded),
     included: all.some(({ included }) => included !== undefined) ? union(({ included = [] }) => included) : undefined,
     masked: union(({ masked }) => masked),

@@ -169,6 +169,16 @@ describe("a view of a graph", () => {
     );
   });
 
+  it("stops where a new type that lacks the tested property takes the name in the condition", async () => {
+    const graph = await people();
+    const request = { where: ["Person: age > 18"], schema_changes: "emit" };
+    const { cursor } = await graph.poll(request);
+    const renamed = SCHEMA.replaceAll("Person", "Adult");
+    await graph.applySchema({ schema_source: renamed.replace("node Adult", 'node Adult @rename_from("Person")') });
+    await graph.applySchema({ schema_source: `${renamed} node Person { name: String @key }` });
+    expect((await refusal(feedOf(graph, { ...request, cursor }))).message).toMatch(/a type Person that has no "age"/);
+  });
+
   it("counts a summary's updates by property", async () => {
     const graph = await people();
     const { head_commit_id: from } = await graph.commits({});
@@ -193,6 +203,8 @@ describe("a view of a table whose columns change", () => {
     const { blocks } = await feedOf(await open(), { start: "beginning", where: ["score >= 20"], include: ["text"] });
     expect(blocks.map(({ changes }) => brief(changes))).toEqual([[], ["insert 2", "insert 3"], [], ["insert 1"]]);
     expect(kinds(blocks)).toEqual([]);
+    const back = await (await open()).diff({ from: "v2", to: "v1", where: ["score >= 20"] });
+    expect(brief(back.changes)).toEqual(["delete 2", "delete 3"]);
   });
 
   it("takes up a column that is renamed to the name of a dropped one, with all of its values", async () => {

@@ -79,6 +79,17 @@ describe("a sink's mask", () => {
     expect(sink.text()).not.toMatch(/x\.org|"years":3/);
   });
 
+  it("covers a property that is dropped and added again after its type was renamed", async () => {
+    const graph = await newGraph("node Customer { key: String @key  email: String? }");
+    const sink = fileSink(graph, { mask: ["Customer.email"], mask_secret: SECRET });
+    await sink.once();
+    await graph.applySchema({ schema_source: 'node Client @rename_from("Customer") { key: String @key }' });
+    await graph.applySchema({ schema_source: "node Client { key: String @key  email: String? }" });
+    await put(graph, [{ type: "Client", data: { key: "a", email: "private" } }]);
+    await sink.once();
+    expect(sink.events()[0].after.properties).toEqual({ key: "a", email: hmac("private") });
+  });
+
   it("hides a key that comes from Omnigraph", async () => {
     const server = await startOmnigraph("0.10");
     server.write({ ann: { n: 1 } });
@@ -190,16 +201,59 @@ describeWithPylance("a masked subset", () => {
   it("is mirrored to LanceDB, and verified", () => mirrorsMaskedSubset(lancePlace(), true));
   it("is logged in Parquet", () => mirrorsMaskedSubset(parquetPlace(), false));
 
-  it("stops, in place of showing a column that was renamed during a gap", async () => {
-    const [{ db, owner, cleanUp }, place] = [await newTable(docs([1], "private")), lancePlace()];
-    const worker = await inProcess(
-      configured({ lancedb: db, table: "docs" }, { out: { ...place.config, mask: ["text"], mask_secret: SECRET } }),
+  const COLUMNS = { id: "int", email: "text", phone: "text", alt: "text" };
+  const rename = (owner, names) =>
+    owner.alterColumns(Object.entries(names).map(([path, to]) => ({ path, rename: to })));
+  const reuseName = async (owner) => {
+    await rename(owner, { email: "old" });
+    await owner.addColumns([{ name: "email", valueSql: "'new'" }]);
+  };
+  async function maskedMirror() {
+    const [table, place] = [
+      await newTable([{ id: 1, email: "private", phone: "private", alt: "" }], COLUMNS),
+      lancePlace(),
+    ];
+    const config = configured(
+      { lancedb: table.db, table: "docs" },
+      { out: { ...place.config, mask: ["email", "phone"], mask_secret: SECRET } },
     );
+    const worker = await inProcess(config);
     await worker.once();
-    await owner.alterColumns([{ path: "text", rename: "body" }]);
-    await cleanUp();
-    expect((await refusal(worker.once())).message).toMatch(/no property "text" to mask/);
-    expect(await place.rows("docs")).toEqual([{ id: 1, text: hmac("private") }]);
+    return { ...table, ...config, once: worker.once, text: async () => JSON.stringify(await place.rows("docs")) };
+  }
+
+  it.each([
+    ["was renamed", async ({ owner }) => rename(owner, { email: "old" }), /is not on record/],
+    [
+      "left its name to a new one",
+      ({ owner }) => reuseName(owner),
+      /"docs.old" may be a masked property under a new name/,
+    ],
+    [
+      "was renamed, after another was on record",
+      async ({ owner, once }) => {
+        await reuseName(owner);
+        await once();
+        await rename(owner, { phone: "tel" });
+      },
+      /is not on record/,
+    ],
+  ])("stops where a masked column %s during a gap", async (_, change, message) => {
+    const mirror = await maskedMirror();
+    await change(mirror);
+    await mirror.cleanUp();
+    expect((await refusal(mirror.once())).message).toMatch(message);
+    expect(await mirror.text()).not.toContain("private");
+  });
+
+  it("keeps a column masked in the snapshot that follows when a plain one takes its name", async () => {
+    const mirror = await maskedMirror();
+    await rename(mirror.owner, { email: "old", alt: "email" });
+    expect((await refusal(mirror.once())).message).toMatch(/was not masked before/);
+    await mirror.succeed("sink", "snapshot", "out");
+    expect(JSON.parse(await mirror.text())).toEqual([
+      { id: 1, old: hmac("private"), phone: hmac("private"), email: hmac("") },
+    ]);
   });
 });
 

@@ -115,7 +115,7 @@ describe("at:", () => {
 
   it("agrees with a plain search among holes, and finds a crossing where a clock went back", async () => {
     const random = seeded(1);
-    for (const _ of range(300)) {
+    for (let round = 0; round < 300; round++) {
       const holed = range(12).map((depth) => (depth % 11 > 0 && random.chance(0.3) ? null : 10 * depth));
       const time = random.below(120);
       const last = holed.findLastIndex((one) => one !== null && one <= time);
