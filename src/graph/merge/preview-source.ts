@@ -38,7 +38,10 @@ export class PreviewSource extends GraphSource {
   /** A merged type has the target's rows, with what the merge takes laid over them. */
   override async *rows(pin: GraphPin, floor: string): Batches<Row> {
     const way = this.ways.get(pin);
-    if (way === undefined) return yield* super.rows(pin, floor);
+    if (way === undefined) {
+      yield* super.rows(pin, floor);
+      return;
+    }
     const kept = (await way.reader.store.state(way.target)).entries("");
     yield* mapBatches(lastOfEachId([kept, this.taken(way)]), ({ after }) => after);
   }
