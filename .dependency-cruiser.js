@@ -13,6 +13,7 @@ const confined = [
   ["lance", "(@lancedb|apache-arrow)", "lance"],
   ["kafkajs", "kafkajs", "kafka"],
   ["ioredis", "ioredis", "redis"],
+  ["avsc", "avsc", "kafka"],
   ["pg", "(pg|pg-copy-streams|@types/pg)", "postgres"],
   ["parquet", "parquet-wasm", "parquet"],
   ["aws", "@aws-sdk", "objects"],

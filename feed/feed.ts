@@ -1,6 +1,6 @@
 import type { BlockPage, ShownType, SnapshotPage, TypedPage } from "./blocks.js";
 import type { DiffRequest } from "./paging/diff.js";
-import type { PollRequest } from "./paging/poll.js";
+import type { FeedScope, PollRequest } from "./paging/poll.js";
 import type { SnapshotRequest } from "./paging/snapshot.js";
 
 export interface FeedRequest extends PollRequest {
@@ -25,8 +25,8 @@ export interface Feed {
   /** One page of the net change between two points, as a block of the later one. */
   diff(request: DiffRequest): Promise<BlockPage>;
 
-  /** For a feed that reads its source itself: the types that a view takes at a commit. */
-  typesIn?(request: DiffRequest, commitId: string): Promise<ShownType[]>;
+  /** For a feed that reads its source itself: the types that a view takes at a commit, or else at the head. */
+  typesIn?(request: FeedScope, commitId?: string): Promise<ShownType[]>;
 
   /** For a feed with a kept copy: keeps a block's cursor usable. The cursor at a page's end is kept anyway. */
   hold?(branch: string | undefined, cursor: string): Promise<void>;

@@ -10,33 +10,44 @@
 import type { BlockWriter, Snapshot, TypeDifferences } from "./block-sink.js";
 import type { Op } from "./changes/net.js";
 import { GraphfeedError, overLimit, quote } from "./errors.js";
+import type { Replay } from "./replay/replay.js";
 import type { EntityKind } from "./source.js";
 
+/** What an encoder has made of an event or a marker. */
+export interface Content {
+  readonly json: string;
+  /** For a Kafka record that is not JSON, in place of `json`, which is then empty. Null is a tombstone. */
+  readonly value?: Buffer | null | undefined;
+  /** An encoder's own key. */
+  readonly key?: string | Buffer | undefined;
+}
+
 /** One change or snapshot row. */
-export interface EntityMessage {
+export interface EntityMessage extends Content {
   readonly about: "entity";
   readonly kind: EntityKind;
   readonly typeName: string;
   readonly id: string;
   readonly op: Op;
-  /** The event as its encoder wrote it. */
-  readonly json: string;
-  /** An encoder's own key, in place of the id. */
-  readonly key?: string;
+  readonly origin?: Origin | undefined;
   /** What may be sent in place of `json` when that is too large. Without it, such a message stops the sink. */
   readonly reference?: (() => string) | undefined;
   /** `json` is that already. */
   readonly truncated?: true;
 }
 
+/** The commit that a message is from. All messages of a block share one. */
+export interface Origin {
+  readonly commit: string;
+  readonly version: number | undefined;
+}
+
 /**
  * `schema` comes before a commit's events and `commit` after them, and `snapshot` at either end of a snapshot. The
  * other two belong to Debezium's envelope.
  */
-export interface MarkerMessage {
+export interface MarkerMessage extends Content {
   readonly about: "schema" | "commit" | "snapshot" | "transaction" | "heartbeat";
-  readonly json: string;
-  readonly key?: string;
   /** Names the commit that is complete with this marker, or the snapshot that begins with it. */
   readonly position?: string;
 }
@@ -49,6 +60,9 @@ export type Destination = Pick<EntityMessage, "about" | "kind" | "typeName"> | P
 export interface Sink {
   /** A sink that has this takes typed blocks through it, and its deliveries have no messages. */
   readonly blocks?: BlockWriter;
+
+  /** For a sink whose events can be read back. */
+  readonly replay?: Replay<EntityMessage> | undefined;
 
   /** A commit with more event text than this is split between deliveries, at the end of a page. */
   readonly splitBytes?: number;
@@ -99,6 +113,15 @@ export interface Sink {
   close(): Promise<void>;
 }
 
+export function byteCount({ json, value }: Content): number {
+  return value?.length ?? Buffer.byteLength(json);
+}
+
+/** Nearly the same, without reading the text. */
+export function roughSize({ json, value }: Content): number {
+  return value?.length ?? json.length;
+}
+
 export function typeNamesIn(destinations: readonly Destination[]): string[] {
   return destinations.flatMap((destination) => (destination.about === "entity" ? destination.typeName : []));
 }
@@ -145,15 +168,17 @@ export interface SizeLimit {
 /** What to send for a message of `bytes` that is over a limit. */
 export function referenceTo(message: Message, bytes: number, limit: SizeLimit): Message {
   if (message.about === "entity" && message.reference !== undefined)
-    return { ...message, json: message.reference(), reference: undefined, truncated: true };
+    return { ...message, json: message.reference(), value: undefined, reference: undefined, truncated: true };
   const subject =
     message.about === "entity"
       ? `the ${message.op} of ${message.kind} ${message.typeName} ${quote(message.id)}`
       : `a ${message.about} marker`;
   const wayOn =
-    message.about === "entity" && message.truncated !== true
-      ? ", or set oversized: reference to send it without images"
-      : "";
+    message.about !== "entity" || message.truncated === true
+      ? ""
+      : message.key === undefined
+        ? ", or set oversized: reference to send it without images"
+        : ", or set oversized: dead_letter to send a reference to another topic";
   throw overLimit(`${subject} takes ${bytes} bytes, and ${limit.refusal}${wayOn}`, limit.setting, limit.bytes, bytes);
 }
 

@@ -3,6 +3,7 @@
  *
  * The record is a stored format. Its key is `checkpoint`, and its value is
  * `{"format":1,"sink":"<the sink's name>","checkpoint":"<the checkpoint>"}`. The last committed one counts.
+ * Its header `graphfeed.written`, which the first release did not write, is the JSON of a `Written`.
  */
 
 import { GraphfeedError, quote } from "../../feed/errors.js";
@@ -12,11 +13,25 @@ import type { Producer } from "./broker-connection.js";
 import type { Cluster } from "./cluster.js";
 import { lastCommitted, settledRange, type OffsetRange } from "./committed-log.js";
 import { recordsOf, type StoredBatch } from "./fetch-response.js";
-import type { KafkaRecord, TopicPartition } from "./records.js";
+import { header, type KafkaRecord, type TopicPartition } from "./records.js";
 import { checkedTopic, ensureTopic, type Topic, type WantedTopic, wrongSetting } from "./topics.js";
 
 const FORMAT = 1;
 const KEY = Buffer.from("checkpoint");
+
+const WRITTEN = "graphfeed.written";
+
+/** What the sink had written when it stored a checkpoint. */
+export interface Written {
+  /** By `<topic>/<partition>`: the next sequence number of the producer that stored it. */
+  readonly sequences?: Readonly<Record<string, number>> | undefined;
+  /** Under a `topic_template`, which other sinks may have too: the topics of its own types, past and present. */
+  readonly topics?: readonly string[] | undefined;
+}
+
+export interface StoredCheckpoint extends Written, Pick<StoredBatch, "producerId" | "producerEpoch"> {
+  readonly checkpoint: string;
+}
 
 const SETTINGS = {
   "cleanup.policy": "compact",
@@ -55,18 +70,19 @@ export class CheckpointTopic {
     return leaders.has(name) ? new CheckpointTopic(cluster, await checkedTopic(cluster, wanted), sink) : undefined;
   }
 
-  record(checkpoint: string): KafkaRecord {
-    return { key: KEY, value: Buffer.from(JSON.stringify({ format: FORMAT, sink: this.sink, checkpoint })) };
+  record(checkpoint: string, written: Written): KafkaRecord {
+    const value = Buffer.from(JSON.stringify({ format: FORMAT, sink: this.sink, checkpoint }));
+    return { key: KEY, value, headers: [header(WRITTEN, JSON.stringify(written))] };
   }
 
   /** The last committed checkpoint. It is final only once earlier writers are fenced. */
-  async read(afresh: boolean): Promise<string | undefined> {
+  async read(afresh: boolean): Promise<StoredCheckpoint | undefined> {
     const batch = await lastCommitted(this.cluster, this.place, await settledRange(this.cluster, this.place));
     return batch && this.decode(batch, afresh);
   }
 
   /** Throws if the checkpoint is not this sink's to continue. Needs no fence, so the rightful writer runs on. */
-  async peek(afresh: boolean): Promise<string | undefined> {
+  async peek(afresh: boolean): Promise<StoredCheckpoint | undefined> {
     const batch = await this.lastStable();
     return batch && this.decode(batch, afresh);
   }
@@ -90,9 +106,9 @@ export class CheckpointTopic {
     return lastCommitted(this.cluster, this.place, await this.stableRange());
   }
 
-  private decode(batch: StoredBatch, afresh: boolean): string | undefined {
+  private decode(batch: StoredBatch, afresh: boolean): StoredCheckpoint | undefined {
     const where = `the Kafka topic ${quote(this.topic.name)}`;
-    const record = batch.compressed ? undefined : recordsOf(batch).at(-1);
+    const record = batch.codec === 0 ? recordsOf(batch).at(-1) : undefined;
     const fields = membersOf(record?.key?.equals(KEY) === true ? String(record.value) : "");
     const { format, sink, checkpoint } = Object.fromEntries(fields);
     refuseNewerFormat(format, FORMAT, where);
@@ -111,7 +127,9 @@ export class CheckpointTopic {
         "foreign_checkpoint",
       );
     }
-    return checkpoint;
+    const written = membersOf(String(record?.headers?.find(({ key }) => String(key) === WRITTEN)?.value));
+    const { producerId, producerEpoch } = batch;
+    return { ...(Object.fromEntries(written) as Written), checkpoint, producerId, producerEpoch };
   }
 }
 

@@ -44,7 +44,7 @@ export async function lastCommitted(
   return undefined;
 }
 
-async function* committedBatches(
+export async function* committedBatches(
   cluster: Cluster,
   place: TopicPartition,
   { start, end }: OffsetRange,
@@ -78,6 +78,11 @@ function withoutAborted({ batches, aborted }: Fetched): StoredBatch[] {
     if (!batch.control && !isAborted && batch.recordCount > 0) committed.push(batch);
   }
   return committed;
+}
+
+/** The first offset in a transaction that is not decided yet, or else the partition's end. */
+export function stableOffset(cluster: Cluster, place: TopicPartition): Promise<bigint> {
+  return cluster.attempt(reading(place), async () => (await cluster.leader(place)).offset(place, "stable"));
 }
 
 function reading({ topic, partition }: TopicPartition): string {

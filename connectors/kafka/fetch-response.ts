@@ -5,7 +5,7 @@
  * and a reader could not tell a gap, which it must step over, from a throttled answer, which it must not.
  */
 
-import { BATCH_HEADER_BYTES, type KafkaRecord } from "./records.js";
+import { BATCH_HEADER_BYTES, type Header, type KafkaRecord } from "./records.js";
 
 export const FETCH_VERSION = 11;
 
@@ -23,7 +23,10 @@ export interface StoredBatch {
   readonly transactional: boolean;
   /** It marks the end of a transaction, and holds no data. */
   readonly control: boolean;
-  readonly compressed: boolean;
+  /** The sequence number of its first record, among its producer's in this partition. */
+  readonly sequence: number;
+  /** 0 if it is not compressed. */
+  readonly codec: number;
   readonly recordCount: number;
   readonly body: Buffer;
 }
@@ -70,7 +73,8 @@ function decodeBatches(bytes: Buffer): StoredBatch[] {
       producerEpoch: rest.readInt16BE(51),
       transactional: (attributes & TRANSACTIONAL_BIT) !== 0,
       control: (attributes & CONTROL_BIT) !== 0,
-      compressed: (attributes & COMPRESSION_BITS) !== 0,
+      sequence: rest.readInt32BE(53),
+      codec: attributes & COMPRESSION_BITS,
       recordCount: rest.readInt32BE(57),
       body: rest.subarray(BATCH_HEADER_BYTES, end),
     });
@@ -79,15 +83,17 @@ function decodeBatches(bytes: Buffer): StoredBatch[] {
   return batches;
 }
 
-/** The records of a batch that is not compressed. */
-export function recordsOf(batch: StoredBatch): KafkaRecord[] {
-  const reader = new Reader(batch.body);
+/** `body` is the batch's own, once that is not compressed. */
+export function recordsOf(batch: StoredBatch, body = batch.body): KafkaRecord[] {
+  const reader = new Reader(body);
+  const pair = (): Header => ({ key: reader.field(), value: reader.field() });
   return Array.from({ length: batch.recordCount }, () => {
-    const record = new Reader(reader.take(reader.varint()));
-    record.take(1); // attributes
-    record.varint(); // timestamp delta
-    record.varint(); // offset delta
-    return { key: record.field(), value: record.field() };
+    reader.varint(); // length
+    reader.take(1); // attributes
+    reader.varint(); // timestamp delta
+    reader.varint(); // offset delta
+    const [key, value, headers] = [reader.field(), reader.field(), reader.varint()];
+    return { key, value, headers: headers === 0 ? undefined : Array.from({ length: headers }, pair) };
   });
 }
 
@@ -112,7 +118,7 @@ class Reader {
   varint(): number {
     let zigzag = 0;
     for (let scale = 1; ; scale *= 128) {
-      const byte = this.take(1).readUInt8();
+      const byte = this.bytes.readUInt8(this.position++);
       zigzag += (byte & 0x7f) * scale;
       if (byte < 0x80) return zigzag % 2 === 0 ? zigzag / 2 : -(zigzag + 1) / 2;
     }

@@ -1,26 +1,29 @@
 /** The Kafka sink: each delivery is one transaction, with its checkpoint inside. */
 
 import { GraphfeedError, quote } from "../../feed/errors.js";
-import type { Destination, Message, Sink } from "../../feed/sink.js";
+import type { Replay, TypeName } from "../../feed/replay/replay.js";
+import type { Destination, EntityMessage, Message, Sink } from "../../feed/sink.js";
 import type { Log } from "./broker-connection.js";
 import { CheckpointTopic, wantedCheckpointTopic } from "./checkpoint-topic.js";
 import { Cluster } from "./cluster.js";
-import { Delivery } from "./delivery.js";
+import { type Codec, type Compression, loadCodec } from "./compression.js";
+import { Delivery, type RecordOptions } from "./delivery.js";
 import { checkFirstRun } from "./first-run.js";
 import { Names, type Naming } from "./names.js";
 import { Pace } from "./pace.js";
-import { preflight } from "./preflight.js";
+import { preflight, readRefusal } from "./preflight.js";
 import type { Security } from "./security.js";
-import { topicNameOf, type TopicOptions, wantedTopic } from "./sink-topics.js";
-import { ensureTopic, type Topic, type WantedTopic } from "./topics.js";
+import { plainTopic, topicNameOf, type TopicOptions, wantedTopic } from "./sink-topics.js";
+import { storedTopic } from "./stored-topics.js";
+import { checkedTopic, ensureTopic, listTopics, type Topic, type WantedTopic } from "./topics.js";
 import { TooSlow, TransactionalWriter } from "./transactional-writer.js";
 
-export interface KafkaOptions extends Naming, Security, TopicOptions {
+export interface KafkaOptions extends Naming, RecordOptions, Security, TopicOptions {
   /** Each as `host:port`. */
   brokers: readonly string[];
-  gzip?: boolean;
-  /** Follow each delete with a null value, so that compaction removes the key. */
-  tombstones?: boolean;
+  compression?: Compression | undefined;
+  /** Where types could come to share a topic that their keys do not tell apart: the sink's types at the source's head. */
+  types?: (() => Promise<TypeName[]>) | undefined;
   /** How long a delivery may take, and how long a dead worker's transaction can hold readers up. Default 60,000. */
   transactionTimeoutMs?: number;
 }
@@ -30,9 +33,14 @@ const COMMITS: Destination = { about: "commit" };
 
 interface Session {
   readonly cluster: Cluster;
-  readonly names: Names;
   readonly checkpoints: CheckpointTopic;
   readonly topics: Map<string, Topic>;
+  /** Those that have had an event in this session, as `<kind> <name>`, with their topics. */
+  readonly typeTopics: Map<string, Topic>;
+  /** Under a template: the topics that the sink has ever sent events to. */
+  readonly ownTopics: Set<string> | undefined;
+  readonly deadLetters: Topic | undefined;
+  readonly codec: Codec | undefined;
   readonly writer: TransactionalWriter;
   /** Where the checkpoint topic ended after the fence. */
   readonly openedAt: bigint;
@@ -40,6 +48,13 @@ interface Session {
 
 export class KafkaSink implements Sink {
   readonly splitBytes = 16 << 20;
+  readonly replay: Replay<EntityMessage> = {
+    topicOf: (type) => this.names.topicOf(type),
+    keyOf: (message) => this.names.keyOf(message),
+    refusal: () => this.readRefusal(),
+    read: () => this.readTopics(),
+  };
+  private knownNames: Names | undefined;
   private cluster: Cluster | undefined;
   private session: Session | undefined;
 
@@ -51,51 +66,67 @@ export class KafkaSink implements Sink {
   ) {}
 
   async open(afresh = false): Promise<string | undefined> {
-    const names = new Names(this.options);
+    const { names, options } = this;
     const cluster = this.connect();
-    const checkpoints = await CheckpointTopic.ensure(cluster, this.checkpointTopic(names), this.name);
+    const checkpoints = await CheckpointTopic.ensure(cluster, this.checkpointTopic, this.name);
     await checkpoints.peek(afresh);
     const writer = await TransactionalWriter.fence(cluster, names.transactionalId, this.timeoutMs, this.pace);
-    const checkpoint = await checkpoints.read(afresh);
-    if (checkpoint === undefined && !afresh) await checkFirstRun(cluster, names);
+    const stored = await checkpoints.read(afresh);
+    if (stored === undefined && !afresh) await checkFirstRun(cluster, names, await this.typeTopicNames());
 
-    const openedAt = (await checkpoints.stableRange()).end;
-    const session = { cluster, names, checkpoints, topics: new Map<string, Topic>(), writer, openedAt };
+    const session: Session = {
+      ...{ cluster, checkpoints, writer, topics: new Map(), typeTopics: new Map() },
+      openedAt: (await checkpoints.stableRange()).end,
+      ownTopics: options.template === undefined ? undefined : new Set(stored?.topics),
+      deadLetters:
+        names.deadLetterTopic === undefined
+          ? undefined
+          : await ensureTopic(cluster, plainTopic(names.deadLetterTopic, options)),
+      codec: await loadCodec(options.compression),
+    };
     await this.addTopic(session, COMMITS);
     this.session = session;
-    return checkpoint;
+    return stored?.checkpoint;
   }
 
-  peek(): Promise<string | undefined> {
-    return this.storedCheckpoint(this.connect(), new Names(this.options));
+  async peek(): Promise<string | undefined> {
+    return (await (await this.findCheckpoints(this.connect()))?.peek(false))?.checkpoint;
   }
 
   async probe(destinations: readonly Destination[]): Promise<void> {
-    const names = new Names(this.options);
+    const { names, options } = this;
     const cluster = this.connect();
-    const outputs = [COMMITS, ...destinations].map((destination) => wantedTopic(names, this.options, destination));
+    const typeTopics = await this.typeTopicNames();
+    const outputs = [COMMITS, ...destinations].map((destination) => wantedTopic(names, options, destination));
+    if (names.deadLetterTopic !== undefined) outputs.push(plainTopic(names.deadLetterTopic, options));
     const distinct = new Map(outputs.map((topic) => [topic.name, topic]));
-    await preflight(cluster, names, [this.checkpointTopic(names), ...distinct.values()], this.timeoutMs);
-    if ((await this.storedCheckpoint(cluster, names)) === undefined) await checkFirstRun(cluster, names);
+    const read = destinations.flatMap((destination) =>
+      destination.about === "entity" ? topicNameOf(names, destination) : [],
+    );
+    await preflight(cluster, names, [this.checkpointTopic, ...distinct.values()], read, this.timeoutMs);
+    if ((await (await this.findCheckpoints(cluster))?.peek(false)) === undefined)
+      await checkFirstRun(cluster, names, typeTopics);
   }
 
   async deliver(messages: readonly Message[], checkpoint: string): Promise<void> {
-    const session = this.session;
+    const { names, session } = this;
     if (session === undefined) throw new GraphfeedError("internal", "the Kafka sink is not open for a delivery");
     // It comes back only on success. After a failure, a second delivery would commit the remains of the first.
     this.session = undefined;
-    const { names, checkpoints, topics, writer } = session;
+    const { checkpoints, topics, typeTopics, ownTopics, writer } = session;
 
-    const delivery = new Delivery(this.options.gzip === true);
+    const delivery = new Delivery(this.options, session.codec, session.deadLetters);
     for (const message of messages) {
+      if (message.about === "entity") {
+        const topic = typeTopics.get(`${message.kind} ${message.typeName}`) ?? (await this.addType(session, message));
+        delivery.addEntity(topic, names.keyOf(message), message);
+      }
       // Schema steps are in the commit's marker.
-      if (message.about === "schema") continue;
-      const topic = topics.get(topicNameOf(names, message)) ?? (await this.addTopic(session, message));
-      if (message.about === "entity")
-        delivery.addEntity(topic, names.keyOf(message), message, this.options.tombstones ?? false);
-      else delivery.addMarker(topic, message);
+      else if (message.about !== "schema")
+        delivery.addMarker(topics.get(topicNameOf(names, message)) ?? (await this.addTopic(session, message)), message);
     }
-    delivery.addCheckpoint(checkpoints.topic, checkpoints.record(checkpoint));
+    const written = { sequences: writer.sequencesAfter(delivery.writes), topics: ownTopics && [...ownTopics] };
+    delivery.addCheckpoint(checkpoints.topic, checkpoints.record(checkpoint, written));
 
     try {
       const hasSuccessor = (): Promise<boolean> => checkpoints.writtenByAnother(writer.producer, session.openedAt);
@@ -127,21 +158,78 @@ export class KafkaSink implements Sink {
     return this.options.transactionTimeoutMs ?? TRANSACTION_TIMEOUT_MS;
   }
 
-  private checkpointTopic(names: Names): WantedTopic {
-    return wantedCheckpointTopic(names.checkpointTopic, this.options.replicationFactor);
+  private get names(): Names {
+    return (this.knownNames ??= new Names(this.options));
   }
 
-  private async storedCheckpoint(cluster: Cluster, names: Names): Promise<string | undefined> {
-    return (await CheckpointTopic.find(cluster, this.checkpointTopic(names), this.name))?.peek(false);
+  private get checkpointTopic(): WantedTopic {
+    return wantedCheckpointTopic(this.names.checkpointTopic, this.options.replicationFactor);
   }
 
-  private async addTopic({ cluster, names, topics }: Session, destination: Destination): Promise<Topic> {
+  private findCheckpoints(cluster: Cluster): Promise<CheckpointTopic | undefined> {
+    return CheckpointTopic.find(cluster, this.checkpointTopic, this.name);
+  }
+
+  /** It throws if two of the types would share a topic. */
+  private async typeTopicNames(): Promise<string[]> {
+    const types = (await this.options.types?.()) ?? [];
+    this.names.requireApart(types);
+    return types.map((type) => this.names.topicOf(type));
+  }
+
+  /** The topics that exist and hold the sink's events. */
+  private async eventTopics(cluster: Cluster, recorded: readonly string[] = []): Promise<string[]> {
+    const { names, options } = this;
+    const own = options.template === undefined ? undefined : [...recorded, ...(await this.typeTopicNames())];
+    const isOwn = (topic: string): boolean => names.typeOf(topic) !== undefined && own?.includes(topic) !== false;
+    return [...(await listTopics(cluster)).keys()].filter((topic) => topic === options.topic || isOwn(topic)).sort();
+  }
+
+  private async readRefusal(): Promise<string | undefined> {
+    const cluster = this.cluster ?? this.connect();
+    const recorded = (await (await this.findCheckpoints(cluster))?.peek(false))?.topics;
+    const refusals = await Promise.all(
+      (await this.eventTopics(cluster, recorded)).map((topic) => readRefusal(cluster, topic)),
+    );
+    return refusals.find((refusal) => refusal !== undefined);
+  }
+
+  private async readTopics(): ReturnType<Replay<EntityMessage>["read"]> {
+    const cluster = this.cluster ?? this.connect();
+    const stored = await (await this.findCheckpoints(cluster))?.read(false);
+    const topics = (await this.eventTopics(cluster, stored?.topics)).map(async (name) =>
+      storedTopic(
+        cluster,
+        await checkedTopic(cluster, plainTopic(name, this.options)),
+        this.names.typeOf(name),
+        stored,
+      ),
+    );
+    return { checkpoint: stored?.checkpoint, topics: await Promise.all(topics) };
+  }
+
+  private async addType(session: Session, message: EntityMessage): Promise<Topic> {
+    await this.typeTopicNames();
+    const topic = session.topics.get(topicNameOf(this.names, message)) ?? (await this.addTopic(session, message));
+    session.typeTopics.set(`${message.kind} ${message.typeName}`, topic);
+    session.ownTopics?.add(topic.name);
+    return topic;
+  }
+
+  private async addTopic({ cluster, topics }: Session, destination: Destination): Promise<Topic> {
+    const { names } = this;
     const topic = await ensureTopic(cluster, wantedTopic(names, this.options, destination));
     const { partitions = topic.partitions } = this.options;
     if (destination.about === "entity" && topic.partitions !== partitions)
       this.log(
         "warn",
         `the Kafka topic ${quote(topic.name)} keeps its ${topic.partitions} partitions, not ${partitions}`,
+      );
+    const refusal = destination.about === "entity" ? await readRefusal(cluster, topic.name) : undefined;
+    if (refusal !== undefined)
+      this.log(
+        "warn",
+        `${refusal}, so a later snapshot will not delete keys that are gone, and the sink cannot be verified`,
       );
     topics.set(topic.name, topic);
     return topic;

@@ -7,6 +7,7 @@
  */
 
 import { badRequest, quote } from "../../feed/errors.js";
+import type { TypeName } from "../../feed/replay/replay.js";
 import type { EntityMessage } from "../../feed/sink.js";
 
 const LONGEST_TOPIC_NAME = 249;
@@ -15,13 +16,17 @@ export interface Naming {
   readonly topicPrefix: string;
   /** One topic for every type's events, in place of a topic each. */
   readonly topic?: string | undefined;
+  /** The name of each type's topic, with `{kind}` and `{type}` in it. */
+  readonly template?: string | undefined;
   /** Debezium's topics too. */
   readonly debezium?: boolean | undefined;
+  readonly deadLetters?: boolean | undefined;
 }
 
 export class Names {
   readonly transactionalId: string;
   readonly checkpointTopic: string;
+  readonly deadLetterTopic: string | undefined;
   readonly markerTopics: Readonly<Record<"commit" | "transaction" | "heartbeat", string>>;
 
   constructor(private readonly naming: Naming) {
@@ -29,6 +34,7 @@ export class Names {
     if (prefix === "") throw badRequest("a Kafka sink's topic_prefix cannot be empty");
     this.transactionalId = `graphfeed.${prefix}`;
     this.checkpointTopic = `${prefix}.checkpoint`;
+    this.deadLetterTopic = naming.deadLetters === true ? `${prefix}.dead-letters` : undefined;
     this.markerTopics = {
       commit: `${prefix}.commits`,
       transaction: `${prefix}.transaction`,
@@ -40,17 +46,51 @@ export class Names {
       throw badRequest(`the Kafka topic ${quote(topic)} collides with the sink's own ${quote(taken)}`);
   }
 
-  /** A table's name may have characters that a topic's cannot. */
-  topicOf({ kind, typeName }: Pick<EntityMessage, "kind" | "typeName">): string {
-    const { topicPrefix, topic } = this.naming;
-    return topic ?? `${topicPrefix}.${kind}.${typeName.replace(/[^\w.-]/g, "_")}`;
+  topicOf({ kind, name }: TypeName): string {
+    const { topicPrefix, topic, template } = this.naming;
+    if (topic !== undefined) return topic;
+    if (template === undefined) return `${topicPrefix}.${kind}.${topicPart(name)}`;
+    return template.replaceAll("{kind}", kind).replaceAll("{type}", topicPart(name));
   }
 
-  keyOf({ kind, typeName, id, key }: EntityMessage): string {
-    return key ?? (this.naming.topic === undefined ? id : `${kind}/${typeName}/${id}`);
+  /** The type that would have this topic to itself. Where the name does not tell the kind, it is taken for a node. */
+  typeOf(topic: string): TypeName | undefined {
+    const { topicPrefix, template = `${topicPrefix}.{kind}.{type}` } = this.naming;
+    const pattern = template
+      .replaceAll(".", "\\.")
+      .replace("{kind}", "(?<kind>node|edge)")
+      .replace("{type}", "(?<name>.+)")
+      .replace(/\{(kind|type)\}/g, ".+");
+    const found = this.naming.topic === undefined ? new RegExp(`^${pattern}$`).exec(topic) : null;
+    if (found === null || this.fixed.includes(topic)) return undefined;
+    return { kind: found.groups?.kind === "edge" ? "edge" : "node", name: found.groups?.name ?? topic };
   }
 
-  /** Whether a sink with this prefix may have written events or markers there. */
+  keyOf(message: EntityMessage): Buffer {
+    const { key = this.naming.topic === undefined ? message.id : routedKey(message) } = message;
+    return typeof key === "string" ? Buffer.from(key) : key;
+  }
+
+  /** Refuses types whose records would be mixed up. */
+  requireApart(types: readonly TypeName[]): void {
+    const owners = new Map(this.fixed.map((topic) => [topic, "the sink itself"]));
+    if (this.naming.topic !== undefined) owners.clear();
+    for (const type of types) {
+      const [topic, owner] = [this.topicOf(type), `the ${type.kind} ${quote(type.name)}`];
+      const rival = owners.get(topic);
+      owners.set(topic, owner);
+      if (rival === undefined) continue;
+      const advice =
+        this.naming.topic === undefined
+          ? "Put {kind} into topic_template, or change topic_prefix"
+          : "In this format a topic holds one type, so use topic_template in place of topic, or choose one type";
+      throw badRequest(`${owner} and ${rival} would share the Kafka topic ${quote(topic)}. ${advice}`, {
+        reason: "topic_refused",
+      });
+    }
+  }
+
+  /** Whether a sink with this prefix may have written events or markers there. Other sinks may have the same template. */
   isOutput(topic: string): boolean {
     const perType = this.typePrefixes.some((start) => topic.startsWith(start));
     return perType || (topic !== this.checkpointTopic && this.fixed.includes(topic));
@@ -58,7 +98,7 @@ export class Names {
 
   /** A topic of this sink that Kafka cannot tell from one that the other may write to. */
   clashWith(other: Names): string | undefined {
-    const patterns = other.naming.topic === undefined ? other.typePrefixes : [];
+    const patterns = (other.naming.topic ?? other.naming.template) === undefined ? other.typePrefixes : [];
     return this.fixed.find(
       (own) =>
         other.fixed.some((theirs) => collide(own, theirs)) ||
@@ -70,12 +110,23 @@ export class Names {
   private get fixed(): string[] {
     const { commit, ...debeziums } = this.markerTopics;
     const { topic, debezium } = this.naming;
-    return [topic ?? [], this.checkpointTopic, commit, debezium === true ? Object.values(debeziums) : []].flat();
+    const more = [debezium === true ? Object.values(debeziums) : [], this.deadLetterTopic ?? []];
+    return [topic ?? [], this.checkpointTopic, commit, ...more].flat();
   }
 
   private get typePrefixes(): string[] {
     return ["node", "edge"].map((kind) => `${this.naming.topicPrefix}.${kind}.`);
   }
+}
+
+/** An entity's key in a topic that all types share. */
+export function routedKey({ kind, typeName, id }: EntityMessage): string {
+  return `${kind}/${typeName}/${id}`;
+}
+
+/** A table's name may have characters that a topic's cannot. */
+export function topicPart(name: string): string {
+  return name.replace(/[^\w.-]/g, "_");
 }
 
 export function checkTopicName(name: string): void {

@@ -1,7 +1,7 @@
 /** What a sink has learned about how much its cluster takes at a time. It outlasts the sink's connections. */
 
 import { LearnedLimit } from "../../feed/learned-limit.js";
-import type { Message } from "../../feed/sink.js";
+import { type Message, roughSize } from "../../feed/sink.js";
 
 const ROUND_BYTES = 5 << 20;
 /** The part of a transaction's timeout that a delivery is cut for. The rest allows for a wrong estimate. */
@@ -75,6 +75,6 @@ export class Pace {
 
 /** How many of the first messages make up at most that part of all their text. */
 function countWithin(messages: readonly Message[], part: number): number {
-  let room = part * messages.reduce((sum, { json }) => sum + json.length, 0);
-  return messages.findIndex(({ json }) => (room -= json.length) < 0);
+  let room = part * messages.reduce((sum, message) => sum + roughSize(message), 0);
+  return messages.findIndex((message) => (room -= roughSize(message)) < 0);
 }

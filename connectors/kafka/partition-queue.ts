@@ -1,12 +1,13 @@
 /** The records that a transaction still has to append, and how they are cut into rounds of requests. */
 
+import type { Codec } from "./compression.js";
 import { type Batch, firstBatch, type KafkaRecord, type TopicPartition } from "./records.js";
 
 /** All that one transaction appends to one partition, in order. */
 export interface PartitionWrite extends TopicPartition {
   readonly records: readonly KafkaRecord[];
   readonly maxBatchBytes: number;
-  readonly gzip: boolean;
+  readonly codec: Codec | undefined;
 }
 
 export interface QueuedBatch extends Batch {

@@ -9,6 +9,7 @@ import { tryTopic, type WantedTopic } from "./topics.js";
 
 /** No producer has this id, so a broker checks the rights and then goes no further. */
 const NO_PRODUCER = { producerId: "-1", producerEpoch: -1 };
+const NO_OFFSET = 2n ** 62n;
 const RIGHTS_SHOWN = 12;
 
 /** It names all the missing rights that it can see at once, since each may take a request to the cluster's owner. */
@@ -16,6 +17,7 @@ export async function preflight(
   cluster: Cluster,
   { transactionalId, checkpointTopic }: Names,
   topics: readonly WantedTopic[],
+  eventTopics: readonly string[],
   timeoutMs: number,
 ): Promise<void> {
   const missing = new Set<string>();
@@ -31,7 +33,7 @@ export async function preflight(
     await tryTopic(cluster, wanted).catch(noteMissingRight);
     await ask((broker) => broker.topicSettings(wanted.name));
     await ask((broker) => broker.addToTransaction({ transactionalId, ...NO_PRODUCER }, [place]));
-    if (wanted.name === checkpointTopic) await ask((broker) => broker.fetch(place, 0n));
+    if ([checkpointTopic, ...eventTopics].includes(wanted.name)) await ask((broker) => broker.fetch(place, NO_OFFSET));
   }
   if (missing.size > 0) {
     const shown = [...missing].slice(0, RIGHTS_SHOWN).join(", ");
@@ -40,6 +42,18 @@ export async function preflight(
     throw new GraphfeedError("forbidden", message, { reason: "missing_right" });
   }
   await checkTimeout(cluster, timeoutMs);
+}
+
+/** Why the topic cannot be read, if a right is missing for that. */
+export function readRefusal(cluster: Cluster, topic: string): Promise<string | undefined> {
+  return tryRequest(cluster, (broker) => broker.fetch({ topic, partition: 0 }, NO_OFFSET)).then(
+    () => undefined,
+    (error: unknown) => {
+      const right = failureOf(error)?.options.right;
+      if (right === undefined) throw error;
+      return `the Kafka login lacks the right ${right}`;
+    },
+  );
 }
 
 /** A broker checks rights first. Any other refusal, such as that of a topic that does not exist yet, is a pass. */

@@ -3,29 +3,23 @@
  * cannot tell how large a compressed batch is before it sends it.
  */
 
-import { promisify } from "node:util";
-import { gzip, gzipSync } from "node:zlib";
 import crc32C from "kafkajs/src/protocol/recordBatch/crc32C/index.js";
 import type { Producer } from "./broker-connection.js";
-import { type Batch, BATCH_HEADER_BYTES, bodyBytes, bytesAlone, type KafkaRecord } from "./records.js";
+import type { Codec } from "./compression.js";
+import { type Batch, BATCH_HEADER_BYTES, bodyBytes, bytesAlone, type KafkaRecord, NO_HEADERS } from "./records.js";
 
-const GZIP = 0x01;
 const TRANSACTIONAL = 0x10;
 const CHECKED_FROM = 21;
-/** Events shrink nearly as much as at the default level, in a third of the time. */
-const GZIP_OPTIONS = { level: 3 };
-
-const gzipInPool = promisify(gzip);
 
 /** It is never larger than `batch.bytes`: records that do not shrink are sent as they are. */
 export async function encodeBatch(
   batch: Batch,
   { producerId, producerEpoch }: Producer,
   sequence: number,
-  compress: boolean,
+  codec: Codec | undefined,
 ): Promise<Buffer> {
   const plain = withRecords(batch);
-  const packed = compress ? await gzipInPool(plain.subarray(BATCH_HEADER_BYTES), GZIP_OPTIONS) : undefined;
+  const packed = codec && (await (codec.compressAside ?? codec.compress)(plain.subarray(BATCH_HEADER_BYTES)));
   const shrank = packed !== undefined && BATCH_HEADER_BYTES + packed.length < plain.length;
   const bytes = shrank ? Buffer.concat([plain.subarray(0, BATCH_HEADER_BYTES), packed]) : plain;
   const now = BigInt(Date.now());
@@ -33,7 +27,7 @@ export async function encodeBatch(
   bytes.writeInt32BE(bytes.length - 12, 8);
   bytes.writeInt32BE(-1, 12); // leader epoch
   bytes.writeInt8(2, 16); // format
-  bytes.writeInt16BE(TRANSACTIONAL | (shrank ? GZIP : 0), CHECKED_FROM);
+  bytes.writeInt16BE(TRANSACTIONAL | (shrank && codec ? codec.number : 0), CHECKED_FROM);
   bytes.writeInt32BE(batch.records.length - 1, 23); // last offset delta
   bytes.writeBigInt64BE(now, 27); // first timestamp
   bytes.writeBigInt64BE(now, 35); // greatest timestamp
@@ -46,9 +40,9 @@ export async function encodeBatch(
 }
 
 /** The size of a compressed batch that holds just this record. */
-export function gzippedBytesAlone(record: KafkaRecord): number {
+export function compressedBytesAlone(record: KafkaRecord, codec: Codec): number {
   const plain = withRecords({ records: [record], bytes: bytesAlone(record) });
-  return BATCH_HEADER_BYTES + gzipSync(plain.subarray(BATCH_HEADER_BYTES), GZIP_OPTIONS).length;
+  return BATCH_HEADER_BYTES + codec.compress(plain.subarray(BATCH_HEADER_BYTES)).length;
 }
 
 /** The header is left to be filled in. */
@@ -73,7 +67,12 @@ function withRecords({ records, bytes: size }: Batch): Buffer {
     varint(index);
     field(record.key);
     field(record.value);
-    varint(0); // headers
+    const { headers = NO_HEADERS } = record;
+    varint(headers.length);
+    for (const { key, value } of headers) {
+      field(key);
+      field(value);
+    }
   }
   return bytes;
 }

@@ -5,6 +5,18 @@ import { item } from "../../feed/item.js";
 export interface KafkaRecord {
   readonly key: Buffer | null;
   readonly value: Buffer | null;
+  readonly headers?: readonly Header[] | undefined;
+}
+
+export interface Header {
+  readonly key: Buffer | null;
+  readonly value: Buffer | null;
+}
+
+export const NO_HEADERS: readonly Header[] = [];
+
+export function header(name: string, value: string): Header {
+  return { key: Buffer.from(name), value: Buffer.from(value) };
 }
 
 export interface TopicPartition {
@@ -41,9 +53,11 @@ export function firstBatch(all: readonly KafkaRecord[], start: number, limit: nu
   return { records: all.slice(start, end), bytes };
 }
 
-/** The attributes, a timestamp delta of zero and an empty list of headers take one byte each. */
+/** The attributes, a timestamp delta of zero and the count of our few headers take one byte each. */
 export function bodyBytes(record: KafkaRecord, indexInBatch: number): number {
-  return 3 + varintBytes(indexInBatch) + fieldBytes(record.key) + fieldBytes(record.value);
+  let bytes = 3 + varintBytes(indexInBatch) + fieldBytes(record.key) + fieldBytes(record.value);
+  for (const { key, value } of record.headers ?? NO_HEADERS) bytes += fieldBytes(key) + fieldBytes(value);
+  return bytes;
 }
 
 function recordBytes(record: KafkaRecord, indexInBatch: number): number {

@@ -10,7 +10,7 @@ import { PartitionQueue, type PartitionWrite, type QueuedBatch } from "./partiti
 import { encodeBatch } from "./record-batch.js";
 import type { TopicPartition } from "./records.js";
 
-const SEQUENCE_WRAP = 2 ** 31;
+export const SEQUENCE_WRAP = 2 ** 31;
 /** A throttled transaction is given up once it looks like needing more than this part of its timeout. */
 const GIVE_UP_SHARE = 0.8;
 /** No broker's limit is this low, so the loss of a smaller request says nothing about its size. */
@@ -82,6 +82,14 @@ export class TransactionalWriter {
     return this.timeShare(began);
   }
 
+  /** For each partition that this producer has written to, the sequence number that follows these writes. */
+  sequencesAfter(writes: readonly PartitionWrite[]): Record<string, number> {
+    const next = writes.map(
+      (write) => [keyOf(write), (this.sequenceOf(write) + write.records.length) % SEQUENCE_WRAP] as const,
+    );
+    return Object.fromEntries([...this.sequences, ...next]);
+  }
+
   private async appendOrAbort(queue: PartitionQueue, began: number): Promise<void> {
     try {
       while (!queue.isEmpty) {
@@ -144,8 +152,8 @@ export class TransactionalWriter {
   }
 
   private async encode(queued: QueuedBatch): Promise<EncodedBatch> {
-    const { topic, partition, gzip } = queued.write;
-    const batch = await encodeBatch(queued, this.producer, this.sequenceOf(queued.write), gzip);
+    const { topic, partition, codec } = queued.write;
+    const batch = await encodeBatch(queued, this.producer, this.sequenceOf(queued.write), codec);
     return { topic, partition, batch, queued };
   }
 
@@ -208,7 +216,7 @@ export class TransactionalWriter {
   }
 }
 
-function keyOf({ topic, partition }: TopicPartition): string {
+export function keyOf({ topic, partition }: TopicPartition): string {
   return `${topic}/${partition}`;
 }
 

@@ -80,6 +80,14 @@ export function snapshotTokenOf(cursor: string): string {
   return pack({ ...Object.fromEntries(unpack(cursor)), use: "snapshot" });
 }
 
+/** The same position for a reader with another list of types. Undefined unless the token was made with `from`. */
+export function refiltered(token: string, from: Filter, to: Filter): string | undefined {
+  const fields = unpack(token);
+  return fields.get("filter") === digest(from.binding)
+    ? pack(Object.fromEntries(fields.set("filter", digest(to.binding))))
+    : undefined;
+}
+
 function hopFields({ shared, digest: startDigest, tail, skipped }: Hop): unknown[] {
   return [shared, startDigest, tail, skipped];
 }

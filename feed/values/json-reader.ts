@@ -60,6 +60,21 @@ export class JsonReader {
     return this.text.slice(start, this.offset);
   }
 
+  /** The same without checking it, for text that a program has written. */
+  skip(): string {
+    this.peek();
+    const { text, offset: start } = this;
+    let [at, depth] = [start, 0];
+    for (; at < text.length; at++) {
+      const code = text.charCodeAt(at);
+      if (code === 0x22)
+        while (++at < text.length && text.charCodeAt(at) !== 0x22) at += Number(text.charCodeAt(at) === 0x5c);
+      else if (code === 0x7b || code === 0x5b) depth++;
+      else if (code === 0x7d || code === 0x5d ? --depth < 0 : code === 0x2c && depth === 0) break;
+    }
+    return text.slice(start, (this.offset = at));
+  }
+
   value(depth = 0): Json {
     if (depth > MAX_DEPTH) throw new JsonSyntaxError(`values are nested more than ${MAX_DEPTH} deep`, this.offset);
     this.values = depth === 0 ? 1 : this.values + 1;

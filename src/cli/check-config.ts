@@ -11,6 +11,7 @@ import { ConfiguredSink } from "../worker/configured-sink.js";
 import { deliveringSinks, requireNamesInDatabase } from "../worker/database-sinks.js";
 import { requireFirstRun } from "../worker/first-run.js";
 import { requireFittingCheckpoint } from "../worker/fitting-checkpoint.js";
+import { snapshotOfAddedTypes } from "../worker/partial-snapshots.js";
 import { withDeployment } from "./manage-sinks.js";
 import { note, print, printable, printJson } from "./output.js";
 
@@ -67,13 +68,23 @@ async function checkState({ state }: Deployment): Promise<void> {
 /** The output must take what the source has, and the filters must fit the source and the checkpoint. */
 async function checkSink(sink: ConfiguredSink): Promise<void> {
   const [subscription] = await Promise.all([sink.subscribe(false), noteIfStopped(sink)]);
-  for (const warning of await sink.exclusionWarnings()) note(`warning: the sink ${sink.name}: ${warning}`);
+  for (const warning of [...(await sink.exclusionWarnings()), ...(sink.output.warnings ?? [])])
+    note(`warning: the sink ${sink.name}: ${warning}`);
   const destinations = await destinationsOf(sink, new Filter(subscription.scope));
   const stored = await sink.using(async (connected) => {
     await connected.probe?.(destinations);
     return connected.peek();
   });
-  if (stored !== undefined) return requireFittingCheckpoint(sink.name, subscription, readCheckpoint(stored));
+  // Only a source that is read on its storage tells its columns without a snapshot.
+  await sink.output.probe?.((await subscription.feed.typesIn?.(subscription.scope)) ?? []);
+  if (stored !== undefined) {
+    const reached = readCheckpoint(stored);
+    return requireFittingCheckpoint(
+      sink.name,
+      subscription,
+      (await snapshotOfAddedTypes(subscription, reached)) ?? reached,
+    );
+  }
   await requireFirstRun(sink);
   await subscription.positions.first(subscription.scope, subscription.start);
 }

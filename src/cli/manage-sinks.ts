@@ -6,6 +6,7 @@ import { processTelemetry } from "../process/telemetry.js";
 import { deliveringSinks } from "../worker/database-sinks.js";
 import { resetSink, sendSnapshot } from "../worker/move-sink.js";
 import { sinkStatus } from "../worker/sink-status.js";
+import { requireKnownTypes } from "../worker/subscription.js";
 import { timeText } from "./change-text.js";
 import { print, printable, printJson } from "./output.js";
 
@@ -27,15 +28,24 @@ export function reset(path: string, name: string, start: string, json: boolean):
   });
 }
 
-export function snapshot(path: string, name: string, json: boolean): Promise<void> {
+export function snapshot(path: string, name: string, types: string[] | undefined, json: boolean): Promise<void> {
   return withDeployment(path, async (deployment) => {
     const { log } = processTelemetry();
-    const statuses: (SinkStatus & { rows: number })[] = [];
-    for (const sink of await deliveringSinks(deployment, name)) {
-      const rows = await sendSnapshot(sink, log.child({ sink: sink.name }));
-      statuses.push({ ...(await sinkStatus(sink, false)), rows });
-      const isMirror = sink.connector.keeps === "rows";
-      const done = isMirror ? `wrote the rows that differed: ${rows}` : `sent a snapshot of ${rows} rows`;
+    const statuses: (SinkStatus & { rows: number; deleted: number | undefined })[] = [];
+    const all = await deliveringSinks(deployment, name);
+    // Of a whole database, a type is a table, which has a sink of its own.
+    const tables = all.flatMap(({ table }) => (table === undefined ? [] : { kind: "node" as const, name: table }));
+    if (tables.length > 0) requireKnownTypes({ type: types }, tables);
+    for (const sink of all.filter(({ table }) => table === undefined || types?.includes(table) !== false)) {
+      const { rows, findings } = await sendSnapshot(
+        sink,
+        log.child({ sink: sink.name }),
+        tables.length > 0 ? undefined : types,
+      );
+      const deleted = findings?.types.reduce((sum, { extra }) => sum + extra, 0);
+      statuses.push({ ...(await sinkStatus(sink, false)), rows, deleted });
+      const sent = `sent a snapshot of ${rows} rows${deleted ? `, and deletes for ${deleted} that are gone` : ""}`;
+      const done = sink.connector.keeps === "rows" ? `wrote the rows that differed: ${rows}` : sent;
       if (!json) await print(`${sink.name === name ? "" : `${sink.name}: `}${done}\n`);
     }
     await printStatuses(statuses, name, json);

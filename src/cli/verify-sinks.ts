@@ -4,6 +4,7 @@ import type { Example, TypeDifferences } from "../../feed/block-sink.js";
 import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import type { Deployment } from "../app/deployment.js";
+import { processTelemetry } from "../process/telemetry.js";
 import { deliveringSinks } from "../worker/database-sinks.js";
 import { type Verification, verifySink } from "../worker/verify-sink.js";
 import { note, print, printable, printJson } from "./output.js";
@@ -15,6 +16,7 @@ const DIFFERS_EXIT = 9;
 export async function verify(deployment: Deployment, name: string, repairs: boolean, command: Command): Promise<void> {
   const [sinks, progress] = [await deliveringSinks(deployment, name), ProgressLine.of(command)];
   if (sinks.length === 0) throw badRequest("the source has no table for this sink, so there is nothing to verify");
+  const { log } = processTelemetry();
   const isOne = sinks[0]?.name === name;
   const json = globalsOf(command).json === true;
   const results: Verification[] = [];
@@ -22,7 +24,7 @@ export async function verify(deployment: Deployment, name: string, repairs: bool
   for (const sink of sinks) {
     sink.onRead = (count) => progress?.add(count, "rows", "comparing");
     try {
-      const result = await verifySink(sink, repairs).finally(() => progress?.clear());
+      const result = await verifySink(sink, repairs, log.child({ sink: sink.name })).finally(() => progress?.clear());
       results.push(result);
       if (json) continue;
       await print(resultText(result));
@@ -45,8 +47,13 @@ export async function verify(deployment: Deployment, name: string, repairs: bool
   process.exitCode = DIFFERS_EXIT;
 }
 
-function resultText({ commit, repaired, types }: Verification): string {
+function resultText({ commit, repaired, types, incomplete = [] }: Verification): string {
   const lines = types.flatMap((type) => [summaryText(type, commit, repaired), ...type.examples.map(exampleText)]);
+  for (const topic of types.some(({ missing }) => missing > 0) ? incomplete : [])
+    lines.push(
+      `the topic ${quote(topic)} is incomplete: retention has removed its oldest records, so a consumer that starts now lacks ` +
+        "the rows that have not changed since. With cleanup.policy=compact a topic keeps every row",
+    );
   return lines.map((line) => `${printable(line)}\n`).join("");
 }
 

@@ -1,6 +1,6 @@
 /** What a configuration's shape cannot say about its sinks. */
 import { CONNECTORS } from "../../connectors/all-connectors.js";
-import type { Connector, SinkChecks } from "../../connectors/connector.js";
+import type { CheckedSink, Connector, SinkChecks } from "../../connectors/connector.js";
 import { redisOrigin } from "../../connectors/redis/address.js";
 import { messageOf, quote } from "../../feed/errors.js";
 import { isTimePoint, timeOf } from "../../feed/lineage/time-point.js";
@@ -20,7 +20,7 @@ export function checkSinks(file: Pick<YamlFile, "error">, config: Config): void 
   }
   const ids = Object.keys(sources);
   const owners = new Map<string, string>();
-  const earlier = new Map<Connector, Map<string, unknown>>();
+  const earlier = new Map<Connector, CheckedSink[]>();
   for (const [name, sink] of Object.entries(sinks)) {
     const { source, start = "snapshot", keep_copy } = sink;
     const refuse: SinkChecks["refuse"] = (keys, cause) => {
@@ -54,15 +54,18 @@ export function checkSinks(file: Pick<YamlFile, "error">, config: Config): void 
     const member = Object.keys(sinks).find((other) => other.startsWith(`${name}.`));
     if (member !== undefined && sourceOf(config, source)?.tables !== undefined)
       refuse([], `its tables' sinks are named ${name}.<table>, so give the sink ${member} another name`);
-    const others = earlier.get(connector) ?? new Map<string, unknown>();
+    const others = earlier.get(connector) ?? [];
     const checks: SinkChecks = {
       sink: name,
+      source,
+      types: sink.type,
+      oversized: sink.oversized ?? "fail",
       database: sourceOf(config, source)?.lancedb,
       refuse: (keys, cause) => refuse([connector.name, ...keys], cause),
       claim: (keys, place, how) => claim([connector.name, ...keys], place, how),
     };
     connector.check(settings, checks, others);
-    earlier.set(connector, others.set(name, settings));
+    earlier.set(connector, [...others, { ...checks, settings }]);
   }
 }
 
@@ -88,9 +91,14 @@ function checkView(sink: SinkConfig, refuse: SinkChecks["refuse"]): void {
 }
 
 /** A key that means nothing for this connector, and why. */
-function unfittingKey(sink: SinkConfig, { keeps }: Connector): [key: string, cause: string] | undefined {
+function unfittingKey(
+  sink: SinkConfig,
+  { keeps, hasDeadLetters }: Connector,
+): [key: string, cause: string] | undefined {
   const ofEvents = (["oversized", "max_event_bytes"] as const).find((key) => sink[key] !== undefined);
   if (keeps !== undefined && ofEvents !== undefined) return [ofEvents, `writes no events, so it has no ${ofEvents}`];
+  if (sink.oversized === "dead_letter" && hasDeadLetters !== true)
+    return ["oversized", "has no place for dead letters, so oversized is fail or reference"];
   if (keeps !== "rows") return undefined;
   if (sink.op !== undefined) return ["op", "holds the source's present rows, so it needs every op"];
   const { start = "snapshot" } = sink;

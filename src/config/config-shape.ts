@@ -15,7 +15,7 @@ const Sink = Type.Object(
     start: Type.Optional(Text),
     require_checkpoint: Type.Optional(Type.Boolean()),
     on_gap: Type.Optional(Type.Enum(["fail", "coalesce", "snapshot"])),
-    oversized: Type.Optional(Type.Enum(["fail", "reference"])),
+    oversized: Type.Optional(Type.Enum(["fail", "reference", "dead_letter"])),
     max_event_bytes: Count(1),
     keep_copy: Type.Optional(Text),
     id: Type.Optional(Type.Array(Text, { minItems: 1 })),

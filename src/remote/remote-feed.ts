@@ -83,6 +83,10 @@ export class RemoteFeed implements Feed {
     });
   }
 
+  async readsAnyCommit(branch: string | undefined): Promise<boolean> {
+    return (await this.connect(branch)).feed instanceof GraphfeedFeed;
+  }
+
   close(): void {
     this.requests.close();
   }

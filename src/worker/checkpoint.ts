@@ -3,12 +3,15 @@ import { GraphfeedError } from "../../feed/errors.js";
 import { isOwnToken, tokenPoints } from "../../feed/paging/token.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 
-const FORMAT = 1;
+/** Only a snapshot with `types` or `resync` needs format 2. Any other checkpoint is written as format 1. */
+const FORMAT = 2;
 
 /** How far a sink has got. `counts` is what it has sent of a snapshot or a commit that it stopped inside. */
 export type Checkpoint = {
   /** For a remote source: the last commit that is delivered in full, or the one that a snapshot is of. */
   readonly commit?: string | undefined;
+  /** For a sink that can be read back: the `type` of its filter, so that an added one can be told. */
+  readonly filter_types?: readonly string[] | undefined;
 } & (
   | {
       readonly phase: "snapshot";
@@ -17,10 +20,18 @@ export type Checkpoint = {
       readonly counts?: readonly TypeCounts[];
       /** For a remote source: the cursor that the sink had before, which keeps renamed properties excluded. */
       readonly replaces?: string | undefined;
+      /** Only these types are read. The others stand at the same commit already. */
+      readonly types?: readonly string[] | undefined;
+      /** The names that those had, under which nothing may remain. */
+      readonly formers?: readonly string[] | undefined;
+      /** When the topics are read back and corrected: after every row, in place of that, or only for the keys that they hold. */
+      readonly resync?: "after" | "instead" | "held" | undefined;
     }
   | { readonly phase: "stream"; readonly cursor: string }
   | { readonly phase: "commit"; readonly page_token: string; readonly counts: readonly TypeCounts[] }
 );
+
+export type SnapshotCheckpoint = Checkpoint & { readonly phase: "snapshot" };
 
 const REQUIRED = new Map([
   ["snapshot", "snapshot"],
@@ -29,7 +40,8 @@ const REQUIRED = new Map([
 ]);
 
 export function writeCheckpoint(checkpoint: Checkpoint): string {
-  return JSON.stringify({ format: FORMAT, ...checkpoint });
+  const isNewer = checkpoint.phase === "snapshot" && (checkpoint.types ?? checkpoint.resync) !== undefined;
+  return JSON.stringify(Object.assign({ format: 1 }, checkpoint, { format: isNewer ? FORMAT : 1 }));
 }
 
 /** A damaged checkpoint is an error. It never means "start again" or "start now". */
@@ -43,7 +55,8 @@ export function readCheckpoint(text: string): Checkpoint {
     );
   }
   const required = REQUIRED.get(String(fields.get("phase")));
-  if (format !== FORMAT || required === undefined || typeof fields.get(required) !== "string") throw damaged();
+  if ((format !== 1 && format !== FORMAT) || required === undefined || typeof fields.get(required) !== "string")
+    throw damaged();
   if (fields.has("page_token") && !Array.isArray(fields.get("counts"))) throw damaged();
   return JSON.parse(text) as Checkpoint;
 }

@@ -74,7 +74,11 @@ export class ConfiguredSink {
       source: config.source,
       branch: this.branch,
       version: VERSION,
-      truncates: config.oversized === "reference",
+      oversized: config.oversized ?? "fail",
+      types: async () => {
+        const filter = new Filter({ kind: config.kind, type: config.type });
+        return (await this.types()).filter((type) => filter.takesType(type));
+      },
       checkpoints: () => new CheckpointLog(deployment.state, name),
       commitOf: commitOfCheckpoint,
     });
@@ -181,9 +185,17 @@ export class ConfiguredSink {
     const scope = api?.withDefaults(asked) ?? asked;
     const keepsCopy = keeping && copy !== undefined;
     const onGap = (): void => void (this.lastGapAt = Date.now());
-    const { maxChanges, encoder = eventEncoder(oversized === "reference") } = this.output;
-    const limits = { maxEventBytes, maxChanges };
-    return { feed, positions, scope, start, encoder, snapshotsOnGap, keepsCopy, ...limits, onGap, onRead: this.onRead };
+    const { maxChanges, needsVersions } = this.output;
+    const encoder = (await this.output.encoder?.(keeping)) ?? eventEncoder(oversized === "reference");
+    const takesEveryOp = [0, 3].includes(new Set(this.config.op).size);
+    return {
+      ...{ feed, positions, start, encoder, snapshotsOnGap, keepsCopy, maxEventBytes, maxChanges, onGap },
+      scope: needsVersions === true ? { ...scope, versions: true } : scope,
+      format: takesEveryOp ? encoder.format : undefined,
+      hasReferences: (oversized ?? "fail") !== "fail",
+      types: () => this.types(),
+      onRead: this.onRead,
+    };
   }
 
   private async open(copy?: TableUse["copy"]): Promise<Pick<Subscription, "feed" | "positions"> & { api?: SourceApi }> {

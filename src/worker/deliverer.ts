@@ -1,20 +1,24 @@
 /** Turns a feed's pages into deliveries: messages, and the checkpoint that holds once they are written. */
 import type { TypedBlock, TypedPage } from "../../feed/blocks.js";
-import type { TypeCounts } from "../../feed/changes/counts.js";
+import { count, type TypeCounts } from "../../feed/changes/counts.js";
 import type { Op } from "../../feed/changes/net.js";
 import {
   addCounts,
   commitMarker,
   eventEncoder,
   type MessageEncoder,
+  resyncMarker,
   snapshotMarker,
 } from "../../feed/encode/events.js";
+import { listed } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
-import { eventsAmong, type Message, referenceTo } from "../../feed/sink.js";
+import { byteCount, eventsAmong, type Message, referenceTo, roughSize, type Sink } from "../../feed/sink.js";
 import { type Paging, subscribe } from "../../feed/subscription.js";
 import { newId } from "../graph/store/new-id.js";
-import type { Checkpoint } from "./checkpoint.js";
+import type { Checkpoint, SnapshotCheckpoint } from "./checkpoint.js";
+import { resyncAfter, snapshotAtCursor, snapshotPageOf, type SnapshotScope } from "./partial-snapshots.js";
+import { type Findings, type Replaying, Resync } from "./resync.js";
 import type { Subscription } from "./subscription.js";
 
 const EVENTS = eventEncoder(false);
@@ -42,6 +46,15 @@ export function eventCount(delivery: Delivery): number {
   return Object.values(eventsIn(delivery)).reduce((sum, count) => sum + count);
 }
 
+/** What a deliverer needs of an open sink, and who hears of its resyncs. */
+export interface Outlet extends Pick<Sink, "replay"> {
+  readonly warn?: (message: string) => void;
+  readonly onResynced?: ((findings: Findings & { readonly commit: string }) => void) | undefined;
+}
+
+/** Leaves the feed, for the snapshot that the checkpoint now names. */
+class SnapshotDue extends Error {}
+
 /** At most one delivery is made ahead of the one being sent, which is all the back-pressure that it takes. */
 export class Deliverer {
   private readonly encoder: MessageEncoder;
@@ -53,6 +66,7 @@ export class Deliverer {
   /** The last commit that has been encoded in full. */
   private commit: string | undefined;
   private leastEvents: number;
+  private readonly replaying: Replaying | undefined;
 
   /** With `singly`, no delivery holds more than one commit. */
   constructor(
@@ -60,8 +74,11 @@ export class Deliverer {
     public checkpoint: Checkpoint,
     private readonly send: (delivery: Delivery) => Promise<void>,
     private readonly singly = false,
+    private readonly outlet: Outlet = {},
   ) {
-    this.encoder = subscription.encoder ?? EVENTS;
+    const [{ format, encoder = EVENTS }, { replay }] = [subscription, outlet];
+    this.encoder = encoder;
+    this.replaying = replay && format && { replay, format, encoder };
     this.counts = checkpoint.phase === "commit" ? checkpoint.counts : [];
     this.commit = checkpoint.commit;
     this.leastEvents = subscription.resumedEvents ?? 0;
@@ -70,21 +87,34 @@ export class Deliverer {
   /** Finishes the checkpoint's snapshot, if it is inside one, and then follows the feed. */
   async run(paging: Paging = {}, caughtUp?: () => Promise<void>): Promise<void> {
     const { feed, scope } = this.subscription;
-    const from = this.checkpoint.phase === "snapshot" ? await this.snapshot(this.checkpoint) : this.checkpoint;
-    const position = from.phase === "stream" ? { cursor: from.cursor } : { page_token: from.page_token };
     const subscriber = { salvages: true, write: this.write.bind(this), settle: () => this.sending, caughtUp };
-    await subscribe(feed, { ...scope, ...position, cursors: true }, subscriber, {
-      ...paging,
-      limit: () => Math.max(1, this.room),
-    });
+    await this.encoder.prepare?.([]);
+    for (;;) {
+      const from = this.checkpoint;
+      try {
+        if (from.phase === "snapshot") await this.snapshot(from, paging.signal).finally(() => this.sending);
+        else {
+          const position = from.phase === "stream" ? { cursor: from.cursor } : { page_token: from.page_token };
+          const limit = (): number => Math.max(1, this.room);
+          return await subscribe(feed, { ...scope, ...position, cursors: true }, subscriber, { ...paging, limit });
+        }
+      } catch (error) {
+        if (!(error instanceof SnapshotDue)) throw error;
+        await this.sending;
+      }
+    }
   }
 
   private async write({ blocks, cursor, next_page_token, caught_up }: TypedPage): Promise<void> {
     const { subscription, encoder } = this;
     const whole = cursor === undefined ? blocks.length - 1 : blocks.length;
-    for (const [index, block] of blocks.entries()) {
-      if (block.cause.coalesced_from !== undefined) subscription.onGap?.();
+    for (const [index, given] of blocks.entries()) {
+      if (given.cause.coalesced_from !== undefined) subscription.onGap?.();
+      const resync = given.schema.length === 0 ? undefined : await this.resyncAfter(given);
+      const block = resync && this.replaying?.format.hasMarkers === false ? withoutRenamedTypes(given) : given;
       try {
+        const preparing = encoder.prepare?.(block.runs.map(({ type }) => type));
+        if (preparing !== undefined) await preparing;
         for (const message of this.fitted(encoder.changes(block, this.counts, index < whole))) this.held.push(message);
       } catch (error) {
         // The commits before one that is refused are still delivered.
@@ -96,14 +126,15 @@ export class Deliverer {
       if (index === whole) break;
       this.held.push(commitMarker(block, this.counts));
       [this.counts, this.commit] = [[], block.cause.graph_commit_id];
-      if (this.singly || (index === whole - 1 && (caught_up === true || !this.holdsTooFew)))
-        await this.deliverThrough(block, index === blocks.length - 1 ? cursor : undefined);
+      if (resync !== undefined || this.singly || (index === whole - 1 && (caught_up === true || !this.holdsTooFew)))
+        await this.deliverThrough(block, index === blocks.length - 1 ? cursor : undefined, resync);
+      if (resync !== undefined) throw new SnapshotDue();
     }
     // Commits that were held back for more must go now, also if this last page has none.
     if (caught_up === true && cursor !== undefined && this.held.length > 0)
       await this.deliver({ phase: "stream", cursor });
     if (next_page_token === undefined || this.holdsTooFew) return;
-    const bytes = this.held.reduce((sum, message) => sum + message.json.length, 0);
+    const bytes = this.held.reduce((sum, message) => sum + roughSize(message), 0);
     if (bytes >= (subscription.splitBytes ?? Infinity) || this.room <= 0)
       await this.deliver({ phase: "commit", page_token: next_page_token, counts: this.counts });
   }
@@ -117,41 +148,103 @@ export class Deliverer {
     return Math.min(MAX_LIMIT, (this.subscription.maxChanges?.() ?? Infinity) - this.held.length);
   }
 
-  private async snapshot(from: Checkpoint & { phase: "snapshot" }): Promise<Checkpoint & { phase: "stream" }> {
-    const { feed, scope } = this.subscription;
-    let { snapshot, page_token, counts = [] } = from;
-    try {
-      for (;;) {
-        const page = await feed.snapshot({ ...scope, page_token, cursor: from.replaces, limit: this.room });
-        const { block, cursor } = page;
-        // A snapshot that is begun again is another one, so that a consumer drops what it has of the first.
-        if (!block.continues && counts.length > 0) [snapshot, counts, this.held] = [newId(), [], []];
-        this.held = this.held.concat(this.fitted(this.encoder.rows(page, counts, snapshot)));
-        if (counts.length === 0) this.held.unshift(snapshotMarker(block.cause, snapshot));
-        [counts, page_token, this.commit] = [
-          addCounts(counts, block),
-          page.next_page_token,
-          block.cause.graph_commit_id,
-        ];
-        if (page_token === undefined) {
-          this.held.push(snapshotMarker(block.cause, snapshot, counts));
-          await this.deliver({ phase: "stream", cursor });
-          return { phase: "stream", cursor };
-        }
-        if (!this.holdsTooFew)
-          await this.deliver({ phase: "snapshot", snapshot, page_token, counts, replaces: from.replaces });
+  private async resyncAfter({ schema }: TypedBlock): Promise<SnapshotScope | undefined> {
+    const { replaying, subscription } = this;
+    const resync = replaying && resyncAfter(schema, replaying.format.hasMarkers);
+    if (resync === undefined) return undefined;
+    const readsCommit = await subscription.positions.readsAnyCommit(subscription.scope.branch);
+    const obstacle = readsCommit ? await replaying?.replay.refusal() : "the source gives the rows of its head only";
+    if (obstacle === undefined) return resync;
+    const types = listed(resync.types ?? []);
+    this.outlet.warn?.(
+      `the earlier records of ${types} stay as they are after this change of the schema, because ${obstacle}`,
+    );
+    return undefined;
+  }
+
+  /** It ends with the checkpoint after the snapshot, which may be that of a resync. */
+  private async snapshot(given: SnapshotCheckpoint, signal: AbortSignal | undefined): Promise<void> {
+    const { replaying } = this;
+    const isNew = (given.counts ?? []).length === 0;
+    const refusal = isNew || given.resync !== undefined ? await replaying?.replay.refusal() : undefined;
+    if (refusal !== undefined)
+      this.outlet.warn?.(`keys that are gone from the source stay in the topics, because ${refusal}`);
+    if (replaying === undefined || refusal !== undefined) {
+      if (given.resync === undefined || given.resync === "after") return this.sendRows({ ...given, resync: undefined });
+      // All rows stand in for the differences, and what a resync has counted is not of that snapshot.
+      return this.sendRows({ ...given, resync: undefined, counts: [] });
+    }
+    if (given.resync === "instead" || given.resync === "held") return this.resync(replaying, given, signal);
+    const isUsed = isNew && (await replaying.replay.read()).topics.some(({ isUnused }) => !isUnused);
+    return this.sendRows(isUsed ? { ...given, resync: "after" } : given);
+  }
+
+  private async sendRows(from: SnapshotCheckpoint): Promise<void> {
+    const { types, replaces } = from;
+    let { snapshot, page_token, resync, counts = [] } = from;
+    for (let hasBegun = counts.length > 0; ; hasBegun = true) {
+      const page = await snapshotPageOf(this.subscription, from, page_token, this.room);
+      const { block, cursor } = page;
+      // A snapshot that is begun again is another one, so that a consumer drops what it has of the first.
+      if (!block.continues && hasBegun)
+        [snapshot, counts, resync, hasBegun, this.held] = [newId(), [], this.replaying && "after", false, []];
+      await this.encoder.prepare?.(block.runs.map(({ type }) => type));
+      this.held = this.held.concat(this.fitted(this.encoder.rows(page, counts, snapshot)));
+      if (!hasBegun) this.held.unshift(snapshotMarker(block.cause, { snapshot, types }));
+      [counts, page_token, this.commit] = [addCounts(counts, block), page.next_page_token, block.cause.graph_commit_id];
+      if (page_token === undefined) {
+        this.held.push(snapshotMarker(block.cause, { snapshot, types }, counts));
+        return this.deliver(
+          resync ? snapshotAtCursor(cursor, { types, resync: "instead" }) : { phase: "stream", cursor },
+        );
       }
-    } finally {
-      await this.sending;
+      if (!this.holdsTooFew && counts.length > 0)
+        await this.deliver({ phase: "snapshot", snapshot, page_token, counts, replaces, types, resync });
     }
   }
 
-  private async deliverThrough(block: TypedBlock, pageCursor?: string): Promise<void> {
+  /** One that is interrupted begins again, and finds only what it has not sent. */
+  private async resync(replaying: Replaying, from: SnapshotCheckpoint, signal: AbortSignal | undefined): Promise<void> {
+    const { subscription, outlet } = this;
+    const first = await snapshotPageOf(subscription, from, from.page_token, MAX_LIMIT);
+    const [{ cause }, resync] = [first.block, new Resync(subscription, replaying, from, first)];
+    this.commit = cause.graph_commit_id;
+    try {
+      const findings = await resync.compare((await replaying.replay.read()).topics, signal);
+      if (findings.incomplete.length > 0)
+        outlet.warn?.(
+          `retention has removed records of ${listed(findings.incomplete)}, so no delete is sent for a key that was only among those`,
+        );
+      const counts = (from.counts ?? []).map((entry) => ({ ...entry }));
+      let bytes = 0;
+      for await (const events of resync.events()) {
+        for (const event of events) {
+          if (this.held.length >= MAX_LIMIT || this.room <= 0 || bytes >= (subscription.splitBytes ?? Infinity)) {
+            await this.deliver({ ...from, counts: structuredClone(counts) });
+            bytes = 0;
+          }
+          const type = { kind: event.kind, name: event.typeName };
+          // A type's deletes come long before its other events.
+          const entry = counts.find((one) => one.kind === type.kind && one.type === type.name);
+          count(entry === undefined ? counts : [entry], type, event.op);
+          bytes += roughSize(event);
+          this.held.push(...this.fitted([event]));
+        }
+      }
+      if (counts.length > 0) this.held.push(resyncMarker(cause, counts));
+      outlet.onResynced?.({ ...findings, commit: this.commit });
+      await this.deliver({ phase: "stream", cursor: first.cursor });
+    } finally {
+      await resync.close();
+    }
+  }
+
+  private async deliverThrough(block: TypedBlock, pageCursor?: string, resync?: SnapshotScope): Promise<void> {
     const { feed, scope, keepsCopy } = this.subscription;
     const cursor = pageCursor ?? block.cursor;
     if (cursor === undefined) throw new TypeError("the feed gave a block without the cursor that was asked for");
     if (keepsCopy === true && pageCursor === undefined) await feed.hold?.(scope.branch, cursor);
-    await this.deliver({ phase: "stream", cursor });
+    await this.deliver(resync === undefined ? { phase: "stream", cursor } : snapshotAtCursor(cursor, resync));
   }
 
   private async deliver(position: Checkpoint): Promise<void> {
@@ -172,9 +265,15 @@ export class Deliverer {
     if (most === undefined) return messages;
     const limit = { bytes: most, setting: "max_event_bytes", refusal: `max_event_bytes is ${most}. Raise that` };
     const fit = (message: Message): Message => {
-      const bytes = Buffer.byteLength(message.json);
+      const bytes = byteCount(message);
       return bytes <= most || message.about !== "entity" ? message : fit(referenceTo(message, bytes, limit));
     };
     return messages.map(fit);
   }
+}
+
+/** A topic under the new name gets each row once, as the resync finds it. */
+function withoutRenamedTypes(block: TypedBlock): TypedBlock {
+  const renamed = block.schema.filter(({ steps }) => steps.some(({ kind }) => kind === "rename_type"));
+  return { ...block, runs: block.runs.filter((run) => !renamed.some(({ type }) => type.id === run.type.id)) };
 }

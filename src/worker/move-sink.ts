@@ -2,16 +2,18 @@
 import { randomUUID } from "node:crypto";
 import type { Logger } from "pino";
 import { pause } from "../../feed/backoff.js";
-import { badRequest, hasCode } from "../../feed/errors.js";
+import { badRequest, hasCode, quote } from "../../feed/errors.js";
 import { Occupied } from "../../feed/sink.js";
+import { Filter } from "../../feed/view/filter.js";
 import type { Lease } from "../app/leases.js";
 import { isAtWork } from "../app/notice-board.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
-import { eventCount } from "./deliverer.js";
+import { eventCount, type Outlet } from "./deliverer.js";
 import { requireFittingCheckpoint } from "./fitting-checkpoint.js";
+import { snapshotAtCursor, type SnapshotScope, withFilterTypes } from "./partial-snapshots.js";
 import { SinkRunner } from "./sink-runner.js";
-import type { Subscription } from "./subscription.js";
+import { requireKnownTypes, type Subscription } from "./subscription.js";
 
 /** The request is renewed, so that one from a command that was killed soon lapses. */
 const PAUSE_MS = 15_000;
@@ -25,12 +27,66 @@ export async function resetSink(sink: ConfiguredSink, start: string): Promise<vo
   await alone(sink, async () => writePosition(sink, await sink.subscribe(), start));
 }
 
-/** Answers the number of rows. If it is interrupted, a worker sends the rest. */
-export async function sendSnapshot(sink: ConfiguredSink, log: Logger): Promise<number> {
-  let rows = 0;
+export interface Sent {
+  /** The snapshot's rows, or for a mirror those that differed. */
+  rows: number;
+  /** If the topics were read back. */
+  findings?: Parameters<NonNullable<Outlet["onResynced"]>>[0];
+}
+
+/** With `types`, it is of those alone. If it is interrupted, a worker sends the rest. */
+export async function sendSnapshot(sink: ConfiguredSink, log: Logger, types?: readonly string[]): Promise<Sent> {
+  if (types === undefined)
+    return finishSnapshot(sink, log, (subscription) => writePosition(sink, subscription, "snapshot"));
+  if (sink.connector.keeps !== undefined)
+    throw badRequest(`a ${sink.connector.name} sink takes a snapshot of all of its types at once, so leave out --type`);
+  const { positions, scope } = await sink.subscribe(false);
+  const [known, filter] = [await sink.types(), new Filter({ type: scope.type })];
+  requireKnownTypes({ type: types }, known);
+  const asked = new Filter({ type: types });
+  const foreign = known.find((type) => asked.takesType(type) && !filter.takesType(type));
+  if (foreign !== undefined) throw badRequest(`the sink's filter does not name the type ${quote(foreign.name)}`);
+  if (!(await positions.readsAnyCommit(scope.branch)))
+    throw badRequest(
+      "the source gives the rows of its head only, so the sink needs a snapshot of all types. Leave out --type",
+    );
+  return finishSnapshot(sink, log, (subscription) => writeSnapshotInPlace(sink, subscription, { types }));
+}
+
+/** Makes a snapshot of the commit that the sink has reached its position. */
+export function writeSnapshotInPlace(
+  sink: ConfiguredSink,
+  subscription: Subscription,
+  scope: SnapshotScope,
+): Promise<Checkpoint> {
+  return sink.using(async (connected) => {
+    const inPlace = async (stored: string | undefined): Promise<Checkpoint> => {
+      const reached = stored === undefined ? undefined : readCheckpoint(stored);
+      if (reached?.phase !== "stream")
+        throw badRequest("the sink does not stand between two commits. Let a worker deliver first", {
+          reason: "no_checkpoint",
+        });
+      await requireFittingCheckpoint(sink.name, subscription, reached);
+      return { ...snapshotAtCursor(reached.cursor, scope), commit: reached.commit };
+    };
+    // Before the fence too, so that a refusal changes nothing.
+    await inPlace(await connected.peek());
+    const checkpoint = await inPlace(await connected.open());
+    await connected.deliver([], writeCheckpoint(withFilterTypes(subscription, checkpoint)));
+    return checkpoint;
+  });
+}
+
+/** `begin` stores a snapshot's checkpoint, and this delivers until the sink is past that. */
+export async function finishSnapshot(
+  sink: ConfiguredSink,
+  log: Logger,
+  begin: (subscription: Subscription) => Promise<Checkpoint>,
+): Promise<Sent> {
+  const result: Sent = { rows: 0 };
   await alone(sink, async (lease) => {
     const subscription = await sink.subscribe();
-    let checkpoint = await writePosition(sink, subscription, "snapshot");
+    let checkpoint = await begin(subscription);
     const sent = new AbortController();
     await new SinkRunner({
       subscribe: () => Promise.resolve(subscription),
@@ -40,9 +96,10 @@ export async function sendSnapshot(sink: ConfiguredSink, log: Logger): Promise<n
       pause,
       holdsLease: lease?.holds,
       log,
+      onResynced: (findings) => (result.findings = findings),
       onDelivered: (delivery) => {
+        if (checkpoint.phase !== "snapshot" || checkpoint.resync !== "instead") result.rows += eventCount(delivery);
         checkpoint = delivery.checkpoint;
-        rows += eventCount(delivery);
         if (checkpoint.phase !== "snapshot") sent.abort();
       },
       onRetry: () => undefined,
@@ -51,10 +108,16 @@ export async function sendSnapshot(sink: ConfiguredSink, log: Logger): Promise<n
       throw new Occupied("the lease was lost part-way; a worker will send the rest of the snapshot");
     return checkpoint;
   });
-  return rows;
+  return result;
 }
 
-function writePosition(sink: ConfiguredSink, subscription: Subscription, start: string): Promise<Checkpoint> {
+/** `scope` is for the start `snapshot`. */
+export function writePosition(
+  sink: ConfiguredSink,
+  subscription: Subscription,
+  start: string,
+  scope?: SnapshotScope,
+): Promise<Checkpoint> {
   return sink.using(async (connected) => {
     // Before the fence, so that a mistyped commit changes nothing.
     const former = await connected.peek().catch((error: unknown) => {
@@ -70,8 +133,8 @@ function writePosition(sink: ConfiguredSink, subscription: Subscription, start: 
     const stored = await connected.open(true);
     if (chosen === undefined && stored === undefined)
       throw badRequest("the sink has no checkpoint to keep; choose another --start", { reason: "lost_checkpoint" });
-    const checkpoint = chosen ?? readCheckpoint(stored ?? "");
-    await connected.deliver([], writeCheckpoint(checkpoint));
+    const checkpoint = { ...(chosen ?? readCheckpoint(stored ?? "")), ...scope };
+    await connected.deliver([], writeCheckpoint(withFilterTypes(subscription, checkpoint)));
     return checkpoint;
   });
 }

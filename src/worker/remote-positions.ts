@@ -60,6 +60,10 @@ export class RemotePositions implements Positions {
     });
   }
 
+  readsAnyCommit(branch: string | undefined): Promise<boolean> {
+    return this.feed.readsAnyCommit(branch);
+  }
+
   async head(branch: string | undefined): Promise<BranchHead> {
     // The default is left out, as a server's own clients leave it out.
     const named = branch === MAIN ? undefined : branch;

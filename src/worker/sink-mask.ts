@@ -57,6 +57,7 @@ export class SinkMask extends Masker {
       stored && withToken(stored, (token) => this.unsealed(token));
     return {
       splitBytes: plain.splitBytes,
+      replay: plain.replay,
       get resumedEvents() {
         return plain.resumedEvents;
       },

@@ -1,4 +1,5 @@
 import { Counter, Gauge, type Registry } from "prom-client";
+import { byteCount } from "../../feed/sink.js";
 import { SINK_STATES, type SinkVerification } from "../client/api.js";
 import { type Delivery, eventCount } from "./deliverer.js";
 import type { SinkSupervisor } from "./sink-supervisor.js";
@@ -85,7 +86,7 @@ export class SinkMetrics {
     this.events.inc({ sink }, events);
     this.bytes.inc(
       { sink },
-      delivery.messages.reduce((sum, { about, json }) => sum + (about === "entity" ? Buffer.byteLength(json) : 0), 0),
+      delivery.messages.reduce((sum, message) => sum + (message.about === "entity" ? byteCount(message) : 0), 0),
     );
     return events;
   }

@@ -6,9 +6,10 @@ import { Occupied, RetryLater, type Sink, TakenOver } from "../../feed/sink.js";
 import { WAIT_SECONDS } from "../../feed/subscription.js";
 import { BlockDeliverer } from "./block-deliverer.js";
 import { type Checkpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
-import { Deliverer, type Delivery } from "./deliverer.js";
+import { Deliverer, type Delivery, type Outlet } from "./deliverer.js";
 import { type FirstRun, SourceAwaited } from "./first-run.js";
 import { isLasting } from "./lasting.js";
+import { snapshotOfAddedTypes, withFilterTypes } from "./partial-snapshots.js";
 import type { Subscription } from "./subscription.js";
 
 export const ATTEMPTS_WHEN_ONCE = 5;
@@ -33,6 +34,7 @@ export interface SinkRun {
   readonly log: Logger;
   readonly onOpened?: (checkpoint: Checkpoint) => void;
   readonly onDelivered: (delivery: Delivery) => void;
+  readonly onResynced?: Outlet["onResynced"];
   readonly onCaughtUp?: () => void;
   readonly onRetry: (error: unknown) => void;
 }
@@ -85,13 +87,14 @@ export class SinkRunner {
   }
 
   private async deliverAll(subscription: Subscription, sink: Sink): Promise<void> {
-    const { once, stop, onCaughtUp } = this.run;
+    const { once, stop, log, onCaughtUp, onResynced } = this.run;
     const send = (delivery: Delivery): Promise<void> => this.send(subscription, sink, delivery);
     const opened = await this.open(subscription, sink);
-    const { splitBytes, resumedEvents, blocks } = sink;
+    const { splitBytes, resumedEvents, blocks, replay } = sink;
+    const outlet = { replay, onResynced, warn: (message: string) => log.warn(message) };
     const deliverer =
       blocks === undefined
-        ? new Deliverer({ splitBytes, resumedEvents, ...subscription }, opened, send, this.singly)
+        ? new Deliverer({ splitBytes, resumedEvents, ...subscription }, opened, send, this.singly, outlet)
         : new BlockDeliverer(subscription, blocks, opened, send, this.singly);
     const untilHeartbeat = (): number =>
       subscription.encoder?.heartbeat === undefined ? Infinity : Math.max(0, this.nextHeartbeat - performance.now());
@@ -122,12 +125,9 @@ export class SinkRunner {
     if (restarts && reached.phase === "stream")
       await subscription.positions.requireResumable(subscription.scope, reached);
     const start = gap?.due === true || restarts ? "snapshot" : first;
-    const checkpoint =
-      start === undefined
-        ? readCheckpoint(stored ?? "")
-        : await subscription.positions.first(subscription.scope, start, stored);
+    const checkpoint = await startingPoint(subscription, start, stored);
     // Stored before any output, so that `now` keeps its meaning and output never exists without a checkpoint.
-    if (start !== undefined && !restarts) await this.write(sink, { messages: [], checkpoint });
+    if (start !== undefined && !restarts) await this.write(subscription, sink, { messages: [], checkpoint });
     if (first !== undefined)
       log.warn({ first_run: true }, `the sink has no checkpoint, so it starts as on a first run, with start: ${first}`);
     await firstRun?.end();
@@ -136,12 +136,12 @@ export class SinkRunner {
     return checkpoint;
   }
 
-  private async send({ feed, encoder }: Subscription, sink: Sink, given: Delivery): Promise<void> {
-    const { messages, checkpoint } = given;
+  private async send(subscription: Subscription, sink: Sink, given: Delivery): Promise<void> {
+    const [{ feed, encoder }, { messages, checkpoint }] = [subscription, given];
     const heartbeat = performance.now() >= this.nextHeartbeat ? encoder?.heartbeat : undefined;
     if (heartbeat !== undefined) this.nextHeartbeat = performance.now() + heartbeat.everyMs;
     const delivery = heartbeat === undefined ? given : { ...given, messages: [...messages, heartbeat.message()] };
-    await this.write(sink, delivery, async () => {
+    await this.write(subscription, sink, delivery, async () => {
       this.failures = this.denials = 0;
       this.checkpoint = checkpoint;
       this.needsSnapshot = false;
@@ -150,10 +150,15 @@ export class SinkRunner {
     });
   }
 
-  private async write(sink: Sink, { messages, checkpoint }: Delivery, then?: () => Promise<void>): Promise<void> {
+  private async write(
+    subscription: Subscription,
+    sink: Sink,
+    { messages, checkpoint }: Delivery,
+    then?: () => Promise<void>,
+  ): Promise<void> {
     // Also the first write after `open`: a process that stalled before its fence has by now fenced its successor.
     await this.requireRight();
-    const written = sink.deliver(messages, writeCheckpoint(checkpoint)).then(then);
+    const written = sink.deliver(messages, writeCheckpoint(withFilterTypes(subscription, checkpoint))).then(then);
     this.inFlight = written.catch(() => undefined);
     await written;
   }
@@ -199,7 +204,8 @@ export class SinkRunner {
     }
     if (takesMessages && error instanceof GraphfeedError && error.details.change_feed_gap !== undefined) {
       const commit = error.details.change_feed_gap.first_unreadable_commit_id;
-      const unbegun = this.checkpoint?.phase === "snapshot" && this.checkpoint.counts?.length === 0;
+      const snapshot = this.checkpoint?.phase === "snapshot" ? this.checkpoint : undefined;
+      const unbegun = snapshot?.counts?.length === 0 && (snapshot.types ?? snapshot.resync) === undefined;
       if (!unbegun) subscription?.onGap?.();
       // The same commit twice is a head that cannot be read, and no snapshot will get past that.
       if (
@@ -231,6 +237,18 @@ export class SinkRunner {
     const denied = hasCode(error, "internal") && error.details.reason === "permission_denied";
     return denied ? ++this.denials >= ATTEMPTS_WHEN_ONCE : isLasting(error);
   }
+}
+
+/** `start` is undefined for a sink that goes on from its checkpoint. */
+async function startingPoint(subscription: Subscription, start?: string, stored?: string): Promise<Checkpoint> {
+  const { positions, scope, format } = subscription;
+  if (start === undefined) {
+    const reached = readCheckpoint(stored ?? "");
+    return (await snapshotOfAddedTypes(subscription, reached)) ?? reached;
+  }
+  const checkpoint = await positions.first(scope, start, stored);
+  const sendsDifferences = stored !== undefined && format?.hasMarkers === false;
+  return checkpoint.phase === "snapshot" && sendsDifferences ? { ...checkpoint, resync: "instead" } : checkpoint;
 }
 
 function causeOf(error: unknown): string | undefined {

@@ -45,6 +45,10 @@ export class SourcePositions implements Positions {
     if (token !== undefined) await tokenCommit(this.source, head.commit, token.at);
   }
 
+  readsAnyCommit(): Promise<boolean> {
+    return Promise.resolve(true);
+  }
+
   async head(branch: string): Promise<BranchHead> {
     const { commit } = await this.source.head(branch);
     return { commitId: commit.id, lagOf: (checkpoint) => lagOf(this.source, commit, checkpoint) };

@@ -1,7 +1,9 @@
 import type { MessageEncoder } from "../../feed/encode/events.js";
 import { badRequest, quote } from "../../feed/errors.js";
-import type { Feed } from "../../feed/feed.js";
+import type { Feed, FeedRequest } from "../../feed/feed.js";
 import type { FeedScope } from "../../feed/paging/poll.js";
+import type { RecordFormat } from "../../feed/replay/record-format.js";
+import type { TypeName } from "../../feed/replay/replay.js";
 import type { EntityType } from "../../feed/source.js";
 import { didYouMean } from "../../feed/suggest.js";
 import type { MaskRequest } from "../../feed/view/filter.js";
@@ -12,11 +14,17 @@ import type { Checkpoint } from "./checkpoint.js";
 export interface Subscription {
   readonly feed: Feed;
   readonly positions: Positions;
-  readonly scope: FeedScope & MaskRequest;
+  readonly scope: FeedScope & MaskRequest & Pick<FeedRequest, "versions">;
   /** `snapshot`, or a feed's `start`. It counts only on the first run. */
   readonly start: string;
   /** The default is graphfeed's own events. */
   readonly encoder?: MessageEncoder | undefined;
+  /** For a sink that is to replay to its source: what reads its events. One that leaves out an op cannot. */
+  readonly format?: RecordFormat | undefined;
+  /** An event that is too large may be replaced by a reference. */
+  readonly hasReferences?: boolean;
+  /** The source's types at its head. */
+  readonly types?: () => Promise<TypeName[]>;
   /** A commit with more event text than this is split between deliveries. */
   readonly splitBytes?: number | undefined;
   /** The least that the first delivery holds, if the feed has as many. */
@@ -42,6 +50,8 @@ export interface Positions {
   requireSnapshot?(scope: FeedScope): Promise<void>;
   /** Throws what a delivery from the checkpoint would throw if that is not of this source, branch and filter. */
   requireResumable(scope: FeedScope, checkpoint: Checkpoint): Promise<void>;
+  /** Whether a snapshot can be of an earlier commit than the head. */
+  readsAnyCommit(branch: string | undefined): Promise<boolean>;
   head(branch: string): Promise<BranchHead>;
   canStartAfter(branch: string, commitId: string): Promise<boolean>;
   /** A `start` that skips nothing that the branch has gained since main was at this commit. */

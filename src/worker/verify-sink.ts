@@ -1,13 +1,18 @@
 /** Compares a sink's destination with the source at the very commit that the sink has reached, and repairs it. */
+import type { Logger } from "pino";
 import type { Snapshot, TypeDifferences } from "../../feed/block-sink.js";
+import { pause } from "../../feed/backoff.js";
 import { badRequest, GraphfeedError, hasCode } from "../../feed/errors.js";
+import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
 import { isOwnToken, snapshotTokenOf } from "../../feed/paging/token.js";
 import { wholeSnapshot } from "../../feed/paging/whole-snapshot.js";
 import { Occupied, type Sink } from "../../feed/sink.js";
 import type { Lease } from "../app/leases.js";
 import { type Checkpoint, commitOfCheckpoint, readCheckpoint, writeCheckpoint } from "./checkpoint.js";
 import type { ConfiguredSink } from "./configured-sink.js";
-import { alone } from "./move-sink.js";
+import { alone, finishSnapshot, writePosition, writeSnapshotInPlace } from "./move-sink.js";
+import { snapshotAtCursor, snapshotOfAddedTypes, snapshotPageOf } from "./partial-snapshots.js";
+import { Resync } from "./resync.js";
 import type { Subscription } from "./subscription.js";
 
 export interface Verification {
@@ -16,7 +21,12 @@ export interface Verification {
   readonly commit: string;
   readonly repaired: boolean;
   readonly types: readonly TypeDifferences[];
+  /** The Kafka topics whose oldest records retention has removed. */
+  readonly incomplete?: readonly string[];
 }
+
+/** A large commit takes several transactions, and a verification waits this long for one to end. */
+const COMMIT_PATIENCE_MS = 30_000;
 
 /** There is nothing to compare the destination with. A repair then brings it to the source's head. */
 class Unverifiable extends GraphfeedError {
@@ -25,18 +35,23 @@ class Unverifiable extends GraphfeedError {
   }
 }
 
-export async function verifySink(sink: ConfiguredSink, repairs: boolean): Promise<Verification> {
-  if (sink.connector.keeps !== "rows")
-    throw badRequest(`a ${sink.connector.name} sink cannot be verified; postgres and lancedb sinks can`, {
-      reason: "not_verifiable",
-    });
-  const found = await compare(sink, await sink.subscribe(false)).catch((error: unknown) => {
+export async function verifySink(sink: ConfiguredSink, repairs: boolean, log: Logger): Promise<Verification> {
+  const subscription = await sink.subscribe(false);
+  const isMirror = sink.connector.keeps === "rows";
+  if (!isMirror && subscription.format === undefined) {
+    const problem = subscription.encoder?.format
+      ? "a sink that leaves out an op does not replay to its source, so it cannot be verified"
+      : `a ${sink.connector.name} sink cannot be verified; kafka, postgres and lancedb sinks can`;
+    throw badRequest(problem, { reason: "not_verifiable" });
+  }
+  const found = await (isMirror ? compare : compareTopics)(sink, subscription).catch((error: unknown) => {
     if (repairs && lacksPosition(error)) return undefined;
     throw error;
   });
   // Only a repair makes workers step aside, so a destination that is right never holds them up.
-  const result = found !== undefined && (found.ok || !repairs) ? found : await repair(sink);
-  const { types, ...outcome } = result;
+  const isDone = found !== undefined && (found.ok || !repairs);
+  const result = isDone ? found : await (isMirror ? repair(sink) : repairTopics(sink, log, found === undefined));
+  const { types, incomplete: _, ...outcome } = result;
   const total = (count: "rows" | "missing" | "extra" | "different"): number =>
     types.reduce((sum, type) => sum + type[count], 0);
   const totals = {
@@ -57,8 +72,57 @@ async function compare(sink: ConfiguredSink, subscription: Subscription): Promis
     return snapshot;
   };
   const types = await sink.using(async (output) => output.compare?.(read)).catch(asUnverifiable);
-  if (types === undefined) throw new Unverifiable("no_checkpoint", "nothing has been delivered to the destination yet");
-  return { ok: types.every(isEqual), commit, repaired: false, types };
+  return { ok: delivered(types).every(isEqual), commit, repaired: false, types: delivered(types) };
+}
+
+async function compareTopics(sink: ConfiguredSink, subscription: Subscription): Promise<Verification> {
+  const { encoder, format } = subscription;
+  return sink.using(async ({ replay }) => {
+    if (!replay || !encoder || !format) throw new TypeError("the sink cannot be read back");
+    const refusal = await replay.refusal();
+    if (refusal !== undefined) throw new GraphfeedError("forbidden", refusal, { reason: "missing_right" });
+    let read = await replay.read();
+    for (
+      const end = performance.now() + COMMIT_PATIENCE_MS;
+      await isMidway(subscription, delivered(read.checkpoint));
+    ) {
+      if (performance.now() > end)
+        throw new GraphfeedError(
+          "service_unavailable",
+          "the sink is inside a commit or a snapshot of some types. Verify when a worker has delivered that",
+        );
+      read = await pause(50).then(() => replay.read());
+    }
+    const stored = delivered(read.checkpoint);
+    const checkpoint = snapshotAtCursor(cursorIn(stored), {});
+    const first = await snapshotPageOf(subscription, checkpoint, checkpoint.page_token, MAX_LIMIT).catch(
+      asUnverifiable,
+    );
+    const commit = requireCommitOf(stored, first.block);
+    const resync = new Resync(subscription, { replay, encoder, format }, checkpoint, first);
+    const findings = await resync
+      .compare(read.topics)
+      .catch(asUnverifiable)
+      .finally(() => resync.close());
+    return { ok: findings.types.every(isEqual), commit, repaired: false, ...findings };
+  });
+}
+
+/** A repair must not take such a sink to the head, past the commits that it has yet to deliver. */
+async function isMidway(subscription: Subscription, stored: string): Promise<boolean> {
+  const checkpoint = readCheckpoint(stored);
+  if (checkpoint.phase === "stream") return (await snapshotOfAddedTypes(subscription, checkpoint)) !== undefined;
+  return checkpoint.phase === "commit" || checkpoint.types !== undefined;
+}
+
+async function repairTopics(sink: ConfiguredSink, log: Logger, atHead: boolean): Promise<Verification> {
+  const scope = { resync: "instead" } as const;
+  const { findings } = await finishSnapshot(sink, log, (subscription) =>
+    atHead ? writePosition(sink, subscription, "snapshot", scope) : writeSnapshotInPlace(sink, subscription, scope),
+  );
+  if (findings === undefined)
+    throw new GraphfeedError("conflict", "the topics were not read back, so verify them again");
+  return { ok: true, repaired: true, ...findings };
 }
 
 async function repair(sink: ConfiguredSink): Promise<Verification> {
@@ -107,14 +171,27 @@ async function snapshotAt(
   { feed, scope, onRead }: Subscription,
   stored: string,
 ): Promise<Snapshot & { readonly cursor: string }> {
-  const checkpoint = readCheckpoint(stored);
-  if (checkpoint.phase !== "stream")
-    throw new Unverifiable("no_checkpoint", "the sink has not finished its snapshot yet");
-  const { cursor } = checkpoint;
+  const cursor = cursorIn(stored);
   const page_token = isOwnToken(cursor) ? snapshotTokenOf(cursor) : undefined;
   const snapshot = await wholeSnapshot(feed, { ...scope, cursor, page_token }, onRead);
-  const [wanted = "", given] = [commitOfCheckpoint(stored), snapshot.cause.graph_commit_id];
-  if (given === wanted) return snapshot;
+  requireCommitOf(stored, snapshot);
+  return snapshot;
+}
+
+function delivered<T>(found: T | undefined): T {
+  if (found === undefined) throw new Unverifiable("no_checkpoint", "nothing has been delivered to the destination yet");
+  return found;
+}
+
+function cursorIn(stored: string): string {
+  const checkpoint = readCheckpoint(stored);
+  if (checkpoint.phase === "stream") return checkpoint.cursor;
+  throw new Unverifiable("no_checkpoint", "the sink has not finished its snapshot yet");
+}
+
+function requireCommitOf(stored: string, { cause }: Pick<Snapshot, "cause">): string {
+  const [wanted = "", given] = [commitOfCheckpoint(stored), cause.graph_commit_id];
+  if (given === wanted) return given;
   throw new Unverifiable(
     "checkpoint_unreadable",
     `the source cannot be read at the sink's checkpoint, ${wanted}: its server gives the rows of its head only, which is ${given}. Verify when the sink has caught up`,

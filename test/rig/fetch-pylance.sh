@@ -21,7 +21,7 @@ if [ "${1-}" = peers ]; then
   install peers pylance==15.0.0 deltalake==1.7.0 duckdb==2.0.1 polars==2.2.0 orjson==3.13.0 numpy "dlt[postgres]==1.31.0"
   exit
 fi
-install pylance-current pylance==15.0.0 numpy duckdb==2.0.1 ruff==0.17.8
+install pylance-current pylance==15.0.0 numpy duckdb==2.0.1 ruff==0.17.8 "confluent-kafka[avro]==2.16.2"
 install pylance-old pylance==0.20.0 numpy
 install schemathesis schemathesis==4.32.5 hypothesis==6.177.3
 install python-client pyarrow==27.0.0 lancedb==0.42.1 polars==2.2.0 duckdb==2.0.1 mypy==2.5.0 pytest==9.2.0

@@ -1,26 +1,18 @@
 /** One type as a Debezium "data collection": the keys and rows of its changes. */
-import { fieldsOf, type ShownField, type ShownImage, type ShownType } from "../../blocks.js";
-import { GraphfeedError, quote } from "../../errors.js";
+import type { ShownType } from "../../blocks.js";
 import { item } from "../../item.js";
 import type { Change, Row } from "../../source.js";
-import { JsonBytes, Literal } from "../../values/json-bytes.js";
-import { STRING } from "../../values/value-type.js";
-import { visibleKey } from "../image-types.js";
-import {
-  type ConnectField,
-  connectType,
-  type Decimals,
-  memberLeads,
-  OutOfRange,
-  structSchema,
-  writeCell,
-} from "./connect-types.js";
+import { type JsonBytes, Literal } from "../../values/json-bytes.js";
+import { STRING, type ValueType } from "../../values/value-type.js";
+import { OutOfRange, type RecordField, recordLayout, refusedValue, type Side } from "../record-layout.js";
+import { type ConnectField, type ConnectType, memberLeads, structSchema, writeCell } from "./connect-types.js";
 import { type Frame, frameOf, SOURCE, struct, TRANSACTION_BLOCK } from "./schemas.js";
+
+export const ROUTE_MEMBER = "__dbz__physicalTableIdentifier";
 
 export interface CollectionOptions {
   readonly prefix: string;
   readonly schemas: boolean;
-  readonly decimals: Decimals;
   /** All types share a topic, so a key must name its own. */
   readonly routed: boolean;
   /** A change may go without its images. */
@@ -45,41 +37,29 @@ export class Collection {
   /** The text before and after a value's payload. */
   readonly valueFrame: Frame;
   private readonly keyFrame: readonly [Literal, Literal];
-  private readonly rows: Readonly<Record<"before" | "after", Members>>;
-  private readonly keys: Readonly<Record<"before" | "after", Members>>;
+  private readonly rows: Readonly<Record<Side, Members>>;
+  private readonly keys: Readonly<Record<Side, Members>>;
 
   constructor(
     private readonly type: ShownType,
-    { prefix, schemas, decimals, routed, truncates }: CollectionOptions,
+    { prefix, schemas, routed, truncates }: CollectionOptions,
+    typeOf: (type: ValueType) => ConnectType,
   ) {
     const name = `${prefix}.${type.kind}.${type.name}`;
-    const member = ({
-      name: field,
-      type: of,
-      required,
-      index,
-    }: Omit<ShownField, "index"> & { index?: number }): Member => ({
-      ...connectType(of, decimals),
+    const member = ({ name: field, type: of, required, index }: RecordField): Member => ({
+      ...typeOf(of),
       name: field,
       optional: required !== true,
       index,
     });
-    const properties = [...type.before.properties, ...type.after.properties];
-    let idName = "id";
-    while (properties.some((field) => field.name === idName)) idName = `_${idName}`;
-    const keyNames = visibleKey(type);
-    const id = keyNames === undefined ? [member({ name: idName, type: STRING, required: true })] : [];
-    const route = routed
-      ? [{ ...member({ name: "__dbz__physicalTableIdentifier", type: STRING, required: true }), text: name }]
-      : [];
+    const route = routed ? [{ ...member({ name: ROUTE_MEMBER, type: STRING, required: true }), text: name }] : [];
     const withLeads = (members: Member[]): Members => ({ members, leads: memberLeads(members) });
-    const rowOf = (image: ShownImage): Members => withLeads([...id, ...fieldsOf(image).map(member)]);
-    const keyOf = (image: ShownImage): Members => {
-      const keyed = (keyNames ?? []).flatMap((part) => image.properties.filter((field) => field.name === part));
-      return withLeads([...id, ...keyed.map((field) => member({ ...field, required: true })), ...route]);
+    const [before, after] = [recordLayout(type, "before"), recordLayout(type, "after")];
+    this.rows = { before: withLeads(before.row.map(member)), after: withLeads(after.row.map(member)) };
+    this.keys = {
+      before: withLeads([...before.key.map(member), ...route]),
+      after: withLeads([...after.key.map(member), ...route]),
     };
-    this.rows = { before: rowOf(type.before), after: rowOf(type.after) };
-    this.keys = { before: keyOf(type.before), after: keyOf(type.after) };
 
     const envelope = struct(`${name}.Envelope`, {
       "before?": { ...structSchema(this.rows.before.members), name: `${name}.Value` },
@@ -104,7 +84,7 @@ export class Collection {
     out.literal(this.keyFrame[1]);
   }
 
-  writeRow(out: JsonBytes, side: "before" | "after", change: Change): void {
+  writeRow(out: JsonBytes, side: Side, change: Change): void {
     this.write(out, this.rows[side], change.id, change[side]);
   }
 
@@ -122,18 +102,9 @@ export class Collection {
         position++;
       }
     } catch (error) {
-      throw error instanceof OutOfRange ? this.refusal(item(members, position).name, id, error) : error;
+      if (!(error instanceof OutOfRange)) throw error;
+      throw refusedValue(this.type, item(members, position).name, id, "Debezium's envelope", error);
     }
     out.literal(item(leads, position));
-  }
-
-  private refusal(column: string, id: string, { message }: OutOfRange): GraphfeedError {
-    const { kind, name } = this.type;
-    return new GraphfeedError(
-      "conflict",
-      `column ${quote(column)} of ${kind} ${name} ${quote(id)} cannot be sent in Debezium's envelope: ${message}. ` +
-        `Correct the value or exclude ${quote(`${name}.${column}`)}, and then send a new snapshot with graphfeed sink snapshot`,
-      { reason: "value_out_of_range" },
-    );
   }
 }

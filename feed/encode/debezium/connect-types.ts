@@ -4,6 +4,7 @@ import { cellJson, unscaledAt } from "../../values/cell-json.js";
 import { bigintAt, type Column, isNull, numberAt, startOf } from "../../values/column.js";
 import { JsonBytes, Literal } from "../../values/json-bytes.js";
 import type { ValueType } from "../../values/value-type.js";
+import { OutOfRange } from "../record-layout.js";
 
 export interface ConnectSchema {
   readonly type: string;
@@ -27,16 +28,19 @@ export interface ConnectField extends ConnectType {
   readonly optional: boolean;
 }
 
-/** `precise` is base64 of the unscaled integer, which only a reader with the schema can make sense of. */
-export type Decimals = "precise" | "string";
-
-/** A value that Connect's type cannot hold. */
-export class OutOfRange extends Error {}
+export interface Spelling {
+  /** `precise` is base64 of the unscaled integer, which only a reader with the schema can make sense of. */
+  readonly decimals: "precise" | "string";
+  /** Dates and times are text, in place of counts. */
+  readonly isoTimes?: boolean;
+}
 
 const [LIST_START, COMMA, LIST_END] = [new Literal("["), new Literal(","), new Literal("]")];
 const UNIT_NAMES = { s: "", ms: "", us: "Micro", ns: "Nano" } as const;
 
-export function connectType(type: ValueType, decimals: Decimals): ConnectType {
+export function connectType(type: ValueType, spelling: Spelling): ConnectType {
+  if (spelling.isoTimes === true && isTime(type) && !(type.kind === "timestamp" && type.zoned))
+    return asItIs({ type: "string" });
   switch (type.kind) {
     case "null":
     case "string":
@@ -52,10 +56,10 @@ export function connectType(type: ValueType, decimals: Decimals): ConnectType {
     case "duration":
       return asItIs({ type: "int64", parameters: { unit: type.unit } });
     case "decimal":
-      if (decimals === "string") return asItIs({ type: "string" });
+      if (spelling.decimals === "string") return asItIs({ type: "string" });
       return {
         schema: decimalSchema(type.scale),
-        write: (out, column, at) => out.string(twosComplement(unscaledAt(column, at))),
+        write: (out, column, at) => out.string(twosComplement(unscaledAt(column, at)).toString("base64")),
       };
     case "binary":
       return {
@@ -71,7 +75,7 @@ export function connectType(type: ValueType, decimals: Decimals): ConnectType {
       if (!type.zoned) return counted(type, 64, `${UNIT_NAMES[type.unit]}Timestamp`);
       return asItIs(timeSchema("string", "ZonedTimestamp"));
     case "list": {
-      const element = connectType(type.of, decimals);
+      const element = connectType(type.of, spelling);
       const floats = type.size !== undefined && type.of.kind === "float" ? type.of.bits : undefined;
       const vector = floats && { name: `io.debezium.data.${floats === 64 ? "Double" : "Float"}Vector`, version: 1 };
       const schema = { type: "array", items: { ...element.schema, optional: true }, ...vector };
@@ -87,7 +91,7 @@ export function connectType(type: ValueType, decimals: Decimals): ConnectType {
       return { schema, write };
     }
     case "struct": {
-      const fields = type.fields.map(({ name, type: of }) => ({ ...connectType(of, decimals), name, optional: true }));
+      const fields = type.fields.map(({ name, type: of }) => ({ ...connectType(of, spelling), name, optional: true }));
       const leads = memberLeads(fields);
       const write: ConnectType["write"] = (out, column, at) => {
         fields.forEach((field, index) => {
@@ -99,6 +103,10 @@ export function connectType(type: ValueType, decimals: Decimals): ConnectType {
       return { schema: structSchema(fields), write };
     }
   }
+}
+
+export function isTime({ kind }: ValueType): boolean {
+  return kind === "date" || kind === "time" || kind === "timestamp";
 }
 
 export function structSchema(fields: readonly Omit<ConnectField, "write">[]): ConnectSchema {
@@ -120,7 +128,7 @@ function writeAsItIs(out: JsonBytes, column: Column, at: number): void {
   out.cell(column, at);
 }
 
-function asItIs(schema: ConnectSchema): ConnectType {
+export function asItIs(schema: ConnectSchema): ConnectType {
   return { schema, write: writeAsItIs };
 }
 
@@ -151,8 +159,8 @@ function decimalSchema(scale: number): ConnectSchema {
   return { type: "bytes", name: "org.apache.kafka.connect.data.Decimal", version: 1, parameters };
 }
 
-/** Big-endian, in the fewest bytes, as base64. */
-function twosComplement(value: bigint): string {
+/** Big-endian, in the fewest bytes. */
+export function twosComplement(value: bigint): Buffer {
   let bytes = 1;
   while (BigInt.asIntN(bytes * 8, value) !== value) bytes++;
   return Buffer.from(
@@ -160,5 +168,5 @@ function twosComplement(value: bigint): string {
       .toString(16)
       .padStart(bytes * 2, "0"),
     "hex",
-  ).toString("base64");
+  );
 }

@@ -43,9 +43,9 @@ export const TRANSACTION_BLOCK = {
   version: 1,
 };
 
-export const TRANSACTION_KEY = { ...struct(`${COMMON}.TransactionMetadataKey`, { id: "string" }), version: 1 };
+const TRANSACTION_KEY = { ...struct(`${COMMON}.TransactionMetadataKey`, { id: "string" }), version: 1 };
 
-export const TRANSACTION_VALUE = {
+const TRANSACTION_VALUE = {
   ...struct(`${COMMON}.TransactionMetadataValue`, {
     status: "string",
     id: "string",
@@ -59,8 +59,13 @@ export const TRANSACTION_VALUE = {
   version: 1,
 };
 
-export const HEARTBEAT_KEY = { ...struct(`${COMMON}.ServerNameKey`, { serverName: "string" }), version: 1 };
-export const HEARTBEAT_VALUE = { ...struct(`${COMMON}.Heartbeat`, { ts_ms: "int64" }), version: 1 };
+const HEARTBEAT_KEY = { ...struct(`${COMMON}.ServerNameKey`, { serverName: "string" }), version: 1 };
+const HEARTBEAT_VALUE = { ...struct(`${COMMON}.Heartbeat`, { ts_ms: "int64" }), version: 1 };
+
+export const MARKER_SCHEMAS = {
+  transaction: { key: TRANSACTION_KEY, value: TRANSACTION_VALUE },
+  heartbeat: { key: HEARTBEAT_KEY, value: HEARTBEAT_VALUE },
+};
 
 /** The text before and after a payload. With schemas, JsonConverter reads `{schema, payload}`. */
 export type Frame = readonly [opening: string, closing: string];

@@ -38,18 +38,15 @@ export function addSinkCommands(program: Command): void {
       if (!START.test(start)) command.error(`error: --start is ${STARTS}`);
       return (await calls()).reset(config, name, start, json(command));
     });
-  configured(
-    sink,
-    "snapshot <name>",
-    "Send a new snapshot; the stream goes on from it",
-    "sink snapshot shop-kafka",
-  ).action(async (name: string, { config }: ConfigOption, command: Command) =>
-    (await calls()).snapshot(config, name, json(command)),
-  );
+  configured(sink, "snapshot <name>", "Send a new snapshot; the stream goes on from it", "sink snapshot shop-kafka")
+    .option("--type <name>", "only this type; repeatable", (name: string, earlier: string[] = []) => [...earlier, name])
+    .action(async (name: string, { config, type }: ConfigOption & { type?: string[] }, command: Command) =>
+      (await calls()).snapshot(config, name, type, json(command)),
+    );
   configured(
     sink,
     "verify <name>",
-    "Compare a mirror with the source at its checkpoint; exit 9 if they differ",
+    "Compare a mirror or Kafka topics with the source at its checkpoint; exit 9 if they differ",
     "sink verify pg",
   )
     .option("--repair", "write the rows that differ")
