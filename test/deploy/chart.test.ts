@@ -6,7 +6,7 @@ import { VERSION } from "../../src/process/version.js";
 import { missingForDeploy } from "../rig/kubernetes.js";
 import { describeNeeding } from "../rig/needs.js";
 import { SECRET } from "../support/receiver.js";
-import { CHART, EVERYTHING, helm, MONITORED, render, S3, secret, VOLUME } from "./chart.js";
+import { CHART, EVERYTHING, helm, MONITORED, render, S3, secret, SECRETS, VOLUME } from "./chart.js";
 import { node } from "./containers.js";
 
 const HIDDEN = "73019284";
@@ -14,6 +14,8 @@ const sink = (more) => ({ config: { sinks: { out: { source: "shop", ...more } } 
 const source = (shop) => ({ config: { sources: { shop } } });
 const hook = (more) => sink({ webhook: { url: "https://hook.example", secret: secret("hook"), ...more } });
 const kafka = (more) => sink({ kafka: { brokers: ["kafka:9092"], ...more } });
+const remote = (more) => ({ config: { sources: { live: { server: "https://a.example", graph: "g", ...more } } } });
+const postgres = (url) => sink({ postgres: { url } });
 const without = (values, key) => ({ ...values, [key]: undefined });
 
 const STATED = { ...S3, config: { ...S3.config, state: "s3://acme-data/state" } };
@@ -28,6 +30,9 @@ const UNSAFE = [
   ["no image", S3, { image: { repository: "" } }, "set image.repository"],
   ["no source", without(S3, "config"), {}, "name a source in config.sources"],
   ["a source with no place", S3, { config: { sources: { docs: { table: "t" } } } }, "needs store, or lancedb"],
+  ["a remote source with no graph", S3, remote({ graph: undefined }), "or server and graph"],
+  ["a mirror that is hidden in a Secret", S3, sink({ lancedb: { path: secret("a") } }), "/sinks/out/lancedb/path"],
+  ["local Parquet files and two workers", S3, sink({ parquet: { path: "/data/out" } }), "Give it an s3:// address"],
   ["a sink of no source", S3, sink({ source: "shpo" }), "one of config.sources"],
   ["nothing to run", { ...S3, config: without(S3.config, "sinks") }, { server: { enabled: false } }, "name a sink"],
   ["two servers on a volume", VOLUME, { server: { replicas: 2 } }, "Set server.replicas=1"],
@@ -67,6 +72,14 @@ const UNSAFE = [
   ["a password in a URL", S3, sink({ redis: { url: `redis://:a/${HIDDEN}@redis` } }), "url holds a secret"],
   ["a plain Kafka password", S3, kafka({ sasl: { password: HIDDEN } }), "sasl.password holds a secret"],
   ["a password of digits", S3, kafka({ sasl: { password: Number(HIDDEN) } }), "sasl.password holds a secret"],
+  ["a plain client secret", S3, kafka({ sasl: { client_secret: HIDDEN } }), "client_secret holds a secret"],
+  ["a secret in a token URL", S3, kafka({ sasl: { token_url: `https://a/?secret=${HIDDEN}` } }), "token_url holds"],
+  ["a plain registry password", S3, kafka({ schema_registry: { password: HIDDEN } }), "registry.password holds"],
+  ["a plain mask secret", S3, sink({ mask_secret: HIDDEN }), "mask_secret holds a secret"],
+  ["a plain source token", S3, remote({ token: HIDDEN }), "live.token holds a secret"],
+  ["a token in a server's address", S3, remote({ server: `https://${HIDDEN}@a.example` }), "server holds a secret"],
+  ["a PostgreSQL password", S3, postgres(`postgres://app:a/${HIDDEN}@db/app`), "postgres.url holds a secret"],
+  ["a PostgreSQL password parameter", S3, postgres(`postgres://db/app?password=${HIDDEN}`), "postgres.url holds"],
   ["a misplaced password", S3, { config: { coordination: { password: HIDDEN } } }, "password holds a secret"],
   ["keys in a bucket's address", S3, source({ store: `s3://id:a/${HIDDEN}@bucket/shop` }), "store holds a secret"],
   ["a plain private key", S3, kafka({ ssl: { key: PEM } }), "ssl.key holds a secret"],
@@ -199,6 +212,56 @@ describeNeeding(missingForDeploy(), "the chart", () => {
     const { server, worker } = (await render(S3, { ipv6: true })).pods;
     for (const { spec } of [server, worker]) expect(spec.containers[0].args.join(" ")).toContain("--bind [::]:8080");
     expect(server.spec.containers[0].readinessProbe.httpGet.path).toBe("/readyz");
+  });
+
+  it("hands graphfeed remote sources, whole databases and mirrors, with their secrets", async () => {
+    const url = "postgres://app@db:5432/app?sslkey=/mnt/tls/key";
+    const config = {
+      sources: { lake: { lancedb: "s3://acme-data/lake", tables: "*", keys: { secret: ["id"] } } },
+      sinks: {
+        plain: { source: "lake", postgres: { url } },
+        replica: { source: "lake.docs", lancedb: { path: "s3://acme-data/replica" } },
+        history: { source: "lake", parquet: { path: "/data/history" } },
+      },
+    };
+    const shop = { "live-token": HIDDEN, mask: SECRET, "postgres-url": `postgres://app:${HIDDEN}@db/app` };
+    const { env, args } = node(await render(VOLUME, SECRETS, { config }), { shop }).prepare("cleanup");
+    for (const [name, value] of Object.entries(env)) if (name.startsWith("SECRET_")) vi.stubEnv(name, value);
+    const { sources, sinks } = await readConfig(args[args.indexOf("--config") + 1]);
+    vi.unstubAllEnvs();
+
+    expect(sources).toMatchObject({ live: { token: HIDDEN }, ...config.sources });
+    expect(sinks.mirror).toMatchObject({ mask_secret: SECRET, postgres: { url: shop["postgres-url"] } });
+    expect(sinks).toMatchObject({ plain: config.sinks.plain, replica: config.sinks.replica });
+  });
+
+  it("passes Kafka's settings on as they are, and its logins' secrets as variables", async () => {
+    const settings = (client_secret, password) => ({
+      brokers: ["kafka:9092"],
+      ...{ format: "flat", encoding: "avro", headers: true, times: "iso", compression: "zstd" },
+      topic_template: "cdc.{source}.{type}",
+      topic_config: { "cleanup.policy": "compact", "retention.ms": 604_800_000 },
+      schema_registry: { url: "https://registry.example", username: "feed", password },
+      sasl: {
+        mechanism: "oauthbearer",
+        token_url: "https://a.example/token",
+        client_id: "a",
+        client_secret,
+        scope: "b",
+      },
+    });
+    const sasl = { mechanism: "aws-iam", region: "eu-west-1" };
+    const msk = {
+      source: "shop",
+      oversized: "dead_letter",
+      kafka: { brokers: ["msk:9098"], compression: "lz4", sasl },
+    };
+    const layers = [kafka(settings(secret("client"), secret("registry"))), { config: { sinks: { msk } } }];
+    const { all, pods } = await render(S3, ...layers);
+    const { sinks } = JSON.parse(all("ConfigMap")[0].data["graphfeed.yaml"]);
+    const { env } = pods.worker.spec.containers[0];
+    const variable = (key) => `\${${env.find(({ valueFrom }) => valueFrom?.secretKeyRef.key === key).name}}`;
+    expect([sinks.out.kafka, sinks.msk]).toEqual([settings(variable("client"), variable("registry")), msk]);
   });
 
   it("hands graphfeed every text as it was written, and every secret as it was stored", async () => {

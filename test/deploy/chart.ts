@@ -19,6 +19,7 @@ const example = (name) => ({
 });
 export const S3 = example("s3.yaml");
 export const VOLUME = example("volume.yaml");
+export const SECRETS = example("secrets.yaml");
 export const MONITORED = { serviceMonitor: { enabled: true }, alerts: { enabled: true }, dashboard: { enabled: true } };
 
 /** Every option that fits both shapes. */

@@ -15,7 +15,9 @@
 {{- $config := .Values.config }}{{ $volume := .Values.volume.enabled }}{{ $files := .Values.files | default dict -}}
 {{- range $id, $source := $config.sources -}}
   {{- $at := printf "config.sources.%s" $id -}}
-  {{- if not (or $source.store (and $source.lancedb $source.table)) }}{{ fail (printf "%s needs store, or lancedb and table" $at) }}{{ end -}}
+  {{- if not (or $source.store (and $source.lancedb (or $source.table $source.tables)) (and $source.server $source.graph)) -}}
+    {{- fail (printf "%s needs store, or lancedb and table (or tables), or server and graph" $at) -}}
+  {{- end -}}
   {{- include "graphfeed.refuse.place" (list $ $source.store (print $at ".store") "s3") -}}
   {{- include "graphfeed.refuse.place" (list $ $source.lancedb (print $at ".lancedb") "s3" "mount") -}}
   {{- include "graphfeed.refuse.place" (list $ $source.policy (print $at ".policy") "file" "mount") -}}
@@ -130,11 +132,16 @@
 {{- define "graphfeed.refuse.inline" -}}
 {{- $text := first . }}{{ $path := last . -}}
 {{- $words := `(auth|cookie|credential|key|passw|secret|sig|token)` -}}
-{{- $byKey := regexMatch `\.(secret|password|passphrase)$` $path -}}
+{{- $byKey := regexMatch `\.(secret|client_secret|mask_secret|password|passphrase)$|^config\.sources\.[^.]+\.token$` $path -}}
+{{- /* The names under a database's keys are those of its tables. */ -}}
+{{- $byKey = and $byKey (not (regexMatch `^config\.sources\.[^.]+\.keys\.` $path)) -}}
 {{- $byHeader := regexMatch (printf `(?i)\.webhook\.headers\..*%s` $words) $path -}}
 {{- $byVariable := regexMatch `(?i)^env\.\w*(password|secret|secret_access_key|token|tokens_json)$` $path -}}
 {{- $byForm := or (contains "PRIVATE KEY-----" $text) (regexMatch `^\s*(\w+://[^/]*:[^/]*@|s3://[^/]*:.*@)` $text) -}}
-{{- $byAddress := and (regexMatch `\.(url|redis)$` $path) (regexMatch (printf `(?i)://[^/]*@|://[^/]*:.*@|[?&][^=&]*%s[^=&]*=` $words) $text) -}}
+{{- $inAddress := printf `(?i)://[^/]*@|://[^/]*:.*@|[?&][^=&]*%s[^=&]*=` $words -}}
+{{- /* PostgreSQL's user alone is no secret, and its sslkey is a path. */ -}}
+{{- if hasSuffix ".postgres.url" $path }}{{ $inAddress = `(?i)://[^/]*:.*@|password\s*=` }}{{ end -}}
+{{- $byAddress := and (regexMatch `\.(url|token_url|redis|server)$` $path) (regexMatch $inAddress $text) -}}
 {{- if or $byKey $byHeader $byVariable $byForm $byAddress -}}
   {{- fail (printf "%s holds a secret, which would be readable in the release's manifests. Put the whole value in a Secret, and write {secretKeyRef: {name: <Secret>, key: <key>}}" $path) -}}
 {{- end -}}
