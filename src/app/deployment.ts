@@ -1,4 +1,5 @@
 /** What one configuration names, opened once for everything in the process. */
+import { isDeepStrictEqual } from "node:util";
 import type { Logger } from "pino";
 import { Counter, Histogram, Registry } from "prom-client";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
@@ -16,42 +17,79 @@ import { listTables } from "../table/find-table.js";
 import { Leases } from "./leases.js";
 import { NoticeBoard } from "./notice-board.js";
 
+/** What lasts as long as the process, whichever configuration it has. */
+interface Shared {
+  readonly redis: RedisCoordination | undefined;
+  readonly leases: Leases | undefined;
+  /** By id, address and token. */
+  readonly remotes: Map<string, RemoteFeed>;
+  /** Held weakly, so that a source which has left the configuration gives its memory back. */
+  readonly opened: { readonly id: string; readonly api: WeakRef<SourceApi> }[];
+  readonly derivations: Histogram<"source">;
+  readonly fallbacks: Counter<"source">;
+  readonly skipped: Counter<"source">;
+}
+
+function sharedFor({ coordination }: Config, metrics: Registry): Shared {
+  const redis = coordination && new RedisCoordination(coordination.redis, coordination.prefix ?? "graphfeed");
+  const bySource = { labelNames: ["source" as const], registers: [metrics] };
+  return {
+    redis,
+    leases: redis && new Leases(redis, coordination.lease_ms),
+    remotes: new Map(),
+    opened: [],
+    derivations: new Histogram({
+      name: "graphfeed_source_derivation_seconds",
+      help: "Time to work out one page of one commit's changes",
+      buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60],
+      ...bySource,
+    }),
+    fallbacks: new Counter({
+      name: "graphfeed_source_fallbacks_total",
+      help: "Times that two states had to be compared in full",
+      ...bySource,
+    }),
+    skipped: new Counter({
+      name: "graphfeed_source_skipped_rows_total",
+      help: "Rows of a table that were left out because their key is null",
+      ...bySource,
+    }),
+  };
+}
+
 export class Deployment {
   readonly redis: RedisCoordination | undefined;
   readonly leases: Leases | undefined;
   private stateStore: ObjectStore | undefined;
   private readonly opening = new Map<string, Promise<SourceApi>>();
-  private readonly remotes = new Map<string, RemoteFeed>();
-  private readonly opened: { readonly id: string; readonly api: SourceApi }[] = [];
-  private readonly derivations: Histogram<"source">;
-  private readonly fallbacks: Counter<"source">;
-  private readonly skipped: Counter<"source">;
+  /** The handles without a copy that have opened, by id. */
+  private readonly plain = new Map<string, SourceApi>();
 
   constructor(
     readonly config: Config,
-    metrics = new Registry(),
+    private readonly metrics = new Registry(),
     private readonly log?: Logger,
+    private readonly shared = sharedFor(config, metrics),
   ) {
-    const { coordination } = config;
-    this.redis = coordination && new RedisCoordination(coordination.redis, coordination.prefix ?? "graphfeed");
-    this.leases = this.redis && new Leases(this.redis, coordination?.lease_ms);
-    const bySource = { labelNames: ["source" as const], registers: [metrics] };
-    this.derivations = new Histogram({
-      name: "graphfeed_source_derivation_seconds",
-      help: "Time to work out one page of one commit's changes",
-      buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10, 60],
-      ...bySource,
-    });
-    this.fallbacks = new Counter({
-      name: "graphfeed_source_fallbacks_total",
-      help: "Times that two states had to be compared in full",
-      ...bySource,
-    });
-    this.skipped = new Counter({
-      name: "graphfeed_source_skipped_rows_total",
-      help: "Rows of a table that were left out because their key is null",
-      ...bySource,
-    });
+    this.redis = shared.redis;
+    this.leases = shared.leases;
+  }
+
+  /**
+   * For a configuration with the same state and coordination. This deployment stays usable, and closing either closes both.
+   * Unchanged sources keep their handles, but a kept copy is opened and checked anew.
+   */
+  reconfigured(config: Config): Deployment {
+    const next = new Deployment(config, this.metrics, this.log, this.shared);
+    next.stateStore = this.stateStore;
+    for (const [id, api] of this.plain) if (this.readsAlike(next, id)) next.plain.set(id, api);
+    return next;
+  }
+
+  /** Whether a reader gets the same of this source from both. A policy and promotion make no difference to that. */
+  readsAlike(other: Deployment, id: string): boolean {
+    const settings = ({ config }: Deployment): object => ({ ...sourceOf(config, id), policy: null, promote: null });
+    return isDeepStrictEqual(settings(this), settings(other));
   }
 
   get state(): ObjectStore {
@@ -66,13 +104,16 @@ export class Deployment {
   remote(id: string): RemoteFeed | undefined {
     const { server: url, graph = id, token } = this.config.sources[id] ?? {};
     if (url === undefined) return undefined;
-    const feed = this.remotes.get(id) ?? new RemoteFeed({ url, graph, token });
-    this.remotes.set(id, feed);
+    const key = JSON.stringify([id, url, graph, token]);
+    const feed = this.shared.remotes.get(key) ?? new RemoteFeed({ url, graph, token });
+    this.shared.remotes.set(key, feed);
     return feed;
   }
 
   /** A source that fails to open is tried again by the next call. A reader with a copy has a handle of its own. */
   source(id: string, copy?: TableUse["copy"]): Promise<SourceApi> {
+    const plain = copy === undefined ? this.plain.get(id) : undefined;
+    if (plain !== undefined) return Promise.resolve(plain);
     const key = JSON.stringify([id, copy?.folder]);
     let opening = this.opening.get(key);
     if (opening === undefined) {
@@ -111,37 +152,42 @@ export class Deployment {
   listenForCommits(): void {
     this.redis?.subscribe((message) => {
       const { source, branch } = Object.fromEntries(membersOf(message));
-      for (const { id, api } of this.opened) if (id === source) LiveFeed.of(api.source).heads.nudge(String(branch));
+      for (const { id, api } of this.shared.opened) {
+        const woken = id === source ? api.deref() : undefined;
+        if (woken !== undefined) LiveFeed.of(woken.source).heads.nudge(String(branch));
+      }
     });
   }
 
   close(): void {
     this.redis?.close();
-    for (const feed of this.remotes.values()) feed.close();
+    for (const feed of this.shared.remotes.values()) feed.close();
   }
 
   private async open(id: string, copy: TableUse["copy"]): Promise<SourceApi> {
     const config = sourceOf(this.config, id);
     if (config === undefined) throw badRequest(`there is no source ${quote(id)}`);
+    const { derivations, fallbacks, skipped, opened } = this.shared;
     const labels = { source: id };
     const onSkipped = (message: string, rows: number): void => {
-      this.skipped.inc(labels, rows);
+      skipped.inc(labels, rows);
       this.log?.warn({ ...labels, rows }, message);
     };
     const api: SourceApi =
       config.lancedb === undefined
         ? await LocalGraph.open(objectsAt(config.store ?? ""))
         : await LocalTable.open(config.lancedb, config.table, config, { copy, onSkipped });
-    this.fallbacks.inc(labels, 0);
-    if (config.on_null_key === "skip") this.skipped.inc(labels, 0);
+    fallbacks.inc(labels, 0);
+    if (config.on_null_key === "skip") skipped.inc(labels, 0);
     api.source.meter = {
-      derived: (seconds) => this.derivations.observe(labels, seconds),
-      fellBack: () => this.fallbacks.inc(labels),
+      derived: (seconds) => derivations.observe(labels, seconds),
+      fellBack: () => fallbacks.inc(labels),
     };
     api.writer?.store.branches.listeners.add(
       (branch) => void this.redis?.publish(JSON.stringify({ source: id, branch })).catch(() => undefined),
     );
-    this.opened.push({ id, api });
+    opened.push({ id, api: new WeakRef(api) });
+    if (copy === undefined) this.plain.set(id, api);
     return api;
   }
 }

@@ -9,6 +9,7 @@ import { accessOf } from "../server/access.js";
 import type { Listening } from "../server/http-server.js";
 import { ConfiguredSink } from "../worker/configured-sink.js";
 import { keepPromoted, measurePromotions } from "../worker/promotions.js";
+import { reloader } from "../worker/reload.js";
 import { Worker } from "../worker/worker.js";
 import { print } from "./output.js";
 import { stopSignal } from "./stop-signal.js";
@@ -37,12 +38,18 @@ export async function serve(given: Config | string, options: ServeOptions): Prom
     const worker = options.worker === true ? new Worker(deployment, telemetry, "lasting") : undefined;
     const served = await ServedSources.open(deployment, telemetry.log);
     const { graphs, remotes } = served;
-    const stop = stopSignal(telemetry.log);
-    const sinks = ConfiguredSink.all(deployment);
+    const { log } = telemetry;
+    const reload =
+      worker && typeof given === "string"
+        ? reloader({ path: given, deployment, worker, log, serves: true })
+        : undefined;
+    const stop = stopSignal(log, reload);
+    const configured = worker ?? { sinks: ConfiguredSink.all(deployment) };
+    const sinks = (): ConfiguredSink[] => configured.sinks;
     const limits = max_streams === undefined ? {} : { readers: max_streams };
     const { startServer } = await import("../server/api-server.js");
     const server = await startServer({ graphs, remotes, access, telemetry, sinks, limits, bind: options.bind ?? bind });
-    if (access.open) telemetry.log.warn("the server is open: anyone who can connect may read and write");
+    if (access.open) log.warn("the server is open: anyone who can connect may read and write");
     void served.watch(stop);
     // A stopped sink is reported at exit. It does not take the server down.
     await whileListening(server, () => promoting(deployment, telemetry, worker?.run(stop) ?? pause(Infinity, stop)));
@@ -55,10 +62,13 @@ export async function work(options: WorkerOptions): Promise<void> {
   await running(config, telemetry, async (deployment) => {
     const mode = options.once === true ? "once" : options.keepRunning === true ? "lasting" : "alone";
     const worker = new Worker(deployment, telemetry, mode);
-    const stop = stopSignal(telemetry.log);
+    const { log } = telemetry;
+    const reload =
+      mode === "once" ? undefined : reloader({ path: options.config, deployment, worker, log, serves: false });
+    const stop = stopSignal(log, reload);
     const run = (): Promise<void> =>
       options.once === true
-        ? worker.run(stop).finally(() => keepPromoted(deployment, telemetry.log, true, stop))
+        ? worker.run(stop).finally(() => keepPromoted(deployment, log, true, stop))
         : promoting(deployment, telemetry, worker.run(stop));
     if (options.once === true && options.bind === undefined) return run();
 

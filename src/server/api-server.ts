@@ -31,12 +31,13 @@ export interface ServerOptions {
   readonly access: Access;
   readonly telemetry: Telemetry;
   readonly bind: string;
-  readonly sinks?: readonly ConfiguredSink[];
+  /** The present ones, which a reload changes. */
+  readonly sinks?: () => readonly ConfiguredSink[];
   readonly limits?: Partial<BacklogLimits & InFlightLimits & { readonly readers: number; readonly stallMs: number }>;
 }
 
 export async function startServer(options: ServerOptions): Promise<Listening> {
-  const { graphs, access, telemetry, bind, sinks = [], limits } = options;
+  const { graphs, access, telemetry, bind, sinks = () => [], limits } = options;
   const app = baseApp(telemetry, limits?.stallMs);
   const sender = new Sender(app, telemetry.metrics, limits);
   await app.register(swagger, {

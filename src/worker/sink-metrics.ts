@@ -79,6 +79,10 @@ export class SinkMetrics {
     for (const counter of [this.events, this.bytes, this.retries]) counter.inc({ sink }, 0);
   }
 
+  forget(sink: string): void {
+    for (const counter of [this.events, this.bytes, this.retries]) counter.remove({ sink });
+  }
+
   /** It returns the number of events. */
   delivered(sink: string, delivery: Delivery): number {
     const events = eventCount(delivery);

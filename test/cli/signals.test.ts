@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, it } from "vitest";
 import { temporaryBeside } from "../../connectors/objects/durable-files.js";
@@ -7,8 +7,7 @@ import { ChangeFiles } from "../../src/cli/files/change-files.js";
 import { newShop } from "../server/shop.js";
 import { graphfeed, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
-import { put } from "../support/graphs.js";
-import { configured, items, newItems, soon } from "../support/workers.js";
+import { configured, newItems } from "../support/workers.js";
 
 let shop;
 beforeAll(async () => void (shop = await newShop()));
@@ -18,14 +17,11 @@ const job = (verb, cwd, ...more) =>
     cwd,
   });
 
-it.each([["worker"], ["serve --worker --unauthenticated"]])("%s goes on after SIGHUP, and says so", async (line) => {
-  const graph = await newItems();
-  const { folder, launch } = configured(graph, { out: { start: "beginning", file: { path: "events.ndjson" } } });
-  const running = await launch(...line.split(" "));
+it("serve without a worker goes on after SIGHUP, and says so", async () => {
+  const running = await configured(await newItems(), {}).launch("serve", "--unauthenticated");
   running.child.kill("SIGHUP");
   await running.printed("stderr", /"signal":"SIGHUP".*ignored/);
-  await put(graph, items("a"));
-  await soon(() => expect(readFileSync(join(folder, "events.ndjson"), "utf8")).toContain('"id":"a"'));
+  expect((await fetch(`${running.url}/readyz`)).status).toBe(200);
   expect((await running.stop()).code).toBe(0);
 });
 

@@ -1,13 +1,11 @@
-import { setMaxListeners } from "node:events";
 import { CONNECTORS } from "../../../connectors/all-connectors.js";
 import { Type } from "../../../connectors/typebox/typebox.js";
 import { SINK_STATES, type SinkError, type SinkStatus } from "../../client/api.js";
-import { splitId } from "../../client/protocol.js";
-import { ConfiguredSink } from "../../worker/configured-sink.js";
-import { LagHistory } from "../../worker/lag-history.js";
+import type { ConfiguredSink } from "../../worker/configured-sink.js";
 import { sinkStatus } from "../../worker/sink-status.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
+import { ShownSinks } from "../shown-sinks.js";
 import { answers, closed, Failure, GraphParams, NullableText } from "../shapes.js";
 
 const Trouble = Type.Union([
@@ -59,7 +57,7 @@ const Sinks = Type.Object({
   ),
 });
 
-export function sinkRoutes(app: App, gate: Gate, sinks: readonly ConfiguredSink[]): void {
+export function sinkRoutes(app: App, gate: Gate, configured: () => readonly ConfiguredSink[]): void {
   // Requests that overlap share one look, so that they cannot pile connections onto an output that is slow.
   const looking = new Map<ConfiguredSink, Promise<SinkStatus>>();
   const look = (sink: ConfiguredSink): Promise<SinkStatus> => {
@@ -67,33 +65,13 @@ export function sinkRoutes(app: App, gate: Gate, sinks: readonly ConfiguredSink[
     looking.set(sink, status);
     return status;
   };
-  const histories = new Map<string, LagHistory>();
-  const closing = new AbortController();
-  setMaxListeners(0, closing.signal);
-  const record = (sink: ConfiguredSink): void => {
-    const history = new LagHistory();
-    histories.set(sink.name, history);
-    void history.record(sink, closing.signal);
-  };
-  const known = sinks.filter((sink) => !sink.isOfDatabase);
-  /** The sinks of a database's table are known from the first request about it. */
-  const sinksOf = (id: string): ConfiguredSink[] => {
-    const [source, table] = splitId(id);
-    for (const { deployment, name, config } of table === undefined ? [] : sinks.filter((sink) => sink.isOfDatabase)) {
-      if (config.source !== source || config.type?.includes(table ?? "") === false) continue;
-      const member = new ConfiguredSink(deployment, name, table);
-      if (histories.has(member.name)) continue;
-      known.push(member);
-      record(member);
-    }
-    return known.filter(({ config }) => config.source === id);
-  };
+  const sinks = new ShownSinks(configured);
   app.addHook("onListen", (done) => {
-    known.forEach(record);
+    sinks.start();
     done();
   });
   app.addHook("preClose", (done) => {
-    closing.abort();
+    sinks.close();
     done();
   });
   const lag_history = Type.Optional(Type.Boolean({ description: "Each sink gains the last hour of its lag" }));
@@ -113,16 +91,17 @@ export function sinkRoutes(app: App, gate: Gate, sinks: readonly ConfiguredSink[
     },
     async (request) => {
       const caller = gate.callerOfSinks(request);
-      const shown = sinksOf(request.params.graph_id).filter(({ branch }) => caller.allows("read", branch));
-      const statuses = await Promise.all(shown.map(look));
-      return {
-        sinks: statuses.map((one) => ({
-          ...one,
-          last_error: told(one.last_error),
-          status_error: told(one.status_error),
-          ...(request.query.lag_history === true && { lag_history: histories.get(one.name)?.upTo(one) }),
-        })),
-      };
+      const shown = sinks.of(request.params.graph_id).filter(({ sink }) => caller.allows("read", sink.branch));
+      const statuses = shown.map(async ({ sink, history }) => {
+        const status = await look(sink);
+        return {
+          ...status,
+          last_error: told(status.last_error),
+          status_error: told(status.status_error),
+          ...(request.query.lag_history === true && { lag_history: history.upTo(status) }),
+        };
+      });
+      return { sinks: await Promise.all(statuses) };
     },
   );
 }
