@@ -12,6 +12,7 @@ const oneWay = LAYERS.map((layer, index) => ({
 const confined = [
   ["lance", "(@lancedb|apache-arrow)", "lance"],
   ["kafkajs", "kafkajs", "kafka"],
+  ["msk-signer", "aws-msk-iam-sasl-signer-js", "kafka"],
   ["ioredis", "ioredis", "redis"],
   ["pg", "(pg|pg-copy-streams|@types/pg)", "postgres"],
   ["parquet", "parquet-wasm", "parquet"],

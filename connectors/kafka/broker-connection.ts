@@ -1,5 +1,5 @@
 /**
- * One socket to one broker, and the only user of kafkajs. Each method is one request: nothing here retries.
+ * One socket to one broker, through kafkajs. Each method is one request: nothing here retries.
  *
  * Only kafkajs's protocol layer is used. Its producer can drop records when a leader moves, and its consumer can let
  * aborted records through and cannot read without joining a group.
@@ -16,6 +16,8 @@ import { decodeFetch, FETCH_VERSION, type Fetched } from "./fetch-response.js";
 import type { TopicPartition } from "./records.js";
 import { type Need, refusalOf, topicRefusalOf } from "./refusals.js";
 import { isReset, isUntrusted, openSocket, type Security } from "./security.js";
+import { TokenCache } from "./token-cache.js";
+import { tokenLogin } from "./token-login.js";
 
 export type Log = (level: "debug" | "warn", message: string) => void;
 
@@ -106,6 +108,7 @@ export class BrokerConnection {
     log: Log,
   ) {
     const logger = loggerFor(log);
+    const { sasl } = security;
     const connectionPool = new ConnectionPool({
       ...address,
       clientId: "graphfeed",
@@ -113,8 +116,9 @@ export class BrokerConnection {
       requestTimeout: REQUEST_TIMEOUT_MS,
       reauthenticationThreshold: LOGIN_MARGIN_MS,
       logger,
-      // A copy, because kafkajs stores its authenticator in it.
-      sasl: security.sasl && { ...security.sasl },
+      // A password login is copied, because kafkajs stores its authenticator in it.
+      sasl:
+        sasl instanceof TokenCache ? tokenLogin(sasl, addressText(address), () => this.close()) : sasl && { ...sasl },
       socketFactory: ({ onConnect }) => this.openSocket(onConnect),
     });
     this.broker = new Broker({ connectionPool, logger });
@@ -307,11 +311,14 @@ export class BrokerConnection {
 
   /** kafkajs's connection time-out ends once TCP is up, and a port that is not Kafka may then say nothing. */
   private async shakeHands(): Promise<void> {
-    const timer = setTimeout(() => {
-      this.hungUp = true;
-      this.close(`no answer in ${CONNECT_TIMEOUT_MS} ms`);
-    }, CONNECT_TIMEOUT_MS);
+    let timer: NodeJS.Timeout | undefined;
     try {
+      // The token comes first, so that a slow issuer is not taken for a silent broker.
+      if (this.security.sasl instanceof TokenCache) await this.security.sasl.current();
+      timer = setTimeout(() => {
+        this.hungUp = true;
+        this.close(`no answer in ${CONNECT_TIMEOUT_MS} ms`);
+      }, CONNECT_TIMEOUT_MS);
       await this.broker.connect();
     } catch (error) {
       this.close();

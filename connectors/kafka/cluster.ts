@@ -3,7 +3,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { badRequest, GraphfeedError, messageOf, quote } from "../../feed/errors.js";
 import { addressText, BrokerConnection, type Address, type Log, type Metadata } from "./broker-connection.js";
-import { errorOf, isLasting, isPassing, NO_ANSWER, NOT_READY, RequestFailure } from "./failures.js";
+import { errorOf, isLasting, isPassing, NO_ANSWER, NO_TOKEN, NOT_READY, RequestFailure } from "./failures.js";
 import type { TopicPartition } from "./records.js";
 import type { Security } from "./security.js";
 
@@ -66,6 +66,8 @@ export class Cluster {
       const failures = causes.filter((cause) => cause instanceof RequestFailure);
       const lasting = failures.find(isLasting);
       if (lasting !== undefined) throw lasting;
+      const noToken = failures.find(({ type }) => type === NO_TOKEN);
+      if (noToken !== undefined) throw errorOf(noToken, "could not log in to Kafka: ");
       const message = `no Kafka broker answers at ${this.seedsText()} (${causes.map(messageOf).join("; ")})`;
       const advice = failures.map(({ options }) => options.advice).find((one) => one !== undefined);
       throw errorOf(new RequestFailure(NO_ANSWER, message, { cause: error, advice }), "");

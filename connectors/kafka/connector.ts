@@ -2,6 +2,8 @@ import { DebeziumEncoder } from "../../feed/encode/debezium/envelope.js";
 import { quote } from "../../feed/errors.js";
 import { checkSetting, type Connector, type SinkContext } from "../connector.js";
 import type { KafkaOptions } from "./kafka-sink.js";
+import { checkLogin } from "./login-settings.js";
+import { loginOf } from "./logins.js";
 import { Names, type Naming } from "./names.js";
 import { Pace } from "./pace.js";
 import { type KafkaSettings, KafkaShape } from "./settings.js";
@@ -31,6 +33,7 @@ export const kafkaConnector: Connector<KafkaSettings> = {
     if (stray !== undefined && format !== "debezium") refuse([stray], `${stray} is for format: debezium`);
     if (typeof ssl === "object" && (ssl.cert === undefined) !== (ssl.key === undefined))
       refuse(["ssl"], "cert and key go together");
+    if (settings.sasl !== undefined) checkLogin(settings.sasl, Boolean(ssl), checks);
     const names = checkSetting(checks, ["topic_prefix"], () => new Names(namingOf(sink, settings)));
     for (const [other, theirs] of earlier) {
       if (!theirs.brokers.some((broker) => brokers.includes(broker))) continue;
@@ -78,7 +81,7 @@ function sinkOptions(sink: string, settings: KafkaSettings): KafkaOptions {
     transactionTimeoutMs: settings.transaction_timeout_ms,
     gzip: settings.compression === "gzip",
     tls: readTls(settings.ssl),
-    sasl: sasl && { ...sasl, mechanism: sasl.mechanism.toLowerCase() },
+    sasl: sasl && loginOf(sasl),
   };
 }
 

@@ -6,6 +6,8 @@ import { type ErrorCode, type ErrorDetails, GraphfeedError } from "../../feed/er
 export const NO_ANSWER = "NO_ANSWER";
 /** The answer was sound, but what was asked for is not there yet. */
 export const NOT_READY = "NOT_READY";
+/** No token could be had for a login. It does not count as passing, since quick repeats would flood the issuer. */
+export const NO_TOKEN = "NO_TOKEN";
 export const REFUSED_LOGIN = "SASL_AUTHENTICATION_FAILED";
 /** One side does not accept the other's certificate. */
 export const UNTRUSTED = "UNTRUSTED";

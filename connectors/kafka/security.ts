@@ -2,16 +2,13 @@
 
 import { connect, isIP, type Socket } from "node:net";
 import { connect as connectSecurely, type ConnectionOptions } from "node:tls";
+import type { TokenCache } from "./token-cache.js";
+
+export type Login = TokenCache | { readonly mechanism: string; readonly username: string; readonly password: string };
 
 export interface Security {
   readonly tls?: Pick<ConnectionOptions, "secureContext" | "servername" | "rejectUnauthorized"> | undefined;
-  readonly sasl?:
-    | {
-        readonly mechanism: string;
-        readonly username: string;
-        readonly password: string;
-      }
-    | undefined;
+  readonly sasl?: Login | undefined;
 }
 
 const KEEP_ALIVE_MS = 60_000;

@@ -1,7 +1,6 @@
 import { closed, Count, Text } from "../typebox/settings.js";
 import { type Static, Type } from "../typebox/typebox.js";
-
-const MECHANISMS = ["plain", "scram-sha-256", "scram-sha-512"];
+import { Sasl } from "./login-settings.js";
 
 const Ssl = Type.Object(
   {
@@ -11,15 +10,6 @@ const Ssl = Type.Object(
     passphrase: Type.Optional(Text),
     servername: Type.Optional(Text),
     verify: Type.Optional(Type.Boolean()),
-  },
-  closed,
-);
-
-const Sasl = Type.Object(
-  {
-    mechanism: Type.Enum([...MECHANISMS, ...MECHANISMS.map((name) => name.toUpperCase())]),
-    username: Text,
-    password: Text,
   },
   closed,
 );
