@@ -14,6 +14,7 @@ import { initGraph } from "../src/index.js";
 import { ConfiguredSink } from "../src/worker/configured-sink.js";
 import { SinkRunner } from "../src/worker/sink-runner.js";
 import { readTopic, startKafka } from "../test/rig/kafka.js";
+import { startRegistry } from "../test/rig/registry.js";
 import { type Result, service, Timings } from "./measure.js";
 import { jsonl, person, SCHEMA } from "./people.js";
 import kafkajs, { type Kafka, type Message, type Producer } from "kafkajs";
@@ -22,12 +23,13 @@ const ROWS = 10_000;
 const COMMITS = 20;
 const PARTITIONS = 3;
 const ROUNDS = 7;
+const FORMAT_ROUNDS = 3;
 const SAMPLES = 500;
 /** kafkajs groups a send's records in quadratic time, so its best size is found by trying. */
 const SEND_SIZES = [250, 500, 1000, 2000, 5000];
 
 export async function* kafkaBenchmark(folder: string): AsyncGenerator<Result> {
-  const running = await startKafka();
+  const [running, registry] = await Promise.all([startKafka(), startRegistry()]);
   const { brokers } = running;
   const retry = { initialRetryTime: 1, maxRetryTime: 100, retries: 100 };
   const kafka = new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING, retry });
@@ -38,11 +40,11 @@ export async function* kafkaBenchmark(folder: string): AsyncGenerator<Result> {
   });
   try {
     await producer.connect();
-    yield await throughput(join(folder, "backlog"), brokers, kafka, producer);
+    yield* await throughput(join(folder, "backlog"), brokers, registry.url, kafka, producer);
     yield await latency(folder, brokers, kafka, producer);
   } finally {
     await producer.disconnect();
-    await running.stop();
+    await Promise.all([running.stop(), registry.stop()]);
   }
 }
 
@@ -135,22 +137,42 @@ function rateShare(work: string, leastPercent: number, ours: Timings, theirs: Ti
   };
 }
 
-async function throughput(store: string, brokers: string[], kafka: Kafka, producer: Producer): Promise<Result> {
+async function throughput(
+  store: string,
+  brokers: string[],
+  url: string,
+  kafka: Kafka,
+  producer: Producer,
+): Promise<Result[]> {
   const start = await makeBacklog(store);
-  const [ours, theirs] = [new Timings(), new Timings()];
+  const avro = { encoding: "avro", schema_registry: { url } } as const;
+  const formats = Object.entries<Partial<KafkaSettings>>({
+    "native events": {},
+    "Debezium's envelope": { format: "debezium" },
+    "Debezium's envelope in Avro": { format: "debezium", ...avro },
+    "flat rows": { format: "flat" },
+    "flat rows in Avro": { format: "flat", ...avro },
+    "native events with headers and zstd": { headers: true, compression: "zstd" },
+    "native events with lz4": { compression: "lz4" },
+  }).map(([name, settings]) => ({ name, settings, ours: new Timings() }));
+  const theirs = new Timings();
   let records: Message[] = [];
   let best = { size: 0, ms: Infinity };
-  for (let round = 0; round <= ROUNDS; round++) {
-    const [name, topic, bare] = [`round${round}`, `ours${round}`, `bare${round}`];
-    for (const created of [topic, bare]) await createTopic(kafka, created, PARTITIONS);
-    const milliseconds = await deliveryTime(name, { store }, start, { brokers, topic });
-    if (round > 0) ours.add(milliseconds);
-    else
-      records = (await readTopic(brokers, topic)).map(({ key, value }) => ({
+  for (let round = 0; round <= FORMAT_ROUNDS; round++) {
+    const bare = `bare${round}`;
+    await createTopic(kafka, bare, PARTITIONS);
+    for (const [index, { settings, ours }] of formats.entries()) {
+      const topic = `ours${round}-${index}`;
+      await createTopic(kafka, topic, PARTITIONS);
+      const milliseconds = await deliveryTime(topic, { store }, start, { brokers, topic, ...settings });
+      if (round > 0) ours.add(milliseconds);
+      else deepStrictEqual((await readTopic(brokers, topic)).length, ROWS * COMMITS);
+    }
+    if (round === 0)
+      records = (await readTopic(brokers, "ours0-0")).map(({ key, value }) => ({
         key: Buffer.from(key ?? ""),
         value: Buffer.from(value ?? ""),
       }));
-    if (records.length !== ROWS * COMMITS) throw new Error(`${records.length} events arrived`);
 
     // They were read partition by partition.
     const mixed = records.map((_, at) => records[(at * 7919) % records.length] ?? { value: null });
@@ -162,8 +184,15 @@ async function throughput(store: string, brokers: string[], kafka: Kafka, produc
       else if (ms < best.ms) best = { size, ms };
     }
   }
-  const work = `Deliver ${records.length} updates to Kafka, against bare kafkajs`;
-  return rateShare(work, 70, ours, theirs, ` in sends of ${best.size}`);
+  return formats.map(({ name, ours }) =>
+    rateShare(
+      `Deliver ${records.length} updates as ${name}, against bare kafkajs`,
+      100,
+      ours,
+      theirs,
+      ` in sends of ${best.size}`,
+    ),
+  );
 }
 
 /** The worker is a process of its own, and so is the consumer. A commit's time starts when its load returns. */

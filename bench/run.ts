@@ -12,6 +12,7 @@ import { diskBenchmark } from "./disk.js";
 import { flatBenchmark } from "./flat.js";
 import { graphBenchmark } from "./graph.js";
 import { idleRateBenchmark } from "./idle-rate.js";
+import { kafkaGapBenchmark } from "./kafka-gap.js";
 import { deliveryBenchmark, kafkaBenchmark } from "./kafka.js";
 import { type Benchmark, scratchFolder } from "./measure.js";
 import { memoryBenchmark } from "./memory.js";
@@ -46,6 +47,7 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["idle", idleBenchmark],
   ["vectors", vectorBenchmark],
   ["kafka", kafkaBenchmark],
+  ["kafka-gap", kafkaGapBenchmark],
   ["delivery", deliveryBenchmark],
   ["postgres", postgresBenchmark],
   ["lancedb-mirror", lanceMirrorBenchmark],

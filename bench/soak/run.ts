@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { initGraph, openGraph } from "../../src/index.js";
 import { command, scratchFolder } from "../measure.js";
-import { lanceRows, loggedEvents, outputOf, postgresRows } from "./copies.js";
+import { avroEvents, flatEvents, lanceRows, loggedEvents, outputOf, postgresRows } from "./copies.js";
 import { FlakyS3 } from "./flaky-s3.js";
 import { KEYS, Ledger, SCHEMA, TYPES } from "./ledger.js";
 import { type Fault, FAULTS, persist, SINKS, Stage } from "./stage.js";
@@ -83,7 +83,8 @@ try {
     await inflicted;
     // The workers are still getting over the fault. A difference makes the command fail.
     if (round % VERIFY_EVERY === 1)
-      for (const sink of ["postgres", "lancedb"]) await command("sink", "verify", sink, "--config", stage.config);
+      for (const sink of ["postgres", "lancedb", "flat"])
+        await command("sink", "verify", sink, "--config", stage.config);
     done.set(fault, (done.get(fault) ?? 0) + 1);
     if (process.stderr.isTTY) process.stderr.write(`\r${round + 1} faults, ${ledger.events} events`);
   }
@@ -100,6 +101,8 @@ try {
   if (marked.join() !== commits.join()) stage.troubles.push("Kafka's commit markers are not the history's commits");
   const verdicts = {
     kafka: await ledger.judge(kcat("events")),
+    avro: await ledger.judge(avroEvents(stage.kafka.brokers, stage.registry.url)),
+    flat: await ledger.judge(flatEvents(stage.kafka.brokers)),
     redis: await ledger.judge(stage.redis.primary.events("redis")),
     file: await ledger.judge(createInterface({ input: createReadStream(stage.file) })),
     parquet: await ledger.judge(loggedEvents(stage.log)),

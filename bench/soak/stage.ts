@@ -1,4 +1,4 @@
-/** Two brokers, a Redis primary with its replica, PostgreSQL, S3 and two workers, and the faults that can be done to them. */
+/** Two brokers, a Schema Registry, a Redis primary with its replica, PostgreSQL, S3 and two workers, and the faults that can be done to them. */
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -7,6 +7,7 @@ import kafkajs, { type Admin } from "kafkajs";
 import { type RunningKafka, startKafka } from "../../test/rig/kafka.js";
 import { type Database, type RunningPostgres, startPostgres } from "../../test/rig/postgres.js";
 import { RedisPair } from "../../test/rig/redis-pair.js";
+import { type RunningRegistry, startRegistry } from "../../test/rig/registry.js";
 import { type Service, service } from "../measure.js";
 import type { FlakyS3 } from "./flaky-s3.js";
 
@@ -22,7 +23,7 @@ export const FAULTS = [
 ] as const;
 export type Fault = (typeof FAULTS)[number];
 
-export const SINKS = ["kafka", "redis", "file", "postgres", "lancedb", "parquet"] as const;
+export const SINKS = ["kafka", "avro", "flat", "redis", "file", "postgres", "lancedb", "parquet"] as const;
 
 const LEASE_MS = 1000;
 /** Longer than the S3 client's own retries, so that the sinks' are needed. */
@@ -47,18 +48,20 @@ export class Stage {
   private readonly admin: Admin;
 
   static async start(folder: string, s3: FlakyS3): Promise<Stage> {
-    const [kafka, redis, postgres] = await Promise.all([
+    const [kafka, registry, redis, postgres] = await Promise.all([
       startKafka(2, { properties: BROKER_SETTINGS }),
+      startRegistry(),
       RedisPair.start("--appendonly", "yes", "--appendfsync", "always"),
       startPostgres(),
     ]);
-    return new Stage(folder, s3, kafka, redis, postgres, await postgres.newDatabase());
+    return new Stage(folder, s3, kafka, registry, redis, postgres, await postgres.newDatabase());
   }
 
   private constructor(
     folder: string,
     private readonly s3: FlakyS3,
     readonly kafka: RunningKafka,
+    readonly registry: RunningRegistry,
     readonly redis: RedisPair,
     private readonly postgres: RunningPostgres,
     readonly database: Database,
@@ -67,8 +70,14 @@ export class Stage {
     const from = { source: "g", start: "beginning" };
     [this.config, this.file] = [join(folder, "graphfeed.yaml"), join(folder, "events.ndjson")];
     [this.replica, this.log] = [`${s3.store}-replica`, join(folder, "changes")];
+    const topics = { brokers, partitions: 4, replication_factor: 2 };
+    const avro = { format: "debezium", encoding: "avro", schema_registry: { url: registry.url }, compression: "zstd" };
+    // Compaction would remove events that the judge has to count.
+    const flat = { format: "flat", topic_config: { "cleanup.policy": "delete" }, compression: "lz4", headers: true };
     const sinks = {
-      kafka: { ...from, kafka: { brokers, topic: "events", partitions: 4, replication_factor: 2 } },
+      kafka: { ...from, kafka: { ...topics, topic: "events" } },
+      avro: { ...from, kafka: { ...topics, ...avro } },
+      flat: { ...from, kafka: { ...topics, ...flat } },
       redis: { ...from, redis: { url: redis.url } },
       file: { ...from, file: { path: this.file } },
       postgres: { source: "g", postgres: { url: database.url } },
@@ -108,7 +117,7 @@ export class Stage {
       case "restart of a broker":
         return this.kafka.restart(which + 1, choose(2) === 0 ? "SIGKILL" : "SIGTERM");
       case "leader move":
-        return this.moveLeaders(["events", "events", "kafka.checkpoint", "__transaction_state"][choose(4)] ?? "");
+        return this.moveLeaders(["events", "flat.node.A", "kafka.checkpoint", "__transaction_state"][choose(4)] ?? "");
     }
   }
 
@@ -121,7 +130,13 @@ export class Stage {
 
   async close(): Promise<void> {
     await this.admin.disconnect();
-    await Promise.all([this.kafka.stop(), this.redis.stop(), this.postgres.stop(), this.s3.stop()]);
+    await Promise.all([
+      this.kafka.stop(),
+      this.registry.stop(),
+      this.redis.stop(),
+      this.postgres.stop(),
+      this.s3.stop(),
+    ]);
   }
 
   private worker(): Service {

@@ -84,16 +84,15 @@ function decodeBatches(bytes: Buffer): StoredBatch[] {
 }
 
 /** `body` is the batch's own, once that is not compressed. */
-export function recordsOf(batch: StoredBatch, body = batch.body): KafkaRecord[] {
+export function recordsOf(batch: StoredBatch, body = batch.body): (KafkaRecord & { readonly offsetDelta: number })[] {
   const reader = new Reader(body);
   const pair = (): Header => ({ key: reader.field(), value: reader.field() });
   return Array.from({ length: batch.recordCount }, () => {
     reader.varint(); // length
     reader.take(1); // attributes
     reader.varint(); // timestamp delta
-    reader.varint(); // offset delta
-    const [key, value, headers] = [reader.field(), reader.field(), reader.varint()];
-    return { key, value, headers: headers === 0 ? undefined : Array.from({ length: headers }, pair) };
+    const [offsetDelta, key, value, headers] = [reader.varint(), reader.field(), reader.field(), reader.varint()];
+    return { offsetDelta, key, value, headers: headers === 0 ? undefined : Array.from({ length: headers }, pair) };
   });
 }
 

@@ -10,7 +10,7 @@ import { committedBatches, type OffsetRange, settledRange, stableOffset } from "
 import { decompress } from "./compression.js";
 import { recordsOf, type StoredBatch } from "./fetch-response.js";
 import { partitionOf } from "./partitioner.js";
-import type { KafkaRecord, TopicPartition } from "./records.js";
+import type { TopicPartition } from "./records.js";
 import type { Topic } from "./topics.js";
 import { keyOf, SEQUENCE_WRAP } from "./transactional-writer.js";
 
@@ -37,8 +37,10 @@ export async function storedTopic(
     for await (const batch of committedBatches(cluster, place, range)) {
       const isLater = isPast || (checkpoint !== undefined && follows(checkpoint, batch, place, range.end));
       if (isLater && !policy.includes("compact")) continue;
-      yield (await unpacked(batch, place)).flatMap(({ key, value }) => {
-        if (key === null) return [];
+      // A partition can begin inside a batch.
+      const removed = Number(range.start - batch.firstOffset);
+      yield (await unpacked(batch, place)).flatMap(({ offsetDelta, key, value }) => {
+        if (key === null || offsetDelta < removed) return [];
         const standing = isLater ? "later" : partitionOf(key, partitions) === place.partition ? "settled" : "moved";
         return { key, value, standing };
       });
@@ -71,7 +73,10 @@ function follows(checkpoint: StoredCheckpoint, batch: StoredBatch, place: TopicP
   return ahead < SEQUENCE_WRAP / 2 && end - batch.firstOffset < SEQUENCE_WRAP / 2;
 }
 
-async function unpacked(batch: StoredBatch, { topic, partition }: TopicPartition): Promise<KafkaRecord[]> {
+async function unpacked(
+  batch: StoredBatch,
+  { topic, partition }: TopicPartition,
+): Promise<ReturnType<typeof recordsOf>> {
   try {
     return recordsOf(batch, await decompress(batch.codec, batch.body));
   } catch (error) {

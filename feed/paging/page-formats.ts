@@ -5,7 +5,7 @@ import { changeJsonOf } from "../encode/change-json.js";
 import { imageTypes } from "../encode/image-types.js";
 import { item } from "../item.js";
 import type { Row } from "../source.js";
-import { bytesOf, rangeBytes } from "../values/column.js";
+import { bytesOf, isNull, rangeBytes } from "../values/column.js";
 import type { Block } from "../wire.js";
 import type { ChangePacker, PageFormat } from "./page-packer.js";
 
@@ -61,7 +61,11 @@ function batchesOf(changes: readonly ShownChange[]): Set<Row["columns"] | undefi
 function rowBytes(row: Row | undefined, fields: readonly ShownField[]): number {
   if (row === undefined) return 0;
   let bytes = 0;
-  for (const { index } of fields) bytes += CELL_BYTES + rangeBytes(item(row.columns, index), row.at, row.at + 1);
+  for (const { index } of fields) {
+    const column = item(row.columns, index);
+    // Where a column has one value and nulls, Lance puts that value under each null too.
+    bytes += CELL_BYTES + (column.width === 0 && isNull(column, row.at) ? 0 : rangeBytes(column, row.at, row.at + 1));
+  }
   return bytes;
 }
 

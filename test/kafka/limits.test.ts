@@ -157,6 +157,31 @@ quota.window.num=${sized(2, 11)}`,
     }
   });
 
+  it("says beforehand that it may not read its events back, and then sends a whole snapshot as it can", async () => {
+    const allowed = (resourceType, operation, resourceName) => ({
+      ...{ principal: "User:feed", host: "*", permissionType: AclPermissionTypes.ALLOW, resourceType, operation },
+      ...{ resourceName, resourcePatternType: ResourcePatternTypes.PREFIXED },
+    });
+    const names = { id: "graphfeed.blind", read: "blind.checkpoint" };
+    await admin.createAcls({
+      acl: Object.entries(RIGHTS).map(([right, [type, operation]]) =>
+        allowed(type, operation, names[right] ?? "blind."),
+      ),
+    });
+    const graph = await newItems();
+    await put(graph, items("ab"));
+    const config = configured(graph, { blind: as("feed", { format: "flat" }) });
+    const lacks = /lacks the right Read on the topic \\?"blind.node.Item/;
+    expect((await errorsOf(config)).blind).toMatch(lacks);
+    expect(await config.run("worker", "--once")).toMatchObject({ code: 0, stderr: expect.stringMatching(lacks) });
+    expect(await config.run("sink", "snapshot", "blind")).toMatchObject({
+      code: 0,
+      stderr: expect.stringMatching(lacks),
+    });
+    expect(await keysIn("blind.node.Item")).toHaveLength(4);
+    expect((await config.run("sink", "verify", "blind", "--repair")).stderr).toMatch(lacks);
+  });
+
   it("is refused by config check for whatever stops its worker, in the broker's own words", async () => {
     const compact = [{ name: "cleanup.policy", value: "compact" }];
     const topics = [{ topic: "compact.commits", configEntries: compact }, { topic: "rival_node_Item" }];

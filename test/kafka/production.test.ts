@@ -149,7 +149,7 @@ listener.name.login.scram-sha-512.sasl.jaas.config=${login}.scram.ScramLoginModu
     const place = { topic: "zipped.node.Item", partition: 0 };
     const [first] = (await (await cluster.leader(place)).fetch(place, 0n)).batches;
     cluster.close();
-    expect([first.compressed, first.body.length < 20_000]).toEqual([true, true]);
+    expect([first.codec === 1, first.body.length < 20_000]).toEqual([true, true]);
   });
 
   describe("Debezium's envelope", () => {

@@ -7,6 +7,7 @@ import { describeNeeding } from "../rig/needs.js";
 import { missingForPostgres } from "../rig/postgres.js";
 import { missingForPylance } from "../rig/pylance.js";
 import { missingForRedis } from "../rig/redis.js";
+import { missingForRegistry } from "../rig/registry.js";
 import { ROOT, startNode } from "../support/command.js";
 import { sized } from "../support/sample.js";
 
@@ -35,7 +36,14 @@ it("the soak's judge finds an event that is lost, doubled, out of order or wrong
   expect(ledger.judgeRows(["A/k|2"])).toMatchObject({ lost: 1, duplicated: 0, wrong: 1 });
 });
 
-const missing = [missingForKafka, missingForMinio, missingForRedis, missingForPostgres, missingForPylance];
+const missing = [
+  missingForKafka,
+  missingForRegistry,
+  missingForMinio,
+  missingForRedis,
+  missingForPostgres,
+  missingForPylance,
+];
 
 describeNeeding(
   missing.flatMap((find) => find()),
@@ -46,10 +54,10 @@ describeNeeding(
       const args = ["dist/bench/soak/run.js", "--faults", `${rounds}`, "--events", `${least}`, "--seed", "3"];
       const { code, stdout, stderr } = await startNode(args, { cwd: ROOT }).ended;
       expect(code, stdout + stderr).toBe(0);
-      const { events, faults, kafka, redis, file, parquet, postgres, lancedb } = JSON.parse(stdout);
+      const { events, faults, kafka, avro, flat, redis, file, parquet, postgres, lancedb } = JSON.parse(stdout);
       expect([events >= least, Object.keys(faults).length]).toEqual([true, FAULTS.length]);
       const flawless = { lost: 0, duplicated: 0, reordered: 0, wrong: 0 };
-      expect([kafka, redis, file, parquet]).toEqual(Array(4).fill({ read: events, ...flawless }));
+      expect([kafka, avro, flat, redis, file, parquet]).toEqual(Array(6).fill({ read: events, ...flawless }));
       expect([postgres, lancedb]).toMatchObject([flawless, flawless]);
     });
   },

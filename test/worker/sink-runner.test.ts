@@ -179,7 +179,7 @@ describe("the worker", () => {
     ['{"format":1,"phase":"stream"}', "damaged"],
     ["null", "damaged"],
     ['{"format":1,"phase":"stream","cursor":"abc"}', "change cursor rejected"],
-    ['{"format":2}', "from a newer graphfeed"],
+    ['{"format":3}', "from a newer graphfeed"],
   ])("stops at the checkpoint %j, and never starts again by itself", async (checkpoint, message) => {
     const { store, sink } = memorySink();
     store.checkpoint = checkpoint;

@@ -131,5 +131,5 @@ function pathOf(subject: string): string {
 
 function said({ body }: Answer): string {
   const message = body.get("message");
-  return typeof message === "string" ? ` (${message.slice(0, LONGEST_QUOTE)})` : "";
+  return typeof message === "string" ? ` (${message.replace(/\n.*/s, "").slice(0, LONGEST_QUOTE)})` : "";
 }

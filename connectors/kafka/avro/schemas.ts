@@ -1,5 +1,5 @@
 /** The schemas that a sink writes with, by subject, and those that it meets in its topics, by id. */
-import { listed, quote } from "../../../feed/errors.js";
+import { quote } from "../../../feed/errors.js";
 import { ifJson } from "../../../feed/replay/record-format.js";
 import { type Json, readJson, writeJson } from "../../../feed/values/json-reader.js";
 import { compile, type CompiledType } from "./avro-codec.js";
@@ -13,6 +13,8 @@ export interface Registered {
 
 /** `find` gives a schema that is not registered an id that no record has. `check` also asks whether it could be. */
 export type Access = "register" | "find" | "check";
+
+const NAMED_CHANGES = 20;
 
 export class Schemas {
   private readonly bySubject = new Map<string, Registered>();
@@ -70,7 +72,7 @@ function changeText(earlier: string, later: string): string {
     if (was === is) return [];
     return `${quote(name)} ${was === undefined ? "is added" : is === undefined ? "is dropped" : `changes from ${was} to ${is}`}`;
   });
-  return changes.length === 0 ? "no column changes" : listed(changes);
+  return changes.length === 0 ? "no column changes" : changes.slice(0, NAMED_CHANGES).join(", ");
 }
 
 /** The type of each of a record's fields, or for an envelope of its rows' fields. */
