@@ -75,7 +75,7 @@ async function makeBacklog(store: string): Promise<string> {
 
 /** From a sink's connection until it has caught up. The source is opened anew, so that nothing comes from its caches. */
 async function deliveryTime(name: string, source: SourceConfig, start: string, kafka: KafkaSettings): Promise<number> {
-  const config = { sources: { g: source }, sinks: { [name]: { source: "g", start, kafka } } };
+  const config = { sources: { g: source }, sinks: { [name]: { source: "g", start, type: ["Person"], kafka } } };
   const sink = new ConfiguredSink(new Deployment(config), name);
   let opened = 0;
   await new SinkRunner({
