@@ -32,7 +32,9 @@ export interface EntityMessage extends Content {
   readonly origin?: Origin | undefined;
   /** What may be sent in place of `json` when that is too large. Without it, such a message stops the sink. */
   readonly reference?: (() => string) | undefined;
-  /** `json` is that already. */
+  /** An event with the same effect and all of the row, to try before a reference. */
+  readonly smaller?: (() => EntityMessage) | undefined;
+  /** `json` is a reference already. */
   readonly truncated?: true;
 }
 
@@ -167,6 +169,7 @@ export interface SizeLimit {
 
 /** What to send for a message of `bytes` that is over a limit. */
 export function referenceTo(message: Message, bytes: number, limit: SizeLimit): Message {
+  if (message.about === "entity" && message.smaller !== undefined) return message.smaller();
   if (message.about === "entity" && message.reference !== undefined)
     return { ...message, json: message.reference(), value: undefined, reference: undefined, truncated: true };
   const subject =

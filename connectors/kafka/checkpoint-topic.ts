@@ -7,6 +7,7 @@
  */
 
 import { GraphfeedError, quote } from "../../feed/errors.js";
+import type { TypeName } from "../../feed/replay/replay.js";
 import { refuseNewerFormat } from "../../feed/sink.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import type { Producer } from "./broker-connection.js";
@@ -25,8 +26,8 @@ const WRITTEN = "graphfeed.written";
 export interface Written {
   /** By `<topic>/<partition>`: the next sequence number of the producer that stored it. */
   readonly sequences?: Readonly<Record<string, number>> | undefined;
-  /** Under a `topic_template`, which other sinks may have too: the topics of its own types, past and present. */
-  readonly topics?: readonly string[] | undefined;
+  /** The topics that may hold rows from the sink, each with its type. It is empty where all types share a topic. */
+  readonly topics?: Readonly<Record<string, TypeName>> | undefined;
 }
 
 export interface StoredCheckpoint extends Written, Pick<StoredBatch, "producerId" | "producerEpoch"> {

@@ -9,13 +9,13 @@ import { Cluster } from "./cluster.js";
 import { type Codec, type Compression, loadCodec } from "./compression.js";
 import { Delivery, type RecordOptions } from "./delivery.js";
 import { checkFirstRun } from "./first-run.js";
+import { ownTopics, readBack, replayRefusal } from "./kafka-replay.js";
 import { Names, type Naming } from "./names.js";
 import { Pace } from "./pace.js";
 import { preflight, readRefusal } from "./preflight.js";
 import type { Security } from "./security.js";
 import { plainTopic, topicNameOf, type TopicOptions, wantedTopic } from "./sink-topics.js";
-import { storedTopic } from "./stored-topics.js";
-import { checkedTopic, ensureTopic, listTopics, type Topic, type WantedTopic } from "./topics.js";
+import { ensureTopic, type Topic, type WantedTopic } from "./topics.js";
 import { TooSlow, TransactionalWriter } from "./transactional-writer.js";
 
 export interface KafkaOptions extends Naming, RecordOptions, Security, TopicOptions {
@@ -37,8 +37,10 @@ interface Session {
   readonly topics: Map<string, Topic>;
   /** Those that have had an event in this session, as `<kind> <name>`, with their topics. */
   readonly typeTopics: Map<string, Topic>;
-  /** Under a template: the topics that the sink has ever sent events to. */
-  readonly ownTopics: Set<string> | undefined;
+  /** Those that may hold rows from the sink. */
+  readonly own: Map<string, TypeName>;
+  /** Those that leave that list with the next delivery. */
+  readonly givenUp: string[];
   readonly deadLetters: Topic | undefined;
   readonly codec: Codec | undefined;
   readonly writer: TransactionalWriter;
@@ -51,8 +53,15 @@ export class KafkaSink implements Sink {
   readonly replay: Replay<EntityMessage> = {
     topicOf: (type) => this.names.topicOf(type),
     keyOf: (message) => this.names.keyOf(message),
-    refusal: () => this.readRefusal(),
-    read: () => this.readTopics(),
+    refusal: async () => {
+      const cluster = this.cluster ?? this.connect();
+      return replayRefusal(cluster, this.names, await this.findCheckpoints(cluster), await this.typeTopicNames());
+    },
+    read: async () => {
+      const cluster = this.cluster ?? this.connect();
+      return readBack(cluster, this.names, await this.findCheckpoints(cluster));
+    },
+    giveUp: (topics) => this.session?.givenUp.push(...topics),
   };
   private knownNames: Names | undefined;
   private cluster: Cluster | undefined;
@@ -75,9 +84,9 @@ export class KafkaSink implements Sink {
     if (stored === undefined && !afresh) await checkFirstRun(cluster, names, await this.typeTopicNames());
 
     const session: Session = {
-      ...{ cluster, checkpoints, writer, topics: new Map(), typeTopics: new Map() },
+      ...{ cluster, checkpoints, writer, topics: new Map(), typeTopics: new Map(), givenUp: [] },
       openedAt: (await checkpoints.stableRange()).end,
-      ownTopics: options.template === undefined ? undefined : new Set(stored?.topics),
+      own: await ownTopics(cluster, names, stored),
       deadLetters:
         names.deadLetterTopic === undefined
           ? undefined
@@ -113,7 +122,7 @@ export class KafkaSink implements Sink {
     if (session === undefined) throw new GraphfeedError("internal", "the Kafka sink is not open for a delivery");
     // It comes back only on success. After a failure, a second delivery would commit the remains of the first.
     this.session = undefined;
-    const { checkpoints, topics, typeTopics, ownTopics, writer } = session;
+    const { checkpoints, topics, typeTopics, own, givenUp, writer } = session;
 
     const delivery = new Delivery(this.options, session.codec, session.deadLetters);
     for (const message of messages) {
@@ -125,7 +134,9 @@ export class KafkaSink implements Sink {
       else if (message.about !== "schema")
         delivery.addMarker(topics.get(topicNameOf(names, message)) ?? (await this.addTopic(session, message)), message);
     }
-    const written = { sequences: writer.sequencesAfter(delivery.writes), topics: ownTopics && [...ownTopics] };
+    if (givenUp.length > 0) typeTopics.clear();
+    for (const topic of givenUp.splice(0)) own.delete(topic);
+    const written = { sequences: writer.sequencesAfter(delivery.writes), topics: Object.fromEntries(own) };
     delivery.addCheckpoint(checkpoints.topic, checkpoints.record(checkpoint, written));
 
     try {
@@ -177,42 +188,12 @@ export class KafkaSink implements Sink {
     return types.map((type) => this.names.topicOf(type));
   }
 
-  /** The topics that exist and hold the sink's events. */
-  private async eventTopics(cluster: Cluster, recorded: readonly string[] = []): Promise<string[]> {
-    const { names, options } = this;
-    const own = options.template === undefined ? undefined : [...recorded, ...(await this.typeTopicNames())];
-    const isOwn = (topic: string): boolean => names.typeOf(topic) !== undefined && own?.includes(topic) !== false;
-    return [...(await listTopics(cluster)).keys()].filter((topic) => topic === options.topic || isOwn(topic)).sort();
-  }
-
-  private async readRefusal(): Promise<string | undefined> {
-    const cluster = this.cluster ?? this.connect();
-    const recorded = (await (await this.findCheckpoints(cluster))?.peek(false))?.topics;
-    const refusals = await Promise.all(
-      (await this.eventTopics(cluster, recorded)).map((topic) => readRefusal(cluster, topic)),
-    );
-    return refusals.find((refusal) => refusal !== undefined);
-  }
-
-  private async readTopics(): ReturnType<Replay<EntityMessage>["read"]> {
-    const cluster = this.cluster ?? this.connect();
-    const stored = await (await this.findCheckpoints(cluster))?.read(false);
-    const topics = (await this.eventTopics(cluster, stored?.topics)).map(async (name) =>
-      storedTopic(
-        cluster,
-        await checkedTopic(cluster, plainTopic(name, this.options)),
-        this.names.typeOf(name),
-        stored,
-      ),
-    );
-    return { checkpoint: stored?.checkpoint, topics: await Promise.all(topics) };
-  }
-
   private async addType(session: Session, message: EntityMessage): Promise<Topic> {
     await this.typeTopicNames();
     const topic = session.topics.get(topicNameOf(this.names, message)) ?? (await this.addTopic(session, message));
     session.typeTopics.set(`${message.kind} ${message.typeName}`, topic);
-    session.ownTopics?.add(topic.name);
+    if (this.names.singleTopic === undefined)
+      session.own.set(topic.name, { kind: message.kind, name: message.typeName });
     return topic;
   }
 

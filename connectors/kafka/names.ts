@@ -53,17 +53,15 @@ export class Names {
     return template.replaceAll("{kind}", kind).replaceAll("{type}", topicPart(name));
   }
 
-  /** The type that would have this topic to itself. Where the name does not tell the kind, it is taken for a node. */
-  typeOf(topic: string): TypeName | undefined {
-    const { topicPrefix, template = `${topicPrefix}.{kind}.{type}` } = this.naming;
-    const pattern = template
-      .replaceAll(".", "\\.")
-      .replace("{kind}", "(?<kind>node|edge)")
-      .replace("{type}", "(?<name>.+)")
-      .replace(/\{(kind|type)\}/g, ".+");
-    const found = this.naming.topic === undefined ? new RegExp(`^${pattern}$`).exec(topic) : null;
-    if (found === null || this.fixed.includes(topic)) return undefined;
-    return { kind: found.groups?.kind === "edge" ? "edge" : "node", name: found.groups?.name ?? topic };
+  get singleTopic(): string | undefined {
+    return this.naming.topic;
+  }
+
+  /** The type that would have this topic, where topics are named after the prefix. */
+  typeUnderPrefix(topic: string): TypeName | undefined {
+    const [, kind, name = ""] = /^\.(node|edge)\.(.+)$/.exec(topic.slice(this.naming.topicPrefix.length)) ?? [];
+    const type = kind === "node" || kind === "edge" ? ({ kind, name } as const) : undefined;
+    return type && this.naming.topic === undefined && this.topicOf(type) === topic ? type : undefined;
   }
 
   keyOf(message: EntityMessage): Buffer {

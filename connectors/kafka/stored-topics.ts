@@ -14,7 +14,7 @@ import type { TopicPartition } from "./records.js";
 import type { Topic } from "./topics.js";
 import { keyOf, SEQUENCE_WRAP } from "./transactional-writer.js";
 
-/** Call it right after reading the checkpoint. What others write after that does not count. */
+/** What anybody writes after this call does not count. */
 export async function storedTopic(
   cluster: Cluster,
   { name, partitions, settings }: Topic,

@@ -22,9 +22,9 @@ export function recordLayout(type: ShownType, side: Side): Record<"key" | "row",
   return { key: [id], row: [id, ...fieldsOf(image)] };
 }
 
-/** Whether a key's members can change with a step about this property. */
-export function bearsOnKey(type: ShownType, property: string): boolean {
-  return type.key?.includes(property) === true || /^_*id$/.test(property);
+/** Whether a step about this property can rename the id in a record's key. */
+export function bearsOnKey(property: string): boolean {
+  return /^_*id$/.test(property);
 }
 
 /** `where` completes "cannot be sent in …". */

@@ -1,7 +1,7 @@
 /** Compares what topics replay to with a snapshot of the source. Both are sorted by key, in bounded memory. */
-import { addDifference, type Differences, noDifferences, type TypeDifferences } from "../block-sink.js";
+import { addDifference, type Differences, type Example, noDifferences, type TypeDifferences } from "../block-sink.js";
 import type { ShownType, SnapshotPage } from "../blocks.js";
-import { groupById, mapBatches } from "../changes/merge.js";
+import { mapBatches } from "../changes/merge.js";
 import type { Sorter, SortSpace } from "../changes/sorter.js";
 import { item } from "../item.js";
 import type { EntityMessage } from "../sink.js";
@@ -9,11 +9,12 @@ import type { Batches, Row } from "../source.js";
 import { numberAt, textAt } from "../values/column.js";
 import { NUMBER, STRING, type Value } from "../values/value-type.js";
 import { qualifiedName } from "../wire.js";
-import type { Correction, Image, RecordFormat } from "./record-format.js";
+import { type Correction, type Image, type RecordFormat, REFERENCE } from "./record-format.js";
 import type { Replay, StoredTopic, TypeName } from "./replay.js";
 
 const STANDINGS = ["settled", "moved", "later", "source"] as const;
 type Standing = (typeof STANDINGS)[number];
+type LastRows = Partial<Record<Standing, Row>>;
 
 /** In place of a shape's number, where there is no row. */
 const NO_ROW = -1;
@@ -24,10 +25,12 @@ export interface Sides {
   readonly format: RecordFormat;
   /** The source's. */
   readonly types: readonly ShownType[];
-  /** Only these types are compared, by the names that they have or had. */
+  /** Only these types are compared, by the kinds and the names that they have or had. */
   readonly only?: readonly string[] | undefined;
-  /** A row that the topics lack is no difference. */
-  readonly heldOnly?: boolean;
+  /** The differences that count. */
+  readonly problems: readonly Example["problem"][];
+  /** An event that was sent without its images counts as right, as long as its row exists. */
+  readonly trustsReferences: boolean;
 }
 
 export type KeyedCorrection = Omit<Correction, "isLast"> & { readonly key: Buffer };
@@ -47,6 +50,8 @@ class Numbering<T> {
 export class Comparison {
   /** The topics whose oldest records are gone. */
   readonly incomplete: string[] = [];
+  /** The topics that are no present type's, and so are to hold nothing. */
+  readonly retired: string[] = [];
   private readonly topics = new Numbering<string>();
   private readonly shapes = new Numbering<string>();
   private readonly tallies = new Numbering<TypeName & Differences>();
@@ -72,7 +77,10 @@ export class Comparison {
     const { replay, format, types, only } = this.sides;
     const owners = types.filter((type) => replay.topicOf(type) === topic.name);
     const owner = owners[0] ?? topic.type;
-    if (owners.length === 0 && owner !== undefined && only?.includes(owner.name) === false) return;
+    if (owners.length === 0 && topic.type !== undefined) {
+      if (only?.includes(qualifiedName(topic.type)) === false) return;
+      this.retired.push(topic.name);
+    }
     if (topic.isIncomplete) this.incomplete.push(topic.name);
     const start = this.keyStart(topic.name);
     for await (const records of topic.records()) {
@@ -81,7 +89,7 @@ export class Comparison {
       for (const { key, value, standing } of records) {
         const entity = topic.type === undefined ? format.entityOf(key) : { type: owner };
         const type = entity && (entity.type ?? owner);
-        if (type === undefined || only?.includes(type.name) === false) continue;
+        if (type === undefined || only?.includes(qualifiedName(type)) === false) continue;
         const image = value === null || standing === "later" ? undefined : format.imageOf(value);
         this.add(start + key.toString("latin1"), standing, this.typeNumber(type), image, "");
       }
@@ -106,10 +114,19 @@ export class Comparison {
 
   /** Call it once, after both sides have been added. */
   async finish(): Promise<TypeDifferences[]> {
-    for await (const groups of groupById(this.entries.sorted())) {
-      for (const group of groups) this.judge(group);
+    // A key may have any number of records, and only the last of each standing is kept.
+    let [key, last]: [string | undefined, LastRows] = [undefined, {}];
+    for await (const rows of this.entries.sorted()) {
+      for (const row of rows) {
+        if (row.id !== key) {
+          this.judge(last);
+          [key, last] = [row.id, {}];
+        }
+        last[item(STANDINGS, numberIn(row, 0))] = row;
+      }
       await this.space.relieve();
     }
+    this.judge(last);
     const { length } = this.sides.types;
     return this.tallies.things.filter(({ extra }, index) => index < length || extra > 0);
   }
@@ -130,20 +147,23 @@ export class Comparison {
     });
   }
 
-  private judge(group: readonly Row[]): void {
-    const last = (standing: Standing): Row | undefined =>
-      group.findLast((row) => STANDINGS[numberIn(row, 0)] === standing);
-    const [stored, source] = [last("settled") ?? last("moved"), last("source")];
-    const [held, wanted] = [stored && this.imageAt(stored, 2), source && this.imageAt(source, 2)];
-    if (held?.shape === wanted?.shape && held?.text === wanted?.text) return;
-    if (held === undefined && this.sides.heldOnly === true) return;
+  private judge({ settled, moved, later, source }: LastRows): void {
+    const { problems, trustsReferences } = this.sides;
+    const stored = settled ?? moved;
+    const [held, wanted, entry] = [
+      stored && this.imageAt(stored, 2),
+      source && this.imageAt(source, 2),
+      source ?? stored,
+    ];
+    if (entry === undefined || (held?.shape === wanted?.shape && held?.text === wanted?.text)) return;
+    const problem = held === undefined ? "missing" : wanted === undefined ? "extra" : "different";
+    if (later !== undefined || !problems.includes(problem)) return;
+    if (wanted !== undefined && held?.shape === REFERENCE.shape && trustsReferences) return;
     const columns = held && wanted && this.changedColumns(held, wanted);
-    if (columns?.length === 0 || last("later") !== undefined) return;
+    if (columns?.length === 0) return;
 
-    const entry = source ?? item(group, 0);
     const [key, type] = [entry.id.slice(entry.id.indexOf(" ") + 1), numberIn(entry, 1)];
     const id = source ? textIn(source, 4) : (this.sides.format.entityOf(Buffer.from(key, "latin1"))?.id ?? key);
-    const problem = held === undefined ? "missing" : wanted === undefined ? "extra" : "different";
     addDifference(item(this.tallies.things, type), { id, problem, ...(columns && { columns }) });
     const order = `${Number(wanted !== undefined)} ${type} ${key}`;
     this.found.add(order, [key, type, id, ...this.cellsOf(held), ...this.cellsOf(wanted)]);

@@ -12,8 +12,10 @@ export interface Image {
   readonly text: string;
 }
 
-/** For a value that is not in the format, or was sent without its images. */
+/** For a value that is not in the format. */
 export const UNREADABLE: Image = { shape: "", text: "" };
+/** For an event that was sent without its images. */
+export const REFERENCE: Image = { shape: "reference", text: "" };
 
 /** What brings one key of a topic to the source's state. An image that cannot be read is left out. */
 export interface Correction {
@@ -45,6 +47,10 @@ export interface RecordReader {
   readonly imageOf: (value: string | Buffer) => Image | undefined;
   /** A text for each column that is not null. Undefined if the image cannot be read. */
   readonly columnsOf: (image: Image) => Map<string, string> | undefined;
+  /** What `columnsOf` calls a property, if that is not its name. */
+  readonly columnName?: (property: string) => string;
+  /** For a format that has a `before`: an image that can be read, without these columns. */
+  readonly without?: (image: Image, columns: readonly string[]) => Image;
 }
 
 export interface RecordFormat extends RecordReader {
@@ -79,6 +85,11 @@ export function ifJson<T>(read: () => T): T | undefined {
 /** A column that was added without values is absent from earlier records, so null counts as absent. Order does not count. */
 export function columnTexts(row: Json | undefined): Map<string, string> | undefined {
   return row instanceof Map ? new Map(present(row).map(([name, value]) => [name, writeJson(plain(value))])) : undefined;
+}
+
+export function withoutMembers(object: string, names: readonly string[]): string {
+  const kept = [...rawMembers(object)].filter(([name]) => !names.includes(name));
+  return `{${kept.map(([name, text]) => `${JSON.stringify(name)}:${text}`).join(",")}}`;
 }
 
 /** For a row that is one JSON object. */

@@ -12,13 +12,22 @@ export interface Replay<M> {
   keyOf(message: M): Buffer;
   /** Why the topics cannot be read, if the sink lacks a right for that. */
   refusal(): Promise<string | undefined>;
-  /** The topics as of the last checkpoint. It needs no `open`, and a worker may go on writing. */
-  read(): Promise<{ readonly checkpoint: string | undefined; readonly topics: readonly StoredTopic[] }>;
+  /** It needs no `open`, and a worker may go on writing. */
+  read(): Promise<Readback>;
+  /** The next delivery leaves these topics without a row, and another sink may then take them. */
+  giveUp(topics: readonly string[]): void;
+}
+
+export interface Readback {
+  /** The last one. */
+  readonly checkpoint: string | undefined;
+  /** As of that checkpoint: the topics of these types, and all others that the sink has sent events to. */
+  topics(types: readonly TypeName[]): Promise<StoredTopic[]>;
 }
 
 export interface StoredTopic {
   readonly name: string;
-  /** As far as the topic's name tells it. */
+  /** Undefined for the one topic that all of a sink's types go to. */
   readonly type: TypeName | undefined;
   /** Nothing was ever written to it. */
   readonly isUnused: boolean;

@@ -10,7 +10,9 @@ import {
   type Occasion,
   rawMembers,
   type RecordFormat,
+  REFERENCE,
   UNREADABLE,
+  withoutMembers,
 } from "./record-format.js";
 
 /** An image's shape is its event's `type`. */
@@ -30,6 +32,7 @@ export class StoredEvents implements RecordFormat {
     const members = rawMembers(String(value));
     const [shape, text] = [members.get("type"), members.get("after")];
     if (members.get("op") === '"delete"') return undefined;
+    if (members.has("truncated")) return REFERENCE;
     return shape === undefined || text === undefined ? UNREADABLE : { shape, text };
   }
 
@@ -38,6 +41,12 @@ export class StoredEvents implements RecordFormat {
     if (!(image instanceof Map)) return undefined;
     const [properties, endpoints = []] = [columnTexts(image.get("properties")), columnTexts(image.get("endpoints"))];
     return properties && new Map([...endpoints, ...properties]);
+  }
+
+  without({ shape, text }: Image, columns: readonly string[]): Image {
+    const members = rawMembers(text);
+    const endpoints = members.has("endpoints") ? `,"endpoints":${members.get("endpoints") ?? ""}` : "";
+    return { shape, text: `{"properties":${withoutMembers(members.get("properties") ?? "", columns)}${endpoints}}` };
   }
 
   correct(

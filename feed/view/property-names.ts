@@ -78,6 +78,6 @@ function namesType(name: string, type: Named): boolean {
   return typeName === "*" || isNamed(type, typeName);
 }
 
-function propertyPart(name: string): string {
+export function propertyPart(name: string): string {
   return name.slice(name.lastIndexOf(".") + 1);
 }

@@ -43,7 +43,10 @@ export async function verify(deployment: Deployment, name: string, repairs: bool
   if (!differs && failures !== "") throw new GraphfeedError("conflict", failures);
   if (!differs) return;
   if (failures !== "") note(`error: ${failures}`);
-  if (!json) await print("the copy differs from the source; add --repair to write just those rows\n");
+  const advice = repairs
+    ? "those rows are too large for their topic. Raise its limit, and repair again"
+    : "add --repair to write just those rows";
+  if (!json) await print(`the copy differs from the source; ${advice}\n`);
   process.exitCode = DIFFERS_EXIT;
 }
 

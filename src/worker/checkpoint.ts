@@ -22,10 +22,13 @@ export type Checkpoint = {
       readonly replaces?: string | undefined;
       /** Only these types are read. The others stand at the same commit already. */
       readonly types?: readonly string[] | undefined;
-      /** The names that those had, under which nothing may remain. */
+      /** The names that those had, as `<kind>:<name>`, under which nothing may remain. */
       readonly formers?: readonly string[] | undefined;
-      /** When the topics are read back and corrected: after every row, in place of that, or only for the keys that they hold. */
-      readonly resync?: "after" | "instead" | "held" | undefined;
+      /**
+       * The topics are read back and corrected: `after` the rows, `instead` of them, only for the keys that they have `held`,
+       * or only for those that are `gone`, which is what follows the rows.
+       */
+      readonly resync?: "after" | "instead" | "held" | "gone" | undefined;
     }
   | { readonly phase: "stream"; readonly cursor: string }
   | { readonly phase: "commit"; readonly page_token: string; readonly counts: readonly TypeCounts[] }

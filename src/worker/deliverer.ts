@@ -96,7 +96,8 @@ export class Deliverer {
         else {
           const position = from.phase === "stream" ? { cursor: from.cursor } : { page_token: from.page_token };
           const limit = (): number => Math.max(1, this.room);
-          return await subscribe(feed, { ...scope, ...position, cursors: true }, subscriber, { ...paging, limit });
+          await subscribe(feed, { ...scope, ...position, cursors: true }, subscriber, { ...paging, limit });
+          return;
         }
       } catch (error) {
         if (!(error instanceof SnapshotDue)) throw error;
@@ -169,34 +170,34 @@ export class Deliverer {
     const refusal = isNew || given.resync !== undefined ? await replaying?.replay.refusal() : undefined;
     if (refusal !== undefined)
       this.outlet.warn?.(`keys that are gone from the source stay in the topics, because ${refusal}`);
-    if (replaying === undefined || refusal !== undefined) {
-      if (given.resync === undefined || given.resync === "after") return this.sendRows({ ...given, resync: undefined });
-      // All rows stand in for the differences, and what a resync has counted is not of that snapshot.
-      return this.sendRows({ ...given, resync: undefined, counts: [] });
-    }
-    if (given.resync === "instead" || given.resync === "held") return this.resync(replaying, given, signal);
-    const isUsed = isNew && (await replaying.replay.read()).topics.some(({ isUnused }) => !isUnused);
-    return this.sendRows(isUsed ? { ...given, resync: "after" } : given);
+    const readable = refusal === undefined ? replaying : undefined;
+    if (given.resync === undefined || given.resync === "after") return this.sendRows(given, readable);
+    if (readable !== undefined) return this.resync(readable, given, signal);
+    // All rows stand in for the differences, and what a resync has counted is not of that snapshot.
+    return this.sendRows({ ...given, counts: [] }, undefined);
   }
 
-  private async sendRows(from: SnapshotCheckpoint): Promise<void> {
+  private async sendRows(from: SnapshotCheckpoint, replaying: Replaying | undefined): Promise<void> {
     const { types, replaces } = from;
-    let { snapshot, page_token, resync, counts = [] } = from;
+    let { snapshot, page_token, counts = [] } = from;
+    let resync = replaying && from.resync;
     for (let hasBegun = counts.length > 0; ; hasBegun = true) {
       const page = await snapshotPageOf(this.subscription, from, page_token, this.room);
       const { block, cursor } = page;
       // A snapshot that is begun again is another one, so that a consumer drops what it has of the first.
-      if (!block.continues && hasBegun)
-        [snapshot, counts, resync, hasBegun, this.held] = [newId(), [], this.replaying && "after", false, []];
+      if (!block.continues && hasBegun) [snapshot, counts, hasBegun, this.held] = [newId(), [], false, []];
+      if (!hasBegun && replaying !== undefined) {
+        await this.sending;
+        const topics = await (await replaying.replay.read()).topics(page.types);
+        resync = topics.some(({ isUnused }) => !isUnused) ? "after" : undefined;
+      }
       await this.encoder.prepare?.(block.runs.map(({ type }) => type));
       this.held = this.held.concat(this.fitted(this.encoder.rows(page, counts, snapshot)));
       if (!hasBegun) this.held.unshift(snapshotMarker(block.cause, { snapshot, types }));
       [counts, page_token, this.commit] = [addCounts(counts, block), page.next_page_token, block.cause.graph_commit_id];
       if (page_token === undefined) {
         this.held.push(snapshotMarker(block.cause, { snapshot, types }, counts));
-        return this.deliver(
-          resync ? snapshotAtCursor(cursor, { types, resync: "instead" }) : { phase: "stream", cursor },
-        );
+        return this.deliver(resync ? snapshotAtCursor(cursor, { types, resync: "gone" }) : { phase: "stream", cursor });
       }
       if (!this.holdsTooFew && counts.length > 0)
         await this.deliver({ phase: "snapshot", snapshot, page_token, counts, replaces, types, resync });
@@ -210,7 +211,7 @@ export class Deliverer {
     const [{ cause }, resync] = [first.block, new Resync(subscription, replaying, from, first)];
     this.commit = cause.graph_commit_id;
     try {
-      const findings = await resync.compare((await replaying.replay.read()).topics, signal);
+      const findings = await resync.compare(await replaying.replay.read(), signal);
       if (findings.incomplete.length > 0)
         outlet.warn?.(
           `retention has removed records of ${listed(findings.incomplete)}, so no delete is sent for a key that was only among those`,
@@ -232,6 +233,8 @@ export class Deliverer {
         }
       }
       if (counts.length > 0) this.held.push(resyncMarker(cause, counts));
+      await this.sending;
+      replaying.replay.giveUp(resync.retired);
       outlet.onResynced?.({ ...findings, commit: this.commit });
       await this.deliver({ phase: "stream", cursor: first.cursor });
     } finally {

@@ -98,7 +98,7 @@ export async function finishSnapshot(
       log,
       onResynced: (findings) => (result.findings = findings),
       onDelivered: (delivery) => {
-        if (checkpoint.phase !== "snapshot" || checkpoint.resync !== "instead") result.rows += eventCount(delivery);
+        if (checkpoint.phase !== "snapshot" || checkpoint.resync !== "gone") result.rows += eventCount(delivery);
         checkpoint = delivery.checkpoint;
         if (checkpoint.phase !== "snapshot") sent.abort();
       },

@@ -4,6 +4,7 @@ import { bearsOnKey } from "../../feed/encode/record-layout.js";
 import type { Feed } from "../../feed/feed.js";
 import { isOwnToken, refiltered, snapshotTokenOf } from "../../feed/paging/token.js";
 import { Filter } from "../../feed/view/filter.js";
+import { qualifiedName } from "../../feed/wire.js";
 import { newId } from "../graph/store/new-id.js";
 import type { Checkpoint, SnapshotCheckpoint } from "./checkpoint.js";
 import { requireKnownTypes, type Subscription } from "./subscription.js";
@@ -46,7 +47,9 @@ export async function snapshotPageOf(
 /** What has to be sent again after a commit's schema steps. Consumers that read markers follow a property's steps themselves. */
 export function resyncAfter(schema: readonly TypeSteps[], hasMarkers: boolean): SnapshotScope | undefined {
   const formers = schema.flatMap(({ steps }) =>
-    steps.flatMap((step) => (step.kind === "rename_type" ? step.from : [])),
+    steps.flatMap((step) =>
+      step.kind === "rename_type" ? qualifiedName({ kind: step.type_kind, name: step.from }) : [],
+    ),
   );
   const needs = schema.flatMap((stepped) => {
     const need = needOf(stepped, formers, hasMarkers);
@@ -58,12 +61,12 @@ export function resyncAfter(schema: readonly TypeSteps[], hasMarkers: boolean): 
 }
 
 function needOf({ type, steps }: TypeSteps, formers: readonly string[], hasMarkers: boolean): SnapshotScope["resync"] {
-  if (steps.some(({ kind }) => kind === "rename_type") || formers.includes(type.name)) return "instead";
+  if (steps.some(({ kind }) => kind === "rename_type") || formers.includes(qualifiedName(type))) return "instead";
   if (hasMarkers) return undefined;
   const touched = steps.flatMap((step) =>
     step.kind === "rename_property" ? [step.from, step.to] : "property_name" in step ? step.property_name : [],
   );
-  if (touched.some((name) => bearsOnKey(type, name))) return "instead";
+  if (touched.some(bearsOnKey)) return "instead";
   return steps.some(({ kind }) => kind === "rename_property" || kind === "drop_property") ? "held" : undefined;
 }
 

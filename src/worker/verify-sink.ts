@@ -26,7 +26,7 @@ export interface Verification {
 }
 
 /** A large commit takes several transactions, and a verification waits this long for one to end. */
-const COMMIT_PATIENCE_MS = 30_000;
+const COMMIT_PATIENCE_MS = 10_000;
 
 /** There is nothing to compare the destination with. A repair then brings it to the source's head. */
 class Unverifiable extends GraphfeedError {
@@ -51,7 +51,7 @@ export async function verifySink(sink: ConfiguredSink, repairs: boolean, log: Lo
   // Only a repair makes workers step aside, so a destination that is right never holds them up.
   const isDone = found !== undefined && (found.ok || !repairs);
   const result = isDone ? found : await (isMirror ? repair(sink) : repairTopics(sink, log, found === undefined));
-  const { types, incomplete: _, ...outcome } = result;
+  const { types, ok, commit, repaired } = result;
   const total = (count: "rows" | "missing" | "extra" | "different"): number =>
     types.reduce((sum, type) => sum + type[count], 0);
   const totals = {
@@ -60,7 +60,7 @@ export async function verifySink(sink: ConfiguredSink, repairs: boolean, log: Lo
     extra: total("extra"),
     different: total("different"),
   };
-  await sink.deployment.board.postVerification(sink.name, { ...outcome, at: Date.now() * 1000, ...totals });
+  await sink.deployment.board.postVerification(sink.name, { ok, commit, repaired, at: Date.now() * 1000, ...totals });
   return result;
 }
 
@@ -89,7 +89,7 @@ async function compareTopics(sink: ConfiguredSink, subscription: Subscription): 
       if (performance.now() > end)
         throw new GraphfeedError(
           "service_unavailable",
-          "the sink is inside a commit or a snapshot of some types. Verify when a worker has delivered that",
+          "the sink is inside a commit, a snapshot or a repair. Verify when a worker has delivered that",
         );
       read = await pause(50).then(() => replay.read());
     }
@@ -98,10 +98,13 @@ async function compareTopics(sink: ConfiguredSink, subscription: Subscription): 
     const first = await snapshotPageOf(subscription, checkpoint, checkpoint.page_token, MAX_LIMIT).catch(
       asUnverifiable,
     );
-    const commit = requireCommitOf(stored, first.block);
+    const commit = first.block.cause.graph_commit_id;
+    // A repair at the head would pass over commits that the source can still deliver.
+    if (commit !== commitOfCheckpoint(stored))
+      throw new GraphfeedError("conflict", headOnly(stored, commit), { reason: "checkpoint_unreadable" });
     const resync = new Resync(subscription, { replay, encoder, format }, checkpoint, first);
     const findings = await resync
-      .compare(read.topics)
+      .compare(read)
       .catch(asUnverifiable)
       .finally(() => resync.close());
     return { ok: findings.types.every(isEqual), commit, repaired: false, ...findings };
@@ -111,8 +114,7 @@ async function compareTopics(sink: ConfiguredSink, subscription: Subscription): 
 /** A repair must not take such a sink to the head, past the commits that it has yet to deliver. */
 async function isMidway(subscription: Subscription, stored: string): Promise<boolean> {
   const checkpoint = readCheckpoint(stored);
-  if (checkpoint.phase === "stream") return (await snapshotOfAddedTypes(subscription, checkpoint)) !== undefined;
-  return checkpoint.phase === "commit" || checkpoint.types !== undefined;
+  return checkpoint.phase !== "stream" || (await snapshotOfAddedTypes(subscription, checkpoint)) !== undefined;
 }
 
 async function repairTopics(sink: ConfiguredSink, log: Logger, atHead: boolean): Promise<Verification> {
@@ -122,7 +124,10 @@ async function repairTopics(sink: ConfiguredSink, log: Logger, atHead: boolean):
   );
   if (findings === undefined)
     throw new GraphfeedError("conflict", "the topics were not read back, so verify them again");
-  return { ok: true, repaired: true, ...findings };
+  // A row that is too large goes to the dead letters once more, and its topic still lacks it.
+  const left =
+    sink.config.oversized === "dead_letter" ? await compareTopics(sink, await sink.subscribe(false)) : undefined;
+  return left?.ok === false ? left : { ok: true, repaired: true, ...findings };
 }
 
 async function repair(sink: ConfiguredSink): Promise<Verification> {
@@ -174,8 +179,9 @@ async function snapshotAt(
   const cursor = cursorIn(stored);
   const page_token = isOwnToken(cursor) ? snapshotTokenOf(cursor) : undefined;
   const snapshot = await wholeSnapshot(feed, { ...scope, cursor, page_token }, onRead);
-  requireCommitOf(stored, snapshot);
-  return snapshot;
+  const given = snapshot.cause.graph_commit_id;
+  if (given === commitOfCheckpoint(stored)) return snapshot;
+  throw new Unverifiable("checkpoint_unreadable", headOnly(stored, given));
 }
 
 function delivered<T>(found: T | undefined): T {
@@ -189,13 +195,8 @@ function cursorIn(stored: string): string {
   throw new Unverifiable("no_checkpoint", "the sink has not finished its snapshot yet");
 }
 
-function requireCommitOf(stored: string, { cause }: Pick<Snapshot, "cause">): string {
-  const [wanted = "", given] = [commitOfCheckpoint(stored), cause.graph_commit_id];
-  if (given === wanted) return given;
-  throw new Unverifiable(
-    "checkpoint_unreadable",
-    `the source cannot be read at the sink's checkpoint, ${wanted}: its server gives the rows of its head only, which is ${given}. Verify when the sink has caught up`,
-  );
+function headOnly(stored: string, head: string): string {
+  return `the source cannot be read at the sink's checkpoint, ${commitOfCheckpoint(stored) ?? ""}: its server gives the rows of its head only, which is ${head}. Verify when the sink has caught up`;
 }
 
 function asUnverifiable(error: unknown): never {

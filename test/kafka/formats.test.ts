@@ -169,7 +169,8 @@ describeWithTopics("a Kafka sink's records", (rig, output) => {
           value: { id, op: "insert", truncated: true, type: { name: "Item" } },
         })),
       );
-      expect((await sink.run("sink", "verify", "out")).stdout).toMatch(/missing +"a"/);
+      const { code, stdout } = await sink.run("sink", "verify", "out", "--repair");
+      expect([code, stdout]).toEqual([9, expect.stringMatching(/missing +"a"[^]*too large for their topic/)]);
     },
   );
 

@@ -2,10 +2,12 @@
 import { execFileSync } from "node:child_process";
 import { pino } from "pino";
 import { describe, expect, it, vi } from "vitest";
+import { CheckpointTopic } from "../../connectors/kafka/checkpoint-topic.js";
 import { KafkaSink } from "../../connectors/kafka/kafka-sink.js";
+import { badRequest } from "../../feed/errors.js";
 import { sendSnapshot } from "../../src/worker/move-sink.js";
+import { Resync } from "../../src/worker/resync.js";
 import { verifySink } from "../../src/worker/verify-sink.js";
-import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { inProcess } from "../support/mirrors.js";
 import { sample } from "../support/sample.js";
@@ -167,18 +169,24 @@ describeWithTopics("a Kafka sink's topics", (rig, output) => {
     },
   );
 
-  it("move every row to its new key when a key's column is renamed", async () => {
-    const [db, out] = [tempFolder(), output("flat")];
-    await rig.python(
-      `
-      key = pa.field("id", pa.int32(), False, {"lance-schema:unenforced-primary-key": "true"})
-      dataset = lance.write_dataset(pa.table([[1, 2]], schema=pa.schema([key])), root)`,
-      { root: `${db}/docs.lance` },
-    );
-    const sink = await running({ lancedb: db, table: "docs" }, { kafka: out.kafka, start: "beginning" });
-    await rig.python('dataset.alter_columns({"path": "id", "name": "number"})');
+  it("move every row to its new key when the key's column is renamed", async () => {
+    const [table, out] = [await newTable(docs([1, 2])), output("debezium")];
+    const source = { lancedb: table.db, table: "docs" };
+    const { once, folder } = await running(source, { kafka: out.kafka });
+    await once();
+    await table.owner.alterColumns([{ path: "id", rename: "number" }]);
+    await (await running({ ...source, key: ["number"] }, { kafka: out.kafka }, folder)).snapshot();
+    expect(await out.held("docs", true)).toEqual([1, 2].map((number) => ({ number, text: "a" })));
+  });
+
+  it("move every row to its new key when a property takes the name of the id", async () => {
+    const [graph, out] = [await newGraph(SHOP), output("flat")];
+    await put(graph, rowsOf("Item", "a"));
+    const sink = await running(graph, { kafka: out.kafka });
     await sink.once();
-    expect(await out.held("docs")).toEqual([{ number: 1 }, { number: 2 }]);
+    await graph.applySchema({ schema_source: SHOP.replace("n: I32?", "n: I32?  id: I32?") });
+    await sink.once();
+    expect(await out.held("Item")).toEqual([{ _id: "a", key: "a", n: 0 }]);
   });
 
   it("get each correction once, wherever the comparison's deliveries are interrupted", async () => {
@@ -260,5 +268,104 @@ describeWithTopics("a Kafka sink's topics", (rig, output) => {
     );
     const inserts = await running(graph, { kafka: output("native").kafka, op: ["insert"] });
     expect((await refusal(inserts.verify())).message).toMatch(/leaves out an op/);
+  });
+
+  it("of a renamed edge get deletes of that kind, and a node of the same name keeps its rows", async () => {
+    const [graph, out] = [await newGraph(`${SHOP}  edge Item: Item -> Item`), output("native")];
+    await put(graph, [...rowsOf("Item", "a"), { edge: "Item", id: "e", from: "a", to: "a" }]);
+    const sink = await running(graph, { kafka: out.kafka });
+    await sink.once();
+    await graph.applySchema({ schema_source: `${SHOP}  edge Tie: Item -> Item @rename_from("Item")` });
+    await sink.once();
+    expect(keysAndValues(await out.held("Item"))).toBe("a0");
+    const events = await out.read(`${out.prefix}.edge.Item`);
+    expect(events.map(({ value }) => `${value.op} ${value.kind}`)).toEqual(["insert edge", "delete edge"]);
+  });
+
+  it.each(["this release", "the first"])(
+    "are told from a consumer's own topics, after a checkpoint of %s",
+    async (release) => {
+      const [graph, out] = [await newGraph(SHOP), output("flat")];
+      await put(graph, [...rowsOf("Item", "a"), ...rowsOf("Note", "n")]);
+      const first = await running(graph, { kafka: out.kafka });
+      const { record } = CheckpointTopic.prototype;
+      const spy = vi.spyOn(CheckpointTopic.prototype, "record").mockImplementation(function (...parts) {
+        return { ...record.apply(this, parts), ...(release === "the first" && { headers: undefined }) };
+      });
+      await first.once().finally(() => spy.mockRestore());
+      await rig.admin.createTopics({ topics: [{ topic: out.topicOf("Item_retry") }], waitForLeaders: false });
+      produce(out.topicOf("Item_retry"), '{"id":"z"}|{"key":"z","n":0}\n');
+      expect((await first.verify()).ok).toBe(true);
+      await (await running(graph, { kafka: out.kafka, type: ["Item"] }, first.folder)).snapshot();
+      expect(
+        (await Promise.all(["Item", "Note", "Item_retry"].map((type) => out.held(type)))).map(keysAndValues),
+      ).toEqual(["a0", "", "z0"]);
+    },
+  );
+
+  it("can be handed to another sink", async () => {
+    const graph = await newGraph(SHOP);
+    await put(graph, [...rowsOf("Item", "a"), ...rowsOf("Note", "n")]);
+    const [one, two] = [0, 1].map(() => output("flat", { topic_template: "handed.{type}" }));
+    const { once, folder } = await running(graph, { kafka: one.kafka });
+    await once();
+    const giver = await running(graph, { kafka: one.kafka, type: ["Item"] }, folder);
+    await giver.snapshot();
+    await (await running(graph, { kafka: two.kafka, type: ["Note"] })).snapshot();
+    await giver.snapshot();
+    expect(keysAndValues(await one.held("handed.Note"))).toBe("n0");
+  });
+
+  it("lose no commit to a repair that follows an interrupted one", async () => {
+    const [graph, out] = [await newGraph(SHOP), output("flat")];
+    await put(graph, rowsOf("Item", "a"));
+    const sink = await running(graph, { kafka: out.kafka });
+    await sink.once();
+    produce(out.topicOf("Item"), '{"id":"z"}|{"key":"z"}\n');
+    await put(graph, rowsOf("Item", "b"));
+    await put(graph, [{ type: "Item", id: "b", op: "delete" }]);
+    const spy = vi.spyOn(Resync.prototype, "events").mockImplementation(() => {
+      throw badRequest("interrupted");
+    });
+    await refusal(sink.verify(true)).finally(() => spy.mockRestore());
+    const sent = await out.sentBy("Item", async () => {
+      expect((await refusal(sink.verify(true))).message).toMatch(/inside a commit, a snapshot or a repair/);
+      await sink.once();
+    });
+    expect(sent).toEqual(["d b", "d z", "r b"]);
+  });
+
+  it.each(FORMATS.filter((format) => !format.startsWith("flat")))(
+    "never get a value again that the view has come to hide, in the format %s",
+    async (format) => {
+      const [graph, out] = [
+        await newGraph("node Item { key: String @key  n: I32  pin: String  mail: String }"),
+        output(format),
+      ];
+      await put(graph, [{ type: "Item", data: { key: "a", n: 1, pin: "private", mail: "private" } }]);
+      const { once, folder } = await running(graph, { kafka: out.kafka });
+      await once();
+      await put(graph, [{ type: "Item", id: "a", op: "delete" }]);
+      const view = { exclude: ["Item.pin"], mask: ["Item.mail"], mask_secret: "a secret of some length" };
+      await (await running(graph, { kafka: out.kafka, ...view }, folder)).snapshot();
+      const [, { value }] = await out.read(out.topicOf("Item"));
+      expect(value.before.properties ?? value.before).toMatchObject({ key: "a", n: 1 });
+      expect(JSON.stringify(value)).not.toContain("private");
+    },
+  );
+
+  it("get a large row once, and alone where both of its images are too large", async () => {
+    const [table, out, referring] = [await newTable(docs([1], "a".repeat(2000))), output("debezium"), output("native")];
+    const source = { lancedb: table.db, table: "docs" };
+    const sink = await running(source, { kafka: out.kafka, on_gap: "snapshot", max_event_bytes: 3500 });
+    await sink.once();
+    await table.upsert(docs([1], "b".repeat(2000)));
+    await table.cleanUp();
+    expect(await out.sentBy("docs", sink.once)).toEqual(["r 1"]);
+
+    const other = await running(source, { kafka: referring.kafka, oversized: "reference", max_event_bytes: 1000 });
+    await other.once();
+    expect(await referring.sentBy("docs", other.snapshot)).toEqual(["c 1"]);
+    expect((await other.verify()).ok).toBe(true);
   });
 });

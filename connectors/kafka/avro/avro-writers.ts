@@ -8,7 +8,7 @@ import { idOfMembers, type Image, type RecordReader, UNREADABLE } from "../../..
 import type { Names } from "../names.js";
 import { compile, type CompiledType, decode, fieldsOf, FRAME_BYTES, RecordBytes, schemaIdOf } from "./avro-codec.js";
 import { AvroRows } from "./avro-rows.js";
-import { avroField, avroOfConnect, type AvroSchema } from "./avro-types.js";
+import { avroField, avroName, avroOfConnect, type AvroSchema } from "./avro-types.js";
 import type { Registered, Schemas } from "./schemas.js";
 
 export interface AvroOptions {
@@ -72,7 +72,18 @@ export function avroEnvelopeWriter(options: AvroOptions, markers: readonly Marke
   ];
   const rowType = (type: CompiledType | undefined): CompiledType | undefined => type && imageTypeIn(type).type;
   return {
-    reader: readerOf(schemas, rowType, afterBytes),
+    reader: {
+      ...readerOf(schemas, rowType, afterBytes),
+      columnName: avroName,
+      without: (image, columns) => {
+        const type = known(rowType(schemas.typeOf(Number(image.shape))));
+        const fields = fieldsOf(type);
+        const row = Array.from(known(rowIn(type, image)), ([name, value]) => {
+          return [name, columns.includes(name) && fields.get(name)?.isValid(null) === true ? null : value] as const;
+        });
+        return { shape: image.shape, text: type.toBuffer(Object.fromEntries(row)).toString("latin1") };
+      },
+    },
     prepare: async (shown) => {
       for (const marker of markers.filter((one) => !markerSubjects.has(one))) {
         const { key, value } = MARKER_SCHEMAS[marker];

@@ -8,7 +8,9 @@ import {
   jsonKeyId,
   rawMembers,
   type RecordReader,
+  REFERENCE,
   UNREADABLE,
+  withoutMembers,
 } from "../../replay/record-format.js";
 import type { MarkerMessage } from "../../sink.js";
 import { JsonBytes, Literal } from "../../values/json-bytes.js";
@@ -31,7 +33,7 @@ const sourceText = memo((source: Details["source"]): string => {
 
 /** An image's shape is its envelope's schema, or empty without one. */
 export class JsonEnvelopes implements EnvelopeWriter {
-  readonly reader: RecordReader = { entityOf: (key) => this.entityOf(key), imageOf, columnsOf: jsonColumns };
+  readonly reader: RecordReader = { entityOf: (key) => this.entityOf(key), imageOf, columnsOf: jsonColumns, without };
   private readonly collectionOf = memo(
     (type: ShownType) => new Collection(type, this.options, (of) => connectType(of, this.options)),
   );
@@ -105,8 +107,22 @@ function imageOf(value: string | Buffer): Image | undefined {
   const { schema, payload } = unframed(String(value));
   const members = rawMembers(payload);
   if (members.get("op") === '"d"') return undefined;
+  if (members.has("truncated")) return REFERENCE;
   const text = members.get("after");
   return text === undefined || !members.has("source") ? UNREADABLE : { shape: schema, text };
+}
+
+function without({ shape, text }: Image, columns: readonly string[]): Image {
+  const schema = ifJson(() => readJson(shape));
+  const row = fieldIn(schema, "after");
+  const gone = columns.map((name) => fieldIn(row, name));
+  const fields = row?.get("fields");
+  if (Array.isArray(fields))
+    row?.set(
+      "fields",
+      fields.filter((field) => !gone.some((one) => one === field)),
+    );
+  return { shape: schema === undefined ? shape : writeJson(schema), text: withoutMembers(text, columns) };
 }
 
 function unframed(text: string): { schema: string; payload: string } {

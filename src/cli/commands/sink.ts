@@ -39,7 +39,10 @@ export function addSinkCommands(program: Command): void {
       return (await calls()).reset(config, name, start, json(command));
     });
   configured(sink, "snapshot <name>", "Send a new snapshot; the stream goes on from it", "sink snapshot shop-kafka")
-    .option("--type <name>", "only this type; repeatable", (name: string, earlier: string[] = []) => [...earlier, name])
+    .option("--type <name>", "only this type; repeatable", (name, earlier: string[] | undefined) => [
+      ...(earlier ?? []),
+      name,
+    ])
     .action(async (name: string, { config, type }: ConfigOption & { type?: string[] }, command: Command) =>
       (await calls()).snapshot(config, name, type, json(command)),
     );
