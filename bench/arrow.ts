@@ -140,7 +140,7 @@ async function* againstDelta(
 }
 
 /** The processor times of our command and of their call, and our run that took the most memory. */
-async function inTurns(
+export async function inTurns(
   out: string,
   run: () => Promise<Run>,
   call: Call,

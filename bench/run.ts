@@ -19,6 +19,7 @@ import { memoryBenchmark } from "./memory.js";
 import { lanceMirrorBenchmark, largeMirrorBenchmark, postgresBenchmark, smallVersionBenchmark } from "./mirrors.js";
 import { pagingBenchmark } from "./paging.js";
 import { raceBenchmark } from "./races.js";
+import { backfillBenchmark, fragmentBenchmark, overwriteBenchmark } from "./rewrites.js";
 import { shapeBenchmark } from "./shapes.js";
 import { sizeBenchmark } from "./sizes.js";
 import { streamBenchmark } from "./streams.js";
@@ -44,6 +45,9 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["graph", graphBenchmark],
   ["branches", branchBenchmark],
   ["table", tableBenchmark],
+  ["overwrites", overwriteBenchmark],
+  ["backfills", backfillBenchmark],
+  ["fragments", fragmentBenchmark],
   ["idle", idleBenchmark],
   ["vectors", vectorBenchmark],
   ["kafka", kafkaBenchmark],

@@ -1,4 +1,5 @@
 import { type Column, NO_OFFSETS } from "../../feed/values/column.js";
+import { concatenate } from "../../feed/values/concatenate.js";
 import type { ValueType } from "../../feed/values/value-type.js";
 import type { Fragment } from "./format/fragments.js";
 
@@ -38,4 +39,16 @@ export function addressColumn(parts: readonly FragmentRows[]): Column {
 
 export function compareAddresses(a: Address, b: Address): number {
   return a.fragment - b.fragment || a.offset - b.offset;
+}
+
+/** Just these runs of the rows, of which there is at least one. */
+export function pickedRows(rows: StoredRows, runs: readonly Pick<StoredRows, "start" | "end">[]): StoredRows {
+  if (runs.length === 1) return { ...rows, ...runs[0] };
+  const chosen = (column: Column): Column =>
+    concatenate(
+      column.type,
+      runs.map((run) => ({ column, ...run })),
+    );
+  const addresses = chosen(rows.addresses);
+  return { columns: rows.columns.map(chosen), addresses, start: 0, end: addresses.length };
 }

@@ -30,6 +30,8 @@ export class FragmentDifference {
   private readonly went: Fragment[];
   private readonly came: Fragment[] = [];
   private readonly edits: Edit[] = [];
+  /** The key's columns and the compared ones. Undefined if the two keys cannot be compared cell by cell. */
+  readonly wholeRow: readonly Pair[] | undefined;
 
   constructor(
     private readonly from: TablePin,
@@ -43,6 +45,7 @@ export class FragmentDifference {
     const comparable = keyPairs.every((pair) =>
       sameType(item(from.type.properties, pair.from).type, item(to.type.properties, pair.to).type),
     );
+    this.wholeRow = comparable ? pairs : undefined;
     const idsOf = (pin: TablePin, index: number | undefined): string | undefined =>
       index === undefined ? undefined : item(pin.type.columns, index).fieldIds.join();
     const renumbered = pairs.filter((pair) => idsOf(from, pair.from) !== idsOf(to, pair.to));
@@ -73,6 +76,35 @@ export class FragmentDifference {
       moved.length > 0 ? liveRows(after) : Math.abs(liveRows(before) - liveRows(after)),
     );
     return edited.reduce((sum, rows) => sum + rows, liveRowsIn(this.went) + liveRowsIn(this.came));
+  }
+
+  /** Whether every row is stored anew, as after an overwrite. */
+  get sharesNoFile(): boolean {
+    const { from, to } = this;
+    if (this.came.length + this.edits.length < to.manifest.fragments.length) return false;
+    const names = new Set(
+      from.manifest.fragments.flatMap(({ files }) => files.map((file) => fileName(from.manifest, file))),
+    );
+    return to.manifest.fragments.every(({ files }) => files.every((file) => !names.has(fileName(to.manifest, file))));
+  }
+
+  /**
+   * If the newer version only has more columns, as after a backfill: for each of the earlier version's columns, its position
+   * among the later one's.
+   */
+  get keptColumns(): number[] | undefined {
+    const { from, to, edits } = this;
+    const places = from.type.columns.map(({ fieldIds }) =>
+      to.type.columns.findIndex((one) => one.fieldIds.join() === fieldIds.join()),
+    );
+    const isKept = (place: number, index: number): boolean =>
+      place >= 0 &&
+      sameType(item(from.type.properties, index).type, item(to.type.properties, place).type) &&
+      edits.every(({ before, after }) => columnStorage(from, before, index) === columnStorage(to, after, place));
+    const keepsRows =
+      this.went.length + this.came.length === 0 &&
+      edits.every(({ before, after }) => before.deletions?.name === after.deletions?.name);
+    return edits.length > 0 && keepsRows && places.every(isKept) ? places : undefined;
   }
 
   /** Whether the newer version's transaction is a compaction that accounts for all of it. */

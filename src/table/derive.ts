@@ -1,20 +1,29 @@
 /** The fast path: a table's net change between two versions, at the cost of the rows that went and came. */
-import { compareRows, composeChanges, NEVER_SAME } from "../../feed/changes/net.js";
+import { liveRowsIn } from "../../connectors/lance/format/fragments.js";
+import { mapBatches } from "../../feed/changes/merge.js";
+import { compareRows, composeChanges, NEVER_SAME, sameIn } from "../../feed/changes/net.js";
+import { GraphfeedError } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
+import { memo } from "../../feed/memo.js";
 import type { Batches, Change, Interval } from "../../feed/source.js";
-import { sameType } from "../../feed/values/value-type.js";
+import { type Column, nullColumn } from "../../feed/values/column.js";
+import { NULL, sameType } from "../../feed/values/value-type.js";
 import { FragmentDifference } from "./candidates.js";
 import type { KeyPolicy } from "./key-policy.js";
 import { KeyedRows, visibleRows, type Workspace } from "./keyed-rows.js";
 import { sameFields } from "./match-columns.js";
 import { rowsIn, type Selection } from "./pin-rows.js";
+import type { Derivation } from "./results.js";
+import { keepUnequalRows, type Version } from "./rewritten-rows.js";
 import { selectionsOf, soughtRows } from "./sought-rows.js";
 import type { TableHistory } from "./table-history.js";
-import { hiddenIndexesOf, type TablePin } from "./table-pin.js";
+import { hiddenIndexesOf, keyIndexesOf, type TablePin } from "./table-pin.js";
 import { TouchedKeys } from "./touched-keys.js";
 
 /** Looking at one more version costs about as much as reading this many rows. */
 const ROWS_PER_VERSION = 256;
+/** Fewer are sorted sooner than a table of hashes is set up. */
+const REWRITTEN_ROWS = 5000;
 
 export interface TableInterval extends Pick<Interval, "pairs" | "hidden" | "ids"> {
   readonly from: TablePin;
@@ -22,7 +31,7 @@ export interface TableInterval extends Pick<Interval, "pairs" | "hidden" | "ids"
 }
 
 /** A way to find the rows that went and came. It pairs them by id, and leaves it to the result to compare each pair. */
-export interface Way {
+export interface Way extends Pick<Derivation, "beforeOf"> {
   /** At most about so many are read. */
   readonly rows: number;
   readonly candidates: (space: Workspace) => Batches<Change>;
@@ -40,13 +49,18 @@ export async function fastWays(history: TableHistory, interval: TableInterval, p
     rows: difference.rows,
     candidates: (space) => directChanges(history, interval, difference, policy, space),
   };
+  const ofEnds = [
+    ...backfillWay(history, interval, difference, policy),
+    ...rewriteWay(interval, difference, policy),
+    direct,
+  ];
   // A compaction can change which of two rows with one key is stored last.
-  if (policy.lastWins) return [direct];
+  if (policy.lastWins) return ofEnds;
   if (adjacent)
-    return difference.isCompaction(operation) ? [{ rows: 0, candidates: () => composeChanges([]) }] : [direct];
+    return difference.isCompaction(operation) ? [{ rows: 0, candidates: () => composeChanges([]) }] : ofEnds;
 
   const legs = await legsAroundCompactions(history, interval, difference.rows);
-  if (legs === undefined) return [direct];
+  if (legs === undefined) return ofEnds;
   const differences = legs.map((leg) => ({ leg, difference: differenceOf(leg) }));
   const stepwise: Way = {
     rows: differences.reduce((sum, { difference: { rows } }) => sum + rows, 0),
@@ -56,7 +70,74 @@ export async function fastWays(history: TableHistory, interval: TableInterval, p
         NEVER_SAME,
       ),
   };
-  return [stepwise, direct];
+  return [stepwise, ...ofEnds];
+}
+
+/** Where columns have only been added, one reading gives both images. It gives way to the next one where a key is repeated. */
+function backfillWay(
+  history: TableHistory,
+  interval: TableInterval,
+  difference: FragmentDifference,
+  policy: KeyPolicy,
+): Way[] {
+  const { from, to, hidden, ids, pairs } = interval;
+  const places = policy.lastWins || ids !== undefined ? undefined : difference.keptColumns;
+  if (places === undefined || pairs.some((pair) => pair.from !== undefined && places[pair.from] !== pair.to)) return [];
+  const [before, after] = [visibleRows(from, hidden), visibleRows(to, hidden)];
+  const isRead = before.types.map((type) => type !== NULL);
+  const hasSameKey =
+    keyIndexesOf(from)
+      .map((index) => places[index])
+      .join() === keyIndexesOf(to).join();
+  if (!hasSameKey || places.some((place, index) => isRead[index] === true && after.types[place] === NULL)) return [];
+
+  async function* candidates(space: Workspace): Batches<Change> {
+    const [{ came }, rows] = [await difference.candidates(), new KeyedRows(after, space, policy)];
+    const touched = touchedKeysOf(history, to, policy);
+    await rows.add(after.selected(came), touched);
+    if (((await touched?.otherRows(came, rowsIn(came) - rows.skipped))?.size ?? 0) > 0)
+      throw new GraphfeedError("conflict", "a key may be repeated");
+    yield* mapBatches(rows.sorted(), (row) => ({ id: row.id, before: undefined, after: row }));
+    policy.skipped(to, rows.skipped);
+  }
+  const beforeOf = memo((columns: readonly Column[]) =>
+    places.map((place, index) =>
+      isRead[index] === true ? item(columns, place) : nullColumn(NULL, item(columns, place).length),
+    ),
+  );
+  return [{ rows: difference.rows, candidates, beforeOf }];
+}
+
+function touchedKeysOf(history: TableHistory, pin: TablePin, policy: KeyPolicy): TouchedKeys | undefined {
+  return policy.digests && new TouchedKeys(pin, policy.digests, () => policy.indexes.believes(history, pin));
+}
+
+/** There is none unless all of a large table is stored anew. It gives way to the next one where a key is null or repeated. */
+function rewriteWay(
+  { from, to, hidden, ids }: TableInterval,
+  difference: FragmentDifference,
+  policy: KeyPolicy,
+): Way[] {
+  const { rows, wholeRow } = difference;
+  const fewest = Math.min(liveRowsIn(from.manifest.fragments), liveRowsIn(to.manifest.fragments));
+  if (fewest < REWRITTEN_ROWS || ids !== undefined || wholeRow === undefined || !difference.sharesNoFile) return [];
+  const same = sameIn(
+    wholeRow.filter((pair, at) => wholeRow.findIndex((one) => one.from === pair.from && one.to === pair.to) === at),
+  );
+  async function* candidates(space: Workspace): Batches<Change> {
+    const [before, after] = [
+      new KeyedRows(visibleRows(from, hidden), space, policy),
+      new KeyedRows(visibleRows(to, hidden), space, policy),
+    ];
+    const versionOf = (sorted: KeyedRows): Version => ({
+      rows: sorted.source.selected(sorted.source.pin.manifest.fragments.map((fragment) => ({ fragment }))),
+      key: sorted.source.pin.type.keyMembers,
+      keep: (unequal) => sorted.add([unequal]),
+    });
+    await keepUnequalRows(versionOf(before), versionOf(after), same);
+    yield* compareRows(before.sorted(), after.sorted(), NEVER_SAME);
+  }
+  return [{ rows, candidates }];
 }
 
 function differenceOf({ from, to, pairs }: TableInterval): FragmentDifference {
@@ -76,7 +157,7 @@ async function* directChanges(
   if (went.length + came.length === 0) return;
   const before = new KeyedRows(visibleRows(from, hidden), space, policy);
   const after = new KeyedRows(visibleRows(to, hidden), space, policy);
-  const touched = policy.digests && new TouchedKeys(to, policy.digests, () => policy.indexes.believes(history, to));
+  const touched = touchedKeysOf(history, to, policy);
   const read = (rows: KeyedRows, selections: readonly Selection[], keys?: TouchedKeys): Promise<void> =>
     rows.add(rows.source.selected(selections), keys);
   await both(read(before, went, touched), read(after, came, touched));

@@ -42,7 +42,7 @@ export class KeyedRows {
     this.sorter = space.sorting.sorter([...(space.rowFile ? LOCATOR_TYPES : source.types), ADDRESS_TYPE]);
   }
 
-  async add(stream: AsyncIterable<StoredRows>, touched?: TouchedKeys): Promise<void> {
+  async add(stream: AsyncIterable<StoredRows> | Iterable<StoredRows>, touched?: TouchedKeys): Promise<void> {
     const { pin } = this.source;
     for await (const { columns: read, addresses, start, end } of stream) {
       const columns = [...((await this.space.rowFile?.put(read, start, end)) ?? read), addresses];

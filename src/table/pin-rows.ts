@@ -1,12 +1,11 @@
 import { type Fragment, liveRows, liveRowsIn } from "../../connectors/lance/format/fragments.js";
-import { type Address, addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
+import { type Address, addressAt, pickedRows, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { newerFeatures } from "../../connectors/lance/table-features.js";
 import { type FieldTest, VersionReader } from "../../connectors/lance/version-reader.js";
 import { badRequest, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { expect } from "../../feed/malformed.js";
-import { type Column, nullColumn } from "../../feed/values/column.js";
-import { concatenate } from "../../feed/values/concatenate.js";
+import { nullColumn } from "../../feed/values/column.js";
 import { NULL, type ValueType } from "../../feed/values/value-type.js";
 import { needsNewerLance } from "./newer-version.js";
 import { allBut, includes } from "./offsets.js";
@@ -156,15 +155,7 @@ export class PinRows {
         if (last?.end === at) last.end++;
         else runs.push({ start: at, end: at + 1 });
       }
-      if (runs.length === 1) yield { ...rows, ...runs[0] };
-      if (runs.length <= 1) continue;
-      const chosen = (column: Column): Column =>
-        concatenate(
-          column.type,
-          runs.map((run) => ({ column, ...run })),
-        );
-      const addresses = chosen(rows.addresses);
-      yield { columns: rows.columns.map(chosen), addresses, start: 0, end: addresses.length };
+      if (runs.length > 0) yield pickedRows(rows, runs);
     }
     expect(taken === offsets.length, "Lance lacks a row that the manifest has");
   }

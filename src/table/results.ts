@@ -1,5 +1,6 @@
 /** Sorted results, kept between pages so that paging costs one pass. Losing one only costs the time to make it again. */
 import { TempSpill } from "../../connectors/objects/temp-spill.js";
+import { mapBatches } from "../../feed/changes/merge.js";
 import { compareRows, netChange, NEVER_SAME, type SameRow } from "../../feed/changes/net.js";
 import { lowerBound } from "../../feed/changes/order.js";
 import { SortedRows } from "../../feed/changes/sorted-rows.js";
@@ -26,6 +27,8 @@ export interface Derivation {
   readonly same: SameRow;
   /** In the order of their ids. Those whose two rows are the same are left out of the result. */
   candidates(space: Workspace): Batches<Change>;
+  /** With this, the candidates are the after images of updates, and each before image has some of the same columns. */
+  readonly beforeOf?: ((after: readonly Column[]) => readonly Column[]) | undefined;
 }
 
 /** Changes, complete before the first is read: a duplicate key or a gap must not show up after part of a block. */
@@ -43,7 +46,7 @@ export class Result {
   private readonly afterTypes: readonly ValueType[];
 
   static async of(derivation: Derivation): Promise<Result> {
-    const result = new Result(derivation.types, derivation.wide);
+    const result = new Result(derivation.types, derivation.wide, derivation.beforeOf);
     const scratch = new TempSpill();
     try {
       for await (const changes of derivation.candidates({ sorting: new SortSpace(scratch), rowFile: result.rowFile }))
@@ -60,13 +63,20 @@ export class Result {
   private constructor(
     private readonly types: SideTypes,
     wide: boolean,
+    private readonly beforeOf: Derivation["beforeOf"],
   ) {
     this.rowFile = wide ? new RowFile(this.spill) : undefined;
     [this.beforeTypes, this.afterTypes] = wide ? [LOCATOR_TYPES, LOCATOR_TYPES] : types;
   }
 
   read(floor: string): Batches<Change> {
-    return this.rowFile === undefined ? this.kept(floor) : this.gathered(this.rowFile, floor);
+    const { rowFile, beforeOf } = this;
+    const changes = rowFile === undefined ? this.kept(floor) : this.gathered(rowFile, floor);
+    if (beforeOf === undefined) return changes;
+    return mapBatches(
+      changes,
+      ({ id, after }) => after && { id, before: { id, columns: beforeOf(after.columns), at: after.at }, after },
+    );
   }
 
   private async *gathered(rowFile: RowFile, floor: string): Batches<Change> {

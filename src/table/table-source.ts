@@ -153,11 +153,11 @@ export class TableSource implements Source {
     const [types, same] = [[before.types, after.types] as const, sameIn(interval.pairs)];
     const rowBytes = Math.max(before.size().rowBytes, after.size().rowBytes);
     const ways = await this.reading(() => fastWays(this.history, interval, this.policy));
-    for (const [index, { rows, candidates }] of ways.entries()) {
+    for (const [index, { rows, ...way }] of ways.entries()) {
       try {
-        return await Result.of({ types, wide: areWide(interval.ids?.length ?? rows, rowBytes), same, candidates });
+        return await Result.of({ types, wide: areWide(interval.ids?.length ?? rows, rowBytes), same, ...way });
       } catch (error) {
-        // All but the last way read versions between the ends, whose gaps and duplicates are of no account.
+        // Only the last way's gaps and duplicates count. An earlier one reads versions between the ends, or leaves those to it.
         const between = index < ways.length - 1 && (error instanceof Unretained || hasCode(error, "conflict"));
         if (!between && !(error instanceof Malformed) && !hasCode(error, "internal")) throw error;
       }

@@ -321,7 +321,13 @@ function conformance(kind, steps, start) {
       stderr: expect.stringMatching(/error: sink gap stopped: .*graphfeed sink snapshot gap [^\n]*\n$/),
     });
     expect(await entities("gap")).toHaveLength(2);
-    expect(briefly(await entities("leap"))).toEqual(["insert 1", "insert 2", "insert 2", "insert 3"]);
+    expect(briefly(await entities("leap"))).toEqual([
+      "insert 1",
+      "insert 2",
+      "insert 2",
+      "insert 3",
+      ...(kind === "kafka" ? ["delete 1"] : []),
+    ]);
     expect(await markers("leap")).toHaveLength(4);
   });
 }
