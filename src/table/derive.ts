@@ -1,5 +1,4 @@
 /** The fast path: a table's net change between two versions, at the cost of the rows that went and came. */
-import { liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { mapBatches } from "../../feed/changes/merge.js";
 import { compareRows, composeChanges, NEVER_SAME, sameIn } from "../../feed/changes/net.js";
 import { GraphfeedError } from "../../feed/errors.js";
@@ -119,7 +118,7 @@ function rewriteWay(
   policy: KeyPolicy,
 ): Way[] {
   const { rows, wholeRow } = difference;
-  const fewest = Math.min(liveRowsIn(from.manifest.fragments), liveRowsIn(to.manifest.fragments));
+  const fewest = Math.min(from.manifest.liveRows, to.manifest.liveRows);
   if (fewest < REWRITTEN_ROWS || ids !== undefined || wholeRow === undefined || !difference.sharesNoFile) return [];
   const same = sameIn(
     wholeRow.filter((pair, at) => wholeRow.findIndex((one) => one.from === pair.from && one.to === pair.to) === at),

@@ -18,6 +18,9 @@ import { keyFieldIds } from "./table-type.js";
 const MOST_ROWS = 8 << 20;
 /** As measured, in units of the time that digesting one key takes. */
 const COST = { query: 4000, fragment: 200, scannedRow: 1 / 8, indexedKey: 250 };
+const SIEVE_SIZE = 1 << 15;
+/** One binary search costs as much as passing this many checksums through the sieve. */
+const ROWS_PER_SEARCH = 32;
 
 interface Digests {
   readonly storage: string;
@@ -52,16 +55,17 @@ export class KeyDigests {
     const missing: Fragment[] = [];
     for (const fragment of fragments) {
       const known = keyFields === this.keyFields ? this.known.get(fragment.id) : undefined;
-      if (known !== undefined && (await stillFits(known, pin, fragment))) digests.set(fragment.id, known);
+      // Nearly all are the very same fragment, and an `await` for each would cost more than the rest of this loop.
+      if (known !== undefined && (known.fits === fragment || (await stillFits(known, pin, fragment))))
+        digests.set(fragment.id, known);
       else missing.push(fragment);
     }
 
+    const rows = liveRowsIn(fragments);
     const asking =
-      COST.query +
-      COST.fragment * fragments.length +
-      (indexed ? COST.indexedKey * ids.size : COST.scannedRow * liveRowsIn(fragments));
+      COST.query + COST.fragment * fragments.length + (indexed ? COST.indexedKey * ids.size : COST.scannedRow * rows);
     const building = COST.fragment * missing.length + liveRowsIn(missing);
-    if (liveRowsIn(fragments) > MOST_ROWS || building > this.spent + (digests.size > 0 ? asking : 0)) {
+    if (rows > MOST_ROWS || building > this.spent + (digests.size > 0 ? asking : 0)) {
       this.spent += asking;
       return undefined;
     }
@@ -70,9 +74,11 @@ export class KeyDigests {
     [this.known, this.keyFields] = [digests, keyFields];
 
     const wanted = new Set([...ids].map((id) => crc32(id)));
+    const sieve = new Uint8Array(SIEVE_SIZE);
+    for (const checksum of wanted) sieve[checksum % SIEVE_SIZE] = 1;
     const found = new Map<number, number[]>();
     for (const fragment of fragments) {
-      const offsets = offsetsIn(digests.get(fragment.id)?.pairs ?? new Uint32Array(), wanted);
+      const offsets = offsetsIn(digests.get(fragment.id)?.pairs ?? new Uint32Array(), wanted, sieve);
       if (offsets.length === 0) continue;
       const deleted = await deletedRows(pin, fragment);
       const live = offsets.filter((offset) => !includes(deleted, offset));
@@ -88,7 +94,6 @@ function keyStorage(pin: TablePin, fragment: Fragment): string {
 
 /** A restore, or an earlier version, may have rows that were deleted when the digests were made. */
 async function stillFits(digests: Digests, pin: TablePin, fragment: Fragment): Promise<boolean> {
-  if (digests.fits === fragment) return true;
   if (
     digests.storage !== keyStorage(pin, fragment) ||
     without(digests.lacking, await deletedRows(pin, fragment)).length > 0
@@ -126,12 +131,16 @@ async function build(pin: TablePin, fragments: readonly Fragment[], digests: Map
   }
 }
 
-function offsetsIn(pairs: Uint32Array, wanted: ReadonlySet<number>): number[] {
+/** `sieve` has a 1 for the remainder of each wanted checksum. */
+function offsetsIn(pairs: Uint32Array, wanted: ReadonlySet<number>, sieve: Uint8Array): number[] {
   const count = pairs.length / 2;
   const checksumAt = (index: number): number => pairs[2 * index + 1] ?? -1;
   const offsets: number[] = [];
-  if (count <= wanted.size) {
-    for (let index = 0; index < count; index++) if (wanted.has(checksumAt(index))) offsets.push(item(pairs, 2 * index));
+  if (count <= ROWS_PER_SEARCH * wanted.size) {
+    for (let at = 0; at < pairs.length; at += 2) {
+      const checksum = pairs[at + 1] ?? 0;
+      if (sieve[checksum & (SIEVE_SIZE - 1)] === 1 && wanted.has(checksum)) offsets.push(item(pairs, at));
+    }
     return offsets;
   }
   for (const checksum of wanted) {

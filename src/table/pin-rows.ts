@@ -80,7 +80,7 @@ export class PinRows {
   /** An estimate of the whole version, which reads no rows. */
   size(): { readonly rows: number; readonly rowBytes: number } {
     try {
-      return { rows: liveRowsIn(this.pin.manifest.fragments), rowBytes: this.reader.meanRowBytes() };
+      return { rows: this.pin.manifest.liveRows, rowBytes: this.reader.meanRowBytes() };
     } catch (error) {
       throw this.failure(error);
     }

@@ -1,5 +1,4 @@
 /** Finds the untouched rows that share a key with a touched one. Without them, deleting one of two would read as a delete. */
-import { liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { literalOf } from "../../connectors/lance/sql.js";
 import { addressAt, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { hasCode } from "../../feed/errors.js";
@@ -59,7 +58,7 @@ export class TouchedKeys {
    */
   async otherRows(came: readonly Selection[], cameKeyed: number): Promise<Map<number, number[]>> {
     const { pin } = this;
-    const untouched = liveRowsIn(pin.manifest.fragments) - rowsIn(came);
+    const untouched = pin.manifest.liveRows - rowsIn(came);
     if (untouched === 0 || (this.ids.size === 0 && this.bits === undefined)) return new Map();
     const cameBy = new Map(came.map((selection) => [selection.fragment.id, selection]));
     const whole = new Set(came.flatMap(({ fragment, offsets }) => (offsets === undefined ? fragment.id : [])));

@@ -2,7 +2,7 @@
 import { hash } from "node:crypto";
 import { decoding, expect } from "../../../feed/malformed.js";
 import { type LanceColumn, readColumns } from "./columns.js";
-import { type Fragment, hasOnly, sharedFragments } from "./fragments.js";
+import { type Fragment, hasOnly, liveRowsIn, sharedFragments } from "./fragments.js";
 import { type IndexEntry, readIndexes } from "./indexes.js";
 import { Message } from "./message.js";
 
@@ -44,6 +44,7 @@ export class Manifest {
   readonly transactionFile: string;
   readonly message: Message;
   private decodedFragments: readonly Fragment[] | undefined;
+  private countedRows: number | undefined;
   private foundOpaque: boolean | undefined;
 
   /** This and every accessor throw `Malformed`. */
@@ -78,6 +79,10 @@ export class Manifest {
   get fragments(): readonly Fragment[] {
     this.decodedFragments ??= decoding("a manifest", () => sharedFragments(this.message.encodings(MANIFEST.fragments)));
     return this.decodedFragments;
+  }
+
+  get liveRows(): number {
+    return (this.countedRows ??= liveRowsIn(this.fragments));
   }
 
   /** Its fragments, as far as they are read here, may not tell all about its rows. */
