@@ -27,6 +27,14 @@ export interface TypedColumn extends LanceColumn {
   readonly values?: TypedColumn;
 }
 
+/** The column with its `values`, if it is a list of scalars. A page that has a null among those is declined when it is met. */
+export function withListValues(column: TypedColumn): TypedColumn {
+  const { type, plainItemType: plainType, fieldIds } = column;
+  if (type.kind !== "list" || plainType === undefined || type.of.kind === "list" || type.of.kind === "null")
+    return column;
+  return { ...column, values: { ...column, id: item(fieldIds, 1), type: type.of, plainType } };
+}
+
 /** The rows in this order, whether deleted or not. Rising offsets cost least. */
 export function readDirectly(
   parts: readonly FragmentRows[],

@@ -6,7 +6,7 @@ import { bytesOf, type Column } from "../../feed/values/column.js";
 import { childTypes, type ValueType, widthOf } from "../../feed/values/value-type.js";
 import { isS3 } from "../objects/s3-address.js";
 import { blobPlaceType, type BlobReader, withBlobs } from "./blobs.js";
-import { readDirectly, type TypedColumn } from "./direct-rows.js";
+import { readDirectly, type TypedColumn, withListValues } from "./direct-rows.js";
 import type { LanceColumn } from "./format/columns.js";
 import { type Fragment, liveRows } from "./format/fragments.js";
 import type { Manifest } from "./format/manifest.js";
@@ -78,7 +78,7 @@ export class VersionReader {
     const { manifest } = this;
     const { folder } = this.handles;
     if (isS3(folder.root) || manifest.opaque) return undefined;
-    const columns = readDirectly(parts, this.columns, (file) => folder.pathOf(manifest, file));
+    const columns = readDirectly(parts, this.columns.map(withListValues), (file) => folder.pathOf(manifest, file));
     if (columns === undefined) return undefined;
     // A table that is made again may have other files under the same names, if they were imported.
     if ((await folder.manifest(manifest.version))?.fingerprint !== manifest.fingerprint) return undefined;

@@ -7,8 +7,12 @@ import * as dataFile from "../../connectors/lance/format/pages/data-file.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
 import { VersionReader } from "../../connectors/lance/version-reader.js";
 import { Malformed } from "../../feed/malformed.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { PinRows } from "../../src/table/pin-rows.js";
+import { describeWithPylance, pylance } from "../rig/pylance.js";
+import { tempFolder } from "../support/folders.js";
 import { arrowTable, brief, docs, feedOf, lancedb, newTable, range } from "../support/tables.js";
+import { CASES } from "./type-cases.js";
 
 afterEach(() => vi.restoreAllMocks());
 
@@ -79,7 +83,7 @@ describe("a small version", () => {
 
   it("is read by Lance when one column has to be, unless that is excluded", async () => {
     const { owner, open } = await newTable(docs(range(50)));
-    await owner.addColumns([{ name: "tags", valueSql: "make_array(text)" }]);
+    await owner.addColumns([{ name: "tags", valueSql: "make_array(make_array(text))" }]);
     await owner.delete("id = 1");
     expect(await bothWays(open, { start: "after:v2" })).toEqual({ askedLance: true, changes: ["delete 1"] });
     expect((await bothWays(open, { start: "after:v2", exclude: ["docs.tags"] })).askedLance).toBe(false);
@@ -103,4 +107,48 @@ it("a large version is read by Lance", async () => {
   const opens = vi.spyOn(TableHandles.prototype, "open");
   await (await open({ assume_unique_keys: true })).commitChanges("v2", { limit: 1 });
   expect(opens).toHaveBeenCalled();
+});
+
+describeWithPylance("a small version with lists", () => {
+  const python = pylance("current");
+  /** `lists` are the columns, as Python. The second version deletes a few rows, whose before images are then read. */
+  async function tableOf(lists, format) {
+    const db = tempFolder();
+    await python(
+      `
+      def lists(values, holes, kind=pa.ListArray, rows=3000):
+          values = values.drop_null() if not holes else values
+          ends = np.cumsum([0] + [n * 7 % 4 for n in range(rows)])
+          taken = values.take(np.arange(ends[-1]) % len(values))
+          return kind.from_arrays(ends.tolist(), taken, mask=pa.array([n % 11 == 0 and n % 4 == 0 for n in range(rows)]))
+      table = lance.write_dataset(pa.table({"id": range(3000), ${lists.join(", ")}}), root, data_storage_version=format)
+      table.delete("id % 401 < 5")`,
+      { root: `${db}/docs.lance`, format },
+    );
+    return (options) => LocalTable.open(db, "docs", options);
+  }
+  const SCALARS =
+    "bool int8 uint32 int64 float16 float64 decimal decimal256 string largeString binary fixedBinary date32 timeNs micros duration".split(
+      " ",
+    );
+
+  it.each(["2.1", "2.2"])("of scalars needs no Lance in format %s", async (format) => {
+    const lists = SCALARS.map((name) => `"${name}": lists(${CASES[name][0]}, False)`);
+    const more = [
+      '"large": lists(pa.array([f"tag {n}" for n in range(999)]), False, pa.LargeListArray)',
+      '"none": pa.nulls(3000, pa.list_(pa.string()))',
+      '"empty": pa.array([[]] * 3000, pa.list_(pa.int32()))',
+    ];
+    const { askedLance, changes } = await bothWays(await tableOf([...lists, ...more], format), { start: "after:v1" });
+    expect([askedLance, changes.length]).toEqual([false, 40]);
+  });
+
+  it.each([
+    ["a null among its values", 'lists(pa.array(["a", None]), True)'],
+    ["nothing but null values", "lists(pa.nulls(1, pa.int32()), True)"],
+    ["JSON", `lists(${CASES.json[0]}, False)`],
+    ["vectors", "lists(pa.array([[1.0, 2.0]], pa.list_(pa.float32(), 2)), False)"],
+  ])("that has %s is read by Lance", async (_, list) => {
+    expect((await bothWays(await tableOf([`"list": ${list}`], "2.2"), { start: "after:v1" })).askedLance).toBe(true);
+  });
 });

@@ -36,6 +36,8 @@ export interface LanceColumn {
   readonly metadata: ReadonlyMap<string, string>;
   /** Lance's name for the type. Undefined when nested fields, an extension or a blob have a say in the values. */
   readonly plainType: string | undefined;
+  /** The same for the values of a list of any length. */
+  readonly plainItemType: string | undefined;
   readonly required: boolean;
   /** Its own id, and those of the fields nested in it. */
   readonly fieldIds: readonly number[];
@@ -96,6 +98,7 @@ export function readColumns(messages: readonly Message[]): LanceColumn[] {
     form: formOf(field),
     metadata: field.metadata,
     plainType: isPlain(field) ? field.message.text(FIELD.logicalType) : undefined,
+    plainItemType: plainItemOf(field)?.message.text(FIELD.logicalType),
     required: field.message.number(FIELD.nullable) === 0,
     fieldIds: idsIn(field),
     blob: blobOf(field),
@@ -110,6 +113,12 @@ function idsIn({ id, children }: Field): number[] {
 
 function isPlain(field: Field): boolean {
   return field.children.length === 0 && !field.metadata.has("ARROW:extension:name") && blobOf(field) === undefined;
+}
+
+function plainItemOf(field: Field): Field | undefined {
+  const [only, ...more] = field.children;
+  const isList = /^(large_)?list$/.test(field.message.text(FIELD.logicalType)) && isPlain({ ...field, children: [] });
+  return isList && only !== undefined && more.length === 0 && isPlain(only) ? only : undefined;
 }
 
 function isFilterable(field: Field): boolean {
