@@ -23,6 +23,8 @@ const TAKE_ROWS = 1024;
 const SAMPLE_ROWS = 64;
 /** A file tells only the mean size of its rows. This bounds what a run of large ones takes at once. */
 const BATCH_ROWS = 512;
+/** Each list is found by walking its chunk from the start, so Lance is quicker for more. */
+const DIRECT_LIST_ROWS = 256;
 
 /** A column, or the field that the `nested` names lead to, holds one of some SQL literals. */
 export interface FieldTest {
@@ -78,7 +80,10 @@ export class VersionReader {
     const { manifest } = this;
     const { folder } = this.handles;
     if (isS3(folder.root) || manifest.opaque) return undefined;
-    const columns = readDirectly(parts, this.columns.map(withListValues), (file) => folder.pathOf(manifest, file));
+    const isFew = parts.reduce((sum, { offsets }) => sum + offsets.length, 0) <= DIRECT_LIST_ROWS;
+    const columns = readDirectly(parts, isFew ? this.columns.map(withListValues) : this.columns, (file) =>
+      folder.pathOf(manifest, file),
+    );
     if (columns === undefined) return undefined;
     // A table that is made again may have other files under the same names, if they were imported.
     if ((await folder.manifest(manifest.version))?.fingerprint !== manifest.fingerprint) return undefined;

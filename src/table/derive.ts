@@ -1,7 +1,6 @@
 /** The fast path: a table's net change between two versions, at the cost of the rows that went and came. */
 import { mapBatches } from "../../feed/changes/merge.js";
 import { compareRows, composeChanges, NEVER_SAME, sameIn } from "../../feed/changes/net.js";
-import { GraphfeedError } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { memo } from "../../feed/memo.js";
 import type { Batches, Change, Interval } from "../../feed/source.js";
@@ -9,7 +8,7 @@ import { type Column, nullColumn } from "../../feed/values/column.js";
 import { NULL, sameType } from "../../feed/values/value-type.js";
 import { FragmentDifference } from "./candidates.js";
 import type { KeyPolicy } from "./key-policy.js";
-import { KeyedRows, visibleRows, type Workspace } from "./keyed-rows.js";
+import { addressOf, KeyedRows, visibleRows, type Workspace } from "./keyed-rows.js";
 import { sameFields } from "./match-columns.js";
 import { rowsIn, type Selection } from "./pin-rows.js";
 import type { Derivation } from "./results.js";
@@ -21,8 +20,8 @@ import { TouchedKeys } from "./touched-keys.js";
 
 /** Looking at one more version costs about as much as reading this many rows. */
 const ROWS_PER_VERSION = 256;
-/** Fewer are sorted sooner than a table of hashes is set up. */
-const REWRITTEN_ROWS = 5000;
+/** Fewer are sorted sooner than a table of hashes is set up, and the hashes of more would not fit in memory. */
+const REWRITTEN_ROWS = { least: 5000, most: 8 << 20 };
 
 export interface TableInterval extends Pick<Interval, "pairs" | "hidden" | "ids"> {
   readonly from: TablePin;
@@ -94,9 +93,14 @@ function backfillWay(
     const [{ came }, rows] = [await difference.candidates(), new KeyedRows(after, space, policy)];
     const touched = touchedKeysOf(history, to, policy);
     await rows.add(after.selected(came), touched);
-    if (((await touched?.otherRows(came, rowsIn(came) - rows.skipped))?.size ?? 0) > 0)
-      throw new GraphfeedError("conflict", "a key may be repeated");
-    yield* mapBatches(rows.sorted(), (row) => ({ id: row.id, before: undefined, after: row }));
+    // These are sorted only so that a repeated key is found among them.
+    const others = (await touched?.otherRows(came, rowsIn(came) - rows.skipped)) ?? new Map<number, number[]>();
+    await rows.add(after.selected(selectionsOf(to, others)));
+    const unchanged = new Map(Array.from(others, ([fragment, offsets]) => [fragment, new Set(offsets)]));
+    yield* mapBatches(rows.sorted(), (row) => {
+      const { fragment, offset } = addressOf(row);
+      return unchanged.get(fragment)?.has(offset) === true ? undefined : { id: row.id, before: undefined, after: row };
+    });
     policy.skipped(to, rows.skipped);
   }
   const beforeOf = memo((columns: readonly Column[]) =>
@@ -118,8 +122,10 @@ function rewriteWay(
   policy: KeyPolicy,
 ): Way[] {
   const { rows, wholeRow } = difference;
-  const fewest = Math.min(from.manifest.liveRows, to.manifest.liveRows);
-  if (fewest < REWRITTEN_ROWS || ids !== undefined || wholeRow === undefined || !difference.sharesNoFile) return [];
+  const fits = [from, to].every(
+    ({ manifest: { liveRows } }) => liveRows >= REWRITTEN_ROWS.least && liveRows <= REWRITTEN_ROWS.most,
+  );
+  if (!fits || ids !== undefined || wholeRow === undefined || !difference.sharesNoFile) return [];
   const same = sameIn(
     wholeRow.filter((pair, at) => wholeRow.findIndex((one) => one.from === pair.from && one.to === pair.to) === at),
   );

@@ -63,7 +63,6 @@ export class KeyedRows {
   }
 
   async *sorted(): Batches<Row> {
-    const addressOf = ({ columns, at }: Row): Address => addressAt(item(columns, columns.length - 1), at);
     let open: Row | undefined;
     for await (const rows of this.sorter.sorted()) {
       const closed: Row[] = [];
@@ -81,6 +80,11 @@ export class KeyedRows {
     }
     if (open !== undefined) yield [open];
   }
+}
+
+/** Of a row that comes out of sorting. */
+export function addressOf({ columns, at }: Row): Address {
+  return addressAt(item(columns, columns.length - 1), at);
 }
 
 function duplicateKey({ type, state }: TablePin, id: string): GraphfeedError {

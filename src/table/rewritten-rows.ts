@@ -13,6 +13,8 @@ import { entityId, type KeyMember } from "./table-key.js";
 const WINDOW_BYTES = 96 << 20;
 const BUCKETS = 1 << 21;
 const NONE = -1;
+/** Node cuts small buffers from shared ones, which are not worth counting. */
+const POOLED_BYTES = 64 << 10;
 
 export interface Version {
   readonly rows: AsyncIterable<StoredRows>;
@@ -122,7 +124,7 @@ class Window {
       chain[index] = buckets[bucket] ?? NONE;
       buckets[bucket] = first + index;
     }
-    const bytes = [...rows.columns, rows.addresses].reduce((sum, column) => sum + bytesOf(column), chain.byteLength);
+    const bytes = heldBytes([...rows.columns, rows.addresses]) + chain.byteLength;
     this.batches.push({ rows, first, bytes, hashes, chain, unpaired: new Uint8Array(length).fill(1), left: length });
     [this.count, this.bytes] = [first + length, this.bytes + bytes];
     return true;
@@ -190,6 +192,16 @@ class KeyHashes {
     all.sort();
     for (at = 1; at < all.length; at++) if (all[at] === all[at - 1]) unfit();
   }
+}
+
+/** A column may be a view of a buffer that also has columns which nobody asked for. */
+function heldBytes(columns: readonly Column[]): number {
+  const buffersOf = ({ data, children }: Column): ArrayBufferLike[] => [data.buffer, ...children.flatMap(buffersOf)];
+  const backing = [...new Set(columns.flatMap(buffersOf))].reduce((sum, { byteLength }) => sum + byteLength, 0);
+  return Math.max(
+    columns.reduce((sum, column) => sum + bytesOf(column), 0),
+    backing > POOLED_BYTES ? backing : 0,
+  );
 }
 
 function hashOf(bytes: Uint8Array, start: number, end: number): number {

@@ -1,4 +1,5 @@
 /** Versions that touch every row: overwrites and backfills. */
+import { hash } from "node:crypto";
 import { describe, expect, it, vi } from "vitest";
 import { sameIn } from "../../feed/changes/net.js";
 import { columnOfValues } from "../../feed/values/column-builder.js";
@@ -129,9 +130,23 @@ describe("a backfill", () => {
       spy.mockRestore();
       expect(changes.length).toBeGreaterThan(count / 4);
       expect(changes).toEqual(await changesOf(slowly(await table.open()), view));
-      if (view.where === undefined) expect(versions).toEqual([3]);
+      if (view.where === undefined) expect(new Set(versions)).toEqual(new Set([3]));
     },
   );
+
+  it("of half of many rows leaves out the others, although the search for repeated keys takes some of them in", async () => {
+    const keyOf = (n) => hash("sha256", String(n)).slice(0, 16);
+    const table = await newTable(
+      range(60_000).map((n) => ({ id: keyOf(n), half: n % 2 })),
+      { id: "text", half: "int" },
+    );
+    await table.owner.addColumns([{ name: "n", valueSql: "nullif(half, 0)" }]);
+    const spy = vi.spyOn(KeyedRows.prototype, "add");
+    const { summary } = await (await table.open()).diff({ from: "v1", to: "v2", summary: true });
+    const versions = spy.mock.contexts.map(({ source }) => source.pin.manifest.version);
+    spy.mockRestore();
+    expect([summary, new Set(versions)]).toMatchObject([[{ inserted: 0, updated: 30_000, deleted: 0 }], new Set([2])]);
+  });
 
   it("still finds a key that is repeated in a row which gets no value", async () => {
     const table = await newTable(docs([1, 2]));
