@@ -51,7 +51,8 @@ describeNeeding(missing, "the Python client", () => {
     expect(blocks.map(([, language]) => language)).toContain("text");
     for (const [at, [, language, name, body]] of blocks.entries()) {
       if (name !== "") writeFileSync(join(cwd, name), body);
-      if (language === "text") expect((await run("bash", ["-ec", blocks[at - 1][3]], cwd, { PATH })).stdout).toBe(body);
+      if (language === "text")
+        expect((await run("bash", ["--norc", "-ec", blocks[at - 1][3]], cwd, { PATH })).stdout).toBe(body);
     }
   });
 });

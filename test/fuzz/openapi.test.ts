@@ -72,14 +72,15 @@ async function startWorld(folder) {
       branches: ["main", ...branches],
       types: ["Item", "Sits"],
       hidden: ["Item.note", "*.price"],
+      where: ['Item: sku != "a"'],
     },
-    docs: { commits: ["v2", "v3"], branches: ["main"], types: ["docs"], hidden: ["docs.text"] },
+    docs: { commits: ["v2", "v3"], branches: ["main"], types: ["docs"], hidden: ["docs.text"], where: ["id > 1"] },
   };
   return { server, sources };
 }
 
 /** By the name of the parameter or key that they go into. */
-function realNames(id, { commits, branches, types, hidden, proposals = [] }) {
+function realNames(id, { commits, branches, types, hidden, where, proposals = [] }) {
   return {
     graph_id: [id],
     type_names: types,
@@ -94,6 +95,8 @@ function realNames(id, { commits, branches, types, hidden, proposals = [] }) {
     start: ["beginning", "now", `after:${commits[0]}`],
     type: types,
     exclude: hidden,
+    include: hidden,
+    where,
     limit: [1, 2, 1000],
     mode: ["append", "merge", "overwrite", "upsert"],
     name: ["spare", "made", "made/too"],

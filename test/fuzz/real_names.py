@@ -9,6 +9,7 @@ import schemathesis
 WORDS = json.loads(Path("words.json").read_text())
 # A made-up value of one of these has the request refused before anything else is tried.
 SPOILERS = ["cursor", "page_token", "snapshot", "params", "query_source", "query_name", "from_commit"]
+SPOILERS += ["mask_names", "mask_fingerprint"]
 QUERY_ROUTES = ("/query", "/read", "/mutate", "/change", "/if-graph-commit")
 
 
