@@ -28,7 +28,13 @@ test("every command's help has an example of it, whose flags the command takes",
   }
   // In an empty folder a line that is well formed fails on its first file, with 1. Any other exits 64.
   for (const line of sample([...examples], 10)) {
-    const script = `graphfeed() { "${process.execPath}" "${MAIN}" "$@" </dev/null; }; ${line.replace("<id>", "x")}`;
+    // An example must neither reach a server that happens to run on this machine, nor wait for its source to be made.
+    const local = line
+      .replace("<id>", "x")
+      .replace(" --follow", "")
+      .replace(/--to \w+:\/\/\S+/, "--to lancedb:./copy");
+    expect(local).not.toContain("://");
+    const script = `graphfeed() { "${process.execPath}" "${MAIN}" "$@" </dev/null; }; ${local}`;
     const failure = await new Promise((resolve) => execFile("sh", ["-c", script], { cwd }, resolve));
     expect(failure?.code, failure?.message ?? line).toBe(1);
   }

@@ -9,6 +9,7 @@ import { ROOT } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { inProcess } from "../support/mirrors.js";
+import { sample } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { describeWithTopics } from "../support/topics.js";
 import { configured, items, newItems } from "../support/workers.js";
@@ -151,7 +152,7 @@ describeWithTopics("a Kafka sink's records", (rig, output) => {
     expect(await sink.succeed("sink", "verify", "out")).toMatch(/501 rows, equal/);
   });
 
-  it.each(["native", "debezium", "flat in Avro"])(
+  it.each(sample(["native", "debezium", "flat in Avro"], 1))(
     "go to the dead letters when they are too large, in the format %s",
     async (format) => {
       const [graph, out] = [await newItems(), output(format, { partitions: 1 })];

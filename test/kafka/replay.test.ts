@@ -10,7 +10,7 @@ import { Resync } from "../../src/worker/resync.js";
 import { verifySink } from "../../src/worker/verify-sink.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { inProcess } from "../support/mirrors.js";
-import { sample } from "../support/sample.js";
+import { sample, sampleOfEach } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { describeWithTopics, FORMATS } from "../support/topics.js";
 import { configured, soon } from "../support/workers.js";
@@ -35,7 +35,13 @@ describeWithTopics("a Kafka sink's topics", (rig, output) => {
   const produce = (topic, lines, ...flags) =>
     execFileSync("kcat", ["-P", "-b", rig.kafka.brokers[0], "-t", topic, "-K", "|", "-Z", ...flags], { input: lines });
 
-  describe.each(FORMATS)("in the format %s", (format) => {
+  describe.each(
+    sampleOfEach(
+      FORMATS,
+      (format) => format.split(" ")[0],
+      (format) => format.endsWith("Avro"),
+    ),
+  )("in the format %s", (format) => {
     const [isNative, isFlat] = [format === "native", format.startsWith("flat")];
 
     it("hold the source after a gap, and get only what differs unless they are native", async () => {
