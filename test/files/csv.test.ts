@@ -92,7 +92,7 @@ describe("a file's layout", () => {
     [gzipSync(PLAIN).subarray(0, -3), /gzip file is cut short/],
     [Buffer.concat([gzipSync(PLAIN), Buffer.from("pie,1,\n")]), /gzip file is cut short or damaged/],
     [Buffer.from("PK\x03\x04\x14\0"), /xlsx.*save the sheet as CSV/],
-    [Buffer.from("PAR1\x15\x04"), /Parquet; write it as Arrow/],
+    [Buffer.from("PAR1\x15\x04"), /Parquet file is cut short/],
     [gzipSync(Buffer.concat([Buffer.alloc(257, "a"), Buffer.from("ustar\x0000")])), /tar archive/],
   ])("is refused with its cause (%#)", async (bytes, message, options = {}) => {
     expect(await refused(bytes, options)).toMatch(message);

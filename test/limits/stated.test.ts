@@ -45,6 +45,7 @@ const TRIALS = {
     },
     /too long/,
   ],
+  "A view's `where`": [(n) => ask("export", json({ where: ['k = "a"'.padEnd(n)] })), /where/],
   "Streams and long polls": [
     (n) => {
       const streams = new Streams(undefined, new Registry());
