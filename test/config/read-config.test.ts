@@ -66,7 +66,7 @@ test.each([
   ["a Markdown fence", `\`\`\`yaml\n${SOURCES}\`\`\`\n`, 1, /Markdown fence/],
   ["a repeated key", `${SOURCES}  shop: { store: y }\n`, 3, /duplicate key/],
   ["a tab", "sources:\n\tshop: { store: x }\n", 2, /tab/],
-  ["a bad source name", "sources:\n  my_shop: { store: x }\n", 2, /letters, digits and '-'/],
+  ["a bad source name", "sources:\n  my+shop: { store: x }\n", 2, /letters, digits/],
   ["yes for true", `${SOURCES}server:\n  unauthenticated: yes\n`, 4, /must be true or false/],
   [
     "a variable that is not set",

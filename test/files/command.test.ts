@@ -94,7 +94,7 @@ describe.each(["directly", "through a server"])("load, %s,", (way) => {
 });
 
 it.each([
-  ["--mode merge --decimal comma", "--decimal is for CSV, TSV and Arrow"],
+  ["--mode merge --decimal comma", "--decimal is for CSV, TSV, Arrow and Parquet"],
   ["--mode overwirte", 'did you mean "overwrite"?'],
 ])("load %s is a usage error", async (flags, message) => {
   expect(await graphfeed(["load", "g", "--data", "f", ...flags.split(" ")])).toMatchObject({

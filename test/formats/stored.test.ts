@@ -126,7 +126,7 @@ describeNeeding([...missingForPostgres(), ...missingForPylance()], "mirrors and 
         stdout: expect.stringContaining("0 inserted, 1 updated, 1 deleted"),
       });
     expect(await lancePlace(join(folder, "replica")).rows("docs")).toEqual([{ id: 2, text: "c" }]);
-    expect(readdirSync(join(folder, "changes/node.docs")).at(-1)).toBe("000000000003-000000000004.00000003.parquet");
+    expect(readdirSync(join(folder, "changes/node.docs")).at(-1)).toBe("000000000004-000000000004.00000004.parquet");
   });
 
   it("goes on in a restored dump of PostgreSQL, and refuses a later format", async () => {
