@@ -24,6 +24,8 @@ function chooser(purpose: string): (count: number) => number {
   return (count) => hash("sha256", `${values.seed} ${purpose} ${drawn++}`, "buffer").readUInt32BE() % count;
 }
 
+// Each server that the soak starts adds one, to end with it.
+process.setMaxListeners(20);
 const began = performance.now();
 const folder = scratchFolder();
 const s3 = await FlakyS3.start();

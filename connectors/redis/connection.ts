@@ -15,6 +15,8 @@ const LASTING: readonly (readonly [RegExp, ErrorCode, reason: string])[] = [
   [/^(WRONGTYPE|MOVED|CROSSSLOT)|DB index is out of range|unknown command/, "bad_request", "unsuitable_server"],
 ];
 
+const dropped = new WeakSet<Redis>();
+
 export class RedisConnection {
   readonly origin: string;
   private client: Redis | undefined;
@@ -99,6 +101,8 @@ export class RedisConnection {
 
   private drop(client: Redis): void {
     if (this.client === client) this.client = undefined;
-    if (client.status !== "end") client.disconnect();
+    // Each command that was in flight comes here, and ioredis adds a listener to the socket for each `disconnect`.
+    if (client.status !== "end" && !dropped.has(client)) client.disconnect();
+    dropped.add(client);
   }
 }

@@ -1,5 +1,7 @@
+import { Redis } from "ioredis";
 import { pino } from "pino";
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from "vitest";
+import { RedisConnection } from "../../connectors/redis/connection.js";
 import { RedisCoordination } from "../../connectors/redis/coordination.js";
 import { RedisSink } from "../../connectors/redis/redis-sink.js";
 import { SinkRunner } from "../../src/worker/sink-runner.js";
@@ -21,6 +23,14 @@ describeWithRedis("Redis behind an address that moves", () => {
     for await (const event of from.events(stream)) text += JSON.parse(event).id;
     return text;
   };
+
+  it("ends a connection once, however many commands fail on it", async () => {
+    const [connection, spy] = [new RedisConnection(pair.url, 200), vi.spyOn(Redis.prototype, "disconnect")];
+    onTestFinished(() => spy.mockRestore());
+    await Promise.all(Array.from({ length: 20 }, () => refusal(connection.call("BLPOP", ["nothing", 0]))));
+    connection.close();
+    expect(spy).toHaveBeenCalledTimes(1);
+  });
 
   it("keeps a sink, its lease and its status going through a failover and back, exactly", async () => {
     const graph = await newItems();
