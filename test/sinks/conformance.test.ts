@@ -205,7 +205,7 @@ function conformance(kind, steps, start) {
     }
   });
 
-  it("follows Omnigraph from its baseline on, and loses and repeats nothing when it is killed", async () => {
+  itOnSample("follows Omnigraph from its baseline on, and loses and repeats nothing when it is killed", async () => {
     const server = await startOmnigraph("0.10");
     server.write({ a: { day: "2026-01-02" }, b: {} });
     const worker = one(server.source, "remote");
@@ -222,7 +222,7 @@ function conformance(kind, steps, start) {
     expect([events[0].after.properties.day, server.refused]).toEqual(["2026-01-02", []]);
   });
 
-  it("stops at a damaged checkpoint, and goes on from where it is reset to", async () => {
+  itOnSample("stops at a damaged checkpoint, and goes on from where it is reset to", async () => {
     const graph = await newItems();
     const first = await put(graph, items("a"));
     const worker = one(graph, "damaged", { start: "beginning" });

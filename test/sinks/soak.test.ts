@@ -9,7 +9,7 @@ import { missingForPylance } from "../rig/pylance.js";
 import { missingForRedis } from "../rig/redis.js";
 import { missingForRegistry } from "../rig/registry.js";
 import { ROOT, startNode } from "../support/command.js";
-import { sized } from "../support/sample.js";
+import { FULL } from "../support/sample.js";
 
 it("the soak's judge finds an event that is lost, doubled, out of order or wrong", async () => {
   const ledger = new Ledger();
@@ -49,8 +49,8 @@ describeNeeding(
   missing.flatMap((find) => find()),
   "a short soak",
   () => {
-    it("loses, repeats and reorders nothing through every kind of fault", async () => {
-      const [rounds, least] = sized([FAULTS.length, 2500], [FAULTS.length + 3, 20_000]);
+    it.runIf(FULL)("loses, repeats and reorders nothing through every kind of fault", async () => {
+      const [rounds, least] = [FAULTS.length + 3, 20_000];
       const args = ["dist/bench/soak/run.js", "--faults", `${rounds}`, "--events", `${least}`, "--seed", "3"];
       const { code, stdout, stderr } = await startNode(args, { cwd: ROOT }).ended;
       expect(code, stdout + stderr).toBe(0);
