@@ -35,7 +35,7 @@ interface Session {
   readonly cluster: Cluster;
   readonly checkpoints: CheckpointTopic;
   readonly topics: Map<string, Topic>;
-  /** Those that have had an event in this session, as `<kind> <name>`, with their topics. */
+  /** Those that have had an event since the sink was opened, as `<kind> <name>`, with their topics. */
   readonly typeTopics: Map<string, Topic>;
   /** Those that may hold rows from the sink. */
   readonly own: Map<string, TypeName>;
