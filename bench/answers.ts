@@ -1,6 +1,7 @@
 /** Each contender's answer in one form, so that it can be checked against the others and against what was written. */
 import { createReadStream } from "node:fs";
 import { createInterface } from "node:readline";
+import { tableFromIPC } from "@uwdata/flechette";
 import { type Edit, type Person, person } from "./people.js";
 
 /** A sorted line for each change. */
@@ -10,6 +11,8 @@ interface Event {
   readonly before?: { readonly properties: Person };
   readonly after?: { readonly properties: Person };
 }
+
+type ArrowRow = Readonly<Record<"before" | "after", Person | null>>;
 
 interface DeltaRow extends Person {
   readonly _change_type: "insert" | "delete" | "update_preimage" | "update_postimage";
@@ -37,8 +40,9 @@ export function fromEvents(events: readonly unknown[]): Answer {
   return answerOf((events as Event[]).map(({ before, after }) => [before?.properties, after?.properties] as const));
 }
 
-export function fromPage(json: string): Answer {
-  return fromEvents((JSON.parse(json) as { changes: unknown[] }).changes);
+export function fromArrow(base64: string): Answer {
+  const rows = tableFromIPC(new Uint8Array(Buffer.from(base64, "base64"))).toArray();
+  return answerOf((rows as ArrowRow[]).map(({ before, after }) => [before ?? undefined, after ?? undefined] as const));
 }
 
 export function fromDelta(rows: readonly unknown[]): Answer {

@@ -1,4 +1,4 @@
-/** Making and reading 100-row commits in a million rows, against each peer. */
+/** Making and reading 100-row commits in a million rows, against each peer. Every reader ends with Arrow in memory. */
 import { deepStrictEqual } from "node:assert";
 import { linesIn, rowText } from "./answers.js";
 import { Contender } from "./contender.js";
@@ -29,26 +29,25 @@ export const commitBenchmark: Benchmark = async function* (folder) {
 
   const cold = new Times();
   const { last } = field;
-  const table = [
-    "commit",
+  const pollAfter = (id: string): string[] => [
     "changes",
-    `v${last.table}`,
-    "--json",
-    "--lancedb",
-    folder,
-    "--table",
-    "plain",
-    "--key",
-    "key",
+    "poll",
+    "--start",
+    `after:${id}`,
+    "--format",
+    "arrow",
+    "--out",
+    "-",
   ];
+  const table = [...pollAfter(`v${last.table - 1}`), "--lancedb", folder, "--table", "plain", "--key", "key"];
   for (let round = 0; round < COLD_ROUNDS; round++) {
-    await cold.read.graph.time(() => command("commit", "changes", last.graph, "--store", field.at("graph"), "--json"));
+    await cold.read.graph.time(() => command(...pollAfter(last.graphParent), "--store", field.at("graph")));
     await cold.follow.assumed.time(() => command(...table, "--assume-unique-keys"));
     await cold.follow.checked.time(() => command(...table));
     await Contender.coldPython(cold.read.delta, ["delta_lake.read", field.at("delta"), last.delta]);
     await Contender.coldPython(cold.read.lance, ["lance_table.delta", field.at("stable.lance"), last.table]);
   }
-  const versions = `${TABLE_TURNS * TURN} versions of a LanceDB table`;
+  const versions = `${TABLE_TURNS * TURN} versions of a LanceDB table to Arrow`;
   for (const [work, least, keys, peer] of [
     [`Read ${versions}, unique keys assumed, against Delta's feed`, 2, "assumed", "delta"],
     ["That against pylance's delta", 1, "assumed", "lance"],
@@ -61,7 +60,7 @@ export const commitBenchmark: Benchmark = async function* (folder) {
   for (let turn = TABLE_TURNS; turn < TURNS; turn++) await commit(turn, late);
   const all = (work: "make" | "read", name: "graph" | "delta" | "lance"): Timings =>
     Timings.joined([early[work][name], late[work][name]]);
-  const reading = `Read ${TURNS * TURN} commits of a graph, against Delta's feed`;
+  const reading = `Read ${TURNS * TURN} commits of a graph to Arrow, against Delta's feed`;
   yield beside(faster(reading, 20, all("read", "graph"), all("read", "delta")), read.graph, read.delta);
   yield coldPair(cold.read.graph, cold.read.delta);
   for (const [work, peer] of [

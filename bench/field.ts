@@ -1,7 +1,7 @@
 /** The same table and the same 100-row commits, in graphfeed and in each peer. */
 import { deepStrictEqual } from "node:assert";
 import { join } from "node:path";
-import { fromDelta, fromJoin, fromPage, rowText, written } from "./answers.js";
+import { fromArrow, fromDelta, fromJoin, rowText, written } from "./answers.js";
 import { Contender } from "./contender.js";
 import { Timings } from "./measure.js";
 import { emptyGraph, loadFile, peopleFile } from "./ours.js";
@@ -31,7 +31,7 @@ export class Times {
 
 export class Field {
   /** Of the last commit. */
-  last = { graph: "", delta: 0, table: 0 };
+  last = { graphParent: "", delta: 0, table: 0 };
   private made = 0;
 
   private constructor(
@@ -75,18 +75,15 @@ export class Field {
       edits.map((edit) => ["delta_lake.edit", root, edit]),
     );
     await who.read.delta.call("delta_lake.refresh", root);
-    const theirs = await who.read.delta.each<string>(
+    const theirs = await who.read.delta.each<unknown[]>(
       read.delta,
       versions.map((version) => ["delta_lake.read", root, version]),
     );
 
     const expected = edits.map(written);
-    deepStrictEqual(ours.map(fromPage), expected);
-    deepStrictEqual(
-      theirs.map((json) => fromDelta(JSON.parse(json) as unknown[])),
-      expected,
-    );
-    this.last = { ...this.last, graph: ids.at(-1) ?? "", delta: versions.at(-1) ?? 0 };
+    deepStrictEqual(ours.map(fromArrow), expected);
+    deepStrictEqual(theirs.map(fromDelta), expected);
+    this.last = { ...this.last, graphParent: ids.at(-2) ?? "", delta: versions.at(-1) ?? 0 };
   }
 
   /** It frees the disk, and makes earlier versions unreadable. */
@@ -108,19 +105,19 @@ export class Field {
         follow[keys],
         versions.map((version) => ["readTable", this.folder, "plain", keys === "assumed", version]),
       );
-      deepStrictEqual(pages.map(fromPage), expected);
+      deepStrictEqual(pages.map(fromArrow), expected);
     }
     await owner.each(
       undefined,
       edits.map((edit) => ["lance_table.edit", stable, edit]),
     );
     await this.who.read.lance.call("lance_table.refresh", stable);
-    const deltas = await this.who.read.lance.each<string>(
+    const deltas = await this.who.read.lance.each<Person[]>(
       read.lance,
       versions.map((version) => ["lance_table.delta", stable, version]),
     );
     deepStrictEqual(
-      deltas.map((json) => (JSON.parse(json) as Person[]).map(rowText).sort()),
+      deltas.map((rows) => rows.map(rowText).sort()),
       edits.map(({ puts }) => puts.map(rowText).sort()),
     );
     for (let index = edits.length - joins; index < edits.length; index++) {

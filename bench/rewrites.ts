@@ -2,7 +2,7 @@
 import { deepStrictEqual } from "node:assert";
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { fromPage } from "./answers.js";
+import { fromArrow } from "./answers.js";
 import { inTurns } from "./arrow.js";
 import { Contender } from "./contender.js";
 import { atMost, type Benchmark, command, inMemory, Timings } from "./measure.js";
@@ -89,7 +89,7 @@ export const fragmentBenchmark: Benchmark = async function* (folder) {
     for (const { name, reader, times } of [many, few]) {
       const version = await owner.call("lance_table.edit", join(folder, `${name}.lance`), edit(round, FRAGMENTED_ROWS));
       answers.push(
-        fromPage(
+        fromArrow(
           await reader.timed(round < FIRST_COUNTED ? undefined : times, ["readTable", folder, name, false, version]),
         ),
       );

@@ -2,7 +2,7 @@ import { deepStrictEqual } from "node:assert";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { FeedPage } from "../feed/wire.js";
-import { type Answer, fromJoin, fromPage } from "./answers.js";
+import { type Answer, fromJoin, fromArrow } from "./answers.js";
 import { Contender } from "./contender.js";
 import { atMost, type Benchmark, command, faster, inMemory, service, Timings } from "./measure.js";
 import { peopleFile } from "./ours.js";
@@ -25,7 +25,7 @@ export const tableBenchmark: Benchmark = async function* (folder) {
   const reader = (work: string, least: number, name: string, assumes: boolean): Reader => {
     const process = Contender.graphfeed();
     const read = async (timings: Timings, version = 0): Promise<Answer> =>
-      fromPage(await process.timed(timings, ["readTable", folder, name, assumes, version]));
+      fromArrow(await process.timed(timings, ["readTable", folder, name, assumes, version]));
     return { work, least, name, process, read, early: new Timings(), late: new Timings() };
   };
   const assuming = reader("unique keys assumed", 40, "plain", true);

@@ -2,7 +2,6 @@
 
 from functools import cache
 
-import orjson
 import people
 import pyarrow as pa
 from deltalake import ColumnProperties, DeltaTable, PostCommitHookProperties, WriterProperties, write_deltalake
@@ -54,7 +53,7 @@ def changes(root, first, last):
 
 
 def read(root, version):
-    return orjson.dumps(pa.table(changes(root, version, version)).to_pylist())
+    return pa.table(changes(root, version, version))
 
 
 def write_ndjson(root, first, last, step, writer, out):

@@ -3,13 +3,14 @@ import { closeSync, createReadStream, openSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
 import { pagesOf, subscribe } from "../../feed/subscription.js";
-import { blockJson } from "../../feed/wire.js";
 import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { LocalTable } from "../../src/api/local-table.js";
 import type { SourceApi } from "../../src/api/source-api.js";
 import { ChangeFiles } from "../../src/cli/files/change-files.js";
 import { BlockPrinter } from "../../src/cli/block-printer.js";
 import { writerOf } from "../../src/client/api.js";
+import { ARROW_STREAM } from "../../src/client/protocol.js";
+import { blockAnswer } from "../../src/server/arrow-answers.js";
 
 const handles = new Map<string, Promise<SourceApi>>();
 
@@ -25,8 +26,11 @@ async function commit(store: string, input: AsyncIterable<Buffer> | Buffer[]): P
   return (await writerOf(await kept(store, () => openGraph(store))).load(input, {})).commit?.graph_commit_id;
 }
 
-async function read(source: Promise<SourceApi>, id: string): Promise<Buffer> {
-  return Buffer.from(blockJson(await (await source).commitChanges(id, {})));
+/** The Arrow stream with which a server answers `GET /commits/{id}/changes`. */
+async function read(source: Promise<SourceApi>, type: string, id: string): Promise<Buffer> {
+  return blockAnswer(ARROW_STREAM, (await source).feed, { type: [type] }, (feed, asked) =>
+    feed.commitChanges(id, asked),
+  );
 }
 
 /** A new handle, so that nothing comes from an earlier round. */
@@ -45,6 +49,7 @@ const CALLS = {
   read: (store: string, id: string) =>
     read(
       kept(`${store} to read`, () => openGraph(store)),
+      "Person",
       id,
     ),
   readTable: (folder: string, name: string, assume_unique_keys: boolean, version: number) =>
@@ -52,6 +57,7 @@ const CALLS = {
       kept(`${folder}/${name} ${String(assume_unique_keys)}`, () =>
         LocalTable.open(folder, name, { key: ["key"], assume_unique_keys }),
       ),
+      name,
       `v${version}`,
     ),
   // A new handle, so that nothing comes from an earlier round.
@@ -70,7 +76,7 @@ for await (const line of createInterface({ input: process.stdin })) {
     const start = performance.now();
     const answer = await call(...args);
     const milliseconds = performance.now() - start;
-    answers.push({ milliseconds, answer: Buffer.isBuffer(answer) ? answer.toString() : answer });
+    answers.push({ milliseconds, answer: Buffer.isBuffer(answer) ? answer.toString("base64") : answer });
   }
   console.log(JSON.stringify(answers));
 }

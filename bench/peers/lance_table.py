@@ -3,7 +3,6 @@
 from functools import cache
 
 import lance
-import orjson
 import people
 import pyarrow as pa
 
@@ -57,7 +56,7 @@ def delta(root, version):
     """It needs stable row ids, and gives no before images and no deleted rows."""
     change = handle(root).delta(begin_version=version - 1, end_version=version)
     parts = (change.get_inserted_rows(), change.get_updated_rows())
-    return orjson.dumps([row for part in parts for row in part.read_all().select(people.SCHEMA.names).to_pylist()])
+    return pa.concat_tables(part.read_all().select(people.SCHEMA.names) for part in parts)
 
 
 def compact(root):
