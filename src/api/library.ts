@@ -1,3 +1,4 @@
+import { messageOf } from "../../feed/errors.js";
 import { checked } from "../client/check-request.js";
 import { type Graph, type Table, typedGraph, typedReads } from "../client/typed-graph.js";
 import type { TableOptions } from "../table/table-options.js";
@@ -15,9 +16,16 @@ export async function initGraph(path: string, schema: string, options: OpenOptio
   return openGraph(path, options);
 }
 
-/** A handle holds nothing that must be closed, and always sees other processes' commits. */
+/**
+ * A handle holds nothing that must be closed, and always sees other processes' commits. Upkeep that a write has started
+ * keeps the process alive until it is done, and is safe to cut short.
+ */
 export async function openGraph(path: string, options: OpenOptions = {}): Promise<Graph> {
-  return typedGraph((await LocalGraph.open(objectsAt(path))).as(checked(options).actor));
+  const graph = await LocalGraph.open(objectsAt(path));
+  graph.store.upkeep.moveToBackground((error) =>
+    process.emitWarning(`upkeep of the graph's files failed, and a later write tries again: ${messageOf(error)}`),
+  );
+  return typedGraph(graph.as(checked(options).actor));
 }
 
 /** Follows a table of a LanceDB folder, and never writes to it. */

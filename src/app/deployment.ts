@@ -5,7 +5,7 @@ import { Counter, Histogram, Registry } from "prom-client";
 import type { ObjectStore } from "../../connectors/objects/object-store.js";
 import { isS3 } from "../../connectors/objects/s3-address.js";
 import { RedisCoordination } from "../../connectors/redis/coordination.js";
-import { badRequest, quote } from "../../feed/errors.js";
+import { badRequest, messageOf, quote } from "../../feed/errors.js";
 import { membersOf } from "../../feed/values/json-reader.js";
 import { LocalGraph, objectsAt } from "../api/local-graph.js";
 import { LocalTable, type TableUse } from "../api/local-table.js";
@@ -159,9 +159,10 @@ export class Deployment {
     });
   }
 
-  close(): void {
+  async close(): Promise<void> {
     this.redis?.close();
     for (const feed of this.shared.remotes.values()) feed.close();
+    await Promise.all(this.shared.opened.flatMap(({ api }) => api.deref()?.writer?.store.upkeep.close() ?? []));
   }
 
   private async open(id: string, copy: TableUse["copy"]): Promise<SourceApi> {
@@ -185,6 +186,9 @@ export class Deployment {
     };
     api.writer?.store.branches.listeners.add(
       (branch) => void this.redis?.publish(JSON.stringify({ source: id, branch })).catch(() => undefined),
+    );
+    api.writer?.store.upkeep.moveToBackground((error) =>
+      this.log?.warn(labels, `upkeep of the graph's files failed, and a later write tries again: ${messageOf(error)}`),
     );
     opened.push({ id, api: new WeakRef(api) });
     if (copy === undefined) this.plain.set(id, api);

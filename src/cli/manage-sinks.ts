@@ -63,7 +63,7 @@ export async function withDeployment(path: string, use: (deployment: Deployment)
   try {
     await use(deployment);
   } finally {
-    deployment.close();
+    await deployment.close();
   }
 }
 

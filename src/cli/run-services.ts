@@ -94,7 +94,7 @@ async function running(
   try {
     await run(deployment);
   } finally {
-    deployment.close();
+    await deployment.close();
   }
 }
 

@@ -38,7 +38,7 @@ export async function runSync({ follow, verify, repair, allTables }: SyncOptions
     if (verify !== true) await deliver(deployment, log, follow === true, progress, globalsOf(command).json === true);
     else await (await import("./verify-sinks.js")).verify(deployment, name, repair === true, command);
   } finally {
-    deployment.close();
+    await deployment.close();
   }
 }
 

@@ -11,6 +11,7 @@ import type { FoldRecord, Layout, Slot } from "./records.js";
 import { type Seam, seams } from "./seams.js";
 import { Segments } from "./segments.js";
 import { TypeState } from "./type-state.js";
+import { Upkeep } from "./upkeep.js";
 
 /** The parts of one graph's storage, and the way from a pin to its rows. */
 export class GraphStore {
@@ -21,6 +22,7 @@ export class GraphStore {
   readonly notices: Notices;
   readonly precedence: Precedence;
   readonly segments: Segments;
+  readonly upkeep = new Upkeep();
   private readonly folds: Frames<FoldRecord>;
   private readonly turns = new Map<string, Promise<unknown>>();
 
