@@ -2,10 +2,13 @@
 import { unescape } from "node:querystring";
 import { fileURLToPath } from "node:url";
 import { LRUCache } from "lru-cache";
+import { inParallel } from "../../feed/in-parallel.js";
+import { item } from "../../feed/item.js";
 import { expect, Malformed } from "../../feed/malformed.js";
 import { MAIN } from "../../feed/wire.js";
 import { isS3 } from "../objects/s3-address.js";
 import { checkArrowDeletions, readDeletions } from "./format/deletions.js";
+import { FragmentReader } from "./format/fragment-list.js";
 import type { FileRef, Fragment } from "./format/fragments.js";
 import { Manifest } from "./format/manifest.js";
 import { type Operation, readOperation } from "./format/transaction.js";
@@ -25,10 +28,11 @@ export class TableFolder {
   /** Counts the times that a manifest which had been read was found removed or replaced. */
   upheavals = 0;
   private readonly index: VersionIndex;
-  private readonly deletions = new LRUCache<string, Uint32Array>({
+  private readonly deletions = new LRUCache<string, { offsets: Uint32Array; physicalRows: number }>({
     maxSize: 16 << 20,
-    sizeCalculation: (offsets) => 256 + offsets.byteLength,
+    sizeCalculation: ({ offsets }) => 256 + offsets.byteLength,
   });
+  private readonly fragmentReader = new FragmentReader();
   private readonly operations = new WeakMap<Manifest, Operation>();
   private readonly soundDeletions = new LRUCache<string, true>({ maxSize: 1 << 16, sizeCalculation: () => 1 });
   private readonly manifests = new LRUCache<number, { stamp: string; manifest: Manifest }>({
@@ -66,7 +70,7 @@ export class TableFolder {
     // A reader that was first has handed its own out already, and types are told apart by identity.
     const rival = this.manifests.get(version);
     if (rival?.stamp === found.stamp) return rival.manifest;
-    const manifest = Manifest.read(bytes);
+    const manifest = Manifest.read(bytes, this.fragmentReader);
     expect(manifest.version === version, "a manifest holds another version than its name says");
     this.manifests.set(version, { stamp: found.stamp, manifest });
     return manifest;
@@ -104,23 +108,41 @@ export class TableFolder {
   }
 
   /** The offsets of a fragment's deleted rows, rising. */
-  async deleted(manifest: Manifest, { deletions, physicalRows }: Fragment): Promise<Uint32Array> {
-    if (deletions === undefined) return NONE_DELETED;
-    const key = `${deletions.name} ${deletions.count} ${physicalRows}`;
-    const known = this.deletions.get(key);
-    if (known !== undefined) return known;
+  async deleted(manifest: Manifest, fragment: Fragment): Promise<Uint32Array> {
+    const { deletions, physicalRows } = fragment;
+    const known = this.knownDeleted(fragment);
+    if (known !== undefined || deletions === undefined) return known ?? NONE_DELETED;
     const offsets = readDeletions(deletions, await readWhole(this.pathOf(manifest, deletions)), physicalRows);
-    this.deletions.set(key, offsets);
+    this.deletions.set(deletions.name, { offsets, physicalRows });
     this.soundDeletions.set(deletions.name, true);
     return offsets;
   }
 
+  /** The same for each of several fragments. */
+  async deletedIn(manifest: Manifest, fragments: readonly Fragment[]): Promise<Uint32Array[]> {
+    const found = fragments.map((fragment) => this.knownDeleted(fragment) ?? fragment);
+    const unread = [...found.keys()].filter((index) => !(found[index] instanceof Uint32Array));
+    if (unread.length > 0)
+      await inParallel(unread, async (index) => {
+        found[index] = await this.deleted(manifest, item(fragments, index));
+      });
+    return found.filter((offsets) => offsets instanceof Uint32Array);
+  }
+
+  private knownDeleted({ deletions, physicalRows }: Fragment): Uint32Array | undefined {
+    if (deletions === undefined) return NONE_DELETED;
+    const known = this.deletions.get(deletions.name);
+    return known?.physicalRows === physicalRows && known.offsets.length === deletions.count ? known.offsets : undefined;
+  }
+
   /** Lance allocates whatever size a damaged Arrow file names, and that kills the process. So it sees only sound ones. */
   async checkDeletions(manifest: Manifest): Promise<void> {
-    for (const { deletions } of manifest.fragments) {
-      if (deletions?.encoding !== "arrow" || this.soundDeletions.has(deletions.name)) continue;
+    const unchecked = manifest.fragments.flatMap(({ deletions }) =>
+      deletions?.encoding === "arrow" && !this.soundDeletions.has(deletions.name) ? deletions : [],
+    );
+    await inParallel(unchecked, async (deletions) => {
       checkArrowDeletions(await readWhole(this.pathOf(manifest, deletions)));
       this.soundDeletions.set(deletions.name, true);
-    }
+    });
   }
 }

@@ -2,6 +2,7 @@
  * The rows that may differ between two versions, from their manifests and deletion files. Every other row is live in
  * both at one address, with equal values. Row ids and version columns are no evidence: by default they are wrong.
  */
+import { unsharedFragments } from "../../connectors/lance/format/fragment-list.js";
 import { type DataFile, type Fragment, liveRows, liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import type { Manifest } from "../../connectors/lance/format/manifest.js";
 import type { Operation } from "../../connectors/lance/format/transaction.js";
@@ -11,7 +12,7 @@ import { item } from "../../feed/item.js";
 import type { Pair } from "../../feed/source.js";
 import { sameType } from "../../feed/values/value-type.js";
 import { allBut, NO_ROWS, union, without } from "./offsets.js";
-import { deletedRows, PinRows, type Selection } from "./pin-rows.js";
+import { deletedRowsIn, PinRows, type Selection } from "./pin-rows.js";
 import { keyIndexesOf, type TablePin } from "./table-pin.js";
 
 export interface Candidates {
@@ -49,17 +50,22 @@ export class FragmentDifference {
     const idsOf = (pin: TablePin, index: number | undefined): string | undefined =>
       index === undefined ? undefined : item(pin.type.columns, index).fieldIds.join();
     const renumbered = pairs.filter((pair) => idsOf(from, pair.from) !== idsOf(to, pair.to));
-    const earlier = new Map(from.manifest.fragments.map((fragment) => [fragment.id, fragment]));
-    for (const after of to.manifest.fragments) {
+    const sameBases = from.manifest.basePathsText === to.manifest.basePathsText;
+    const [earlierOnes, laterOnes] =
+      comparable && sameBases && renumbered.length === 0
+        ? unsharedFragments(from.manifest.fragments, to.manifest.fragments)
+        : [from.manifest.fragments, to.manifest.fragments];
+    const earlier = new Map(earlierOnes.map((fragment) => [fragment.id, fragment]));
+    for (const after of laterOnes) {
       const before = earlier.get(after.id);
       if (!comparable || before?.physicalRows !== after.physicalRows) {
         this.came.push(after);
         continue;
       }
       earlier.delete(after.id);
-      const untouched = before === after && after.files.every(({ base }) => base === undefined);
-      if (untouched && renumbered.length === 0) continue;
-      const sameFiles = untouched || filesText(from, before) === filesText(to, after);
+      const sameFiles =
+        before.files.length === after.files.length &&
+        before.files.every((file, index) => sameFile(from, file, to, item(after.files, index)));
       const suspects = sameFiles ? renumbered : pairs;
       const moved = suspects.filter(
         (pair) => columnStorage(from, before, pair.from) !== columnStorage(to, after, pair.to),
@@ -128,12 +134,14 @@ export class FragmentDifference {
   async candidates(): Promise<Candidates> {
     const { from, to } = this;
     const edits = [];
-    for (const edit of this.edits) {
-      const [was, now] = [await deletedRows(from, edit.before), await deletedRows(to, edit.after)];
-      const staying = edit.moved.length === 0 ? NO_ROWS : allBut(edit.after.physicalRows, union(was, now));
+    const [earlier, later] = [this.edits.map(({ before }) => before), this.edits.map(({ after }) => after)];
+    const [deletedBefore, deletedAfter] = [await deletedRowsIn(from, earlier), await deletedRowsIn(to, later)];
+    for (const [index, { before, after, moved }] of this.edits.entries()) {
+      const [was, now] = [item(deletedBefore, index), item(deletedAfter, index)];
+      const staying = moved.length === 0 ? NO_ROWS : allBut(after.physicalRows, union(was, now));
       const deleted = without(now, was);
       const revived = now.length - deleted.length === was.length ? NO_ROWS : without(was, now);
-      edits.push({ ...edit, deleted, revived, staying });
+      edits.push({ before, after, moved, deleted, revived, staying });
     }
     const rewritten = await this.differing(edits.filter(({ staying }) => staying.length > 0));
     const selections = (
@@ -143,10 +151,10 @@ export class FragmentDifference {
       [
         ...whole.map((fragment) => ({ fragment })),
         ...parts
-          .map(([fragment, offsets]) => ({
-            fragment,
-            offsets: union(offsets, Uint32Array.from(rewritten.get(fragment.id) ?? [])),
-          }))
+          .map(([fragment, offsets]) => {
+            const more = rewritten.get(fragment.id);
+            return { fragment, offsets: more === undefined ? offsets : union(offsets, Uint32Array.from(more)) };
+          })
           .filter(({ offsets }) => offsets.length > 0),
       ].sort((a, b) => a.fragment.id - b.fragment.id);
     return {
@@ -210,8 +218,12 @@ export function fieldStorage(manifest: Manifest, fragment: Fragment, fieldIds: r
   return places.join("\n");
 }
 
-function filesText({ manifest }: TablePin, { files }: Fragment): string {
-  return files.map((file) => `${file.fieldIds.join()} ${file.columns.join()} ${fileName(manifest, file)}`).join("\n");
+function sameFile(from: TablePin, a: DataFile, to: TablePin, b: DataFile): boolean {
+  const same = (x: readonly number[], y: readonly number[]): boolean =>
+    x.length === y.length && x.every((value, index) => value === y[index]);
+  return (
+    fileName(from.manifest, a) === fileName(to.manifest, b) && same(a.fieldIds, b.fieldIds) && same(a.columns, b.columns)
+  );
 }
 
 /** Lance's own names are random, and the same in a branch as in its parent. Imported files have whatever names they had. */

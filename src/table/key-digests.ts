@@ -4,12 +4,14 @@
  * it reads only the keys of new fragments.
  */
 import { crc32 } from "node:zlib";
-import { type Fragment, liveRows, liveRowsIn } from "../../connectors/lance/format/fragments.js";
+import { unsharedFragments } from "../../connectors/lance/format/fragment-list.js";
+import { type Fragment, liveRowsIn } from "../../connectors/lance/format/fragments.js";
 import { addressAt } from "../../connectors/lance/stored-rows.js";
 import { item } from "../../feed/item.js";
 import { fieldStorage } from "./candidates.js";
+import { ChecksumRuns } from "./checksum-runs.js";
 import { includes, without } from "./offsets.js";
-import { deletedRows, PinRows } from "./pin-rows.js";
+import { deletedRows, deletedRowsIn, PinRows } from "./pin-rows.js";
 import { entityId } from "./table-key.js";
 import { keyIndexesOf, type TablePin } from "./table-pin.js";
 import { keyFieldIds } from "./table-type.js";
@@ -18,74 +20,141 @@ import { keyFieldIds } from "./table-type.js";
 const MOST_ROWS = 8 << 20;
 /** As measured, in units of the time that digesting one key takes. */
 const COST = { query: 4000, fragment: 200, scannedRow: 1 / 8, indexedKey: 250 };
-const SIEVE_SIZE = 1 << 15;
-/** One binary search costs as much as passing this many checksums through the sieve. */
-const ROWS_PER_SEARCH = 32;
+/** Rows are numbered in 32 bits, deleted ones included. */
+const MOST_PHYSICAL_ROWS = 2 ** 30;
 
-interface Digests {
+/** A fragment whose keys have been read. */
+interface Digested {
+  readonly physicalRows: number;
   readonly storage: string;
-  /** Pairs of an offset and its key's checksum, in the order of the checksums. */
-  readonly pairs: Uint32Array;
-  /** The rows that are missing because they were deleted, and the last fragment seen to have them all deleted. */
+  /** The rows that are missing because they were deleted. */
   readonly lacking: Uint32Array;
-  fits: Fragment;
+  /** As the version that was searched last has it. */
+  fragment: Fragment;
 }
 
 export class KeyDigests {
-  private known = new Map<number, Digests>();
   private keyFields = "";
+  private runs = new ChecksumRuns<Digested>();
+  /** The fragments of the version that was searched last. Each is either known, by its id, or was skipped. */
+  private fragments: readonly Fragment[] = [];
+  private readonly known = new Map<number, Digested>();
+  private skipped: readonly Fragment[] = [];
+  private basePathsText = "";
+  private physicalRows = 0;
   private spent = 0;
+  private lastSearch: Promise<unknown> = Promise.resolve();
 
   /**
    * The offsets by fragment of the live rows that may have one of the ids, leaving out the fragments to `skip`.
    * Undefined when asking Lance is the cheaper way, which depends on whether it may use an index.
    */
-  async find(
+  find(
     pin: TablePin,
     ids: ReadonlySet<string>,
     skip: ReadonlySet<number>,
     indexed: boolean,
   ): Promise<Map<number, number[]> | undefined> {
-    const keyFields = JSON.stringify([
-      keyFieldIds(pin.type),
-      pin.type.keyMembers.map(({ steps, type }) => [steps, type]),
-    ]);
-    const fragments = pin.manifest.fragments.filter(({ id }) => !skip.has(id));
-    const digests = new Map<number, Digests>();
-    const missing: Fragment[] = [];
-    for (const fragment of fragments) {
-      const known = keyFields === this.keyFields ? this.known.get(fragment.id) : undefined;
-      // Nearly all are the very same fragment, and an `await` for each would cost more than the rest of this loop.
-      if (known !== undefined && (known.fits === fragment || (await stillFits(known, pin, fragment))))
-        digests.set(fragment.id, known);
-      else missing.push(fragment);
-    }
+    // Each search moves what is known to its own version, so they take turns.
+    const search = this.lastSearch.then(async () =>
+      (await this.moveTo(pin, skip, indexed ? ids.size : undefined)) ? this.search(pin, ids, skip) : undefined,
+    );
+    this.lastSearch = search.catch(() => undefined);
+    return search;
+  }
 
-    const rows = liveRowsIn(fragments);
-    const asking =
-      COST.query + COST.fragment * fragments.length + (indexed ? COST.indexedKey * ids.size : COST.scannedRow * rows);
-    const building = COST.fragment * missing.length + liveRowsIn(missing);
-    if (rows > MOST_ROWS || building > this.spent + (digests.size > 0 ? asking : 0)) {
-      this.spent += asking;
-      return undefined;
-    }
-    this.spent = 0;
-    await build(pin, missing, digests);
-    [this.known, this.keyFields] = [digests, keyFields];
-
-    const wanted = new Set([...ids].map((id) => crc32(id)));
-    const sieve = new Uint8Array(SIEVE_SIZE);
-    for (const checksum of wanted) sieve[checksum % SIEVE_SIZE] = 1;
+  private async search(
+    pin: TablePin,
+    ids: ReadonlySet<string>,
+    skip: ReadonlySet<number>,
+  ): Promise<Map<number, number[]>> {
     const found = new Map<number, number[]>();
-    for (const fragment of fragments) {
-      const offsets = offsetsIn(digests.get(fragment.id)?.pairs ?? new Uint32Array(), wanted, sieve);
-      if (offsets.length === 0) continue;
+    for (const [{ fragment }, offsets] of this.runs.find(new Set(Array.from(ids, (id) => crc32(id))))) {
+      if (skip.has(fragment.id)) continue;
       const deleted = await deletedRows(pin, fragment);
       const live = offsets.filter((offset) => !includes(deleted, offset));
       if (live.length > 0) found.set(fragment.id, live);
     }
     return found;
   }
+
+  /** Returns false if that is not worth its cost yet. It looks only at the fragments that differ from the last version's. */
+  private async moveTo(pin: TablePin, skip: ReadonlySet<number>, indexedKeys: number | undefined): Promise<boolean> {
+    const { manifest, type } = pin;
+    const { fragments, liveRows } = manifest;
+    const keyFields = JSON.stringify([keyFieldIds(type), type.keyMembers.map((key) => [key.steps, key.type])]);
+    if (keyFields !== this.keyFields) this.forget(keyFields);
+    // The same entry in two manifests may name other files if it lies under a base path.
+    const [went, came] =
+      manifest.basePathsText === this.basePathsText
+        ? unsharedFragments(this.fragments, fragments)
+        : [this.fragments, fragments];
+    const gone = new Set(went);
+    const unknown = [...this.skipped.filter((fragment) => !gone.has(fragment)), ...came].sort((a, b) => a.id - b.id);
+    const stale = new Set(went.flatMap(({ id }) => this.known.get(id) ?? []));
+    const [missing, skipped]: [Fragment[], Fragment[]] = [[], []];
+    const fitting = new Map<Digested, Fragment>();
+    for (const fragment of unknown) {
+      const known = this.known.get(fragment.id);
+      if (known !== undefined && (await stillFits(known, pin, fragment))) fitting.set(known, fragment);
+      else (skip.has(fragment.id) ? skipped : missing).push(fragment);
+    }
+    for (const known of fitting.keys()) stale.delete(known);
+
+    const rows = liveRows - liveRowsIn(skipped);
+    const finding = indexedKeys === undefined ? COST.scannedRow * rows : COST.indexedKey * indexedKeys;
+    const asking = COST.query + COST.fragment * (fragments.length - skipped.length) + finding;
+    const building = COST.fragment * missing.length + liveRowsIn(missing);
+    const physicalRows = this.physicalRows + physicalRowsIn(came) - physicalRowsIn(went);
+    const fits = rows <= MOST_ROWS && physicalRows <= MOST_PHYSICAL_ROWS;
+    if (!fits || building > this.spent + (this.known.size > stale.size ? asking : 0)) {
+      this.spent += asking;
+      return false;
+    }
+
+    // Nothing has changed so far, so a failure to read leaves what is known as it was.
+    const digested = await this.digest(pin, missing);
+    this.runs.remove(stale);
+    for (const { fragment } of stale) this.known.delete(fragment.id);
+    for (const [known, fragment] of fitting) known.fragment = fragment;
+    for (const known of digested) this.known.set(known.fragment.id, known);
+    [this.fragments, this.skipped, this.basePathsText] = [fragments, skipped, manifest.basePathsText];
+    [this.physicalRows, this.spent] = [physicalRows, 0];
+    return true;
+  }
+
+  private async digest(pin: TablePin, fragments: readonly Fragment[]): Promise<Digested[]> {
+    if (fragments.length === 0) return [];
+    const deleted = await deletedRowsIn(pin, fragments);
+    const digested = fragments.map((fragment, index) => ({
+      physicalRows: fragment.physicalRows,
+      storage: keyStorage(pin, fragment),
+      lacking: item(deleted, index),
+      fragment,
+    }));
+    const byId = new Map(digested.map((one) => [one.fragment.id, one]));
+    const keys = new PinRows(pin, keyIndexesOf(pin)).selected(fragments.map((fragment) => ({ fragment })));
+    await this.runs.add(digested, liveRowsIn(fragments), async (note) => {
+      for await (const { columns, addresses, start, end } of keys) {
+        for (let at = start; at < end; at++) {
+          const { fragment, offset } = addressAt(addresses, at);
+          const [member, id] = [byId.get(fragment), entityId(columns, pin.type.keyMembers, at)];
+          if (member !== undefined && id !== undefined) note(member, offset, crc32(id));
+        }
+      }
+    });
+    return digested;
+  }
+
+  private forget(keyFields: string): void {
+    [this.keyFields, this.runs] = [keyFields, new ChecksumRuns()];
+    [this.fragments, this.skipped, this.physicalRows] = [[], [], 0];
+    this.known.clear();
+  }
+}
+
+function physicalRowsIn(fragments: readonly Fragment[]): number {
+  return fragments.reduce((sum, { physicalRows }) => sum + physicalRows, 0);
 }
 
 function keyStorage(pin: TablePin, fragment: Fragment): string {
@@ -93,64 +162,7 @@ function keyStorage(pin: TablePin, fragment: Fragment): string {
 }
 
 /** A restore, or an earlier version, may have rows that were deleted when the digests were made. */
-async function stillFits(digests: Digests, pin: TablePin, fragment: Fragment): Promise<boolean> {
-  if (
-    digests.storage !== keyStorage(pin, fragment) ||
-    without(digests.lacking, await deletedRows(pin, fragment)).length > 0
-  )
-    return false;
-  digests.fits = fragment;
-  return true;
-}
-
-async function build(pin: TablePin, fragments: readonly Fragment[], digests: Map<number, Digests>): Promise<void> {
-  const keyIndexes = keyIndexesOf(pin);
-  const filling = new Map(
-    fragments.map((fragment) => [fragment.id, { pairs: new Uint32Array(2 * liveRows(fragment)), used: 0 }]),
-  );
-  for await (const { columns, addresses, start, end } of new PinRows(pin, keyIndexes).selected(
-    fragments.map((fragment) => ({ fragment })),
-  )) {
-    for (let at = start; at < end; at++) {
-      const { fragment, offset } = addressAt(addresses, at);
-      const [target, id] = [filling.get(fragment), entityId(columns, pin.type.keyMembers, at)];
-      if (target === undefined || id === undefined) continue;
-      target.pairs[target.used++] = offset;
-      target.pairs[target.used++] = crc32(id);
-    }
-  }
-  for (const fragment of fragments) {
-    const { pairs, used } = filling.get(fragment.id) ?? { pairs: new Uint32Array(), used: 0 };
-    new BigUint64Array(pairs.buffer, 0, used / 2).sort();
-    digests.set(fragment.id, {
-      storage: keyStorage(pin, fragment),
-      pairs: pairs.subarray(0, used),
-      lacking: await deletedRows(pin, fragment),
-      fits: fragment,
-    });
-  }
-}
-
-/** `sieve` has a 1 for the remainder of each wanted checksum. */
-function offsetsIn(pairs: Uint32Array, wanted: ReadonlySet<number>, sieve: Uint8Array): number[] {
-  const count = pairs.length / 2;
-  const checksumAt = (index: number): number => pairs[2 * index + 1] ?? -1;
-  const offsets: number[] = [];
-  if (count <= ROWS_PER_SEARCH * wanted.size) {
-    for (let at = 0; at < pairs.length; at += 2) {
-      const checksum = pairs[at + 1] ?? 0;
-      if (sieve[checksum & (SIEVE_SIZE - 1)] === 1 && wanted.has(checksum)) offsets.push(item(pairs, at));
-    }
-    return offsets;
-  }
-  for (const checksum of wanted) {
-    let [low, high] = [0, count];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (checksumAt(middle) < checksum) low = middle + 1;
-      else high = middle;
-    }
-    for (; checksumAt(low) === checksum; low++) offsets.push(item(pairs, 2 * low));
-  }
-  return offsets;
+async function stillFits({ storage, lacking }: Digested, pin: TablePin, fragment: Fragment): Promise<boolean> {
+  if (storage !== keyStorage(pin, fragment)) return false;
+  return lacking.length === 0 || without(lacking, await deletedRows(pin, fragment)).length === 0;
 }

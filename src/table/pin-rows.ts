@@ -36,6 +36,15 @@ export async function deletedRows(pin: TablePin, fragment: Fragment): Promise<Ui
   }
 }
 
+/** For each of the fragments. On S3 their files are requested together. */
+export async function deletedRowsIn(pin: TablePin, fragments: readonly Fragment[]): Promise<Uint32Array[]> {
+  try {
+    return await pin.handles.folder.deletedIn(pin.manifest, fragments);
+  } catch (error) {
+    throw readFailure(pin, error);
+  }
+}
+
 /** Some columns of one version. Each comes at its property's position, with null columns for those that are not read. */
 export class PinRows {
   readonly types: readonly ValueType[];
@@ -117,8 +126,12 @@ export class PinRows {
     const cells = rowsIn(selections) * Math.max(1, this.wanted.size);
     if (cells === 0 || cells > DIRECT_CELLS) return undefined;
     const parts = [];
-    for (const { fragment, offsets } of selections) {
-      const deleted = await deletedRows(this.pin, fragment);
+    const deletions = await deletedRowsIn(
+      this.pin,
+      selections.map(({ fragment }) => fragment),
+    );
+    for (const [index, { fragment, offsets }] of selections.entries()) {
+      const deleted = item(deletions, index);
       if (offsets?.some((offset) => offset >= fragment.physicalRows || includes(deleted, offset))) return undefined;
       parts.push({ fragment, offsets: offsets ?? allBut(fragment.physicalRows, deleted) });
     }

@@ -1,8 +1,6 @@
 /** `lance.table.DataFragment`: some rows, the files that hold their columns, and which of them are deleted. */
-import { LRUCache } from "lru-cache";
-import { item } from "../../../feed/item.js";
 import { expect } from "../../../feed/malformed.js";
-import { Message } from "./message.js";
+import type { Message } from "./message.js";
 
 export const FRAGMENT = { id: 1, files: 2, deletions: 3, physicalRows: 4 };
 export const DATA_FILE = { path: 1, fields: 2, columns: 3, major: 4, minor: 5, bytes: 6, base: 7 };
@@ -47,30 +45,6 @@ export function liveRows({ physicalRows, deletions }: Fragment): number {
 
 export function liveRowsIn(fragments: readonly Fragment[]): number {
   return fragments.reduce((sum, fragment) => sum + liveRows(fragment), 0);
-}
-
-/** Successive versions share nearly all of their fragments, so each is decoded once. */
-const decoded = new LRUCache<string, Fragment>({
-  maxSize: 32 << 20,
-  sizeCalculation: (_, encoding) => 512 + 4 * encoding.length,
-});
-
-/** Most are also at the same place as in the manifest before, and comparing costs less than looking up. */
-let latest: { encodings: readonly string[]; fragments: readonly Fragment[] } = { encodings: [], fragments: [] };
-
-export function sharedFragments(encodings: readonly string[]): readonly Fragment[] {
-  const fragments = encodings.map((encoding, index) =>
-    latest.encodings[index] === encoding ? item(latest.fragments, index) : sharedFragment(encoding),
-  );
-  latest = { encodings, fragments };
-  return fragments;
-}
-
-function sharedFragment(encoding: string): Fragment {
-  let fragment = decoded.get(encoding);
-  if (fragment === undefined)
-    decoded.set(encoding, (fragment = readFragment(new Message(Buffer.from(encoding, "latin1")))));
-  return fragment;
 }
 
 export function readFragment(message: Message): Fragment {

@@ -2,9 +2,10 @@
 import { hash } from "node:crypto";
 import { decoding, expect } from "../../../feed/malformed.js";
 import { type LanceColumn, readColumns } from "./columns.js";
-import { type Fragment, hasOnly, liveRowsIn, sharedFragments } from "./fragments.js";
+import { type FragmentList, FragmentReader } from "./fragment-list.js";
+import { type Fragment, hasOnly } from "./fragments.js";
 import { type IndexEntry, readIndexes } from "./indexes.js";
-import { Message } from "./message.js";
+import { Message, type Repeated } from "./message.js";
 
 export const MANIFEST = {
   fields: 1,
@@ -42,25 +43,30 @@ export class Manifest {
   readonly fingerprint: string;
   readonly columns: readonly LanceColumn[];
   readonly transactionFile: string;
+  /** Without the fragments. */
   readonly message: Message;
-  private decodedFragments: readonly Fragment[] | undefined;
-  private countedRows: number | undefined;
+  private readonly encoded: Buffer;
+  private readonly encodedFragments: Repeated = { field: MANIFEST.fragments, starts: [], ends: [] };
+  private decodedFragments: FragmentList | undefined;
   private foundOpaque: boolean | undefined;
 
-  /** This and every accessor throw `Malformed`. */
-  static read(file: Buffer): Manifest {
-    return decoding("a manifest", () => new Manifest(file));
+  /** This and every accessor throw `Malformed`. The manifests of one table are read sooner with one `fragmentReader`. */
+  static read(file: Buffer, fragmentReader = new FragmentReader()): Manifest {
+    return decoding("a manifest", () => new Manifest(file, fragmentReader));
   }
 
-  private constructor(readonly file: Buffer) {
+  private constructor(
+    readonly file: Buffer,
+    private readonly fragmentReader: FragmentReader,
+  ) {
     expect(
       file.length > FOOTER_BYTES && file.toString("latin1", file.length - 4) === "LANC",
       "a manifest has no footer",
     );
     const start = this.messageStart;
-    const encoded = sized(file, start);
+    const encoded = (this.encoded = sized(file, start));
     expect(start + 4 + encoded.length === file.length - FOOTER_BYTES, "a manifest has the wrong length");
-    this.message = new Message(encoded);
+    this.message = new Message(encoded, 0, encoded.length, this.encodedFragments);
     this.version = this.message.number(MANIFEST.version);
     this.transactionFile = this.message.text(MANIFEST.transactionFile);
     const stamp = this.message.message(MANIFEST.time);
@@ -75,25 +81,33 @@ export class Manifest {
     return this.file.length;
   }
 
+  get wholeMessage(): Message {
+    return new Message(this.encoded);
+  }
+
   /** In the order of a scan. */
   get fragments(): readonly Fragment[] {
-    this.decodedFragments ??= decoding("a manifest", () => sharedFragments(this.message.encodings(MANIFEST.fragments)));
-    return this.decodedFragments;
+    return this.fragmentList.fragments;
   }
 
   get liveRows(): number {
-    return (this.countedRows ??= liveRowsIn(this.fragments));
+    return this.fragmentList.liveRows;
+  }
+
+  private get fragmentList(): FragmentList {
+    const { fragmentReader, encoded, encodedFragments } = this;
+    return (this.decodedFragments ??= decoding("a manifest", () => fragmentReader.read(encoded, encodedFragments)));
   }
 
   /** Its fragments, as far as they are read here, may not tell all about its rows. */
   get opaque(): boolean {
-    const { message, fragments } = this;
+    const { message, fragmentList } = this;
     return (this.foundOpaque ??=
       !hasOnly(message, MANIFEST, HARMLESS_FIELDS) ||
       // Writers from before this field miscounted rows.
       !message.has(MANIFEST.writer) ||
       (message.bigint(MANIFEST.readerFlags) & ~KNOWN_FLAGS) !== 0n ||
-      fragments.some((fragment, index) => fragment.opaque || fragment.id <= (fragments[index - 1]?.id ?? -1)));
+      fragmentList.opaque);
   }
 
   /**
@@ -123,6 +137,11 @@ export class Manifest {
     return new Message(
       message.has(MANIFEST.indexSection) ? sized(file, message.number(MANIFEST.indexSection)) : undefined,
     );
+  }
+
+  /** Where two manifests agree in this, a fragment that both have names the same files in both. */
+  get basePathsText(): string {
+    return decoding("a manifest", () => JSON.stringify(this.message.encodings(MANIFEST.basePaths)));
   }
 
   basePath(id: number): BasePath {

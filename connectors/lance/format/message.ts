@@ -20,6 +20,13 @@ interface Entry {
   readonly end: number;
 }
 
+/** Where the values of a field lie that may be repeated thousands of times. Each starts with its tag. */
+export interface Repeated {
+  readonly field: number;
+  readonly starts: number[];
+  readonly ends: number[];
+}
+
 /**
  * A protobuf message read by field number. Generated readers drop unknown fields, and those must be noticed here.
  * Importing protobufjs for its varints alone would cost every new process 25 ms.
@@ -27,11 +34,15 @@ interface Entry {
 export class Message {
   private readonly entries: Entry[] = [];
 
-  /** The message lies from `from` to `to`, since making a view for a nested one costs more than reading it. */
+  /**
+   * The message lies from `from` to `to`, since making a view for a nested one costs more than reading it. The values of
+   * the field to set `aside` are noted there, and are then no part of the message.
+   */
   constructor(
     private readonly encoded: Buffer = EMPTY,
     from = 0,
     to = encoded.length,
+    aside?: Repeated,
   ) {
     for (let start = from; start < to;) {
       let value = varintEnd(encoded, start, to);
@@ -49,7 +60,10 @@ export class Message {
         end = value + (FIXED_BYTES.get(wire) ?? Infinity);
       }
       expect(field > 0 && tag < 2 ** 32 && end <= to, "a protobuf field is not valid");
-      this.entries.push({ field, wire, start, value, end });
+      if (field === aside?.field) {
+        aside.starts.push(start);
+        aside.ends.push(end);
+      } else this.entries.push({ field, wire, start, value, end });
       start = end;
     }
   }

@@ -11,7 +11,7 @@ const NOT_COPIED = [auxiliaryData, indexSection, readerFlags, branch, oldInlineT
 
 /** For a folder that holds all of the version's files itself, and no index. */
 export function standalone(manifest: Manifest): Buffer {
-  const { message } = manifest;
+  const message = manifest.wholeMessage;
   const fragments = withFiles((file, base) => file.edited([base]));
   return fileOf(manifest, [
     message.edited([...NOT_COPIED, MANIFEST.basePaths], { [MANIFEST.fragments]: fragments }),
@@ -24,7 +24,7 @@ export function standalone(manifest: Manifest): Buffer {
  * `queryName`, and declares no primary key.
  */
 export function standIn(manifest: Manifest, rootUrl: string, withIndexes: boolean): Buffer {
-  const { message, columns } = manifest;
+  const { wholeMessage: message, columns } = manifest;
   const rootId = 1 + Math.max(0, ...message.messages(MANIFEST.basePaths).map((base) => base.number(BASE_PATH.id)));
   const underRoot = (file: Message, base: number): Buffer =>
     file.has(base) ? file.edited([]) : Buffer.concat([file.edited([]), numberField(base, rootId)]);
