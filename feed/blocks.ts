@@ -5,7 +5,7 @@
 import type { ArrowField } from "./arrow/field.js";
 import type { SchemaStep } from "./changes/schema-steps.js";
 import { memo } from "./memo.js";
-import type { Change, EntityKind } from "./source.js";
+import type { Change, Commit, EntityKind } from "./source.js";
 import { STRING } from "./values/value-type.js";
 import type { Cause, PageEnd } from "./wire.js";
 
@@ -68,6 +68,8 @@ export interface TypedBlock<C = ShownChange> {
   readonly cause: Cause;
   /** The commit's number, which rises along a feed. A remote feed may leave it out unless it was asked for. */
   readonly version: number | undefined;
+  /** Where the feed has it at hand, which saves asking the source for it again. */
+  readonly commit?: Commit;
   /** An earlier page began this block. */
   readonly continues: boolean;
   /** They apply before the commit's first change. Every page of the block repeats them. */

@@ -36,7 +36,8 @@ export class FlatTable {
     return this.elements(slot, size).map((at) => this.bytes.subarray(at, at + size));
   }
 
-  private elements(slot: number, size: number): number[] {
+  /** Where each element of a vector lies. */
+  elements(slot: number, size: number): number[] {
     const at = this.locate(slot);
     if (at === undefined) return [];
     const vector = this.follow(at);
@@ -49,7 +50,8 @@ export class FlatTable {
     return at + this.bytes.readUInt32LE(at);
   }
 
-  private locate(slot: number): number | undefined {
+  /** Where a slot's value lies. Undefined for one that is left out. */
+  locate(slot: number): number | undefined {
     const layout = this.start - this.bytes.readInt32LE(this.start);
     const entry = 4 + slot * 2;
     const offset = entry < this.bytes.readUInt16LE(layout) ? this.bytes.readUInt16LE(layout + entry) : 0;

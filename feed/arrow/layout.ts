@@ -207,7 +207,8 @@ function batchOf(type: arrow.DataType, length: number, valid: Uint8Array | undef
   let nullCount = 0;
   if (valid !== undefined) for (let at = 0; at < length; at++) if (valid[at] === 0) nullCount++;
   const validity = valid === undefined || nullCount === 0 ? NO_DATA : packBits(valid, length);
-  return new arrow.Batch({ type, length, nullCount, validity, ...parts });
+  const { values, offsets, children } = parts;
+  return new arrow.Batch({ type, length, nullCount, validity, values, offsets, children });
 }
 
 function offsetsOf({ offsets }: Column, form: ArrowForm | undefined): Parts["offsets"] {

@@ -15,7 +15,7 @@ import { FlatTable } from "./flatbuffer.js";
 export const FOOTER = { schema: 1, dictionaries: 2, batches: 3 };
 export const FIELD = { name: 0, typeCode: 2, type: 3, dictionary: 4, children: 5 };
 export const MESSAGE = { kind: 1, header: 2, bodyBytes: 3 };
-const BATCH = { length: 0, nodes: 1, buffers: 2, compression: 3, viewBuffers: 4 };
+export const BATCH = { length: 0, nodes: 1, buffers: 2, compression: 3, viewBuffers: 4 };
 const [LZ4, ZSTD] = [0, 1];
 const [VIEW_BYTES, INLINE_BYTES] = [16, 12];
 

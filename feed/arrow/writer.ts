@@ -7,6 +7,7 @@ import { item } from "../item.js";
 import { columnOfValues } from "../values/column-builder.js";
 import { type Column, NO_DATA, NO_OFFSETS } from "../values/column.js";
 import { concatenate } from "../values/concatenate.js";
+import { BatchHeader, type EncodedMessage } from "./batch-header.js";
 import type { ArrowField } from "./field.js";
 import { FlatTable } from "./flatbuffer.js";
 import { Dictionary, DictionaryFull, FieldLayout } from "./layout.js";
@@ -24,24 +25,40 @@ export interface FileMark {
   readonly batches: number;
 }
 
-/** The bytes of one message, in pieces that share the columns' memory. */
-interface EncodedMessage {
-  readonly pieces: Uint8Array[];
-  readonly headerBytes: number;
-  readonly bodyBytes: number;
-}
-
 /** Where a file has a message. */
 interface Placed extends Omit<EncodedMessage, "pieces"> {
   readonly position: number;
 }
 
+/** What follows from the fields alone. */
+interface Shape {
+  readonly layouts: readonly FieldLayout[];
+  readonly dictionaries: readonly Dictionary[];
+  readonly batchRows: number;
+  /** Once flechette has made one, and only without dictionaries. */
+  header?: BatchHeader | undefined;
+  lastSchema?: { readonly metadata: string; readonly pieces: Uint8Array[] };
+}
+
+/** Writers that are given the same list of fields share its shape, unless that has dictionaries, which each one fills. */
+const sharedShapes = new WeakMap<readonly ArrowField[], Shape>();
+
+function shapeOf(fields: readonly ArrowField[]): Shape {
+  const shared = sharedShapes.get(fields);
+  if (shared !== undefined) return shared;
+  const layouts = fields.map((field) => new FieldLayout(field));
+  const dictionaries = layouts.flatMap((layout) => layout.dictionaries);
+  const slots = layouts.reduce((sum, layout) => sum + layout.slots, 0);
+  const batchRows = Math.min(Math.ceil(BATCH_SLOTS / slots), ...dictionaries.map(({ capacity }) => capacity));
+  const shape = { layouts, dictionaries, batchRows };
+  if (dictionaries.length === 0) sharedShapes.set(fields, shape);
+  return shape;
+}
+
 export class ArrowWriter {
   /** The most rows that one call of `batch` may get. */
   readonly batchRows: number;
-  private readonly layouts: readonly FieldLayout[];
-  private readonly dictionaries: readonly Dictionary[];
-  private readonly schema: arrow.Schema;
+  private readonly shape: Shape;
   private readonly batches: Placed[] = [];
   /** A file may not replace a dictionary, so it gets each only at its end, with all the values. */
   private lastDictionaries: readonly EncodedMessage[] = [];
@@ -50,13 +67,10 @@ export class ArrowWriter {
   constructor(
     private readonly format: "file" | "stream",
     private readonly fields: readonly ArrowField[],
-    metadata: Readonly<Record<string, string>> = {},
+    private readonly metadata: Readonly<Record<string, string>> = {},
   ) {
-    this.layouts = fields.map((field) => new FieldLayout(field));
-    this.dictionaries = this.layouts.flatMap((layout) => layout.dictionaries);
-    this.schema = { fields: this.layouts.map(({ field }) => field), metadata: new Map(Object.entries(metadata)) };
-    const slots = this.layouts.reduce((sum, layout) => sum + layout.slots, 0);
-    this.batchRows = Math.min(Math.ceil(BATCH_SLOTS / slots), ...this.dictionaries.map(({ capacity }) => capacity));
+    this.shape = shapeOf(fields);
+    this.batchRows = this.shape.batchRows;
   }
 
   get mark(): FileMark {
@@ -75,25 +89,35 @@ export class ArrowWriter {
   }
 
   private wholeBatch(columns: readonly Column[]): Uint8Array[] {
+    const { shape } = this;
     const isFile = this.format === "file";
-    if (!isFile || this.batches.length === 0) for (const dictionary of this.dictionaries) dictionary.clear();
-    const messages = messagesOf(
-      this.encode(
-        "stream",
-        this.layouts.map((layout, index) => [layout.batch(item(columns, index))]),
-      ),
-    );
-    const [schema, records] = [item(messages, 0), item(messages, messages.length - 1)];
-    this.lastDictionaries = messages.slice(1, -1);
-    const pieces = [
-      ...(this.length > 0 ? [] : isFile ? [MAGIC, ...schema.pieces] : schema.pieces),
-      ...(isFile ? [] : this.lastDictionaries.flatMap((message) => message.pieces)),
-    ];
+    if (!isFile || this.batches.length === 0) for (const dictionary of shape.dictionaries) dictionary.clear();
+    const batches = shape.layouts.map((layout, index) => layout.batch(item(columns, index)));
+    const pieces: Uint8Array[] = isFile && this.length === 0 ? [MAGIC] : [];
+    let records = shape.header?.message(batches);
+    if (records === undefined) {
+      const table = batches.map((batch) => [batch]);
+      const messages = messagesOf(this.encode("stream", table));
+      records = item(messages, messages.length - 1);
+      this.lastDictionaries = messages.slice(1, -1);
+      if (shape.dictionaries.length === 0) shape.header ??= BatchHeader.of(records);
+      if (this.length === 0) pieces.push(...item(messages, 0).pieces);
+      if (!isFile) pieces.push(...this.lastDictionaries.flatMap((message) => message.pieces));
+    } else if (this.length === 0) pieces.push(...this.schemaMessage());
     const position = this.length + sizeOf(pieces);
     const { headerBytes, bodyBytes } = records;
     this.batches.push({ position, headerBytes, bodyBytes });
     this.length = position + headerBytes + bodyBytes;
     return pieces.concat(records.pieces);
+  }
+
+  /** For fields without dictionaries, which flechette numbers only in a table that has a batch. */
+  private schemaMessage(): Uint8Array[] {
+    const { shape } = this;
+    const metadata = JSON.stringify(this.metadata);
+    if (shape.lastSchema?.metadata !== metadata)
+      shape.lastSchema = { metadata, pieces: item(messagesOf(this.encode("stream", [])), 0).pieces };
+    return shape.lastSchema.pieces;
   }
 
   /** A batch without rows. Some readers refuse a file or stream that has no batch at all. */
@@ -117,7 +141,7 @@ export class ArrowWriter {
   private footer(dictionaries: readonly Placed[], batches: readonly Placed[]): Buffer {
     const empty = (type: arrow.DataType): arrow.Batch<unknown> =>
       new arrow.Batch({ type, length: 0, nullCount: 0, validity: NO_DATA, values: NO_DATA, offsets: NO_OFFSETS });
-    const standIns = this.dictionaries.map(({ type }) =>
+    const standIns = this.shape.dictionaries.map(({ type }) =>
       Object.assign(empty(type), { dictionary: new arrow.Column([empty(arrow.nullType())], type.dictionary) }),
     );
     const columns = [empty(arrow.nullType()), ...standIns].map((batch) => batches.map(() => batch));
@@ -146,7 +170,7 @@ export class ArrowWriter {
       finish: () => null,
     };
     const table = new arrow.Table(
-      this.schema,
+      { fields: this.shape.layouts.map(({ field }) => field), metadata: new Map(Object.entries(this.metadata)) },
       columns.map((batches) => new arrow.Column(batches)),
     );
     // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- flechette does not export its Sink class.

@@ -1,6 +1,6 @@
 import { item } from "../item.js";
 import type { Row } from "../source.js";
-import type { Column } from "../values/column.js";
+import { type Column, isNull, startOf } from "../values/column.js";
 import { concatenate } from "../values/concatenate.js";
 import type { ValueType } from "../values/value-type.js";
 import { liesAfter } from "./row-buffer.js";
@@ -10,16 +10,43 @@ export function gatherRows(
   rows: readonly (Row | undefined)[],
   fields: readonly { readonly index: number; readonly type: ValueType }[],
 ): Column[] {
-  const runs = runsOf(rows);
-  return fields.map(({ index, type }) =>
-    concatenate(
+  const whole = wholeBatchOf(rows);
+  let runs: ReturnType<typeof runsOf> | undefined;
+  return fields.map(({ index, type }) => {
+    const stored = whole?.columns[index];
+    if (whole !== undefined && stored?.length === rows.length && isBlankAt(stored, whole.gaps)) return stored;
+    return concatenate(
       type,
-      runs.map(({ first, length }) => {
+      (runs ??= runsOf(rows)).map(({ first, length }) => {
         const start = first?.at ?? 0;
         return { column: first && item(first.columns, index), start, end: start + length };
       }),
-    ),
-  );
+    );
+  });
+}
+
+/** For rows that each lie at their own place in one batch, as those of a graph's small commit do. */
+function wholeBatchOf(rows: readonly (Row | undefined)[]): { columns: Row["columns"]; gaps: number[] } | undefined {
+  let columns: Row["columns"] | undefined;
+  const gaps: number[] = [];
+  for (let at = 0; at < rows.length; at++) {
+    const row = rows[at];
+    if (row === undefined) gaps.push(at);
+    else if (row.at !== at || row.columns !== (columns ??= row.columns)) return undefined;
+  }
+  return columns && { columns, gaps };
+}
+
+/** Whether a column is flat, has no bytes but its cells', and at these places has nulls that hide no value. */
+function isBlankAt(column: Column, places: readonly number[]): boolean {
+  const { data, length } = column;
+  if (column.children.length > 0 || startOf(column, 0) !== 0 || startOf(column, length) !== data.length) return false;
+  for (const at of places) {
+    const [start, end] = [startOf(column, at), startOf(column, at + 1)];
+    if (!isNull(column, at) || (column.width === 0 && end > start)) return false;
+    for (let byte = start; byte < end; byte++) if (data[byte] !== 0) return false;
+  }
+  return true;
 }
 
 function runsOf(rows: readonly (Row | undefined)[]): { readonly first: Row | undefined; readonly length: number }[] {

@@ -12,10 +12,11 @@ import {
 import { gatherRows } from "../changes/gather-rows.js";
 import { opOf } from "../changes/net.js";
 import type { SchemaStep } from "../changes/schema-steps.js";
+import { memo } from "../memo.js";
 import type { Row } from "../source.js";
-import { ColumnBuilder, columnOfValues } from "../values/column-builder.js";
 import { type Column, NO_DATA, NO_OFFSETS } from "../values/column.js";
-import { STRING, type Value, type ValueType } from "../values/value-type.js";
+import { STRING, type ValueType } from "../values/value-type.js";
+import { repeatedInt64s, repeatedTexts, TEXT_LIST, textColumn, textListColumn } from "../values/whole-columns.js";
 
 /** Some changes of one type, and the block that they are from. */
 export interface BlockChanges {
@@ -27,19 +28,17 @@ export const TYPE_STEPS: readonly SchemaStep["kind"][] = ["drop_type", "rename_t
 
 const VERSION: ValueType = { kind: "int", bits: 64, signed: true };
 const TIME: ValueType = { kind: "timestamp", unit: "us", zoned: true };
-export const NAMES: ValueType = { kind: "list", of: STRING };
 
-export function changeFields({ before, after }: ShownType): ArrowField[] {
-  return [
-    ...["_op", "_commit", "_id"].map((name) => requiredField(name, STRING)),
-    imageField("before", before),
-    imageField("after", after),
-    requiredField("_version", VERSION),
-    requiredField("_time", TIME),
-    { name: "_changed", type: NAMES },
-    { name: "_coalesced_from", type: STRING },
-  ];
-}
+/** Always the same list for one type, so that its writers share their work. */
+export const changeFields = memo(({ before, after }: ShownType): readonly ArrowField[] => [
+  ...["_op", "_commit", "_id"].map((name) => requiredField(name, STRING)),
+  imageField("before", before),
+  imageField("after", after),
+  requiredField("_version", VERSION),
+  requiredField("_time", TIME),
+  { name: "_changed", type: TEXT_LIST },
+  { name: "_coalesced_from", type: STRING },
+]);
 
 /** In batches of at most `rows`. */
 export function* changeColumns(type: ShownType, parts: readonly BlockChanges[], rows: number): Generator<Column[]> {
@@ -58,32 +57,32 @@ export function* changeColumns(type: ShownType, parts: readonly BlockChanges[], 
 }
 
 function changeBatch(type: ShownType, parts: readonly BlockChanges[]): Column[] {
-  const [ops, ids, changed] = [new ColumnBuilder(STRING), new ColumnBuilder(STRING), new ColumnBuilder(NAMES)];
+  const [ops, ids, changed]: [string[], string[], ShownChange["changed"][]] = [[], [], []];
   const [before, after]: [(Row | undefined)[], (Row | undefined)[]] = [[], []];
   for (const { changes } of parts) {
     for (const change of changes) {
-      ops.append(opOf(change));
-      ids.append(change.id);
-      changed.append(change.changed ?? null);
+      ops.push(opOf(change));
+      ids.push(change.id);
+      changed.push(change.changed);
       before.push(change.before);
       after.push(change.after);
     }
   }
-  const ofBlocks = (of: ValueType, read: (block: TypedBlock) => Value): Column => {
-    const builder = new ColumnBuilder(of);
-    for (const { block, changes } of parts) builder.appendRepeated(read(block), changes.length);
-    return builder.finish();
-  };
+  const counts = parts.map(({ changes }) => changes.length);
+  const commits = parts.map(({ block }) => block.cause.graph_commit_id);
+  const versions = parts.map(({ block }) => BigInt(block.version ?? NaN));
+  const times = parts.map(({ block }) => BigInt(block.cause.authored_at));
+  const origins = parts.map(({ block }) => block.cause.coalesced_from);
   return [
-    ops.finish(),
-    ofBlocks(STRING, ({ cause }) => cause.graph_commit_id),
-    ids.finish(),
+    textColumn(ops),
+    repeatedTexts(commits, counts),
+    textColumn(ids),
     imageColumn(type.before, before),
     imageColumn(type.after, after),
-    ofBlocks(VERSION, ({ version = NaN }) => BigInt(version)),
-    ofBlocks(TIME, ({ cause }) => BigInt(cause.authored_at)),
-    changed.finish(),
-    ofBlocks(STRING, ({ cause }) => cause.coalesced_from ?? null),
+    repeatedInt64s(VERSION, versions, counts),
+    repeatedInt64s(TIME, times, counts),
+    textListColumn(changed),
+    repeatedTexts(origins, counts),
   ];
 }
 
@@ -110,14 +109,7 @@ export function inOrderOfNames(schema: readonly TypeSteps[]): TypeSteps[] {
 export function* rowColumns({ type, changes }: TypeChanges, rows: number): Generator<Column[]> {
   for (let start = 0; start < changes.length; start += rows) {
     const batch = changes.slice(start, start + rows);
-    const ids = showsKey(type)
-      ? []
-      : [
-          columnOfValues(
-            STRING,
-            batch.map(({ id }) => id),
-          ),
-        ];
+    const ids = showsKey(type) ? [] : [textColumn(batch.map(({ id }) => id))];
     yield [
       ...ids,
       ...gatherRows(
@@ -141,9 +133,10 @@ export function stepMetadata(block: TypedBlock, steps: readonly SchemaStep[]): R
   return { "graphfeed.schema_steps": JSON.stringify(steps), ...commitMetadata(block) };
 }
 
-export function imageType(image: ShownImage): ValueType {
-  return { kind: "struct", fields: fieldsOf(image).map(({ name, type }) => ({ name, type })) };
-}
+export const imageType = memo((image: ShownImage): ValueType => ({
+  kind: "struct",
+  fields: fieldsOf(image).map(({ name, type }) => ({ name, type })),
+}));
 
 /** A struct that is null where a row is missing. */
 export function imageColumn(image: ShownImage, rows: readonly (Row | undefined)[]): Column {
@@ -151,11 +144,17 @@ export function imageColumn(image: ShownImage, rows: readonly (Row | undefined)[
     type: imageType(image),
     length: rows.length,
     width: 0,
-    valid: rows.includes(undefined) ? Uint8Array.from(rows, (row) => Number(row !== undefined)) : undefined,
+    valid: rows.includes(undefined) ? presenceOf(rows) : undefined,
     offsets: NO_OFFSETS,
     data: NO_DATA,
     children: gatherRows(rows, fieldsOf(image)),
   };
+}
+
+function presenceOf(rows: readonly (Row | undefined)[]): Uint8Array {
+  const flags = Buffer.allocUnsafe(rows.length);
+  for (let at = 0; at < rows.length; at++) flags[at] = rows[at] === undefined ? 0 : 1;
+  return flags;
 }
 
 function imageField(name: string, image: ShownImage): ArrowField {

@@ -20,10 +20,10 @@ import type { SchemaStep } from "../changes/schema-steps.js";
 import { item } from "../item.js";
 import { decoding, expect } from "../malformed.js";
 import type { Row } from "../source.js";
-import { columnOfValues } from "../values/column-builder.js";
 import { type Column, isNull, startOf, textsOf } from "../values/column.js";
 import { STRING, type ValueType } from "../values/value-type.js";
-import { imageColumn, imageType, NAMES } from "./arrow-columns.js";
+import { TEXT_LIST, textColumn, textListColumn } from "../values/whole-columns.js";
+import { imageColumn, imageType } from "./arrow-columns.js";
 
 const FORMAT = 1;
 
@@ -99,7 +99,7 @@ export function decodePage(bytes: Buffer): AnyPage {
 }
 
 function columnTypes({ before, after }: ShownType): ValueType[] {
-  return [STRING, imageType(before), imageType(after), NAMES];
+  return [STRING, imageType(before), imageType(after), TEXT_LIST];
 }
 
 function fileOf(type: ShownType, changes: readonly ShownChange[]): Uint8Array[] {
@@ -107,10 +107,7 @@ function fileOf(type: ShownType, changes: readonly ShownChange[]): Uint8Array[] 
   const fields = columnTypes(type).map((of, index) => ({ name: item(names, index), type: withoutFixedSizes(of) }));
   const writer = new ArrowWriter("file", fields);
   const batch = writer.batch([
-    columnOfValues(
-      STRING,
-      changes.map(({ id }) => id),
-    ),
+    textColumn(changes.map(({ id }) => id)),
     imageColumn(
       type.before,
       changes.map(({ before }) => before),
@@ -119,10 +116,7 @@ function fileOf(type: ShownType, changes: readonly ShownChange[]): Uint8Array[] 
       type.after,
       changes.map(({ after }) => after),
     ),
-    columnOfValues(
-      NAMES,
-      changes.map(({ changed }) => changed ?? null),
-    ),
+    textListColumn(changes.map(({ changed }) => changed)),
   ]);
   return batch.concat(writer.end());
 }

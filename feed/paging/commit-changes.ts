@@ -48,6 +48,7 @@ export async function commitBlock<C>(
     block: {
       cause: causeOf(commit, undefined, await source.messageOf?.(commit)),
       version: versionOf(commit),
+      commit,
       continues: token !== undefined,
       schema,
       runs,

@@ -46,21 +46,6 @@ export class ColumnBuilder {
     else this.appendList(value);
   }
 
-  /** For a type that has no nested columns. */
-  appendRepeated(value: Value, count: number): void {
-    const start = this.used;
-    this.append(value);
-    if (value === null) this.appendNulls(count - 1);
-    if (value === null || count === 1) return;
-    const size = this.used - start;
-    this.reserve(size * (count - 1));
-    if (size > 0) this.data.fill(this.data.subarray(start, this.used), this.used, start + size * count);
-    for (let left = count - 1; left > 0; left--) {
-      this.used += size;
-      this.endValue();
-    }
-  }
-
   /** For a float, or an integer of at most 32 bits. */
   appendNumber(value: number): void {
     const { width, used } = this;

@@ -15,9 +15,10 @@ import { NOTHING_HIDDEN, type ViewedInterval } from "../changes/intervals.js";
 import { samePair } from "../changes/net.js";
 import { item } from "../item.js";
 import { memo } from "../memo.js";
-import type { Change, EntityType, Pin, Property, Row } from "../source.js";
+import type { Change, Commit, EntityType, Pin, Property, Row } from "../source.js";
 import type { ValueType } from "../values/value-type.js";
 import type { Filter } from "./filter.js";
+import { hiddenBy, meaningAt } from "./meaning.js";
 import { isRestyled, restyle, styledType, type ValueStyle } from "./value-style.js";
 
 export type ViewOptions = Pick<Filter, "style" | "listsChanged">;
@@ -77,6 +78,13 @@ export class ChangeView {
   show(changes: readonly Change[]): readonly ShownChange[] {
     const { listsChanged } = this.options;
     if (!listsChanged && !this.before.restyles && !this.after.restyles) return changes;
+    if (!this.before.restyles && !this.after.restyles)
+      return changes.map((change) => ({
+        id: change.id,
+        before: change.before,
+        after: change.after,
+        changed: this.changedIn(change),
+      }));
     const before = this.before.show(changes.map((change) => change.before));
     const after = this.after.show(changes.map((change) => change.after));
     return changes.map((change, at) => ({
@@ -98,6 +106,16 @@ export class ChangeView {
     }
     return names;
   }
+}
+
+/** The types that a reader takes at a commit. */
+export function typesAt({ pins }: Commit, filter: Filter): ShownType[] {
+  return pins
+    .filter(({ type }) => filter.takesType(type))
+    .map(({ type }) => {
+      const hidden = filter.namesProperties ? new Set(hiddenBy(meaningAt(filter, type))) : NOTHING_HIDDEN;
+      return new ChangeView({ type, hidden, pairs: [] }, filter).type;
+    });
 }
 
 function imageOf(type: EntityType, hidden: ReadonlySet<Property>, style: ValueStyle): ShownImage {

@@ -10,8 +10,7 @@ import { snapshotPage, type SnapshotRequest } from "../../feed/paging/snapshot.j
 import { tokenPoints } from "../../feed/paging/token.js";
 import type { Head, Source } from "../../feed/source.js";
 import { Filter } from "../../feed/view/filter.js";
-import { hiddenBy, meaningAt } from "../../feed/view/meaning.js";
-import { ChangeView } from "../../feed/view/view.js";
+import { typesAt } from "../../feed/view/view.js";
 import { MAIN } from "../../feed/wire.js";
 import { type Caller, demand } from "../policy/caller.js";
 import { AT_ONCE, LiveFeed } from "../push/live-feed.js";
@@ -67,13 +66,7 @@ export class SourceFeed implements Feed {
     if (commitId === undefined) demand(this.caller, "read", branch);
     const commit =
       commitId === undefined ? (await this.source.head(branch)).commit : await this.source.commit(commitId);
-    const filter = new Filter(request);
-    return (commit?.pins ?? [])
-      .filter(({ type }) => filter.takesType(type))
-      .map(
-        ({ type }) =>
-          new ChangeView({ type, hidden: new Set(hiddenBy(meaningAt(filter, type))), pairs: [] }, filter).type,
-      );
+    return commit === undefined ? [] : typesAt(commit, new Filter(request));
   }
 
   async hold(branch: string | undefined, cursor: string): Promise<void> {

@@ -18,10 +18,13 @@ import { type BaselineRequest, requireTypes } from "../../feed/paging/baseline.j
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
 import type { PollRequest } from "../../feed/paging/poll.js";
 import type { SnapshotRequest } from "../../feed/paging/snapshot.js";
-import type { ChangesRequest, FilterRequest, MaskRequest } from "../../feed/view/filter.js";
+import { type ChangesRequest, Filter, type FilterRequest, type MaskRequest } from "../../feed/view/filter.js";
+import { typesAt } from "../../feed/view/view.js";
 import { SourceFeed } from "../api/source-feed.js";
 import { ARROW_STREAM, ARROW_STREAMS, TYPED_PAGE } from "../client/protocol.js";
 import type { InTurn } from "../push/shared-pages.js";
+
+const NO_PIECES: readonly Uint8Array[] = [];
 
 export type ArrowFormat = typeof ARROW_STREAM | typeof ARROW_STREAMS | typeof TYPED_PAGE;
 
@@ -65,7 +68,8 @@ export async function blockAnswer<R extends ChangesRequest>(
   const { block, ...end } = await read(format === ARROW_STREAM ? feed.inOneShape : feed, asked);
   const page = { blocks: [block], ...end };
   if (format === TYPED_PAGE) return encodePage(page);
-  const types = (commitId: string): Promise<ShownType[]> => feed.typesIn(request, commitId);
+  const types = async (commitId: string): Promise<ShownType[]> =>
+    block.commit === undefined ? feed.typesIn(request, commitId) : typesAt(block.commit, new Filter(request));
   if (format === ARROW_STREAMS)
     return Buffer.concat(arrowStreams({ blocks: [await withColumns(block, types)], ...end }));
   return changeStream(onlyType(await types(block.cause.graph_commit_id), request), page);
@@ -125,7 +129,7 @@ function changeStream(usual: ShownType, { blocks, ...end }: TypedPage): Buffer {
   };
   const writer = new ArrowWriter("stream", changeFields(type), metadata);
   const batches = Array.from(changeColumns(type, parts, writer.batchRows), (columns) => writer.batch(columns));
-  return Buffer.concat([...batches.flat(), ...ending(writer)]);
+  return Buffer.concat(NO_PIECES.concat(...batches, ending(writer)));
 }
 
 function ending(writer: ArrowWriter): Uint8Array[] {
