@@ -24,8 +24,11 @@ export function lance(): typeof Lance {
   return require("@lancedb/lancedb") as typeof Lance;
 }
 
+/** Every call on a handle needs it, and `require` searches for the package each time. */
+let loadedArrow: typeof Arrow | undefined;
+
 export function arrow(): typeof Arrow {
-  return require("apache-arrow") as typeof Arrow;
+  return (loadedArrow ??= require("apache-arrow") as typeof Arrow);
 }
 
 /**

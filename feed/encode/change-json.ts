@@ -6,6 +6,7 @@ import type { ChangePacker } from "../paging/page-packer.js";
 import type { Row } from "../source.js";
 import { isNull } from "../values/column.js";
 import { JsonBytes, Literal } from "../values/json-bytes.js";
+import { JsonRows } from "../values/json-row.js";
 
 /** A column of a row, and the text that leads up to its value, with and without a comma before it. */
 interface Member {
@@ -19,6 +20,8 @@ const [BEFORE, AFTER] = [new Literal(',"before":{"properties":{'), new Literal('
 const [ENDPOINTS, FROM, TO] = [new Literal('},"endpoints":{"from":'), new Literal(',"from":'), new Literal(',"to":')];
 const [IMAGE, DATA] = [new Literal('{"properties":{'), new Literal(',"data":{')];
 const [END, IMAGE_END, RECORD_END] = [new Literal("}"), new Literal("}}"), new Literal("}}\n")];
+
+const MANY_ROWS = 64;
 
 /** Each call that returns text starts it anew and takes the text before it returns, so one serves them all. */
 const scratch = new JsonBytes();
@@ -59,6 +62,14 @@ export class ChangeJson implements ChangePacker<string> {
     if (after) this.after.write(out, AFTER, after);
   }
 
+  /** The first `count` changes, each followed by `ending`, which must close it. */
+  writeAll(out: JsonBytes, changes: readonly ShownChange[], count: number, ending: Literal): void {
+    for (let index = 0; index < count; index++) {
+      this.writeMembers(out, item(changes, index));
+      out.literal(ending);
+    }
+  }
+
   pack(change: ShownChange, ending = END): string {
     scratch.length = 0;
     this.writeMembers(scratch, change);
@@ -71,6 +82,17 @@ export class ChangeJson implements ChangePacker<string> {
 /** Writes one type's rows. */
 export class ImageJson {
   private readonly members: readonly Member[];
+  private lastColumns: Row["columns"] | undefined;
+  private lastRows: JsonRows | undefined;
+  private readonly prepared = memo(
+    (columns: Row["columns"]) =>
+      new JsonRows(
+        this.members.map(({ index, first, later }, at) => ({
+          lead: at === 0 ? first : later,
+          column: item(columns, index),
+        })),
+      ),
+  );
 
   constructor(private readonly shown: ShownImage) {
     this.members = membersIn(shown);
@@ -98,13 +120,27 @@ export class ImageJson {
 
   write(out: JsonBytes, start: Literal, row: Row): void {
     out.literal(start);
-    const opened = out.length;
-    for (const { index, first, later } of this.members) {
-      out.literal(out.length === opened ? first : later);
-      out.cell(item(row.columns, index), row.at);
+    const rows = row.columns === this.lastColumns ? this.lastRows : this.rowsOf(row.columns);
+    if (rows !== undefined) rows.write(out, row.at);
+    else {
+      const opened = out.length;
+      for (const { index, first, later } of this.members) {
+        out.literal(out.length === opened ? first : later);
+        out.cell(item(row.columns, index), row.at);
+      }
     }
     this.endpoints(out, ENDPOINTS, row);
     out.literal(IMAGE_END);
+  }
+
+  /** Undefined for a batch that is too small to repay the preparation. */
+  private rowsOf(columns: Row["columns"]): JsonRows | undefined {
+    const [first] = this.members;
+    if (first === undefined || item(columns, first.index).length < MANY_ROWS) return undefined;
+    // This object lives as long as its type, and must not keep a batch alive.
+    if (this.lastColumns === undefined) queueMicrotask(() => (this.lastColumns = this.lastRows = undefined));
+    this.lastColumns = columns;
+    return (this.lastRows = this.prepared(columns));
   }
 
   private record(out: JsonBytes, start: Literal, row: Row): void {

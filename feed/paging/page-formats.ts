@@ -4,8 +4,9 @@ import { copyRows } from "../changes/gather-rows.js";
 import { changeJsonOf } from "../encode/change-json.js";
 import { imageTypes } from "../encode/image-types.js";
 import { item } from "../item.js";
+import { memo } from "../memo.js";
 import type { Row } from "../source.js";
-import { bytesOf, isNull, rangeBytes } from "../values/column.js";
+import { bytesOf, type Column, isNull, rangeBytes } from "../values/column.js";
 import type { Block } from "../wire.js";
 import type { ChangePacker, PageFormat } from "./page-packer.js";
 
@@ -16,21 +17,23 @@ export const TYPED_PAGES: PageFormat<ShownChange> = { packerOf: (type) => new Ty
 
 /** Counted for each cell besides its value, so that the text that an encoder makes of a page is bounded too. */
 const CELL_BYTES = 8;
-/** How much more than its own rows a page may keep in memory. */
-const SPARE_BYTES = 256 << 10;
+/** With this many changes from one batch, a page may keep this much more than their rows in memory. */
+const [MANY_CHANGES, SPARE_BYTES] = [256, 1 << 20];
+
+const fieldsIn = memo(fieldsOf);
 
 class TypedPacker implements ChangePacker<ShownChange> {
   bytes = 0;
   private total = 0;
-  private readonly before: ShownField[];
-  private readonly after: ShownField[];
+  private readonly before: RowSizes;
+  private readonly after: RowSizes;
 
   constructor(type: ShownType) {
-    [this.before, this.after] = [fieldsOf(type.before), fieldsOf(type.after)];
+    [this.before, this.after] = [new RowSizes(fieldsIn(type.before)), new RowSizes(fieldsIn(type.after))];
   }
 
   pack(change: ShownChange): ShownChange {
-    this.bytes = change.id.length + rowBytes(change.before, this.before) + rowBytes(change.after, this.after);
+    this.bytes = change.id.length + this.before.of(change.before) + this.after.of(change.after);
     this.total += this.bytes;
     return change;
   }
@@ -39,14 +42,15 @@ class TypedPacker implements ChangePacker<ShownChange> {
   keep(changes: ShownChange[]): ShownChange[] {
     let kept = 0;
     for (const columns of batchesOf(changes)) columns?.forEach((column) => (kept += bytesOf(column)));
-    if (kept <= 2 * this.total + Math.min(SPARE_BYTES, 1024 * changes.length)) return changes;
+    const spare = changes.length < MANY_CHANGES ? 1024 * changes.length : SPARE_BYTES;
+    if (kept <= 2 * this.total + spare) return changes;
     const before = copyRows(
       changes.map((change) => change.before),
-      this.before,
+      this.before.fields,
     );
     const after = copyRows(
       changes.map((change) => change.after),
-      this.after,
+      this.after.fields,
     );
     return changes.map(({ id, changed }, at) => ({ id, before: before[at], after: after[at], changed }));
   }
@@ -54,19 +58,46 @@ class TypedPacker implements ChangePacker<ShownChange> {
 
 function batchesOf(changes: readonly ShownChange[]): Set<Row["columns"] | undefined> {
   const batches = new Set<Row["columns"] | undefined>();
-  for (const { before, after } of changes) batches.add(before?.columns).add(after?.columns);
+  let [lastBefore, lastAfter]: (Row["columns"] | undefined)[] = [];
+  for (const { before, after } of changes) {
+    if (before !== undefined && before.columns !== lastBefore) batches.add((lastBefore = before.columns));
+    if (after !== undefined && after.columns !== lastAfter) batches.add((lastAfter = after.columns));
+  }
   return batches;
 }
 
-function rowBytes(row: Row | undefined, fields: readonly ShownField[]): number {
-  if (row === undefined) return 0;
-  let bytes = 0;
-  for (const { index } of fields) {
-    const column = item(row.columns, index);
-    // Where a column has one value and nulls, Lance puts that value under each null too.
-    bytes += CELL_BYTES + (column.width === 0 && isNull(column, row.at) ? 0 : rangeBytes(column, row.at, row.at + 1));
+/** What rows count towards a page's size. The cells of a fixed width are added up once for each batch. */
+class RowSizes {
+  private columns: Row["columns"] | undefined;
+  private fixed = 0;
+  private varying: Column[] = [];
+
+  constructor(readonly fields: readonly ShownField[]) {}
+
+  of(row: Row | undefined): number {
+    if (row === undefined) return 0;
+    if (row.columns !== this.columns) this.turnTo(row.columns);
+    const { at } = row;
+    let bytes = this.fixed;
+    for (const column of this.varying) {
+      // Where a column has one value and nulls, Lance puts that value under each null too.
+      if (isNull(column, at)) continue;
+      const { offsets, children } = column;
+      bytes += children.length === 0 ? 4 + (offsets[at + 1] ?? 0) - (offsets[at] ?? 0) : rangeBytes(column, at, at + 1);
+    }
+    return bytes;
   }
-  return bytes;
+
+  private turnTo(columns: Row["columns"]): void {
+    this.columns = columns;
+    this.fixed = 0;
+    this.varying = [];
+    for (const { index } of this.fields) {
+      const column = item(columns, index);
+      this.fixed += CELL_BYTES + column.width;
+      if (column.width === 0) this.varying.push(column);
+    }
+  }
 }
 
 /** A block as the HTTP API has it. Steps come once, so that joining pages cannot apply them twice. */

@@ -3,25 +3,38 @@ import { cellJson, shortestAt } from "./cell-json.js";
 import { type Column, isNull, numberAt, startOf, viewOf } from "./column.js";
 import { floatJson } from "./float-text.js";
 import { FLOAT32_BYTES, writeFloat32s } from "./float32-digits.js";
+import { DECLINED, putFloat, putInteger, SCALAR_BYTES } from "./json-scalars.js";
 
 const FIRST_BYTES = 128 << 10;
-const [QUOTE, COMMA, MINUS, POINT, ZERO, BACKSLASH] = [0x22, 0x2c, 0x2d, 0x2e, 0x30, 0x5c];
+const [QUOTE, COMMA, BACKSLASH] = [0x22, 0x2c, 0x5c];
 /** Beyond this many bytes a native call is quicker than a loop. */
 const LONGEST_LOOPED = 256;
+/** Beyond this many bytes a literal is copied by a native call. */
+const LONGEST_IN_WORDS = 56;
 
 /** Text that is written many times, eight bytes at a time. No eight bytes of UTF-8 are a NaN, whose bits a copy might change. */
 export class Literal {
   readonly length: number;
+  readonly bytes: Uint8Array;
   readonly words: Float64Array;
 
   constructor(text: string) {
     this.length = Buffer.byteLength(text);
-    this.words = new Float64Array(Math.ceil(this.length / 8));
-    Buffer.from(this.words.buffer).write(text);
+    const words = Math.ceil(this.length / 8);
+    const padded = Buffer.allocUnsafeSlow(8 * words).fill(0, this.length);
+    padded.write(text);
+    this.bytes = new Uint8Array(padded.buffer, 0, this.length);
+    this.words = new Float64Array(padded.buffer, 0, words);
   }
 }
 
-const NULL = new Literal("null");
+/** It may overwrite seven more bytes. Returns the position after the text. */
+export function putLiteral(out: DataView, at: number, { length, words }: Literal): number {
+  for (let word = 0; word < words.length; word++) out.setFloat64(at + 8 * word, words[word] ?? 0, true);
+  return at + length;
+}
+
+export const NULL = new Literal("null");
 
 const run = { at: 0 };
 const double = new Float64Array(1);
@@ -42,7 +55,9 @@ function doubleAt(data: Buffer, at: number): number {
 export class JsonBytes {
   length = 0;
   private bytes = Buffer.allocUnsafeSlow(FIRST_BYTES);
-  private view = new DataView(this.bytes.buffer);
+  /** These two change whenever a write needs more room. */
+  view = new DataView(this.bytes.buffer);
+  capacity = FIRST_BYTES;
 
   /** Answers what has been written, and starts again. */
   take(): string {
@@ -59,12 +74,11 @@ export class JsonBytes {
     return bytes;
   }
 
-  literal({ length, words }: Literal): void {
-    this.reserve(length + 8);
-    const { view } = this;
-    for (let word = 0, at = this.length; word < words.length; word++, at += 8)
-      view.setFloat64(at, words[word] ?? 0, true);
-    this.length += length;
+  literal(text: Literal): void {
+    this.reserve(text.length + 8);
+    if (text.length > LONGEST_IN_WORDS) this.bytes.set(text.bytes, this.length);
+    else putLiteral(this.view, this.length, text);
+    this.length += text.length;
   }
 
   /** Text that is JSON already. */
@@ -142,42 +156,15 @@ export class JsonBytes {
   }
 
   private integer(value: number): void {
-    if (value < 0) this.byte(MINUS);
-    this.digits(Math.abs(value), 1);
+    this.reserve(SCALAR_BYTES);
+    this.length = putInteger(this.view, this.length, value);
   }
 
-  /** A decimal of at most 15 digits that reads back as the double is the only such one, so it is the shortest. */
   private float(value: number): void {
-    const size = Math.abs(value);
-    const whole = Math.floor(size);
-    let places = whole < 1e6 ? 9 : 5;
-    const scale = places === 9 ? 1e9 : 1e5;
-    let fraction = Math.round((size - whole) * scale) | 0;
-    if (!(size >= 1e-5 && size < 2 ** 32) || (whole * scale + fraction) / scale !== size) {
-      this.json(floatJson(value));
-      return;
-    }
-    for (; places > 4 && fraction % 10_000 === 0; places -= 4) fraction = (fraction / 10_000) | 0;
-    for (; places > 1 && fraction % 10 === 0; places--) fraction = (fraction / 10) | 0;
-    if (value < 0) this.byte(MINUS);
-    this.digits(whole, 1);
-    this.byte(POINT);
-    this.digits(fraction, places);
-  }
-
-  /** A number under 2^32, with zeros before it up to `least` digits. */
-  private digits(value: number, least: number): void {
-    let count = 1;
-    for (let power = 10; power <= value; power *= 10) count++;
-    if (count < least) count = least;
-    this.reserve(count);
-    const { bytes, length } = this;
-    for (let at = length + count - 1, rest = value >>> 0; at >= length; at--) {
-      const next = (rest / 10) >>> 0;
-      bytes[at] = ZERO + rest - 10 * next;
-      rest = next;
-    }
-    this.length += count;
+    this.reserve(SCALAR_BYTES);
+    const end = putFloat(this.view, this.length, value);
+    if (end === DECLINED) this.json(floatJson(value));
+    else this.length = end;
   }
 
   private byte(byte: number): void {
@@ -186,13 +173,14 @@ export class JsonBytes {
   }
 
   private reserve(count: number): void {
-    if (this.length + count > this.bytes.length) this.resize(Math.max(2 * this.bytes.length, this.length + count));
+    if (this.length + count > this.capacity) this.resize(Math.max(2 * this.capacity, this.length + count));
   }
 
   private resize(size: number): void {
     const bytes = Buffer.allocUnsafeSlow(size);
     this.bytes.copy(bytes, 0, 0, this.length);
     this.bytes = bytes;
+    this.capacity = size;
     this.view = new DataView(bytes.buffer);
   }
 }

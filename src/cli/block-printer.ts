@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { stepsOf, type TypedBlock } from "../../feed/blocks.js";
 import { changeJsonOf } from "../../feed/encode/change-json.js";
+import { writeEventLines } from "../../feed/encode/event-lines.js";
 import { item } from "../../feed/item.js";
 import { JsonBytes, Literal } from "../../feed/values/json-bytes.js";
 import {
@@ -47,15 +48,19 @@ export class BlockPrinter {
   page(blocks: readonly TypedBlock[], unfinished: boolean, before = "", after = ""): Buffer {
     this.out.json(before);
     for (const [index, block] of blocks.entries()) {
+      const ends = !unfinished || index < blocks.length - 1;
+      if (this.format === "ndjson") {
+        this.blocks++;
+        writeEventLines(this.out, block, ends);
+        continue;
+      }
       const changes = block.runs.flatMap((run) => {
         const json = changeJsonOf(run.type);
         return run.changes.map((change) => ({ json, change }));
       });
       const hasSteps = block.schema.length > 0 && !block.continues;
       const section = { cause: block.cause, ...(hasSteps && { schema: stepsOf(block) }), changes };
-      this.block(section, !unfinished || index < blocks.length - 1, (out, { json, change }) =>
-        json.writeMembers(out, change),
-      );
+      this.block(section, ends, (out, { json, change }) => json.writeMembers(out, change));
     }
     this.out.json(after);
     return this.out.lend();
