@@ -10,6 +10,7 @@ import { commitBenchmark } from "./commits.js";
 import { consoleBenchmark } from "./console.js";
 import { diskBenchmark } from "./disk.js";
 import { flatBenchmark } from "./flat.js";
+import { foldBenchmark } from "./folds.js";
 import { graphBenchmark } from "./graph.js";
 import { idleRateBenchmark } from "./idle-rate.js";
 import { kafkaGapBenchmark } from "./kafka-gap.js";
@@ -35,6 +36,7 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["graph-arrow", graphArrowBenchmark],
   ["bulk", bulkBenchmark],
   ["races", raceBenchmark],
+  ["folds", foldBenchmark],
   ["sizes", sizeBenchmark],
   ["flat", flatBenchmark],
   ["paging", pagingBenchmark],

@@ -6,8 +6,10 @@ const TURN_MS = 50;
 export class Pace {
   private since = performance.now();
 
+  constructor(private readonly turnMs = TURN_MS) {}
+
   get due(): boolean {
-    return performance.now() - this.since > TURN_MS;
+    return performance.now() - this.since > this.turnMs;
   }
 
   async rest(): Promise<void> {

@@ -86,7 +86,7 @@ async function strike(graph, { writer, seam, fault }) {
 /** `storage` has `place()`, which answers a new one, and `env` for a child process. */
 export function describeMatrix(cells, storage) {
   describe.each([...new Set(cells.map(({ writer }) => writer))])("%s", (writer) => {
-    const { run, branch = "main", drafts = false, commits = 1 } = WRITERS[writer];
+    const { run, branch = "main", drafts = false, commits = 1, late = ["published"] } = WRITERS[writer];
     const own = cells.filter((cell) => cell.writer === writer).map((cell) => ({ ...cell }));
     let files, before, after;
 
@@ -117,7 +117,7 @@ export function describeMatrix(cells, storage) {
 
       if (next !== "the same handle") graph = await open(place);
       if (next === "cleanup") await twoPasses(graph, 1000);
-      const stands = acknowledged || (seam === "published" && !drafts && commits > 0);
+      const stands = acknowledged || (late.includes(seam) && !drafts && commits > 0);
       if (!stands) {
         await expectState(before);
         await run(graph);
@@ -139,6 +139,7 @@ export function describeMatrix(cells, storage) {
 
       for (const name of (await graph.branches()).branches) if (name !== "main") await graph.deleteBranch(name);
       await load(graph, [item("last")]);
+      await graph.store.upkeep.idle();
       if (promotes) await promote(graph.store);
       await twoPasses(graph, 1);
       await expectNoLeftover(objectsAt(place));

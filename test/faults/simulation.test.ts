@@ -2,7 +2,9 @@
 import { afterEach, expect, it, vi } from "vitest";
 import { LocalGraph } from "../../src/api/local-graph.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
+import { foldLimits } from "../../src/graph/maintain/fold.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";
+import { foldingOf } from "../../src/graph/write/folding.js";
 import { put } from "../support/graphs.js";
 import { seeds } from "../support/random.js";
 import { parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
@@ -15,8 +17,13 @@ vi.mock("../../connectors/lance/datasets.js", async (original) => ({
   Datasets: (await import("./world.js")).MemoryDatasets,
 }));
 vi.mock("../../src/graph/store/new-id.js", () => ({ newId: () => String(++World.current.ids).padStart(26, "0") }));
-vi.mock("node:timers/promises", () => ({ setTimeout: (ms) => World.current.sleep(ms) }));
+vi.mock("node:timers/promises", () => ({
+  setTimeout: (ms) => World.current.sleep(ms),
+  setImmediate: () => World.current.sleep(0),
+}));
 afterEach(() => vi.restoreAllMocks());
+
+foldLimits.segments = 3;
 
 const GRACE_MS = 1500;
 const STEPS = 25;
@@ -49,8 +56,8 @@ async function simulate(seed) {
   const { random } = world;
   for (const clock of [Date, performance]) vi.spyOn(clock, "now").mockImplementation(() => world.now);
   vi.spyOn(Math, "random").mockImplementation(() => random.below(1000) / 1000);
-  const [writes, acknowledged, snapshots, blocks] = [new Map(), [], [], []];
-  const seen = { gaps: 0, merges: 0, removed: 0 };
+  const [writes, acknowledged, snapshots, blocks, failures] = [new Map(), [], [], [], []];
+  const seen = { gaps: 0, merges: 0, removed: 0, adoptions: 0 };
 
   /** Each write is made under a name of its own. */
   const named = (graph, describe) => {
@@ -72,6 +79,8 @@ async function simulate(seed) {
     }));
     if (random.chance(0.5)) records[1] = row("Item", records[1].id, "back");
     acknowledged.push(await put(writer, records));
+    // A write that follows at once passes the fold that this one has started, and a later one adopts it.
+    if (random.chance(0.45)) await write(graph);
   };
   const branchAndMerge = async (graph) => {
     const branch = `b${writes.size}`;
@@ -115,15 +124,29 @@ async function simulate(seed) {
 
   const live = async (step, pauseMs) => {
     let process, graph;
+    const open = async () => {
+      const opened = await LocalGraph.open(process.objects);
+      if (step !== write) return opened;
+      opened.store.upkeep.moveToBackground((error) => failures.push(error));
+      const folding = foldingOf(opened.store);
+      const footing = folding.footing.bind(folding);
+      folding.footing = async (...given) => {
+        const found = await footing(...given);
+        seen.adoptions += found.outsets.length;
+        return found;
+      };
+      return opened;
+    };
     for (let done = 0; done < STEPS; done++) {
       await world.sleep(random.below(pauseMs));
       process ??= world.connect();
-      const work = (async () => step((graph ??= await LocalGraph.open(process.objects))))();
+      const work = (async () => step((graph ??= await open())))();
       const outcome = await Promise.race([work, process.killed]).catch((error) => {
         if (!isExpected(error)) throw error;
       });
       if (outcome === "killed") process = graph = undefined;
     }
+    await Promise.race([graph?.store.upkeep.idle(), process?.killed]);
   };
 
   await world.run(
@@ -134,6 +157,7 @@ async function simulate(seed) {
       const steps = [write, write, branchAndMerge, reader(), reader(), clean, clean];
       await Promise.all(steps.map((step, index) => live(step, pauses[index])));
       world.faulty = false;
+      expect(failures.filter((error) => !isExpected(error))).toEqual([]);
 
       const graph = await LocalGraph.open(world.connect().objects);
       const stateAt = modelOf(graph, writes);
@@ -152,11 +176,16 @@ async function simulate(seed) {
       expect(new Set(actors).size).toBe(actors.length);
 
       for (const name of (await graph.branches()).branches) if (name !== "main") await graph.deleteBranch(name);
-      const [writer, { records }] = named(graph, (by) => ({ records: [{ type: "Item", data: { key: "last", by } }] }));
+      // The dataset of a fold that was never recorded is spared while its state is a head's.
+      const [writer, { records }] = named(graph, (by) => ({
+        records: ["Item", "Side"].map((type) => ({ type, data: { key: "last", by } })),
+      }));
       const last = await put(writer, records);
-      await clean(graph, 1);
-      await world.sleep(GRACE_MS);
-      await clean(graph, 1);
+      // Two passes close the notice of a writer that died, and two more remove what it held.
+      for (let pass = [...world.files.keys()].some((key) => key.startsWith("notices/")) ? 4 : 2; pass > 0; pass--) {
+        await clean(graph, 1);
+        await world.sleep(GRACE_MS);
+      }
       const cold = await LocalGraph.open(world.connect().objects);
       expect(stateOf(await textOf(await cold.export({})))).toEqual(await stateAt(last));
       await expectNoLeftover(world.connect().objects);

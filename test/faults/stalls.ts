@@ -68,6 +68,25 @@ const WRITERS = {
     },
     run: (graph) => put(graph, [row("Item", "new")]),
   },
+  "a fold in the background, and its adoption": {
+    prepare: async (graph) => {
+      // With its upkeep closed, the handle leaves main with a fold that is due.
+      graph.store.upkeep.moveToBackground(() => undefined);
+      await graph.store.upkeep.close();
+      for (let n = 0; n < 30; n++) await put(graph, [row("Item", "c", String(n))]);
+      await graph.createBranch({ name: "side" });
+      await put(graph, [row("Item", "d")]);
+    },
+    run: async (graph) => {
+      graph.store.upkeep.moveToBackground(() => undefined);
+      for (const type of ["Side", "Item"]) await put(graph, [row(type, "s")], "merge", { branch: "side" });
+      await graph.store.upkeep.idle();
+      await put(graph, [row("Item", "new")]);
+      await graph.store.upkeep.idle();
+    },
+    // While the fold stalls, the write that started it goes on, and may move the branch once.
+    meanwhile: (graph) => deleteSide(graph).catch(() => deleteSide(graph)),
+  },
   optimize: { run: (graph) => optimize(graph.store, undefined) },
   "a branch's deletion": { prepare: onSide, run: (graph) => graph.deleteBranch("side") },
   cleanup: {

@@ -22,7 +22,11 @@ async function diverge(graph) {
   await load(graph, [item("ours")]);
 }
 
-/** Each has the seams that it passes, and the number of commits that it adds to its branch. */
+async function addSegments(graph, count) {
+  for (let n = 0; n < count; n++) await load(graph, [item("c", String(n))]);
+}
+
+/** Each has the seams that it passes, those of them that come after its commit, and the number of commits that it adds to its branch. */
 export function writers({ cleanup, optimize, promote, SegmentWriter, Promoter }) {
   SegmentWriter.linkBytes = 1;
   Promoter.linkRows = 2;
@@ -49,10 +53,18 @@ export function writers({ cleanup, optimize, promote, SegmentWriter, Promoter })
     },
     fold: {
       seams: [...PUBLISH, "chained"],
-      prepare: async (graph) => {
-        for (let n = 0; n < 30; n++) await load(graph, [item("c", String(n))]);
-      },
+      prepare: (graph) => addSegments(graph, 30),
       run: (graph) => load(graph, [item("new")]),
+    },
+    "fold in the background": {
+      seams: [...PUBLISH, "chained"],
+      late: ["published", "chained"],
+      prepare: (graph) => addSegments(graph, 29),
+      run: async (graph) => {
+        graph.store.upkeep.moveToBackground(() => undefined);
+        await load(graph, [item("new")]);
+        await graph.store.upkeep.idle();
+      },
     },
     optimize: { seams: [...PUBLISH, "chained"], run: (graph) => optimize(graph.store, undefined) },
     cleanup: {

@@ -1,9 +1,10 @@
-import { foldedLayout } from "../maintain/fold.js";
+import type { Outset } from "../store/cleanup-log.js";
 import { emptyPin, type GraphCommit, type GraphPin, pinOf, placeOf } from "../store/commit-log.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { ChangeRecord, CommitRecord, Layout, PinRecord, SegmentRef } from "../store/records.js";
 import { columnsLost } from "../store/segment-columns.js";
 import { noChange } from "../store/segment-writer.js";
+import { foldingOf } from "./folding.js";
 import { pinRecords } from "./pin-records.js";
 import type { Staging } from "./staging.js";
 
@@ -15,6 +16,12 @@ export interface MergedSide {
   readonly mirrored?: readonly string[];
 }
 
+interface CommitContent extends Pick<CommitRecord, "pinsOver" | "pins" | "changes"> {
+  readonly payload: Buffer;
+  /** Those of the folds that it adopts. */
+  readonly outsets: readonly Outset[];
+}
+
 /** What a commit with this id records for each type, when it follows `head`. */
 export async function commitContent(
   store: GraphStore,
@@ -22,7 +29,7 @@ export async function commitContent(
   head: GraphCommit,
   staging: Staging,
   merged: MergedSide | undefined,
-): Promise<Pick<CommitRecord, "pinsOver" | "pins" | "changes"> & { payload: Buffer }> {
+): Promise<CommitContent> {
   const catalog = staging.schema ?? head.catalog;
   const adopted = new Map(merged?.adopted.map((pin) => [pin.type.key, pin]));
   const touched = new Set([...staging.staged.keys(), ...staging.rewritten.keys(), ...adopted.keys()]);
@@ -31,6 +38,7 @@ export async function commitContent(
       ? [...touched].sort((a, b) => placeOf(catalog, a) - placeOf(catalog, b)).map((key) => catalog.type(key))
       : catalog.types;
   const [pins, changes, payload]: [PinRecord[], ChangeRecord[], Buffer[]] = [[], [], []];
+  const outsets: Outset[] = [];
   let offset = 0;
   for (const type of types) {
     const { key } = type;
@@ -46,11 +54,12 @@ export async function commitContent(
     );
     const [first, ...amendments] = refs;
     if (first !== undefined) {
-      const kept =
-        rewritten ??
-        (rows > 0 && theirs === undefined
-          ? await foldedLayout(store, own, await staging.layoutOf(own), staging.outset)
-          : undefined);
+      const footing =
+        rewritten === undefined && rows > 0 && theirs === undefined
+          ? await foldingOf(store).footing(own, await staging.layoutOf(own), staging.outset)
+          : undefined;
+      outsets.push(...(footing?.outsets ?? []));
+      const kept = rewritten ?? footing?.layout;
       const layout: Layout = kept === undefined ? [] : [...kept, ...(staged ? refs : [])];
       const inline = segments.find((one) => "shape" in one);
       changes.push({
@@ -68,5 +77,6 @@ export async function commitContent(
     const pin = theirs ?? (first === undefined ? own : { state: id, rows, version });
     pins.push([key, pin.state, pin.rows, pin.version]);
   }
-  return { ...(await pinRecords(store.commits, head, catalog, pins)), changes, payload: Buffer.concat(payload) };
+  const listed = await pinRecords(store.commits, head, catalog, pins);
+  return { ...listed, changes, payload: Buffer.concat(payload), outsets };
 }

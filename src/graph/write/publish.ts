@@ -12,6 +12,7 @@ import { newId } from "../store/new-id.js";
 import type { DraftKind, Slot } from "../store/records.js";
 import { CatchUp } from "./catch-up.js";
 import { commitContent, type MergedSide } from "./commit-content.js";
+import { foldingOf } from "./folding.js";
 import { Race } from "./race.js";
 import { Staging } from "./staging.js";
 
@@ -136,7 +137,7 @@ export async function claimNext(
 ): Promise<GraphCommit | undefined> {
   const id = newId();
   const catalog = staging.schema ?? head.catalog;
-  const { payload, ...content } = await commitContent(store, id, head, staging, merged);
+  const { payload, outsets, ...content } = await commitContent(store, id, head, staging, merged);
   const generation = 1 + Math.max(generationOf(head), merged ? generationOf(merged.parent) : 0);
   const next: Slot = { ...last, number: last.number + 1, event: "commit", commit: id, time: undefined };
   // Looking first spares the syncs of a record that has lost already.
@@ -161,17 +162,21 @@ export async function claimNext(
     payload,
   );
   await store.seam("publishing");
-  await staging.outset.confirm(merged?.parent.record).catch(async (error: unknown) => {
+  try {
+    await staging.outset.confirm(merged?.parent.record);
+    for (const outset of outsets) await outset.confirm();
+  } catch (error) {
     // Cleanup would otherwise spare what the record names until the branch moves.
     await store.commits.discard(id).catch(() => undefined);
     throw error;
-  });
+  }
   if (draft === undefined && !(await store.branches.claim(next))) {
     await store.commits.discard(id);
     return undefined;
   }
   const made = draft === undefined ? commit : await store.drafts.add(commit);
   await store.seam("published").catch(() => undefined);
+  await foldingOf(store).committed(commit, staging.outset);
   return made;
 }
 
