@@ -1,5 +1,6 @@
 import type { Table } from "@lancedb/lancedb";
 import { item } from "../../feed/item.js";
+import { Arena } from "../../feed/values/arena.js";
 import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import type { Column } from "../../feed/values/column.js";
 import { BYTE, type ValueType } from "../../feed/values/value-type.js";
@@ -28,6 +29,7 @@ export interface Dataset {
 }
 
 export interface DatasetWriter {
+  /** One at a time, since each overwrites the memory that the last one gave to Lance. */
   append(columns: NamedColumns): Promise<unknown>;
   index(column: string): Promise<void>;
   /** Answers the final version. */
@@ -59,11 +61,15 @@ export class Datasets {
   async create(name: string, columns: NamedColumns): Promise<DatasetWriter> {
     // A poll has no use for it, and its library takes long to load.
     const { arrowFile } = await import("../../feed/arrow/writer.js");
-    const fileOf = (named: NamedColumns): Buffer =>
-      arrowFile(
+    const arena = new Arena();
+    const fileOf = (named: NamedColumns): Buffer => {
+      arena.reset();
+      return arrowFile(
         Array.from(named, ([field, { type }]) => ({ name: field, type: storedType(type) })),
         [...named.values()],
+        arena.allocate,
       );
+    };
     const key = `writing ${name}`;
     await createTable(await this.tables.connection(), name, fileOf(columns), FILE_FORMAT);
     // A large load can outlast its credentials.

@@ -3,7 +3,7 @@ import { readSync, writeSync } from "node:fs";
 import { type FileHandle, open, unlink } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Spill } from "../../feed/changes/sorted-rows.js";
+import type { ReadBack, Spill } from "../../feed/changes/sorted-rows.js";
 import { writeAt } from "./durable-files.js";
 import { asNoSpace, writingIn } from "./no-space.js";
 
@@ -18,7 +18,7 @@ export class TempSpill implements Spill {
   private file: Promise<FileHandle> | undefined;
   size = 0;
 
-  async put(bytes: Buffer): Promise<() => Promise<Buffer>> {
+  async put(bytes: Buffer): Promise<ReadBack> {
     const { length } = bytes;
     const start = this.size;
     this.size += length;
@@ -59,9 +59,9 @@ export class TempSpill implements Spill {
 }
 
 /** A function of its own, so that the closure cannot keep the written bytes alive. */
-function readerOf(file: FileHandle, start: number, length: number): () => Promise<Buffer> {
-  return async () => {
-    const bytes = Buffer.allocUnsafeSlow(length);
+function readerOf(file: FileHandle, start: number, length: number): ReadBack {
+  return async (allocate) => {
+    const bytes = allocate?.(length) ?? Buffer.allocUnsafeSlow(length);
     const { bytesRead } = await file.read(bytes, 0, length, start);
     requireAll(bytesRead, length);
     return bytes;

@@ -44,8 +44,7 @@ function leastBusy(): Thread {
 
 function mayStartThreads(): boolean {
   // Node has `permission` only under its permission model.
-  const { permission }: Partial<NodeJS.Process> = process;
-  if (permission?.has("worker") === false) return false;
+  if (Object.hasOwn(process, "permission") && !process.permission.has("worker")) return false;
   try {
     compiled("");
     return true;

@@ -4,6 +4,7 @@
  */
 import * as arrow from "@uwdata/flechette";
 import { item } from "../item.js";
+import { freshBytes, joinBytes } from "../values/arena.js";
 import { columnOfValues } from "../values/column-builder.js";
 import { type Column, NO_DATA, NO_OFFSETS } from "../values/column.js";
 import { concatenate } from "../values/concatenate.js";
@@ -180,9 +181,9 @@ export class ArrowWriter {
 }
 
 /** A whole file of one batch. The fields must have no fixed sizes and no dictionaries, which would limit a batch. */
-export function arrowFile(fields: readonly ArrowField[], columns: readonly Column[]): Buffer {
+export function arrowFile(fields: readonly ArrowField[], columns: readonly Column[], allocate = freshBytes): Buffer {
   const writer = new ArrowWriter("file", fields);
-  return Buffer.concat([...writer.batch(columns), ...writer.end()]);
+  return joinBytes([...writer.batch(columns), ...writer.end()], allocate);
 }
 
 /** The two halves of a batch that has overfilled a dictionary. For a single row, or any other error, it throws the error. */

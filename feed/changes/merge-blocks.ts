@@ -1,7 +1,9 @@
 import { item } from "../item.js";
+import { Arena, freshBytes } from "../values/arena.js";
 import { type Column, startOf } from "../values/column.js";
-import type { ValueType } from "../values/value-type.js";
-import { blockBytes, blockLimit, type RowBlock, RowBuffer } from "./row-buffer.js";
+import { concatenate, type Span } from "../values/concatenate.js";
+import { STRING, type ValueType } from "../values/value-type.js";
+import { blockBytes, blockLimit, type RowBlock, sortedBlocks } from "./row-buffer.js";
 
 export type Blocks = AsyncIterator<RowBlock, void> | Iterator<RowBlock, void>;
 
@@ -22,12 +24,15 @@ interface Lane {
 /**
  * Merges sorted runs of blocks, none of them empty. Equal ids come out in the order of their runs. Each round takes
  * all that no unread row can precede and sorts it, which costs less than comparing row by row.
+ * It keeps at most the last two blocks of each run. If it `lends`, a block is good only until the next is asked for.
  */
 export async function* mergeBlocks(
   types: readonly ValueType[],
   runs: readonly Blocks[],
+  lends = false,
 ): AsyncGenerator<RowBlock, void> {
   const lanes = runs.map((blocks): Lane => ({ blocks, held: [], ended: false }));
+  const arena = new Arena();
   for (let bound: Lane | undefined, more = true; more; more = bound !== undefined) {
     await Promise.all(lanes.map(fill));
     bound = undefined;
@@ -35,12 +40,12 @@ export async function* mergeBlocks(
       if (!lane.ended && (bound === undefined || compareCells(...lastId(lane), ...lastId(bound)) < 0)) bound = lane;
 
     const limit = bound && lastId(bound);
-    const taken = new RowBuffer(types);
+    const taken: { block: RowBlock; start: number; end: number }[] = [];
     let takesEqual = true;
     for (const lane of lanes) {
       for (let rest = lane.held[0]; rest !== undefined; rest = lane.held[0]) {
         const end = limit === undefined ? rest.ids.length : cut(rest, ...limit, takesEqual);
-        taken.copyRange(rest.block, rest.at, end);
+        if (end > rest.at) taken.push({ block: rest.block, start: rest.at, end });
         rest.at = end;
         if (end < rest.ids.length) break;
         lane.held.shift();
@@ -48,7 +53,11 @@ export async function* mergeBlocks(
       // The next block of this run may start with the same id, which must come before that of any later run.
       if (lane === bound) takesEqual = false;
     }
-    yield* taken.sorted();
+    const spansOf = (index: number): Span[] =>
+      taken.map(({ block, start, end }) => ({ column: item(block, index), start, end }));
+    arena.reset();
+    const rows = [STRING, ...types].map((type, index) => concatenate(type, spansOf(index), false, arena.allocate));
+    yield* sortedBlocks(rows, lends ? arena.allocate : freshBytes);
   }
 }
 

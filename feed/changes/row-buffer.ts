@@ -1,5 +1,6 @@
 import { item } from "../item.js";
 import type { Row } from "../source.js";
+import { freshBytes } from "../values/arena.js";
 import { byteOrder } from "../values/byte-order.js";
 import { builtBytes, ColumnBuilder } from "../values/column-builder.js";
 import { type Column, rangeBytes, textsOf } from "../values/column.js";
@@ -74,22 +75,35 @@ export class RowBuffer {
     this.cells.forEach((cell, index) => cell.copyRange(item(block, index + 1), start, end));
   }
 
+  /** Starts again in the same memory, which spoils the blocks that `block` has given. */
+  clear(): void {
+    for (const builder of [this.ids, ...this.cells]) builder.clear();
+  }
+
   block(): RowBlock {
     return [this.ids, ...this.cells].map((builder) => builder.finish());
   }
 
   /** In the order of their ids, and of their coming where those are equal. */
-  *sorted(): Generator<RowBlock> {
-    const unsorted = this.block();
-    const order = byteOrder(item(unsorted, 0));
-    // A column at a time, since all of them together are too large for the processor's cache.
-    const whole = unsorted.map((column) => gather(column, order));
-    const limit = blockLimit(whole.length);
-    const most = Math.ceil((limit * order.length) / (this.bytes || 1));
-    for (let start = 0, rows = 0; start < order.length; start += rows) {
-      for (rows = Math.min(most, order.length - start); rows > 1 && blockBytes(whole, start, start + rows) > limit;)
-        rows >>= 1;
-      yield rows === order.length ? whole : whole.map((column) => partOf(column, start, start + rows));
+  sorted(): Generator<RowBlock> {
+    return sortedBlocks(this.block());
+  }
+}
+
+/** The rows in blocks of the usual size, in the order of their ids, and of their places where those are equal. */
+export function* sortedBlocks(rows: RowBlock, allocate = freshBytes): Generator<RowBlock> {
+  const order = byteOrder(item(rows, 0), allocate);
+  const limit = blockLimit(rows.length);
+  const step = Math.ceil((limit * order.length) / (blockBytes(rows) + order.length * ROW_OVERHEAD || 1));
+  const orders: Uint32Array[] = [];
+  for (let start = 0; start < order.length; start += step) orders.push(order.subarray(start, start + step));
+  // A column at a time, since all of them together are too large for the processor's cache.
+  const columns = rows.map((column) => orders.map((part) => gather(column, part, allocate)));
+  for (const [index, { length }] of orders.entries()) {
+    const block = columns.map((parts) => item(parts, index));
+    for (let start = 0, count = 0; start < length; start += count) {
+      for (count = length - start; count > 1 && blockBytes(block, start, start + count) > limit;) count >>= 1;
+      yield count === length ? block : block.map((column) => partOf(column, start, start + count));
     }
   }
 }

@@ -1,5 +1,6 @@
 import { item } from "../item.js";
 import type { Batches, Row } from "../source.js";
+import { type Allocate, Arena, freshBytes } from "../values/arena.js";
 import { decodeColumns, encodeColumns } from "../values/column-codec.js";
 import { textAt } from "../values/column.js";
 import { STRING, type ValueType } from "../values/value-type.js";
@@ -8,12 +9,24 @@ import { blockLimit, type RowBlock, RowBuffer, rowsOf } from "./row-buffer.js";
 
 /** Scratch space outside the source. `put` answers the way to read the bytes back, any number of times. */
 export interface Spill {
-  put(bytes: Buffer): Promise<() => Promise<Buffer>>;
+  put(bytes: Buffer): Promise<ReadBack>;
+}
+
+/** It may use `allocate` for the bytes that it returns. */
+export type ReadBack = (allocate?: Allocate) => Promise<Buffer>;
+
+/** A larger block is a single large row, whose memory should not be kept. */
+const LENT_BYTES = 256 << 10;
+
+export interface RowInBlock {
+  readonly id: string;
+  readonly block: RowBlock;
+  readonly at: number;
 }
 
 /** Rows that arrive in id order, kept on a spill in blocks, so that reading can start at any id. */
 export class SortedRows {
-  private readonly stored: (() => Promise<Buffer>)[] = [];
+  private readonly stored: ReadBack[] = [];
   private readonly lastIds: string[] = [];
   private filling: RowBuffer | undefined;
 
@@ -38,9 +51,9 @@ export class SortedRows {
   }
 
   /** For a writer that has its rows in blocks already. None may be empty. */
-  async put(block: RowBlock): Promise<void> {
+  async put(block: RowBlock, encoded = encodeColumns(block)): Promise<void> {
     const ids = item(block, 0);
-    this.stored.push(await this.spill.put(encodeColumns(block)));
+    this.stored.push(await this.spill.put(encoded));
     this.lastIds.push(textAt(ids, ids.length - 1));
   }
 
@@ -51,12 +64,22 @@ export class SortedRows {
     if (this.filling !== undefined) yield this.filling.block();
   }
 
+  /** The blocks that were `put`, for a merge. Each overwrites the last but one. */
+  async *lentBlocks(): AsyncGenerator<RowBlock, void> {
+    const arenas = [new Arena(), new Arena()];
+    for (let index = 0; index < this.stored.length; index++) {
+      const arena = item(arenas, index % 2);
+      arena.reset();
+      yield await this.block(index, (bytes) => (bytes > LENT_BYTES ? freshBytes(bytes) : arena.allocate(bytes)));
+    }
+  }
+
   /** The last row that has each of these ids, which are in order. Only blocks that were `put` are searched. */
-  async lastRows(ids: readonly string[]): Promise<Row[]> {
-    const found: Row[] = [];
+  async lastRows(ids: readonly string[]): Promise<RowInBlock[]> {
+    const found: RowInBlock[] = [];
     let open: { index: number; block: RowBlock } | undefined;
     for (const id of ids) {
-      let row: Row | undefined;
+      let row: RowInBlock | undefined;
       for (let index = lowerBound(this.lastIds, id); index < this.stored.length; index++) {
         if (open?.index !== index) open = { index, block: await this.block(index) };
         row = lastRowIn(open.block, id) ?? row;
@@ -75,14 +98,14 @@ export class SortedRows {
       );
   }
 
-  private async block(index: number): Promise<RowBlock> {
-    return decodeColumns([STRING, ...this.types], await item(this.stored, index)());
+  private async block(index: number, allocate?: Allocate): Promise<RowBlock> {
+    return decodeColumns([STRING, ...this.types], await item(this.stored, index)(allocate));
   }
 }
 
-function lastRowIn(block: RowBlock, id: string): Row | undefined {
+function lastRowIn(block: RowBlock, id: string): RowInBlock | undefined {
   const at = countWhile(block, (other) => compareIds(other, id) <= 0) - 1;
-  return at >= 0 && textAt(item(block, 0), at) === id ? { id, columns: block.slice(1), at } : undefined;
+  return at >= 0 && textAt(item(block, 0), at) === id ? { id, block, at } : undefined;
 }
 
 /** How many ids at the start of a block pass a test that all later ones fail. */

@@ -1,5 +1,7 @@
+import { item } from "../item.js";
 import type { Batches, Row } from "../source.js";
-import type { Value, ValueType } from "../values/value-type.js";
+import { decodeColumns } from "../values/column-codec.js";
+import { STRING, type Value, type ValueType } from "../values/value-type.js";
 import { mergeBlocks } from "./merge-blocks.js";
 import { type RowBlock, RowBuffer, rowsOf } from "./row-buffer.js";
 import { SortedRows, type Spill } from "./sorted-rows.js";
@@ -12,7 +14,9 @@ interface Run {
 
 const BUDGET_BYTES = 16 << 20;
 const MERGE_WIDTH = 64;
-const IN_MEMORY: Spill = { put: (bytes) => Promise.resolve(() => Promise.resolve(bytes)) };
+/** A shorter run is cheaper to sort again with other rows than to merge. */
+const LEAST_RUN_BLOCKS = 4;
+export const IN_MEMORY: Spill = { put: (bytes) => Promise.resolve(() => Promise.resolve(bytes)) };
 
 /** One memory budget for any number of sorters. */
 export class SortSpace {
@@ -83,21 +87,48 @@ export class Sorter {
     return rows;
   }
 
-  private blocks(): AsyncIterable<RowBlock> | Iterable<RowBlock> {
+  /** Everything added so far, without an object for each row. No block is empty, and with `lends` each may overwrite the last. */
+  blocks(lends = false): AsyncIterable<RowBlock> | Iterable<RowBlock> {
     const last = this.filling.sorted();
     return this.runs.length === 0
       ? last
-      : mergeBlocks(this.types, [...this.runs.map((run) => run.rows.blocks()), last]);
+      : mergeBlocks(this.types, [...this.runs.map((run) => run.rows.lentBlocks()), last], lends);
   }
 
   async spillRows(): Promise<void> {
     const full = this.filling;
     this.filling = new RowBuffer(this.types);
     this.spilled += full.ids.length;
-    this.runs.push(await this.write(full.sorted(), 0));
+    await this.keep(await this.write(full.sorted(), 0));
+  }
+
+  /**
+   * Takes rows that were sorted elsewhere, as if they were added now. `encoded` has their blocks as `encodeColumns`
+   * gives them, and `amend` may change the cells of each in place. They are not kept.
+   */
+  async addRun(encoded: readonly Buffer[], amend: (block: RowBlock) => void): Promise<void> {
+    const isShort = encoded.length < LEAST_RUN_BLOCKS;
+    if (!isShort && this.filling.ids.length > 0) await this.spillRows();
+    const rows = new SortedRows(this.types, this.spill);
+    for (const bytes of encoded) {
+      const block = decodeColumns([STRING, ...this.types], bytes);
+      const { length } = item(block, 0);
+      amend(block);
+      if (isShort) {
+        this.filling.copyRange(block, 0, length);
+      } else {
+        await rows.put(block, bytes);
+        this.spilled += length;
+      }
+    }
+    if (!isShort) await this.keep({ level: 0, rows });
+  }
+
+  private async keep(run: Run): Promise<void> {
+    this.runs.push(run);
     for (let level = 0; this.runs.at(-MERGE_WIDTH)?.level === level; level++) {
-      const runs = this.runs.splice(-MERGE_WIDTH).map((run) => run.rows.blocks());
-      this.runs.push(await this.write(mergeBlocks(this.types, runs), level + 1));
+      const runs = this.runs.splice(-MERGE_WIDTH).map((run) => run.rows.lentBlocks());
+      this.runs.push(await this.write(mergeBlocks(this.types, runs, true), level + 1));
     }
   }
 

@@ -1,16 +1,17 @@
 /** Sorts strings by their bytes without decoding them: by radix, four bytes at a time. */
+import { type Allocate, freshBytes, uint32sFrom } from "./arena.js";
 import { type Column, viewOf } from "./column.js";
 
 /** Up to this many are sorted by insertion. */
 const FEW = 24;
 
 /** The positions of a string column's values, in their order. Equal ones keep theirs. */
-export function byteOrder(column: Column): Uint32Array {
+export function byteOrder(column: Column, allocate = freshBytes): Uint32Array {
   const { length } = column;
-  const order = new Uint32Array(length);
+  const order = uint32sFrom(allocate, length);
   for (let at = 0; at < length; at++) order[at] = at;
-  const keys = new Uint32Array(length);
-  const spare = new Spare(length > FEW ? length : 0);
+  const keys = uint32sFrom(allocate, length);
+  const spare = new Spare(length > FEW ? length : 0, allocate);
   const bytes = viewOf(column.data);
   // Threes of start, end and depth. Ids can share more bytes than the call stack has room for.
   const ranges = [0, length, 0];
@@ -84,9 +85,9 @@ class Spare {
   private readonly keys: Uint32Array;
   private readonly order: Uint32Array;
 
-  constructor(length: number) {
-    this.keys = new Uint32Array(length);
-    this.order = new Uint32Array(length);
+  constructor(length: number, allocate: Allocate) {
+    this.keys = uint32sFrom(allocate, length);
+    this.order = uint32sFrom(allocate, length);
   }
 
   sort(keys: Uint32Array, order: Uint32Array, start: number, end: number): void {

@@ -66,6 +66,26 @@ export class ColumnBuilder {
     this.endValue();
   }
 
+  /** The same for a string or a binary. It copies whole words, and the next value overwrites the bytes that were too many. */
+  appendFrom(source: DataView, bytes: Uint8Array, start: number, end: number): void {
+    const { used, view, offsets } = this;
+    const size = end - start;
+    if (
+      size > LOOPED_BYTES ||
+      end + 8 > bytes.length ||
+      used + size + 8 > this.data.length ||
+      this.length + 1 >= offsets.length
+    ) {
+      this.appendBytes(bytes, start, end);
+      return;
+    }
+    for (let done = 0; done < size; done += 8) {
+      view.setInt32(used + done, source.getInt32(start + done, true), true);
+      view.setInt32(used + done + 4, source.getInt32(start + done + 4, true), true);
+    }
+    offsets[++this.length] = this.used = used + size;
+  }
+
   appendNulls(count: number): void {
     const flags = this.flags(this.length + count);
     for (let at = this.length; at < this.length + count; at++) flags[at] = 0;
@@ -100,6 +120,13 @@ export class ColumnBuilder {
     }
     this.copyContent(column, start, end);
     this.length += end - start;
+  }
+
+  /** Starts again in the same memory, which spoils the columns that `finish` has given. */
+  clear(): void {
+    this.length = this.used = 0;
+    this.valid = undefined;
+    for (const child of this.children) child.clear();
   }
 
   /** A view of what has been appended so far. */

@@ -1,3 +1,4 @@
+import { freshBytes, joinBytes } from "./arena.js";
 import { type Column, NO_DATA, NO_OFFSETS } from "./column.js";
 import { childTypes, hasOffsets, type ValueType, widthOf } from "./value-type.js";
 
@@ -8,7 +9,7 @@ import { childTypes, hasOffsets, type ValueType, widthOf } from "./value-type.js
  * A column is three little-endian u32 (its length, and the byte counts of its flags and its data), then its flags,
  * its offsets if its type has them, and its data, each padded to 4 bytes, then its children.
  */
-export function encodeColumns(columns: readonly Column[]): Buffer {
+export function encodeColumns(columns: readonly Column[], allocate = freshBytes): Buffer {
   const parts: Uint8Array[] = [];
   const put = (view: ArrayBufferView): void => {
     parts.push(new Uint8Array(view.buffer, view.byteOffset, view.byteLength));
@@ -22,7 +23,7 @@ export function encodeColumns(columns: readonly Column[]): Buffer {
     column.children.forEach(putColumn);
   };
   columns.forEach(putColumn);
-  return Buffer.concat(parts);
+  return joinBytes(parts, allocate);
 }
 
 /** The columns are views of `encoded` where its alignment allows. */

@@ -1,5 +1,6 @@
 /** Joins parts of columns into one, with a single copy. */
 import { item } from "../item.js";
+import { type Allocate, freshBytes, int32sFrom } from "./arena.js";
 import { type Column, NO_DATA, NO_OFFSETS, startOf } from "./column.js";
 import { type ValueType, widthOf } from "./value-type.js";
 
@@ -21,20 +22,30 @@ export function isSharedZeros(bytes: Uint8Array): boolean {
 }
 
 /** The cells of a gap are null, or with `fills` they are zero or empty. */
-export function concatenate(type: ValueType, spans: readonly Span[], fills = false): Column {
+export function concatenate(type: ValueType, spans: readonly Span[], fills = false, allocate = freshBytes): Column {
   const [only] = spans;
   if (spans.length === 1 && only?.start === 0 && only.end === only.column?.length) return only.column;
   const length = cellsIn(spans);
   const width = widthOf(type);
-  const valid = flagsOf(spans, length, fills);
+  const valid = flagsOf(spans, length, fills, allocate);
   if (width > 0)
-    return { type, length, width, valid, offsets: NO_OFFSETS, data: bytesIn(spans, length, width), children: [] };
+    return {
+      type,
+      length,
+      width,
+      valid,
+      offsets: NO_OFFSETS,
+      data: bytesIn(spans, length, width, allocate),
+      children: [],
+    };
   if (type.kind === "struct") {
-    const children = type.fields.map((field, index) => concatenate(field.type, childSpans(spans, index), fills));
+    const children = type.fields.map((field, index) =>
+      concatenate(field.type, childSpans(spans, index), fills, allocate),
+    );
     return { type, length, width, valid, offsets: NO_OFFSETS, data: NO_DATA, children };
   }
 
-  const offsets = new Int32Array(length + 1);
+  const offsets = int32sFrom(allocate, length + 1).fill(0, 0, 1);
   const contents: Span[] = [];
   let [row, size] = [0, 0];
   for (const { column, start, end } of spans) {
@@ -48,8 +59,8 @@ export function concatenate(type: ValueType, spans: readonly Span[], fills = fal
     contents.push({ column, start: first, end: startOf(column, end) });
   }
   if (type.kind !== "list")
-    return { type, length, width, valid, offsets, data: bytesIn(contents, size, 1), children: [] };
-  const children = [concatenate(type.of, childSpans(contents, 0))];
+    return { type, length, width, valid, offsets, data: bytesIn(contents, size, 1, allocate), children: [] };
+  const children = [concatenate(type.of, childSpans(contents, 0), false, allocate)];
   return { type, length, width, valid, offsets, data: NO_DATA, children };
 }
 
@@ -66,9 +77,9 @@ function childSpans(spans: readonly Span[], index: number): Span[] {
   return spans.map(({ column, start, end }) => ({ column: column && item(column.children, index), start, end }));
 }
 
-function flagsOf(spans: readonly Span[], length: number, fills: boolean): Uint8Array | undefined {
+function flagsOf(spans: readonly Span[], length: number, fills: boolean, allocate: Allocate): Uint8Array | undefined {
   if (!spans.some(({ column }) => (column === undefined ? !fills : column.valid !== undefined))) return undefined;
-  const flags = new Uint8Array(length).fill(1);
+  const flags = allocate(length).fill(1);
   let row = 0;
   for (const { column, start, end } of spans) {
     if (column?.valid !== undefined) copyBytes(column.valid, start, end, flags, row);
@@ -78,10 +89,10 @@ function flagsOf(spans: readonly Span[], length: number, fills: boolean): Uint8A
   return flags.includes(0) ? flags : undefined;
 }
 
-function bytesIn(spans: readonly Span[], length: number, width: number): Buffer {
+function bytesIn(spans: readonly Span[], length: number, width: number, allocate: Allocate): Buffer {
   const size = length * width;
   if (size <= ZEROS.length && spans.every(({ column }) => column === undefined)) return ZEROS.subarray(0, size);
-  const bytes = Buffer.allocUnsafe(size);
+  const bytes = allocate(size);
   let at = 0;
   for (const { column, start, end } of spans) {
     const count = (end - start) * width;

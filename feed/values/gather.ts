@@ -1,11 +1,12 @@
+import { freshBytes, int32sFrom } from "./arena.js";
 import { ColumnBuilder } from "./column-builder.js";
 import { type Column, NO_OFFSETS, viewOf } from "./column.js";
 
 /** Beyond this mean size, a value is better copied by a native call. */
 const LOOPED_BYTES = 48;
 
-/** The cells at these positions, as a column. The column must be a builder's, whose buffers are aligned. */
-export function gather(column: Column, order: Uint32Array): Column {
+/** The cells at these positions, as a column. The column's data must start at a multiple of 4, as a builder's does. */
+export function gather(column: Column, order: Uint32Array, allocate = freshBytes): Column {
   const { type, width, data, children } = column;
   const { length } = order;
   if (children.length > 0 || data.length > LOOPED_BYTES * column.length || type.kind === "struct") {
@@ -13,41 +14,43 @@ export function gather(column: Column, order: Uint32Array): Column {
     for (const at of order) builder.copy(column, at);
     return builder.finish();
   }
-  const valid = column.valid && fixed(column.valid, 1, order);
+  const valid = column.valid && fixed(column.valid, 1, order, allocate(length));
   if (width === 0) {
-    const [offsets, bytes] = varying(column, order);
-    return { type, length, width, valid, offsets, data: bytes, children };
+    const [starts, offsets] = [int32sFrom(allocate, length), int32sFrom(allocate, length + 1)];
+    const size = placeValues(column.offsets, order, starts, offsets);
+    const bytes = allocate(size + 16);
+    copyValues(viewOf(data), starts, viewOf(bytes), offsets);
+    return { type, length, width, valid, offsets, data: bytes.subarray(0, size), children };
   }
-  const cells = width % 4 === 0 ? words(data, width / 4, order) : fixed(data, width, order);
+  const cells = allocate(length * width);
+  if (width % 4 === 0) words(wordsOf(data), width / 4, order, wordsOf(cells));
+  else fixed(data, width, order, cells);
   return { type, length, width, valid, offsets: NO_OFFSETS, data: cells, children };
 }
 
-function fixed(from: Uint8Array, width: number, order: Uint32Array): Buffer {
-  const to = Buffer.allocUnsafe(order.length * width);
+function fixed(from: Uint8Array, width: number, order: Uint32Array, to: Buffer): Buffer {
   for (let part = 0; part < width; part++)
     for (let at = 0; at < order.length; at++) to[at * width + part] = from[(order[at] ?? 0) * width + part] ?? 0;
   return to;
 }
 
-function words(data: Buffer, width: number, order: Uint32Array): Buffer {
-  const from = new Int32Array(data.buffer, data.byteOffset, data.length / 4);
-  const bytes = Buffer.allocUnsafe(order.length * width * 4);
-  const to = new Int32Array(bytes.buffer, bytes.byteOffset, order.length * width);
-  for (let at = 0, target = 0; at < order.length; at++)
-    for (let source = (order[at] ?? 0) * width, end = source + width; source < end;) to[target++] = from[source++] ?? 0;
-  return bytes;
+function wordsOf({ buffer, byteOffset, length }: Buffer): Int32Array {
+  return new Int32Array(buffer, byteOffset, length >> 2);
 }
 
-function varying({ data, offsets: stored }: Column, order: Uint32Array): [offsets: Int32Array, data: Buffer] {
-  const [starts, offsets] = [new Int32Array(order.length), new Int32Array(order.length + 1)];
-  let size = 0;
+function words(from: Int32Array, width: number, order: Uint32Array, to: Int32Array): void {
+  for (let part = 0; part < width; part++)
+    for (let at = 0; at < order.length; at++) to[at * width + part] = from[(order[at] ?? 0) * width + part] ?? 0;
+}
+
+/** Notes where each value starts and where it will end, and returns the size of them all. */
+function placeValues(stored: Int32Array, order: Uint32Array, starts: Int32Array, offsets: Int32Array): number {
+  let size = (offsets[0] = 0);
   for (let at = 0; at < order.length; at++) {
     const row = order[at] ?? 0;
     offsets[at + 1] = size += (stored[row + 1] ?? 0) - (starts[at] = stored[row] ?? 0);
   }
-  const bytes = Buffer.allocUnsafe(size + 16);
-  copyValues(viewOf(data), starts, viewOf(bytes), offsets);
-  return [offsets, bytes.subarray(0, size)];
+  return size;
 }
 
 /**

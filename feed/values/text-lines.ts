@@ -1,6 +1,7 @@
 /** Text files as people save them: UTF-8 or UTF-16, with or without a BOM, with any of the three line endings. */
 import { isUtf8 } from "node:buffer";
 import { badRequest, type GraphfeedError, overLimit } from "../errors.js";
+import { Arena, freshBytes, joinBytes } from "./arena.js";
 import { notText } from "./file-kinds.js";
 
 const MAX_LINE_BYTES = 128 << 20;
@@ -11,6 +12,9 @@ const PIECE_BYTES = 256 << 10;
 const SNIFFED_BYTES = 4;
 
 export type Bytes = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
+
+/** The number of the next line. A reader that reads ahead may first have to catch up, and may then throw an earlier fault. */
+type NextLine = () => number | Promise<number>;
 
 export async function decodeText(bytes: Uint8Array): Promise<string> {
   const lines: string[] = [];
@@ -24,55 +28,57 @@ export function withoutBom(line: string): string {
   return line.startsWith("\uFEFF") ? line.slice(1) : line;
 }
 
-/** Valid UTF-8, in pieces that end with a line. `line` tells the number of the next one. */
-export async function* wholeLines(input: Bytes, line: () => number): AsyncGenerator<Buffer> {
+/** Valid UTF-8, in pieces that end with a line. Each piece overwrites the one before it. */
+export async function* wholeLines(input: Bytes, line: NextLine): AsyncGenerator<Buffer> {
   let held: Buffer[] = [];
   let heldBytes = 0;
-  const checked = (parts: readonly Buffer[]): Buffer => {
-    const bytes = Buffer.concat(parts);
-    if (!isUtf8(bytes)) throw notUtf8(bytes, line());
+  const arena = new Arena();
+  const checked = async (parts: readonly Buffer[]): Promise<Buffer> => {
+    arena.reset();
+    const bytes = joinBytes(parts, (size) => (size > 2 * PIECE_BYTES ? freshBytes(size) : arena.allocate(size)));
+    if (!isUtf8(bytes)) throw notUtf8(bytes, await line());
     return bytes;
   };
 
-  const requireShort = (bytes: number): void => {
-    if (bytes > MAX_LINE_BYTES)
-      throw overLimit(`line ${line()} is longer than ${MAX_LINE_BYTES >> 20} MiB`, "line_bytes", MAX_LINE_BYTES, bytes);
-  };
+  const tooLong = async (bytes: number): Promise<GraphfeedError> =>
+    overLimit(`line ${await line()} is longer than ${MAX_LINE_BYTES >> 20} MiB`, "line_bytes", MAX_LINE_BYTES, bytes);
 
   for await (const piece of asUtf8(input, line)) {
     // A CR at the very end may be half of a CRLF, so it waits for the next piece.
     let cut = piece.lastIndexOf(LF) + 1;
     cut += piece.subarray(cut, -1).lastIndexOf(CR) + 1;
     if (cut > 0) {
-      if (heldBytes + cut > MAX_LINE_BYTES)
-        requireShort(heldBytes + piece.findIndex((byte) => byte === LF || byte === CR));
-      yield checked([...held, piece.subarray(0, cut)]);
+      if (heldBytes + cut > MAX_LINE_BYTES) {
+        const bytes = heldBytes + piece.findIndex((byte) => byte === LF || byte === CR);
+        if (bytes > MAX_LINE_BYTES) throw await tooLong(bytes);
+      }
+      yield await checked([...held, piece.subarray(0, cut)]);
       held = [];
       heldBytes = 0;
     }
     held.push(Buffer.from(piece.subarray(cut)));
     heldBytes += piece.length - cut;
-    requireShort(heldBytes);
+    if (heldBytes > MAX_LINE_BYTES) throw await tooLong(heldBytes);
   }
-  if (heldBytes > 0) yield checked(held);
+  if (heldBytes > 0) yield await checked(held);
 }
 
-async function* asUtf8(input: Bytes, line: () => number): AsyncGenerator<Buffer> {
+async function* asUtf8(input: Bytes, line: NextLine): AsyncGenerator<Buffer> {
   let decoder: InstanceType<typeof TextDecoder> | undefined;
   let started = false;
-  const transcode = (piece?: Buffer): Buffer => {
+  const transcode = async (piece?: Buffer): Promise<Buffer> => {
     try {
       return Buffer.from(decoder?.decode(piece, { stream: piece !== undefined }) ?? "");
     } catch {
-      throw badRequest(`line ${line()} or a later one is not valid UTF-16; save the file as UTF-8`);
+      throw badRequest(`line ${await line()} or a later one is not valid UTF-16; save the file as UTF-8`);
     }
   };
   for await (const piece of pieces(input)) {
     if (!started) decoder = decoderFor(piece);
     started = true;
-    yield decoder === undefined ? piece : transcode(piece);
+    yield decoder === undefined ? piece : await transcode(piece);
   }
-  yield transcode();
+  yield await transcode();
 }
 
 /** The first piece is long enough to tell the encoding by, unless the input is shorter. */

@@ -1,9 +1,10 @@
-/** Any data file to the JSONL that a load takes. A folder and a server are given the same bytes, and so do the same. */
+/** Any data file to the JSONL that a load takes. A folder and a server are given the same records, and so do the same. */
 import { type ErrorDetails, GraphfeedError, quote } from "../../feed/errors.js";
 import { ByteStream } from "../../feed/values/byte-stream.js";
 import { isArrow, isParquet, notText, SIGNATURE_BYTES } from "../../feed/values/file-kinds.js";
 import { restated } from "../client/protocol.js";
 import { parseSchema } from "../graph/schema/parse-schema.js";
+import { BatchedJsonl, type RowBatch } from "../graph/write/row-batches.js";
 import type { Seekable } from "./arrow/messages.js";
 import type { FileOptions } from "./file-options.js";
 import { fileFault, gunzipped, inUtf8 } from "./unpacking.js";
@@ -30,7 +31,11 @@ export class DataFile {
     private readonly warn: (text: string) => void,
   ) {}
 
-  async *jsonl(): AsyncGenerator<Buffer> {
+  jsonl(): AsyncIterable<Buffer> {
+    return new BatchedJsonl(this.parts());
+  }
+
+  private async *parts(): AsyncGenerator<Buffer | RowBatch> {
     const raw = new ByteStream(this.input.chunks);
     const packed = (await raw.peek(2)).toString("hex") === "1f8b";
     this.isPacked = packed;
@@ -54,7 +59,7 @@ export class DataFile {
     return "";
   }
 
-  private async *records(bytes: ByteStream, seekable: Seekable | undefined): AsyncGenerator<Buffer> {
+  private async *records(bytes: ByteStream, seekable: Seekable | undefined): AsyncGenerator<Buffer | RowBatch> {
     const { options, warn } = this;
     const start = await bytes.peek(SIGNATURE_BYTES);
     const unreadable = isArrow(start) || isParquet(start) ? undefined : notText(start);

@@ -1,13 +1,7 @@
 /** Lines that are read straight from their bytes, against the general reader alone. */
 import { afterEach, expect, it, vi } from "vitest";
-import { TempSpill } from "../../connectors/objects/temp-spill.js";
-import { SortSpace } from "../../feed/changes/sorter.js";
-import { valueAt } from "../../feed/values/column.js";
-import { Catalog, identify } from "../../src/graph/schema/catalog.js";
-import { parseSchema } from "../../src/graph/schema/parse-schema.js";
-import { Intake } from "../../src/graph/write/intake.js";
 import { LineShapes } from "../../src/graph/write/jsonl/line-shapes.js";
-import { readJsonl } from "../../src/graph/write/jsonl/read-jsonl.js";
+import { catalogOf, intakeOf } from "../support/intake.js";
 import { seeded, seeds } from "../support/random.js";
 
 const SCHEMA = `
@@ -18,7 +12,7 @@ const SCHEMA = `
   node Own { id: String @key }
   edge Link: A -> A { d: F64? }
   edge Keyed: A -> A { @key(@src, @dst) }`;
-const catalog = new Catalog("c", identify("g", SCHEMA, parseSchema(SCHEMA)));
+const catalog = catalogOf(SCHEMA);
 
 const STRINGS = ['"a"', '"ab, }c]"', '""', '"aé😀"', '"a\\"\\\\"', '"\\u0061"', '"a\x7f"'];
 const FLOATS = "0 -0 -0.0 1.5 0.1 -12.625 1e3 1E-2 123456789012345 0.30000000000000004 9007199254740993 16777217".split(
@@ -78,20 +72,8 @@ const SHAPES = [
 const PARTIAL_SHAPES = ['{"type":"A","id":$id,"data":{"s":$s}}', '{"type":"Pair","id":$id,"data":{"n":$n}}'];
 
 async function outcome(chunks, partial) {
-  const intake = new Intake(catalog, new SortSpace(new TempSpill()), { partial, lenient: false }, () => undefined);
-  const added = vi.spyOn(intake, "add");
-  const refusal = await readJsonl(chunks, intake).catch((error) => [error.message, error.details]);
-  const records = [];
-  for (const [key, intents] of intake.intents) {
-    const { fields } = catalog.type(key);
-    for await (const batch of intents.sorted())
-      for (const { id, line, row } of batch) {
-        const values =
-          row && fields.map((field) => [valueAt(row.columns[field.index], row.at), intents.names(row, field)]);
-        records[line] = [key, id.replace(/^[0-9A-Z]{26}$/, "minted"), values];
-      }
-  }
-  return { result: { refusal, records }, general: added.mock.calls.length };
+  const { general, ...result } = await intakeOf(catalog, chunks, partial);
+  return { result, general };
 }
 
 afterEach(() => vi.restoreAllMocks());

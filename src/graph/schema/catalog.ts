@@ -225,7 +225,7 @@ function field(index: number, column: string, definition: PropertyDefinition): F
   return { index, name: definition.name, column, type: valueType(definition.type), definition };
 }
 
-function valueType(type: PropertyType): ValueType {
+export function valueType(type: PropertyType): ValueType {
   switch (type.form) {
     case "scalar":
       return SCALARS[type.scalar];

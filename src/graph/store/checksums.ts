@@ -4,7 +4,7 @@
  */
 import { crc32 } from "node:zlib";
 import { item } from "../../../feed/item.js";
-import { type Column, isNull, startOf } from "../../../feed/values/column.js";
+import { type Column, startOf } from "../../../feed/values/column.js";
 import type { DatasetRecord } from "./records.js";
 
 export const BLOCK_BYTES = 1024;
@@ -12,6 +12,8 @@ export const CHECKSUMS_VERSION = 1;
 /** Holds the table, in the dataset's folder, unless it is small enough to be the payload of the dataset's record. */
 export const TABLE_FILE = "_checksums";
 export const INLINE_TABLE_BYTES = 32 << 10;
+
+const LENGTHS = new Int32Array(8192);
 
 export interface CheckedRecord extends DatasetRecord {
   /** The version of the table. A dataset without one, or with a later one, is verified by whole files. */
@@ -71,23 +73,17 @@ export class ContentSum {
 
   add(column: Column, start = 0, end = column.length): this {
     if (start === end) return this;
-    const lengths = new Int32Array(end - start);
-    let [from, to] = [0, 0];
-    for (let at = start; at < end; at++) {
-      if (isNull(column, at)) {
-        lengths[at - start] = -1;
-        continue;
-      }
-      const next = startOf(column, at);
-      if (next !== to) {
-        this.addRun(column, from, to);
-        from = next;
-      }
-      to = startOf(column, at + 1);
-      lengths[at - start] = to - next;
-    }
-    this.addRun(column, from, to);
+    const { valid } = column;
+    const lengths = lengthsOf(column, start, end);
+    for (let at = start; valid !== undefined && at < end; at++) if (valid[at] === 0) lengths[at - start] = -1;
     this.lengths = crc32(lengths, this.lengths);
+    let from = startOf(column, start);
+    for (let at = start; valid !== undefined && at < end; at++) {
+      if (valid[at] !== 0 || startOf(column, at) === startOf(column, at + 1)) continue;
+      this.addRun(column, from, startOf(column, at));
+      from = startOf(column, at + 1);
+    }
+    this.addRun(column, from, startOf(column, end));
     return this;
   }
 
@@ -96,4 +92,12 @@ export class ContentSum {
     if (column.type.kind === "list") (this.items ??= new ContentSum()).add(item(column.children, 0), from, to);
     else this.values = crc32(column.data.subarray(from, to), this.values);
   }
+}
+
+/** The next call may overwrite them. */
+function lengthsOf({ width, offsets }: Column, start: number, end: number): Int32Array {
+  const lengths = end - start <= LENGTHS.length ? LENGTHS.subarray(0, end - start) : new Int32Array(end - start);
+  if (width > 0) return lengths.fill(width);
+  for (let at = start; at < end; at++) lengths[at - start] = (offsets[at + 1] ?? 0) - (offsets[at] ?? 0);
+  return lengths;
 }

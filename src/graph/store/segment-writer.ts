@@ -1,10 +1,11 @@
 import type { DatasetWriter, StoredField } from "../../../connectors/lance/datasets.js";
-import { blockBytes, liesAfter } from "../../../feed/changes/row-buffer.js";
+import { blockBytes, liesAfter, type RowBlock } from "../../../feed/changes/row-buffer.js";
 import { overLimit } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
 import type { Change, Row } from "../../../feed/source.js";
 import { builtBytes, ColumnBuilder } from "../../../feed/values/column-builder.js";
 import { encodeColumns } from "../../../feed/values/column-codec.js";
+import { textAt } from "../../../feed/values/column.js";
 import type { GraphType } from "../schema/catalog.js";
 import { uniqueText } from "../schema/entity-id.js";
 import { ContentSum } from "./checksums.js";
@@ -35,6 +36,8 @@ export class SegmentWriter {
   private readonly name = newId();
   private readonly fields: readonly StoredField[];
   private builders: readonly ColumnBuilder[];
+  /** Those of the latest link, which are filled again once it is written. */
+  private lent: readonly ColumnBuilder[] | undefined;
   private readonly windows: Window[] = [];
   /** For each window that is in a link, the checksum of each column. */
   private readonly windowSums: number[] = [];
@@ -58,15 +61,24 @@ export class SegmentWriter {
 
   async write(changes: readonly Change[]): Promise<void> {
     for (let start = 0; start < changes.length;) {
-      if (this.window.rows >= WINDOW_ROWS || this.window.bytes >= windowBytes(this.fields.length)) {
-        this.windows.push(this.window);
-        const offset = this.window.offset + this.window.rows;
-        this.window = { floor: separator(this.lastId, item(changes, start).id), offset, rows: 0, bytes: 0 };
-        if (this.linkBytes >= SegmentWriter.linkBytes) await this.startLink("chunk");
-      }
+      if (this.windowIsFull) await this.startWindow(item(changes, start).id);
       const end = this.runEnd(changes, start);
       this.append(changes, start, end);
       start = end;
+    }
+  }
+
+  /** Inserts, without an object for each. The block must have all of the segment's columns. */
+  async writeBlock(block: RowBlock): Promise<void> {
+    if (block.length !== this.fields.length) throw new RangeError("a block has other columns than its segment");
+    const ids = item(block, 0);
+    for (let start = 0, count: number; start < ids.length; start += count) {
+      if (this.windowIsFull) await this.startWindow(textAt(ids, start));
+      const room = windowBytes(this.fields.length) - this.window.bytes;
+      count = Math.min(ids.length - start, WINDOW_ROWS - this.window.rows);
+      while (count > 1 && blockBytes(block, start, start + count) > room) count >>= 1;
+      for (const [index, column] of block.entries()) item(this.builders, index).copyRange(column, start, start + count);
+      this.appended(count, textAt(ids, start + count - 1));
     }
   }
 
@@ -85,6 +97,8 @@ export class SegmentWriter {
     try {
       await this.startLink();
       const dataset = await this.dataset;
+      // A write keeps its writers to its end, and should not keep their memory.
+      [this.builders, this.lent, this.dataset] = [[], undefined, undefined];
       if (dataset === undefined) return undefined;
       const indexed = windows.length > 1;
       if (indexed) for (const column of indexedColumns(this.type)) await dataset.index(column);
@@ -103,6 +117,17 @@ export class SegmentWriter {
   async discard(): Promise<void> {
     await this.dataset?.catch(() => undefined);
     if (this.links > 0) await this.segments?.discard(this.name);
+  }
+
+  private get windowIsFull(): boolean {
+    return this.window.rows >= WINDOW_ROWS || this.window.bytes >= windowBytes(this.fields.length);
+  }
+
+  private async startWindow(firstId: string): Promise<void> {
+    this.windows.push(this.window);
+    const offset = this.window.offset + this.window.rows;
+    this.window = { floor: separator(this.lastId, firstId), offset, rows: 0, bytes: 0 };
+    if (this.linkBytes >= SegmentWriter.linkBytes) await this.startLink("chunk");
   }
 
   /** Where the changes end whose images lie side by side, as far as the window has room for them. */
@@ -137,12 +162,15 @@ export class SegmentWriter {
       for (let at = start; at < end; at++) ops.appendNumber((before ? HAS_BEFORE : 0) + (after ? HAS_AFTER : 0));
     }
     if (shape === "changes") this.appendImages(next, before, end - start);
+    this.appended(end - start, item(changes, end - 1).id);
+  }
 
-    const bytes = builtBytes(builders);
-    this.window.rows += end - start;
+  private appended(rows: number, lastId: string): void {
+    const bytes = builtBytes(this.builders);
+    this.window.rows += rows;
     this.window.bytes += bytes - this.linkBytes;
     this.linkBytes = bytes;
-    this.lastId = item(changes, end - 1).id;
+    this.lastId = lastId;
   }
 
   private appendImages(first: number, row: Row | undefined, rows: number): number {
@@ -165,7 +193,8 @@ export class SegmentWriter {
       throw overLimit(message, "segment_links", maxLinks, this.links);
     }
     const columns = new Map(this.fields.map((field, index) => [field.name, item(this.builders, index).finish()]));
-    this.builders = this.newBuilders();
+    [this.builders, this.lent] = [this.lent ?? this.newBuilders(), this.builders];
+    for (const builder of this.builders) builder.clear();
     this.linkBytes = 0;
     let start = 0;
     for (const { rows } of segments === undefined ? [] : this.windows.slice(this.windowSums.length / columns.size)) {

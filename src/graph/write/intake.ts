@@ -15,9 +15,9 @@ export class Intake {
   private readonly pace = new Pace();
 
   constructor(
-    catalog: Catalog,
+    readonly catalog: Catalog,
     private readonly space: SortSpace,
-    private readonly options: ReadOptions,
+    readonly options: ReadOptions,
     private readonly onProgress: (records: number) => void,
   ) {
     this.reader = new RecordReader(catalog, options);

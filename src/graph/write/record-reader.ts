@@ -32,6 +32,8 @@ export interface ReadOptions {
   readonly partial: boolean;
   /** Unknown keys are passed over. */
   readonly lenient: boolean;
+  /** Records are read out of their turn. One that needs a new id is refused, since new ids rise with the lines. */
+  readonly outOfTurn?: boolean;
 }
 
 export interface PropertyReader {
@@ -145,7 +147,8 @@ export class RecordReader {
     const derived = type.keyFields && tupleText(type.keyFields, (field) => values[field.index]);
     if (given !== undefined && derived !== undefined) requireSameId(line, type, given, derived);
 
-    const id = derived ?? given ?? (deletes || type.keyFields !== undefined ? undefined : newId());
+    const mayBeNew = !deletes && type.keyFields === undefined && this.options.outOfTurn !== true;
+    const id = derived ?? given ?? (mayBeNew ? newId() : undefined);
     if (id === undefined) {
       const key = type.keyFields?.map(fieldLabel).join(", ");
       throw inputError(line, `this record needs an id${key === undefined ? "" : `, or its key (${key})`}`, type);

@@ -1,5 +1,7 @@
 import { netChange } from "../../../feed/changes/net.js";
+import type { RowBlock } from "../../../feed/changes/row-buffer.js";
 import type { SortSpace } from "../../../feed/changes/sorter.js";
+import { item } from "../../../feed/item.js";
 import type { Batches, Change } from "../../../feed/source.js";
 import type { Endpoint, GraphType } from "../schema/catalog.js";
 import { pinOf } from "../store/commit-log.js";
@@ -35,14 +37,31 @@ export async function stageLoad(staging: Staging, plan: LoadPlan): Promise<void>
     if (intents === undefined && !losesNodes) continue;
 
     const stored = await staging.before(type);
+    const rows = pinOf(staging.base, type)?.rows ?? 0;
+    if (rows === 0 && intents !== undefined && needsOnlyDistinctIds(type, plan.mode, intents)) {
+      await staging.stageFirstRows(type, reported(type, intents.distinctRows(), plan));
+      continue;
+    }
     const outcomes = replacesType(plan.mode, intents)
       ? resolveReplacement(stored, intents)
       : resolveEdits(stored, plan.mode, intents, losesNodes ? await endpoints.orphans(stored) : undefined);
     const counts = new CountChecks(type, plan.space);
-    const rows = pinOf(staging.base, type)?.rows ?? 0;
     await staging.stage(type, notedChanges(type, rows, staging.counted(outcomes), endpoints, counts, plan));
     await endpoints.verify(type, nodesAfter);
     await counts.verify(stored, nodesAfter);
+  }
+}
+
+/** Whether records for an empty type are its rows as they stand, with no constraint but that their ids differ. */
+function needsOnlyDistinctIds(type: GraphType, mode: LoadMode, { puts, records }: TypeIntents): boolean {
+  return type.kind === "node" && type.uniqueKeys.length === 0 && mode !== "upsert" && puts === records;
+}
+
+async function* reported(type: GraphType, blocks: AsyncIterable<RowBlock>, plan: LoadPlan): AsyncGenerator<RowBlock> {
+  let rows = 0;
+  for await (const block of blocks) {
+    yield block;
+    plan.onRows(type, (rows += item(block, 0).length));
   }
 }
 

@@ -1,5 +1,7 @@
 import { mapBatches } from "../../../feed/changes/merge.js";
 import { netChange } from "../../../feed/changes/net.js";
+import type { RowBlock } from "../../../feed/changes/row-buffer.js";
+import { item } from "../../../feed/item.js";
 import type { Batches, Change } from "../../../feed/source.js";
 import type { Catalog, GraphType } from "../schema/catalog.js";
 import { lastOfEachId, segmentsOf } from "../store/change-segments.js";
@@ -117,6 +119,19 @@ export class Staging {
       for (const { before, after } of batch) added += (after ? 1 : 0) - (before ? 1 : 0);
       await writer.write(batch);
     }
+    const segment = await this.finish(writer, INLINE_COMMIT_BYTES);
+    if (segment !== undefined) this.staged.set(type.key, { added, segments: [segment] });
+  }
+
+  /** The same for the rows of a type that has none yet, and no unique key. */
+  async stageFirstRows(type: GraphType, blocks: AsyncIterable<RowBlock>): Promise<void> {
+    const writer = this.writer(type, changeShape(this.pinOf(type)));
+    let added = 0;
+    for await (const block of blocks) {
+      added += item(block, 0).length;
+      await writer.writeBlock(block);
+    }
+    this.work += added;
     const segment = await this.finish(writer, INLINE_COMMIT_BYTES);
     if (segment !== undefined) this.staged.set(type.key, { added, segments: [segment] });
   }

@@ -9,7 +9,9 @@ const FREE_LESSONS = 64;
 /** The text between two values, and what has been seen to follow it: after the next value, or at the end of the line. */
 interface Step<Plan> {
   readonly text: Buffer;
-  readonly words: Int32Array;
+  readonly length: number;
+  /** The text in eights, of which the last may overlap. No eight bytes of JSON are a zero or a NaN, so equal numbers mean equal bytes. */
+  readonly words: Float64Array;
   readonly next: Step<Plan>[];
   readonly plan: Plan | undefined;
 }
@@ -19,7 +21,6 @@ export class LineShapes<Plan> {
   /** Of the line that matched last. */
   values = new LineValues(0);
   end = 0;
-  private view: DataView = new DataView(new ArrayBuffer(0));
   private readonly first: Step<Plan>[] = [];
   private bytes = 0;
   private lessons = 0;
@@ -28,7 +29,7 @@ export class LineShapes<Plan> {
   /** The next lines are in these bytes. */
   open(bytes: Buffer): void {
     this.values.bytes = bytes;
-    this.view = viewOf(bytes);
+    this.values.view = viewOf(bytes);
   }
 
   match(start: number): Plan | undefined {
@@ -37,7 +38,7 @@ export class LineShapes<Plan> {
     for (let steps = this.first, index = 0; ; index++) {
       const step = this.stepAt(steps, at);
       if (step === undefined) return undefined;
-      at += step.text.length;
+      at += step.length;
       if (step.plan !== undefined) {
         this.end = at;
         this.matches++;
@@ -58,15 +59,18 @@ export class LineShapes<Plan> {
   learn(texts: readonly string[], plan: Plan): void {
     if (texts.length > MOST_VALUES) return;
     if (texts.length > this.values.size)
-      this.values = Object.assign(new LineValues(texts.length), { bytes: this.values.bytes });
+      this.values = Object.assign(new LineValues(texts.length), { bytes: this.values.bytes, view: this.values.view });
     let steps = this.first;
     for (const [index, text] of texts.map((part) => Buffer.from(part)).entries()) {
       const last = index === texts.length - 1;
       let step = steps.find((known) => known.text.equals(text) && (known.plan !== undefined) === last);
       if (step === undefined) {
         if (steps.length >= MOST_BRANCHES) return;
-        const words = Int32Array.from({ length: text.length >> 2 }, (_, word) => text.readInt32LE(4 * word));
-        steps.push((step = { text, words, next: [], plan: last ? plan : undefined }));
+        const { length } = text;
+        const words = Float64Array.from({ length: length < 8 ? 0 : Math.ceil(length / 8) }, (_, word) =>
+          text.readDoubleLE(Math.min(8 * word, length - 8)),
+        );
+        steps.push((step = { text, length, words, next: [], plan: last ? plan : undefined }));
         steps.sort((a, b) => b.text.length - a.text.length);
         this.bytes += 2 * text.length + 256;
       }
@@ -75,19 +79,23 @@ export class LineShapes<Plan> {
   }
 
   private stepAt(steps: readonly Step<Plan>[], start: number): Step<Plan> | undefined {
-    const { view } = this;
-    const { bytes } = this.values;
-    for (const step of steps) {
-      const { text, words } = step;
-      if (start + text.length > bytes.length) continue;
-      let word = 0;
-      while (word < words.length && view.getInt32(start + 4 * word, true) === words[word]) word++;
-      if (word < words.length) continue;
-      let at = 4 * word;
-      while (at < text.length && bytes[start + at] === text[at]) at++;
-      if (at < text.length) continue;
-      if (step.plan === undefined || start + at === bytes.length) return step;
-      if (bytes[start + at] === 0x0a || bytes[start + at] === 0x0d) return step;
+    const { bytes, view } = this.values;
+    for (let index = 0; index < steps.length; index++) {
+      const step = steps[index];
+      if (step === undefined) break;
+      const { text, length, words } = step;
+      const end = start + length;
+      if (end > bytes.length) continue;
+      let at = start;
+      if (length < 8) {
+        while (at < end && bytes[at] === text[at - start]) at++;
+        if (at < end) continue;
+      } else {
+        let word = 0;
+        for (; at < end - 8 && view.getFloat64(at, true) === words[word]; at += 8) word++;
+        if (at < end - 8 || view.getFloat64(end - 8, true) !== words[word]) continue;
+      }
+      if (step.plan === undefined || end === bytes.length || bytes[end] === 0x0a || bytes[end] === 0x0d) return step;
     }
     return undefined;
   }

@@ -1,7 +1,11 @@
-import { NO_DATA } from "../../../../feed/values/column.js";
+import { NO_DATA, viewOf } from "../../../../feed/values/column.js";
 
 /** What a value was seen to be. `OTHER` has only been delimited, and may be no JSON at all. */
-export const [PLAIN_STRING, WHOLE, DECIMAL, NULL, OTHER] = [0, 1, 2, 3, 4];
+export const PLAIN_STRING = 0;
+export const WHOLE = 1;
+export const DECIMAL = 2;
+export const NULL = 3;
+export const OTHER = 4;
 /** Enough for the widest type, with its id and endpoints. */
 export const MOST_VALUES = 4100;
 
@@ -15,6 +19,7 @@ const POWERS = Float64Array.from({ length: EXACT_DIGITS + 1 }, (_, exponent) => 
 /** Where the values of one line lie, and the simplest of them decoded. */
 export class LineValues {
   bytes: Buffer = NO_DATA;
+  view = viewOf(NO_DATA);
   readonly forms: Uint8Array;
   readonly starts: Int32Array;
   readonly ends: Int32Array;
@@ -34,6 +39,7 @@ export class LineValues {
     let form = OTHER;
     let end = start + 1;
     if (first === QUOTE) {
+      end = pastPlainWords(this.view, end, bytes.length - 4);
       let byte = bytes[end] ?? 0;
       while (byte > BACKSLASH || (byte > QUOTE ? byte !== BACKSLASH : byte >= 0x20 && byte !== QUOTE))
         byte = bytes[++end] ?? 0;
@@ -69,6 +75,19 @@ export class LineValues {
   text(index: number): string {
     return this.bytes.toString(undefined, this.starts[index], this.ends[index]);
   }
+}
+
+/** Passes four bytes at a time, up to the first that may be a quote, a backslash or a control character. */
+function pastPlainWords(view: DataView, start: number, last: number): number {
+  let at = start;
+  for (; at <= last; at += 4) {
+    const word = view.getInt32(at, true);
+    // Each subtraction sets the top bit of the first byte that is below it.
+    const borrows = (word - 0x20202020) | ((word ^ 0x22222222) - 0x01010101) | ((word ^ 0x5c5c5c5c) - 0x01010101);
+    const found = borrows & ~word & 0x80808080;
+    if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3);
+  }
+  return at;
 }
 
 function endOfOther(bytes: Buffer, start: number): number {

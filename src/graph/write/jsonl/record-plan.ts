@@ -105,15 +105,20 @@ export class RecordPlan {
   /** False, with nothing appended, when the line is one for the general reader. */
   append(values: LineValues, line: number): boolean {
     const { slots, idText, givenId, intents } = this;
-    const { bytes, forms, starts, ends, numbers } = values;
-    for (const slot of slots) if (slot.value !== ABSENT && !this.check(slot, values)) return false;
+    const { bytes, view, forms, starts, ends, numbers } = values;
+    for (let index = 0; index < slots.length; index++) {
+      const slot = slots[index];
+      if (slot === undefined || slot.value === ABSENT) continue;
+      if (slot.form === PLAIN_STRING && forms[slot.value] === PLAIN_STRING) slot.read = undefined;
+      else if (!this.check(slot, values)) return false;
+    }
 
     const { ids, cells } = intents.filling;
     if (idText !== ABSENT && forms[idText] === PLAIN_STRING && (givenId === ABSENT || same(values, givenId, idText))) {
       const start = (starts[idText] ?? 0) + 1;
       const end = (ends[idText] ?? 0) - 1;
       if (end - start > MAX_ID_BYTES) return false;
-      ids.appendBytes(bytes, start, end);
+      ids.appendFrom(view, bytes, start, end);
     } else {
       const id = this.workOutId(values);
       if (id === undefined || id.length > MAX_ID_BYTES / 3) return false;
@@ -121,11 +126,14 @@ export class RecordPlan {
     }
 
     for (let index = 0; index < slots.length; index++) {
-      const { value, form, read } = item(slots, index);
-      const cell = item(cells, index);
-      if (value === ABSENT) cell.appendNulls(1);
+      const slot = slots[index];
+      const cell = cells[index];
+      if (slot === undefined || cell === undefined) throw new RangeError("a record has no place for a field");
+      const { value, form, read } = slot;
+      if (slot.field === intents.idField) cell.appendNumber(0);
+      else if (value === ABSENT) cell.appendNulls(1);
       else if (read !== undefined) cell.append(read);
-      else if (form === PLAIN_STRING) cell.appendBytes(bytes, (starts[value] ?? 0) + 1, (ends[value] ?? 0) - 1);
+      else if (form === PLAIN_STRING) cell.appendFrom(view, bytes, (starts[value] ?? 0) + 1, (ends[value] ?? 0) - 1);
       else cell.appendNumber(numbers[value] ?? NaN);
     }
     intents.endRecord(line, this.deletes, this.named);
@@ -136,7 +144,6 @@ export class RecordPlan {
     const { value, form, reader } = slot;
     const found = values.forms[value];
     slot.read = undefined;
-    if (found === PLAIN_STRING && form === PLAIN_STRING) return true;
     if ((found === WHOLE && form === WHOLE) || ((found === WHOLE || found === DECIMAL) && form === DECIMAL)) {
       const number = values.numbers[value] ?? NaN;
       return number >= slot.least && number <= slot.most;
