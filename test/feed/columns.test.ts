@@ -6,6 +6,7 @@ import { ColumnBuilder } from "../../feed/values/column-builder.js";
 import { bytesOf, textsOf, valueAt } from "../../feed/values/column.js";
 import { gather } from "../../feed/values/gather.js";
 import { JsonBytes, Literal } from "../../feed/values/json-bytes.js";
+import { JsonRows } from "../../feed/values/json-row.js";
 import { NUMBER, STRING } from "../../feed/values/value-type.js";
 import { AWKWARD_IDS, byUtf8, seeded } from "../support/random.js";
 
@@ -73,6 +74,13 @@ describe.each(KINDS)("cells of %j", (type, make) => {
       const written = out.take();
       if (written !== cellJson(column, at)) expect(written).toBe(cellJson(column, at));
     }
+  });
+
+  it("are written alike by a writer that is prepared for their column", () => {
+    const column = columnOf(type, many(30_000, orNull(make)));
+    const [out, rows] = [new JsonBytes(), new JsonRows([{ lead: new Literal(',"é":'), column }])];
+    for (let at = 0; at < column.length; at++) rows.write(out, at);
+    expect(out.take() === many(column.length, (_, at) => `,"é":${cellJson(column, at)}`).join("")).toBe(true);
   });
 
   it("keep their values when copied in ranges or gathered", () => {
