@@ -19,6 +19,7 @@ import { type Benchmark, scratchFolder } from "./measure.js";
 import { memoryBenchmark } from "./memory.js";
 import { lanceMirrorBenchmark, largeMirrorBenchmark, postgresBenchmark, smallVersionBenchmark } from "./mirrors.js";
 import { pagingBenchmark } from "./paging.js";
+import { promptnessBenchmark } from "./promptness.js";
 import { raceBenchmark } from "./races.js";
 import { backfillBenchmark, fragmentBenchmark, overwriteBenchmark } from "./rewrites.js";
 import { shapeBenchmark } from "./shapes.js";
@@ -42,6 +43,7 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["paging", pagingBenchmark],
   ["shapes", shapeBenchmark],
   ["idle-rate", idleRateBenchmark],
+  ["promptness", promptnessBenchmark],
   ["memory", memoryBenchmark],
   ["disk", diskBenchmark],
   ["graph", graphBenchmark],

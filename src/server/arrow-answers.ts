@@ -23,6 +23,7 @@ import { typesAt } from "../../feed/view/view.js";
 import { SourceFeed } from "../api/source-feed.js";
 import { ARROW_STREAM, ARROW_STREAMS, TYPED_PAGE } from "../client/protocol.js";
 import type { InTurn } from "../push/shared-pages.js";
+import { joined } from "./answers/joining.js";
 
 const NO_PIECES: readonly Uint8Array[] = [];
 
@@ -52,7 +53,7 @@ export async function feedAnswer(
 ): Promise<Buffer> {
   if (format === TYPED_PAGE) return encodePage(await feed.poll(request, signal, inTurn));
   if (format === ARROW_STREAMS)
-    return Buffer.concat(arrowStreams(await feed.poll({ ...request, changed: true, cursors: true }, signal, inTurn)));
+    return joined(arrowStreams(await feed.poll({ ...request, changed: true, cursors: true }, signal, inTurn)));
   const type = onlyType(await feed.typesIn(request), request);
   return changeStream(type, await feed.inOneShape.poll({ ...request, changed: true }, signal, inTurn));
 }
@@ -70,8 +71,7 @@ export async function blockAnswer<R extends ChangesRequest>(
   if (format === TYPED_PAGE) return encodePage(page);
   const types = async (commitId: string): Promise<ShownType[]> =>
     block.commit === undefined ? feed.typesIn(request, commitId) : typesAt(block.commit, new Filter(request));
-  if (format === ARROW_STREAMS)
-    return Buffer.concat(arrowStreams({ blocks: [await withColumns(block, types)], ...end }));
+  if (format === ARROW_STREAMS) return joined(arrowStreams({ blocks: [await withColumns(block, types)], ...end }));
   return changeStream(onlyType(await types(block.cause.graph_commit_id), request), page);
 }
 
@@ -108,7 +108,7 @@ export async function rowStream(
     const batches = block.runs.flatMap((run) =>
       Array.from(rowColumns(run, writer.batchRows), (columns) => writer.batch(columns)),
     );
-    return Buffer.concat([...batches.flat(), ...(token === undefined ? ending(writer) : [])]);
+    return joined([...batches.flat(), ...(token === undefined ? ending(writer) : [])]);
   };
   return (async function* () {
     do yield piece();
@@ -117,7 +117,7 @@ export async function rowStream(
 }
 
 /** `usual` gives the columns of a page that has neither changes nor schema steps. */
-function changeStream(usual: ShownType, { blocks, ...end }: TypedPage): Buffer {
+function changeStream(usual: ShownType, { blocks, ...end }: TypedPage): Promise<Buffer> {
   const parts = blocks.flatMap((block) => block.runs.map(({ type, changes }) => ({ block, type, changes })));
   const stepped = blocks.find(({ schema, continues }) => schema.length > 0 && !continues);
   const type = parts[0]?.type ?? stepped?.schema[0]?.type ?? usual;
@@ -129,7 +129,7 @@ function changeStream(usual: ShownType, { blocks, ...end }: TypedPage): Buffer {
   };
   const writer = new ArrowWriter("stream", changeFields(type), metadata);
   const batches = Array.from(changeColumns(type, parts, writer.batchRows), (columns) => writer.batch(columns));
-  return Buffer.concat(NO_PIECES.concat(...batches, ending(writer)));
+  return joined(NO_PIECES.concat(...batches, ending(writer)));
 }
 
 function ending(writer: ArrowWriter): Uint8Array[] {
