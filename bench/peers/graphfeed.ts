@@ -7,7 +7,7 @@ import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { LocalTable } from "../../src/api/local-table.js";
 import type { SourceApi } from "../../src/api/source-api.js";
 import { ChangeFiles } from "../../src/cli/files/change-files.js";
-import { BlockPrinter } from "../../src/cli/block-printer.js";
+import { EventPrinter } from "../../src/cli/jobs/event-printer.js";
 import { writerOf } from "../../src/client/api.js";
 import { ARROW_STREAM } from "../../src/client/protocol.js";
 import { blockAnswer } from "../../src/server/arrow-answers.js";
@@ -62,9 +62,10 @@ const CALLS = {
     ),
   // A new handle, so that nothing comes from an earlier round.
   writeNdjson: async (store: string, after: string, out: string) => {
-    const [file, printer] = [openSync(out, "w"), new BlockPrinter("ndjson")];
-    for await (const { blocks, cursor } of pagesOf((await openGraph(store)).feed, { start: `after:${after}` }))
-      writeFileSync(file, printer.page(blocks, cursor === undefined));
+    const file = openSync(out, "w");
+    const printer = new EventPrinter((text) => Promise.resolve(writeFileSync(file, text)));
+    for await (const page of pagesOf((await openGraph(store)).feed, { start: `after:${after}`, limit: MAX_LIMIT }))
+      await printer.page(page);
     closeSync(file);
   },
 };

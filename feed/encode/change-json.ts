@@ -62,12 +62,21 @@ export class ChangeJson implements ChangePacker<string> {
     if (after) this.after.write(out, AFTER, after);
   }
 
-  /** The first `count` changes, each followed by `ending`, which must close it. */
-  writeAll(out: JsonBytes, changes: readonly ShownChange[], count: number, ending: Literal): void {
-    for (let index = 0; index < count; index++) {
+  /** Changes from `start` on, each closed by `ending`, until `end` or until `out` is `full`. Returns where it stopped. */
+  writeSome(
+    out: JsonBytes,
+    changes: readonly ShownChange[],
+    start: number,
+    end: number,
+    ending: Literal,
+    full: number,
+  ): number {
+    let index = start;
+    for (; index < end && out.length < full; index++) {
       this.writeMembers(out, item(changes, index));
       out.literal(ending);
     }
+    return index;
   }
 
   pack(change: ShownChange, ending = END): string {

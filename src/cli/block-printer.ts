@@ -1,7 +1,6 @@
 import type { Command } from "commander";
 import { stepsOf, type TypedBlock } from "../../feed/blocks.js";
 import { changeJsonOf } from "../../feed/encode/change-json.js";
-import { writeEventLines } from "../../feed/encode/event-lines.js";
 import { item } from "../../feed/item.js";
 import { JsonBytes, Literal } from "../../feed/values/json-bytes.js";
 import {
@@ -49,11 +48,6 @@ export class BlockPrinter {
     this.out.json(before);
     for (const [index, block] of blocks.entries()) {
       const ends = !unfinished || index < blocks.length - 1;
-      if (this.format === "ndjson") {
-        this.blocks++;
-        writeEventLines(this.out, block, ends);
-        continue;
-      }
       const changes = block.runs.flatMap((run) => {
         const json = changeJsonOf(run.type);
         return run.changes.map((change) => ({ json, change }));

@@ -8,26 +8,23 @@ import { writeAt } from "../../../connectors/objects/durable-files.js";
 import { writingIn } from "../../../connectors/objects/no-space.js";
 import { openNameless } from "../../../connectors/objects/temp-spill.js";
 import type { TypedPage } from "../../../feed/blocks.js";
-import { BlockPrinter } from "../block-printer.js";
 import type { JobOutput } from "./cursor-keeper.js";
+import { EventPrinter } from "./event-printer.js";
 import { ExecCommand } from "./exec-command.js";
 
 export class ExecOutput implements JobOutput {
   readonly eager = false;
   readonly salvages = true;
-  private printer = new BlockPrinter("ndjson");
+  private events = this.newPrinter();
   private file: FileHandle | undefined;
   private written = 0;
   private whole = 0;
 
   constructor(private readonly command: ExecCommand) {}
 
-  async write({ blocks, cursor }: TypedPage): Promise<void> {
-    const bytes = this.printer.page(blocks, cursor === undefined);
-    if (bytes.length > 0)
-      await writingIn(tmpdir(), async () => writeAt((this.file ??= await openNameless()), bytes, this.written));
-    this.written += bytes.length;
-    if (cursor !== undefined) this.whole = this.written;
+  async write(page: TypedPage): Promise<void> {
+    await this.events.page(page);
+    if (page.cursor !== undefined) this.whole = this.written;
   }
 
   async settle(): Promise<void> {
@@ -43,7 +40,14 @@ export class ExecOutput implements JobOutput {
 
   async close(): Promise<void> {
     const { file } = this;
-    [this.file, this.written, this.whole, this.printer] = [undefined, 0, 0, new BlockPrinter("ndjson")];
+    [this.file, this.written, this.whole, this.events] = [undefined, 0, 0, this.newPrinter()];
     await file?.close();
+  }
+
+  private newPrinter(): EventPrinter {
+    return new EventPrinter(async (bytes) => {
+      await writingIn(tmpdir(), async () => writeAt((this.file ??= await openNameless()), bytes, this.written));
+      this.written += bytes.length;
+    });
   }
 }

@@ -76,9 +76,10 @@ async function deliver(
     changed: true,
     versions: true,
     ...(streams && { cursors: true }),
-    limit: limit ?? MAX_LIMIT,
   };
-  const scope = { branch, limit, until, on_gap: onGap, ...changeOptionsOf(command), ...typed };
+  // Where the output does not show its pages, the largest cost least.
+  const pageLimit = limit ?? (out !== undefined || format === "ndjson" ? MAX_LIMIT : undefined);
+  const scope = { branch, limit: pageLimit, until, on_gap: onGap, ...changeOptionsOf(command), ...typed };
   const paging: Paging = follows
     ? {
         signal,

@@ -120,8 +120,12 @@ export class Segment {
   /** With no `before` fields given, the changes have no before image. */
   async *changes(floor: string, after: readonly StoredField[], before?: readonly StoredField[]): Batches<Change> {
     const fields = before === undefined ? after : after.concat(before);
-    for (let index = this.windowOf(floor); index < this.floors.length; index++) {
-      for (const slice of await this.storage.window(index, fields)) {
+    const first = this.windowOf(floor);
+    for (let index = first; index < this.floors.length; index++) {
+      const slices = await this.storage.window(index, fields);
+      // A page that is as long as a window stops at the next one's first batch, and so would never read ahead below.
+      if (index > first && index + 1 < this.floors.length) await this.storage.readAhead?.(index + 1, fields);
+      for (const slice of slices) {
         const afterColumns = slice.select(after);
         const beforeColumns = before && slice.select(before);
         const { length } = slice.ids;
