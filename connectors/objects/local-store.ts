@@ -10,6 +10,7 @@ import { watchFolder } from "./watch-folder.js";
 /** A file system can serve several with one write of its journal. */
 const SYNCS_AT_ONCE = 8;
 const IF_THERE = { throwIfNoEntry: false } as const;
+const TEMPORARY = /^\..*\.tmp$/;
 
 /** A folder on a file system that has hard links. */
 export class LocalStore implements ObjectStore {
@@ -23,10 +24,11 @@ export class LocalStore implements ObjectStore {
   }
 
   // eslint-disable-next-line @typescript-eslint/require-await -- failures must reject, as in every store
-  async read(key: string): Promise<Buffer | undefined> {
+  async read(key: string, range?: readonly [number, number]): Promise<Buffer | undefined> {
     // Objects are small. Four trips through the thread pool, or building an ENOENT error, cost more than reading one.
     const path = this.locate(key);
     return unlessAbsent(() => {
+      if (range !== undefined) return readRange(path, ...range);
       const stat = statSync(path, IF_THERE);
       return stat && readSized(path, stat.size);
     });
@@ -58,6 +60,10 @@ export class LocalStore implements ObjectStore {
     });
   }
 
+  empty(key: string): Promise<void> {
+    return this.overwrite(key, new Uint8Array());
+  }
+
   move(from: string, to: string): Promise<void> {
     const path = this.locate(to);
     return writingIn(this.root, async () => {
@@ -75,7 +81,13 @@ export class LocalStore implements ObjectStore {
 
   // eslint-disable-next-line @typescript-eslint/require-await -- as for `read`
   async list(prefix: string): Promise<string[]> {
-    return namesIn(this.locate(prefix)).filter((name) => !/^\..*\.tmp$/.test(name));
+    return namesIn(this.locate(prefix)).filter((name) => !TEMPORARY.test(name));
+  }
+
+  // eslint-disable-next-line @typescript-eslint/require-await -- as for `read`
+  async halfWritten(prefix: string): Promise<StoredObject[]> {
+    const keys = namesIn(this.locate(prefix)).flatMap((name) => (TEMPORARY.test(name) ? `${prefix}/${name}` : []));
+    return keys.map((key) => ({ key, bytes: statSync(this.locate(key), IF_THERE)?.size ?? 0 }));
   }
 
   async walk(prefix: string): Promise<StoredObject[]> {
@@ -126,6 +138,17 @@ function readSized(path: string, size: number): Buffer {
   try {
     const bytes = Buffer.allocUnsafe(size + 1);
     return readSync(file, bytes, 0, size + 1, 0) === size ? bytes.subarray(0, size) : readFileSync(file);
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** Fewer bytes if the file ends first. */
+function readRange(path: string, offset: number, length: number): Buffer {
+  const file = openSync(path, "r");
+  try {
+    const bytes = Buffer.allocUnsafe(length);
+    return bytes.subarray(0, readSync(file, bytes, 0, length, offset));
   } finally {
     closeSync(file);
   }

@@ -17,14 +17,17 @@ export class Unsettled extends GraphfeedError {
  * not at all, and is durable once the call that wrote it returns.
  */
 export interface ObjectStore {
-  /** Undefined only when the object is absent. A denied or failed read throws. */
-  read(key: string): Promise<Buffer | undefined>;
+  /** Undefined only when the object is absent. A denied or failed read throws. `range` is the first byte and the count. */
+  read(key: string, range?: readonly [number, number]): Promise<Buffer | undefined>;
 
   /** Writes the object if it is absent, and says whether it did. Of any number of racing calls, one wins. */
   create(key: string, bytes: Uint8Array): Promise<boolean>;
 
   /** Writes an object whether it exists or not. Unless it is `durable`, a crash of the machine may lose or damage it. */
   overwrite(key: string, bytes: Uint8Array, durable?: boolean): Promise<void>;
+
+  /** Where a small object takes a whole block of a disk: frees that block, and keeps the name taken by an empty object. */
+  empty?(key: string): Promise<void>;
 
   /** For a store that might not honour `create`'s condition: throws if it does not. The key is of an object that never changes. */
   requireConditional?(key: string): Promise<void>;
@@ -40,6 +43,9 @@ export interface ObjectStore {
 
   /** Every object at any depth under a prefix, half-written ones too. */
   walk(prefix: string): Promise<StoredObject[]>;
+
+  /** Where a write can leave a half-written object: only those, directly under a prefix. */
+  halfWritten?(prefix: string): Promise<StoredObject[]>;
 
   /** Removes an object, or everything under a prefix that ends in `.lance`. Absence is no error. */
   remove(key: string): Promise<void>;

@@ -25,7 +25,6 @@ export class S3Store implements ObjectStore {
     ({ bucket: this.bucket, prefix: this.root } = s3Place(address));
   }
 
-  /** `range` is the first byte and the count. */
   read(key: string, range?: readonly [number, number]): Promise<Buffer | undefined> {
     const Range = range && `bytes=${range[0]}-${range[0] + range[1] - 1}`;
     return unlessAbsent(this.bucket, "read an object", async ({ client, sdk }) => {

@@ -12,7 +12,7 @@ interface Visit {
   stale: boolean;
 }
 
-export function generationOf(commit: Commit): number {
+export function generationOf(commit: Pick<Commit, "generation" | "depth">): number {
   return commit.generation ?? commit.depth;
 }
 

@@ -8,7 +8,7 @@ import { LocalGraph, objectsAt } from "../api/local-graph.js";
 import { check } from "../graph/maintain/check.js";
 import { type Cleaned, GARBAGE } from "../graph/maintain/cleanup-report.js";
 import { cleanup, DEFAULT_GRACE_MS } from "../graph/maintain/cleanup.js";
-import { optimize } from "../graph/maintain/optimize.js";
+import { optimize, packHistory } from "../graph/maintain/optimize.js";
 import type { Hold } from "../graph/maintain/retention.js";
 import { promote, type Promoted } from "../graph/promote/promote.js";
 import { Busy } from "../graph/promote/promoted-table.js";
@@ -49,6 +49,10 @@ export async function runOptimize(path: string | undefined, command: Command): P
   const { store, uri } = await direct(path, command);
   const { as: actor, branch } = globalsOf(command);
   const datasets = await optimize(store, actor, branch);
+  if (await packHistory(store))
+    note(
+      "the graph now has format 2, which keeps old commits in packs. Releases that read only format 1 will refuse it",
+    );
   const lines = datasets.map(
     ({ type_key, fragments_removed, committed }) =>
       `${type_key}  ${committed ? `folded ${fragments_removed} segments into one` : "nothing to fold"}`,

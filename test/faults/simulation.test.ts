@@ -4,6 +4,7 @@ import { LocalGraph } from "../../src/api/local-graph.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { foldLimits } from "../../src/graph/maintain/fold.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";
+import { Packer } from "../../src/graph/store/packer.js";
 import { foldingOf } from "../../src/graph/write/folding.js";
 import { put } from "../support/graphs.js";
 import { seeds } from "../support/random.js";
@@ -24,6 +25,8 @@ vi.mock("node:timers/promises", () => ({
 afterEach(() => vi.restoreAllMocks());
 
 foldLimits.segments = 3;
+// Packs are then made, merged and rewritten all the time, and right behind the head.
+Packer.sizes = { smallest: 2, merged: [16, 4], loose: 1 };
 
 const GRACE_MS = 1500;
 const STEPS = 25;
@@ -191,7 +194,8 @@ async function simulate(seed) {
       await expectNoLeftover(world.connect().objects);
     })(),
   );
-  return { trace: world.trace.digest("hex"), counts: { ...seen, ...world.faults, blocks: blocks.length } };
+  const packs = [...world.files.keys()].filter((key) => key.endsWith(".pack")).length;
+  return { trace: world.trace.digest("hex"), counts: { ...seen, ...world.faults, blocks: blocks.length, packs } };
 }
 
 it.each(seeds(sized(2, 4)))(

@@ -10,7 +10,7 @@ import { newGraph, put, refusal } from "../support/graphs.js";
 import { describeStalls } from "./stalls.js";
 
 const HOUR = 3_600_000;
-const REQUESTS = ["read", "create", "overwrite", "list", "walk", "remove", "persist"];
+const REQUESTS = ["read", "create", "overwrite", "list", "walk", "remove", "persist", "empty"];
 
 function watch(place, onRequest) {
   const [objects, plain] = [new LocalStore(place), new LocalStore(place)];
@@ -27,7 +27,7 @@ afterAll(() => vi.useRealTimers());
 describeStalls({
   place: () => join(tempFolder(), "graph"),
   watch,
-  decisive: /^create (branches|drafts|folds|verdicts|cleanups)\//,
+  decisive: /^create (branches|drafts|folds|verdicts|cleanups|commits\/packs)\//,
   graceMs: HOUR,
   passGrace: () => vi.setSystemTime(Date.now() + HOUR),
 });

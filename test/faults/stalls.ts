@@ -5,6 +5,7 @@ import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { check } from "../../src/graph/maintain/check.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize } from "../../src/graph/maintain/optimize.js";
+import { Packer } from "../../src/graph/store/packer.js";
 import { copyTo, newGraph, objectsOf, put } from "../support/graphs.js";
 import { stateOf, textOf } from "../support/replay.js";
 import { FULL, sample } from "../support/sample.js";
@@ -14,6 +15,8 @@ const SCHEMA = "node Item { key: String @key  text: String? }\nnode Side { key: 
 const WIDER = SCHEMA.replace("@key", "@key  n: I32?");
 /** Too large to ride in its commit, so it makes a dataset. */
 const LARGE = "x".repeat(270_000);
+/** The commit that takes slot 4 makes a pack, and merges it with the one before. */
+const SMALL_PACKS = { smallest: 2, merged: [8, 4], loose: 1 };
 const row = (type, key, text = undefined) => ({ type, data: { key, text } });
 const INSERT = { params: JSON.stringify({ text: LARGE }) };
 const inserting = (as) => ({
@@ -87,6 +90,26 @@ const WRITERS = {
     // While the fold stalls, the write that started it goes on, and may move the branch once.
     meanwhile: (graph) => deleteSide(graph).catch(() => deleteSide(graph)),
   },
+  "a write that packs": {
+    sizes: SMALL_PACKS,
+    prepare: (graph) => put(graph, [row("Item", "c")]),
+    run: (graph) => put(graph, [row("Item", "new", LARGE)]),
+    meanwhile: async (graph) => {
+      for (let n = 0; n < 4; n++) await put(graph, [row("Side", "rival", String(n))]);
+    },
+  },
+  "cleanup of packs": {
+    sizes: SMALL_PACKS,
+    prepare: async (graph) => {
+      for (const text of [LARGE, "small", "again"]) await put(graph, [row("Item", "a", text)]);
+      await optimize(graph.store, undefined);
+      await cleanup(graph.store, { graceMs: 0, confirm: true });
+    },
+    run: (graph) => cleanup(graph.store, { graceMs: 0, confirm: true }),
+    meanwhile: async (graph) => {
+      for (let n = 0; n < 4; n++) await put(graph, [row("Side", "rival", String(n))]);
+    },
+  },
   optimize: { run: (graph) => optimize(graph.store, undefined) },
   "a branch's deletion": { prepare: onSide, run: (graph) => graph.deleteBranch("side") },
   cleanup: {
@@ -135,9 +158,15 @@ export function describeStalls(storage, names = Object.keys(WRITERS)) {
   };
 
   describe.each(names)("%s", (name) => {
-    const { prepare, run, meanwhile } = WRITERS[name];
+    const { prepare, run, meanwhile, sizes = Packer.sizes } = WRITERS[name];
     let files, prepared, before, after;
     const lines = [];
+
+    beforeAll(() => {
+      const usual = Packer.sizes;
+      Packer.sizes = sizes;
+      return () => void (Packer.sizes = usual);
+    });
 
     beforeAll(async () => {
       const graph = await newGraph(SCHEMA);
@@ -165,7 +194,7 @@ export function describeStalls(storage, names = Object.keys(WRITERS)) {
             if (hasRival) await put(await open(place), [row("Side", "rival")]);
             await meanwhile?.(await open(place), prepared);
             // A cleanup that was not overtaken goes on with what it had decided.
-            if (name !== "cleanup" || !line.includes("cleanups/")) await twoPasses(place);
+            if (!name.startsWith("cleanup") || !line.includes("cleanups/")) await twoPasses(place);
           })();
           await stall.catch(() => undefined);
         });

@@ -74,7 +74,9 @@ export class World {
     };
     const under = (prefix) => [...files.keys()].filter((key) => prefix === "" || key.startsWith(`${prefix}/`)).sort();
     const objects = {
-      read: (key) => request(`read ${key}`, () => files.get(key)),
+      read: (key, [offset, count] = [0, Infinity]) =>
+        request(`read ${key}`, () => files.get(key)?.subarray(offset, Math.min(offset + count, 2 ** 30))),
+      empty: (key) => request(`overwrite ${key}`, () => void files.set(key, Buffer.alloc(0))),
       create: (key, bytes) => request(`create ${key}`, () => !files.has(key) && !!files.set(key, Buffer.from(bytes))),
       overwrite: (key, bytes) => request(`overwrite ${key}`, () => void files.set(key, Buffer.from(bytes))),
       list: (prefix) =>

@@ -15,6 +15,7 @@ export const large = (name) => [
 
 const PUBLISH = ["captured", "validated", "publishing", "published"];
 const CHAINS = ["chunk", "chained"];
+const PACKING = ["packing", "packed"];
 const INSERT = 'insert Item { key: "new" }';
 
 async function diverge(graph) {
@@ -65,6 +66,22 @@ export function writers({ cleanup, optimize, promote, SegmentWriter, Promoter })
         await load(graph, [item("new")]);
         await graph.store.upkeep.idle();
       },
+    // The commit that takes slot 39 makes the first pack.
+    packing: {
+      late: ["published", ...PACKING, "freed"],
+      seams: [...PUBLISH, ...PACKING, "freed"],
+      prepare: (graph) => addSegments(graph, 36),
+      run: (graph) => load(graph, [item("new")]),
+    },
+    "cleanup of a pack": {
+      seams: ["captured", "publishing", "published", "chunk", ...PACKING],
+      commits: 0,
+      prepare: async (graph) => {
+        await addSegments(graph, 38);
+        await optimize(graph.store, undefined);
+        await cleanup(graph.store, { graceMs: 0, confirm: true });
+      },
+      run: (graph) => cleanup(graph.store, { graceMs: 0, confirm: true }),
     },
     optimize: { seams: [...PUBLISH, "chained"], run: (graph) => optimize(graph.store, undefined) },
     cleanup: {

@@ -9,7 +9,7 @@ import { slotKey } from "../../src/graph/store/branch-log.js";
 import { seams } from "../../src/graph/store/seams.js";
 import { ROOT } from "../support/command.js";
 import { filesOf, tempFolder } from "../support/folders.js";
-import { newGraph, put, refusal, reopen } from "../support/graphs.js";
+import { newGraph, put, refusal, reopen, unpackedGraph } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
 import { parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
 
@@ -115,7 +115,7 @@ describe("cleanup", () => {
   });
 
   it("leaves of a small commit a record that does not grow with the segments under it", async () => {
-    const graph = await newGraph(SCHEMA);
+    const graph = await unpackedGraph(SCHEMA);
     const ids = [];
     for (let n = 0; n < 40; n++) ids.push(await put(graph, [item(`k${n}`)]));
     await twoPasses(graph);

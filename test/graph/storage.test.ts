@@ -4,7 +4,6 @@ import { describe, expect, it, vi } from "vitest";
 import { Datasets } from "../../connectors/lance/datasets.js";
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import { LocalGraph } from "../../src/api/local-graph.js";
-import { BranchLog } from "../../src/graph/store/branch-log.js";
 import { Staging } from "../../src/graph/write/staging.js";
 import { filesOf, tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal, reopen } from "../support/graphs.js";
@@ -217,7 +216,7 @@ describe("publishing", () => {
     await put(graph, [item("a")]);
     await put(graph, [], "merge", { branch: "b", from: "main" });
     const { cursor } = await graph.poll({ branch: "b" });
-    const branches = new BranchLog(new LocalStore(graph.uri));
+    const { branches } = (await reopen(graph.uri)).store;
     const last = await branches.head("b");
     await branches.claim({ ...last, number: last.number + 1, event: "deleted" });
     expect((await refusal(graph.poll({ branch: "b", cursor }))).code).toBe("not_found");
@@ -230,17 +229,20 @@ describe("publishing", () => {
 describe("cost", () => {
   it("does not follow the history", async () => {
     const writer = await newGraph(SCHEMA);
-    let worstWrite = 0;
+    let [worstWrite, worstPacking] = [0, 0];
     for (let n = 0; n < 600; n++) {
       if (n % 13 > 0) {
         await put(writer, [item(`k${n % 150}`, n)]);
         continue;
       }
-      const { graph, reads } = await watched(writer.uri);
+      const { graph, reads, onSlot } = await watched(writer.uri);
+      let own;
+      onSlot((claim) => ((own = reads.mock.calls.length), claim()));
       await put(graph, [item(`k${n % 150}`, n)]);
-      worstWrite = Math.max(worstWrite, reads.mock.calls.length);
+      [worstWrite, worstPacking] = [Math.max(worstWrite, own), Math.max(worstPacking, reads.mock.calls.length - own)];
     }
     expect(worstWrite).toBeLessThan(75);
+    expect(worstPacking).toBeLessThan(100);
 
     const { graph, reads } = await watched(writer.uri);
     const { cursor } = await graph.poll({});

@@ -11,7 +11,7 @@ describeOnS3("a stall on S3", (s3) => {
       s3.meddle = async (line) => void (await onRequest(line));
       return objectsAt(place);
     },
-    decisive: /^PUT .*\/(branches|drafts|folds|verdicts|cleanups)\//,
+    decisive: /^PUT .*\/(branches|drafts|folds|verdicts|cleanups|commits\/packs)\//,
     // A clock that is set forward would void the requests' signatures.
     graceMs: 0,
     passGrace: () => undefined,

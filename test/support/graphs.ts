@@ -1,12 +1,20 @@
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
-import { inParallel } from "../../src/graph/maintain/in-parallel.js";
+import { inParallel } from "../../src/graph/store/in-parallel.js";
 import { tempFolder } from "./folders.js";
 
 export async function newGraph(schema: string, path = join(tempFolder(), "graph")) {
   await LocalGraph.init(new LocalStore(path), schema);
   return reopen(path);
+}
+
+/** A graph of format 1, as an earlier release makes it. Each commit keeps its own files. */
+export async function unpackedGraph(schema: string) {
+  const graph = await newGraph(schema);
+  writeFileSync(join(graph.uri, "graph.json"), '{"graphfeed":"graph","format":1}\n');
+  return graph;
 }
 
 /** A handle with cold caches, as a new process would have. */

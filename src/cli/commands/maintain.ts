@@ -36,7 +36,7 @@ export function addMaintenanceCommands(program: Command): void {
     .option("--confirm", "go ahead; without it, only show what would go")
     .action(async (path: string | undefined, _options, command: Command) => (await calls()).runCleanup(path, command));
 
-  add("optimize", "Fold each type into one segment now, in a commit that changes nothing", "optimize shop.graph")
+  add("optimize", "Compact each type's rows now, and let an older graph use packs", "optimize shop.graph")
     .addOption(branchOption())
     .action(async (path: string | undefined, _options, command: Command) => (await calls()).runOptimize(path, command));
 

@@ -4,16 +4,17 @@ import { isTransient } from "../../../connectors/objects/transient.js";
 import { compareIds } from "../../../feed/changes/order.js";
 import { GraphfeedError, messageOf } from "../../../feed/errors.js";
 import type { GraphType } from "../schema/catalog.js";
-import { slotKey, slotNumber } from "../store/branch-log.js";
+import { branchFolder, slotKey, slotNumber } from "../store/branch-log.js";
 import { segmentsOf } from "../store/change-segments.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import { Damaged, Frames, MARKER } from "../store/frame.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
+import { PACKS } from "../store/pack-format.js";
 import type { SegmentRef, Slot } from "../store/records.js";
 import { afterFields, beforeFields } from "../store/segment-columns.js";
-import { inParallel } from "./in-parallel.js";
+import { inParallel } from "../store/in-parallel.js";
 import { itemOf } from "./needs.js";
-import { commitIdsIn, listObjects, requireSlotBefore } from "./survey.js";
+import { commitIdsIn, foldKeysIn, listObjects, requireSlotBefore } from "./survey.js";
 
 export interface Checked {
   readonly ok: boolean;
@@ -30,6 +31,7 @@ class Check {
   private readonly problems = new Map<string, string>();
   private readonly segments = new Map<string, { ref: SegmentRef; type: GraphType }>();
   private readonly states = new Set<string>();
+  private folds = new Set<string>();
 
   constructor(private readonly store: GraphStore) {}
 
@@ -37,13 +39,13 @@ class Check {
     const { store } = this;
     await this.trying(MARKER, () => this.marker());
     await this.trying("cleanups", () => store.cleanups.newest());
+    const slotKeys = await this.slotKeys();
     const objects = await listObjects(store);
-    const published = await this.slots(
-      objects.map(({ key }) => key).filter((key) => /^branches\/[^/]+\/\d+$/.test(key)),
-    );
-    await inParallel(published, (id) =>
-      this.trying(`commits/${id}`, async () => this.commit(await store.commits.require(id))),
-    );
+    this.folds = foldKeysIn(objects);
+    const packed = await this.packs(slotKeys);
+    const loose = await this.looseSlots(slotKeys);
+    await inParallel(loose, (id) => this.published(id));
+    const published = new Set([...packed, ...loose]);
     await inParallel(
       commitIdsIn(objects).filter((id) => !published.has(id)),
       (id) =>
@@ -72,24 +74,67 @@ class Check {
     if (!/^\{"graphfeed":"graph","format":\d+\}\r?\n?$/.test(text)) throw new Error("it is not as it was written");
   }
 
-  /** Answers the commits that they name. */
-  private async slots(keys: readonly string[]): Promise<Set<string>> {
-    const [frames, commits, present] = [
-      new Frames<Slot>(this.store.objects, "a slot of a branch"),
-      new Set<string>(),
-      new Set(keys),
-    ];
-    await inParallel(keys, (key) =>
+  private async slotKeys(): Promise<Set<string>> {
+    const { objects } = this.store;
+    const keys = new Set<string>();
+    for (const folder of await objects.list("branches"))
+      for (const name of await objects.list(`branches/${folder}`))
+        if (/^\d+$/.test(name)) keys.add(`branches/${folder}/${name}`);
+    return keys;
+  }
+
+  /** Reads every pack whole. Returns the commits that their slots name. */
+  private async packs(slotKeys: ReadonlySet<string>): Promise<Set<string>> {
+    const { packs, objects } = this.store;
+    const commits = new Set<string>();
+    const checkSlot = async ({ branch, number, commit }: Slot): Promise<void> => {
+      const key = slotKey(branch, number);
+      // Only its name keeps a writer from claiming it again. It may be newer than the listing.
+      if (!slotKeys.has(key) && (await objects.read(key)) === undefined)
+        this.problems.set(key, "a slot of a branch is missing");
+      commits.add(commit);
+      await this.published(commit);
+    };
+    for (const [folder, ofBranch] of (await packs.wholeListing()).current) {
+      await this.trying(PACKS, () => packs.blocksUpTo(folder, packs.end(folder)));
+      for (const { key, first, last } of ofBranch)
+        await this.trying(key, async () => {
+          for await (const entries of packs.between(folder, first, last))
+            for (const { slot } of entries) await checkSlot(slot);
+        });
+    }
+    return commits;
+  }
+
+  /** Returns the commits that they name. A branch's first slot is read from its file even if a pack has it too. */
+  private async looseSlots(keys: ReadonlySet<string>): Promise<Set<string>> {
+    const { objects, packs, branches } = this.store;
+    const [frames, commits] = [new Frames<Slot>(objects, "a slot of a branch"), new Set<string>()];
+    const folderOf = (key: string): string => key.split("/")[1] ?? "";
+    const loose = [...keys].filter((key) => slotNumber(key) === 0 || slotNumber(key) >= packs.end(folderOf(key)));
+    await inParallel(loose, (key) =>
       this.trying(key, async () => {
-        const { branch, commit } = (await frames.require(key)).header;
+        const [folder, own] = [folderOf(key), slotNumber(key)];
+        // It was packed a moment ago, or its pack is lost.
+        const isEmpty = own > 0 && (await objects.read(key))?.length === 0;
+        const packed = isEmpty ? await packs.searching(() => packs.entry(folder, own)) : undefined;
+        const { branch, commit } = packed?.slot ?? (await frames.require(key)).header;
         commits.add(commit);
-        for (let number = slotNumber(key) - 1; number >= 0 && !present.has(slotKey(branch, number)); number--)
+        for (
+          let number = own - 1;
+          number >= packs.end(branchFolder(branch)) && !keys.has(slotKey(branch, number));
+          number--
+        )
           await this.trying(slotKey(branch, number), async () =>
-            commits.add((await frames.require(slotKey(branch, number))).header.commit),
+            commits.add((await branches.requireSlot(branch, number)).commit),
           );
       }),
     );
     return commits;
+  }
+
+  private published(id: string): Promise<void> {
+    return this.trying(`commits/${id}`, async () => this.commit(await this.store.commits.require(id)));
   }
 
   private async commit({ record, catalog, pins }: GraphCommit): Promise<void> {
@@ -102,7 +147,7 @@ class Check {
     for (const pin of pins.filter((one) => !states.has(foldKey(one)))) {
       states.add(foldKey(pin));
       await this.trying(foldKey(pin), async () => {
-        for (const ref of await store.layout(pin)) want(ref, pin.type);
+        for (const ref of await store.layout(pin, this.folds)) want(ref, pin.type);
       });
     }
   }

@@ -6,10 +6,10 @@ import type { GraphCommit } from "../store/commit-log.js";
 import { Frames } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { DatasetRecord } from "../store/records.js";
-import { inParallel } from "./in-parallel.js";
+import { inParallel } from "../store/in-parallel.js";
 import { itemOf, Needs, recordItems } from "./needs.js";
 import { type Held, type Hold, neededByLateCommits, retainedCommits, type Retention } from "./retention.js";
-import { type Lineal, type Survey, survey } from "./survey.js";
+import { foldKeysIn, type Lineal, type Survey, survey } from "./survey.js";
 
 /** Only names that graphfeed gives: after `init --force`, `data/` or `schemas/` may hold a user's own files. */
 const ID = "[0-9A-HJKMNP-TV-Z]{26}";
@@ -84,7 +84,10 @@ export async function planPass(
 ): Promise<Plan> {
   const ledger = new Ledger();
   const found = await survey(store, (commit, lineal) => ledger.add(commit, lineal));
-  const { retained, held } = retainedCommits(found, request, (await request.holds?.()) ?? []);
+  for (const schema of found.schemas) ledger.lineage.add(`schemas/${schema}`);
+  const holds = (await request.holds?.()) ?? [];
+  for (const { commit } of holds) await found.include(commit);
+  const { retained, held } = retainedCommits(found, request, holds);
   const sinceOf = (commit: Lineal): number | undefined =>
     commit.standing === "published" ? store.cleanups.condemnedAt(commit) : itemsSince.get(`commits/${commit.id}`);
   const isDue = (since: number | undefined): boolean => since !== undefined && since <= dueMs;
@@ -102,7 +105,8 @@ export async function planPass(
   const going = all.filter((commit) => !stays(commit));
   const doomed = new Set(going.filter((commit) => isLost(commit) || (isDue(sinceOf(commit)) && !late.has(commit.id))));
 
-  const needs = new Needs(store);
+  const folded = foldKeysIn(found.objects);
+  const needs = new Needs(store, folded);
   const need = async (commits: readonly Lineal[]): Promise<void> => {
     for (const item of commits.flatMap(({ id }) => ledger.unpublished.get(id) ?? [])) needs.items.add(item);
     // The states that a dead commit names may be gone, and nothing can start from it.
@@ -122,19 +126,18 @@ export async function planPass(
     garbage.map(([item]) => item).filter((item) => isDue(itemsSince.get(item)) && !needs.items.has(item)),
   );
   const unnamed = [...removing].filter((item) => item.startsWith("data/") && !ledger.origins.has(item));
-  for (const item of await ofLateFolds(store, found, needs, unnamed)) removing.delete(item);
+  for (const item of await ofLateFolds(store, folded, needs, unnamed)) removing.delete(item);
   return { found, ledger, held, going, doomed, garbage, removing };
 }
 
 /** Those of the datasets that a stalled writer may still record as the fold of a state that is needed. */
 async function ofLateFolds(
   store: GraphStore,
-  { objects }: Survey,
+  folded: ReadonlySet<string>,
   needs: Needs,
   datasets: readonly string[],
 ): Promise<string[]> {
   const records = new Frames<DatasetRecord>(store.objects, "a segment's record");
-  const folded = new Set(objects.flatMap(({ key }) => (key.startsWith("folds/") ? key : [])));
   const late: string[] = [];
   await inParallel(datasets, async (item) => {
     const fold = (await records.read(`${item}.windows`))?.header.fold;

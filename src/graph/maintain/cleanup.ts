@@ -3,14 +3,16 @@
  * condemns what nothing needs, and deletes only what an earlier pass, at least a grace period ago, condemned too.
  */
 import { isNoSpace } from "../../../connectors/objects/no-space.js";
+import { branchFolder } from "../store/branch-log.js";
 import type { GraphStore } from "../store/graph-store.js";
-import type { CleanupRecord, Slot } from "../store/records.js";
+import { inParallel } from "../store/in-parallel.js";
+import type { Slot } from "../store/records.js";
 import { type Plan, type PlanRequest, planPass } from "./cleanup-plan.js";
 import { type Cleaned, report } from "./cleanup-report.js";
 import { CondemnedList } from "./condemned-list.js";
-import { inParallel } from "./in-parallel.js";
+import { condemnedRanges } from "./condemned-ranges.js";
 import { retainedCommits } from "./retention.js";
-import { type Lineal, openNotices, type Survey } from "./survey.js";
+import { commitIdsIn, type Lineal, openNotices, type Survey } from "./survey.js";
 
 export const DEFAULT_GRACE_MS = 3_600_000;
 const PAYLOAD = "payload/";
@@ -66,28 +68,27 @@ async function pass(store: GraphStore, request: PlanRequest, list: CondemnedList
     if (recorded && rest.length === condemned.length) break;
     condemned = rest;
     const now = Date.now();
-    const ranges = rangesOf(rest.map((one) => [one, doomed.has(one) ? 0 : (store.cleanups.condemnedAt(one) ?? now)]));
+    const since = new Map(rest.map((one) => [one, doomed.has(one) ? 0 : (store.cleanups.condemnedAt(one) ?? now)]));
+    const ranges = await condemnedRanges(store, found, entry.record.commits, since);
     entry = await store.cleanups.append(entry, graceMs, ranges);
   }
   await store.seam("published");
 
   // What frees room comes before what needs some.
   await removeFiles(store, plan);
-  const payloads = [...removing].flatMap((item) => (item.startsWith(PAYLOAD) ? item.slice(PAYLOAD.length) : []));
-  await reclaim(store, payloads, true);
+  const dropsPayload = (id: string): boolean => removing.has(PAYLOAD + id);
+  const emptied = [...found.commits.values()].filter(({ id }) => dropsPayload(id));
+  const packed = await reclaimLoose(store, emptied, true);
   const listed = Date.now();
   await list.write(
     entry.number,
     garbage.map(([item]) => [item, itemsSince.get(item) ?? listed]),
   );
-  const unmarked = condemned.filter((commit) => doomed.has(commit) && !removing.has(PAYLOAD + commit.id));
-  await reclaim(
-    store,
-    unmarked.map(({ id }) => id),
-    false,
-  );
+  const unmarked = condemned.filter((commit) => doomed.has(commit) && !dropsPayload(commit.id));
+  await store.packer.reclaim([...packed, ...(await reclaimLoose(store, unmarked, false))], dropsPayload);
   await closeNotices(store, plan);
   await list.removeThoseIn(found.objects);
+  await repack(store, found);
   return plan;
 }
 
@@ -126,18 +127,6 @@ async function neededByNewBranches(store: GraphStore, found: Survey): Promise<Se
   return retainedCommits({ ...found, notices, heads: [...starts, ...found.heads] }, {}, []).retained;
 }
 
-function rangesOf(condemned: readonly (readonly [Lineal, number])[]): CleanupRecord["commits"] {
-  const branches = new Map<string, [number, number, number][]>();
-  for (const [{ branch, slot }, since] of condemned.toSorted(([a], [b]) => a.slot - b.slot)) {
-    const ranges = branches.get(branch) ?? [];
-    branches.set(branch, ranges);
-    const last = ranges.at(-1);
-    if (last?.[1] === slot - 1 && last[2] === since) last[1] = slot;
-    else ranges.push([slot, slot, since]);
-  }
-  return [...branches];
-}
-
 /** Removes the items that take no write to remove. */
 async function removeFiles(store: GraphStore, { removing, found }: Plan): Promise<void> {
   const files = [...removing].filter((item) => !item.startsWith(PAYLOAD) && !found.notices.has(item));
@@ -151,14 +140,31 @@ async function removeFiles(store: GraphStore, { removing, found }: Plan): Promis
   }
 }
 
-/** Each record is replaced by a copy, and a disk that is nearly full may have room for only one at a time. */
-async function reclaim(store: GraphStore, ids: readonly string[], dropsPayload: boolean): Promise<void> {
+/**
+ * Marks the records that have files of their own, and returns the other commits, which are in packs. Each record is
+ * replaced by a copy, and a disk that is nearly full may have room for only one at a time.
+ */
+async function reclaimLoose(store: GraphStore, commits: readonly Lineal[], dropsPayload: boolean): Promise<Lineal[]> {
+  const packed = new Set(commits.filter(({ branch, slot }) => slot < store.packs.end(branchFolder(branch))));
+  const loose = commits.filter((commit) => !packed.has(commit));
+  const reclaim = async (commit: Lineal): Promise<void> => {
+    if (!(await store.commits.reclaim(commit.id, dropsPayload))) packed.add(commit);
+  };
   try {
-    await inParallel(ids, (id) => store.commits.reclaim(id, dropsPayload));
+    await inParallel(loose, reclaim);
   } catch (error) {
     if (!isNoSpace(error)) throw error;
-    for (const id of ids) await store.commits.reclaim(id, dropsPayload);
+    for (const commit of loose) await reclaim(commit);
   }
+  return [...packed];
+}
+
+/** Packs that have shrunk can now be merged. That needs room, and can wait for a later pass. */
+async function repack({ packer }: GraphStore, { objects, commits }: Survey): Promise<void> {
+  await packer.tidy(commitIdsIn(objects).flatMap((id) => commits.get(id) ?? []));
+  await packer.packAll().catch((error: unknown) => {
+    if (!isNoSpace(error)) throw error;
+  });
 }
 
 /** Nobody else may ever take the slot of a branch that a killed writer was about to start, so cleanup takes it. */

@@ -7,7 +7,7 @@ import { segmentsOf } from "../store/change-segments.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
 import type { SegmentRef } from "../store/records.js";
-import { inParallel } from "./in-parallel.js";
+import { inParallel } from "../store/in-parallel.js";
 
 export function itemOf(ref: SegmentRef): string {
   return "dataset" in ref ? `data/${ref.dataset}` : `payload/${ref.commit}`;
@@ -16,7 +16,11 @@ export function itemOf(ref: SegmentRef): string {
 export class Needs {
   readonly items = new Set<string>();
 
-  constructor(private readonly store: GraphStore) {}
+  /** With `listedFolds`, a fold that is not among them counts as not made yet. */
+  constructor(
+    private readonly store: GraphStore,
+    private readonly listedFolds?: ReadonlySet<string>,
+  ) {}
 
   /** Each published or live one's own change, and the rows of each of its pins. */
   addAll(ids: Iterable<string>): Promise<void> {
@@ -32,7 +36,7 @@ export class Needs {
   async addPin(pin: GraphPin): Promise<void> {
     if (this.items.has(foldKey(pin))) return;
     this.items.add(foldKey(pin));
-    for (const ref of await this.store.layout(pin)) this.items.add(itemOf(ref));
+    for (const ref of await this.store.layout(pin, this.listedFolds)) this.items.add(itemOf(ref));
   }
 }
 

@@ -1,6 +1,8 @@
 import { MAIN, qualifiedName } from "../../../feed/wire.js";
 import type { GraphType } from "../schema/catalog.js";
+import { MARKER, PACKED_FORMAT } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
+import { formatOf, NEW_MARKER } from "../store/marker.js";
 import type { SegmentRef } from "../store/records.js";
 import { segmentFields } from "../store/segment-columns.js";
 import { publish } from "../write/publish.js";
@@ -12,6 +14,18 @@ export interface Optimized {
   readonly fragments_added: number;
   readonly committed: boolean;
   readonly pending_indexes: readonly string[];
+}
+
+/** Gives a graph of format 1 the format that has packs, and packs what is due. Returns whether the format changed. */
+export async function packHistory({ objects, cleanups, packer }: GraphStore): Promise<boolean> {
+  const upgrades = (await formatOf(objects)) !== PACKED_FORMAT;
+  if (upgrades) {
+    // The marker is read only when a graph is opened, and it is what lets packing begin.
+    await cleanups.announcePacks();
+    await objects.overwrite(MARKER, NEW_MARKER, true);
+  }
+  await packer.packAll();
+  return upgrades;
 }
 
 /** Folds each type into one segment of its own, in a commit that changes no entity. */

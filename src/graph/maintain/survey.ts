@@ -5,11 +5,11 @@ import { slotKey } from "../store/branch-log.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import { damagedStore } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
+import type { PackBlock } from "../store/pack-format.js";
 import type { Slot } from "../store/records.js";
-import { inParallel } from "./in-parallel.js";
+import { inParallel } from "../store/in-parallel.js";
 
 const FOLDERS = [
-  "branches",
   "cleanups",
   "commits",
   "condemned",
@@ -47,7 +47,12 @@ export interface Survey {
   readonly heads: readonly Slot[];
   /** By key, the notices of new branches whose slots are still free. */
   readonly notices: ReadonlyMap<string, Slot>;
+  /** All but the packed commits that earlier passes have finished with, and that no walk of the history needs. */
   readonly commits: ReadonlyMap<string, Lineal>;
+  /** Adds a commit to `commits` even if it is one of those. */
+  readonly include: (id: string) => Promise<void>;
+  /** The schemas of the commits that are left out. */
+  readonly schemas: ReadonlySet<string>;
   readonly objects: readonly StoredObject[];
 }
 
@@ -59,7 +64,7 @@ export async function openNotices(store: GraphStore): Promise<Map<string, Slot>>
   return notices;
 }
 
-/** Heads come before the listing: whatever they name was written before them, and so is in it. */
+/** Heads come before the listing: whatever they name was written before them, and so is in it or in a pack. */
 export async function survey(
   store: GraphStore,
   onCommit: (commit: GraphCommit, lineal: Lineal) => void,
@@ -67,32 +72,76 @@ export async function survey(
   const notices = await openNotices(store);
   const heads = await store.branches.live();
   const objects = await listObjects(store);
-  const commits = new Map<string, Lineal>();
-  await inParallel(commitIdsIn(objects), async (id) => {
-    const commit = await store.commits.usable(id);
+  const [commits, states] = [new Map<string, Lineal>(), new Set<string>()];
+  const include = async (id: string): Promise<void> => {
+    const commit = commits.has(id) ? undefined : await store.commits.usable(id);
     if (commit === undefined) return;
-    const { branch, life, slot, depth, time, reclaimed = false } = commit.record;
-    const parents = [commit.parent ?? [], commit.mergedParent ?? []].flat();
-    const lineal = {
-      id,
-      parents,
-      branch,
-      life,
-      slot,
-      depth,
-      generation: generationOf(commit),
-      time,
-      ...(await standingOf(store, commit)),
-      drafted: commit.record.kind !== "published",
-      reclaimed,
-      payloadBytes: commit.payload.length,
-    };
+    const lineal = await linealOf(store, commit);
     commits.set(id, lineal);
+    if (!lineal.reclaimed) for (const { state } of commit.pins) states.add(state);
     onCommit(commit, lineal);
-  });
-  const found = { heads, notices, commits, objects };
+  };
+  const blocks = await packedBlocks(store);
+  await inParallel(commitIdsIn(objects), include);
+  const skipped = await includePacked(store, blocks, commits, include);
+  const schemas = new Set(skipped.flatMap(({ finished }) => finished?.schemas ?? []));
+  const found = { heads, notices, commits, objects, schemas, include };
   await refuseDamage(store, found);
+  // The report counts a file toward the commit that wrote it.
+  if (skipped.length > 0) await inParallel([...states], include);
   return found;
+}
+
+type BranchBlock = PackBlock & { readonly folder: string };
+
+/** Ask after listing the records' own files: one that the listing missed was in a pack by then. */
+async function packedBlocks({ packs }: GraphStore): Promise<BranchBlock[]> {
+  const blocks: BranchBlock[] = [];
+  for (const folder of (await packs.wholeListing()).current.keys())
+    for (const block of await packs.blocksUpTo(folder, packs.end(folder))) blocks.push({ ...block, folder });
+  return blocks;
+}
+
+/**
+ * Returns the blocks that need no reading. Earlier passes have finished with all their commits, and those are older than
+ * every commit that is left, so they lie on no path from a head to a merge base that could still be kept.
+ */
+async function includePacked(
+  { packs }: GraphStore,
+  blocks: readonly BranchBlock[],
+  commits: ReadonlyMap<string, Lineal>,
+  include: (id: string) => Promise<void>,
+): Promise<BranchBlock[]> {
+  const read = async ({ folder, first, last }: BranchBlock): Promise<void> => {
+    for await (const entries of packs.between(folder, first, last))
+      for (const { commit } of entries) if (commit !== undefined) await include(commit.header.id);
+  };
+  for (const block of blocks) if (block.finished === undefined) await read(block);
+  let oldest = Infinity;
+  // The first commit always stays.
+  for (const { reclaimed, depth, generation } of commits.values())
+    if (!reclaimed && depth > 0) oldest = Math.min(oldest, generation);
+  for (const block of blocks)
+    if (block.finished !== undefined && block.finished.topGeneration >= oldest) await read(block);
+  return blocks.filter(({ finished }) => finished !== undefined && finished.topGeneration < oldest);
+}
+
+async function linealOf(store: GraphStore, commit: GraphCommit): Promise<Lineal> {
+  const { id, branch, life, slot, depth, time, reclaimed = false } = commit.record;
+  return {
+    id,
+    parents: [commit.parent ?? [], commit.mergedParent ?? []].flat(),
+    branch,
+    life,
+    slot,
+    depth,
+    generation: generationOf(commit),
+    time,
+    ...(await standingOf(store, commit)),
+    drafted: commit.record.kind !== "published",
+    reclaimed,
+    payloadBytes: commit.payload.length,
+  };
 }
 
 /** What a lost slot or record named would pass for garbage, and a backup of that one file could then mend nothing. */
@@ -118,11 +167,17 @@ export async function requireSlotBefore(
     throw damagedStore(`a slot of a branch is missing, and is followed by commits/${id}`, slotKey(branch, slot - 1));
 }
 
-/** Only graphfeed's own folders: `init --force` shares one with other files. */
-export async function listObjects(store: GraphStore): Promise<StoredObject[]> {
-  let objects: StoredObject[] = [];
-  for (const folder of FOLDERS) objects = objects.concat(await store.objects.walk(folder));
-  return objects;
+/** Only graphfeed's own folders: `init --force` shares one with other files. Slots are left out, since none is ever removed. */
+export async function listObjects({ objects }: GraphStore): Promise<StoredObject[]> {
+  const found: StoredObject[][] = [];
+  for (const folder of FOLDERS) found.push(await objects.walk(folder));
+  if (objects.halfWritten !== undefined)
+    for (const folder of await objects.list("branches")) found.push(await objects.halfWritten(`branches/${folder}`));
+  return found.flat();
+}
+
+export function foldKeysIn(objects: readonly StoredObject[]): Set<string> {
+  return new Set(objects.flatMap(({ key }) => (key.startsWith("folds/") ? key : [])));
 }
 
 export function commitIdsIn(objects: readonly StoredObject[]): string[] {

@@ -2,7 +2,9 @@ import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type ObjectStore, Unsettled } from "../../../connectors/objects/object-store.js";
 import { badRequest, GraphfeedError, noSuchBranch, quote } from "../../../feed/errors.js";
-import { damagedStore, Frames, MARKER } from "./frame.js";
+import { Damaged, damagedStore, Frames, MARKER } from "./frame.js";
+import { isSameSlot } from "./pack-format.js";
+import type { Packs } from "./packs.js";
 import type { CommitRecord, Slot } from "./records.js";
 
 const MAX_NAME_LENGTH = 255;
@@ -14,18 +16,42 @@ export class BranchLog {
   /** Each is told the branch of every slot that this process claims. */
   readonly listeners = new Set<(branch: string) => void>();
   private readonly slots: Frames<Slot>;
-  private readonly lastSeen = new LRUCache<string, number>({ max: 1024 });
+  private readonly lastSeen = new LRUCache<string, Slot>({ max: 1024 });
 
-  constructor(private readonly objects: ObjectStore) {
+  /** `afterClaim` is called once a slot of this process stands, and must not fail. */
+  constructor(
+    private readonly objects: ObjectStore,
+    private readonly packs: Packs,
+    private readonly afterClaim: (slot: Slot) => Promise<void>,
+  ) {
     this.slots = new Frames(objects, "a slot of a branch", undefined, ({ branch, number }) => slotKey(branch, number));
   }
 
   async slot(branch: string, number: number): Promise<Slot | undefined> {
-    return (await this.slots.read(slotKey(branch, number)))?.header;
+    const folder = branchFolder(branch);
+    const packed = number < this.packs.end(folder) ? await this.packs.entry(folder, number) : undefined;
+    return packed?.slot ?? this.slotFromFile(branch, number);
+  }
+
+  /** A packed slot keeps its name, so that nobody can claim it again, but its file may have been emptied. */
+  private async slotFromFile(branch: string, number: number): Promise<Slot | undefined> {
+    try {
+      return (await this.slots.read(slotKey(branch, number)))?.header;
+    } catch (error) {
+      const packed = error instanceof Damaged ? await this.searchPacks(branch, number) : undefined;
+      if (packed === undefined) throw error;
+      return packed;
+    }
+  }
+
+  private async searchPacks(branch: string, number: number): Promise<Slot | undefined> {
+    return (await this.packs.searching(() => this.packs.entry(branchFolder(branch), number)))?.slot;
   }
 
   async requireSlot(branch: string, number: number): Promise<Slot> {
-    return (await this.slots.require(slotKey(branch, number))).header;
+    const slot = (await this.slot(branch, number)) ?? (await this.searchPacks(branch, number));
+    if (slot === undefined) throw damagedStore("a slot of a branch is missing", slotKey(branch, number));
+    return slot;
   }
 
   /**
@@ -34,9 +60,7 @@ export class BranchLog {
    */
   async newest(branch: string): Promise<Slot | undefined> {
     checkBranchName(branch);
-    const start =
-      this.lastSeen.get(branch) ?? slotNumber(await this.objects.first?.(`branches/${branchFolder(branch)}`));
-    let newest = (await this.slot(branch, start)) ?? (await this.slot(branch, 0));
+    let newest = await this.lateSlot(branch);
     if (newest === undefined) return undefined;
 
     let absent = Infinity;
@@ -46,9 +70,20 @@ export class BranchLog {
       if (found === undefined) absent = probe;
       else newest = found;
     }
-    if (this.lastSeen.get(branch) !== newest.number) await this.refuseHole(branch, absent);
-    this.lastSeen.set(branch, newest.number);
+    if (this.lastSeen.get(branch)?.number !== newest.number) await this.refuseHole(branch, absent);
+    this.lastSeen.set(branch, newest);
     return newest;
+  }
+
+  /** Where the search for the newest slot starts. */
+  private async lateSlot(branch: string): Promise<Slot | undefined> {
+    const [folder, seen] = [branchFolder(branch), this.lastSeen.get(branch)];
+    const hint = seen?.number ?? slotNumber(await this.objects.first?.(`branches/${folder}`));
+    const hinted = seen !== undefined || hint > 0 ? await this.slotFromFile(branch, hint) : undefined;
+    if (hinted !== undefined && (seen === undefined || isSameSlot(seen, hinted))) return hinted;
+    await (seen === undefined ? this.packs.listOnce() : this.packs.refresh());
+    const end = this.packs.end(folder);
+    return hinted ?? (await this.slot(branch, end)) ?? (end > 0 ? this.slot(branch, end - 1) : undefined);
   }
 
   /** A writer that filled a lost slot would hide its own commit behind the older ones after it. */
@@ -68,16 +103,25 @@ export class BranchLog {
   /** The head of every branch that exists. */
   async live(): Promise<Slot[]> {
     const heads: Slot[] = [];
+    for (const name of await this.names()) {
+      const newest = await this.newest(name);
+      if (newest !== undefined && newest.event !== "deleted") heads.push(newest);
+    }
+    return heads;
+  }
+
+  /** Every branch that there is or was. */
+  async names(): Promise<string[]> {
+    const names: string[] = [];
     for (const folder of await this.objects.list("branches")) {
       const key = `branches/${folder}/${LAST_SLOT}`;
       // Without its first slot a branch would pass for none, and cleanup would take its data.
       const first =
         (await this.slots.read(key)) ??
         ((await this.objects.list(`branches/${folder}`)).length > 0 ? await this.slots.require(key) : undefined);
-      const newest = first && (await this.newest(first.header.branch));
-      if (newest !== undefined && newest.event !== "deleted") heads.push(newest);
+      if (first !== undefined) names.push(first.header.branch);
     }
-    return heads;
+    return names;
   }
 
   /** False when another writer has the slot. */
@@ -85,15 +129,11 @@ export class BranchLog {
     const key = slotKey(slot.branch, slot.number);
     await this.objects.requireConditional?.(MARKER);
     try {
-      const won = await this.slots.create(key, slot);
-      if (!won) return false;
-      this.lastSeen.set(slot.branch, slot.number);
-      for (const listener of this.listeners) listener(slot.branch);
-      return true;
+      if (!(await this.slots.create(key, slot))) return false;
     } catch (error) {
       // The failure may have come after the slot appeared.
-      const holder = await this.slots.read(key).then(
-        (frame) => frame?.header.commit ?? (error instanceof Unsettled ? slot.commit : undefined),
+      const holder = await this.slot(slot.branch, slot.number).then(
+        (found) => found?.commit ?? (error instanceof Unsettled ? slot.commit : undefined),
         () => slot.commit,
       );
       if (holder !== slot.commit) throw error;
@@ -104,6 +144,10 @@ export class BranchLog {
         { cause: error },
       );
     }
+    this.lastSeen.set(slot.branch, slot);
+    for (const listener of this.listeners) listener(slot.branch);
+    await this.afterClaim(slot);
+    return true;
   }
 
   watch(branch: string, wake: () => void): () => void {

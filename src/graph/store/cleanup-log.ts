@@ -6,7 +6,7 @@
 import { NumberedLog } from "../../../connectors/objects/numbered-log.js";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { GraphfeedError } from "../../../feed/errors.js";
-import { Frames } from "./frame.js";
+import { FORMAT, Frames, PACKED_FORMAT } from "./frame.js";
 import type { CleanupRecord, CommitRecord } from "./records.js";
 
 const NONE: Entry = { number: 0, record: { graces: [], commits: [] } };
@@ -48,7 +48,10 @@ export class CleanupLog {
     private readonly onChange: () => void,
   ) {
     this.log = new NumberedLog(objects, "cleanups");
-    this.records = new Frames(objects, "a cleanup's record");
+    this.records = new Frames<CleanupRecord>(objects, "a cleanup's record", {
+      newest: PACKED_FORMAT,
+      of: ({ packs }) => (packs ? PACKED_FORMAT : FORMAT),
+    });
   }
 
   /** The next question is answered from storage. An idle poll asks none. */
@@ -98,12 +101,19 @@ export class CleanupLog {
   }
 
   /** Follows `last`, or throws if another cleanup has. */
-  async append(last: Entry, graceMs: number, commits: CleanupRecord["commits"]): Promise<Entry> {
+  append(last: Entry, graceMs: number, commits: CleanupRecord["commits"]): Promise<Entry> {
+    const shorter = last.record.graces.filter(([, grace]) => grace < graceMs);
+    return this.follow(last, { ...last.record, graces: [...shorter, [last.number + 1, graceMs]], commits });
+  }
+
+  /** Every write, and every read of changes, looks at this log. A process that knows no packs fails there from now on. */
+  async announcePacks(): Promise<void> {
+    const last = await this.newest();
+    if (last.record.packs !== true) await this.follow(last, { ...last.record, packs: true });
+  }
+
+  private async follow(last: Entry, record: CleanupRecord): Promise<Entry> {
     const number = last.number + 1;
-    const record = {
-      graces: [...last.record.graces.filter(([, grace]) => grace < graceMs), [number, graceMs] as const],
-      commits,
-    };
     if (!(await this.log.append(last.number, (key) => this.records.create(key, record))))
       throw new GraphfeedError(
         "service_unavailable",

@@ -3,8 +3,9 @@ import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { memo } from "../../../feed/memo.js";
 import type { Commit, Pin } from "../../../feed/source.js";
 import { Catalog, type GraphType, type StoredSchema } from "../schema/catalog.js";
-import { type BranchLog, markKey } from "./branch-log.js";
-import { type Formats, type Frame, Frames } from "./frame.js";
+import { branchFolder, type BranchLog, markKey } from "./branch-log.js";
+import { damagedStore, type Formats, type Frame, Frames } from "./frame.js";
+import type { Packs } from "./packs.js";
 import type { CommitRecord } from "./records.js";
 
 const CACHE_BYTES = 16 << 20;
@@ -63,6 +64,7 @@ export class CommitLog {
   constructor(
     private readonly objects: ObjectStore,
     private readonly branches: BranchLog,
+    private readonly packs: Packs,
   ) {
     this.records = new Frames(objects, "a commit's record", RECORD_FORMATS, ({ id }) => `commits/${id}`);
     this.schemas = new Frames(objects, "a schema", SCHEMA_FORMATS);
@@ -70,7 +72,24 @@ export class CommitLog {
 
   /** A commit that a slot or another commit names. */
   async require(id: string): Promise<GraphCommit> {
-    return this.commits.get(id) ?? this.remember(await this.records.require(`commits/${id}`));
+    return this.commits.get(id) ?? this.remember(await this.requireFrame(id));
+  }
+
+  /** As it is stored now, whatever is cached. */
+  async requireFrame(id: string): Promise<Frame<CommitRecord>> {
+    const frame = await this.frame(id);
+    if (frame === undefined) throw damagedStore("a commit's record is missing", `commits/${id}`);
+    return frame;
+  }
+
+  /** A record's file is removed only once a pack has it, so the packs are listed after the file was missed. */
+  private async frame(id: string): Promise<Frame<CommitRecord> | undefined> {
+    const { packs } = this;
+    return (
+      (await packs.find(id))?.commit ??
+      (await this.records.read(`commits/${id}`)) ??
+      (await packs.searching(() => packs.find(id)))?.commit
+    );
   }
 
   /** The id is a user's text. A record whose writer lost its race, or died, is no commit. */
@@ -85,7 +104,7 @@ export class CommitLog {
     if (!ULID.test(id)) return undefined;
     const known = this.commits.get(id);
     if (known !== undefined) return known;
-    const frame = await this.records.read(`commits/${id}`);
+    const frame = await this.frame(id);
     return frame && this.remember(frame);
   }
 
@@ -94,7 +113,7 @@ export class CommitLog {
     try {
       return await this.stored(id);
     } catch (error) {
-      const record = (await this.records.read(`commits/${id}`))?.header;
+      const record = (await this.frame(id))?.header;
       if (record === undefined) return undefined;
       if ((await this.schemas.read(`schemas/${record.schema}`)) !== undefined) throw error;
       if (record.kind !== "published" && (await this.objects.read(markKey(record))) !== undefined) throw error;
@@ -112,10 +131,16 @@ export class CommitLog {
         commit = await this.require(parent);
         continue;
       }
-      const found = await this.branches.requireSlot(branch, Math.max(life, slot - (commit.depth - depth)));
-      commit = await this.require(found.commit);
+      commit = await this.atSlot(branch, Math.max(life, slot - (commit.depth - depth)));
     }
     return commit;
+  }
+
+  private async atSlot(branch: string, slot: number): Promise<GraphCommit> {
+    const folder = branchFolder(branch);
+    const packed = slot < this.packs.end(folder) ? (await this.packs.entry(folder, slot))?.commit : undefined;
+    if (packed !== undefined) return this.commits.get(packed.header.id) ?? this.remember(packed);
+    return this.require((await this.branches.requireSlot(branch, slot)).commit);
   }
 
   async write(record: CommitRecord, payload: Buffer = Buffer.alloc(0)): Promise<GraphCommit> {
@@ -129,23 +154,14 @@ export class CommitLog {
     await this.objects.remove(`commits/${id}`);
   }
 
-  /** Lineage stays, so that a gap can name its commit. The payload may still be part of a later state. */
-  async reclaim(id: string, dropsPayload: boolean): Promise<void> {
-    const { header, payload } = await this.records.require(`commits/${id}`);
-    if (header.reclaimed === true && (!dropsPayload || payload.length === 0)) return;
-    // A layout that ends in the payload cannot be read without it, and is most of the record. That end says so as well.
-    const changes = header.changes.map((change) => {
-      const last = change.layout.at(-1);
-      return dropsPayload && last !== undefined && "commit" in last && last.commit === id
-        ? { ...change, layout: [last] }
-        : change;
-    });
-    await this.records.replace(
-      `commits/${id}`,
-      { ...header, changes, reclaimed: true },
-      dropsPayload ? Buffer.alloc(0) : payload,
-    );
+  /** For a record in a file of its own. False if there is no such file. */
+  async reclaim(id: string, dropsPayload: boolean): Promise<boolean> {
+    const frame = await this.records.read(`commits/${id}`);
+    if (frame === undefined) return false;
+    const { header, payload } = reclaimed(frame, dropsPayload);
+    if (header !== frame.header) await this.records.replace(`commits/${id}`, header, payload);
     this.commits.delete(id);
+    return true;
   }
 
   forget(): void {
@@ -156,7 +172,7 @@ export class CommitLog {
     await this.schemas.create(`schemas/${id}`, schema);
   }
 
-  private async remember({ header: record, payload }: Frame<CommitRecord>): Promise<GraphCommit> {
+  async remember({ header: record, payload }: Frame<CommitRecord>): Promise<GraphCommit> {
     const catalog = await this.catalog(record.schema);
     const { id, parent, mergedParent, branch, actor, time, depth, generation } = record;
     const pins = pinsIn(
@@ -169,11 +185,25 @@ export class CommitLog {
     return commit;
   }
 
-  private async catalog(id: string): Promise<Catalog> {
+  async catalog(id: string): Promise<Catalog> {
     const catalog = this.catalogs.get(id) ?? new Catalog(id, (await this.schemas.require(`schemas/${id}`)).header);
     this.catalogs.set(id, catalog);
     return catalog;
   }
+}
+
+/** What cleanup leaves of a record. Lineage stays, so that a gap can name its commit. The payload may still be part of a later state. */
+export function reclaimed(frame: Frame<CommitRecord>, dropsPayload: boolean): Frame<CommitRecord> {
+  const { header, payload } = frame;
+  if (header.reclaimed === true && (!dropsPayload || payload.length === 0)) return frame;
+  // A layout that ends in the payload cannot be read without it, and is most of the record. That end says so as well.
+  const changes = header.changes.map((change) => {
+    const last = change.layout.at(-1);
+    return dropsPayload && last !== undefined && "commit" in last && last.commit === header.id
+      ? { ...change, layout: [last] }
+      : change;
+  });
+  return { header: { ...header, changes, reclaimed: true }, payload: dropsPayload ? Buffer.alloc(0) : payload };
 }
 
 /** `under` is the commit that the record names as `pinsOver`. */

@@ -3,8 +3,9 @@ import { GraphfeedError } from "../../../feed/errors.js";
 import { MAIN } from "../../../feed/wire.js";
 import { identify } from "../schema/catalog.js";
 import type { SchemaDefinition } from "../schema/definition.js";
-import { damagedStore, FORMAT, MARKER, newerFormat } from "./frame.js";
+import { MARKER } from "./frame.js";
 import { GraphStore } from "./graph-store.js";
+import { formatOf, NEW_MARKER } from "./marker.js";
 import { newId } from "./new-id.js";
 
 export interface NewGraph {
@@ -22,7 +23,7 @@ export async function createGraph(objects: ObjectStore, { source, definition, ac
   const store = new GraphStore(objects);
   // The marker is the first file that a rival writes, so looking for it second tells its files from a stranger's.
   const hasFiles = force !== true && (await objects.list("")).some((name) => name !== MARKER && name !== "lost+found");
-  const marked = await hasMarker(objects);
+  const marked = (await formatOf(objects)) !== undefined;
   if ((await store.branches.newest(MAIN)) !== undefined) throw taken;
   if (hasFiles && !marked) {
     throw new GraphfeedError(
@@ -33,7 +34,7 @@ export async function createGraph(objects: ObjectStore, { source, definition, ac
 
   const [graph, schemaId, id] = [newId(), newId(), newId()];
   const schema = identify(graph, source, definition);
-  await objects.create(MARKER, Buffer.from(`${JSON.stringify({ graphfeed: "graph", format: FORMAT })}\n`));
+  await objects.create(MARKER, NEW_MARKER);
   await store.commits.writeSchema(schemaId, schema);
   await store.commits.write({
     id,
@@ -53,7 +54,7 @@ export async function createGraph(objects: ObjectStore, { source, definition, ac
 
 export async function openGraphStore(objects: ObjectStore): Promise<GraphStore> {
   const store = new GraphStore(objects);
-  if (!(await hasMarker(objects)) || (await store.branches.newest(MAIN)) === undefined) {
+  if ((await formatOf(objects)) === undefined || (await store.branches.newest(MAIN)) === undefined) {
     const place = objects.locate("");
     const way = /\.lance\/?$/.test(place)
       ? "name a LanceDB table with --lancedb <its folder> --table <its name>"
@@ -61,13 +62,4 @@ export async function openGraphStore(objects: ObjectStore): Promise<GraphStore> 
     throw new GraphfeedError("not_found", `there is no graph at ${place}; ${way}`);
   }
   return store;
-}
-
-async function hasMarker(objects: ObjectStore): Promise<boolean> {
-  const bytes = await objects.read(MARKER);
-  if (bytes === undefined) return false;
-  const format = Number(/"format":\s*(\d+)/.exec(bytes.toString())?.[1]);
-  if (format > FORMAT) throw newerFormat(format);
-  if (format !== FORMAT) throw damagedStore(`${MARKER} does not give a format`, MARKER);
-  return true;
 }

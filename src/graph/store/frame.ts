@@ -7,8 +7,10 @@ import { crc32 } from "node:zlib";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 
-/** The format of a graph as a whole, and of every object that needs no later one. */
+/** The format of every object that needs no later one. */
 export const FORMAT = 1;
+/** The format of a graph that may have packs, and of a pack. */
+export const PACKED_FORMAT = 2;
 export const MARKER = "graph.json";
 const LF = 0x0a;
 const READ_ATTEMPTS = 3;
@@ -42,13 +44,22 @@ export class Frames<T extends object> {
     return this.objects.overwrite(key, framed(key, this.formats.of(header), header, payload), true);
   }
 
-  async read(key: string): Promise<Frame<T> | undefined> {
+  read(key: string): Promise<Frame<T> | undefined> {
+    return this.readWith(() => this.objects.read(key), key);
+  }
+
+  /** For a frame that is a part of the object `key`, `name` is what it was framed under. */
+  async readWith(
+    read: (isRepeat: boolean) => Promise<Buffer | undefined>,
+    key: string,
+    name = key,
+  ): Promise<Frame<T> | undefined> {
     // Bytes can be spoiled on their way, so only those that come twice are taken for what is stored.
     let refused: Buffer | undefined;
     for (let attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
-      const bytes = await this.objects.read(key);
+      const bytes = await read(attempt > 0);
       try {
-        return bytes && this.parse(key, bytes);
+        return bytes && this.parse(key, name, bytes);
       } catch (error) {
         if (bytes !== undefined && refused?.equals(bytes) === true) throw error;
         refused = bytes;
@@ -67,14 +78,14 @@ export class Frames<T extends object> {
     return frame;
   }
 
-  private parse(key: string, bytes: Buffer): Frame<T> {
+  private parse(key: string, name: string, bytes: Buffer): Frame<T> {
     const rest = bytes.subarray(bytes.indexOf(LF) + 1);
     const first = /^graphfeed (\d+) (\w*)(?: (\w+))?/.exec(bytes.toString("latin1", 0, 40));
     const format = Number(first?.[1]);
     if (format > this.formats.newest) throw newerFormat(format, this.formats.newest);
     const damaged = (): Damaged => damagedStore(`${this.what} fails its checksum`, key);
     if (parseInt(first?.[2] ?? "", 16) !== crc32(rest)) throw damaged();
-    if (first?.[3] !== undefined && parseInt(first[3], 16) !== crc32(key)) throw this.misplaced(key);
+    if (first?.[3] !== undefined && parseInt(first[3], 16) !== crc32(name)) throw this.misplaced(key);
     const headerEnd = rest.indexOf(LF);
     const header = JSON.parse(rest.toString("utf8", 0, headerEnd)) as T;
     // The checksum does not cover the format. One that is higher than the known fields need stands for unknown ones.
@@ -89,7 +100,7 @@ export class Frames<T extends object> {
   }
 }
 
-function framed(key: string, format: number, header: object, payload: Uint8Array): Buffer {
+export function framed(key: string, format: number, header: object, payload: Uint8Array): Buffer {
   const rest = Buffer.concat([paddedLine(JSON.stringify(header)), payload]);
   return Buffer.concat([paddedLine(`graphfeed ${format} ${hex(crc32(rest))} ${hex(crc32(key))}`), rest]);
 }

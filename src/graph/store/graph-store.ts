@@ -6,6 +6,8 @@ import { CommitLog, type GraphPin } from "./commit-log.js";
 import { Drafts } from "./drafts.js";
 import { Frames } from "./frame.js";
 import { Notices } from "./notices.js";
+import { completesPack, Packer } from "./packer.js";
+import { Packs } from "./packs.js";
 import { Precedence } from "./precedence.js";
 import type { FoldRecord, Layout, Slot } from "./records.js";
 import { type Seam, seams } from "./seams.js";
@@ -20,6 +22,8 @@ export class GraphStore {
   readonly commits: CommitLog;
   readonly drafts: Drafts;
   readonly notices: Notices;
+  readonly packer: Packer;
+  readonly packs: Packs;
   readonly precedence: Precedence;
   readonly segments: Segments;
   readonly upkeep = new Upkeep();
@@ -27,8 +31,10 @@ export class GraphStore {
   private readonly turns = new Map<string, Promise<unknown>>();
 
   constructor(readonly objects: ObjectStore) {
-    this.branches = new BranchLog(objects);
-    this.commits = new CommitLog(objects, this.branches);
+    this.packs = new Packs(objects);
+    this.branches = new BranchLog(objects, this.packs, (slot) => this.packAfter(slot));
+    this.commits = new CommitLog(objects, this.branches, this.packs);
+    this.packer = new Packer(objects, this.packs, this.branches, this.commits);
     this.cleanups = new CleanupLog(objects, () => this.commits.forget());
     this.drafts = new Drafts(objects, this.branches, this.commits);
     this.notices = new Notices(objects);
@@ -41,10 +47,10 @@ export class GraphStore {
     await seams.hook?.(name, this.objects);
   }
 
-  /** The layout of a pin's fold if it has one, and otherwise the layout that its commit wrote. */
-  async layout(pin: GraphPin): Promise<Layout> {
+  /** The layout of a pin's fold if it has one, and otherwise the layout that its commit wrote. A listing spares a request for each pin. */
+  async layout(pin: GraphPin, listedFolds?: ReadonlySet<string>): Promise<Layout> {
     if (pin.rows === 0) return [];
-    const fold = await this.folds.read(foldKey(pin));
+    const fold = listedFolds?.has(foldKey(pin)) === false ? undefined : await this.folds.read(foldKey(pin));
     if (fold !== undefined) return fold.header.layout;
     const { record } = await this.commits.require(pin.state);
     const change = record.changes.find(({ type }) => type === pin.type.key);
@@ -80,6 +86,10 @@ export class GraphStore {
     // Only cleanup deletes a branch that does not exist, to make sure that an old notice can no longer take effect.
     if ((await this.branches.requireSlot(name, slot.number)).event === "deleted") throw new Outlived();
     return undefined;
+  }
+
+  private async packAfter({ branch, number }: Slot): Promise<void> {
+    if (completesPack(number)) await this.upkeep.run(`pack ${branch}`, (stop) => this.packer.packSome(branch, stop));
   }
 
   /** False when the pin has a fold already. */

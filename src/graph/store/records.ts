@@ -119,6 +119,8 @@ export interface PrecedenceRecord {
 }
 
 export interface CleanupRecord {
+  /** The graph had format 1, and now has packs. It gives the record format 2, which stops an older release that is running. */
+  readonly packs?: true | undefined;
   /** For a writer that saw record n: the first entry above n has the shortest grace period, in ms, of any pass since. */
   readonly graces: readonly (readonly [number: number, graceMs: number])[];
   /** The condemned commits, by slot. `since` is in ms since 1970, and 0 once their deletion has begun. */

@@ -16,6 +16,12 @@ export type Seam =
   /** It has taken effect, and nothing is promoted yet. */
   | "published"
   /** A promoter has written to a table, and has not recorded that yet. */
-  | "link";
+  | "link"
+  /** A pack is about to be stored. */
+  | "packing"
+  /** It is stored, and nothing that it replaces is removed yet. */
+  | "packed"
+  /** Between the removals of two packed commits' own files. */
+  | "freed";
 
 export const seams: { hook?: ((seam: Seam, objects: ObjectStore) => Promise<void>) | undefined } = {};

@@ -1,0 +1,178 @@
+/**
+ * Finds slots and commit records in a graph's packs. Every pack has all the slots that its name gives, and their
+ * records. So any pack that has a slot will do, and a pack may be removed once another one supersedes it.
+ */
+import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import { GraphfeedError } from "../../../feed/errors.js";
+import { item } from "../../../feed/item.js";
+import { damagedStore } from "./frame.js";
+import { PackBlocks, PackGone } from "./pack-blocks.js";
+import { type Extent, type Pack, type PackBlock, type PackEntry, packOf, PACKS } from "./pack-format.js";
+
+const ATTEMPTS = 8;
+
+/** The packs of a graph, as one listing found them. */
+export interface PackListing {
+  /** By branch folder, in the order of their slots. */
+  readonly current: ReadonlyMap<string, readonly Pack[]>;
+  readonly superseded: readonly Pack[];
+}
+
+export class Packs {
+  private readonly blocks: PackBlocks;
+  private listing: PackListing = { current: new Map(), superseded: [] };
+  private listingsBegun = 0;
+  private listingTaken = 0;
+
+  constructor(private readonly objects: ObjectStore) {
+    this.blocks = new PackBlocks(objects);
+  }
+
+  /** Lists the packs again. Until then, the other methods know only those of the last listing. */
+  async refresh(): Promise<PackListing> {
+    const number = ++this.listingsBegun;
+    const packs = (await this.objects.walk(PACKS)).flatMap(({ key, bytes }) => packOf(key, bytes) ?? []);
+    // An answer that was slow may be older than one that came meanwhile.
+    if (number > this.listingTaken) [this.listing, this.listingTaken] = [listingOf(packs), number];
+    return this.listing;
+  }
+
+  async listOnce(): Promise<void> {
+    if (this.listingTaken === 0) await this.refresh();
+  }
+
+  /** A new listing that misses no pack. */
+  async wholeListing(): Promise<PackListing> {
+    await this.searching(() => Promise.resolve(undefined));
+    return this.listing;
+  }
+
+  /** The first slot after the branch's packs. */
+  end(folder: string): number {
+    return (this.listing.current.get(folder)?.at(-1)?.last ?? -1) + 1;
+  }
+
+  holding(folder: string, slot: number): Pack | undefined {
+    return withSlot(this.listing.current.get(folder) ?? [], slot);
+  }
+
+  /** Undefined if no known pack has the slot. */
+  async entry(folder: string, slot: number): Promise<PackEntry | undefined> {
+    const found = await this.blockOf(folder, slot);
+    return found && item(found.entries, slot - found.first);
+  }
+
+  /** Undefined if no known pack has the commit. Ids rise with time, so few packs and blocks can have it. */
+  find(id: string): Promise<PackEntry | undefined> {
+    const mayHold = ({ lowId, highId }: Extent): boolean => lowId <= id && id <= highId;
+    return this.amidReplacements(async () => {
+      for (const packs of this.listing.current.values())
+        for (const pack of packs.filter(mayHold))
+          for (const block of (await this.blocks.index(pack)).filter(mayHold)) {
+            const entry = (await this.blocks.entries(pack, block)).find(({ commit }) => commit?.header.id === id);
+            if (entry !== undefined) return entry;
+          }
+      return undefined;
+    });
+  }
+
+  /**
+   * Looks for something in a new listing. A listing that runs beside the replacement of a pack can miss both the old
+   * one and the new, so only two that agree prove that it is absent.
+   */
+  async searching<T>(look: () => Promise<T | undefined>): Promise<T | undefined> {
+    let earlier: string | undefined;
+    for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+      const names = namesIn(await this.refresh());
+      const found = await look();
+      if (found !== undefined || names === earlier) return found;
+      earlier = names;
+    }
+    throw keepsChanging();
+  }
+
+  /** The blocks that hold the branch's slots from 0 to `end`, in order. Neighbors overlap if a pack is replaced meanwhile. */
+  async blocksUpTo(folder: string, end: number): Promise<PackBlock[]> {
+    const all: PackBlock[] = [];
+    for (let slot = 0; slot < end; slot = item(all, all.length - 1).last + 1) {
+      const look = (): Promise<readonly PackBlock[] | undefined> =>
+        this.amidReplacements(async () => {
+          const pack = this.holding(folder, slot);
+          return pack && this.blocks.index(pack);
+        });
+      const index = (await look()) ?? (await this.searching(look));
+      if (index === undefined) throw missingPack(folder, slot);
+      for (const block of index) if (block.last >= slot) all.push(block);
+    }
+    return all;
+  }
+
+  /** The branch's entries from `first` to `last`, a block at a time. They must all be in packs. */
+  async *between(folder: string, first: number, last: number): AsyncGenerator<readonly PackEntry[]> {
+    for (let slot = first; slot <= last;) {
+      const block = (await this.blockOf(folder, slot)) ?? (await this.searching(() => this.blockOf(folder, slot)));
+      if (block === undefined) throw missingPack(folder, slot);
+      yield block.entries.slice(slot - block.first, last + 1 - block.first);
+      slot = block.first + block.entries.length;
+    }
+  }
+
+  private blockOf(folder: string, slot: number): Promise<{ first: number; entries: readonly PackEntry[] } | undefined> {
+    return this.amidReplacements(async () => {
+      const pack = this.holding(folder, slot);
+      const block = pack && withSlot(await this.blocks.index(pack), slot);
+      return block && { first: block.first, entries: await this.blocks.entries(pack, block) };
+    });
+  }
+
+  private async amidReplacements<T>(read: () => Promise<T>): Promise<T> {
+    for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+      try {
+        return await read();
+      } catch (error) {
+        if (!(error instanceof PackGone)) throw error;
+        await this.refresh();
+      }
+    }
+    throw keepsChanging();
+  }
+}
+
+function missingPack(folder: string, slot: number): GraphfeedError {
+  return damagedStore(`the pack with slot ${slot} of a branch is missing`, `${PACKS}/${folder}.*.pack`);
+}
+
+/** Two packs of a branch either lie apart, or one has all the slots of the other. The larger counts, or else the later. */
+function listingOf(packs: readonly Pack[]): PackListing {
+  const [current, superseded] = [new Map<string, Pack[]>(), [] as Pack[]];
+  const bestFirst = (a: Pack, b: Pack): number =>
+    a.first - b.first || b.last - a.last || b.revision - a.revision || (a.key < b.key ? -1 : 1);
+  for (const pack of packs.toSorted(bestFirst)) {
+    const ofBranch = current.get(pack.folder) ?? [];
+    current.set(pack.folder, ofBranch);
+    (pack.last <= (ofBranch.at(-1)?.last ?? -1) ? superseded : ofBranch).push(pack);
+  }
+  return { current, superseded };
+}
+
+function namesIn({ current }: PackListing): string {
+  return [...current.values()].flatMap((packs) => packs.map(({ key }) => key)).join();
+}
+
+function withSlot<T extends Extent>(sorted: readonly T[], slot: number): T | undefined {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (item(sorted, middle).last < slot) low = middle + 1;
+    else high = middle;
+  }
+  const found = sorted[low];
+  return found !== undefined && found.first <= slot ? found : undefined;
+}
+
+function keepsChanging(): GraphfeedError {
+  return new GraphfeedError("service_unavailable", "the graph's packs keep being replaced before they can be read", {
+    reason: "storage_unavailable",
+    remedy: { action: "retry" },
+  });
+}
