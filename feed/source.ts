@@ -147,6 +147,9 @@ export interface Meter {
 export interface Source {
   meter?: Meter;
 
+  /** A commit's id always stands for the same data, so a head that was read a while ago can still be read up to. */
+  readonly hasFixedCommits?: boolean;
+
   /** The newest commit of a branch, never from a cache. Throws `not_found` for an unknown branch. */
   head(branch: string): Promise<Head>;
 

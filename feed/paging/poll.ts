@@ -11,7 +11,7 @@ import { type Standing, withAdvice } from "./poll-advice.js";
 import { cursorAt, holdCommit, namedCommit, type Position, startPosition, tokenCommit } from "./position.js";
 import { damaged, readToken, writeToken } from "./token.js";
 
-const COMMITS_PER_POLL = 128;
+export const COMMITS_PER_POLL = 128;
 const HOLD_ATTEMPTS = 5;
 
 /** What stays the same from one poll to the next. */
@@ -41,9 +41,16 @@ interface PolledBlock<C> extends Packed<C>, TypedBlock<C> {
   readonly commit: Commit;
 }
 
-export interface Polled<C> extends TypedPage<C> {
+/** What a poll reads up to. */
+export interface Horizon {
   /** As it was when the page was made. */
   readonly head: Head;
+  /** The commit that `until` names, or else the head. */
+  readonly tip: Commit;
+}
+
+export interface Polled<C> extends TypedPage<C> {
+  readonly horizon: Horizon;
 }
 
 interface Progress {
@@ -55,14 +62,19 @@ interface Progress {
   readonly stop: number;
 }
 
-/** One page of a branch's feed. */
-export async function poll<C>(source: Source, request: PollRequest, format: PageFormat<C>): Promise<Polled<C>> {
+/** One page of a branch's feed. `known` spares looking the horizon up again, and is that of the same branch and `until`. */
+export async function poll<C>(
+  source: Source,
+  request: PollRequest,
+  format: PageFormat<C>,
+  known?: Horizon,
+): Promise<Polled<C>> {
   if ([request.cursor, request.start, request.page_token].filter((given) => given !== undefined).length > 1) {
     throw badRequest("give at most one of cursor, start and page_token");
   }
   for (let attempt = 1; ; attempt++) {
     const reading = new Poll(source, request, format);
-    const { needed, ...page } = await reading.read().catch((error: unknown) => {
+    const { needed, ...page } = await reading.read(known).catch((error: unknown) => {
       throw withAdvice(error, reading.standing);
     });
     try {
@@ -77,13 +89,13 @@ export async function poll<C>(source: Source, request: PollRequest, format: Page
 
 /** The same page in the JSON of the HTTP API. */
 export async function pollJson(source: Source, request: PollRequest): Promise<{ page: FeedPage; head: Head }> {
-  const { head, blocks, ...end } = await poll(source, request, JSON_PAGES);
+  const { horizon, blocks, ...end } = await poll(source, request, JSON_PAGES);
   const shown = blocks.map((block) => ({
     cause: block.cause,
     ...(block.cursor !== undefined && { cursor: block.cursor }),
     ...jsonBody(block, request.types),
   }));
-  return { page: { blocks: shown, ...end }, head };
+  return { page: { blocks: shown, ...end }, head: horizon.head };
 }
 
 class Poll<C> {
@@ -103,12 +115,14 @@ class Poll<C> {
   }
 
   /** `needed` is what the next page will start from, newest first. */
-  async read(): Promise<Polled<C> & { needed: readonly Commit[] }> {
+  async read(known: Horizon | undefined): Promise<Polled<C> & { needed: readonly Commit[] }> {
     const { source, filter, request } = this;
-    const head = await source.head(request.branch ?? MAIN);
+    const head = known?.head ?? (await source.head(request.branch ?? MAIN));
     this.standing = { lacksKey: head.lacksKey };
     let progress =
-      request.page_token === undefined ? await this.begin(head) : await this.resume(head, request.page_token);
+      request.page_token === undefined
+        ? await this.begin(head, known?.tip)
+        : await this.resume(head, request.page_token);
     const { tip, stop } = progress;
     // A first run that fails before it stores a cursor will name this start again.
     if (request.start !== undefined) await source.hold?.(progress.done.commit).catch(unlessUnretained);
@@ -135,7 +149,7 @@ class Poll<C> {
         const from = block.cause.coalesced_from === undefined ? undefined : done.commit;
         const token = { at, from, aliases: done.aliases, tip, stop: Math.max(stop, at.depth), place };
         return {
-          head,
+          horizon: { head, tip },
           blocks,
           next_page_token: writeToken("feed", { head, filter }, token),
           needed: [at, done.commit],
@@ -145,7 +159,7 @@ class Poll<C> {
     }
     const { done } = progress;
     const cursor = cursorAt(head, filter, done);
-    return { head, blocks, cursor, caught_up: done.commit.depth >= tip.depth, needed: [done.commit] };
+    return { horizon: { head, tip }, blocks, cursor, caught_up: done.commit.depth >= tip.depth, needed: [done.commit] };
   }
 
   private async nextBlock(head: Head, { done, inside, tip }: Progress): Promise<PolledBlock<C>> {
@@ -190,14 +204,15 @@ class Poll<C> {
     return Object.assign(packed, { commit, cause, version: versionOf(commit), continues: place !== undefined });
   }
 
-  private async begin(head: Head): Promise<Progress> {
+  private async begin(head: Head, knownTip: Commit | undefined): Promise<Progress> {
     const { source, filter, request } = this;
     const token = request.cursor === undefined ? undefined : readToken(request.cursor, "cursor", { head, filter });
     const done =
       token === undefined
         ? await startPosition(source, head, filter, request.start ?? "now")
         : { commit: await tokenCommit(source, head.commit, token.at), aliases: token.aliases };
-    const tip = request.until === undefined ? head.commit : await namedCommit(source, head, request.until);
+    const tip =
+      knownTip ?? (request.until === undefined ? head.commit : await namedCommit(source, head, request.until));
     return { done, tip, stop: Math.min(tip.depth, done.commit.depth + COMMITS_PER_POLL) };
   }
 

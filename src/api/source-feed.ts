@@ -4,7 +4,7 @@ import type { Feed } from "../../feed/feed.js";
 import { commitBlock, type CommitChangesRequest } from "../../feed/paging/commit-changes.js";
 import { diffBlock, type DiffRequest } from "../../feed/paging/diff.js";
 import { TYPED_PAGES } from "../../feed/paging/page-formats.js";
-import { type FeedScope, poll, type PollRequest } from "../../feed/paging/poll.js";
+import { COMMITS_PER_POLL, type FeedScope, type Horizon, poll, type PollRequest } from "../../feed/paging/poll.js";
 import { holdCommit, tokenCommit } from "../../feed/paging/position.js";
 import { snapshotPage, type SnapshotRequest } from "../../feed/paging/snapshot.js";
 import { tokenPoints } from "../../feed/paging/token.js";
@@ -15,8 +15,21 @@ import { MAIN } from "../../feed/wire.js";
 import { type Caller, demand } from "../policy/caller.js";
 import { AT_ONCE, LiveFeed } from "../push/live-feed.js";
 
+/** On S3, looking up the head takes more requests than reading a page of packed commits. */
+const PAGES_PER_HEAD = 16;
+
+/** Where a reader stands that is many commits from its `until`, and how many pages it has had since the head was read. */
+interface Backlog {
+  readonly cursor: string | undefined;
+  readonly until: string;
+  readonly horizon: Horizon;
+  readonly pages: number;
+}
+
 /** The feed of a source that is opened on its storage. Each call checks its caller's permission. */
 export class SourceFeed implements Feed {
+  private backlog: Backlog | undefined;
+
   constructor(
     private readonly source: Source,
     private readonly caller: Caller,
@@ -37,8 +50,15 @@ export class SourceFeed implements Feed {
   async poll(request: PollRequest, signal?: AbortSignal, inTurn = AT_ONCE): Promise<TypedPage> {
     demand(this.caller, "read", request.branch ?? MAIN);
     const read = async (next: PollRequest): Promise<{ page: TypedPage; head: Head }> => {
-      const { head, ...page } = await inTurn(() => poll(this.source, next, this.format));
-      return { page, head };
+      const { backlog } = this;
+      const goesOn = backlog !== undefined && backlog.cursor === next.cursor && backlog.until === next.until;
+      const known = goesOn && backlog.pages < PAGES_PER_HEAD ? backlog : undefined;
+      this.backlog = undefined;
+      const { horizon, ...page } = await inTurn(() => poll(this.source, next, this.format, known?.horizon));
+      const isFarBehind = page.caught_up === false && page.blocks.length === COMMITS_PER_POLL;
+      if (isFarBehind && next.until !== undefined && this.source.hasFixedCommits === true)
+        this.backlog = { cursor: page.cursor, until: next.until, horizon, pages: (known?.pages ?? 0) + 1 };
+      return { page, head: horizon.head };
     };
     try {
       return await LiveFeed.of(this.source).waitForBlock(this.withDefaults(request), signal, read);

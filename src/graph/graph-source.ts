@@ -21,6 +21,7 @@ import { changesAlongPath, changesOn } from "./store/state-path.js";
 /** A graph as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
 export class GraphSource implements Source {
   meter?: Meter;
+  readonly hasFixedCommits = true;
 
   constructor(private readonly store: GraphStore) {}
 
