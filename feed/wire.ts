@@ -163,8 +163,10 @@ export function feedPageJson({ blocks, next_page_token, cursor, caught_up }: Fee
 }
 
 /** What closes a change to make it an event: the cause, and for the last change of a whole block, a mark. */
-export function eventEnding(cause: Cause, last: boolean, more: object = {}): string {
-  return `,${JSON.stringify({ ...more, cause, ...(last && { last }) }).slice(1)}`;
+export function eventEnding(cause: Cause, last: boolean, more?: object): string {
+  // Built by hand: object spread was a twentieth of the time of catching up over small commits.
+  const members = more === undefined ? "" : closing(more).slice(0, -1);
+  return `${members},"cause":${JSON.stringify(cause)}${last ? ',"last":true}' : "}"}`;
 }
 
 export function schemaEvent(cause: Cause, steps: readonly SchemaStep[]): string {

@@ -16,7 +16,10 @@ import type { GraphCommit, GraphPin } from "./store/commit-log.js";
 import type { GraphStore } from "./store/graph-store.js";
 import type { SegmentRef } from "./store/records.js";
 import { afterFields, beforeFields, columnsLost } from "./store/segment-columns.js";
+import { inlineChanges } from "./store/segments.js";
 import { changesAlongPath, changesOn } from "./store/state-path.js";
+
+const SMALL_CHANGE_BYTES = 4096;
 
 /** A graph as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
 export class GraphSource implements Source {
@@ -88,6 +91,9 @@ export class GraphSource implements Source {
     const own = commit.record.changes.find((recorded) => recorded.type === later.type.key)?.segment;
     const { ids } = interval;
     if (own !== undefined && isFirstParentEdge(from, commit)) {
+      const isSmall = "commit" in own && own.commit === commit.id && own.bytes <= SMALL_CHANGE_BYTES;
+      if (isSmall && own.amended === undefined && earlier.type === later.type && floor === "")
+        return inlineChanges(commit, later.type, own);
       const drops = columnsLost(earlier.type, later.type).length > 0;
       if (ids === undefined) return changesOn(this.store, earlier, later, { up: [], down: [own], drops }, floor);
       if (!drops && own.amended === undefined)

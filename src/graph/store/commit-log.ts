@@ -136,11 +136,14 @@ export class CommitLog {
     return commit;
   }
 
+  /** A packed commit is not cached: a reader that catches up needs each once, and the cache would only burden the garbage collector. */
   private async atSlot(branch: string, slot: number): Promise<GraphCommit> {
     const folder = branchFolder(branch);
-    const packed = slot < this.packs.end(folder) ? (await this.packs.entry(folder, slot))?.commit : undefined;
-    if (packed !== undefined) return this.commits.get(packed.header.id) ?? this.remember(packed);
-    return this.require((await this.branches.requireSlot(branch, slot)).commit);
+    const entry = this.packs.inLastBlock(folder, slot) ?? (await this.packs.entry(folder, slot));
+    if (entry?.commit === undefined) return this.require((await this.branches.requireSlot(branch, slot)).commit);
+    const { header: record } = entry.commit;
+    const catalog = record.pinsOver === undefined ? this.catalogs.peek(record.schema) : undefined;
+    return catalog === undefined ? this.require(record.id) : commitOf(entry.commit, catalog, undefined);
   }
 
   async write(record: CommitRecord, payload: Buffer = Buffer.alloc(0)): Promise<GraphCommit> {
@@ -172,20 +175,15 @@ export class CommitLog {
     await this.schemas.create(`schemas/${id}`, schema);
   }
 
-  async remember({ header: record, payload }: Frame<CommitRecord>): Promise<GraphCommit> {
-    const catalog = await this.catalog(record.schema);
-    const { id, parent, mergedParent, branch, actor, time, depth, generation } = record;
-    const pins = pinsIn(
-      record,
-      catalog,
-      record.pinsOver === undefined ? undefined : await this.require(record.pinsOver),
-    );
-    const commit = { id, parent, mergedParent, branch, actor, time, depth, generation, pins, record, catalog, payload };
+  private async remember(frame: Frame<CommitRecord>): Promise<GraphCommit> {
+    const { id, schema, pinsOver } = frame.header;
+    const catalog = await this.catalog(schema);
+    const commit = commitOf(frame, catalog, pinsOver === undefined ? undefined : await this.require(pinsOver));
     this.commits.set(id, commit);
     return commit;
   }
 
-  async catalog(id: string): Promise<Catalog> {
+  private async catalog(id: string): Promise<Catalog> {
     const catalog = this.catalogs.get(id) ?? new Catalog(id, (await this.schemas.require(`schemas/${id}`)).header);
     this.catalogs.set(id, catalog);
     return catalog;
@@ -207,6 +205,16 @@ export function reclaimed(frame: Frame<CommitRecord>, dropsPayload: boolean): Fr
 }
 
 /** `under` is the commit that the record names as `pinsOver`. */
+function commitOf(
+  { header: record, payload }: Frame<CommitRecord>,
+  catalog: Catalog,
+  under: GraphCommit | undefined,
+): GraphCommit {
+  const { id, parent, mergedParent, branch, actor, time, depth, generation } = record;
+  const pins = pinsIn(record, catalog, under);
+  return { id, parent, mergedParent, branch, actor, time, depth, generation, pins, record, catalog, payload };
+}
+
 function pinsIn(record: CommitRecord, catalog: Catalog, under: GraphCommit | undefined): GraphPin[] {
   const listed = record.pins.map(([key, state, rows, version]) => ({ type: catalog.type(key), state, rows, version }));
   if (under === undefined) return listed;

@@ -33,7 +33,7 @@ export class PackBlocks {
   private readonly blockFrames: Frames<StoredBlock>;
   private readonly indexes = new LRUCache<string, Promise<readonly PackBlock[]>>({ maxSize: INDEX_CACHE_BYTES });
   private readonly blocks = new LRUCache<PackBlock, Promise<PackEntry[]>>({ maxSize: BLOCK_CACHE_BYTES });
-  private lastRead: { readonly folder: string; readonly slot: number } | undefined;
+  private lastRead: { readonly folder: string; readonly block: PackBlock } | undefined;
   private ahead: Piece | undefined;
 
   constructor(private readonly objects: ObjectStore) {
@@ -54,8 +54,11 @@ export class PackBlocks {
     return cached(this.blocks, block, Math.min(block.bytes, BLOCK_CACHE_BYTES), async () => {
       const { folder, key } = pack;
       const offset = pack.indexBytes + block.offset;
-      const follows = this.lastRead?.folder === folder && this.lastRead.slot + 1 === block.first;
-      this.lastRead = { folder, slot: block.last };
+      const { lastRead } = this;
+      const follows = lastRead?.folder === folder && lastRead.block.last + 1 === block.first;
+      this.lastRead = { folder, block };
+      // Such a reader does not come back, and would push all else out of the cache.
+      if (follows) this.blocks.delete(lastRead.block);
       // What failed its checksum is read again from storage, and not from what was read ahead.
       const read = (isRepeat: boolean): Promise<Buffer | undefined> =>
         follows && !isRepeat ? this.readAhead(pack, offset, block.bytes) : this.range(pack, offset, block.bytes);

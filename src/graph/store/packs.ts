@@ -18,9 +18,15 @@ export interface PackListing {
   readonly superseded: readonly Pack[];
 }
 
+interface ReadBlock {
+  readonly first: number;
+  readonly entries: readonly PackEntry[];
+}
+
 export class Packs {
   private readonly blocks: PackBlocks;
   private listing: PackListing = { current: new Map(), superseded: [] };
+  private lastBlock: (ReadBlock & { readonly folder: string }) | undefined;
   private listingsBegun = 0;
   private listingTaken = 0;
 
@@ -33,7 +39,8 @@ export class Packs {
     const number = ++this.listingsBegun;
     const packs = (await this.objects.walk(PACKS)).flatMap(({ key, bytes }) => packOf(key, bytes) ?? []);
     // An answer that was slow may be older than one that came meanwhile.
-    if (number > this.listingTaken) [this.listing, this.listingTaken] = [listingOf(packs), number];
+    if (number > this.listingTaken)
+      [this.listing, this.listingTaken, this.lastBlock] = [listingOf(packs), number, undefined];
     return this.listing;
   }
 
@@ -58,8 +65,17 @@ export class Packs {
 
   /** Undefined if no known pack has the slot. */
   async entry(folder: string, slot: number): Promise<PackEntry | undefined> {
+    const { listing } = this;
     const found = await this.blockOf(folder, slot);
+    // A listing that came meanwhile may be of a graph that has been replaced.
+    if (found !== undefined && listing === this.listing) this.lastBlock = { ...found, folder };
     return found && item(found.entries, slot - found.first);
+  }
+
+  /** The same without waiting, if the slot is in the block that was read last. */
+  inLastBlock(folder: string, slot: number): PackEntry | undefined {
+    const { lastBlock } = this;
+    return lastBlock?.folder === folder ? lastBlock.entries[slot - lastBlock.first] : undefined;
   }
 
   /** Undefined if no known pack has the commit. Ids rise with time, so few packs and blocks can have it. */
@@ -117,7 +133,7 @@ export class Packs {
     }
   }
 
-  private blockOf(folder: string, slot: number): Promise<{ first: number; entries: readonly PackEntry[] } | undefined> {
+  private blockOf(folder: string, slot: number): Promise<ReadBlock | undefined> {
     return this.amidReplacements(async () => {
       const pack = this.holding(folder, slot);
       const block = pack && withSlot(await this.blocks.index(pack), slot);

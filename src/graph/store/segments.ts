@@ -4,6 +4,7 @@ import { Datasets } from "../../../connectors/lance/datasets.js";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { isS3 } from "../../../connectors/objects/s3-address.js";
 import { item } from "../../../feed/item.js";
+import type { Batches, Change } from "../../../feed/source.js";
 import { decodeColumns } from "../../../feed/values/column-codec.js";
 import type { Column } from "../../../feed/values/column.js";
 import type { GraphType } from "../schema/catalog.js";
@@ -15,16 +16,16 @@ import {
   TABLE_FILE,
   tableOf,
 } from "./checksums.js";
-import type { CommitLog } from "./commit-log.js";
+import type { CommitLog, GraphCommit } from "./commit-log.js";
 import { folderKey, recordKey, SegmentGone, throwUnexplained } from "./damage.js";
 import { DatasetBytes } from "./dataset-bytes.js";
 import { DatasetStorage, type DatasetStore } from "./dataset-segment.js";
 import { type Frame, Frames } from "./frame.js";
 import type { IdFilter } from "./id-filter.js";
-import type { DatasetRecord, SegmentRef, SegmentShape } from "./records.js";
+import type { DatasetRecord, InlineRef, SegmentRef, SegmentShape } from "./records.js";
 import { Scratch } from "./scratch.js";
 import { type Seam, seams } from "./seams.js";
-import { segmentFields } from "./segment-columns.js";
+import { afterFields, beforeFields, segmentFields } from "./segment-columns.js";
 import { Segment, Slice } from "./segment.js";
 import { VerifiedFiles } from "./verified-files.js";
 import { WindowCache } from "./window-cache.js";
@@ -62,13 +63,10 @@ export class Segments {
       return this.keep(key, new Segment(storage), 256 * header.windows.length + payload.length);
     }
 
-    const { record, catalog, payload } = await this.commits.require(ref.commit);
-    const inline = record.changes.find((change) => change.type === type.key)?.inline;
-    if (inline === undefined || inline.offset + ref.bytes > payload.length) {
-      throw new SegmentGone(`commits/${ref.commit}`);
-    }
-    const bytes = payload.subarray(inline.offset, inline.offset + ref.bytes);
-    return this.keep(key, inlineSegment(catalog.type(type.key), inline.shape, bytes), payload.length + 2 * ref.bytes);
+    const commit = await this.commits.require(ref.commit);
+    const { shape, bytes } = inlineBytes(commit, type, ref);
+    const segment = inlineSegment(commit.catalog.type(type.key), shape, bytes);
+    return this.keep(key, segment, commit.payload.length + 2 * ref.bytes);
   }
 
   /** For a dataset of one chunk. Undefined when Lance is to write it in its place. */
@@ -142,8 +140,28 @@ export class Segments {
   }
 }
 
-/** `type` is as the schema of the writing commit has it. */
-export function inlineSegment(type: GraphType, shape: SegmentShape, bytes: Buffer): Segment {
+function inlineBytes(
+  { id, record, payload }: GraphCommit,
+  type: GraphType,
+  ref: InlineRef,
+): { shape: SegmentShape; bytes: Buffer } {
+  const inline = record.changes.find((change) => change.type === type.key)?.inline;
+  if (inline === undefined || inline.offset + ref.bytes > payload.length) throw new SegmentGone(`commits/${id}`);
+  return { shape: inline.shape, bytes: payload.subarray(inline.offset, inline.offset + ref.bytes) };
+}
+
+/**
+ * The whole change that rides in a commit, with `type` as that commit has it. For a few rows, this costs much less than
+ * opening and caching their segment.
+ */
+// eslint-disable-next-line @typescript-eslint/require-await -- it is read as any other stream of changes
+export async function* inlineChanges(commit: GraphCommit, type: GraphType, ref: InlineRef): Batches<Change> {
+  const { shape, bytes } = inlineBytes(commit, type, ref);
+  const slice = inlineSlice(type, shape, bytes);
+  yield slice.changes(0, slice.ids.length, slice.select(beforeFields(type)), slice.select(afterFields(type)));
+}
+
+function inlineSlice(type: GraphType, shape: SegmentShape, bytes: Buffer): Slice {
   const fields = segmentFields(type, shape);
   const columns = decodeColumns(
     fields.map((field) => field.type),
@@ -151,9 +169,14 @@ export function inlineSegment(type: GraphType, shape: SegmentShape, bytes: Buffe
   );
   const named = new Map<string, Column>();
   fields.forEach((field, index) => named.set(field.name, item(columns, index)));
-  const slice = new Slice(named);
+  return new Slice(named);
+}
+
+/** `type` is as the schema of the writing commit has it. */
+export function inlineSegment(type: GraphType, shape: SegmentShape, bytes: Buffer): Segment {
+  const slice = inlineSlice(type, shape, bytes);
   return new Segment({
-    columns: fields.map((field) => field.name),
+    columns: segmentFields(type, shape).map((field) => field.name),
     windows: [{ floor: "", offset: 0, rows: slice.ids.length, bytes: bytes.length }],
     hasChecksums: true,
     window: () => Promise.resolve([slice]),
