@@ -37,8 +37,12 @@ export const diskBenchmark: Benchmark = async function* (folder) {
 
 function sizeOf(folder: string): { files: number; blocks: number } {
   const total = { files: 0, blocks: 0 };
+  const counted = new Set<number>();
   for (const name of readdirSync(folder, { recursive: true, encoding: "utf8" })) {
     const stat = statSync(join(folder, name));
+    // As `du` does, a file with several names is counted once.
+    if (counted.has(stat.ino)) continue;
+    counted.add(stat.ino);
     total.files += stat.isFile() ? stat.size : 0;
     total.blocks += 512 * stat.blocks;
   }

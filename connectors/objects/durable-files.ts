@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { closeSync, fsync, linkSync, openSync, unlinkSync, writeFileSync } from "node:fs";
-import { access, constants, type FileHandle, open, readlink, realpath, rename, rm } from "node:fs/promises";
+import { access, constants, type FileHandle, link, open, readlink, realpath, rename, rm } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
 import { isErrno, unlessAbsent } from "./errno.js";
@@ -36,6 +36,18 @@ export async function createFile(path: string, content: Uint8Array): Promise<boo
     if (isErrno(error, "ENOENT")) return await createFile(path, content);
     throw error;
   } finally {
+    unlessAbsent(() => unlinkSync(temporary));
+  }
+}
+
+/** Makes `path` another name of an existing file, without a moment in which it is absent. Nothing is synced. */
+export async function replaceByLink(existing: string, path: string): Promise<void> {
+  const temporary = temporaryBeside(path);
+  await link(existing, temporary);
+  try {
+    await rename(temporary, path);
+  } finally {
+    // A rename between two names of one file leaves both.
     unlessAbsent(() => unlinkSync(temporary));
   }
 }

@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, renameSync, statSync } from "node:fs";
 import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
-import { createFile, replaceFile, sync, temporaryBeside } from "./durable-files.js";
+import { createFile, replaceByLink, replaceFile, sync, temporaryBeside } from "./durable-files.js";
 import { unlessAbsent } from "./errno.js";
 import { writingIn } from "./no-space.js";
 import type { ObjectStore, StoredObject } from "./object-store.js";
@@ -9,6 +9,8 @@ import { watchFolder } from "./watch-folder.js";
 
 /** A file system can serve several with one write of its journal. */
 const SYNCS_AT_ONCE = 8;
+/** File systems allow a file a thousand names or more. */
+const LINKS_TO_A_FILE = 256;
 const IF_THERE = { throwIfNoEntry: false } as const;
 const TEMPORARY = /^\..*\.tmp$/;
 
@@ -60,8 +62,13 @@ export class LocalStore implements ObjectStore {
     });
   }
 
-  empty(key: string): Promise<void> {
-    return this.overwrite(key, new Uint8Array());
+  /** They become hard links to one file. */
+  async shrink(keys: readonly string[], bytes: Uint8Array): Promise<void> {
+    for (let start = 0; start < keys.length; start += LINKS_TO_A_FILE) {
+      const [first = "", ...others] = keys.slice(start, start + LINKS_TO_A_FILE);
+      await this.overwrite(first, bytes);
+      for (const key of others) await writingIn(this.root, () => replaceByLink(this.locate(first), this.locate(key)));
+    }
   }
 
   move(from: string, to: string): Promise<void> {

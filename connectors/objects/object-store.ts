@@ -26,8 +26,8 @@ export interface ObjectStore {
   /** Writes an object whether it exists or not. Unless it is `durable`, a crash of the machine may lose or damage it. */
   overwrite(key: string, bytes: Uint8Array, durable?: boolean): Promise<void>;
 
-  /** Where a small object takes a whole block of a disk: frees that block, and keeps the name taken by an empty object. */
-  empty?(key: string): Promise<void>;
+  /** Where a small object takes a whole block of a disk: frees those of these objects by giving them all one content. Their names stay taken throughout. */
+  shrink?(keys: readonly string[], bytes: Uint8Array): Promise<void>;
 
   /** For a store that might not honour `create`'s condition: throws if it does not. The key is of an object that never changes. */
   requireConditional?(key: string): Promise<void>;

@@ -10,7 +10,7 @@ import { newGraph, put, refusal } from "../support/graphs.js";
 import { describeStalls } from "./stalls.js";
 
 const HOUR = 3_600_000;
-const REQUESTS = ["read", "create", "overwrite", "list", "walk", "remove", "persist", "empty"];
+const REQUESTS = ["read", "create", "overwrite", "list", "walk", "remove", "persist", "shrink"];
 
 function watch(place, onRequest) {
   const [objects, plain] = [new LocalStore(place), new LocalStore(place)];

@@ -76,7 +76,9 @@ export class World {
     const objects = {
       read: (key, [offset, count] = [0, Infinity]) =>
         request(`read ${key}`, () => files.get(key)?.subarray(offset, Math.min(offset + count, 2 ** 30))),
-      empty: (key) => request(`overwrite ${key}`, () => void files.set(key, Buffer.alloc(0))),
+      shrink: async (keys, bytes) => {
+        for (const key of keys) await objects.overwrite(key, bytes);
+      },
       create: (key, bytes) => request(`create ${key}`, () => !files.has(key) && !!files.set(key, Buffer.from(bytes))),
       overwrite: (key, bytes) => request(`overwrite ${key}`, () => void files.set(key, Buffer.from(bytes))),
       list: (prefix) =>

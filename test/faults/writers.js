@@ -66,6 +66,7 @@ export function writers({ cleanup, optimize, promote, SegmentWriter, Promoter })
         await load(graph, [item("new")]);
         await graph.store.upkeep.idle();
       },
+    },
     // The commit that takes slot 39 makes the first pack.
     packing: {
       late: ["published", ...PACKING, "freed"],

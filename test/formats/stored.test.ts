@@ -104,6 +104,21 @@ describe("a graph of format 1 that was cleaned up, renamed and promoted", () => 
   });
 });
 
+describe("a graph of format 2, with packs that cleanup has and has not rewritten", () => {
+  it("gives the same history and the same feed from its cursor file, and is packed further", async () => {
+    const { folder, text } = golden("packs-2");
+    const run = (line) => graphfeed(line.split(" "), { cwd: folder });
+    expect((await run("commit list store --json")).stdout).toBe(text("commits.json"));
+    expect((await run("changes poll --store store --cursor-file job.cursor --json")).stdout).toBe(text("feed.json"));
+    expect((await run("changes poll --store store --start beginning")).stderr).toMatch(/can no longer be read/);
+    const graph = await reopen(join(folder, "store"));
+    for (let n = 0; n < 32; n++) await put(graph, [{ type: "Item", data: { key: "new", n } }]);
+    expect(readdirSync(join(folder, "store/commits/packs"))).toHaveLength(3);
+    for (const line of ["cleanup store --keep 1 --grace 0s --confirm", "check store"])
+      expect((await run(line)).code, line).toBe(0);
+  });
+});
+
 describe("a table's job of format 1", () => {
   it("goes on from its cursor file and its copy with the same bytes", async () => {
     const { folder, text } = golden("table-1");

@@ -6,7 +6,7 @@ import { LocalGraph } from "../../src/api/local-graph.js";
 import { check } from "../../src/graph/maintain/check.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize, packHistory } from "../../src/graph/maintain/optimize.js";
-import { slotKey } from "../../src/graph/store/branch-log.js";
+import { slotKey, slotNumber } from "../../src/graph/store/branch-log.js";
 import { Packer } from "../../src/graph/store/packer.js";
 import { graphfeed } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
@@ -123,12 +123,19 @@ describe("a long history", () => {
     expect((await check(LocalGraph.unverified(new LocalStore(graph.uri)).store)).ok).toBe(false);
   });
 
-  it("that was copied without its empty files still has its head, and check names what is missing", async () => {
+  it("that was copied without its empty files is whole", async () => {
     const kept = files.filter(([, bytes]) => bytes.length > 0);
     const graph = await reopen(await copyTo(join(tempFolder(), "graph"), kept));
     const id = await put(graph, [item("new")]);
     expect((await feed(graph)).blocks.map(({ cause }) => cause.graph_commit_id)).toEqual([...ids, id]);
-    expect(await problemsOf(graph)).toHaveLength(319);
+    expect(await problemsOf(graph)).toEqual([]);
+  });
+
+  it("that was copied beside its writer, slots first, goes on after its last pack", async () => {
+    const kept = files.filter(([key]) => !key.startsWith("branches/") || slotNumber(key) < 300);
+    const graph = await reopen(await copyTo(join(tempFolder(), "graph"), kept));
+    const id = await put(graph, [item("new")]);
+    expect((await feed(graph)).blocks.map(({ cause }) => cause.graph_commit_id)).toEqual([...ids.slice(0, 319), id]);
   });
 
   it("with a pack of a newer format is refused by name", async () => {
@@ -218,10 +225,25 @@ describe("a graph of format 1", () => {
     expect(await graphfeed(["optimize", graph.uri])).toMatchObject({ code: 0, stderr: /now has format 2/ });
     await pass(graph, { keep: 100 });
     expect(formats()).toEqual([2, "graphfeed 2", true]);
+    const packedSlot = join(graph.uri, slotKey("main", 31));
+    expect([readFileSync(packedSlot, "utf8"), statSync(packedSlot).nlink]).toEqual(["graphfeed 2 packed\n", 31]);
     expect(await graphfeed(["optimize", graph.uri])).toMatchObject({ code: 0, stderr: "" });
     // This handle was opened before the change.
     await write(graph, 32);
     expect(rangesOf(graph)).toEqual(["0-31", "32-63"]);
+  });
+
+  it("has the files that replace a lost pack", async () => {
+    const backup = await unpackedGraph(SCHEMA);
+    const ids = await write(backup, 72);
+    const graph = await copyOf(backup);
+    await packHistory(graph.store);
+    rmSync(packsOf(graph)[0]);
+    for (const part of ["branches", "commits"])
+      cpSync(join(backup.uri, part), join(graph.uri, part), { recursive: true });
+    await packHistory((await reopen(graph.uri)).store);
+    expect([rangesOf(graph), await problemsOf(graph)]).toEqual([["0-31", "32-63"], []]);
+    expect((await feed(await reopen(graph.uri))).blocks.map(({ cause }) => cause.graph_commit_id)).toEqual(ids);
   });
 
   /** Every answer about the history, with a refusal's code in place of one that is refused. */

@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { pagesOf } from "../../feed/subscription.js";
 import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { copyTo, newGraph, objectsOf, put } from "../support/graphs.js";
 import { describeOnS3 } from "../support/s3.js";
@@ -25,8 +26,11 @@ describeOnS3("requests to S3", (s3) => {
       const idle = await s3.counted(() => graph.poll({ cursor }));
       // One in 32 folds, so each series has one. The first fold of a process also connects Lance.
       for (let n = 0; n < 33; n++) await put(graph, item("warm", n));
-      const commits = [];
-      for (let n = 0; n < 33; n++) commits.push((await s3.counted(() => put(graph, item("k1", -1 - n)))).length);
+      const series = [];
+      for (let n = 0; n < 33; n++) series.push(await s3.counted(() => put(graph, item("k1", -1 - n))));
+      // One in 32 also makes a pack, once its slot is claimed. In a server, no write waits for that.
+      const commits = series.map((lines) => 1 + lines.findIndex((line) => /^PUT .*\/branches\//.test(line)));
+      expect(series.flat().length / series.length).toBeLessThanOrEqual(16);
       commits.sort((a, b) => a - b);
       costs.push({ opening: opening.length, idle: idle.length, commit: commits[16], worst: commits.at(-1) });
     }
@@ -35,6 +39,19 @@ describeOnS3("requests to S3", (s3) => {
     expect(shallow.idle).toBeLessThanOrEqual(2);
     expect(Math.max(shallow.worst, deep.worst)).toBeLessThanOrEqual(20);
     expect({ ...deep, worst: 0 }).toEqual({ ...shallow, worst: 0 });
+  });
+
+  it("to catch up are a few for each pack and for each of the newest commits", async () => {
+    const depth = sized(646, 10_022);
+    const place = await ofDepth(depth);
+    let blocks = 0;
+    const requests = await s3.counted(async () => {
+      const { feed } = await LocalGraph.open(objectsAt(place));
+      for await (const page of pagesOf(feed, { start: "beginning" })) blocks += page.blocks.length;
+    });
+    // Both depths leave the most commits unpacked that there can be.
+    expect(blocks).toBe(depth);
+    expect(requests.length).toBeLessThanOrEqual(sized(120, 200));
   });
 
   it("of a merge write only its commit and its slot", async () => {

@@ -4,7 +4,7 @@ import { isTransient } from "../../../connectors/objects/transient.js";
 import { compareIds } from "../../../feed/changes/order.js";
 import { GraphfeedError, messageOf } from "../../../feed/errors.js";
 import type { GraphType } from "../schema/catalog.js";
-import { branchFolder, slotKey, slotNumber } from "../store/branch-log.js";
+import { isPlaceholder, slotKey, slotNumber, slotWithoutPack } from "../store/branch-log.js";
 import { segmentsOf } from "../store/change-segments.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import { Damaged, Frames, MARKER } from "../store/frame.js";
@@ -42,7 +42,7 @@ class Check {
     const slotKeys = await this.slotKeys();
     const objects = await listObjects(store);
     this.folds = foldKeysIn(objects);
-    const packed = await this.packs(slotKeys);
+    const packed = await this.packs();
     const loose = await this.looseSlots(slotKeys);
     await inParallel(loose, (id) => this.published(id));
     const published = new Set([...packed, ...loose]);
@@ -84,23 +84,18 @@ class Check {
   }
 
   /** Reads every pack whole. Returns the commits that their slots name. */
-  private async packs(slotKeys: ReadonlySet<string>): Promise<Set<string>> {
-    const { packs, objects } = this.store;
+  private async packs(): Promise<Set<string>> {
+    const { packs } = this.store;
     const commits = new Set<string>();
-    const checkSlot = async ({ branch, number, commit }: Slot): Promise<void> => {
-      const key = slotKey(branch, number);
-      // Only its name keeps a writer from claiming it again. It may be newer than the listing.
-      if (!slotKeys.has(key) && (await objects.read(key)) === undefined)
-        this.problems.set(key, "a slot of a branch is missing");
-      commits.add(commit);
-      await this.published(commit);
-    };
     for (const [folder, ofBranch] of (await packs.wholeListing()).current) {
       await this.trying(PACKS, () => packs.blocksUpTo(folder, packs.end(folder)));
       for (const { key, first, last } of ofBranch)
         await this.trying(key, async () => {
           for await (const entries of packs.between(folder, first, last))
-            for (const { slot } of entries) await checkSlot(slot);
+            for (const { slot } of entries) {
+              commits.add(slot.commit);
+              await this.published(slot.commit);
+            }
         });
     }
     return commits;
@@ -108,29 +103,33 @@ class Check {
 
   /** Returns the commits that they name. A branch's first slot is read from its file even if a pack has it too. */
   private async looseSlots(keys: ReadonlySet<string>): Promise<Set<string>> {
-    const { objects, packs, branches } = this.store;
-    const [frames, commits] = [new Frames<Slot>(objects, "a slot of a branch"), new Set<string>()];
+    const { packs, branches } = this.store;
+    const commits = new Set<string>();
     const folderOf = (key: string): string => key.split("/")[1] ?? "";
     const loose = [...keys].filter((key) => slotNumber(key) === 0 || slotNumber(key) >= packs.end(folderOf(key)));
     await inParallel(loose, (key) =>
       this.trying(key, async () => {
         const [folder, own] = [folderOf(key), slotNumber(key)];
-        // It was packed a moment ago, or its pack is lost.
-        const isEmpty = own > 0 && (await objects.read(key))?.length === 0;
-        const packed = isEmpty ? await packs.searching(() => packs.entry(folder, own)) : undefined;
-        const { branch, commit } = packed?.slot ?? (await frames.require(key)).header;
+        const { branch, commit } = await this.looseSlot(key, folder);
         commits.add(commit);
-        for (
-          let number = own - 1;
-          number >= packs.end(branchFolder(branch)) && !keys.has(slotKey(branch, number));
-          number--
-        )
+        for (let number = own - 1; number >= packs.end(folder) && !keys.has(slotKey(branch, number)); number--)
           await this.trying(slotKey(branch, number), async () =>
             commits.add((await branches.requireSlot(branch, number)).commit),
           );
       }),
     );
     return commits;
+  }
+
+  private async looseSlot(key: string, folder: string): Promise<Slot> {
+    const { objects, packs } = this.store;
+    const [bytes, number] = [await objects.read(key), slotNumber(key)];
+    if (bytes === undefined || number === 0 || !isPlaceholder(bytes))
+      return (await new Frames<Slot>(objects, "a slot of a branch").require(key)).header;
+    // It was packed a moment ago, or its pack is lost.
+    const entry = await packs.searching(() => packs.entry(folder, number));
+    if (entry === undefined) throw slotWithoutPack(key);
+    return entry.slot;
   }
 
   private published(id: string): Promise<void> {

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type ObjectStore, Unsettled } from "../../../connectors/objects/object-store.js";
 import { badRequest, GraphfeedError, noSuchBranch, quote } from "../../../feed/errors.js";
-import { Damaged, damagedStore, Frames, MARKER } from "./frame.js";
+import { type Damaged, damagedStore, Frames, MARKER, PACKED_FORMAT } from "./frame.js";
 import { isSameSlot } from "./pack-format.js";
 import type { Packs } from "./packs.js";
 import type { CommitRecord, Slot } from "./records.js";
@@ -10,6 +10,7 @@ import type { CommitRecord, Slot } from "./records.js";
 const MAX_NAME_LENGTH = 255;
 /** Slot names count down from here, so that the newest is the first in a sorted listing. */
 const LAST_SLOT = 999_999_999_999;
+const NEWER_PLACEHOLDER = Buffer.from(`graphfeed ${PACKED_FORMAT} packed\n`);
 
 /** Branches, each an append-only sequence of numbered slots. Claiming a slot is the only write that takes effect. */
 export class BranchLog {
@@ -33,15 +34,18 @@ export class BranchLog {
     return packed?.slot ?? this.slotFromFile(branch, number);
   }
 
-  /** A packed slot keeps its name, so that nobody can claim it again, but its file may have been emptied. */
   private async slotFromFile(branch: string, number: number): Promise<Slot | undefined> {
-    try {
-      return (await this.slots.read(slotKey(branch, number)))?.header;
-    } catch (error) {
-      const packed = error instanceof Damaged ? await this.searchPacks(branch, number) : undefined;
-      if (packed === undefined) throw error;
-      return packed;
+    const key = slotKey(branch, number);
+    const bytes = await this.objects.read(key);
+    if (bytes === undefined) return undefined;
+    if (!isPlaceholder(bytes)) {
+      const read = async (isRepeat: boolean): Promise<Buffer | undefined> =>
+        isRepeat ? this.objects.read(key) : bytes;
+      return (await this.slots.readWith(read, key))?.header;
     }
+    const packed = await this.searchPacks(branch, number);
+    if (packed === undefined) throw slotWithoutPack(key);
+    return packed;
   }
 
   private async searchPacks(branch: string, number: number): Promise<Slot | undefined> {
@@ -75,15 +79,18 @@ export class BranchLog {
     return newest;
   }
 
-  /** Where the search for the newest slot starts. */
+  /** Where the search for the newest slot starts. The packs count even where a copy of the graph lacks their slots' files. */
   private async lateSlot(branch: string): Promise<Slot | undefined> {
     const [folder, seen] = [branchFolder(branch), this.lastSeen.get(branch)];
-    const hint = seen?.number ?? slotNumber(await this.objects.first?.(`branches/${folder}`));
-    const hinted = seen !== undefined || hint > 0 ? await this.slotFromFile(branch, hint) : undefined;
-    if (hinted !== undefined && (seen === undefined || isSameSlot(seen, hinted))) return hinted;
-    await (seen === undefined ? this.packs.listOnce() : this.packs.refresh());
-    const end = this.packs.end(folder);
-    return hinted ?? (await this.slot(branch, end)) ?? (end > 0 ? this.slot(branch, end - 1) : undefined);
+    const again = seen && (await this.slotFromFile(branch, seen.number));
+    if (seen !== undefined && again !== undefined && isSameSlot(seen, again)) return again;
+    const [name] = await Promise.all([
+      this.objects.first?.(`branches/${folder}`),
+      seen === undefined ? this.packs.listOnce() : this.packs.refresh(),
+    ]);
+    const [listed, lastPacked] = [slotNumber(name), this.packs.end(folder) - 1];
+    if (listed > lastPacked) return (await this.slot(branch, listed)) ?? this.slot(branch, Math.max(0, lastPacked));
+    return (await this.slot(branch, lastPacked + 1)) ?? this.slot(branch, lastPacked);
   }
 
   /** A writer that filled a lost slot would hide its own commit behind the older ones after it. */
@@ -113,7 +120,13 @@ export class BranchLog {
   /** Every branch that there is or was. */
   async names(): Promise<string[]> {
     const names: string[] = [];
-    for (const folder of await this.objects.list("branches")) {
+    const folders = new Set(await this.objects.list("branches"));
+    // A copy that was made beside a writer can have the packs of a new branch, and not its folder.
+    for (const folder of (await this.packs.refresh()).current.keys()) {
+      const first = folders.has(folder) ? undefined : await this.packs.entry(folder, 0);
+      if (first !== undefined) names.push(first.slot.branch);
+    }
+    for (const folder of folders) {
       const key = `branches/${folder}/${LAST_SLOT}`;
       // Without its first slot a branch would pass for none, and cleanup would take its data.
       const first =
@@ -175,6 +188,22 @@ export class BranchLog {
     const slot = await this.firstSlot(graph, branch, commit);
     return slot !== undefined && (await this.claim(slot)) ? slot : undefined;
   }
+}
+
+/**
+ * What stays of a packed slot's file, so that nobody can claim the slot again. In a graph that an earlier release may
+ * still have open, it starts as a file of a newer format does, which that release refuses by name.
+ */
+export function placeholder(wasUpgraded: boolean): Buffer {
+  return wasUpgraded ? NEWER_PLACEHOLDER : Buffer.alloc(0);
+}
+
+export function isPlaceholder(bytes: Buffer): boolean {
+  return bytes.length === 0 || bytes.equals(NEWER_PLACEHOLDER);
+}
+
+export function slotWithoutPack(key: string): Damaged {
+  return damagedStore("a slot of a branch is neither in its file nor in a pack", key);
 }
 
 /** From a slot's key or name. Zero for anything else. */

@@ -34,10 +34,10 @@ export class GraphStore {
     this.packs = new Packs(objects);
     this.branches = new BranchLog(objects, this.packs, (slot) => this.packAfter(slot));
     this.commits = new CommitLog(objects, this.branches, this.packs);
-    this.packer = new Packer(objects, this.packs, this.branches, this.commits);
     this.cleanups = new CleanupLog(objects, () => this.commits.forget());
     this.drafts = new Drafts(objects, this.branches, this.commits);
     this.notices = new Notices(objects);
+    this.packer = new Packer(objects, this.packs, this.branches, this.commits, this.cleanups);
     this.precedence = new Precedence(objects);
     this.segments = new Segments(objects, this.commits);
     this.folds = new Frames(objects, "a fold's record");

@@ -4,7 +4,8 @@
  */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
-import { branchFolder, type BranchLog, slotKey } from "./branch-log.js";
+import { branchFolder, type BranchLog, placeholder, slotKey } from "./branch-log.js";
+import type { CleanupLog } from "./cleanup-log.js";
 import { type CommitLog, reclaimed } from "./commit-log.js";
 import { PACKED_FORMAT } from "./frame.js";
 import { inParallel } from "./in-parallel.js";
@@ -43,6 +44,7 @@ export class Packer {
     private readonly packs: Packs,
     private readonly branches: BranchLog,
     private readonly commits: CommitLog,
+    private readonly cleanups: CleanupLog,
   ) {}
 
   /** After a write. A graph of format 1 is left as it is. */
@@ -88,11 +90,14 @@ export class Packer {
 
   /** Frees the files of packed slots and records. The first slot stays whole, since it gives the branch's name. */
   private async removeLoose(slots: readonly Slot[]): Promise<void> {
-    await inParallel(slots, async ({ branch, number, event, commit }) => {
-      // The record goes last, since it is what shows cleanup that this was cut short.
-      if (number > 0) await this.objects.empty?.(slotKey(branch, number));
-      if (event === "commit") await this.objects.remove(`commits/${commit}`);
-      await seams.hook?.("freed", this.objects);
+    const { objects } = this;
+    const keys = slots.flatMap(({ branch, number }) => (number > 0 ? slotKey(branch, number) : []));
+    if (objects.shrink !== undefined)
+      await objects.shrink(keys, placeholder((await this.cleanups.newest()).record.packs === true));
+    // The records go last, since they are what shows cleanup that this was cut short.
+    await inParallel(slots, async ({ event, commit }) => {
+      if (event === "commit") await objects.remove(`commits/${commit}`);
+      await seams.hook?.("freed", objects);
     });
   }
 
@@ -114,8 +119,10 @@ export class Packer {
     const folder = branchFolder(branch);
     const newest = (await this.branches.newest(branch))?.number ?? 0;
     if (!mayBePacked(newest)) return false;
-    const merged = dueMerge((await this.packs.refresh()).current.get(folder) ?? []);
-    const first = this.packs.end(folder);
+    const packs = (await this.packs.refresh()).current.get(folder) ?? [];
+    const merged = dueMerge(packs);
+    // It lies before the last pack only if one was lost, and its slots and records were restored from an older backup.
+    const first = packs.reduce((next, pack) => (pack.first === next ? pack.last + 1 : next), 0);
     if (merged !== undefined) await this.rewrite({ ...merged, folder, revision: 0 }, (entry) => entry);
     else if (mayBePacked(newest - first)) await this.gather(branch, first);
     else return false;
