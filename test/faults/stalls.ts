@@ -147,7 +147,8 @@ async function contents(place) {
 
 /**
  * `storage.watch(place, onRequest)` returns an object store that awaits `onRequest(line)` before each request.
- * `storage.decisive` matches the requests that take effect, which even a quick run tries.
+ * `storage.decisive` matches the requests that take effect, which even a quick run tries. A full run tries every request,
+ * or with `storage.choose(requests, name)` those that it returns.
  */
 export function describeStalls(storage, names = Object.keys(WRITERS)) {
   const twoPasses = async (place) => {
@@ -181,7 +182,8 @@ export function describeStalls(storage, names = Object.keys(WRITERS)) {
     });
 
     it("is refused or lands whole, wherever it stalls", { timeout: FULL ? 3_600_000 : 120_000 }, async () => {
-      const all = lines.map((line, index) => ({ line, index }));
+      const made = lines.map((line, index) => ({ line, index }));
+      const all = storage.choose?.(made, name) ?? made;
       const decisive = all.filter(({ line }) => storage.decisive.test(line));
       expect(decisive).not.toEqual([]);
       const raced = all.map((request) => ({ ...request, raced: true }));

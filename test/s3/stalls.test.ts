@@ -1,5 +1,6 @@
 import { objectsAt } from "../../src/api/local-graph.js";
 import { describeStalls } from "../faults/stalls.js";
+import { seeded, seeds } from "../support/random.js";
 import { describeOnS3 } from "../support/s3.js";
 import { FULL } from "../support/sample.js";
 
@@ -12,6 +13,11 @@ describeOnS3("a stall on S3", (s3) => {
       return objectsAt(place);
     },
     decisive: /^PUT .*\/(branches|drafts|folds|verdicts|cleanups|commits\/packs)\//,
+    // The suite on a disk stalls before every read as well. Here each takes seconds, and only a write can outlast its sender.
+    choose(requests, name) {
+      const { chance } = seeded(seeds(1).at(-1) + name.length);
+      return requests.filter(({ line }) => !/^(GET|HEAD) /.test(line) || chance(0.1));
+    },
     // A clock that is set forward would void the requests' signatures.
     graceMs: 0,
     passGrace: () => undefined,
