@@ -6,6 +6,7 @@ import { documentBenchmark, graphArrowBenchmark, manyDocumentsBenchmark } from "
 import { catchUpBenchmark, largeCommitBenchmark } from "./backlog.js";
 import { branchBenchmark } from "./branches.js";
 import { bulkBenchmark } from "./bulk.js";
+import { coldBenchmark } from "./cold.js";
 import { commitBenchmark } from "./commits.js";
 import { consoleBenchmark } from "./console.js";
 import { diskBenchmark } from "./disk.js";
@@ -30,6 +31,7 @@ import { historyBenchmark, pythonBenchmark, timeBenchmark } from "./views.js";
 
 const BENCHMARKS = new Map<string, Benchmark>([
   ["commits", commitBenchmark],
+  ["cold", coldBenchmark],
   ["large-commit", largeCommitBenchmark],
   ["catch-up", catchUpBenchmark],
   ["documents", documentBenchmark],
