@@ -1,11 +1,11 @@
 /** The way to Lance's own library: loading it, and connecting so that none of its errors gets out untranslated. */
-import { createRequire } from "node:module";
 import type * as Lance from "@lancedb/lancedb";
 import type * as Arrow from "apache-arrow";
 import { asNoSpace } from "../objects/no-space.js";
 import { isS3 } from "../objects/s3-address.js";
 import { forgetCredentials } from "../objects/s3-client.js";
 import { LanceFailure, lanceFailure } from "./lance-failure.js";
+import { loadPackage } from "./packages.js";
 import { s3Options } from "./s3-options.js";
 
 export { isMissingFile, LanceFailure } from "./lance-failure.js";
@@ -14,21 +14,18 @@ export { isMissingFile, LanceFailure } from "./lance-failure.js";
 const INDEX_CACHE_BYTES = 64n << 20n;
 const METADATA_CACHE_BYTES = 32n << 20n;
 
-// Both load on first use: they take a third of a second, and a poll of small commits needs neither. Lance requires
-// Arrow's CommonJS build, so an `import` of Arrow would load a second copy with classes of its own.
-const require = createRequire(import.meta.url);
-
+/** It loads on first use, as Arrow does: they take a tenth of a second, and a poll of small commits needs neither. */
 export function lance(): typeof Lance {
   // Lance would print its own warnings to standard error, in the middle of our log.
   process.env.LANCEDB_LOG ??= "off";
-  return require("@lancedb/lancedb") as typeof Lance;
+  return loadPackage("@lancedb/lancedb") as typeof Lance;
 }
 
 /** Every call on a handle needs it, and `require` searches for the package each time. */
 let loadedArrow: typeof Arrow | undefined;
 
 export function arrow(): typeof Arrow {
-  return (loadedArrow ??= require("apache-arrow") as typeof Arrow);
+  return (loadedArrow ??= loadPackage("apache-arrow") as typeof Arrow);
 }
 
 /**

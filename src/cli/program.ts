@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { Command, CommanderError, Option } from "commander";
 import { VERSION } from "../process/version.js";
 import { splitKey } from "../table/key-names.js";

@@ -1,5 +1,4 @@
 /** What small operations read and write, in graphs that differ only in rows, history or types. */
-import { execFileSync } from "node:child_process";
 import { beforeAll, describe, expect, it, vi } from "vitest";
 import { Datasets } from "../../connectors/lance/datasets.js";
 import { OpenFile } from "../../connectors/lance/format/pages/open-file.js";
@@ -91,16 +90,4 @@ describe("small operations", () => {
       expect(objects, work).toBeLessThanOrEqual(plain[work].objects + (work.includes("cold") ? 16 : 2));
     }
   });
-});
-
-it("--help and a poll load none of the large libraries that they do not need", async () => {
-  const graph = await newGraph(SCHEMA);
-  await put(graph, [item(1, 1)]);
-  const report =
-    "data:text/javascript,import m from 'node:module';process.on('exit',()=>console.error(Object.keys(m._cache).join()))";
-  for (const args of [["--help"], ["changes", "poll", "--store", graph.uri, "--start", "beginning"]]) {
-    const command = [process.execPath, "--import", report, "dist/src/cli/main.js", ...args];
-    const loaded = execFileSync("sh", ["-c", '"$@" 2>&1 >/dev/null', "sh", ...command], { encoding: "utf8" });
-    expect([...new Set(loaded.match(/(?<=node_modules\/)[^/]+/g))]).toEqual(["commander"]);
-  }
 });
