@@ -10,7 +10,7 @@ import { BYTE, sameType, STRING, type StructField, type ValueType } from "../../
 import { addressesAt, indexFolder, type IndexRange, rangesOf } from "./btree-index.js";
 import { type DatasetFiles, Suspect } from "./dataset-files.js";
 import { declining } from "./declines.js";
-import { placeOf, readDirectly, shapeOf, type TypedColumn } from "./direct-rows.js";
+import { placeOf, readDirectly, shapesOf, type TypedColumn } from "./direct-rows.js";
 import type { LanceColumn } from "./format/columns.js";
 import type { DataFile, Fragment } from "./format/fragments.js";
 import { Manifest } from "./format/manifest.js";
@@ -86,10 +86,10 @@ export class SortedDataset {
       const positions = windows.map(() => ABSENT);
       gathering(asked, ([at, indexes]) => {
         const [fragment, first] = [item(this.manifest.fragments, at), item(this.starts, at)];
-        const [place, shape, rows] = [placeOf(fragment, keys), shapeOf(keys), fragment.physicalRows];
+        const [place, shape, rows] = [placeOf(fragment, keys), shapesOf(keys)?.[0], fragment.physicalRows];
         expect(place !== undefined && shape !== undefined, "a fragment has no keys");
         withDataFile({ source: this.files.source(nameOf(place.file)), rows, bytes: place.file.bytes }, (open) => {
-          const search = new KeySearch(open(place.index, shape));
+          const search = new KeySearch(open(item(place.indexes, 0), shape));
           gathering(indexes, (index) => {
             const { key, start, end } = item(windows, index);
             const row = search.find(key, Math.max(0, start - first), Math.min(rows, end - first));
@@ -168,9 +168,7 @@ export class SortedDataset {
     const column = this.columns.get(name);
     const stored = column?.type;
     expect(column !== undefined && stored !== undefined && storesAs(type, stored), "a dataset has no such column");
-    const typed = { ...column, type: stored, required: true };
-    if (stored.kind !== "list") return typed;
-    return { ...typed, values: { ...typed, id: item(column.fieldIds, 1), type: stored.of, plainType: stored.of.kind } };
+    return { ...column, type: stored, required: true };
   }
 }
 

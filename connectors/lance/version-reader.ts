@@ -6,12 +6,13 @@ import { bytesOf, type Column } from "../../feed/values/column.js";
 import { childTypes, type ValueType, widthOf } from "../../feed/values/value-type.js";
 import { isS3 } from "../objects/s3-address.js";
 import { blobPlaceType, type BlobReader, withBlobs } from "./blobs.js";
-import { readDirectly, type TypedColumn, withListValues } from "./direct-rows.js";
+import { readDirectly, type TypedColumn } from "./direct-rows.js";
 import type { LanceColumn } from "./format/columns.js";
-import { type Fragment, liveRows } from "./format/fragments.js";
+import { type DataFile, type Fragment, liveRows } from "./format/fragments.js";
 import type { Manifest } from "./format/manifest.js";
 import { batchesOf } from "./native-calls.js";
 import { wholeProjection } from "./projection.js";
+import { readRemotely } from "./remote-files.js";
 import { atAddresses, holdsLiteral, quotedName, withoutIndex } from "./sql.js";
 import { type Address, ADDRESS_TYPE, addressColumn, type FragmentRows, type StoredRows } from "./stored-rows.js";
 import type { TableHandles } from "./table-handles.js";
@@ -23,8 +24,6 @@ const TAKE_ROWS = 1024;
 const SAMPLE_ROWS = 64;
 /** A file tells only the mean size of its rows. This bounds what a run of large ones takes at once. */
 const BATCH_ROWS = 512;
-/** Each list is found by walking its chunk from the start, so Lance is quicker for more. */
-const DIRECT_LIST_ROWS = 256;
 
 /** A column, or the field that the `nested` names lead to, holds one of some SQL literals. */
 export interface FieldTest {
@@ -79,11 +78,11 @@ export class VersionReader {
   async direct(parts: readonly FragmentRows[]): Promise<StoredRows | undefined> {
     const { manifest } = this;
     const { folder } = this.handles;
-    if (isS3(folder.root) || manifest.opaque) return undefined;
-    const isFew = parts.reduce((sum, { offsets }) => sum + offsets.length, 0) <= DIRECT_LIST_ROWS;
-    const columns = readDirectly(parts, isFew ? this.columns.map(withListValues) : this.columns, (file) =>
-      folder.pathOf(manifest, file),
-    );
+    if (manifest.opaque) return undefined;
+    const pathOf = (file: DataFile): string => folder.pathOf(manifest, file);
+    const columns = isS3(folder.root)
+      ? await readRemotely((sourceOf) => readDirectly(parts, this.columns, (file) => sourceOf(file, pathOf(file))))
+      : readDirectly(parts, this.columns, pathOf);
     if (columns === undefined) return undefined;
     // A table that is made again may have other files under the same names, if they were imported.
     if ((await folder.manifest(manifest.version))?.fingerprint !== manifest.fingerprint) return undefined;

@@ -49,6 +49,7 @@ export async function deletedRowsIn(pin: TablePin, fragments: readonly Fragment[
 export class PinRows {
   readonly types: readonly ValueType[];
   private readonly reader: VersionReader;
+  private readonly leafCount: number;
   /** For each property that is read, its position among those. */
   private readonly wanted: ReadonlyMap<number, number>;
 
@@ -69,6 +70,7 @@ export class PinRows {
       });
     });
     this.types = type.properties.map((property, index) => (this.wanted.has(index) ? property.type : NULL));
+    this.leafCount = columns.reduce((sum, { leaves }) => sum + (leaves?.length ?? 1), 0);
     this.reader = new VersionReader(handles, manifest, columns);
   }
 
@@ -123,7 +125,7 @@ export class PinRows {
   }
 
   private async direct(selections: readonly Selection[]): Promise<StoredRows | undefined> {
-    const cells = rowsIn(selections) * Math.max(1, this.wanted.size);
+    const cells = rowsIn(selections) * Math.max(1, this.leafCount);
     if (cells === 0 || cells > DIRECT_CELLS) return undefined;
     const parts = [];
     const deletions = await deletedRowsIn(

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, describe, expect, it, vi } from "vitest";
 import { readDirectly } from "../../connectors/lance/direct-rows.js";
-import { ConstantPage } from "../../connectors/lance/format/pages/constant.js";
+import { ConstantPage, NestedConstantPage } from "../../connectors/lance/format/pages/constant.js";
 import { readEncoding } from "../../connectors/lance/format/pages/encoding.js";
 import { FullZipPage } from "../../connectors/lance/format/pages/full-zip.js";
 import { MiniBlockPage } from "../../connectors/lance/format/pages/mini-block.js";
@@ -13,12 +13,14 @@ import { Message } from "../../connectors/lance/format/message.js";
 import { TableFolder } from "../../connectors/lance/table-folder.js";
 import { TableHandles } from "../../connectors/lance/table-handles.js";
 import { VersionReader } from "../../connectors/lance/version-reader.js";
+import { readIpc } from "../../feed/arrow/reader.js";
 import { valueAt } from "../../feed/values/column.js";
 import { sameCell } from "../../feed/values/equality.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { tempFolder } from "../support/folders.js";
 import { seeded, seeds } from "../support/random.js";
 import { lancedb, newTable, range } from "../support/tables.js";
+import { NESTED_COLUMNS } from "./nested-columns.js";
 import { SHAPED_COLUMNS } from "./shaped-columns.js";
 
 const THOROUGH = process.env.GRAPHFEED_SEEDS !== undefined;
@@ -45,7 +47,7 @@ vi.mock("../../connectors/lance/format/pages/values.js", async (original) => {
       return values[name](encoding, ...rest);
     };
   const runValues = (...given) => met.add("values runs") && values.runValues(...given);
-  return { chunkValues: noting("chunkValues"), blockValues: noting("blockValues"), runValues };
+  return { ...values, chunkValues: noting("chunkValues"), blockValues: noting("blockValues"), runValues };
 });
 
 afterEach(() => vi.restoreAllMocks());
@@ -139,7 +141,35 @@ lance.write_dataset(shaped(rows, seed), compacted, max_rows_per_file=rows // 2, 
     },
   );
 
-  it("is left to Lance for a column that is nested, converted, compressed otherwise or very large", async () => {
+  it.each(["2.1", "2.2"].flatMap((version) => seeds(1).map((seed) => [version, seed])))(
+    "of format %s has the lists and structs that Lance reads, seed %i",
+    async (version, seed) => {
+      const [paged, long] = [newRoot(), newRoot()];
+      await run(
+        `${NESTED_COLUMNS}
+pages = [nested(n, seed, version) for n in sizes]
+write_pages(paged, pages, version)
+with pa.ipc.new_file(paged + "/written.arrow", pages[0].schema) as file: file.write_table(pa.concat_tables(pages).combine_chunks())
+lance.write_dataset(nested(rows, seed + 1, version), long, data_storage_version=version)`,
+        { paged, long, sizes: [1, 40, 100], rows: THOROUGH ? 2500 : 1100, seed, version },
+      );
+      const pages = [MiniBlockPage, NestedConstantPage, FullZipPage].map((page) => vi.spyOn(page.prototype, "reader"));
+      expect(await declinedIn(long, seeded(seed))).toEqual([]);
+      for (const page of pages) expect(page).toHaveBeenCalled();
+
+      // Lance fails on some nested columns whose pages differ in their layers, so these are compared with what was written.
+      const { manifest, direct } = await opened(paged);
+      const types = manifest.columns.map(({ type }) => type);
+      const [written] = readIpc(readFileSync(join(paged, "written.arrow")), types);
+      const wrong = direct(manifest.columns).flatMap((column, index) =>
+        range(141).every((row) => sameCell(column, row, written[index], row)) ? [] : manifest.columns[index].name,
+      );
+      expect(wrong).toEqual([]);
+      for (const root of [paged, long]) rmSync(root, { recursive: true });
+    },
+  );
+
+  it("is left to Lance for a column that is converted, compressed otherwise or very large", async () => {
     const root = newRoot();
     await python(
       `
@@ -161,16 +191,7 @@ lance.write_dataset(shaped(rows, seed), compacted, max_rows_per_file=rows // 2, 
       lance.write_dataset(pa.table(columns, schema), root, data_storage_version="2.1")`,
       { root },
     );
-    expect(await declinedIn(root, seeded(1))).toEqual([
-      "list",
-      "struct",
-      "json",
-      "dictionary",
-      "holes",
-      "zstd",
-      "blob",
-      "huge",
-    ]);
+    expect(await declinedIn(root, seeded(1))).toEqual(["json", "dictionary", "holes", "zstd", "blob", "huge"]);
   });
 
   it.each([

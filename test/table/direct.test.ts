@@ -83,7 +83,7 @@ describe("a small version", () => {
 
   it("is read by Lance when one column has to be, unless that is excluded", async () => {
     const { owner, open } = await newTable(docs(range(50)));
-    await owner.addColumns([{ name: "tags", valueSql: "make_array(make_array(text))" }]);
+    await owner.addColumns([{ name: "tags", valueSql: "arrow_cast(text, 'Dictionary(Int32, Utf8)')" }]);
     await owner.delete("id = 1");
     expect(await bothWays(open, { start: "after:v2" })).toEqual({ askedLance: true, changes: ["delete 1"] });
     expect((await bothWays(open, { start: "after:v2", exclude: ["docs.tags"] })).askedLance).toBe(false);
@@ -144,11 +144,41 @@ describeWithPylance("a small version with lists", () => {
   });
 
   it.each([
-    ["a null among its values", 'lists(pa.array(["a", None]), True)'],
-    ["nothing but null values", "lists(pa.nulls(1, pa.int32()), True)"],
-    ["JSON", `lists(${CASES.json[0]}, False)`],
-    ["vectors", "lists(pa.array([[1.0, 2.0]], pa.list_(pa.float32(), 2)), False)"],
-  ])("that has %s is read by Lance", async (_, list) => {
-    expect((await bothWays(await tableOf([`"list": ${list}`], "2.2"), { start: "after:v1" })).askedLance).toBe(true);
+    ["a null among its values", false, 'lists(pa.array(["a", None]), True)'],
+    ["nothing but null values", false, "lists(pa.nulls(1, pa.int32()), True)"],
+    ["vectors", false, "lists(pa.array([[1.0, 2.0]], pa.list_(pa.float32(), 2)), False)"],
+    ["structs", false, 'lists(pa.array([{"a": 1, "b": ["x", None]}, None, {"a": None, "b": []}]), True)'],
+    ["JSON", true, `lists(${CASES.json[0]}, False)`],
+  ])("that has %s needs Lance: %s", async (_, needed, list) => {
+    expect((await bothWays(await tableOf([`"list": ${list}`], "2.2"), { start: "after:v1" })).askedLance).toBe(needed);
+  });
+
+  it("of structs reads as Lance does after fields were added, dropped and packed", async () => {
+    const db = tempFolder();
+    await python(
+      `
+      kind = pa.struct([("a", pa.int32()), ("b", pa.int32())])
+      values = pa.array([None if n % 3 == 0 else {"a": n, "b": n + 1} for n in range(30)], kind)
+      packed = pa.field("packed", kind, metadata={"lance-encoding:packed": "true"})
+      schema = pa.schema([("id", pa.int64()), ("point", kind), packed])
+      table = lance.write_dataset(pa.table([range(30), values, [{"a": 1, "b": 2}] * 30], schema=schema), root, data_storage_version="2.2")
+      def delete(): table.delete(f"id IN ({table.version}, {table.version + 13})")
+      delete()
+      table.add_columns(pa.field("later", pa.list_(kind)))
+      table.add_columns(pa.field("other", kind))
+      delete()
+      table.drop_columns(["point.a"])
+      delete()
+      table.add_columns(pa.field("point", pa.struct([("c", pa.int32())])))
+      delete()
+      table.drop_columns(["point.b"])
+      delete()`,
+      { root: `${db}/docs.lance` },
+    );
+    const open = (options) => LocalTable.open(db, "docs", options);
+    const request = { start: "after:v1", exclude: ["packed"] };
+    expect((await bothWays(open, { ...request, until: "v7" })).askedLance).toBe(false);
+    expect((await bothWays(open, request)).askedLance).toBe(true);
+    expect((await bothWays(open, { start: "after:v1", until: "v2" })).askedLance).toBe(true);
   });
 });

@@ -3,6 +3,7 @@ import type { ArrowForm } from "../../../feed/arrow/field.js";
 import { expect } from "../../../feed/malformed.js";
 import type { TimeUnit, ValueType } from "../../../feed/values/value-type.js";
 import type { Message } from "./message.js";
+import type { Parent } from "./pages/page.js";
 
 export const FIELD = {
   name: 2,
@@ -34,10 +35,8 @@ export interface LanceColumn {
   readonly form: ArrowForm;
   /** All of its field's metadata, with the marks that a mirror leaves there. */
   readonly metadata: ReadonlyMap<string, string>;
-  /** Lance's name for the type. Undefined when nested fields, an extension or a blob have a say in the values. */
-  readonly plainType: string | undefined;
-  /** The same for the values of a list of any length. */
-  readonly plainItemType: string | undefined;
+  /** The fields that hold its values, in order. Undefined when an extension, a blob or an unknown type has a say in any. */
+  readonly leaves: readonly Leaf[] | undefined;
   readonly required: boolean;
   /** Its own id, and those of the fields nested in it. */
   readonly fieldIds: readonly number[];
@@ -47,6 +46,16 @@ export interface LanceColumn {
   readonly filterable: boolean;
   /** Itself and the fields nested in it, as far as they are part of the declared primary key. */
   readonly declaredKey: readonly DeclaredMember[];
+}
+
+/** A field that has no fields of its own. A vector is one. */
+export interface Leaf {
+  readonly id: number;
+  readonly type: ValueType;
+  /** Lance's name for the type. */
+  readonly logicalType: string;
+  /** What it lies in, from the column itself inwards. */
+  readonly parents: readonly Parent[];
 }
 
 export interface DeclaredMember {
@@ -97,8 +106,7 @@ export function readColumns(messages: readonly Message[]): LanceColumn[] {
     type: blobOf(field) === undefined ? typeOf(field, field.message.text(FIELD.logicalType)) : { kind: "binary" },
     form: formOf(field),
     metadata: field.metadata,
-    plainType: isPlain(field) ? field.message.text(FIELD.logicalType) : undefined,
-    plainItemType: plainItemOf(field)?.message.text(FIELD.logicalType),
+    leaves: leavesOf(field, []),
     required: field.message.number(FIELD.nullable) === 0,
     fieldIds: idsIn(field),
     blob: blobOf(field),
@@ -111,14 +119,18 @@ function idsIn({ id, children }: Field): number[] {
   return [id, ...children.flatMap(idsIn)];
 }
 
-function isPlain(field: Field): boolean {
-  return field.children.length === 0 && !field.metadata.has("ARROW:extension:name") && blobOf(field) === undefined;
-}
-
-function plainItemOf(field: Field): Field | undefined {
-  const [only, ...more] = field.children;
-  const isList = /^(large_)?list$/.test(field.message.text(FIELD.logicalType)) && isPlain({ ...field, children: [] });
-  return isList && only !== undefined && more.length === 0 && isPlain(only) ? only : undefined;
+function leavesOf(field: Field, parents: readonly Parent[]): Leaf[] | undefined {
+  const { id, message, metadata, children } = field;
+  if (metadata.has("ARROW:extension:name") || blobOf(field) !== undefined) return undefined;
+  const logicalType = message.text(FIELD.logicalType);
+  if (children.length === 0) {
+    const type = typeOf(field, logicalType);
+    return type && [{ id, type, logicalType, parents }];
+  }
+  const isList = /^((large_)?list(\.struct)?|map)$/.test(logicalType);
+  if (!isList && logicalType !== "struct") return undefined;
+  const leaves = children.map((child) => leavesOf(child, [...parents, isList ? "list" : "struct"]));
+  return leaves.every((some) => some !== undefined) ? leaves.flat() : undefined;
 }
 
 function isFilterable(field: Field): boolean {

@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { item } from "../../../../feed/item.js";
 import { expect, Malformed } from "../../../../feed/malformed.js";
 import { Message } from "../message.js";
-import { ConstantListPage, ConstantPage } from "./constant.js";
+import { ConstantPage, NestedConstantPage } from "./constant.js";
 import { FullZipPage } from "./full-zip.js";
 import { MiniBlockPage } from "./mini-block.js";
 import type { OpenFile } from "./open-file.js";
@@ -66,7 +66,7 @@ export class ColumnPages {
       case LAYOUT.miniBlock:
         return new MiniBlockPage(layouts.message(LAYOUT.miniBlock), stored, this.shape, file);
       case LAYOUT.constant:
-        return new (this.shape.list ? ConstantListPage : ConstantPage)(
+        return new (this.shape.parents ? NestedConstantPage : ConstantPage)(
           layouts.message(LAYOUT.constant),
           stored,
           this.shape,

@@ -3,14 +3,13 @@ import { item } from "../../../../feed/item.js";
 import { expect } from "../../../../feed/malformed.js";
 import type { Message } from "../message.js";
 import { giving, readEncoding } from "./encoding.js";
+import { Nesting } from "./nesting.js";
 import { type OpenFile, ownCopy } from "./open-file.js";
 import {
-  Cell,
   type Extent,
   hasNulls,
   isValid,
   LEVEL,
-  nullListLevel,
   only,
   type Page,
   type RowReader,
@@ -18,13 +17,11 @@ import {
   type StoredPage,
   unsignedAt,
 } from "./page.js";
-import { blockValues, type Values } from "./values.js";
+import { allLevels } from "./values.js";
 
 const LAYOUT = { layers: 5, value: 6 };
 const FIELDS = Object.values(LAYOUT);
-const LISTS = { repetitions: 7, levels: 8, repetitionCount: 9, levelCount: 10 };
-const ONLY_NULL_LISTS = 4;
-const ONLY_EMPTY_LISTS = 5;
+const NESTED = { repetitions: 7, levels: 8, repetitionCount: 9, levelCount: 10 };
 const LEVELS_AT_ONCE = 1024;
 
 export class ConstantPage implements Page {
@@ -40,18 +37,9 @@ export class ConstantPage implements Page {
     this.chunkRows = [0, rows];
     if (nullable && !inline && buffers.length === 0) return;
 
-    expect(shape.items === 0 && buffers.length === (inline ? 0 : 1) + (nullable ? 2 : 0), "a page has other buffers");
-    const value = inline
-      ? layout.bytes(LAYOUT.value)
-      : scalarIn(file.view(item(buffers, 0).position, item(buffers, 0).length), shape);
-    expect(
-      shape.bits === 0
-        ? !inline
-        : value.length === Math.ceil(shape.bits / 8) && (shape.bits > 1 || item(value, 0) <= 1),
-      "a page holds a value of another type",
-    );
-    this.value = ownCopy(value);
-    this.bytes = value.length;
+    expect(buffers.length === (inline ? 0 : 1) + (nullable ? 2 : 0), "a page has other buffers");
+    this.value = constantIn(layout, buffers, shape, file);
+    this.bytes = this.value.length;
     if (!nullable) return;
     const [repetitions, levels] = [item(buffers, buffers.length - 2), item(buffers, buffers.length - 1)];
     expect(repetitions.length === 0 && levels.length === 2 * rows, "a page has other levels");
@@ -74,58 +62,82 @@ export class ConstantPage implements Page {
   }
 }
 
-/** Lists that hold nothing but one value, or no value at all. Only their lengths differ. */
-export class ConstantListPage implements Page {
+/** Lists and structs that hold nothing but one value, or no value at all. Only their levels differ. */
+export class NestedConstantPage implements Page {
   readonly bytes: number = 0;
-  private readonly value: Buffer = Buffer.alloc(0);
-  /** Of each list, and -1 for a null. There is only one where all are alike. */
-  private readonly lengths: Int32Array;
+  private readonly nesting: Nesting;
+  private readonly value: Buffer | undefined;
+  /** The level of every entry, where no levels are kept. */
+  private readonly onlyLevel: number = 0;
+  private readonly repetitions: Uint16Array | undefined;
+  private readonly levels: Uint16Array | undefined;
+  /** Each row's first entry, and then their number. Absent if each row is one entry. */
+  private readonly firstEntries: Uint32Array | undefined;
 
-  constructor(layout: Message, { rows, buffers }: StoredPage, shape: Shape, file: OpenFile) {
-    const nullLevel = nullListLevel(only(layout, [...FIELDS, ...Object.values(LISTS)]), LAYOUT.layers);
-    const [, layer] = layout.integers(LAYOUT.layers);
+  constructor(layout: Message, { rows, buffers }: StoredPage, { parents = [], ...shape }: Shape, file: OpenFile) {
+    only(layout, [...FIELDS, ...Object.values(NESTED)]);
+    const nesting = (this.nesting = new Nesting(layout.integers(LAYOUT.layers), parents));
+    const hasLevels = nesting.rowStart + nesting.lastLevel > 0;
     const inline = layout.has(LAYOUT.value);
-    const hasValue = inline || buffers.length === 3;
-    if (!hasValue && (layer === ONLY_NULL_LISTS || layer === ONLY_EMPTY_LISTS)) {
-      this.lengths = Int32Array.of(layer === ONLY_NULL_LISTS ? -1 : 0);
+    if (inline || buffers.length % 2 === 1) this.value = constantIn(layout, buffers, shape, file);
+    else if (nesting.hasOneGap) {
+      this.onlyLevel = 1;
       return;
     }
+    const valueBuffers = Number(this.value !== undefined && !inline);
+    expect(buffers.length === valueBuffers + (hasLevels ? 2 : 0), "a page has other buffers");
 
-    const view = ({ position, length }: Extent): Buffer => ownCopy(file.view(position, length));
-    if (hasValue) this.value = inline ? ownCopy(layout.bytes(LAYOUT.value)) : scalarIn(view(item(buffers, 0)), shape);
-    expect(!hasValue || shape.bits === 0 || 8 * this.value.length === shape.bits, "a page holds another type");
-    const [repetitions, levels] = [view(item(buffers, buffers.length - 2)), view(item(buffers, buffers.length - 1))];
-    const count = layout.has(LISTS.repetitions) ? layout.number(LISTS.repetitionCount) : repetitions.length / 2;
-    const decoded = (field: number, bytes: Buffer): Values => {
+    const decoded = (field: number, countField: number, { position, length }: Extent): Uint16Array => {
       const encoding = layout.has(field) ? readEncoding(layout.message(field)) : { kind: "flat" as const, ...LEVEL };
-      return blockValues(giving(LEVEL, encoding), bytes, 0, bytes.length, count);
+      const count = layout.has(field) ? layout.number(countField) : length / 2;
+      expect(Number.isInteger(count) && rows <= count && count <= file.mostBytes, "a page has other levels");
+      const start = file.load(position, length);
+      return allLevels(giving(LEVEL, encoding), file.window, start, start + length, count);
     };
-    const repetitionAt = decoded(LISTS.repetitions, repetitions);
-    const levelAt = levels.length === 0 ? undefined : decoded(LISTS.levels, levels);
-    const [repetition, level] = [new Cell(), new Cell()];
-    expect(rows <= count && count <= file.mostBytes, "a page has other levels");
-    this.lengths = new Int32Array(rows);
-    this.bytes = this.value.length + 4 * rows;
-    let row = -1;
-    for (let at = 0; at < count; at++) {
-      repetitionAt(at, repetition);
-      levelAt?.(at, level);
-      row += repetition.data[0] ?? 0;
-      if (level.data[0] === 0) this.lengths[row] = item(this.lengths, row) + 1;
-      else if (level.data[0] === nullLevel) this.lengths[row] = -1;
+    if (nesting.rowStart > 0) {
+      this.repetitions = decoded(NESTED.repetitions, NESTED.repetitionCount, item(buffers, valueBuffers));
+      this.firstEntries = firstEntriesOf(this.repetitions, nesting.rowStart, rows);
     }
-    expect(row === rows - 1, "lists do not add up to their page");
+    if (nesting.lastLevel > 0) this.levels = decoded(NESTED.levels, NESTED.levelCount, item(buffers, valueBuffers + 1));
+    const entries = this.repetitions?.length ?? rows;
+    expect((this.levels?.length ?? entries) === entries, "a page has other levels");
+    const kept = [this.value, this.repetitions, this.levels, this.firstEntries];
+    this.bytes = kept.reduce((sum, part) => sum + (part?.byteLength ?? 0), 0);
   }
 
   reader(): RowReader {
-    const { value, lengths } = this;
+    const { nesting, value, onlyLevel, repetitions, levels, firstEntries } = this;
     return (row, cell) => {
-      const length = lengths[row] ?? item(lengths, 0);
-      cell.set(value, 0, value.length);
-      for (let at = 0; at < length; at++) cell.onItem();
-      return length >= 0;
+      if (value !== undefined) cell.set(value, 0, value.length);
+      for (let at = firstEntries?.[row] ?? row, end = firstEntries?.[row + 1] ?? row + 1; at < end; at++) {
+        const level = levels?.[at] ?? onlyLevel;
+        expect(level > 0 || value !== undefined, "a page lacks its value");
+        nesting.enter(repetitions?.[at] ?? nesting.rowStart, level, cell);
+      }
+      return true;
     };
   }
+}
+
+function firstEntriesOf(repetitions: Uint16Array, rowStart: number, rows: number): Uint32Array {
+  const firstEntries = new Uint32Array(rows + 1);
+  let row = 0;
+  for (let at = 0; at < repetitions.length; at++) if (repetitions[at] === rowStart) firstEntries[row++] = at;
+  expect(row === rows && firstEntries[0] === 0, "lists do not add up to their page");
+  firstEntries[rows] = repetitions.length;
+  return firstEntries;
+}
+
+/** It is stated in the layout, or else it is the first buffer. */
+function constantIn(layout: Message, buffers: readonly Extent[], shape: Shape, file: OpenFile): Buffer {
+  const inline = layout.has(LAYOUT.value);
+  const value = inline
+    ? layout.bytes(LAYOUT.value)
+    : scalarIn(file.view(item(buffers, 0).position, item(buffers, 0).length), shape);
+  const fits =
+    shape.bits === 0 ? !inline : value.length === Math.ceil(shape.bits / 8) && (shape.bits > 1 || item(value, 0) <= 1);
+  expect(shape.items === 0 && fits, "a page holds a value of another type");
+  return ownCopy(value);
 }
 
 /** An Arrow array of one value: the number of its buffers, their sizes, and then each. */

@@ -64,6 +64,10 @@ function metadataAt(path: string, file: OpenFile, stat: Stats): Metadata {
   return metadata;
 }
 
+function sameShape(a: Shape, b: Shape): boolean {
+  return a.bits === b.bits && a.items === b.items && a.parents?.join() === b.parents?.join();
+}
+
 class Metadata {
   /** From the first column's metadata to the end of the table of their places. */
   private readonly encoded: Buffer;
@@ -96,8 +100,7 @@ class Metadata {
   column(index: number, shape: Shape): ColumnPages {
     const { encoded, count } = this;
     let pages = this.columns.get(index);
-    if (pages?.shape.bits === shape.bits && pages.shape.items === shape.items && pages.shape.list === shape.list)
-      return pages;
+    if (pages !== undefined && sameShape(pages.shape, shape)) return pages;
     const table = encoded.length - 16 * count;
     const start = unsignedAt(encoded, table + 16 * index, 8) - this.position;
     const end = start + unsignedAt(encoded, table + 16 * index + 8, 8);

@@ -5,13 +5,13 @@ import { expect } from "../../../../feed/malformed.js";
 import type { Message } from "../message.js";
 import { type Encoding, giving, readEncoding, underZstd } from "./encoding.js";
 import { SYMBOL_TABLE_BYTES } from "./fsst.js";
+import { Nesting } from "./nesting.js";
 import type { OpenFile } from "./open-file.js";
 import {
   type Cell,
   type Extent,
   hasNulls,
   isValid,
-  nullListLevel,
   only,
   type Page,
   type RowReader,
@@ -30,23 +30,26 @@ export class FullZipPage implements Page {
   private readonly values: Encoding;
   private readonly zstd: boolean;
   private readonly levelBytes: number;
-  /** Each value of a list has a byte before it, with the repetition level above the definition level. */
-  private readonly lists: { readonly levelMask: number; readonly nullLevel: number } | undefined;
+  private readonly nesting: Nesting | undefined;
+  /** Each entry of a nested row has a byte before it, with the repetition level above these bits of the definition level. */
+  private readonly levelBits: number;
   private readonly data: Extent;
   /** Where each row starts, and where the last ends. Rows of one size need none. */
   private readonly starts: { readonly position: number; readonly width: number } | undefined;
 
   constructor(layout: Message, { rows, buffers }: StoredPage, shape: Shape, file: OpenFile) {
-    const stored = only(layout, shape.list ? [...FIELDS, REPETITION_BITS] : FIELDS).message(LAYOUT.values);
+    const nesting = (this.nesting = shape.parents && new Nesting(layout.integers(LAYOUT.layers), shape.parents));
+    const hasLists = nesting !== undefined && nesting.rowStart > 0;
+    const stored = only(layout, hasLists ? [...FIELDS, REPETITION_BITS] : FIELDS).message(LAYOUT.values);
     // The decompressor allocates whatever a frame's header asks for.
     const compressed = file.verified ? underZstd(stored) : undefined;
     const values = giving(shape, readEncoding(compressed ?? stored));
-    const levelBits = layout.number(LAYOUT.levelBits);
+    const levelBits = (this.levelBits = layout.number(LAYOUT.levelBits));
+    const repetitionBits = layout.number(REPETITION_BITS);
     this.zstd = compressed !== undefined;
-    this.lists = shape.list && { levelMask: (1 << levelBits) - 1, nullLevel: nullListLevel(layout, LAYOUT.layers) };
     this.values = values;
     this.rows = rows;
-    this.levelBytes = (shape.list ?? hasNulls(layout, LAYOUT.layers)) ? 1 : 0;
+    this.levelBytes = Number(nesting ? levelBits + repetitionBits > 0 : hasNulls(layout, LAYOUT.layers));
     this.data = item(buffers, 0);
     const fits =
       values.kind === "variable"
@@ -54,24 +57,23 @@ export class FullZipPage implements Page {
           layout.number(LAYOUT.lengthBits) === 8 * values.offsetBytes &&
           !layout.has(LAYOUT.valueBits)
         : values.kind === "flat" &&
-          buffers.length === 1 &&
+          buffers.length === (hasLists ? 2 : 1) &&
           shape.bits % 8 === 0 &&
           layout.number(LAYOUT.valueBits) === shape.bits &&
           !layout.has(LAYOUT.lengthBits) &&
-          this.data.length === rows * (this.levelBytes + shape.bits / 8);
-    const counts = shape.list
-      ? values.kind === "variable" && layout.number(REPETITION_BITS) === 1 && levelBits <= 2
-      : levelBits === this.levelBytes &&
-        layout.number(LAYOUT.items) === rows &&
-        layout.number(LAYOUT.visibleItems) === rows;
-    expect(fits && counts, "a page's layout does not agree with itself");
+          (hasLists || this.data.length === rows * (this.levelBytes + shape.bits / 8));
+    const levelsFit = nesting
+      ? levelBits + repetitionBits <= 8 && levelBits > 0 === nesting.lastLevel > 0 && repetitionBits > 0 === hasLists
+      : levelBits === this.levelBytes;
+    const counts = hasLists || (layout.number(LAYOUT.items) === rows && layout.number(LAYOUT.visibleItems) === rows);
+    expect(fits && levelsFit && counts, "a page's layout does not agree with itself");
     const [, starts] = buffers;
     this.starts = starts && { position: starts.position, width: starts.length / (rows + 1) };
     expect([1, 2, 4, 8].includes(this.starts?.width ?? 1), "a page's index of rows has the wrong size");
   }
 
   reader(file: OpenFile): RowReader {
-    const { values, levelBytes, data, starts, lists } = this;
+    const { values, levelBytes, data, starts, nesting } = this;
     const stride = data.length / this.rows;
     return (row, cell) => {
       let [from, to] = [row * stride, (row + 1) * stride];
@@ -85,13 +87,8 @@ export class FullZipPage implements Page {
       expect(from < to && to <= data.length, "a row is out of bounds");
       const at = file.load(data.position + from, to - from);
       const [bytes, end] = [file.window, at + to - from];
-      if (lists !== undefined) {
-        const level = (bytes[at] ?? 0) & lists.levelMask;
-        if (level > 0) return level !== lists.nullLevel;
-        for (let next = at; next < end;) {
-          next = this.variable(bytes, next + levelBytes, end, cell);
-          cell.onItem();
-        }
+      if (nesting !== undefined) {
+        this.entries(nesting, bytes, at, end, cell);
         return true;
       }
       if (!isValid(unsignedAt(bytes, at, levelBytes))) {
@@ -102,6 +99,22 @@ export class FullZipPage implements Page {
       else expect(this.variable(bytes, at + levelBytes, end, cell) === end, "a value does not fill its row");
       return true;
     };
+  }
+
+  /** A null that takes a place among the values has bytes only if all values have one size. */
+  private entries(nesting: Nesting, bytes: Buffer, start: number, end: number, cell: Cell): void {
+    const { values, levelBytes, levelBits } = this;
+    const size = values.kind === "flat" ? values.bits / 8 : 0;
+    for (let at = start; at < end;) {
+      const levels = unsignedAt(bytes, at, levelBytes);
+      const [repetition, level] = [levels >> levelBits, levels & ((1 << levelBits) - 1)];
+      expect((repetition === nesting.rowStart) === (at === start), "a row's entries do not fit it");
+      at += levelBytes;
+      if (level === 0 && size === 0) at = this.variable(bytes, at, end, cell);
+      else if (level <= nesting.lastStored) cell.set(bytes, at, (at += size));
+      expect(at <= end, "a value is out of bounds");
+      nesting.enter(repetition, level, cell);
+    }
   }
 
   /** Reads a value that follows its length, and answers where it ends. */

@@ -3,17 +3,17 @@ import { item } from "../../../../feed/item.js";
 import { expect } from "../../../../feed/malformed.js";
 import { expandLz4 } from "../../../../feed/values/lz4.js";
 import type { Message } from "../message.js";
+import { ChunkedLists, type ListChunk } from "./chunked-lists.js";
 import { type Encoding, giving, readEncoding } from "./encoding.js";
 import { SYMBOL_TABLE_BYTES } from "./fsst.js";
+import { Nesting } from "./nesting.js";
 import { type OpenFile, ownCopy } from "./open-file.js";
 import {
   type Cell,
-  type Extent,
   hasNulls,
   isValid,
   lastAtMost,
   LEVEL,
-  nullListLevel,
   only,
   type Page,
   type RowReader,
@@ -21,7 +21,7 @@ import {
   type StoredPage,
   unsignedAt,
 } from "./page.js";
-import { blockValues, chunkValues, runValues, type Values } from "./values.js";
+import { allLevels, blockValues, chunkValues, runValues, type Values } from "./values.js";
 
 const LAYOUT = { levels: 2, values: 3, dictionary: 4, entries: 5, layers: 6, buffers: 7, items: 9, largeChunks: 10 };
 const LISTS = { repetitions: 1, indexDepth: 8 };
@@ -43,12 +43,15 @@ export class MiniBlockPage implements Page {
   private readonly values: Encoding;
   private readonly dictionary: Values | undefined;
   private readonly entries: number;
-  private readonly lists: Lists | undefined;
+  private readonly nesting: Nesting | undefined;
+  private readonly lists: { readonly repetitions: Encoding; readonly rows: ChunkedLists } | undefined;
 
   constructor(layout: Message, page: StoredPage, shape: Shape, file: OpenFile) {
-    const indexed = only(layout, shape.list ? LIST_FIELDS : FIELDS).has(LAYOUT.dictionary);
+    const nesting = (this.nesting = shape.parents && new Nesting(layout.integers(LAYOUT.layers), shape.parents));
+    const hasLists = nesting !== undefined && nesting.rowStart > 0;
+    const indexed = only(layout, hasLists ? LIST_FIELDS : FIELDS).has(LAYOUT.dictionary);
     const { buffers } = page;
-    const rows = shape.list ? layout.number(LAYOUT.items) : page.rows;
+    const rows = hasLists ? layout.number(LAYOUT.items) : page.rows;
     const large = layout.number(LAYOUT.largeChunks);
     this.sizeBytes = large === 1 ? 4 : 2;
     this.entries = layout.number(LAYOUT.entries);
@@ -56,10 +59,11 @@ export class MiniBlockPage implements Page {
     this.levels = layout.has(LAYOUT.levels) ? giving(LEVEL, readEncoding(layout.message(LAYOUT.levels))) : undefined;
     expect(
       (large === 0 || large === 1) &&
-        (shape.list ?? hasNulls(layout, LAYOUT.layers) === (this.levels !== undefined)) &&
+        (nesting ? nesting.lastLevel > 0 : hasNulls(layout, LAYOUT.layers)) === (this.levels !== undefined) &&
+        layout.number(LISTS.indexDepth) === Number(hasLists) &&
         layout.number(LAYOUT.items) === rows &&
         layout.number(LAYOUT.buffers) === (this.values.kind === "runs" ? 2 : 1) &&
-        buffers.length === (indexed ? 3 : 2) + (shape.list ? 1 : 0) &&
+        buffers.length === (indexed ? 3 : 2) + Number(hasLists) &&
         (indexed ? this.entries > 0 : this.entries === 0),
       "a page's layout does not agree with itself",
     );
@@ -83,9 +87,13 @@ export class MiniBlockPage implements Page {
     }
     expect(row === rows && start === chunks.length, "chunks do not add up to their page");
 
-    this.lists = shape.list && listsOf(layout, page.rows, count, item(buffers, buffers.length - 1), file);
+    if (hasLists)
+      this.lists = {
+        repetitions: giving(LEVEL, readEncoding(layout.message(LISTS.repetitions))),
+        rows: new ChunkedLists(nesting, page.rows, count, item(buffers, buffers.length - 1), file),
+      };
     this.bytes =
-      (shape.list ? 13 : 8) * count + (this.values.kind === "variable" && this.values.symbols ? SYMBOL_TABLE_BYTES : 0);
+      (hasLists ? 13 : 8) * count + (this.values.kind === "variable" && this.values.symbols ? SYMBOL_TABLE_BYTES : 0);
     if (!indexed) return;
     const encoding = giving(shape, readEncoding(layout.message(LAYOUT.dictionary)));
     const stored = file.view(item(buffers, 2).position, item(buffers, 2).length);
@@ -101,44 +109,40 @@ export class MiniBlockPage implements Page {
   }
 
   reader(file: OpenFile): RowReader {
-    const { chunkRows, lists } = this;
-    if (lists !== undefined) return (row, cell) => this.readList(file, lists, row, cell);
+    const { chunkRows, levels, lists, nesting } = this;
+    if (lists !== undefined) {
+      let last: ListChunk | undefined;
+      return lists.rows.reader(file, (index) => (last = this.listChunk(file, index, lists.repetitions, last)));
+    }
     let chunk: Chunk | undefined;
+    let levelAt: Values | undefined;
     return (row, cell) => {
-      if (chunk?.reads !== file.reads || row < chunk.first || row >= chunk.end)
+      if (chunk?.reads !== file.reads || row < chunk.first || row >= chunk.end) {
         chunk = this.chunk(file, lastAtMost(chunkRows, row));
-      if (chunk.levels !== undefined) {
-        chunk.levels(row - chunk.first, cell);
-        if (!isValid(unsignedAt(cell.data, 0, 2))) return false;
+        levelAt = levels && blockValues(levels, file.window, chunk.levelsAt, chunk.levelsEnd, chunk.levelCount);
       }
-      this.value(chunk, row - chunk.first, cell);
-      return true;
+      levelAt?.(row - chunk.first, cell);
+      const level = levelAt === undefined ? 0 : unsignedAt(cell.data, 0, 2);
+      if (level === 0) this.value(chunk, row - chunk.first, cell);
+      nesting?.enter(0, level, cell);
+      return nesting !== undefined || isValid(level);
     };
   }
 
-  /** Each value has a level, and so has each list that is null or empty. A repetition of 1 starts a list. */
-  private readList(file: OpenFile, { firstRows, continues, nullLevel }: Lists, row: number, cell: Cell): boolean {
-    const read = (levels: Values | undefined, at: number): number => {
-      levels?.(at, cell);
-      return levels === undefined ? 0 : unsignedAt(cell.data, 0, 2);
+  /** It overwrites the levels of the `last` one. */
+  private listChunk(file: OpenFile, index: number, repetitions: Encoding, last: ListChunk | undefined): ListChunk {
+    const chunk = this.chunk(file, index);
+    const { reads, levelCount, repetitionsAt, repetitionsEnd, levelsAt, levelsEnd } = chunk;
+    const { window } = file;
+    return {
+      reads,
+      repetitions: allLevels(repetitions, window, repetitionsAt, repetitionsEnd, levelCount, last?.repetitions.buffer),
+      levels: this.levels && allLevels(this.levels, window, levelsAt, levelsEnd, levelCount, last?.levels?.buffer),
+      value: (at, cell) => {
+        expect(at < chunk.end - chunk.first, "a chunk has too few values");
+        this.value(chunk, at, cell);
+      },
     };
-    let index = lastAtMost(firstRows, row);
-    let current = item(firstRows, index) - 1;
-    do {
-      const chunk = this.chunk(file, index);
-      for (let at = 0, value = 0; at < chunk.levelCount; at++) {
-        if ((current += read(chunk.repetitions, at)) > row) return true;
-        const level = read(chunk.levels, at);
-        if (level === 0) value++;
-        if (current < row) continue;
-        if (level > 0) return level !== nullLevel;
-        expect(value <= chunk.end - chunk.first, "a chunk has too few values");
-        this.value(chunk, value - 1, cell);
-        cell.onItem();
-      }
-    } while (continues[index++] === 1);
-    expect(current === row, "a chunk has too few lists");
-    return true;
   }
 
   private value(chunk: Chunk, at: number, cell: Cell): void {
@@ -180,9 +184,10 @@ export class MiniBlockPage implements Page {
       first,
       end: first + count,
       levelCount,
-      repetitions:
-        lists && blockValues(lists.repetitions, bytes, repetitionsAt, repetitionsAt + repetitionBytes, levelCount),
-      levels: levels && blockValues(levels, bytes, levelsAt, levelsAt + levelBytes, levelCount),
+      repetitionsAt,
+      repetitionsEnd: repetitionsAt + repetitionBytes,
+      levelsAt,
+      levelsEnd: levelsAt + levelBytes,
       values: hasRuns
         ? runValues(values.bits / 8, bytes, valuesAt, valuesAt + valueBytes, runsAt, runsAt + runBytes, count)
         : chunkValues(values, bytes, valuesAt, valuesAt + valueBytes, count),
@@ -196,33 +201,11 @@ interface Chunk {
   readonly first: number;
   readonly end: number;
   readonly levelCount: number;
-  readonly repetitions: Values | undefined;
-  readonly levels: Values | undefined;
+  readonly repetitionsAt: number;
+  readonly repetitionsEnd: number;
+  readonly levelsAt: number;
+  readonly levelsEnd: number;
   readonly values: Values;
-}
-
-interface Lists {
-  readonly repetitions: Encoding;
-  readonly nullLevel: number;
-  /** For each chunk: how many lists start before it, and 1 if its last list goes on in the next. */
-  readonly firstRows: Uint32Array;
-  readonly continues: Uint8Array;
-}
-
-/** The index has two 64-bit numbers for each chunk: the lists that end in it, and the levels left over after those. */
-function listsOf(layout: Message, rows: number, chunks: number, index: Extent, file: OpenFile): Lists {
-  expect(layout.number(LISTS.indexDepth) === 1 && index.length === 16 * chunks, "a page has another index of lists");
-  const at = file.load(index.position, index.length);
-  const [firstRows, continues] = [new Uint32Array(chunks), new Uint8Array(chunks)];
-  let ended = 0;
-  for (let chunk = 0; chunk < chunks; chunk++) {
-    firstRows[chunk] = ended + (continues[chunk - 1] ?? 0);
-    ended += unsignedAt(file.window, at + 16 * chunk, 8);
-    continues[chunk] = Number(unsignedAt(file.window, at + 16 * chunk + 8, 8) > 0);
-  }
-  expect(ended === rows && continues.at(-1) === 0, "lists do not add up to their page");
-  const repetitions = giving(LEVEL, readEncoding(layout.message(LISTS.repetitions)));
-  return { repetitions, nullLevel: nullListLevel(layout, LAYOUT.layers), firstRows, continues };
 }
 
 function padded(bytes: number): number {

@@ -5,13 +5,14 @@ import { MOST_BYTES, type OpenFile } from "./open-file.js";
 
 const ALL_VALID = 1;
 const NULLABLE = 3;
-/** By a list's layer: the definition level of a null list, or -1 for none. Any other level above 0 is an empty list. */
-const NULL_LIST_LEVELS = new Map([
-  [2, -1],
-  [4, 1],
-  [5, -1],
-  [6, 1],
-]);
+
+export type Parent = "list" | "struct";
+
+/** Where an entry of a nested column ends. The column itself is at depth 0, and a value at that of the leaf. */
+export interface Ending {
+  readonly depth: number;
+  readonly kind: "value" | "null" | "empty";
+}
 
 /** How a column's values are stored. */
 export interface Shape {
@@ -19,8 +20,8 @@ export interface Shape {
   readonly bits: number;
   /** The elements of a vector, or 0 for any other value. */
   readonly items: number;
-  /** Each row is a list of such values, of which none is null. */
-  readonly list?: true;
+  /** What the values lie in, from the column itself inwards. Absent for a flat column. */
+  readonly parents?: readonly Parent[];
 }
 
 /** Of a repetition or definition level. */
@@ -36,7 +37,7 @@ export interface StoredPage {
   readonly buffers: readonly Extent[];
 }
 
-/** Puts a row's value in the cell, or each of a list's in turn. It answers false for a null. */
+/** Puts a row's value in the cell, or returns false for a null. A nested row's entries go to `onEntry` instead. */
 export type RowReader = (row: number, cell: Cell) => boolean;
 
 /** A page's metadata, decoded. It holds on to no file. */
@@ -51,8 +52,8 @@ export interface Page {
 export class Cell {
   data = Buffer.alloc(64);
   length = 0;
-  /** Called each time that the cell holds the next value of a list. */
-  onItem = (): void => undefined;
+  /** Called for each entry of a nested row, which adds a cell to the columns from `firstDepth` inwards. */
+  onEntry: (firstDepth: number, ending: Ending) => void = () => undefined;
 
   /** The content is lost. */
   resize(length: number): Buffer {
@@ -83,14 +84,6 @@ export function hasNulls(layout: Message, field: number): boolean {
   const layers = layout.integers(field);
   expect(layers.length === 1 && (layers[0] === ALL_VALID || layers[0] === NULLABLE), "a page is nested");
   return layers[0] === NULLABLE;
-}
-
-/** The definition level that stands for a null, in a page of lists. */
-export function nullListLevel(layout: Message, field: number): number {
-  const [items, lists = 0, ...more] = layout.integers(field);
-  const level = NULL_LIST_LEVELS.get(lists);
-  expect(items === ALL_VALID && level !== undefined && more.length === 0, "a page holds other lists");
-  return level;
 }
 
 export function isValid(level: number): boolean {

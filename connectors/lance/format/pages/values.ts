@@ -40,6 +40,41 @@ export function blockValues(encoding: Encoding, bytes: Buffer, start: number, en
   return variableValues(encoding, bytes, start + 2 * width, data, 0, end);
 }
 
+/** All of some levels, in the start of `room` if they fit there. That is many times faster than finding each by itself. */
+export function allLevels(
+  encoding: Encoding,
+  bytes: Buffer,
+  start: number,
+  end: number,
+  count: number,
+  room?: ArrayBufferLike,
+): Uint16Array {
+  // This checks the sizes of the buffers.
+  blockValues(encoding, bytes, start, end, count);
+  const size = 2 * GROUP * Math.ceil(count / GROUP);
+  const levels = new Uint16Array(room !== undefined && room.byteLength >= size ? room : new ArrayBuffer(size));
+  let [at, done] = [start, 0];
+  if (encoding.kind === "runs") {
+    for (let lengths = (at += 8) + unsignedAt(bytes, start, 8); lengths < end; lengths++, at += 2) {
+      const level = wordAt(bytes, at);
+      for (const runEnd = done + (bytes[lengths] ?? 0); done < runEnd;) levels[done++] = level;
+    }
+  } else if (encoding.kind === "packed") {
+    unpackLevels(bytes, start + 2, wordAt(bytes, start), levels, 0);
+    done = count;
+  } else if (encoding.kind === "evenly-packed") {
+    const kept = encoding.packedBits;
+    for (
+      ;
+      count - done >= GROUP || (done < count && end - at !== 2 * (count - done));
+      done += GROUP, at += kept * STRIPE
+    )
+      unpackLevels(bytes, at, kept, levels, done);
+  }
+  for (; done < count; at += 2) levels[done++] = wordAt(bytes, at);
+  return levels.subarray(0, count);
+}
+
 export function runValues(
   width: number,
   bytes: Buffer,
@@ -118,6 +153,24 @@ function fixedValues(encoding: Encoding, bytes: Buffer, start: number, end: numb
     }
     default:
       throw new Malformed("an encoding is not known in this place");
+  }
+}
+
+function wordAt(bytes: Buffer, at: number): number {
+  return (bytes[at] ?? 0) | ((bytes[at + 1] ?? 0) << 8);
+}
+
+/** A whole group of 16-bit values, in the layout that `unpack` describes. */
+function unpackLevels(bytes: Buffer, start: number, kept: number, into: Uint16Array, first: number): void {
+  const mask = (1 << kept) - 1;
+  for (let rank = 0; rank < 16; rank++) {
+    const stripe = start + ((rank * kept) >> 4) * STRIPE;
+    const skipped = (rank * kept) & 15;
+    const target = first + 16 * (LANE_ORDER[rank >> 3] ?? 0) + STRIPE * (rank & 7);
+    for (let lane = 0; lane < STRIPE / 2; lane++) {
+      const high = skipped + kept > 16 ? wordAt(bytes, stripe + STRIPE + 2 * lane) : 0;
+      into[target + lane] = ((wordAt(bytes, stripe + 2 * lane) | (high << 16)) >>> skipped) & mask;
+    }
   }
 }
 
