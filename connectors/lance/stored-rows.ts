@@ -1,3 +1,4 @@
+import { item } from "../../feed/item.js";
 import { type Column, NO_OFFSETS } from "../../feed/values/column.js";
 import { concatenate } from "../../feed/values/concatenate.js";
 import type { ValueType } from "../../feed/values/value-type.js";
@@ -43,12 +44,19 @@ export function compareAddresses(a: Address, b: Address): number {
 
 /** Just these runs of the rows, of which there is at least one. */
 export function pickedRows(rows: StoredRows, runs: readonly Pick<StoredRows, "start" | "end">[]): StoredRows {
-  if (runs.length === 1) return { ...rows, ...runs[0] };
-  const chosen = (column: Column): Column =>
+  return joinedRows(runs.map(({ start, end }) => ({ columns: rows.columns, addresses: rows.addresses, start, end })));
+}
+
+/** The rows of one or more batches that have the same types of columns. */
+export function joinedRows(parts: readonly StoredRows[]): StoredRows {
+  const first = item(parts, 0);
+  if (parts.length === 1) return first;
+  const joined = (columnOf: (part: StoredRows) => Column): Column =>
     concatenate(
-      column.type,
-      runs.map((run) => ({ column, ...run })),
+      columnOf(first).type,
+      parts.map((part) => ({ column: columnOf(part), start: part.start, end: part.end })),
     );
-  const addresses = chosen(rows.addresses);
-  return { columns: rows.columns.map(chosen), addresses, start: 0, end: addresses.length };
+  const addresses = joined((part) => part.addresses);
+  const columns = first.columns.map((_, index) => joined((part) => item(part.columns, index)));
+  return { columns, addresses, start: 0, end: addresses.length };
 }

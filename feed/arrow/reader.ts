@@ -207,7 +207,8 @@ export class BatchReader {
     const stored = this.buffer(length === 0 ? 0 : (length + 1) * width);
     if (length === 0) return offsets;
     expect(stored.readUIntLE(length * width, Math.min(width, 6)) < 2 ** 31, "a batch is larger than 2 GiB");
-    for (let at = 0; at <= length; at++) offsets[at] = stored.readInt32LE(at * width);
+    if (width === 4) new Uint8Array(offsets.buffer).set(stored);
+    else for (let at = 0; at <= length; at++) offsets[at] = stored.readInt32LE(at * width);
     return offsets;
   }
 

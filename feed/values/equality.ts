@@ -3,6 +3,7 @@ import { type Column, isNull, startOf } from "./column.js";
 
 /** Typed equality of two cells of one type, on their bytes: null, "" and [] all differ, and so do 0.0 and -0.0. */
 export function sameCell(a: Column, aAt: number, b: Column, bAt: number): boolean {
+  if (a === b && aAt === bAt) return true;
   const aNull = isNull(a, aAt);
   const bNull = isNull(b, bAt);
   if (aNull || bNull) return aNull === bNull;

@@ -1,6 +1,6 @@
 /** The fast path: a table's net change between two versions, at the cost of the rows that went and came. */
 import { mapBatches } from "../../feed/changes/merge.js";
-import { compareRows, composeChanges, NEVER_SAME, sameIn } from "../../feed/changes/net.js";
+import { compareRows, composeChanges, NEVER_SAME } from "../../feed/changes/net.js";
 import { item } from "../../feed/item.js";
 import { memo } from "../../feed/memo.js";
 import type { Batches, Change, Interval } from "../../feed/source.js";
@@ -91,7 +91,7 @@ function backfillWay(
 
   async function* candidates(space: Workspace): Batches<Change> {
     const [{ came }, rows] = [await difference.candidates(), new KeyedRows(after, space, policy)];
-    const touched = touchedKeysOf(history, to, policy);
+    const touched = rowsIn(came) < to.manifest.liveRows ? touchedKeysOf(history, to, policy) : undefined;
     await rows.add(after.selected(came), touched);
     // These are sorted only so that a repeated key is found among them.
     const others = (await touched?.otherRows(came, rowsIn(came) - rows.skipped)) ?? new Map<number, number[]>();
@@ -126,8 +126,8 @@ function rewriteWay(
     ({ manifest: { liveRows } }) => liveRows >= REWRITTEN_ROWS.least && liveRows <= REWRITTEN_ROWS.most,
   );
   if (!fits || ids !== undefined || wholeRow === undefined || !difference.sharesNoFile) return [];
-  const same = sameIn(
-    wholeRow.filter((pair, at) => wholeRow.findIndex((one) => one.from === pair.from && one.to === pair.to) === at),
+  const pairs = wholeRow.filter(
+    (pair, at) => wholeRow.findIndex((one) => one.from === pair.from && one.to === pair.to) === at,
   );
   async function* candidates(space: Workspace): Batches<Change> {
     const [before, after] = [
@@ -136,10 +136,11 @@ function rewriteWay(
     ];
     const versionOf = (sorted: KeyedRows): Version => ({
       rows: sorted.source.selected(sorted.source.pin.manifest.fragments.map((fragment) => ({ fragment }))),
+      rowCount: sorted.source.pin.manifest.liveRows,
       key: sorted.source.pin.type.keyMembers,
       keep: (unequal) => sorted.add([unequal]),
     });
-    await keepUnequalRows(versionOf(before), versionOf(after), same);
+    await keepUnequalRows(versionOf(before), versionOf(after), pairs);
     yield* compareRows(before.sorted(), after.sorted(), NEVER_SAME);
   }
   return [{ rows, candidates }];

@@ -5,7 +5,7 @@ import { type FieldTest, VersionReader } from "../../connectors/lance/version-re
 import { badRequest, quote } from "../../feed/errors.js";
 import { item } from "../../feed/item.js";
 import { expect } from "../../feed/malformed.js";
-import { nullColumn } from "../../feed/values/column.js";
+import { nullColumn, viewOf } from "../../feed/values/column.js";
 import { NULL, type ValueType } from "../../feed/values/value-type.js";
 import { needsNewerLance } from "./newer-version.js";
 import { allBut, includes } from "./offsets.js";
@@ -160,16 +160,8 @@ export class PinRows {
     const before = this.pin.manifest.fragments.filter(({ id }) => id < fragment.id);
     let taken = 0;
     for await (const rows of this.reader.scan(liveRowsIn(before), liveRows(fragment))) {
-      const runs: { start: number; end: number }[] = [];
-      for (let at = rows.start; at < rows.end; at++) {
-        const found = addressAt(rows.addresses, at);
-        expect(found.fragment === fragment.id, "Lance counts rows otherwise than the manifest");
-        if (found.offset !== offsets[taken]) continue;
-        taken++;
-        const last = runs.at(-1);
-        if (last?.end === at) last.end++;
-        else runs.push({ start: at, end: at + 1 });
-      }
+      const runs = runsAt(rows, fragment, offsets.subarray(taken));
+      taken += runs.reduce((sum, { start, end }) => sum + end - start, 0);
       if (runs.length > 0) yield pickedRows(rows, runs);
     }
     expect(taken === offsets.length, "Lance lacks a row that the manifest has");
@@ -197,4 +189,19 @@ export class PinRows {
       throw this.failure(error);
     }
   }
+}
+
+/** The runs of scanned rows that have the first few of these offsets. */
+function runsAt(rows: StoredRows, { id }: Fragment, offsets: Uint32Array): { start: number; end: number }[] {
+  const addresses = viewOf(rows.addresses.data);
+  const runs = [];
+  let last = { start: -1, end: -1 };
+  for (let at = rows.start, taken = 0; at < rows.end; at++) {
+    expect(addresses.getUint32(8 * at + 4, true) === id, "Lance counts rows otherwise than the manifest");
+    if (taken === offsets.length || addresses.getUint32(8 * at, true) !== offsets[taken]) continue;
+    taken++;
+    if (last.end === at) last.end++;
+    else runs.push((last = { start: at, end: at + 1 }));
+  }
+  return runs;
 }

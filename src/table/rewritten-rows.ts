@@ -2,62 +2,60 @@
  * For two versions that share no file, as after an overwrite. Most rows usually come back as they were, and pairing those
  * by a hash of their keys costs far less than sorting both tables. Cells are still compared, so a hash decides nothing.
  */
-import { pickedRows, type StoredRows } from "../../connectors/lance/stored-rows.js";
-import type { SameRow } from "../../feed/changes/net.js";
-import { GraphfeedError } from "../../feed/errors.js";
+import { lastAtMost } from "../../connectors/lance/format/pages/page.js";
+import { joinedRows, pickedRows, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { item } from "../../feed/item.js";
-import { bytesOf, type Column, isNull, startOf } from "../../feed/values/column.js";
-import { entityId, type KeyMember } from "./table-key.js";
+import type { Pair } from "../../feed/source.js";
+import { bytesOf, type Column, rangeBytes } from "../../feed/values/column.js";
+import { unequalToPartners } from "./equal-partners.js";
+import { type KeyHashes, keyHashes, KeyTable, NOT_FOUND } from "./key-table.js";
+import type { KeyMember } from "./table-key.js";
 
 /** How far a row may have moved and still be paired here. Any other is paired by the sort that follows. */
 const WINDOW_BYTES = 96 << 20;
-const BUCKETS = 1 << 21;
-const NONE = -1;
+/** Partners that are spread over thousands of small batches cost more to reach than those batches cost to join. */
+const BATCHES_IN_WINDOW = 48;
 /** Node cuts small buffers from shared ones, which are not worth counting. */
 const POOLED_BYTES = 64 << 10;
 
 export interface Version {
   readonly rows: AsyncIterable<StoredRows>;
+  readonly rowCount: number;
   readonly key: readonly KeyMember[];
   /** Takes the rows that have no equal in the other version. */
   readonly keep: (rows: StoredRows) => Promise<void>;
 }
 
-/** Some of the earlier version's rows. A row's number counts from that version's first. */
+/** Some of the earlier version's rows. */
 interface Batch {
   readonly rows: StoredRows;
-  readonly first: number;
   readonly bytes: number;
-  readonly hashes: Float64Array;
-  /** For each row, the number of the one before it in its bucket. */
-  readonly chain: Float64Array;
   readonly unpaired: Uint8Array;
   left: number;
 }
 
 /**
- * `same` must compare the keys too. It throws a conflict if a key is null or may be repeated, since the rows that it has
- * passed over would then count.
+ * The `pairs` of columns must include the keys. It throws a conflict if a key is null, or if one that it has passed over
+ * may be repeated, since those rows would then count.
  */
 export async function keepUnequalRows(
   before: Version,
   after: Version,
-  same: SameRow,
+  pairs: readonly Pair[],
   windowBytes = WINDOW_BYTES,
 ): Promise<void> {
-  const [window, later] = [new Window(before, windowBytes), new KeyHashes(after.key)];
+  const window = new Window(before, windowBytes);
+  const unknown: KeyHashes[] = [];
   try {
-    for await (const rows of after.rows) {
-      const [hashes, unpaired] = [later.of(rows), new Uint8Array(rows.end - rows.start)];
-      const row = { id: "", columns: rows.columns, at: 0 };
-      for (let index = 0; index < hashes.length; index++) {
-        const hash = hashes[index] ?? 0;
-        row.at = rows.start + index;
-        let found = window.pair(hash, row, same);
-        while (found === undefined && window.hasRoom && (await window.readMore())) found = window.pair(hash, row, same);
-        if (found !== true) unpaired[index] = 1;
+    for await (const rows of readingAhead(after.rows)) {
+      const [hashes, numbers] = [keyHashes(rows, after.key), new Int32Array(rows.end - rows.start)];
+      let found = window.claim(hashes, numbers, 0);
+      while (found < numbers.length) {
+        await window.readMore();
+        found = window.claim(hashes, numbers, found);
       }
-      await keepFlagged(after, rows, unpaired);
+      if (numbers.includes(NOT_FOUND)) unknown.push(hashes.filter((_, at) => numbers[at >> 1] === NOT_FOUND));
+      await keepFlagged(after, rows, window.pair(rows, numbers, pairs));
       await window.slide();
     }
     do await window.slide(true);
@@ -65,79 +63,91 @@ export async function keepUnequalRows(
   } finally {
     await window.close();
   }
-  for (const hashes of [window.hashes, later]) hashes.requireDistinct();
+  // Such a key may have come into the window afterwards, and been paired with another row that has it too.
+  for (const hashes of unknown) for (let index = 0; 2 * index < hashes.length; index++) window.keys.claim(hashes, index);
 }
 
 /** The earlier version's rows that a later row can still be paired with. */
 class Window {
-  readonly hashes: KeyHashes;
+  /** Of all rows that have been read, also those that have left. */
+  readonly keys: KeyTable;
   private readonly source: AsyncIterator<StoredRows, unknown>;
-  private ahead: Promise<IteratorResult<StoredRows, unknown>> | undefined;
   private readonly batches: Batch[] = [];
-  /** The number of each bucket's last row. */
-  private readonly buckets = new Float64Array(BUCKETS).fill(NONE);
-  private count = 0;
+  /** The number of each batch's first row. */
+  private readonly firstRows: number[] = [];
   private bytes = 0;
   private isAtEnd = false;
   /** Where the last key was found. */
   private recent: Batch | undefined;
-  private readonly row: { id: string; columns: readonly Column[]; at: number } = { id: "", columns: [], at: 0 };
 
   constructor(
     private readonly version: Version,
     private readonly budget: number,
   ) {
-    this.hashes = new KeyHashes(version.key);
-    this.source = version.rows[Symbol.asyncIterator]();
+    this.keys = new KeyTable(version.rowCount);
+    this.source = joined(readingAhead(version.rows), budget / BATCHES_IN_WINDOW);
   }
 
   get hasRoom(): boolean {
     return !this.isAtEnd && this.bytes < this.budget;
   }
 
-  /** Undefined if no row has that hash. Otherwise, whether its row is the same, in which case both are done with. */
-  pair(hash: number, later: Parameters<SameRow>[1], same: SameRow): boolean | undefined {
-    const { row } = this;
-    for (let number = this.buckets[hash % BUCKETS] ?? NONE; ;) {
-      const batch = this.batchOf(number);
-      if (batch === undefined) return undefined;
-      const index = number - batch.first;
-      number = batch.chain[index] ?? NONE;
-      if (batch.hashes[index] !== hash) continue;
-      [this.recent, row.columns, row.at] = [batch, batch.rows.columns, batch.rows.start + index];
-      if (batch.unpaired[index] === 0 || !same(row, later)) return false;
-      batch.unpaired[index] = 0;
-      batch.left--;
-      return true;
+  /** Notes the number of each key's row from `start` on. It stops at a key that reading more might find, and returns where. */
+  claim(hashes: KeyHashes, numbers: Int32Array, start: number): number {
+    const { keys, hasRoom } = this;
+    for (let index = start; index < numbers.length; index++) {
+      const number = (numbers[index] = keys.claim(hashes, index));
+      if (hasRoom && number === NOT_FOUND) return index;
     }
+    return numbers.length;
+  }
+
+  /** Each later row that is the same as the earlier one with its number is done with, and so is that. The others get a 1. */
+  pair(rows: StoredRows, numbers: Int32Array, pairs: readonly Pair[]): Uint8Array {
+    const { batches, firstRows } = this;
+    const [batchOf, at] = [new Int32Array(numbers.length).fill(-1), new Int32Array(numbers.length)];
+    const [used, placeAmongUsed]: [Batch[], Int32Array] = [[], new Int32Array(batches.length).fill(-1)];
+    for (let row = 0, index = 0; row < numbers.length; row++) {
+      const number = numbers[row] ?? NOT_FOUND;
+      if (number < (firstRows[0] ?? Infinity)) continue;
+      if (number < (firstRows[index] ?? 0) || number >= (firstRows[index + 1] ?? Infinity))
+        index = lastAtMost(firstRows, number);
+      const batch = (this.recent = item(batches, index));
+      if (placeAmongUsed[index] === -1) placeAmongUsed[index] = used.push(batch) - 1;
+      batchOf[row] = placeAmongUsed[index] ?? -1;
+      at[row] = batch.rows.start + number - (firstRows[index] ?? 0);
+    }
+    const unequal = unequalToPartners(rows, { batches: used.map((batch) => batch.rows.columns), batchOf, at }, pairs);
+    for (let row = 0; row < unequal.length; row++) {
+      if (unequal[row] === 1) continue;
+      const batch = item(used, batchOf[row] ?? 0);
+      batch.unpaired[(at[row] ?? 0) - batch.rows.start] = 0;
+      batch.left--;
+    }
+    return unequal;
   }
 
   async readMore(): Promise<boolean> {
-    const next = await (this.ahead ?? this.source.next());
+    const next = await this.source.next();
     if (next.done === true) return !(this.isAtEnd = true);
-    (this.ahead = this.source.next()).catch(() => undefined);
-    const [rows, { buckets, count: first }] = [next.value, this];
-    const hashes = this.hashes.of(rows);
-    const [{ length }, chain] = [hashes, new Float64Array(hashes.length)];
-    for (let index = 0; index < length; index++) {
-      const bucket = (hashes[index] ?? 0) % BUCKETS;
-      chain[index] = buckets[bucket] ?? NONE;
-      buckets[bucket] = first + index;
-    }
-    const bytes = heldBytes([...rows.columns, rows.addresses]) + chain.byteLength;
-    this.batches.push({ rows, first, bytes, hashes, chain, unpaired: new Uint8Array(length).fill(1), left: length });
-    [this.count, this.bytes] = [first + length, this.bytes + bytes];
+    const rows = next.value;
+    const [length, bytes] = [rows.end - rows.start, heldBytes([...rows.columns, rows.addresses])];
+    this.firstRows.push(this.keys.count);
+    this.keys.add(keyHashes(rows, this.version.key));
+    this.batches.push({ rows, bytes, unpaired: new Uint8Array(length).fill(1), left: length });
+    this.bytes += bytes;
     return true;
   }
 
   /** Lets go of the oldest rows that are all paired, and of those that lie half a window behind the last key if it is full. */
   async slide(toTheEnd = false): Promise<void> {
     const { batches, recent } = this;
-    const passed = batches.slice(0, Math.max(0, recent === undefined ? 0 : batches.indexOf(recent)));
-    let behind = this.hasRoom || this.isAtEnd ? 0 : passed.reduce((sum, { bytes }) => sum + bytes, 0);
+    const passed = this.hasRoom || this.isAtEnd || recent === undefined ? 0 : Math.max(0, batches.indexOf(recent));
+    let behind = batches.slice(0, passed).reduce((sum, { bytes }) => sum + bytes, 0);
     for (let oldest = batches[0]; oldest !== undefined; oldest = batches[0]) {
       if (!toTheEnd && oldest.left > 0 && behind <= this.budget / 2) return;
       batches.shift();
+      this.firstRows.shift();
       [behind, this.bytes] = [behind - oldest.bytes, this.bytes - oldest.bytes];
       await keepFlagged(this.version, oldest.rows, oldest.unpaired);
     }
@@ -146,51 +156,34 @@ class Window {
   async close(): Promise<void> {
     await this.source.return?.();
   }
-
-  /** Undefined for a row that has left the window. */
-  private batchOf(number: number): Batch | undefined {
-    const { batches, recent } = this;
-    if (number < (batches[0]?.first ?? Infinity)) return undefined;
-    if (recent !== undefined && number >= recent.first && number < recent.first + recent.chain.length) return recent;
-    let [low, high] = [0, batches.length - 1];
-    while (low < high) {
-      const middle = (low + high + 1) >> 1;
-      if (item(batches, middle).first <= number) low = middle;
-      else high = middle - 1;
-    }
-    return batches[low];
-  }
 }
 
-/** 53 bits for each key of one version, so that two keys of ten million seldom share them. */
-class KeyHashes {
-  private readonly parts: Float64Array[] = [];
-
-  constructor(private readonly key: readonly KeyMember[]) {}
-
-  of({ columns, start, end }: StoredRows): Float64Array {
-    const [hashes, { index, steps, type }] = [new Float64Array(end - start), item(this.key, 0)];
-    // Making an id would be most of the cost, and these types have the same id exactly when they have the same bytes.
-    const isPlain = this.key.length === 1 && steps.length === 0 && (type.kind === "string" || type.kind === "int");
-    const column = item(columns, index);
-    for (let at = start; at < end; at++) {
-      if (isPlain && !isNull(column, at))
-        hashes[at - start] = hashOf(column.data, startOf(column, at), startOf(column, at + 1));
-      else {
-        const id = Buffer.from(entityId(columns, this.key, at) ?? unfit());
-        hashes[at - start] = hashOf(id, 0, id.length);
-      }
-    }
-    this.parts.push(hashes);
-    return hashes;
+/** The same rows in batches of about `bytes`, or more. */
+async function* joined(stream: AsyncIterable<StoredRows>, bytes: number): AsyncGenerator<StoredRows> {
+  let [parts, held]: [StoredRows[], number] = [[], 0];
+  for await (const rows of stream) {
+    parts.push(rows);
+    held += rows.columns.reduce((sum, column) => sum + rangeBytes(column, rows.start, rows.end), 0);
+    if (held < bytes) continue;
+    const whole = joinedRows(parts);
+    [parts, held] = [[], 0];
+    yield whole;
   }
+  if (parts.length > 0) yield joinedRows(parts);
+}
 
-  requireDistinct(): void {
-    const all = new Float64Array(this.parts.reduce((sum, { length }) => sum + length, 0));
-    let at = 0;
-    for (const part of this.parts.splice(0)) all.set(part, (at += part.length) - part.length);
-    all.sort();
-    for (at = 1; at < all.length; at++) if (all[at] === all[at - 1]) unfit();
+/** Lance reads the next batch while this one is worked on. */
+async function* readingAhead(stream: AsyncIterable<StoredRows>): AsyncGenerator<StoredRows> {
+  const source: AsyncIterator<StoredRows, unknown> = stream[Symbol.asyncIterator]();
+  try {
+    for (let next = await source.next(); next.done !== true;) {
+      const ahead = source.next();
+      ahead.catch(() => undefined);
+      yield next.value;
+      next = await ahead;
+    }
+  } finally {
+    await source.return?.();
   }
 }
 
@@ -204,17 +197,6 @@ function heldBytes(columns: readonly Column[]): number {
   );
 }
 
-function hashOf(bytes: Uint8Array, start: number, end: number): number {
-  let [low, high] = [0x811c9dc5, 0x9747b28c];
-  for (let at = start; at < end; at++) {
-    const byte = bytes[at] ?? 0;
-    low = Math.imul(low ^ byte, 0x01000193);
-    high = Math.imul(high ^ byte, 0x5bd1e995);
-    high ^= high >>> 15;
-  }
-  return (high >>> 11) * 2 ** 32 + ((low ^ (low >>> 16)) >>> 0);
-}
-
 function keepFlagged({ keep }: Version, rows: StoredRows, flags: Uint8Array): Promise<void> | undefined {
   const runs: { start: number; end: number }[] = [];
   for (let start = flags.indexOf(1); start >= 0;) {
@@ -223,8 +205,4 @@ function keepFlagged({ keep }: Version, rows: StoredRows, flags: Uint8Array): Pr
     start = end < 0 ? end : flags.indexOf(1, end);
   }
   return runs.length === 0 ? undefined : keep(pickedRows(rows, runs));
-}
-
-function unfit(): never {
-  throw new GraphfeedError("conflict", "a key is null, or may be repeated");
 }

@@ -1,9 +1,10 @@
 /** Versions that touch every row: overwrites and backfills. */
 import { hash } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { describe, expect, it, vi } from "vitest";
-import { sameIn } from "../../feed/changes/net.js";
 import { columnOfValues } from "../../feed/values/column-builder.js";
 import { valueAt } from "../../feed/values/column.js";
+import { unequalToPartners } from "../../src/table/equal-partners.js";
 import { KeyedRows } from "../../src/table/keyed-rows.js";
 import { keepUnequalRows } from "../../src/table/rewritten-rows.js";
 import { refusal } from "../support/graphs.js";
@@ -24,6 +25,7 @@ describe("pairing the rows of two versions by their keys' hashes", () => {
   async function kept(versions, random, windowBytes) {
     const left = [[], []];
     const [before, after] = versions.map((list, side) => ({
+      rowCount: list.length,
       key: [{ path: ["id"], index: 0, steps: [], type: INT }],
       keep: async ({ columns, start, end }) =>
         void left[side].push(...range(end - start, start).map((at) => columns.map((column) => valueAt(column, at)))),
@@ -40,7 +42,7 @@ describe("pairing the rows of two versions by their keys' hashes", () => {
         }
       })(),
     }));
-    await keepUnequalRows(before, after, sameIn([0, 1].map((at) => ({ from: at, to: at }))), windowBytes);
+    await keepUnequalRows(before, after, [0, 1].map((at) => ({ from: at, to: at })), windowBytes);
     return left;
   }
   const lacking = (rows, others) =>
@@ -63,6 +65,32 @@ describe("pairing the rows of two versions by their keys' hashes", () => {
       expect(left[0].length - left[1].length).toBe(versions[0].length - versions[1].length);
       if (windowBytes > (isShuffled ? 2000 : 1))
         expect(left.map((rows) => rows.length)).toEqual(differing.map((rows) => rows.length));
+    }
+  });
+
+  it("gives up on a repeated key that is first met before the window has reached it", async () => {
+    const rows = range(200).map((key) => [key, 0]);
+    expect((await refusal(kept([rows, [[150, 0], ...rows]], seeded(1), 500))).code).toBe("conflict");
+  });
+
+  it.each(seeds(3))("compares with partners as one compares cell by cell (seed %i)", (seed) => {
+    const random = seeded(seed);
+    const kinds = [
+      [INT, [null, 0, 1, 1 << 24]],
+      [{ kind: "string" }, [null, "", "a", "b", "ab", "aa"]],
+      [{ kind: "string" }, [null, "x".repeat(300), `${"x".repeat(299)}y`]],
+      [{ kind: "list", of: INT }, [null, [], [0], [null]]],
+    ];
+    for (const [type, values] of kinds) {
+      const [later, ...earlier] = range(4).map(() => range(200).map(() => random.pick(values)));
+      const [column, ...batches] = [later, ...earlier].map((some) => [columnOfValues(type, some)]);
+      const [batchOf, at] = [4, 200].map((count) => Int32Array.from(range(195), () => random.below(count)));
+      const partners = { batches, batchOf: batchOf.map((batch) => batch - 1), at };
+      const unequal = (from) => [...unequalToPartners({ columns: column, start: 5, end: 200 }, partners, [{ from, to: 0 }])];
+      const expected = (partnerOf) =>
+        range(195).map((row) => Number(batchOf[row] === 0 || !isDeepStrictEqual(later[5 + row], partnerOf(row))));
+      expect(unequal(0)).toEqual(expected((row) => earlier[batchOf[row] - 1][at[row]]));
+      expect(unequal(undefined)).toEqual(expected(() => null));
     }
   });
 
