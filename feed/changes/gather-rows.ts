@@ -1,9 +1,12 @@
 import { item } from "../item.js";
 import type { Row } from "../source.js";
-import { type Column, isNull, startOf } from "../values/column.js";
+import { bytesOf, type Column, isNull, startOf } from "../values/column.js";
 import { concatenate } from "../values/concatenate.js";
 import type { ValueType } from "../values/value-type.js";
 import { liesAfter } from "./row-buffer.js";
+
+/** Copying this much costs more than handling a batch of its own does. */
+const LARGE_BATCH_BYTES = 256 << 10;
 
 /** The columns of some rows, with a null for each row that is missing. `index` is a column's position in a row. */
 export function gatherRows(
@@ -56,6 +59,27 @@ function runsOf(rows: readonly (Row | undefined)[]): { readonly first: Row | und
     runs.push({ first: rows[start], length: end - start });
   }
   return runs;
+}
+
+/**
+ * Cuts a list so that each large batch whose rows it has, all and in their order, is a part by itself. Gathering such a
+ * part copies nothing.
+ */
+export function* cutAtWholeBatches<T>(
+  list: readonly T[],
+  rowOf: (entry: T) => Row | undefined,
+): Generator<readonly T[]> {
+  let rest = 0;
+  for (let start = 0, end = 1; start < list.length; start = end++) {
+    const first = rowOf(item(list, start));
+    if (first?.at !== 0) continue;
+    while (end < list.length && liesAfter(rowOf(item(list, end)), first, end - start)) end++;
+    if (!first.columns.every(({ length }) => length === end - start)) continue;
+    if (first.columns.reduce((sum, column) => sum + bytesOf(column), 0) < LARGE_BATCH_BYTES) continue;
+    if (rest < start) yield list.slice(rest, start);
+    yield list.slice(start, (rest = end));
+  }
+  if (rest < list.length) yield rest === 0 ? list : list.slice(rest);
 }
 
 /** The same rows in columns of their own, which hold nothing else. `convert` may replace each column. */

@@ -9,7 +9,7 @@ import {
   type TypedBlock,
   type TypeSteps,
 } from "../blocks.js";
-import { gatherRows } from "../changes/gather-rows.js";
+import { cutAtWholeBatches, gatherRows } from "../changes/gather-rows.js";
 import { opOf } from "../changes/net.js";
 import type { SchemaStep } from "../changes/schema-steps.js";
 import { memo } from "../memo.js";
@@ -43,14 +43,16 @@ export const changeFields = memo(({ before, after }: ShownType): readonly ArrowF
 /** In batches of at most `rows`. */
 export function* changeColumns(type: ShownType, parts: readonly BlockChanges[], rows: number): Generator<Column[]> {
   let [batch, room]: [BlockChanges[], number] = [[], rows];
-  for (const { block, changes } of parts) {
-    for (let start = 0; start < changes.length;) {
-      const taken = changes.slice(start, start + room);
-      batch.push({ block, changes: taken });
-      start += taken.length;
-      if ((room -= taken.length) > 0) continue;
-      yield changeBatch(type, batch);
-      [batch, room] = [[], rows];
+  for (const { block, changes: all } of parts) {
+    for (const changes of cutAtWholeBatches(all, (change) => change.after ?? change.before)) {
+      for (let start = 0; start < changes.length;) {
+        const taken = changes.slice(start, start + room);
+        batch.push({ block, changes: taken });
+        start += taken.length;
+        if ((room -= taken.length) > 0 && (changes === all || start < changes.length)) continue;
+        yield changeBatch(type, batch);
+        [batch, room] = [[], rows];
+      }
     }
   }
   if (batch.length > 0) yield changeBatch(type, batch);
@@ -107,17 +109,18 @@ export function inOrderOfNames(schema: readonly TypeSteps[]): TypeSteps[] {
 
 /** The rows of a snapshot's changes, in batches of at most `rows`. */
 export function* rowColumns({ type, changes }: TypeChanges, rows: number): Generator<Column[]> {
-  for (let start = 0; start < changes.length; start += rows) {
-    const batch = changes.slice(start, start + rows);
-    const ids = showsKey(type) ? [] : [textColumn(batch.map(({ id }) => id))];
-    yield [
-      ...ids,
-      ...gatherRows(
-        batch.map(({ after }) => after),
-        fieldsOf(type.after),
-      ),
-    ];
-  }
+  for (const part of cutAtWholeBatches(changes, (change) => change.after))
+    for (let start = 0; start < part.length; start += rows) {
+      const batch = part.slice(start, start + rows);
+      const ids = showsKey(type) ? [] : [textColumn(batch.map(({ id }) => id))];
+      yield [
+        ...ids,
+        ...gatherRows(
+          batch.map(({ after }) => after),
+          fieldsOf(type.after),
+        ),
+      ];
+    }
 }
 
 export function typeMetadata({ kind, name }: ShownType): Record<string, string> {

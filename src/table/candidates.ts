@@ -84,6 +84,11 @@ export class FragmentDifference {
     return edited.reduce((sum, rows) => sum + rows, liveRowsIn(this.went) + liveRowsIn(this.came));
   }
 
+  /** Those that both versions have, but not alike, as the later one has them. */
+  get editedFragments(): Fragment[] {
+    return this.edits.map(({ after }) => after);
+  }
+
   /** Whether every row is stored anew, as after an overwrite. */
   get sharesNoFile(): boolean {
     const { from, to } = this;
@@ -134,7 +139,7 @@ export class FragmentDifference {
   async candidates(): Promise<Candidates> {
     const { from, to } = this;
     const edits = [];
-    const [earlier, later] = [this.edits.map(({ before }) => before), this.edits.map(({ after }) => after)];
+    const [earlier, later] = [this.edits.map(({ before }) => before), this.editedFragments];
     const [deletedBefore, deletedAfter] = [await deletedRowsIn(from, earlier), await deletedRowsIn(to, later)];
     for (const [index, { before, after, moved }] of this.edits.entries()) {
       const [was, now] = [item(deletedBefore, index), item(deletedAfter, index)];
@@ -222,7 +227,9 @@ function sameFile(from: TablePin, a: DataFile, to: TablePin, b: DataFile): boole
   const same = (x: readonly number[], y: readonly number[]): boolean =>
     x.length === y.length && x.every((value, index) => value === y[index]);
   return (
-    fileName(from.manifest, a) === fileName(to.manifest, b) && same(a.fieldIds, b.fieldIds) && same(a.columns, b.columns)
+    fileName(from.manifest, a) === fileName(to.manifest, b) &&
+    same(a.fieldIds, b.fieldIds) &&
+    same(a.columns, b.columns)
   );
 }
 

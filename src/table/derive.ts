@@ -7,6 +7,7 @@ import type { Batches, Change, Interval } from "../../feed/source.js";
 import { type Column, nullColumn } from "../../feed/values/column.js";
 import { NULL, sameType } from "../../feed/values/value-type.js";
 import { FragmentDifference } from "./candidates.js";
+import { seemAllFilled, UnchangedRows } from "./filled-rows.js";
 import type { KeyPolicy } from "./key-policy.js";
 import { addressOf, KeyedRows, visibleRows, type Workspace } from "./keyed-rows.js";
 import { sameFields } from "./match-columns.js";
@@ -90,17 +91,22 @@ function backfillWay(
   if (!hasSameKey || places.some((place, index) => isRead[index] === true && after.types[place] === NULL)) return [];
 
   async function* candidates(space: Workspace): Batches<Change> {
-    const [{ came }, rows] = [await difference.candidates(), new KeyedRows(after, space, policy)];
+    const [rows, unchanged] = [new KeyedRows(after, space, policy), new UnchangedRows()];
+    const [added, fragments] = [
+      pairs.flatMap((pair) => (pair.from === undefined ? pair.to : [])),
+      difference.editedFragments,
+    ];
+    // That saves reading the new columns twice. But a row without a key must count as skipped only if it has changed.
+    const readsAll = !policy.skipsNullKeys && (await seemAllFilled(to, fragments, added));
+    const came = readsAll ? fragments.map((fragment) => ({ fragment })) : (await difference.candidates()).came;
     const touched = rowsIn(came) < to.manifest.liveRows ? touchedKeysOf(history, to, policy) : undefined;
-    await rows.add(after.selected(came), touched);
+    await rows.add(unchanged.noting(after.selected(came), added), touched);
     // These are sorted only so that a repeated key is found among them.
     const others = (await touched?.otherRows(came, rowsIn(came) - rows.skipped)) ?? new Map<number, number[]>();
-    await rows.add(after.selected(selectionsOf(to, others)));
-    const unchanged = new Map(Array.from(others, ([fragment, offsets]) => [fragment, new Set(offsets)]));
-    yield* mapBatches(rows.sorted(), (row) => {
-      const { fragment, offset } = addressOf(row);
-      return unchanged.get(fragment)?.has(offset) === true ? undefined : { id: row.id, before: undefined, after: row };
-    });
+    await rows.add(unchanged.noting(after.selected(selectionsOf(to, others)), []));
+    yield* mapBatches(rows.sorted(), (row) =>
+      unchanged.has(addressOf(row)) ? undefined : { id: row.id, before: undefined, after: row },
+    );
     policy.skipped(to, rows.skipped);
   }
   const beforeOf = memo((columns: readonly Column[]) =>

@@ -81,7 +81,8 @@ function compareShortCells(
     let other = startOf(later, start + row);
     let own = starts[row] ?? 0;
     const end = ends[row] ?? 0;
-    if (valid[row] === 0 || isNull(later, start + row)) unequal[row] = Number((valid[row] === 0) !== isNull(later, start + row));
+    if (valid[row] === 0 || isNull(later, start + row))
+      unequal[row] = Number((valid[row] === 0) !== isNull(later, start + row));
     else if (end - own !== startOf(later, start + row + 1) - other) unequal[row] = 1;
     else if (own < end) {
       const bytes = item(contents, batchOf[row] ?? 0);

@@ -64,7 +64,8 @@ export async function keepUnequalRows(
     await window.close();
   }
   // Such a key may have come into the window afterwards, and been paired with another row that has it too.
-  for (const hashes of unknown) for (let index = 0; 2 * index < hashes.length; index++) window.keys.claim(hashes, index);
+  for (const hashes of unknown)
+    for (let index = 0; 2 * index < hashes.length; index++) window.keys.claim(hashes, index);
 }
 
 /** The earlier version's rows that a later row can still be paired with. */

@@ -6,6 +6,7 @@ import { columnOfValues } from "../../feed/values/column-builder.js";
 import { valueAt } from "../../feed/values/column.js";
 import { unequalToPartners } from "../../src/table/equal-partners.js";
 import { KeyedRows } from "../../src/table/keyed-rows.js";
+import { PinRows, rowsIn } from "../../src/table/pin-rows.js";
 import { keepUnequalRows } from "../../src/table/rewritten-rows.js";
 import { refusal } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
@@ -42,7 +43,12 @@ describe("pairing the rows of two versions by their keys' hashes", () => {
         }
       })(),
     }));
-    await keepUnequalRows(before, after, [0, 1].map((at) => ({ from: at, to: at })), windowBytes);
+    await keepUnequalRows(
+      before,
+      after,
+      [0, 1].map((at) => ({ from: at, to: at })),
+      windowBytes,
+    );
     return left;
   }
   const lacking = (rows, others) =>
@@ -86,7 +92,9 @@ describe("pairing the rows of two versions by their keys' hashes", () => {
       const [column, ...batches] = [later, ...earlier].map((some) => [columnOfValues(type, some)]);
       const [batchOf, at] = [4, 200].map((count) => Int32Array.from(range(195), () => random.below(count)));
       const partners = { batches, batchOf: batchOf.map((batch) => batch - 1), at };
-      const unequal = (from) => [...unequalToPartners({ columns: column, start: 5, end: 200 }, partners, [{ from, to: 0 }])];
+      const unequal = (from) => [
+        ...unequalToPartners({ columns: column, start: 5, end: 200 }, partners, [{ from, to: 0 }]),
+      ];
       const expected = (partnerOf) =>
         range(195).map((row) => Number(batchOf[row] === 0 || !isDeepStrictEqual(later[5 + row], partnerOf(row))));
       expect(unequal(0)).toEqual(expected((row) => earlier[batchOf[row] - 1][at[row]]));
@@ -174,6 +182,18 @@ describe("a backfill", () => {
     const versions = spy.mock.contexts.map(({ source }) => source.pin.manifest.version);
     spy.mockRestore();
     expect([summary, new Set(versions)]).toMatchObject([[{ inserted: 0, updated: 30_000, deleted: 0 }], new Set([2])]);
+  });
+
+  it("of nearly all rows reads the new column once, and leaves out the rows that get no value", async () => {
+    const table = await newTable(docs(range(9000)));
+    await table.owner.delete("id = 4");
+    await table.owner.addColumns([{ name: "n", valueSql: "nullif(id % 3001, 5)" }]);
+    const spy = vi.spyOn(PinRows.prototype, "selected");
+    const changes = await changesOf(await table.open());
+    const rowsRead = rowsIn(spy.mock.calls.flatMap(([selections]) => selections));
+    spy.mockRestore();
+    expect([changes.length, rowsRead < 9100]).toEqual([8996, true]);
+    expect(changes).toEqual(await changesOf(slowly(await table.open())));
   });
 
   it("still finds a key that is repeated in a row which gets no value", async () => {
