@@ -156,14 +156,16 @@ export class BatchReader {
 
     const { length, valid } = this.node();
     const width = widthOf(type);
-    const column = { type, length, width, valid, offsets: NO_OFFSETS, data: NO_DATA, children: [] };
-    if (code === BOOL) return { ...column, data: unpackBits(this.buffer(Math.ceil(length / 8)), length) };
-    if (width > 0) return { ...column, data: this.buffer(length * width) };
+    // Written out field by field: a spread gives V8 another shape of column, which slows every loop over cells.
+    const column = (offsets: Int32Array, data: Buffer, children: Column[] = []): Column =>
+      ({ type, length, width, valid, offsets, data, children });
+    if (code === BOOL) return column(NO_OFFSETS, unpackBits(this.buffer(Math.ceil(length / 8)), length));
+    if (width > 0) return column(NO_OFFSETS, this.buffer(length * width));
     if (code === BINARY_VIEW || code === STRING_VIEW) return this.viewed(type, length, valid);
 
     const offsets = type.kind === "struct" ? NO_OFFSETS : this.offsets(field, code, length);
     const end = offsets.at(-1) ?? length;
-    if (type.kind === "string" || type.kind === "binary") return { ...column, offsets, data: this.buffer(end) };
+    if (type.kind === "string" || type.kind === "binary") return column(offsets, this.buffer(end));
     const fields = field.tables(FIELD.children);
     const types = childTypes(type);
     expect(fields.length === types.length, "a nested column has other fields than expected");
@@ -172,7 +174,7 @@ export class BatchReader {
       children.every((child) => child.length >= end),
       "a nested column is too short",
     );
-    return { ...column, offsets, children };
+    return column(offsets, NO_DATA, children);
   }
 
   private viewed(type: ValueType, length: number, valid: Uint8Array | undefined): Column {

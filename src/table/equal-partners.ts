@@ -1,15 +1,16 @@
 /**
- * Compares rows with partners that lie anywhere in memory. Going column by column, in loops that do not branch on what
- * they load, lets the processor wait for many partners at once.
+ * Compares rows with partners that lie anywhere in memory. Going column by column, in short loops,
+ * lets the processor wait for many partners at once.
  */
 import type { StoredRows } from "../../connectors/lance/stored-rows.js";
 import { item } from "../../feed/item.js";
 import type { Pair } from "../../feed/source.js";
-import { type Column, isNull, startOf } from "../../feed/values/column.js";
+import { type Column, isNull, NO_DATA, NO_OFFSETS } from "../../feed/values/column.js";
 import { sameCell } from "../../feed/values/equality.js";
 
 /** Beyond this mean size, values are better compared by a native call. */
 const LOOPED_BYTES = 64;
+const NULL_LENGTH = -1;
 
 /** For each of some later rows, the earlier row to compare it with. */
 export interface Partners {
@@ -52,43 +53,56 @@ function compareCells(
 
 function compareShortCells(
   earlier: readonly Column[],
-  { batchOf, at }: Partners,
+  partners: Partners,
   later: Column,
   start: number,
   unequal: Uint8Array,
 ): void {
-  const [{ length }, { width, data }] = [unequal, later];
+  const { batchOf } = partners;
+  const { width, data, offsets, valid } = later;
   const contents = earlier.map((column) => column.data);
-  const [starts, ends] = [new Int32Array(length), new Int32Array(length)];
-  const offsets = earlier.map((column) => column.offsets);
-  for (let row = 0; row < length; row++) {
-    const own = at[row] ?? 0;
-    const bounds = width > 0 || unequal[row] === 1 ? undefined : offsets[batchOf[row] ?? 0];
-    starts[row] = bounds === undefined ? own * width : (bounds[own] ?? 0);
-    ends[row] = bounds === undefined ? (own + 1) * width : (bounds[own + 1] ?? 0);
-  }
-  const flags = earlier.map((column) => column.valid);
-  const [valid, firstBytes] = [new Uint8Array(length), new Uint8Array(length)];
-  for (let row = 0; row < length; row++) {
+  const { starts, lengths } = placesOf(earlier, partners, width, unequal);
+  const firstBytes = firstBytesOf(contents, batchOf, starts, lengths);
+  for (let row = 0; row < unequal.length; row++) {
     if (unequal[row] === 1) continue;
-    const batch = batchOf[row] ?? 0;
-    valid[row] = flags[batch]?.[at[row] ?? 0] ?? 1;
-    // This brings the value into the cache.
-    firstBytes[row] = contents[batch]?.[starts[row] ?? 0] ?? 0;
-  }
-  for (let row = 0; row < length; row++) {
-    if (unequal[row] === 1) continue;
-    let other = startOf(later, start + row);
-    let own = starts[row] ?? 0;
-    const end = ends[row] ?? 0;
-    if (valid[row] === 0 || isNull(later, start + row))
-      unequal[row] = Number((valid[row] === 0) !== isNull(later, start + row));
-    else if (end - own !== startOf(later, start + row + 1) - other) unequal[row] = 1;
-    else if (own < end) {
-      const bytes = item(contents, batchOf[row] ?? 0);
+    const at = start + row;
+    const other = width > 0 ? at * width : (offsets[at] ?? 0);
+    const length = valid?.[at] === 0 ? NULL_LENGTH : width || (offsets[at + 1] ?? 0) - other;
+    if (length !== lengths[row]) unequal[row] = 1;
+    else if (length > 0) {
+      const bytes = contents[batchOf[row] ?? 0] ?? NO_DATA;
+      const own = starts[row] ?? 0;
       let difference = (firstBytes[row] ?? 0) ^ (data[other] ?? 0);
-      while (++own < end) difference |= (bytes[own] ?? 0) ^ (data[++other] ?? 0);
-      unequal[row] = Number(difference !== 0);
+      for (let byte = 1; byte < length; byte++) difference |= (bytes[own + byte] ?? 0) ^ (data[other + byte] ?? 0);
+      if (difference !== 0) unequal[row] = 1;
     }
   }
+}
+
+/** Of the partners' bytes, for the rows that are equal so far. */
+function placesOf(
+  earlier: readonly Column[],
+  { batchOf, at }: Partners,
+  width: number,
+  unequal: Uint8Array,
+): { starts: Int32Array; lengths: Int32Array } {
+  const [starts, lengths] = [new Int32Array(unequal.length), new Int32Array(unequal.length)];
+  const [offsets, flags] = [earlier.map((column) => column.offsets), earlier.map((column) => column.valid)];
+  for (let row = 0; row < unequal.length; row++) {
+    if (unequal[row] === 1) continue;
+    const batch = batchOf[row] ?? 0;
+    const own = at[row] ?? 0;
+    const bounds = offsets[batch] ?? NO_OFFSETS;
+    const first = (starts[row] = width > 0 ? own * width : (bounds[own] ?? 0));
+    lengths[row] = flags[batch]?.[own] === 0 ? NULL_LENGTH : width || (bounds[own + 1] ?? 0) - first;
+  }
+  return { starts, lengths };
+}
+
+/** A loop this short brings many values into the cache at once. */
+function firstBytesOf(contents: readonly Buffer[], batchOf: Int32Array, starts: Int32Array, lengths: Int32Array): Uint8Array {
+  const bytes = new Uint8Array(starts.length);
+  for (let row = 0; row < bytes.length; row++)
+    if ((lengths[row] ?? 0) > 0) bytes[row] = contents[batchOf[row] ?? 0]?.[starts[row] ?? 0] ?? 0;
+  return bytes;
 }

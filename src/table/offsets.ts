@@ -2,6 +2,9 @@
 
 export const NO_ROWS = new Uint32Array(0);
 
+/** Most differences are far smaller than their sets, and a new array costs more than filling it. */
+const scratch = new Uint32Array(1 << 16);
+
 export function allBut(count: number, left: Uint32Array): Uint32Array {
   const offsets = new Uint32Array(count - left.length);
   for (let offset = 0, skipped = 0; offset < count; offset++) {
@@ -12,7 +15,8 @@ export function allBut(count: number, left: Uint32Array): Uint32Array {
 }
 
 export function without(offsets: Uint32Array, left: Uint32Array): Uint32Array {
-  const kept = new Uint32Array(offsets.length);
+  if (left.length === 0) return offsets;
+  const kept = offsets.length > scratch.length ? new Uint32Array(offsets.length) : scratch;
   let count = 0;
   for (let index = 0, at = 0; index < offsets.length; index++) {
     const offset = offsets[index] ?? 0;

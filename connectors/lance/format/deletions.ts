@@ -85,7 +85,9 @@ export function readRoaring(bytes: Buffer, add: (offset: number) => void): void 
         for (let offset = first, last = first + next(); offset <= last; offset++) add(offset);
       }
     } else if (count <= LARGEST_ARRAY) {
-      for (let taken = 0; taken < count; taken++) add(base + next());
+      const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+      for (let taken = 0; taken < count; taken++) add(base + view.getUint16(position + 2 * taken, true));
+      position += 2 * count;
     } else {
       for (let word = 0; word < 0x1000; word++)
         for (let bits = next(); bits !== 0; bits &= bits - 1) add(base + word * 16 + 31 - Math.clz32(bits & -bits));
