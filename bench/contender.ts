@@ -17,13 +17,13 @@ export class Contender {
   private readonly child;
   private readonly answers;
 
-  static graphfeed(): Contender {
-    return new Contender(process.execPath, [fileURLToPath(new URL("peers/graphfeed.js", import.meta.url))]);
+  static graphfeed(variables?: NodeJS.ProcessEnv): Contender {
+    return new Contender(process.execPath, [fileURLToPath(new URL("peers/graphfeed.js", import.meta.url))], variables);
   }
 
-  static python(): Contender {
+  static python(variables?: NodeJS.ProcessEnv): Contender {
     if (!existsSync(PYTHON)) throw new Error("this benchmark needs the peers: run test/rig/fetch-pylance.sh peers");
-    return new Contender(PYTHON, ["-B", "-E", "-s", fileURLToPath(new URL("bench/peers/serve.py", ROOT))]);
+    return new Contender(PYTHON, ["-B", "-E", "-s", fileURLToPath(new URL("bench/peers/serve.py", ROOT))], variables);
   }
 
   /** From the start of a new Python to its end. */
@@ -35,10 +35,10 @@ export class Contender {
     });
   }
 
-  private constructor(program: string, args: readonly string[]) {
+  private constructor(program: string, args: readonly string[], variables?: NodeJS.ProcessEnv) {
     this.child = spawn(program, args, {
       stdio: ["pipe", "pipe", "inherit"],
-      env: { ...process.env, LANCE_LOG: "error" },
+      env: { ...process.env, LANCE_LOG: "error", ...variables },
     });
     this.answers = createInterface({ input: this.child.stdout })[Symbol.asyncIterator]();
   }

@@ -22,6 +22,7 @@ import { lanceMirrorBenchmark, largeMirrorBenchmark, postgresBenchmark, smallVer
 import { pagingBenchmark } from "./paging.js";
 import { promptnessBenchmark } from "./promptness.js";
 import { raceBenchmark } from "./races.js";
+import { nestedBenchmark, tableOnS3Benchmark } from "./real-tables.js";
 import { backfillBenchmark, fragmentBenchmark, overwriteBenchmark } from "./rewrites.js";
 import { shapeBenchmark } from "./shapes.js";
 import { sizeBenchmark } from "./sizes.js";
@@ -54,6 +55,8 @@ const BENCHMARKS = new Map<string, Benchmark>([
   ["overwrites", overwriteBenchmark],
   ["backfills", backfillBenchmark],
   ["fragments", fragmentBenchmark],
+  ["nested", nestedBenchmark],
+  ["table-on-s3", tableOnS3Benchmark],
   ["idle", idleBenchmark],
   ["vectors", vectorBenchmark],
   ["kafka", kafkaBenchmark],
