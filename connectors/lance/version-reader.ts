@@ -24,6 +24,8 @@ const TAKE_ROWS = 1024;
 const SAMPLE_ROWS = 64;
 /** A file tells only the mean size of its rows. This bounds what a run of large ones takes at once. */
 const BATCH_ROWS = 512;
+/** For rows that both their files and an earlier window show to be so small that a batch's own cost is most of theirs. */
+const SMALL_ROWS_IN_BATCH = 2048;
 
 /** A column, or the field that the `nested` names lead to, holds one of some SQL literals. */
 export interface FieldTest {
@@ -55,7 +57,8 @@ export class VersionReader {
     for (let done = 0; done < count;) {
       const rows = Math.min(count - done, this.windowAt(start + done));
       const wanted = done + rows;
-      for await (const batch of this.read((query) => query.offset(start + done).limit(rows))) {
+      const batchRows = done > 0 && rows === WINDOW_ROWS ? SMALL_ROWS_IN_BATCH : BATCH_ROWS;
+      for await (const batch of this.read((query) => query.offset(start + done).limit(rows), batchRows)) {
         done += batch.end - batch.start;
         yield batch;
       }

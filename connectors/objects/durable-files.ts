@@ -100,6 +100,14 @@ export async function replaceFile(path: string, content: Content): Promise<void>
 }
 
 /** All of it, without moving the descriptor's own position. */
+/** One call for all of the pieces, unless the system takes only some of them. */
+export async function writeAllAt(file: FileHandle, pieces: readonly Uint8Array[], position: number): Promise<void> {
+  if (pieces.length === 0) return;
+  const { bytesWritten } = await file.writev(pieces, position);
+  if (bytesWritten < pieces.reduce((sum, { length }) => sum + length, 0))
+    await writeAt(file, Buffer.concat(pieces).subarray(bytesWritten), position + bytesWritten);
+}
+
 export async function writeAt(file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
   for (let done = 0; done < bytes.length;)
     done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;

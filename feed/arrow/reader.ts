@@ -157,8 +157,15 @@ export class BatchReader {
     const { length, valid } = this.node();
     const width = widthOf(type);
     // Written out field by field: a spread gives V8 another shape of column, which slows every loop over cells.
-    const column = (offsets: Int32Array, data: Buffer, children: Column[] = []): Column =>
-      ({ type, length, width, valid, offsets, data, children });
+    const column = (offsets: Int32Array, data: Buffer, children: Column[] = []): Column => ({
+      type,
+      length,
+      width,
+      valid,
+      offsets,
+      data,
+      children,
+    });
     if (code === BOOL) return column(NO_OFFSETS, unpackBits(this.buffer(Math.ceil(length / 8)), length));
     if (width > 0) return column(NO_OFFSETS, this.buffer(length * width));
     if (code === BINARY_VIEW || code === STRING_VIEW) return this.viewed(type, length, valid);

@@ -100,7 +100,12 @@ function placesOf(
 }
 
 /** A loop this short brings many values into the cache at once. */
-function firstBytesOf(contents: readonly Buffer[], batchOf: Int32Array, starts: Int32Array, lengths: Int32Array): Uint8Array {
+function firstBytesOf(
+  contents: readonly Buffer[],
+  batchOf: Int32Array,
+  starts: Int32Array,
+  lengths: Int32Array,
+): Uint8Array {
   const bytes = new Uint8Array(starts.length);
   for (let row = 0; row < bytes.length; row++)
     if ((lengths[row] ?? 0) > 0) bytes[row] = contents[batchOf[row] ?? 0]?.[starts[row] ?? 0] ?? 0;

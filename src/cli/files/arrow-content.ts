@@ -1,9 +1,9 @@
 /** The content of an Arrow IPC file, which is written as it comes. */
 import type { FileHandle } from "node:fs/promises";
-import { writeAt } from "../../../connectors/objects/durable-files.js";
+import { writeAllAt } from "../../../connectors/objects/durable-files.js";
 import { writingIn } from "../../../connectors/objects/no-space.js";
 import type { ArrowField } from "../../../feed/arrow/field.js";
-import { ArrowWriter, type FileMark } from "../../../feed/arrow/writer.js";
+import { ArrowWriter, type FileMark, sizeOf } from "../../../feed/arrow/writer.js";
 import type { Column } from "../../../feed/values/column.js";
 import { isSharedZeros } from "../../../feed/values/concatenate.js";
 
@@ -44,20 +44,17 @@ export class ArrowContent {
   }
 
   private async write(pieces: readonly Uint8Array[], start: number): Promise<void> {
-    let [small, position]: [Uint8Array[], number] = [[], start];
-    const put = async (bytes: Uint8Array): Promise<void> => {
-      if (!isSharedZeros(bytes)) await writingIn(this.folder, () => writeAt(this.file, bytes, position));
-      position += bytes.length;
+    let [run, position]: [Uint8Array[], number] = [[], start];
+    const put = async (): Promise<void> => {
+      await writingIn(this.folder, () => writeAllAt(this.file, run, position));
+      [run, position] = [[], position + sizeOf(run)];
     };
     for (const piece of pieces) {
-      if (piece.length < HOLE_BYTES) {
-        small.push(piece);
-        continue;
-      }
-      await put(Buffer.concat(small));
-      await put(piece);
-      small = [];
+      if (piece.length >= HOLE_BYTES && isSharedZeros(piece)) {
+        await put();
+        position += piece.length;
+      } else if (piece.length > 0) run.push(piece);
     }
-    await put(Buffer.concat(small));
+    await put();
   }
 }
