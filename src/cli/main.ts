@@ -5,9 +5,8 @@ import { isAbsolute, join } from "node:path";
 
 // Node 22 and later keep compiled code between runs, and do without if the folder cannot be written. Their own choice
 // would be the temporary folder, where another user could plant code.
-const { enableCompileCache }: Partial<typeof modules> = modules;
 const { XDG_CACHE_HOME = "", HOME = "" } = process.env;
 const caches = [XDG_CACHE_HOME, join(HOME, ".cache")].find(isAbsolute);
-if (caches !== undefined) enableCompileCache?.(join(caches, "graphfeed"));
+if (caches !== undefined && "enableCompileCache" in modules) modules.enableCompileCache(join(caches, "graphfeed"));
 
 await import("./program.js");
