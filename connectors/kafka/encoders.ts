@@ -1,7 +1,8 @@
 /** Chooses what turns a Kafka sink's changes into records. The Avro library is loaded only for a sink that uses it. */
+import type { EnvelopeWriter } from "../../feed/encode/debezium/envelope-writer.js";
 import { DebeziumEncoder } from "../../feed/encode/debezium/envelope.js";
 import { eventEncoder, type MessageEncoder } from "../../feed/encode/events.js";
-import { flatEncoder } from "../../feed/encode/flat-rows.js";
+import { flatEncoder, type RowWriter } from "../../feed/encode/flat-rows.js";
 import { StoredEvents } from "../../feed/replay/stored-events.js";
 import type { SinkContext } from "../connector.js";
 import { SchemaRegistry } from "./avro/schema-registry.js";
@@ -31,12 +32,8 @@ export async function encoderOf(
   ];
   if (format === "native") return { ...eventEncoder(oversized !== "fail"), format: new StoredEvents(routed) };
 
-  const [avro, stored] = registry
-    ? await Promise.all([import("./avro/avro-writers.js"), import("./avro/schemas.js")])
-    : [];
-  const schemas = registry && stored && new stored.Schemas(new SchemaRegistry(registry), access);
-  const avroOptions = schemas && { names: new Names(naming), schemas, isoTimes };
-  if (format === "flat") return flatEncoder(deadLetters, avroOptions && avro?.avroRowWriter(avroOptions));
+  const avro = registry && (await loadAvro(new SchemaRegistry(registry), access, new Names(naming), isoTimes));
+  if (format === "flat") return flatEncoder(deadLetters, avro?.rowWriter());
   const options = {
     ...{ source, branch, version, routed, deadLetters, isoTimes },
     truncates: oversized === "reference",
@@ -46,5 +43,24 @@ export async function encoderOf(
     transactions: settings.transactions ?? false,
     heartbeatMs: settings.heartbeat_ms === 0 ? undefined : settings.heartbeat_ms,
   };
-  return new DebeziumEncoder(options, avroOptions && avro?.avroEnvelopeWriter(avroOptions, markersOf(settings)));
+  return new DebeziumEncoder(options, avro?.envelopeWriter(markersOf(settings)));
+}
+
+interface AvroWriters {
+  rowWriter(): RowWriter;
+  envelopeWriter(markers: ReturnType<typeof markersOf>): EnvelopeWriter;
+}
+
+async function loadAvro(
+  registry: SchemaRegistry,
+  access: Access,
+  names: Names,
+  isoTimes: boolean,
+): Promise<AvroWriters> {
+  const [{ avroRowWriter, avroEnvelopeWriter }, { Schemas }] = await Promise.all([
+    import("./avro/avro-writers.js"),
+    import("./avro/schemas.js"),
+  ]);
+  const options = { names, schemas: new Schemas(registry, access), isoTimes };
+  return { rowWriter: () => avroRowWriter(options), envelopeWriter: (markers) => avroEnvelopeWriter(options, markers) };
 }

@@ -125,9 +125,15 @@ export class KafkaSink implements Sink {
     const { checkpoints, topics, typeTopics, own, givenUp, writer } = session;
 
     const delivery = new Delivery(this.options, session.codec, session.deadLetters);
+    let apart: Promise<unknown> | undefined;
     for (const message of messages) {
       if (message.about === "entity") {
-        const topic = typeTopics.get(`${message.kind} ${message.typeName}`) ?? (await this.addType(session, message));
+        let topic = typeTopics.get(`${message.kind} ${message.typeName}`);
+        if (topic === undefined) {
+          // One look at the source's types serves all that are new in this delivery.
+          await (apart ??= this.typeTopicNames());
+          topic = await this.addType(session, message);
+        }
         delivery.addEntity(topic, names.keyOf(message), message);
       }
       // Schema steps are in the commit's marker.
@@ -189,7 +195,6 @@ export class KafkaSink implements Sink {
   }
 
   private async addType(session: Session, message: EntityMessage): Promise<Topic> {
-    await this.typeTopicNames();
     const topic = session.topics.get(topicNameOf(this.names, message)) ?? (await this.addTopic(session, message));
     session.typeTopics.set(`${message.kind} ${message.typeName}`, topic);
     if (this.names.singleTopic === undefined)

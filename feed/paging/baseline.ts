@@ -52,10 +52,18 @@ export function requireTypes(
   wanted: readonly string[] | undefined,
   types: readonly Pick<EntityType, "kind" | "name">[],
 ): void {
-  const unknown = wanted?.find((name) => !types.some((type) => isNamed(type, name)));
+  const unknown = unknownType(wanted, types);
   if (unknown === undefined) return;
-  const names = types.map(({ name }) => name).sort();
-  throw badRequest(`there is no type ${quote(unknown)}${didYouMean(unknown, names)}; the types are ${listed(names)}`);
+  throw badRequest(`there is no type ${unknown}; the types are ${listed(types.map(({ name }) => name).sort())}`);
+}
+
+/** The first of the names that no type has, in quotes and with a suggestion. */
+export function unknownType(
+  wanted: readonly string[] | undefined,
+  types: readonly Pick<EntityType, "kind" | "name">[],
+): string | undefined {
+  const unknown = wanted?.find((name) => !types.some((type) => isNamed(type, name)));
+  return unknown === undefined ? undefined : quote(unknown) + didYouMean(unknown, types.map(({ name }) => name).sort());
 }
 
 /** An export of the head, and the cursor that continues from it. The cursor counts only once every record is read. */

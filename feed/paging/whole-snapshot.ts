@@ -6,6 +6,12 @@ import type { Batches, Row } from "../source.js";
 import { MAX_LIMIT } from "./page-packer.js";
 import type { SnapshotRequest } from "./snapshot.js";
 
+/** For each page but a snapshot's first. A source that could not go on has started again, perhaps at another commit. */
+export function continuing(page: SnapshotPage): SnapshotPage {
+  if (page.block.continues) return page;
+  throw new GraphfeedError("service_unavailable", "the snapshot was cut off and could not be continued");
+}
+
 /** Joins a snapshot's pages, for a reader that takes all of it or nothing. The first page is read at once. */
 export async function wholeSnapshot(
   feed: Feed,
@@ -21,9 +27,7 @@ export async function wholeSnapshot(
 
   async function nextRun(): Promise<TypeChanges | undefined> {
     while (runs.length === 0 && token !== undefined) {
-      const page = await read(token);
-      if (!page.block.continues)
-        throw new GraphfeedError("service_unavailable", "the snapshot was cut off and could not be continued");
+      const page = continuing(await read(token));
       token = page.next_page_token;
       runs.push(...page.block.runs);
     }

@@ -5,8 +5,8 @@ import { fieldsOf, type ShownType, type SnapshotPage } from "../../feed/blocks.j
 import { SortSpace } from "../../feed/changes/sorter.js";
 import { type MessageEncoder, originOf, withoutImages } from "../../feed/encode/events.js";
 import { recordLayout } from "../../feed/encode/record-layout.js";
-import { GraphfeedError } from "../../feed/errors.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
+import { continuing } from "../../feed/paging/whole-snapshot.js";
 import { Comparison, type KeyedCorrection } from "../../feed/replay/comparison.js";
 import type { Image, RecordFormat } from "../../feed/replay/record-format.js";
 import type { Readback, Replay } from "../../feed/replay/replay.js";
@@ -65,9 +65,7 @@ export class Resync {
       await comparison.addRows(page, rows);
       subscription.onRead?.(rows.length);
       if (page.next_page_token === undefined) break;
-      page = await snapshotPageOf(subscription, checkpoint, page.next_page_token, MAX_LIMIT);
-      if (!page.block.continues)
-        throw new GraphfeedError("service_unavailable", "the snapshot was cut off and could not be continued");
+      page = continuing(await snapshotPageOf(subscription, checkpoint, page.next_page_token, MAX_LIMIT));
     }
     for (const topic of topics) await comparison.addTopic(topic, signal);
     return { types: await comparison.finish(), incomplete: comparison.incomplete };

@@ -1,13 +1,12 @@
 import type { MessageEncoder } from "../../feed/encode/events.js";
-import { badRequest, quote } from "../../feed/errors.js";
+import { badRequest } from "../../feed/errors.js";
 import type { Feed, FeedRequest } from "../../feed/feed.js";
+import { unknownType } from "../../feed/paging/baseline.js";
 import type { FeedScope } from "../../feed/paging/poll.js";
 import type { RecordFormat } from "../../feed/replay/record-format.js";
 import type { TypeName } from "../../feed/replay/replay.js";
 import type { EntityType } from "../../feed/source.js";
-import { didYouMean } from "../../feed/suggest.js";
 import type { MaskRequest } from "../../feed/view/filter.js";
-import { isNamed } from "../../feed/view/property-names.js";
 import type { Checkpoint } from "./checkpoint.js";
 
 /** What one sink reads, and how that becomes messages. */
@@ -79,8 +78,6 @@ export function secondsSince(milliseconds: number): number {
 
 /** A mistyped name would make a sink that runs and delivers nothing. */
 export function requireKnownTypes(scope: FeedScope, types: readonly Pick<EntityType, "kind" | "name">[]): void {
-  const unknown = scope.type?.find((name) => !types.some((type) => isNamed(type, name)));
-  if (unknown === undefined) return;
-  const names = types.map(({ name }) => name);
-  throw badRequest(`the source has no type ${quote(unknown)}${didYouMean(unknown, names)}`);
+  const unknown = unknownType(scope.type, types);
+  if (unknown !== undefined) throw badRequest(`the source has no type ${unknown}`);
 }

@@ -4,7 +4,6 @@ import type { Snapshot, TypeDifferences } from "../../feed/block-sink.js";
 import { pause } from "../../feed/backoff.js";
 import { badRequest, GraphfeedError, hasCode } from "../../feed/errors.js";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
-import { isOwnToken, snapshotTokenOf } from "../../feed/paging/token.js";
 import { wholeSnapshot } from "../../feed/paging/whole-snapshot.js";
 import { Occupied, type Sink } from "../../feed/sink.js";
 import type { Lease } from "../app/leases.js";
@@ -176,8 +175,7 @@ async function snapshotAt(
   { feed, scope, onRead }: Subscription,
   stored: string,
 ): Promise<Snapshot & { readonly cursor: string }> {
-  const cursor = cursorIn(stored);
-  const page_token = isOwnToken(cursor) ? snapshotTokenOf(cursor) : undefined;
+  const { replaces: cursor, page_token } = snapshotAtCursor(cursorIn(stored), {});
   const snapshot = await wholeSnapshot(feed, { ...scope, cursor, page_token }, onRead);
   const given = snapshot.cause.graph_commit_id;
   if (given === commitOfCheckpoint(stored)) return snapshot;

@@ -5,10 +5,10 @@ import { sync } from "../../../connectors/objects/durable-files.js";
 import { fileError } from "../../../connectors/objects/file-error.js";
 import { changeCount } from "../../../feed/blocks.js";
 import { commitMetadata, rowColumns } from "../../../feed/encode/arrow-columns.js";
-import { GraphfeedError } from "../../../feed/errors.js";
 import type { Feed } from "../../../feed/feed.js";
 import { type BaselineRequest, requireTypes } from "../../../feed/paging/baseline.js";
 import { MAX_LIMIT } from "../../../feed/paging/page-packer.js";
+import { continuing } from "../../../feed/paging/whole-snapshot.js";
 import { blockPagesOf } from "../../../feed/subscription.js";
 import type { Handshake } from "../../../feed/wire.js";
 import { typesOf } from "../../client/api.js";
@@ -30,11 +30,10 @@ export async function writeRowFiles(
   const names = new Set<string>();
   let handshake = { snapshot_commit_id: "", resume_cursor: "" };
   try {
-    for await (const { block, types, cursor } of blockPagesOf((page_token) =>
+    for await (const page of blockPagesOf((page_token) =>
       feed.snapshot({ ...request, page_token, limit: MAX_LIMIT }),
     )) {
-      if (!block.continues && files.size > 0)
-        throw new GraphfeedError("service_unavailable", "the snapshot was cut off and could not be continued");
+      const { block, types, cursor } = files.size > 0 ? continuing(page) : page;
       handshake = { snapshot_commit_id: block.cause.graph_commit_id, resume_cursor: cursor };
       for (const type of types) {
         let name = fileStem(type);
