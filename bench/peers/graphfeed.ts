@@ -23,7 +23,12 @@ function kept(key: string, open: () => Promise<SourceApi>): Promise<SourceApi> {
 const openGraph = (store: string): Promise<SourceApi> => LocalGraph.open(objectsAt(store));
 
 async function commit(store: string, input: AsyncIterable<Buffer> | Buffer[]): Promise<string | undefined> {
-  return (await writerOf(await kept(store, () => openGraph(store))).load(input, {})).commit?.graph_commit_id;
+  const graph = await kept(store, () => openGraph(store));
+  // As in a server or a library handle.
+  graph.writer?.store.upkeep.moveToBackground((error) => {
+    throw error;
+  });
+  return (await writerOf(graph).load(input, {})).commit?.graph_commit_id;
 }
 
 /** The Arrow stream with which a server answers `GET /commits/{id}/changes`. */
@@ -72,10 +77,14 @@ const CALLS = {
 
 for await (const line of createInterface({ input: process.stdin })) {
   const answers = [];
-  for (const [name, ...args] of JSON.parse(line) as [keyof typeof CALLS, ...never[]][]) {
+  const calls = JSON.parse(line) as [keyof typeof CALLS, ...never[]][];
+  for (const [index, [name, ...args]] of calls.entries()) {
     const call: (...given: never[]) => Promise<unknown> = CALLS[name];
     const start = performance.now();
     const answer = await call(...args);
+    // Folds that are still running count toward the last commit, and must not slow the next contender.
+    if (name === "edit" && index === calls.length - 1)
+      for (const handle of handles.values()) await (await handle).writer?.store.upkeep.idle();
     const milliseconds = performance.now() - start;
     answers.push({ milliseconds, answer: Buffer.isBuffer(answer) ? answer.toString("base64") : answer });
   }
