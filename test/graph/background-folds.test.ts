@@ -124,6 +124,13 @@ it("does not adopt a fold whose segments another process has folded, or whose ty
   expect(await textOf(await (await open(graph)).export({}))).toContain('"more":7');
 });
 
+it("does not adopt a fold that a restored backup lacks", async () => {
+  const { graph, write, expectWhole } = await withUnadoptedFold();
+  for (const folder of ["folds", "data"]) await graph.store.objects.remove(folder);
+  await write(1);
+  await expectWhole();
+});
+
 it("keeps the segments bounded when every fold in the background fails", async () => {
   const { graph, write, idle, layout, failures, expectWhole } = await lasting();
   const full = vi.spyOn(graph.store.segments.datasets, "create").mockRejectedValue(new Error("no room"));

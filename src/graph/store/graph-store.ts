@@ -92,6 +92,10 @@ export class GraphStore {
     if (completesPack(number)) await this.upkeep.run(`pack ${branch}`, (stop) => this.packer.packSome(branch, stop));
   }
 
+  async hasFold(pin: GraphPin): Promise<boolean> {
+    return (await this.folds.read(foldKey(pin))) !== undefined;
+  }
+
   /** False when the pin has a fold already. */
   recordFold(pin: GraphPin, layout: Layout): Promise<boolean> {
     return this.folds.create(foldKey(pin), { layout });

@@ -110,8 +110,9 @@ class Folding {
     const outsets: Outset[] = [];
     for (const { fold, start, end } of this.matches(type, own)) {
       if (fold.replacement === undefined) continue;
-      // The check that counts is the writer's last. This one spares it a refusal.
-      if (await hasOutlived(fold.outset)) {
+      // The check that counts is the writer's last. This one spares it a refusal. A graph that was restored from a
+      // backup meanwhile can have the segments without their fold.
+      if ((await hasOutlived(fold.outset)) || !(await this.store.hasFold(fold.pin))) {
         this.folds.delete(keyOf(fold));
         continue;
       }
