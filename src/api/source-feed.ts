@@ -17,9 +17,11 @@ import { AT_ONCE, LiveFeed } from "../push/live-feed.js";
 
 /** On S3, looking up the head takes more requests than reading a page of packed commits. */
 const PAGES_PER_HEAD = 16;
+const PLACE = ["branch", "cursor", "until"] as const;
 
 /** Where a reader stands that is many commits from its `until`, and how many pages it has had since the head was read. */
 interface Backlog {
+  readonly branch: string | undefined;
   readonly cursor: string | undefined;
   readonly until: string;
   readonly horizon: Horizon;
@@ -51,13 +53,19 @@ export class SourceFeed implements Feed {
     demand(this.caller, "read", request.branch ?? MAIN);
     const read = async (next: PollRequest): Promise<{ page: TypedPage; head: Head }> => {
       const { backlog } = this;
-      const goesOn = backlog !== undefined && backlog.cursor === next.cursor && backlog.until === next.until;
+      const goesOn = backlog !== undefined && PLACE.every((field) => backlog[field] === next[field]);
       const known = goesOn && backlog.pages < PAGES_PER_HEAD ? backlog : undefined;
       this.backlog = undefined;
       const { horizon, ...page } = await inTurn(() => poll(this.source, next, this.format, known?.horizon));
       const isFarBehind = page.caught_up === false && page.blocks.length === COMMITS_PER_POLL;
       if (isFarBehind && next.until !== undefined && this.source.hasFixedCommits === true)
-        this.backlog = { cursor: page.cursor, until: next.until, horizon, pages: (known?.pages ?? 0) + 1 };
+        this.backlog = {
+          branch: next.branch,
+          cursor: page.cursor,
+          until: next.until,
+          horizon,
+          pages: (known?.pages ?? 0) + 1,
+        };
       return { page, head: horizon.head };
     };
     try {

@@ -349,6 +349,17 @@ describe("beside cleanup", () => {
     expect((await refusal(textOf({ [Symbol.asyncIterator]: () => running }))).code).toBe("change_feed_gap");
   });
 
+  it("an export ends in a gap too if its process still has the newest of the small segments in memory", async () => {
+    const graph = await newGraph(`${SCHEMA} node Other { key: String @key }`);
+    await put(graph, bulk("a"));
+    for (const key of ["x", "y", "z"]) await put(graph, [{ type: "Other", data: { key } }]);
+    await exported(graph);
+    const running = await graph.export({});
+    await optimize(graph.store, undefined);
+    for (let passes = 0; passes < 2; passes++) await cleanup(graph.store, { keep: 1, graceMs: 0, confirm: true });
+    expect((await refusal(textOf(running))).code).toBe("change_feed_gap");
+  });
+
   it("a write whose staged files were condemned lands, and keeps them", async () => {
     const graph = await newGraph(SCHEMA);
     let staged;

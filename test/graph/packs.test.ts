@@ -7,6 +7,7 @@ import { check } from "../../src/graph/maintain/check.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { optimize, packHistory } from "../../src/graph/maintain/optimize.js";
 import { slotKey, slotNumber } from "../../src/graph/store/branch-log.js";
+import { PackBlocks } from "../../src/graph/store/pack-blocks.js";
 import { Packer } from "../../src/graph/store/packer.js";
 import { graphfeed } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
@@ -138,6 +139,20 @@ describe("a long history", () => {
     expect((await feed(graph)).blocks.map(({ cause }) => cause.graph_commit_id)).toEqual([...ids.slice(0, 319), id]);
   });
 
+  it("is not read on under the name of another branch", async () => {
+    const graph = await longGraph();
+    await graph.createBranch({ name: "other" });
+    const until = ids.at(-1);
+    const reader = graph.feed;
+    const { cursor } = await reader.poll({ start: "beginning", until });
+    expect((await refusal(reader.poll({ branch: "other", cursor, until }))).code).toBe("bad_request");
+  });
+
+  it("leaves no whole block in memory for the sake of one cached commit", async () => {
+    const { payload } = await (await longGraph()).store.commits.require(ids[100]);
+    expect(payload.buffer.byteLength).toBeLessThanOrEqual(Math.max(payload.length, Buffer.poolSize));
+  });
+
   it("with a pack of a newer format is refused by name", async () => {
     const graph = await longGraph();
     const [path] = packsOf(graph);
@@ -151,7 +166,68 @@ function flipped(bytes, at) {
   return bytes;
 }
 
+describe("many branches that were written at the same time", () => {
+  const BRANCHES = ["a", "b", "c", "d", "e", "f"];
+  let graph;
+
+  beforeAll(async () => {
+    Packer.sizes = { smallest: 8, merged: [], loose: 1 };
+    const writer = await newGraph(SCHEMA);
+    for (let n = 0; n < 8; n++)
+      for (const branch of BRANCHES) await put(writer, [item(`k${n}`)], "merge", { branch, from: "main" });
+    graph = await objectsOf(writer);
+  });
+
+  const place = async () => ({ uri: await copyTo(join(tempFolder(), "graph"), graph) });
+
+  it("cost a walk through one of them a look at one block for each commit", async () => {
+    const { store } = await reopen((await place()).uri);
+    const ids = [];
+    for (let slot = 1; slot < 8; slot++) ids.push((await store.branches.requireSlot("f", slot)).commit);
+    await store.packs.refresh();
+    const looks = vi.spyOn(PackBlocks.prototype, "entries");
+    for (const id of ids) await store.commits.require(id);
+    expect(looks.mock.calls.length).toBeLessThan(ids.length + BRANCHES.length);
+    looks.mockRestore();
+  });
+
+  it("do not each cost a listing of the packs when none is due", async () => {
+    Packer.sizes = { smallest: 8, merged: [], loose: 1 };
+    let listings = 0;
+    const { store } = await watched(await place(), (method) => method === "walk" && listings++);
+    await store.packer.packAll();
+    expect(listings).toBeLessThan(4);
+  });
+});
+
 describe("beside packing", () => {
+  it("a listing that misses a pack as it is replaced makes cleanup give up no commit", async () => {
+    Packer.sizes = { smallest: 4, merged: [], loose: 1 };
+    const graph = await newGraph(SCHEMA);
+    const on = { branch: "side", from: "main" };
+    const ids = [];
+    for (let n = 0; n < 8; n++) ids.push(await put(graph, [item(`k${n}`)], "merge", on));
+    for (let n = 0; n < 4; n++) await put(graph, [item(`m${n}`)]);
+    await graph.createBranch({ name: "early", from_commit: ids[4] });
+    await put(graph, [item("early")], "merge", { branch: "early" });
+    await graph.merge({ source: "early", target: "main", delete_branch: true });
+    for (let passes = 0; passes < 2; passes++) await pass(graph);
+
+    const { store } = await reopen(graph.uri);
+    const { objects, packs } = store;
+    const walk = objects.walk.bind(objects);
+    vi.spyOn(packs, "blocksUpTo").mockImplementationOnce(async (...rest) => {
+      const isMissed = ({ key }) => /\/side-\w+\.4-7\./.test(key);
+      vi.spyOn(objects, "walk").mockImplementationOnce(async (key) =>
+        (await walk(key)).filter((one) => !isMissed(one)),
+      );
+      await packs.refresh();
+      return packs.blocksUpTo(...rest);
+    });
+    await cleanup(store, { keep: 1, graceMs: 0, confirm: true });
+    expect((await (await reopen(graph.uri)).merge({ source: "side" })).outcome).toBe("merged");
+  });
+
   it("a writer that stalled before its slot cannot claim it once it is packed", async () => {
     Packer.sizes = SMALL_SIZES;
     const graph = await newGraph(SCHEMA);

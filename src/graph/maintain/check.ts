@@ -10,6 +10,7 @@ import type { GraphCommit } from "../store/commit-log.js";
 import { Damaged, Frames, MARKER } from "../store/frame.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
 import { PACKS } from "../store/pack-format.js";
+import { endOf } from "../store/packs.js";
 import type { SegmentRef, Slot } from "../store/records.js";
 import { afterFields, beforeFields } from "../store/segment-columns.js";
 import { inParallel } from "../store/in-parallel.js";
@@ -88,7 +89,7 @@ class Check {
     const { packs } = this.store;
     const commits = new Set<string>();
     for (const [folder, ofBranch] of (await packs.wholeListing()).current) {
-      await this.trying(PACKS, () => packs.blocksUpTo(folder, packs.end(folder)));
+      await this.trying(PACKS, () => packs.blocksUpTo(folder, endOf(ofBranch)));
       for (const { key, first, last } of ofBranch)
         await this.trying(key, async () => {
           for await (const entries of packs.between(folder, first, last))

@@ -6,6 +6,7 @@ import type { GraphCommit } from "../store/commit-log.js";
 import { damagedStore } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { PackBlock } from "../store/pack-format.js";
+import { endOf } from "../store/packs.js";
 import type { Slot } from "../store/records.js";
 import { inParallel } from "../store/in-parallel.js";
 
@@ -97,8 +98,8 @@ type BranchBlock = PackBlock & { readonly folder: string };
 /** Ask after listing the records' own files: one that the listing missed was in a pack by then. */
 async function packedBlocks({ packs }: GraphStore): Promise<BranchBlock[]> {
   const blocks: BranchBlock[] = [];
-  for (const folder of (await packs.wholeListing()).current.keys())
-    for (const block of await packs.blocksUpTo(folder, packs.end(folder))) blocks.push({ ...block, folder });
+  for (const [folder, ofBranch] of (await packs.wholeListing()).current)
+    for (const block of await packs.blocksUpTo(folder, endOf(ofBranch))) blocks.push({ ...block, folder });
   return blocks;
 }
 

@@ -86,9 +86,7 @@ export class CommitLog {
   private async frame(id: string): Promise<Frame<CommitRecord> | undefined> {
     const { packs } = this;
     return (
-      (await packs.find(id))?.commit ??
-      (await this.records.read(`commits/${id}`)) ??
-      (await packs.searching(() => packs.find(id)))?.commit
+      (await packs.find(id)) ?? (await this.records.read(`commits/${id}`)) ?? packs.searching(() => packs.find(id))
     );
   }
 
@@ -194,11 +192,13 @@ export class CommitLog {
 export function reclaimed(frame: Frame<CommitRecord>, dropsPayload: boolean): Frame<CommitRecord> {
   const { header, payload } = frame;
   if (header.reclaimed === true && (!dropsPayload || payload.length === 0)) return frame;
-  // A layout that ends in the payload cannot be read without it, and is most of the record. That end says so as well.
+  // A layout that ends in the payload cannot be read without it, and is most of the record. It gives way to a
+  // dataset that never exists. Any real segment might still be in a reader's memory, and pass for the whole state.
+  const gone = { dataset: header.id, rows: 0, bytes: 0 };
   const changes = header.changes.map((change) => {
     const last = change.layout.at(-1);
     return dropsPayload && last !== undefined && "commit" in last && last.commit === header.id
-      ? { ...change, layout: [last] }
+      ? { ...change, layout: [gone] }
       : change;
   });
   return { header: { ...header, changes, reclaimed: true }, payload: dropsPayload ? Buffer.alloc(0) : payload };

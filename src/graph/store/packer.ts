@@ -50,12 +50,14 @@ export class Packer {
   /** After a write. A graph of format 1 is left as it is. */
   async packSome(branch: string, stop: AbortSignal): Promise<void> {
     if ((await formatOf(this.objects)) !== PACKED_FORMAT) return;
+    await this.packs.refresh();
     for (let made = 0; made < PACKS_AFTER_A_WRITE && !stop.aborted; made++) if (!(await this.step(branch))) return;
   }
 
   /** Everything that is due, on every branch that there is or was. */
   async packAll(): Promise<void> {
     if ((await formatOf(this.objects)) !== PACKED_FORMAT) return;
+    // Finding the branches lists the packs.
     for (const branch of await this.branches.names()) while (await this.step(branch));
   }
 
@@ -114,12 +116,12 @@ export class Packer {
     return this.objects.persist(PACKS, Date.now());
   }
 
-  /** Makes one pack, or returns false if none is due. */
+  /** Makes one pack and lists the packs again, or returns false if none is due by the last listing. */
   private async step(branch: string): Promise<boolean> {
     const folder = branchFolder(branch);
     const newest = (await this.branches.newest(branch))?.number ?? 0;
     if (!mayBePacked(newest)) return false;
-    const packs = (await this.packs.refresh()).current.get(folder) ?? [];
+    const packs = this.packs.of(folder);
     const merged = dueMerge(packs);
     // It lies before the last pack only if one was lost, and its slots and records were restored from an older backup.
     const first = packs.reduce((next, pack) => (pack.first === next ? pack.last + 1 : next), 0);

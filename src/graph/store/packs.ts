@@ -5,9 +5,10 @@
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
-import { damagedStore } from "./frame.js";
+import { damagedStore, type Frame } from "./frame.js";
 import { PackBlocks, PackGone } from "./pack-blocks.js";
 import { type Extent, type Pack, type PackBlock, type PackEntry, packOf, PACKS } from "./pack-format.js";
+import type { CommitRecord } from "./records.js";
 
 const ATTEMPTS = 8;
 
@@ -27,6 +28,7 @@ export class Packs {
   private readonly blocks: PackBlocks;
   private listing: PackListing = { current: new Map(), superseded: [] };
   private lastBlock: (ReadBlock & { readonly folder: string }) | undefined;
+  private lastFoundIn = "";
   private listingsBegun = 0;
   private listingTaken = 0;
 
@@ -48,19 +50,25 @@ export class Packs {
     if (this.listingTaken === 0) await this.refresh();
   }
 
-  /** A new listing that misses no pack. */
+  /** A new listing that misses no pack. The other methods may soon go by a later one, which can. */
   async wholeListing(): Promise<PackListing> {
-    await this.searching(() => Promise.resolve(undefined));
-    return this.listing;
+    let whole = this.listing;
+    await this.searching((listing) => Promise.resolve(void (whole = listing)));
+    return whole;
   }
 
   /** The first slot after the branch's packs. */
   end(folder: string): number {
-    return (this.listing.current.get(folder)?.at(-1)?.last ?? -1) + 1;
+    return endOf(this.of(folder));
+  }
+
+  /** In the order of their slots. */
+  of(folder: string): readonly Pack[] {
+    return this.listing.current.get(folder) ?? [];
   }
 
   holding(folder: string, slot: number): Pack | undefined {
-    return withSlot(this.listing.current.get(folder) ?? [], slot);
+    return withSlot(this.of(folder), slot);
   }
 
   /** Undefined if no known pack has the slot. */
@@ -78,16 +86,28 @@ export class Packs {
     return lastBlock?.folder === folder ? lastBlock.entries[slot - lastBlock.first] : undefined;
   }
 
-  /** Undefined if no known pack has the commit. Ids rise with time, so few packs and blocks can have it. */
-  find(id: string): Promise<PackEntry | undefined> {
+  /**
+   * Undefined if no known pack has the commit. Ids rise with time, so few blocks of each branch can have it. Readers
+   * mostly stay on one branch, so that of the last commit comes first.
+   */
+  find(id: string): Promise<Frame<CommitRecord> | undefined> {
     const mayHold = ({ lowId, highId }: Extent): boolean => lowId <= id && id <= highId;
+    const findIn = async (pack: Pack): Promise<Frame<CommitRecord> | undefined> => {
+      for (const block of (await this.blocks.index(pack)).filter(mayHold)) {
+        const commit = (await this.blocks.entries(pack, block)).find((one) => one.commit?.header.id === id)?.commit;
+        if (commit === undefined) continue;
+        this.lastFoundIn = pack.folder;
+        // A copy, so that a cached commit does not keep its whole block in memory.
+        return { header: commit.header, payload: Buffer.from(commit.payload) };
+      }
+      return undefined;
+    };
     return this.amidReplacements(async () => {
-      for (const packs of this.listing.current.values())
-        for (const pack of packs.filter(mayHold))
-          for (const block of (await this.blocks.index(pack)).filter(mayHold)) {
-            const entry = (await this.blocks.entries(pack, block)).find(({ commit }) => commit?.header.id === id);
-            if (entry !== undefined) return entry;
-          }
+      for (const packs of startingWith(this.listing, this.lastFoundIn))
+        for (const pack of packs.filter(mayHold)) {
+          const commit = await findIn(pack);
+          if (commit !== undefined) return commit;
+        }
       return undefined;
     });
   }
@@ -96,11 +116,11 @@ export class Packs {
    * Looks for something in a new listing. A listing that runs beside the replacement of a pack can miss both the old
    * one and the new, so only two that agree prove that it is absent.
    */
-  async searching<T>(look: () => Promise<T | undefined>): Promise<T | undefined> {
+  async searching<T>(look: (listing: PackListing) => Promise<T | undefined>): Promise<T | undefined> {
     let earlier: string | undefined;
     for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-      const names = namesIn(await this.refresh());
-      const found = await look();
+      const listing = await this.refresh();
+      const [names, found] = [namesIn(listing), await look(listing)];
       if (found !== undefined || names === earlier) return found;
       earlier = names;
     }
@@ -154,6 +174,11 @@ export class Packs {
   }
 }
 
+/** The first slot after one branch's packs. */
+export function endOf(packs: readonly Pack[]): number {
+  return (packs.at(-1)?.last ?? -1) + 1;
+}
+
 function missingPack(folder: string, slot: number): GraphfeedError {
   return damagedStore(`the pack with slot ${slot} of a branch is missing`, `${PACKS}/${folder}.*.pack`);
 }
@@ -169,6 +194,12 @@ function listingOf(packs: readonly Pack[]): PackListing {
     (pack.last <= (ofBranch.at(-1)?.last ?? -1) ? superseded : ofBranch).push(pack);
   }
   return { current, superseded };
+}
+
+/** The packs of each branch. */
+function* startingWith({ current }: PackListing, first: string): Generator<readonly Pack[]> {
+  yield current.get(first) ?? [];
+  for (const [folder, packs] of current) if (folder !== first) yield packs;
 }
 
 function namesIn({ current }: PackListing): string {
