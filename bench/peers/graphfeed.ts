@@ -86,7 +86,9 @@ for await (const line of createInterface({ input: process.stdin })) {
     if (name === "edit" && index === calls.length - 1)
       for (const handle of handles.values()) await (await handle).writer?.store.upkeep.idle();
     const milliseconds = performance.now() - start;
-    answers.push({ milliseconds, answer: Buffer.isBuffer(answer) ? answer.toString("base64") : answer });
+    answers.push({ milliseconds, answer });
   }
-  console.log(JSON.stringify(answers));
+  // Bytes become text only after the last call, as the peers' tables do.
+  const plain = (answer: unknown): unknown => (Buffer.isBuffer(answer) ? answer.toString("base64") : answer);
+  console.log(JSON.stringify(answers.map(({ milliseconds, answer }) => ({ milliseconds, answer: plain(answer) }))));
 }
