@@ -68,7 +68,10 @@ const CALLS = {
   // A new handle, so that nothing comes from an earlier round.
   writeNdjson: async (store: string, after: string, out: string) => {
     const file = openSync(out, "w");
-    const printer = new EventPrinter((text) => Promise.resolve(writeFileSync(file, text)));
+    const printer = new EventPrinter((text) => {
+      writeFileSync(file, text);
+      return Promise.resolve();
+    });
     for await (const page of pagesOf((await openGraph(store)).feed, { start: `after:${after}`, limit: MAX_LIMIT }))
       await printer.page(page);
     closeSync(file);

@@ -14,7 +14,13 @@ export interface EncodedMessage {
   readonly bodyBytes: number;
 }
 
-type Batch = arrow.Batch<unknown>;
+/** flechette's `Batch`, whose own type does not say that a column has only some of these parts. */
+interface Batch extends Pick<arrow.Batch<unknown>, "type" | "length" | "nullCount"> {
+  readonly validity?: ArrayBufferView;
+  readonly offsets?: ArrayBufferView;
+  readonly values?: ArrayBufferView;
+  readonly children?: readonly Batch[];
+}
 
 /** A message begins with a marker and its header's length. */
 const PREFIX_BYTES = 8;

@@ -26,6 +26,7 @@ import { TEXT_LIST, textColumn, textListColumn } from "../values/whole-columns.j
 import { imageColumn, imageType } from "./arrow-columns.js";
 
 const FORMAT = 1;
+const NO_CHANGES: readonly ShownChange[] = [];
 
 /** A page of the feed, of a diff or of a snapshot. */
 export interface AnyPage extends TypedPage, Partial<Pick<SnapshotPage, "types" | "nextType">> {}
@@ -60,7 +61,9 @@ export function encodePage({ blocks, types = [], nextType, next_page_token, curs
     runs: runs.map(({ type, changes }) => [positionOf(type, changes), changes.length] as const),
   }));
   const listed = types.map((type) => positionOf(type));
-  const files = Array.from(shapes.values(), ({ type, runs }) => (runs.length === 0 ? [] : fileOf(type, runs.flat())));
+  const files = Array.from(shapes.values(), ({ type, runs }) =>
+    runs.length === 0 ? [] : fileOf(type, NO_CHANGES.concat(...runs)),
+  );
   const heading: Heading = {
     ...{ format: FORMAT, shapes: [...shapes.keys()], files: files.map(sizeOf), types: listed, blocks: described },
     ...{ nextType, next_page_token, cursor, caught_up },

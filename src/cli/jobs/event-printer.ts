@@ -5,6 +5,7 @@ import { changeCount, type TypedPage } from "../../../feed/blocks.js";
 import { writeEventLines } from "../../../feed/encode/event-lines.js";
 import { JsonBytes } from "../../../feed/values/json-bytes.js";
 import type { encodeEvents } from "./event-task.js";
+import { shared, type SharedBytes } from "./shared-bytes.js";
 
 /** Narrower rows cost nearly as much to pass to a thread as to encode. */
 const WIDE_LINE_BYTES = 2048;
@@ -13,8 +14,6 @@ const WIDE_RUN_BYTES = 4 << 20;
 
 const encodeOnThread = threadTask<typeof encodeEvents>("src/cli/jobs/event-task.js", "encodeEvents");
 
-type SharedText = Uint8Array<SharedArrayBuffer>;
-
 export class EventPrinter {
   private readonly out = new JsonBytes();
   private wideBytes = 0;
@@ -22,7 +21,9 @@ export class EventPrinter {
   /** Set once the thread has answered, so that no page waits for it to start. */
   private pack: ((page: TypedPage) => Uint8Array) | undefined;
   /** The page that the thread has, whose text has not been printed. */
-  private away: { readonly text: Promise<SharedText>; readonly changes: number; done: boolean } | undefined;
+  private away: { readonly text: Promise<SharedBytes>; readonly changes: number; done: boolean } | undefined;
+  /** Memory for the next page and for its text. The thread is done with one page before it gets another. */
+  private input: SharedArrayBuffer | undefined;
   private spare: SharedArrayBuffer | undefined;
 
   /** `print` must be done with the bytes when it resolves, since they are then overwritten. */
@@ -69,7 +70,9 @@ export class EventPrinter {
     this.spare = text.buffer;
   }
 
-  private async sendAway(encode: typeof encodeOnThread, page: Uint8Array, changes: number): Promise<void> {
+  private async sendAway(encode: typeof encodeOnThread, packed: Uint8Array, changes: number): Promise<void> {
+    const page = shared(packed, this.input);
+    this.input = page.buffer;
     const next = { text: encode({ value: { page, into: this.spare } }), changes, done: false };
     this.spare = undefined;
     // A failure is met when the text is printed.
@@ -89,7 +92,7 @@ export class EventPrinter {
     this.starting = true;
     const start = async (): Promise<void> => {
       const { encodePage } = await import("../../../feed/encode/page-transport.js");
-      await encode({ value: { page: encodePage({ blocks: [] }), into: undefined } });
+      await encode({ value: { page: shared(encodePage({ blocks: [] }), undefined), into: undefined } });
       this.pack = encodePage;
     };
     start().catch(() => undefined);
