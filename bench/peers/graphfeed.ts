@@ -1,5 +1,5 @@
 /** graphfeed in a process of its own, answering the calls of `Contender` through the code that its command runs. */
-import { closeSync, createReadStream, openSync, writeFileSync } from "node:fs";
+import { closeSync, openSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { MAX_LIMIT } from "../../feed/paging/page-packer.js";
 import { pagesOf, subscribe } from "../../feed/subscription.js";
@@ -10,6 +10,8 @@ import { ChangeFiles } from "../../src/cli/files/change-files.js";
 import { EventPrinter } from "../../src/cli/jobs/event-printer.js";
 import { writerOf } from "../../src/client/api.js";
 import { ARROW_STREAM } from "../../src/client/protocol.js";
+import { DataFile } from "../../src/import/data-file.js";
+import { openInput } from "../../src/import/open-input.js";
 import { blockAnswer } from "../../src/server/arrow-answers.js";
 
 const handles = new Map<string, Promise<SourceApi>>();
@@ -31,6 +33,13 @@ async function commit(store: string, input: AsyncIterable<Buffer> | Buffer[]): P
   return (await writerOf(graph).load(input, {})).commit?.graph_commit_id;
 }
 
+async function loadFile(store: string, path: string, type: string | undefined): Promise<string | undefined> {
+  const [graph, input] = await Promise.all([kept(store, () => openGraph(store)), openInput(path)]);
+  const schema = async (): Promise<string> => (await graph.schema()).schema_source;
+  const file = new DataFile(input, { mode: "merge", type }, schema, console.error);
+  return commit(store, file.jsonl()).finally(() => input.close());
+}
+
 /** The Arrow stream with which a server answers `GET /commits/{id}/changes`. */
 async function read(source: Promise<SourceApi>, type: string, id: string): Promise<Buffer> {
   return blockAnswer(ARROW_STREAM, (await source).feed, { type: [type] }, (feed, asked) =>
@@ -48,7 +57,7 @@ const CALLS = {
   writeArrow: (store: string, after: string, out: string) => writeArrow(openGraph(store), after, out),
   writeTableArrow: (folder: string, name: string, after: string, out: string) =>
     writeArrow(LocalTable.open(folder, name, { key: ["id"] }), after, out),
-  load: (store: string, jsonl: string) => commit(store, createReadStream(jsonl, { highWaterMark: 1 << 20 })),
+  load: (store: string, path: string, type?: string) => loadFile(store, path, type),
   edit: (store: string, jsonl: string) => commit(store, [Buffer.from(jsonl)]),
   // Not the writer's handle, which has the commit in memory.
   read: (store: string, id: string) =>

@@ -13,6 +13,16 @@ def create(root, jsonl, stable_row_ids=False):
     return lance.write_dataset(people.read(jsonl), root, enable_stable_row_ids=stable_row_ids).version
 
 
+def create_from_parquet(root, path):
+    from pyarrow import parquet
+
+    return lance.write_dataset(parquet.read_table(path), root).version
+
+
+def create_from_arrow(root, path):
+    return lance.write_dataset(pa.ipc.open_file(path).read_all(), root).version
+
+
 def overwrite(root, jsonl):
     return lance.write_dataset(people.read(jsonl), root, mode="overwrite").version
 

@@ -16,5 +16,15 @@ def read(jsonl):
     return duckdb.sql(query, params={"path": jsonl}).to_arrow_table()
 
 
+def convert(jsonl, parquet_path, arrow_path):
+    """With pyarrow's defaults, except that the Arrow file has batches of the size that Feather gives them."""
+    from pyarrow import parquet
+
+    table = read(jsonl).combine_chunks()
+    parquet.write_table(table, parquet_path)
+    with pa.ipc.new_file(arrow_path, table.schema) as writer:
+        writer.write_table(table, max_chunksize=65_536)
+
+
 def key_in(keys):
     return "key IN (" + ",".join(f"'{key}'" for key in keys) + ")"

@@ -22,6 +22,9 @@ type Outcome = { readonly rows: number } | { readonly error: unknown; readonly s
 /** The library has refused the input. */
 export class ParquetFault extends Error {}
 
+/** Beside the work on this many rows, starting the thread again costs little. */
+const MANY_ROWS = 2_000_000;
+
 let worker: Worker | undefined;
 let last: Promise<unknown> = Promise.resolve();
 
@@ -38,10 +41,11 @@ async function run(conversion: Conversion): Promise<number> {
   thread.postMessage(conversion);
   const [outcome] = (await once(thread, "message").catch((error: unknown) => [{ error, system: {} }])) as [Outcome];
   thread.unref();
-  if ("rows" in outcome) return outcome.rows;
-  // The library's memory is not to be trusted after a failure.
+  if ("rows" in outcome && outcome.rows < MANY_ROWS) return outcome.rows;
+  // The library's memory never shrinks, and is not to be trusted after a failure.
   worker = undefined;
   await thread.terminate();
+  if ("rows" in outcome) return outcome.rows;
   const { error, system } = outcome;
   if ("errno" in system) throw Object.assign(new Error(messageOf(error)), system);
   if (error instanceof Error && error.name === "RuntimeError") throw new ParquetFault("a page cannot be decoded");

@@ -18,5 +18,9 @@ export function borrowMemory(bytes: number): SharedArrayBuffer {
 export function returnMemory(memory: SharedArrayBuffer): void {
   spare.push(memory);
   clearTimeout(expiry);
-  expiry = setTimeout(() => spare.splice(0), KEPT_MS).unref();
+  expiry = setTimeout(dropSpareMemory, KEPT_MS).unref();
+}
+
+export function dropSpareMemory(): void {
+  spare.length = 0;
 }

@@ -37,6 +37,11 @@ export function threadTask<T extends Task<never, unknown>>(
     leastBusy().run({ id: ++lastId, module: compiled(module), name, input: value }, transfer);
 }
 
+/** Gives back the memory of the threads that have no task. For a caller whose long work goes on without them. */
+export function endIdleThreads(): void {
+  for (const thread of threads) if (thread.load === 0) thread.retire();
+}
+
 function leastBusy(): Thread {
   const [best] = [...threads].sort((a, b) => a.load - b.load);
   return best !== undefined && (best.load === 0 || threads.size >= spareThreads()) ? best : new Thread();
@@ -94,6 +99,10 @@ class Thread {
     });
   }
 
+  retire(): void {
+    this.end(new Error("a thread was ended while it was idle"));
+  }
+
   private settle(reply: TaskReply): void {
     const waiter = this.waiting.get(reply.id);
     this.waiting.delete(reply.id);
@@ -109,7 +118,7 @@ class Thread {
       return;
     }
     this.worker.unref();
-    this.retirement = setTimeout(() => this.end(new Error("a thread was idle")), IDLE_MS).unref();
+    this.retirement = setTimeout(() => this.retire(), IDLE_MS).unref();
   }
 
   private end(error: Error): void {

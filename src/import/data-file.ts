@@ -1,5 +1,6 @@
 /** Any data file to the JSONL that a load takes. A folder and a server are given the same records, and so do the same. */
 import { type ErrorDetails, GraphfeedError, quote } from "../../feed/errors.js";
+import { item } from "../../feed/item.js";
 import { ByteStream } from "../../feed/values/byte-stream.js";
 import { isArrow, isParquet, notText, SIGNATURE_BYTES } from "../../feed/values/file-kinds.js";
 import { restated } from "../client/protocol.js";
@@ -16,6 +17,7 @@ export interface DataInput {
   readonly seekable?: Seekable | undefined;
 }
 
+const LENT_BYTES = 1 << 20;
 const NEEDS_TYPE = "name the type of its rows with --type";
 
 export class DataFile {
@@ -31,6 +33,7 @@ export class DataFile {
     private readonly warn: (text: string) => void,
   ) {}
 
+  /** A chunk may be overwritten once the next one is asked for. */
   jsonl(): AsyncIterable<Buffer> {
     return new BatchedJsonl(this.parts());
   }
@@ -71,7 +74,7 @@ export class DataFile {
         throw fileFault(
           "the file is JSON, whose records name their own types; --type is for CSV, TSV, Arrow and Parquet",
         );
-      yield* text;
+      yield* text === bytes && seekable !== undefined && seekable.size > LENT_BYTES ? lentChunks(seekable) : text;
       return;
     }
     if (options.type === undefined)
@@ -110,6 +113,22 @@ export class DataFile {
     if (extension === "tsv" || extension === "tab") return "tsv";
     const isTable = extension === "csv" || (!extension.includes("json") && /^[^{[\n][^{\n]*[,;\t]/.test(text));
     return this.options.type !== undefined || isTable ? "csv" : "jsonl";
+  }
+}
+
+/** A stream would make a buffer for each chunk, and collecting those takes a tenth of a large load's time. */
+async function* lentChunks({ read }: Seekable): AsyncGenerator<Buffer> {
+  const rooms = [Buffer.allocUnsafe(LENT_BYTES), Buffer.allocUnsafe(LENT_BYTES)];
+  const readAhead = (start: number): Promise<Buffer> => {
+    const chunk = read(start, LENT_BYTES, () => item(rooms.reverse(), 0));
+    // A load that is refused never asks for it.
+    chunk.catch(() => undefined);
+    return chunk;
+  };
+  for (let position = 0, chunk = await readAhead(0); chunk.length > 0;) {
+    const next = readAhead((position += chunk.length));
+    yield chunk;
+    chunk = await next;
   }
 }
 

@@ -1,13 +1,11 @@
-import { open } from "node:fs/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { fileError } from "../../../connectors/objects/file-error.js";
 import { hasCode } from "../../../feed/errors.js";
 import { didYouMean } from "../../../feed/suggest.js";
 import { type GraphApi, type Loaded, type LoadProgress, writerOf } from "../../client/api.js";
 import { restated } from "../../client/protocol.js";
 import { inFile } from "../../config/user-files.js";
-import type { DataInput } from "../../import/data-file.js";
 import type { FileOptions } from "../../import/file-options.js";
+import { openInput } from "../../import/open-input.js";
 import { countsText } from "../change-text.js";
 import { confirm } from "../confirm.js";
 import { branchOption, example } from "../options.js";
@@ -78,30 +76,14 @@ async function runLoad(uri: string | undefined, options: LoadOptions, command: C
   if (quiet !== true) note(`loading into ${target.name}, branch ${branch ?? "main"}`);
 
   const progress = ProgressLine.of(command);
-  const { seekable } = input;
-  let bytesRead = 0;
-  const counted = (bytes: Buffer): Buffer => {
-    bytesRead += bytes.length;
-    return bytes;
-  };
-  async function* chunks(): AsyncGenerator<Buffer> {
-    try {
-      for await (const chunk of input.chunks) yield counted(chunk);
-    } catch (error) {
-      throw fileError("read the data file", data, error);
-    }
-  }
   const file = new DataFile(
-    {
-      name: input.name,
-      chunks: chunks(),
-      seekable: seekable && { ...seekable, read: (start, length) => seekable.read(start, length).then(counted) },
-    },
+    input,
     { ...options, mode },
     () => schemaOf(target.graph, options),
     (text) => note(`warning: ${input.name}: ${text}`),
   );
-  const onProgress = progress && ((at: LoadProgress) => progress.show(progressText(at, bytesRead, seekable?.size)));
+  const onProgress =
+    progress && ((at: LoadProgress) => progress.show(progressText(at, input.bytesRead(), input.seekable?.size)));
   const request = { mode, branch, from, max_deletes: options.maxDeletes, onProgress };
   const loaded = await inFile(input.name, () =>
     writerOf(target.graph)
@@ -117,7 +99,7 @@ async function runLoad(uri: string | undefined, options: LoadOptions, command: C
 }
 
 function progressText({ phase, type, records }: LoadProgress, bytesRead: number, size = 0): string {
-  const share = phase === "reading" && size > 0 ? ` (${Math.floor((100 * bytesRead) / size)}%)` : "";
+  const share = phase === "reading" && size > 0 ? ` (${Math.min(100, Math.floor((100 * bytesRead) / size))}%)` : "";
   return `${phase}${type === undefined ? "" : ` ${type}`}: ${records.toLocaleString("en")} records${share}`;
 }
 
@@ -138,21 +120,6 @@ async function schemaOf(graph: GraphApi, { branch, from }: Pick<LoadOptions, "br
     if (!hasCode(error, "forbidden")) throw error;
     throw restated(error, `${error.message}; loading CSV, TSV, Arrow or Parquet reads the branch's schema`);
   }
-}
-
-/** Without `close`, a pipe that stays open would keep the process alive after a refusal. */
-async function openInput(path: string): Promise<DataInput & { close: () => unknown }> {
-  if (path === "-") return { name: "standard input", chunks: process.stdin, close: () => process.stdin.destroy() };
-  const file = await open(path).catch((error: unknown) => Promise.reject(fileError("read the data file", path, error)));
-  const stats = await file.stat();
-  const read = async (start: number, length: number): Promise<Buffer> => {
-    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, start);
-    return buffer.subarray(0, bytesRead);
-  };
-  // At its end the stream would close the file, which `read` may still need.
-  const chunks = file.createReadStream({ highWaterMark: 256 << 10, autoClose: false });
-  const seekable = stats.isFile() ? { size: stats.size, read } : undefined;
-  return { name: path, chunks, seekable, close: () => chunks.destroy() };
 }
 
 function loadedText({ commit, branch, branch_created, mode, nodes, edges, total_entities }: Loaded): string {

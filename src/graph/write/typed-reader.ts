@@ -1,5 +1,4 @@
 /** Typed rows straight into a load. It never refuses: rows with a fault are left to be read as JSONL. */
-import { isDeepStrictEqual } from "node:util";
 import { IN_MEMORY, SortSpace } from "../../../feed/changes/sorter.js";
 import { item } from "../../../feed/item.js";
 import { Arena } from "../../../feed/values/arena.js";
@@ -29,7 +28,7 @@ export class TypedReader {
   /** Undefined if the schema has changed since the file was opened, or if the type has a `@check`. */
   static of({ type: definition }: RowBatch, intake: Intake, text: ReadAhead): TypedReader | undefined {
     const type = intake.catalog.named(definition.kind, definition.name);
-    const isSame = type !== undefined && isDeepStrictEqual(asStored(type.definition), asStored(definition));
+    const isSame = type !== undefined && JSON.stringify(type.definition) === JSON.stringify(definition);
     return isSame && checksOf(type).size === 0 ? new TypedReader(type, intake, text) : undefined;
   }
 
@@ -74,10 +73,6 @@ export class TypedReader {
     await this.intake.of(this.type).addRun(this.held.takeRun(arena.allocate, arena.allocate), 0);
     await this.intake.endBatch();
   }
-}
-
-function asStored(definition: object): unknown {
-  return JSON.parse(JSON.stringify(definition));
 }
 
 function allows(type: GraphType, field: Field, column: Column | undefined, partial: boolean): boolean {

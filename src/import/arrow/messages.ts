@@ -11,6 +11,7 @@ import {
   streamMessages,
 } from "../../../feed/arrow/stream-messages.js";
 import { decoding, expect } from "../../../feed/malformed.js";
+import type { Allocate } from "../../../feed/values/arena.js";
 import type { ByteStream } from "../../../feed/values/byte-stream.js";
 
 const MAGIC = "ARROW1";
@@ -18,7 +19,7 @@ const MAGIC = "ARROW1";
 export interface Seekable {
   readonly size: number;
   /** Fewer bytes only at the end. */
-  readonly read: (start: number, length: number) => Promise<Buffer>;
+  readonly read: (start: number, length: number, allocate?: Allocate) => Promise<Buffer>;
 }
 
 /** The schema comes first, and a dictionary before the batches that use it. */

@@ -3,8 +3,8 @@
  * sorted in any order, and enter the load in their own. So the first fault is still the one that is reported.
  */
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { borrowMemory, returnMemory } from "../../../../connectors/threads/shared-memory.js";
-import { spareThreads, threadTask } from "../../../../connectors/threads/thread-pool.js";
+import { borrowMemory, dropSpareMemory, returnMemory } from "../../../../connectors/threads/shared-memory.js";
+import { endIdleThreads, spareThreads, threadTask } from "../../../../connectors/threads/thread-pool.js";
 import { copyInto } from "../../../../feed/values/arena.js";
 import type { LineReader } from "./line-reader.js";
 import { type Part, PartSorter, piecesOf, type SortedPart, type sortPart } from "./sort-part.js";
@@ -14,6 +14,8 @@ const PARTS_PER_THREAD = 2;
 const MOST_WAITING = 6;
 /** A thread takes about as long to start as this many parts take to read. */
 const PARTS_BEFORE_THREADS = 2;
+/** Beside a load of this size, starting a thread again for the next one costs little. */
+const VERY_LARGE_BYTES = 128 << 20;
 
 const sortOnThread = threadTask<typeof sortPart>("src/graph/write/jsonl/sort-part.js", "sortPart");
 
@@ -67,6 +69,14 @@ export class ReadAhead {
       returnMemory(rest.memory);
     }
     while (this.waiting.length > 0) await this.takeFirst();
+  }
+
+  /** Brings the rest into the load. Writing a very large one needs the memory that reading it has taken. */
+  async end(): Promise<void> {
+    await this.catchUp();
+    if (this.bytes < VERY_LARGE_BYTES) return;
+    endIdleThreads();
+    dropSpareMemory();
   }
 
   /** The number of the line after all that was added. */

@@ -13,7 +13,7 @@ export async function readJsonl(input: Bytes, intake: Intake): Promise<void> {
     for await (const piece of wholeLines(bytes, () => text.nextLine())) await text.add(piece);
   } finally {
     // Also when the input has failed, since the lines before that may hold the first fault.
-    await text.catchUp();
+    await text.end();
   }
 }
 
