@@ -91,7 +91,7 @@ async function runLoad(uri: string | undefined, options: LoadOptions, command: C
       .catch((error: unknown) => Promise.reject(file.reworded(error))),
   ).finally(() => {
     progress?.clear();
-    return input.close();
+    input.close();
   });
   if (json === true) return printJson(loaded);
   await print(loadedText(loaded));
