@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LocalStore } from "../../connectors/objects/local-store.js";
+import { inParallel } from "../../feed/in-parallel.js";
 import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
-import { inParallel } from "../../src/graph/store/in-parallel.js";
 import { tempFolder } from "./folders.js";
 
 export async function newGraph(schema: string, path = join(tempFolder(), "graph")) {

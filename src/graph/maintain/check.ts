@@ -3,6 +3,7 @@ import { LanceFailure } from "../../../connectors/lance/lance-failure.js";
 import { isTransient } from "../../../connectors/objects/transient.js";
 import { compareIds } from "../../../feed/changes/order.js";
 import { GraphfeedError, messageOf } from "../../../feed/errors.js";
+import { inParallel } from "../../../feed/in-parallel.js";
 import type { GraphType } from "../schema/catalog.js";
 import { isPlaceholder, slotKey, slotNumber, slotWithoutPack } from "../store/branch-log.js";
 import { segmentsOf } from "../store/change-segments.js";
@@ -13,7 +14,6 @@ import { PACKS } from "../store/pack-format.js";
 import { endOf } from "../store/packs.js";
 import type { SegmentRef, Slot } from "../store/records.js";
 import { afterFields, beforeFields } from "../store/segment-columns.js";
-import { inParallel } from "../store/in-parallel.js";
 import { itemOf } from "./needs.js";
 import { commitIdsIn, foldKeysIn, listObjects, requireSlotBefore } from "./survey.js";
 

@@ -1,4 +1,5 @@
 /** What one pass of cleanup condemns and what it removes. Nothing here writes. */
+import { inParallel } from "../../../feed/in-parallel.js";
 import { qualifiedName } from "../../../feed/wire.js";
 import { promotionPins } from "../promote/promote.js";
 import { segmentsOf } from "../store/change-segments.js";
@@ -6,7 +7,6 @@ import type { GraphCommit } from "../store/commit-log.js";
 import { Frames } from "../store/frame.js";
 import type { GraphStore } from "../store/graph-store.js";
 import type { DatasetRecord } from "../store/records.js";
-import { inParallel } from "../store/in-parallel.js";
 import { itemOf, Needs, recordItems } from "./needs.js";
 import { type Held, type Hold, neededByLateCommits, retainedCommits, type Retention } from "./retention.js";
 import { foldKeysIn, type Lineal, type Survey, survey } from "./survey.js";

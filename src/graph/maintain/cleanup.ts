@@ -3,9 +3,9 @@
  * condemns what nothing needs, and deletes only what an earlier pass, at least a grace period ago, condemned too.
  */
 import { isNoSpace } from "../../../connectors/objects/no-space.js";
+import { inParallel } from "../../../feed/in-parallel.js";
 import { branchFolder } from "../store/branch-log.js";
 import type { GraphStore } from "../store/graph-store.js";
-import { inParallel } from "../store/in-parallel.js";
 import type { Slot } from "../store/records.js";
 import { type Plan, type PlanRequest, planPass } from "./cleanup-plan.js";
 import { type Cleaned, report } from "./cleanup-report.js";

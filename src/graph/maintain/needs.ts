@@ -2,12 +2,12 @@
  * What commits need of storage, as "items": an object's key, `data/<name>` for a dataset with its record, and
  * `payload/<id>` for the segments that ride in a commit's object.
  */
+import { inParallel } from "../../../feed/in-parallel.js";
 import { markKey } from "../store/branch-log.js";
 import { segmentsOf } from "../store/change-segments.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
 import type { SegmentRef } from "../store/records.js";
-import { inParallel } from "../store/in-parallel.js";
 
 export function itemOf(ref: SegmentRef): string {
   return "dataset" in ref ? `data/${ref.dataset}` : `payload/${ref.commit}`;

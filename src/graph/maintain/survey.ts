@@ -1,5 +1,6 @@
 /** Everything that a graph's storage holds, read once for cleanup or for a check. */
 import type { StoredObject } from "../../../connectors/objects/object-store.js";
+import { inParallel } from "../../../feed/in-parallel.js";
 import { generationOf } from "../../../feed/lineage/merge-base.js";
 import { slotKey } from "../store/branch-log.js";
 import type { GraphCommit } from "../store/commit-log.js";
@@ -8,7 +9,6 @@ import type { GraphStore } from "../store/graph-store.js";
 import type { PackBlock } from "../store/pack-format.js";
 import { endOf } from "../store/packs.js";
 import type { Slot } from "../store/records.js";
-import { inParallel } from "../store/in-parallel.js";
 
 const FOLDERS = [
   "cleanups",

@@ -9,7 +9,7 @@ import { openForReading, ownCopy } from "../../../connectors/lance/format/pages/
 import { unlessAbsent } from "../../../connectors/objects/errno.js";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { hasCode } from "../../../feed/errors.js";
-import { inParallel } from "./in-parallel.js";
+import { inParallel } from "../../../feed/in-parallel.js";
 
 /** What is fetched and cached as one. A request costs as much as transferring several. */
 const PART_BYTES = 32 << 10;

@@ -4,11 +4,11 @@
  */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
+import { inParallel } from "../../../feed/in-parallel.js";
 import { branchFolder, type BranchLog, placeholder, slotKey } from "./branch-log.js";
 import type { CleanupLog } from "./cleanup-log.js";
 import { type CommitLog, reclaimed } from "./commit-log.js";
 import { PACKED_FORMAT } from "./frame.js";
-import { inParallel } from "./in-parallel.js";
 import { formatOf } from "./marker.js";
 import { type Pack, PackEncoder, type PackEntry, PACKS } from "./pack-format.js";
 import type { Packs } from "./packs.js";
