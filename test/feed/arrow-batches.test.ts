@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { ArrowWriter } from "../../feed/arrow/writer.js";
-import { gatherRows } from "../../feed/changes/gather-rows.js";
+import { cutAtWholeBatches, gatherRows } from "../../feed/changes/gather-rows.js";
 import { columnOfValues } from "../../feed/values/column-builder.js";
 import { valueAt } from "../../feed/values/column.js";
 import { NUMBER, STRING } from "../../feed/values/value-type.js";
@@ -73,4 +73,22 @@ it("a row that is left out of a whole batch leaves none of its bytes behind", ()
     ]);
     expect([texts.data.toString(), numbers.data.readDoubleLE(8)]).toEqual(["ac", 0]);
   }
+});
+
+it("a list is cut around each large batch that it has whole, and nowhere else", () => {
+  const batchOf = (bytes) => {
+    const columns = [
+      columnOfValues(
+        STRING,
+        many(4, () => "x".repeat(bytes)),
+      ),
+    ];
+    return many(4, (_, at) => ({ id: "", columns, at }));
+  };
+  const [small, large] = [batchOf(10), batchOf(100_000)];
+  const rows = [...small, ...large, ...large, ...large.slice(0, 3), ...small, ...large, ...large.toReversed()];
+  const parts = [...cutAtWholeBatches(rows, (row) => row)];
+  expect(parts.map(({ length }) => length)).toEqual([4, 4, 4, 7, 4, 4]);
+  expect(parts.flat().every((row, at) => row === rows[at])).toBe(true);
+  expect(gatherRows(parts[1], [{ index: 0, type: STRING }])[0]).toBe(large[0].columns[0]);
 });
