@@ -5,14 +5,14 @@ import { compareIds } from "../../../feed/changes/order.js";
 import { GraphfeedError, messageOf } from "../../../feed/errors.js";
 import { inParallel } from "../../../feed/in-parallel.js";
 import type { GraphType } from "../schema/catalog.js";
-import { isPlaceholder, slotKey, slotNumber, slotWithoutPack } from "../store/branch-log.js";
+import { slotKey, slotNumber } from "../store/branch-log.js";
 import { segmentsOf } from "../store/change-segments.js";
 import type { GraphCommit } from "../store/commit-log.js";
 import { Damaged, Frames, MARKER } from "../store/frame.js";
 import { foldKey, type GraphStore } from "../store/graph-store.js";
 import { PACKS } from "../store/pack-format.js";
 import { endOf } from "../store/packs.js";
-import type { SegmentRef, Slot } from "../store/records.js";
+import type { SegmentRef } from "../store/records.js";
 import { afterFields, beforeFields } from "../store/segment-columns.js";
 import { itemOf } from "./needs.js";
 import { commitIdsIn, foldKeysIn, listObjects, requireSlotBefore } from "./survey.js";
@@ -111,7 +111,9 @@ class Check {
     await inParallel(loose, (key) =>
       this.trying(key, async () => {
         const [folder, own] = [folderOf(key), slotNumber(key)];
-        const { branch, commit } = await this.looseSlot(key, folder);
+        const slot = await branches.slotFromFile(folder, own);
+        if (slot === undefined) throw new Error("a slot of a branch is missing");
+        const { branch, commit } = slot;
         commits.add(commit);
         for (let number = own - 1; number >= packs.end(folder) && !keys.has(slotKey(branch, number)); number--)
           await this.trying(slotKey(branch, number), async () =>
@@ -120,17 +122,6 @@ class Check {
       }),
     );
     return commits;
-  }
-
-  private async looseSlot(key: string, folder: string): Promise<Slot> {
-    const { objects, packs } = this.store;
-    const [bytes, number] = [await objects.read(key), slotNumber(key)];
-    if (bytes === undefined || number === 0 || !isPlaceholder(bytes))
-      return (await new Frames<Slot>(objects, "a slot of a branch").require(key)).header;
-    // It was packed a moment ago, or its pack is lost.
-    const entry = await packs.searching(() => packs.entry(folder, number));
-    if (entry === undefined) throw slotWithoutPack(key);
-    return entry.slot;
   }
 
   private published(id: string): Promise<void> {

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { type ObjectStore, Unsettled } from "../../../connectors/objects/object-store.js";
 import { badRequest, GraphfeedError, noSuchBranch, quote } from "../../../feed/errors.js";
-import { type Damaged, damagedStore, Frames, MARKER, PACKED_FORMAT } from "./frame.js";
+import { damagedStore, Frames, MARKER, PACKED_FORMAT } from "./frame.js";
 import { isSameSlot } from "./pack-format.js";
 import type { Packs } from "./packs.js";
 import type { CommitRecord, Slot } from "./records.js";
@@ -31,29 +31,30 @@ export class BranchLog {
   async slot(branch: string, number: number): Promise<Slot | undefined> {
     const folder = branchFolder(branch);
     const packed = number < this.packs.end(folder) ? await this.packs.entry(folder, number) : undefined;
-    return packed?.slot ?? this.slotFromFile(branch, number);
+    return packed?.slot ?? this.slotFromFile(folder, number);
   }
 
-  private async slotFromFile(branch: string, number: number): Promise<Slot | undefined> {
-    const key = slotKey(branch, number);
+  /** As its file has it, unless that is only a placeholder. A branch's first slot never is. */
+  async slotFromFile(folder: string, number: number): Promise<Slot | undefined> {
+    const key = keyIn(folder, number);
     const bytes = await this.objects.read(key);
     if (bytes === undefined) return undefined;
-    if (!isPlaceholder(bytes)) {
+    if (number === 0 || (bytes.length > 0 && !bytes.equals(NEWER_PLACEHOLDER))) {
       const read = async (isRepeat: boolean): Promise<Buffer | undefined> =>
         isRepeat ? this.objects.read(key) : bytes;
       return (await this.slots.readWith(read, key))?.header;
     }
-    const packed = await this.searchPacks(branch, number);
-    if (packed === undefined) throw slotWithoutPack(key);
+    const packed = await this.searchPacks(folder, number);
+    if (packed === undefined) throw damagedStore("a slot of a branch is neither in its file nor in a pack", key);
     return packed;
   }
 
-  private async searchPacks(branch: string, number: number): Promise<Slot | undefined> {
-    return (await this.packs.searching(() => this.packs.entry(branchFolder(branch), number)))?.slot;
+  private async searchPacks(folder: string, number: number): Promise<Slot | undefined> {
+    return (await this.packs.searching(() => this.packs.entry(folder, number)))?.slot;
   }
 
   async requireSlot(branch: string, number: number): Promise<Slot> {
-    const slot = (await this.slot(branch, number)) ?? (await this.searchPacks(branch, number));
+    const slot = (await this.slot(branch, number)) ?? (await this.searchPacks(branchFolder(branch), number));
     if (slot === undefined) throw damagedStore("a slot of a branch is missing", slotKey(branch, number));
     return slot;
   }
@@ -82,7 +83,7 @@ export class BranchLog {
   /** Where the search for the newest slot starts. The packs count even where a copy of the graph lacks their slots' files. */
   private async lateSlot(branch: string): Promise<Slot | undefined> {
     const [folder, seen] = [branchFolder(branch), this.lastSeen.get(branch)];
-    const again = seen && (await this.slotFromFile(branch, seen.number));
+    const again = seen && (await this.slotFromFile(folder, seen.number));
     if (seen !== undefined && again !== undefined && isSameSlot(seen, again)) return again;
     const [name] = await Promise.all([
       this.objects.first?.(`branches/${folder}`),
@@ -198,21 +199,17 @@ export function placeholder(wasUpgraded: boolean): Buffer {
   return wasUpgraded ? NEWER_PLACEHOLDER : Buffer.alloc(0);
 }
 
-export function isPlaceholder(bytes: Buffer): boolean {
-  return bytes.length === 0 || bytes.equals(NEWER_PLACEHOLDER);
-}
-
-export function slotWithoutPack(key: string): Damaged {
-  return damagedStore("a slot of a branch is neither in its file nor in a pack", key);
-}
-
 /** From a slot's key or name. Zero for anything else. */
 export function slotNumber(key: string | undefined): number {
   return LAST_SLOT - Number(/(?:^|\/)(\d{12})$/.exec(key ?? "")?.[1] ?? LAST_SLOT);
 }
 
 export function slotKey(branch: string, number: number): string {
-  return `branches/${branchFolder(branch)}/${String(LAST_SLOT - number).padStart(12, "0")}`;
+  return keyIn(branchFolder(branch), number);
+}
+
+function keyIn(folder: string, number: number): string {
+  return `branches/${folder}/${String(LAST_SLOT - number).padStart(12, "0")}`;
 }
 
 /** Holds a mark for each draft that waits for this slot. */

@@ -111,9 +111,9 @@ export class Packer {
     await inParallel(superseded, ({ key }) => this.objects.remove(key));
   }
 
-  /** Another process may have made a pack a moment ago, and not have synced its name yet. */
+  /** Another process may have made a pack a moment ago, and not have synced its name yet. Only the folder needs it. */
   private syncPacks(): Promise<void> {
-    return this.objects.persist(PACKS, Date.now());
+    return this.objects.persist(PACKS, Infinity);
   }
 
   /** Makes one pack and lists the packs again, or returns false if none is due by the last listing. */
