@@ -15,9 +15,9 @@ const python = pylance("current", { LANCE_ENABLE_UNSTABLE_DATA_OVERLAY_FILES: "1
 const oldPython = pylance("old");
 const NAMES = ["my table", "é文 100% #1 a%41 v1.2 shop$docs"];
 
-/** A list column is never read without Lance. */
+/** A dictionary column is never read without Lance. */
 const ROWS = `
-rows = lambda ids: pa.table({"id": ids, "tags": [[str(id)] for id in ids]})
+rows = lambda ids: pa.table({"id": ids, "tag": pa.array([str(id) for id in ids]).dictionary_encode()})
 table = lance.write_dataset(rows([1, 2]), root, storage_options=storage)
 `;
 const HISTORY = `${ROWS}
