@@ -96,8 +96,10 @@ function backfillWay(
       pairs.flatMap((pair) => (pair.from === undefined ? pair.to : [])),
       difference.editedFragments,
     ];
-    // That saves reading the new columns twice. But a row without a key must count as skipped only if it has changed.
-    const readsAll = !policy.skipsNullKeys && (await seemAllFilled(to, fragments, added));
+    // That saves reading the new columns twice. But a row that has not changed must neither count as skipped for its null
+    // key, nor be refused for a blob that is too large.
+    const hasBlobs = to.type.columns.some(({ blob }, index) => blob !== undefined && after.types[index] !== NULL);
+    const readsAll = !policy.skipsNullKeys && !hasBlobs && (await seemAllFilled(to, fragments, added));
     const came = readsAll ? fragments.map((fragment) => ({ fragment })) : (await difference.candidates()).came;
     const touched = rowsIn(came) < to.manifest.liveRows ? touchedKeysOf(history, to, policy) : undefined;
     await rows.add(unchanged.noting(after.selected(came), added), touched);

@@ -6,7 +6,7 @@ import { lastAtMost } from "../../connectors/lance/format/pages/page.js";
 import { joinedRows, pickedRows, type StoredRows } from "../../connectors/lance/stored-rows.js";
 import { item } from "../../feed/item.js";
 import type { Pair } from "../../feed/source.js";
-import { bytesOf, type Column, rangeBytes } from "../../feed/values/column.js";
+import { bytesOf, type Column } from "../../feed/values/column.js";
 import { unequalToPartners } from "./equal-partners.js";
 import { type KeyHashes, keyHashes, KeyTable, NOT_FOUND } from "./key-table.js";
 import type { KeyMember } from "./table-key.js";
@@ -159,12 +159,12 @@ class Window {
   }
 }
 
-/** The same rows in batches of about `bytes`, or more. */
+/** The same rows, joined from batches that together hold about `bytes` of memory, or more. */
 async function* joined(stream: AsyncIterable<StoredRows>, bytes: number): AsyncGenerator<StoredRows> {
   let [parts, held]: [StoredRows[], number] = [[], 0];
   for await (const rows of stream) {
     parts.push(rows);
-    held += rows.columns.reduce((sum, column) => sum + rangeBytes(column, rows.start, rows.end), 0);
+    held += heldBytes(rows.columns);
     if (held < bytes) continue;
     const whole = joinedRows(parts);
     [parts, held] = [[], 0];

@@ -2,12 +2,16 @@
 import { hash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { describe, expect, it, vi } from "vitest";
+import { MAX_BLOB_BYTES } from "../../connectors/lance/blobs.js";
 import { columnOfValues } from "../../feed/values/column-builder.js";
 import { valueAt } from "../../feed/values/column.js";
+import { LocalTable } from "../../src/api/local-table.js";
 import { unequalToPartners } from "../../src/table/equal-partners.js";
 import { KeyedRows } from "../../src/table/keyed-rows.js";
 import { PinRows, rowsIn } from "../../src/table/pin-rows.js";
 import { keepUnequalRows } from "../../src/table/rewritten-rows.js";
+import { describeWithPylance, pylance } from "../rig/pylance.js";
+import { tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
 import { arrowTable, brief, DOCS, docs, feedOf, newTable, range, slowly } from "../support/tables.js";
@@ -72,6 +76,26 @@ describe("pairing the rows of two versions by their keys' hashes", () => {
       if (windowBytes > (isShuffled ? 2000 : 1))
         expect(left.map((rows) => rows.length)).toEqual(differing.map((rows) => rows.length));
     }
+  });
+
+  it("counts the columns that nobody asked for, which a batch keeps in memory too, before it reads on", async () => {
+    const read = [0, 0];
+    let ahead = 0;
+    const [before, after] = read.map((_, side) => ({
+      rowCount: 100,
+      key: [{ path: ["id"], index: 0, steps: [], type: INT }],
+      keep: async () => undefined,
+      rows: (async function* () {
+        for (; read[side] < 100; read[side]++) {
+          const column = { ...columnOfValues(INT, [0]), data: Buffer.alloc(100_000).subarray(0, 4) };
+          column.data.writeInt32LE(read[side]);
+          ahead = Math.max(ahead, read[0] - read[1]);
+          yield { columns: [column], addresses: column, start: 0, end: 1 };
+        }
+      })(),
+    }));
+    await keepUnequalRows(before, after, [{ from: 0, to: 0 }], 1_000_000);
+    expect(ahead).toBeLessThan(10);
   });
 
   it("gives up on a repeated key that is first met before the window has reached it", async () => {
@@ -202,5 +226,20 @@ describe("a backfill", () => {
     await table.owner.addColumns([{ name: "n", valueSql: "nullif(text, 'b')" }]);
     expect((await refusal(changesOf(await table.open()))).details.reason).toBe("duplicate_key");
     expect(brief(await changesOf(await table.open({ on_duplicate_key: "last" })))).toEqual(["update 2"]);
+  });
+});
+
+describeWithPylance("a backfill of a table with blobs", () => {
+  it("is not stopped by one that is too large, in a row which gets no value", async () => {
+    const db = tempFolder();
+    await pylance("current")(
+      `rows = lambda ids, blob: pa.table({"id": ids, "blob": lance.blob_array([blob] * len(ids))})
+table = lance.write_dataset(rows(range(5000), None), root, data_storage_version="2.2")
+table.insert(rows([5000], bytes(size)))
+table.add_columns({"n": "nullif(id, 5000)"})`,
+      { root: `${db}/docs.lance`, size: MAX_BLOB_BYTES + 1 },
+    );
+    const { summary } = await (await LocalTable.open(db, "docs")).diff({ from: "v2", to: "v3", summary: true });
+    expect(summary).toMatchObject([{ inserted: 0, updated: 5000, deleted: 0 }]);
   });
 });
