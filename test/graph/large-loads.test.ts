@@ -4,6 +4,7 @@ import { afterEach, expect, it, vi } from "vitest";
 import * as pool from "../../connectors/threads/thread-pool.js";
 import { TypeIntents } from "../../src/graph/write/intents.js";
 import { ReadAhead } from "../../src/graph/write/jsonl/read-ahead.js";
+import { claim } from "../../src/graph/write/jsonl/sort-part.js";
 import { newGraph, refusal } from "../support/graphs.js";
 import { catalogOf, intakeOf } from "../support/intake.js";
 import { seeded, seeds } from "../support/random.js";
@@ -104,11 +105,24 @@ it("finds a repeated id whose rows are in different blocks", async () => {
   expect(details).toMatchObject({ input_error: { line: 3 }, repeated_id: { id: "b", first_line: 2 } });
 });
 
-it("fails, and commits nothing, if a thread ends before its part is read", async () => {
+it("reads all parts itself where no thread can start", async () => {
+  const text = Buffer.from(nodes(5000).join("\n"));
+  const plain = await intakeOf(catalog, [text]);
+  withParts(2000);
+  pool.endIdleThreads();
+  const sent = vi.spyOn(Worker.prototype, "postMessage").mockImplementation(function () {
+    void this.terminate();
+  });
+  expect(await intakeOf(catalog, chunksOf(text, 500))).toEqual(plain);
+  expect(sent.mock.calls.length).toBeLessThan(10);
+});
+
+it("fails, and commits nothing, if a thread ends while it overwrites its part", async () => {
   const graph = await newGraph(SCHEMA);
   const before = (await graph.source.head("main")).commit.id;
   withParts(2000);
-  vi.spyOn(Worker.prototype, "postMessage").mockImplementationOnce(function () {
+  vi.spyOn(Worker.prototype, "postMessage").mockImplementationOnce(function ({ input }) {
+    claim(input.part);
     void this.terminate();
   });
   const input = chunksOf(Buffer.from(nodes(5000).join("\n")), 500);

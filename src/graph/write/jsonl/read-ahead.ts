@@ -7,7 +7,7 @@ import { borrowMemory, dropSpareMemory, returnMemory } from "../../../../connect
 import { endIdleThreads, spareThreads, threadTask } from "../../../../connectors/threads/thread-pool.js";
 import { copyInto } from "../../../../feed/values/arena.js";
 import type { LineReader } from "./line-reader.js";
-import { type Part, PartSorter, piecesOf, type SortedPart, type sortPart } from "./sort-part.js";
+import { claim, type Part, PartSorter, piecesOf, type SortedPart, type sortPart } from "./sort-part.js";
 
 /** One is being read, and the other is at hand when that is done. */
 const PARTS_PER_THREAD = 2;
@@ -32,9 +32,10 @@ export class ReadAhead {
   static readonly partBytes: number = 4 << 20;
   private readonly number = ++loads;
   private readonly sorter: PartSorter;
-  private filling: { readonly memory: SharedArrayBuffer; readonly ends: number[] } | undefined;
+  private filling: (Part & { readonly ends: number[] }) | undefined;
   private waiting: Waiting[] = [];
   private bytes = 0;
+  private trustsThreads = true;
 
   constructor(private readonly reader: LineReader) {
     this.sorter = new PartSorter(reader.intake.catalog, reader.intake.options);
@@ -53,7 +54,11 @@ export class ReadAhead {
       await this.start(this.filling);
       while (this.waiting[0]?.isDone === true || this.waiting.length >= MOST_WAITING) await this.takeFirst();
     }
-    const { memory, ends } = (this.filling ??= { memory: borrowMemory(partBytes), ends: [] });
+    const { memory, ends } = (this.filling ??= {
+      memory: borrowMemory(partBytes),
+      ends: [],
+      claimed: new Uint8Array(new SharedArrayBuffer(1)),
+    });
     const start = ends.at(-1) ?? 0;
     copyInto(Buffer.from(memory), start, piece);
     ends.push(start + piece.length);
@@ -96,7 +101,7 @@ export class ReadAhead {
     // A thread's answer is seen only between turns.
     await nextTurn();
     const unfinished = this.waiting.filter(({ isDone }) => !isDone).length;
-    const handsOver = mayHandOver && unfinished < PARTS_PER_THREAD * spareThreads();
+    const handsOver = mayHandOver && this.trustsThreads && unfinished < PARTS_PER_THREAD * spareThreads();
     const load = { number: this.number, catalogId: catalog.id, schema: catalog.stored, options };
     const sorted = handsOver ? sortOnThread({ value: { load, part } }) : this.sorter.sort(part);
     const waiting: Waiting = { part, sorted, isDone: false };
@@ -112,7 +117,12 @@ export class ReadAhead {
     // If this part fails, the later ones are dropped.
     const [first, ...later] = this.waiting.splice(0);
     if (first === undefined) return;
-    const sorted = await first.sorted;
+    const sorted = await first.sorted.catch((error: unknown) => {
+      // A thread may be unable to start, or may die. Unless it has begun to overwrite the text, nothing is lost.
+      if (!claim(first.part)) throw error;
+      this.trustsThreads = false;
+      return undefined;
+    });
     if (sorted === undefined) {
       await this.readInTurn(piecesOf(first.part));
     } else {

@@ -19,6 +19,8 @@ export interface Part {
   readonly memory: SharedArrayBuffer;
   /** Where each of its pieces ends. */
   readonly ends: readonly number[];
+  /** One shared byte, for `claim`. */
+  readonly claimed: Uint8Array;
 }
 
 export interface SortedPart {
@@ -38,6 +40,11 @@ export interface LoadSetting {
 export function piecesOf({ memory, ends }: Part): Buffer[] {
   const text = Buffer.from(memory);
   return ends.map((end, index) => text.subarray(ends[index - 1] ?? 0, end));
+}
+
+/** True for the first caller only: a sorter that is about to overwrite the text, or a load that has given up on it. */
+export function claim({ claimed }: Part): boolean {
+  return Atomics.exchange(claimed, 0, 1) === 0;
 }
 
 export class PartSorter {
@@ -65,6 +72,7 @@ export class PartSorter {
       if ([...intents.keys()].some((key) => checksOf(this.catalog.type(key)).size > 0)) return undefined;
       if (pace.due) await pace.rest();
     }
+    if (!claim(part)) return undefined;
     const output = new Arena(Buffer.from(part.memory));
     this.arena.reset();
     const runs = Array.from(intents.values(), (ofType) => ofType.takeRun(this.arena.allocate, output.allocate));
