@@ -1,6 +1,8 @@
 /** Kafka's codecs. Each library is loaded only when a sink writes with it, or meets it in a topic. */
 import { promisify } from "node:util";
 import { gunzipSync, gzip, gzipSync } from "node:zlib";
+import type { Parcel } from "../threads/messages.js";
+import { spareThreads, threadTask } from "../threads/thread-pool.js";
 
 export type Compression = "none" | "gzip" | "zstd" | "lz4";
 
@@ -8,18 +10,21 @@ export interface Codec {
   /** In a record batch's attributes. */
   readonly number: number;
   readonly compress: (bytes: Buffer) => Uint8Array;
-  /** The same on another thread, where the library can. */
-  readonly compressAside?: (bytes: Buffer) => Promise<Uint8Array>;
+  /** The same, on another thread where that is worth it. */
+  readonly compressAside: (bytes: Buffer) => Uint8Array | Promise<Uint8Array>;
 }
 
 const [GZIP, SNAPPY, LZ4, ZSTD] = [1, 2, 3, 4];
 /** Events shrink nearly as much as at the default level, in a third of the time. */
 const GZIP_OPTIONS = { level: 3 };
 const ZSTD_LEVEL = 3;
+/** Less is compressed in under a millisecond, which is not worth a thread. */
+const ASIDE_BYTES = 256 << 10;
 /** Java's snappy streams begin with this and two version numbers. Each block then follows its length. */
 const SNAPPY_STREAM = Buffer.from("\x82SNAPPY\0", "latin1");
 
 const gzipInPool = promisify(gzip);
+const zstdOnThread = threadTask<typeof zstdTask>("connectors/kafka/compression.js", "zstdTask");
 let zstdReady: Promise<void> | undefined;
 
 export async function loadCodec(name: Compression = "none"): Promise<Codec | undefined> {
@@ -32,14 +37,33 @@ export async function loadCodec(name: Compression = "none"): Promise<Codec | und
         compress: (bytes) => gzipSync(bytes, GZIP_OPTIONS),
         compressAside: (bytes) => gzipInPool(bytes, GZIP_OPTIONS),
       };
-    case "lz4":
-      return { number: LZ4, compress: (await import("lz4-napi")).compressFrameSync };
+    case "lz4": {
+      const { compressFrame, compressFrameSync: compress } = await import("lz4-napi");
+      const compressAside: Codec["compressAside"] = (bytes) =>
+        bytes.length < ASIDE_BYTES ? compress(bytes) : compressFrame(bytes);
+      return { number: LZ4, compress, compressAside };
+    }
     case "zstd": {
-      const { init, compress } = await import("@bokuweb/zstd-wasm");
-      await (zstdReady ??= init());
-      return { number: ZSTD, compress: (bytes) => compress(bytes, ZSTD_LEVEL) };
+      const compress = await loadZstd();
+      // A thread that cannot start, or that dies, leaves the work to this one.
+      const compressAside: Codec["compressAside"] = (bytes) =>
+        bytes.length < ASIDE_BYTES || spareThreads() === 0
+          ? compress(bytes)
+          : zstdOnThread({ value: bytes }).catch(() => compress(bytes));
+      return { number: ZSTD, compress, compressAside };
     }
   }
+}
+
+async function loadZstd(): Promise<(bytes: Uint8Array) => Uint8Array> {
+  const { init, compress } = await import("@bokuweb/zstd-wasm");
+  await (zstdReady ??= init());
+  return (bytes) => compress(bytes, ZSTD_LEVEL);
+}
+
+/** What a thread of the pool runs. */
+export async function zstdTask(bytes: Uint8Array): Promise<Parcel<Uint8Array>> {
+  return { value: (await loadZstd())(bytes) };
 }
 
 /** A topic's `compression.type` can make the broker store records with any codec. */

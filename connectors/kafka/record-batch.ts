@@ -19,7 +19,7 @@ export async function encodeBatch(
   codec: Codec | undefined,
 ): Promise<Buffer> {
   const plain = withRecords(batch);
-  const packed = codec && (await (codec.compressAside ?? codec.compress)(plain.subarray(BATCH_HEADER_BYTES)));
+  const packed = await codec?.compressAside(plain.subarray(BATCH_HEADER_BYTES));
   const shrank = packed !== undefined && BATCH_HEADER_BYTES + packed.length < plain.length;
   const bytes = shrank ? Buffer.concat([plain.subarray(0, BATCH_HEADER_BYTES), packed]) : plain;
   const now = BigInt(Date.now());
