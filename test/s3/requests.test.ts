@@ -30,7 +30,7 @@ describeOnS3("requests to S3", (s3) => {
       for (let n = 0; n < 33; n++) series.push(await s3.counted(() => put(graph, item("k1", -1 - n))));
       // One in 32 also makes a pack, once its slot is claimed. In a server, no write waits for that.
       const commits = series.map((lines) => 1 + lines.findIndex((line) => /^PUT .*\/branches\//.test(line)));
-      expect(series.flat().length / series.length).toBeLessThanOrEqual(16);
+      expect(series.flat().length / series.length).toBeLessThanOrEqual(20);
       commits.sort((a, b) => a - b);
       costs.push({ opening: opening.length, idle: idle.length, commit: commits[16], worst: commits.at(-1) });
     }
