@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, it, vi } from "vitest";
 import { createFile } from "../../connectors/objects/durable-files.js";
@@ -37,6 +37,21 @@ it("a file appears although its temporary one was removed before the link", asyn
   const created = createFile(join(folder, "slot"), Buffer.from("whole"));
   rmSync(join(folder, readdirSync(folder)[0]));
   expect([await created, readFileSync(join(folder, "slot"), "utf8")]).toEqual([true, "whole"]);
+});
+
+it("a dataset that a late writer is still adding to is no error to remove, and goes the next time", async () => {
+  const objects = new LocalStore(tempFolder());
+  const folder = objects.locate("late.lance");
+  let [files, next] = [0, undefined];
+  const write = () => {
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(join(folder, String(files++)), "");
+    next = setImmediate(write);
+  };
+  write();
+  await objects.remove("late.lance").finally(() => clearImmediate(next));
+  await objects.remove("late.lance");
+  expect(existsSync(folder)).toBe(false);
 });
 
 it("a branch that was never started holds its commit only for a grace period, and leaves its name free", async () => {

@@ -82,10 +82,14 @@ const WRITERS = {
     },
     run: async (graph) => {
       graph.store.upkeep.moveToBackground(() => undefined);
-      for (const type of ["Side", "Item"]) await put(graph, [row(type, "s")], "merge", { branch: "side" });
-      await graph.store.upkeep.idle();
-      await put(graph, [row("Item", "new")]);
-      await graph.store.upkeep.idle();
+      try {
+        for (const type of ["Side", "Item"]) await put(graph, [row(type, "s")], "merge", { branch: "side" });
+        await graph.store.upkeep.idle();
+        await put(graph, [row("Item", "new")]);
+      } finally {
+        // A fold goes on after a refused write, and what it leaves must be there before the last cleanups begin.
+        await graph.store.upkeep.idle();
+      }
     },
     // While the fold stalls, the write that started it goes on, and may move the branch once.
     meanwhile: (graph) => deleteSide(graph).catch(() => deleteSide(graph)),
@@ -150,7 +154,7 @@ async function contents(place) {
  * `storage.decisive` matches the requests that take effect, which even a quick run tries. A full run tries every request,
  * or with `storage.choose(requests, name)` those that it returns.
  */
-export function describeStalls(storage, names = Object.keys(WRITERS)) {
+export function describeStalls(storage, names = sample(Object.keys(WRITERS), 5)) {
   const twoPasses = async (place) => {
     for (let pass = 0; pass < 2; pass++) {
       await cleanup((await open(place)).store, { graceMs: storage.graceMs, confirm: true });

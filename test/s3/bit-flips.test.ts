@@ -5,11 +5,12 @@ import { describeDamage } from "../support/damage.js";
 import { put, refusal } from "../support/graphs.js";
 import { textOf } from "../support/replay.js";
 import { describeOnS3, s3Error } from "../support/s3.js";
-import { sized } from "../support/sample.js";
+import { FULL } from "../support/sample.js";
 import { range } from "../support/tables.js";
 
 describeOnS3("a damaged graph on S3", (s3) => {
-  describe("at rest", () => describeDamage(s3.place, sized(25, 1500)));
+  // A quick run has the same suite on a disk.
+  describe.runIf(FULL)("at rest", () => describeDamage(s3.place, 1500));
 
   it("is not what a fault on the way is taken for", async () => {
     const place = s3.place();
