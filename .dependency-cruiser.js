@@ -73,7 +73,7 @@ export default {
       comment: "The console runs in a browser, and knows a server only by its public API.",
       severity: "error",
       from: { path: "^src/console/.*\\.tsx?$" },
-      to: { pathNot: "^(src/(console|client)|feed)/|node_modules/preact/" },
+      to: { pathNot: "^(src/(console|client)|feed)/|node_modules/(preact|diff)/" },
     },
     {
       name: "console-is-only-served",

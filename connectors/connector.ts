@@ -64,6 +64,8 @@ export interface SinkContext {
 
 /** One sink's destination. It outlasts connections, so it can remember what it learns about the destination's limits. */
 export interface Output {
+  /** Where it writes, as the sink's status shows it. It holds no secret. */
+  readonly destination: string;
   /** A library that takes long to load is imported only here. */
   connect(log: (level: "debug" | "warn", message: string) => void): Promise<Sink>;
   /** The default is graphfeed's own events. Unless it `delivers`, an encoder changes nothing anywhere. */

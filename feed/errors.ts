@@ -19,10 +19,20 @@ export type ErrorCode =
   | "internal"
   | "outcome_unknown";
 
-export interface MergeConflict {
+/** One entity's images in a merge, when details were asked for. Null where the entity is absent. */
+export interface MergeImages {
+  readonly base?: unknown;
+  readonly source?: unknown;
+  readonly target?: unknown;
+}
+
+export interface MergeEntity extends MergeImages {
   readonly entity_kind: "node" | "edge";
   readonly type_name: string;
   readonly entity_id: string;
+}
+
+export interface MergeConflict extends MergeEntity {
   readonly kind:
     | "divergent_insert"
     | "divergent_update"
@@ -32,10 +42,8 @@ export interface MergeConflict {
     | "cardinality_violation"
     | "value_constraint_violation";
   readonly message: string;
-  /** Images, when details were asked for. Null where the entity is absent. */
-  readonly base?: unknown;
-  readonly source?: unknown;
-  readonly target?: unknown;
+  /** With details: the row that has the same unique value, the node that was deleted, or the edges that break `@card`. */
+  readonly clashes_with?: readonly MergeEntity[];
 }
 
 /** What gets past an error. Each surface turns it into its own advice, such as a command to run. */

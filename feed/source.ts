@@ -137,6 +137,16 @@ export interface Kinship {
   readonly revives?: boolean;
 }
 
+/** A difference between two schemas that is no schema step, such as a constraint, an enum's member or an annotation. */
+export interface RuleChange {
+  readonly change: "added" | "removed";
+  readonly type_kind: EntityKind | "interface";
+  readonly type_name: string;
+  readonly property_name?: string;
+  /** For a person to read, such as `@unique(email)`. */
+  readonly rule: string;
+}
+
 /** Told what a source's changes cost. */
 export interface Meter {
   derived(seconds: number): void;
@@ -174,8 +184,17 @@ export interface Source {
    */
   olderEnd?(bases: readonly Commit[], to: Commit, target: Commit): Promise<Commit>;
 
+  /** For a source whose schemas say more than names and types. It reads no rows. */
+  ruleChanges?(from: Commit, to: Commit): Promise<RuleChange[]>;
+
   /** For a source whose commits can join their branch later than they were made: that time, in microseconds. */
   publishedAt?(commit: Commit): Promise<number>;
+
+  /**
+   * For a source whose times never go back: depths on `tip`'s chain that probably lie on both sides of a time, in
+   * microseconds. A search tries them first, so a wrong guess costs only a read.
+   */
+  depthsNear?(tip: Commit, time: number): Promise<readonly number[]>;
 
   /** For a source whose writers can describe a commit. */
   messageOf?(commit: Commit): Promise<string | undefined>;

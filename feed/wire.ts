@@ -1,5 +1,6 @@
 /** The shapes that consumers see. Changes are carried as JSON text, so that no digit depends on a JavaScript number. */
 import type { TypeCounts } from "./changes/counts.js";
+import type { SchemaDifferences } from "./changes/schema-differences.js";
 import type { SchemaStep } from "./changes/schema-steps.js";
 import type { Commit, EntityKind, EntityType } from "./source.js";
 import type { ValueType } from "./values/value-type.js";
@@ -33,6 +34,10 @@ export interface CommitInfo {
   readonly kind: "published" | "unpublished" | "unattached";
   readonly published: boolean;
   readonly root_commit_id?: string;
+  /** For a proposal in a history: when it joined its branch, which is later than `created_at`. */
+  readonly published_at?: number;
+  /** A cleanup has removed its rows, so neither its own changes nor those of the next commit can be read. */
+  readonly reclaimed?: true;
 }
 
 export interface CommitsPage {
@@ -71,7 +76,8 @@ export interface Block<C = string> {
   readonly changes: readonly C[];
 }
 
-export interface DiffPage<C = string> extends Omit<Block<C>, "cause"> {
+/** Only a first page has schema differences, and only a summary counts the dropped values. */
+export interface DiffPage<C = string> extends Omit<Block<C>, "cause">, SchemaDifferences {
   readonly from_commit_id: string;
   readonly to_commit_id: string;
   readonly base_commit_id?: string;
@@ -80,7 +86,7 @@ export interface DiffPage<C = string> extends Omit<Block<C>, "cause"> {
   readonly next_page_token?: string;
 }
 
-export interface CommitChangesPage<C = string> extends Block<C> {
+export interface CommitChangesPage<C = string> extends Block<C>, Pick<SchemaDifferences, "schema_rules"> {
   readonly next_page_token?: string;
 }
 
@@ -145,6 +151,7 @@ export function commitInfo(commit: Commit): CommitInfo {
     kind: commit.draft?.kind ?? "published",
     published: commit.draft === undefined,
     ...(commit.draft?.root !== undefined && { root_commit_id: commit.draft.root }),
+    ...(commit.reclaimed && { reclaimed: true }),
   };
 }
 

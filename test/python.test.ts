@@ -7,6 +7,7 @@ import { expect, it } from "vitest";
 import { describeNeeding } from "./rig/needs.js";
 import { MAIN, ROOT } from "./support/command.js";
 import { tempFolder } from "./support/folders.js";
+import { oneTestIn, SEED } from "./support/sample.js";
 
 const TOOLS = `${ROOT}.cache/python-client`;
 const CLIENT = `${ROOT}clients/python`;
@@ -22,9 +23,9 @@ function run(program: string, args: string[], cwd: string, more = {}) {
 describeNeeding(missing, "the Python client", () => {
   it.each(readdirSync(`${CLIENT}/tests`).filter((name) => name.startsWith("test_")))("passes %s", async (name) => {
     const options = ["-q", "-p", "no:cacheprovider", `--basetemp=${tempFolder()}`];
-    expect((await run(`${TOOLS}/bin/python`, ["-m", "pytest", ...options, `tests/${name}`], CLIENT)).stdout).toMatch(
-      /^\d+ passed/m,
-    );
+    const args = ["-m", "pytest", ...options, `tests/${name}`];
+    const { stdout } = await run(`${TOOLS}/bin/python`, args, CLIENT, { GRAPHFEED_SAMPLE: String(SEED) });
+    expect(stdout).toMatch(/^\d+ passed/m);
   });
 
   it("installs with pip, with its types and with pyarrow as its only dependency", async () => {
@@ -43,11 +44,13 @@ describeNeeding(missing, "the Python client", () => {
   });
 
   /** A page's named blocks are files, and each `text` block is what the `sh` block before it prints. */
-  it.each(["python", "recipes"])("prints what the page %s says", async (page) => {
+  oneTestIn(2).each(["python", "recipes"])("prints what the page %s says", async (page) => {
     const cwd = tempFolder();
     symlinkSync(MAIN, join(cwd, "graphfeed"));
     const PATH = [cwd, `${TOOLS}/bin`, dirname(process.execPath), process.env.PATH].join(":");
-    const blocks = [...readFileSync(`${ROOT}docs/${page}.md`, "utf8").matchAll(/^```(\w+) ?(.*)\n([^]*?)^```$/gm)];
+    const blocks = [
+      ...readFileSync(`${ROOT}docs/reference/${page}.md`, "utf8").matchAll(/^```(\w+) ?(.*)\n([^]*?)^```$/gm),
+    ];
     expect(blocks.map(([, language]) => language)).toContain("text");
     for (const [at, [, language, name, body]] of blocks.entries()) {
       if (name !== "") writeFileSync(join(cwd, name), body);

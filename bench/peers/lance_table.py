@@ -63,7 +63,7 @@ def refresh(root):
 
 
 def delta(root, version):
-    """It needs stable row ids, and gives no before images and no deleted rows."""
+    """It needs stable row ids, and gives no before images. The ids of deleted rows are not asked for."""
     change = handle(root).delta(begin_version=version - 1, end_version=version)
     parts = (change.get_inserted_rows(), change.get_updated_rows())
     return pa.concat_tables(part.read_all().select(people.SCHEMA.names) for part in parts)

@@ -147,7 +147,7 @@ export class Stage {
         if (sink !== undefined) this.deliveries.set(sink, (this.deliveries.get(sink) ?? 0) + 1);
         else if (!/"level":"(info|warn)"/.test(line)) this.troubles.push(line);
         // It would mend whatever a fault had done to a mirror, and so hide that.
-        if (line.includes("goes on from a snapshot")) this.troubles.push(line);
+        if (line.includes("continues from a snapshot")) this.troubles.push(line);
         if (process.env.GRAPHFEED_SOAK_LOG !== undefined) console.error(line);
       },
       this.s3.workerVariables,

@@ -19,6 +19,7 @@ export const fileConnector: Connector<Static<typeof shape>> = {
   check: ({ path }, { claim }) => claim(["path"], path, "writes there"),
 
   open: ({ path }, { checkpoints }) => ({
+    destination: path,
     connect: () => Promise.resolve(new FileSink(path, checkpoints())),
     usesState: true,
     locksItself: true,

@@ -166,7 +166,7 @@ export class FileSink implements Sink {
   private changed(): GraphfeedError {
     return new GraphfeedError(
       "conflict",
-      `${this.path} is not as the sink left it: it was moved, cut or written to. Put it back, or go on into the file ` +
+      `${this.path} is not as the sink left it: it was moved, truncated or written to. Put it back, or continue in the file ` +
         "as it is now with graphfeed sink reset --start checkpoint",
       { reason: "output_changed" },
     );

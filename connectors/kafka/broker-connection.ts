@@ -86,7 +86,7 @@ const EARLIEST = -2;
 const LATEST = -1;
 
 /** A broker that expects TLS or a login, or does not, just hangs up. */
-const MISMATCH_ADVICE = "If the broker is running, see that ssl and sasl are as its listener expects";
+const MISMATCH_ADVICE = "If the broker is running, check that ssl and sasl match its listener";
 
 export function addressText({ host, port }: Address): string {
   return host.includes(":") ? `[${host}]:${port}` : `${host}:${port}`;

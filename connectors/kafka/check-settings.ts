@@ -25,27 +25,28 @@ export function namingOf(
 export function checkFormat(settings: KafkaSettings, { refuse, oversized }: SinkChecks): void {
   const { format = "native", encoding, schema_registry: registry, tombstones } = settings;
   const stray = DEBEZIUM_KEYS.find((key) => settings[key] !== undefined);
-  if (stray !== undefined && format !== "debezium") refuse([stray], `${stray} is for format: debezium`);
-  if (format === "flat" && tombstones === false) refuse(["tombstones"], "in the flat format, a delete is a tombstone");
+  if (stray !== undefined && format !== "debezium") refuse([stray], `${stray} applies only to format: debezium`);
+  if (format === "flat" && tombstones === false)
+    refuse(["tombstones"], "the flat format writes each delete as a tombstone, so tombstones cannot be false");
   if (oversized === "reference" && (format === "flat" || encoding === "avro"))
     refuse(
       [encoding === "avro" ? "encoding" : "format"],
       "such a record has no place for a reference, so use oversized: dead_letter",
     );
   if ((encoding === "avro") !== (registry !== undefined))
-    refuse([registry ? "schema_registry" : "encoding"], "encoding: avro and schema_registry go together");
+    refuse([registry ? "schema_registry" : "encoding"], "set both encoding: avro and schema_registry, or neither");
   if (registry === undefined) return;
-  if (format === "native") refuse(["encoding"], "encoding: avro is for format: debezium or flat");
+  if (format === "native") refuse(["encoding"], "encoding: avro needs format: debezium or flat");
   for (const key of ["schemas", "decimals"] as const)
-    if (settings[key] !== undefined) refuse([key], `${key} is for encoding: json`);
+    if (settings[key] !== undefined) refuse([key], `${key} applies only to encoding: json`);
   const url = URL.canParse(registry.url) ? new URL(registry.url) : undefined;
   if (!/^https?:$/.test(url?.protocol ?? "") || url?.username || url?.password || url?.search || url?.hash)
     refuse(
       ["schema_registry", "url"],
-      "url is an address such as https://registry.example.com, without a login or a query",
+      "url must be an address such as https://registry.example.com, without a login or a query",
     );
   if ((registry.username === undefined) !== (registry.password === undefined))
-    refuse(["schema_registry"], "username and password go together");
+    refuse(["schema_registry"], "set both username and password, or neither");
 }
 
 export function checkTopics(
@@ -56,12 +57,12 @@ export function checkTopics(
   const [{ refuse, types }, naming] = [checks, namingOf(settings, checks)];
   const { topic, template } = naming;
   if (template !== undefined) {
-    if (topic !== undefined) refuse(["topic_template"], "topic and topic_template exclude each other");
+    if (topic !== undefined) refuse(["topic_template"], "set topic or topic_template, not both");
     const sample = template.replace(/\{(kind|type)\}/g, "x");
     if (!template.includes("{type}") || /[{}]/.test(sample))
-      refuse(["topic_template"], "topic_template has {type} in it, and may have {source} and {kind}");
+      refuse(["topic_template"], "topic_template must contain {type}, and may contain {source} and {kind}");
     if (/[^\w.-]/.test(sample))
-      refuse(["topic_template"], `a topic's name has only ASCII letters, digits, ".", "_" and "-"`);
+      refuse(["topic_template"], `a topic's name may contain only ASCII letters, digits, ".", "_" and "-"`);
     checkSetting(checks, ["topic_template"], () => checkTopicName(sample));
   }
   const names = checkSetting(checks, ["topic_prefix"], () => new Names(naming));
@@ -81,7 +82,7 @@ export function checkTopics(
       );
     const clash = names.clashWith(taken) ?? taken.clashWith(names);
     if (clash === undefined) continue;
-    const cause = `its topics and those of the sink ${other.sink} collide at ${quote(clash)}; Kafka takes "." and "_" for the same`;
+    const cause = `its topics and those of the sink ${other.sink} collide at ${quote(clash)}; Kafka treats "." and "_" as the same character`;
     refuse([topic === undefined ? "topic_prefix" : "topic"], cause);
   }
 }

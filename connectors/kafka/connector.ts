@@ -34,14 +34,16 @@ export const kafkaConnector: Connector<KafkaSettings> = {
     const { ssl, sasl } = settings;
     checkFormat(settings, checks);
     if (typeof ssl === "object" && (ssl.cert === undefined) !== (ssl.key === undefined))
-      checks.refuse(["ssl"], "cert and key go together");
+      checks.refuse(["ssl"], "cert and key must be given together");
     if (sasl !== undefined) checkLogin(sasl, Boolean(ssl), checks);
     checkTopics(settings, checks, earlier);
   },
 
   open(settings, context) {
     const [pace, naming, registry] = [new Pace(), namingOf(settings, context), settings.schema_registry];
+    const { topic, template = `${naming.topicPrefix}.{kind}.{type}` } = naming;
     return {
+      destination: `${settings.brokers.join(", ")}, ${topic === undefined ? `topics ${template}` : `topic ${topic}`}`,
       connect: async (log) => {
         const { KafkaSink } = await import("./kafka-sink.js");
         return new KafkaSink(context.sink, { ...naming, ...sinkOptions(settings, context) }, log, pace);

@@ -15,7 +15,7 @@ export async function checkFirstRun(cluster: Cluster, names: Names, typeTopics: 
   throw new GraphfeedError(
     "conflict",
     `the Kafka topic ${quote(names.checkpointTopic)} holds no checkpoint, but records were already written to ` +
-      `${used.sort().map(quote).join(", ")}, so this is not a first run. Restore the checkpoint record to go on, ` +
+      `${used.sort().map(quote).join(", ")}, so this is not a first run. Restore the checkpoint record to continue, ` +
       "choose a position with graphfeed sink reset, or start afresh with an unused topic_prefix (and topic or topic_template, if set)",
     { reason: "lost_checkpoint" },
   );

@@ -39,13 +39,13 @@ export function checkLogin(sasl: LoginSettings, usesTls: boolean, { refuse }: Si
   if ("token_url" in sasl) {
     const url = URL.canParse(sasl.token_url) ? new URL(sasl.token_url) : undefined;
     if (url === undefined || !/^https?:$/.test(url.protocol))
-      refuse(["sasl", "token_url"], "token_url starts with https:// or http://");
+      refuse(["sasl", "token_url"], "token_url must start with https:// or http://");
     else if (url.username !== "" || url.password !== "")
       refuse(["sasl", "token_url"], "token_url cannot hold a user or password; use client_id and client_secret");
   }
   if ("region" in sasl) {
     if (!/^[a-z]+(-[a-z]+)+-\d+$/.test(sasl.region))
-      refuse(["sasl", "region"], "region is the name of an AWS region, such as eu-west-1");
+      refuse(["sasl", "region"], "region must be the name of an AWS region, such as eu-west-1");
     if (!usesTls) refuse(["sasl", "mechanism"], "aws-iam needs TLS; set ssl: true beside sasl");
   }
 }

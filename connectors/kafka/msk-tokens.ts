@@ -6,7 +6,7 @@ import type { Token, TokenSource } from "./token-cache.js";
 
 export class MskTokens implements TokenSource {
   readonly name = "AWS's signer";
-  readonly advice = "See that region is the cluster's, and that the AWS identity is allowed kafka-cluster:Connect";
+  readonly advice = "Check that region is the cluster's, and that the AWS identity is allowed kafka-cluster:Connect";
 
   constructor(private readonly region: string) {}
 

@@ -16,7 +16,7 @@ const ASSUMED_LIFE_SECONDS = 60;
 
 export class OAuthTokens implements TokenSource {
   readonly name: string;
-  readonly advice = "See that the broker trusts this issuer, and that scope gives the audience and scope it expects";
+  readonly advice = "Check that the broker trusts this issuer, and that scope gives the audience and scope it expects";
 
   constructor(private readonly settings: OAuthSettings) {
     this.name = `the token endpoint at ${new URL(settings.token_url).origin}`;

@@ -38,7 +38,7 @@ export async function preflight(
   if (missing.size > 0) {
     const shown = [...missing].slice(0, RIGHTS_SHOWN).join(", ");
     const more = missing.size > RIGHTS_SHOWN ? `, and ${missing.size - RIGHTS_SHOWN} more` : "";
-    const message = `the Kafka login lacks the right${missing.size === 1 ? "" : "s"} ${shown}${more}`;
+    const message = `the Kafka login lacks the permission${missing.size === 1 ? "" : "s"} ${shown}${more}`;
     throw new GraphfeedError("forbidden", message, { reason: "missing_right" });
   }
   await checkTimeout(cluster, timeoutMs);
@@ -51,14 +51,14 @@ export function readRefusal(cluster: Cluster, topic: string): Promise<string | u
     (error: unknown) => {
       const right = failureOf(error)?.options.right;
       if (right === undefined) throw error;
-      return `the Kafka login lacks the right ${right}`;
+      return `the Kafka login lacks the permission ${right}`;
     },
   );
 }
 
 /** A broker checks rights first. Any other refusal, such as that of a topic that does not exist yet, is a pass. */
 function tryRequest(cluster: Cluster, request: (broker: BrokerConnection) => Promise<unknown>): Promise<void> {
-  return cluster.attempt("check the login's rights", async () => {
+  return cluster.attempt("check the login's permissions", async () => {
     try {
       await request(await cluster.anyBroker());
     } catch (error) {

@@ -15,7 +15,8 @@ export interface Need {
 export function refusalOf(code: number, need: Need, place = ""): RequestFailure {
   const { type, message } = protocolErrors.createErrorFromCode(code);
   const right = missingRight(type, need);
-  if (right !== undefined) return new RequestFailure(type, `the login lacks the right ${right} (${type})`, { right });
+  if (right !== undefined)
+    return new RequestFailure(type, `the login lacks the permission ${right} (${type})`, { right });
   const advice =
     type === "INVALID_TRANSACTION_TIMEOUT" ? "Lower transaction_timeout_ms, or raise the broker's limit" : undefined;
   return new RequestFailure(type, `${place}${message} (${type})`, { advice });

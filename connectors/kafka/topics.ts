@@ -79,7 +79,7 @@ async function createIfMissing(cluster: Cluster, wanted: NewTopic, validateOnly:
     const rival = [...(await listTopics(cluster)).keys()].find((other) => collide(name, other));
     if (rival === undefined) throw error;
     throw badRequest(
-      `the Kafka topic ${quote(name)} collides with ${quote(rival)}: Kafka takes "." and "_" for the same. ` +
+      `the Kafka topic ${quote(name)} collides with ${quote(rival)}: Kafka treats "." and "_" as the same character. ` +
         "Change topic_prefix, or set topic to send every type to one topic",
       { reason: "topic_refused" },
     );

@@ -63,7 +63,7 @@ export function lanceFailure(error: unknown): GraphfeedError {
   }
   const number = Number(/\(os error (\d+)\)/.exec(words)?.[1]);
   const errno = Object.entries(constants.errno).find(([, value]) => value === number)?.[0];
-  if (errno !== undefined) return new LanceFailure(ofErrno(errno), `the system answered ${errno}`);
+  if (errno !== undefined) return new LanceFailure(ofErrno(errno), `the system reported ${errno}`);
   if (/\bNot found: |\bwas not found\b/.test(words))
     return new LanceFailure("missing_file", /Not found: ([^\s,?]+)(,|$)/m.exec(words)?.[1]?.concat(" is missing"));
   if (/commit conflict|concurrent (writers|transaction)|Failed to commit the transaction after/i.test(words))

@@ -12,3 +12,8 @@ export function unlessAbsent<T>(read: () => T): T | undefined {
     throw error;
   }
 }
+
+/** Such as `ENOTDIR`. Undefined for an error that the operating system did not report. */
+export function systemErrorName(error: unknown): string | undefined {
+  return error instanceof Error && "syscall" in error && "code" in error ? String(error.code) : undefined;
+}

@@ -2,7 +2,7 @@ import { closeSync, existsSync, openSync, readdirSync, readFileSync, readSync, r
 import { mkdir, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve, sep } from "node:path";
 import { createFile, replaceByLink, replaceFile, sync, temporaryBeside } from "./durable-files.js";
-import { unlessAbsent } from "./errno.js";
+import { isErrno, unlessAbsent } from "./errno.js";
 import { writingIn } from "./no-space.js";
 import type { ObjectStore, StoredObject } from "./object-store.js";
 import { watchFolder } from "./watch-folder.js";
@@ -108,8 +108,12 @@ export class LocalStore implements ObjectStore {
   }
 
   async remove(key: string): Promise<void> {
-    // A file system that copies on write needs room even for this.
-    await writingIn(this.root, () => rm(this.locate(key), { recursive: true, force: true }));
+    try {
+      // A file system that copies on write needs room even for this.
+      await writingIn(this.root, () => rm(this.locate(key), { recursive: true, force: true }));
+    } catch (error) {
+      if (!isErrno(error, "ENOTEMPTY")) throw error;
+    }
   }
 
   locate(prefix: string): string {

@@ -47,7 +47,10 @@ export interface ObjectStore {
   /** Where a write can leave a half-written object: only those, directly under a prefix. */
   halfWritten?(prefix: string): Promise<StoredObject[]>;
 
-  /** Removes an object, or everything under a prefix that ends in `.lance`. Absence is no error. */
+  /**
+   * Removes an object, or everything under a prefix that ends in `.lance`. Absence is no error.
+   * What a writer adds under the prefix meanwhile may stay.
+   */
   remove(key: string): Promise<void>;
 
   /** Where Lance finds a prefix. */

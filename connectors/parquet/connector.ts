@@ -16,6 +16,7 @@ export const parquetConnector: Connector<Static<typeof shape>> = {
   check: () => undefined,
 
   open: ({ path, max_file_bytes: maxBytes = 128 << 20, max_file_seconds = 60 }, { sink }) => ({
+    destination: path,
     connect: async () =>
       new (await import("./parquet-sink.js")).ParquetSink(sink, path, { maxBytes, maxMs: 1000 * max_file_seconds }),
   }),

@@ -58,7 +58,7 @@ export class LogFolders {
     throw new GraphfeedError(
       "conflict",
       `${this.objects.locate(folder)} holds a change log that this sink's checkpoint does not know, so this is not a first run. ` +
-        "Choose another folder. A sink in a configuration can instead go on in this one, with graphfeed sink snapshot",
+        "Choose another folder. A sink in a configuration can instead continue in this one, with graphfeed sink snapshot",
       { reason: "foreign_table" },
     );
   }

@@ -66,5 +66,5 @@ async function* textColumns(bytes: ByteStream): AsyncGenerator<[string[], string
 }
 
 function noDictionary(): never {
-  throw new ParquetFault("it is no file of a change log");
+  throw new ParquetFault("it is not a file of a change log");
 }

@@ -17,6 +17,7 @@ export const postgresConnector: Connector<Static<typeof shape>> = {
   },
 
   open: ({ url, schema }, { sink }) => ({
+    destination: `${postgresPlace(url)}${schema === undefined ? "" : `, schema ${schema}`}`,
     connect: async () => new (await import("./postgres-sink.js")).PostgresSink(sink, url, schema),
   }),
 };

@@ -18,7 +18,7 @@ export function postgresFailure(error: unknown, place: string): GraphfeedError {
   const said = detail === undefined ? message : `${message} (${detail.replaceAll("\n", "; ")})`;
   if (code === "55P03")
     return passing(`another session of ${server} holds a lock that the sink needs`, "destination_locked");
-  if (PASSING.test(code)) return passing(`${server} could not go on: ${said}`);
+  if (PASSING.test(code)) return passing(`${server} could not continue: ${said}`);
   if (code.startsWith("28")) return new GraphfeedError("unauthorized", `${server} refused the login: ${said}`);
   if (code === "42501")
     return new GraphfeedError("forbidden", `${server} refused: ${said}. Grant that to the sink's role`);

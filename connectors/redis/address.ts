@@ -4,11 +4,13 @@ import { badRequest } from "../../feed/errors.js";
 export function redisOrigin(url: string): string {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   if ((parsed?.protocol !== "redis:" && parsed?.protocol !== "rediss:") || parsed.hostname === "")
-    throw badRequest("an address of Redis is redis://[user:password@]host[:port][/db], or rediss:// for TLS");
+    throw badRequest(
+      "a Redis address must have the form redis://[user:password@]host[:port][/db], or rediss:// for TLS",
+    );
   if (!/^\/?\d*$/.test(parsed.pathname) || parsed.search !== "" || parsed.hash !== "")
     throw badRequest(
-      "an address of Redis ends with its port or its database's number; write / ? # in a password as %2F %3F %23",
+      "a Redis address must end with its port or its database's number; write / ? # in a password as %2F %3F %23",
     );
-  if (/%(?![0-9a-f]{2})/i.test(url)) throw badRequest("in an address of Redis, write % as %25");
+  if (/%(?![0-9a-f]{2})/i.test(url)) throw badRequest("in a Redis address, write % as %25");
   return `${parsed.hostname}:${parsed.port || 6379}`;
 }

@@ -19,6 +19,7 @@ export const redisConnector: Connector<Static<typeof shape>> = {
   },
 
   open: ({ url, stream, max_length: maxLength }, { sink }) => ({
+    destination: `${redisOrigin(url)}${new URL(url).pathname}, stream ${stream ?? sink}`,
     connect: () => Promise.resolve(new RedisSink(sink, { url, stream: stream ?? sink, maxLength })),
     volatilePlace: JSON.stringify([redisOrigin(url), new URL(url).pathname, stream]),
   }),

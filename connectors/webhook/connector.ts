@@ -26,11 +26,14 @@ export const webhookConnector: Connector<Static<typeof shape>> = {
   check({ url, secret, headers = {} }, checks) {
     const { refuse } = checks;
     if (!URL.canParse(url) || !/^https?:$/.test(new URL(url).protocol))
-      refuse(["url"], "a webhook's url starts with http:// or https://");
+      refuse(["url"], "a webhook's url must start with http:// or https://");
     if (/%(?![0-9a-f]{2})/i.test(new URL(url).username + new URL(url).password))
       refuse(["url"], "in a password, write % as %25");
     if ([secret].flat().some((one) => keyOf(one) === undefined))
-      refuse(["secret"], 'a secret is whsec_ and then base64. Make one with: echo "whsec_$(openssl rand -base64 32)"');
+      refuse(
+        ["secret"],
+        'a secret must be whsec_ followed by base64. Make one with: echo "whsec_$(openssl rand -base64 32)"',
+      );
     for (const [name, value] of Object.entries(headers)) {
       if (/^(webhook-|content-|transfer-encoding$|connection$)/i.test(name))
         refuse(["headers", name], `graphfeed sets ${name} itself`);
@@ -45,6 +48,11 @@ export const webhookConnector: Connector<Static<typeof shape>> = {
     const keys = [secret].flat().flatMap((one) => keyOf(one) ?? []);
     const options = { url: new URL(url), keys, headers, timeoutMs, commitOf };
     const batchSize = new BatchSize(batch_events, batch_bytes);
-    return { connect: () => Promise.resolve(new WebhookSink(options, checkpoints(), batchSize)), usesState: true };
+    return {
+      // The rest of an address is often a secret.
+      destination: options.url.origin,
+      connect: () => Promise.resolve(new WebhookSink(options, checkpoints(), batchSize)),
+      usesState: true,
+    };
   },
 };

@@ -191,7 +191,9 @@ function refuseExposure(range: Range, filter: Filter, succession: Succession, { 
   const covered = [...match].find(([now, was]) => masked.includes(now) && before?.masked.includes(was) === false);
   // From an origin, names are only traced for a new snapshot.
   if (covered !== undefined && range.from?.origin !== true)
-    throw refusal(`has a property ${quote(covered[0].name)} that was not masked before, and is now by its name`);
+    throw refusal(
+      `has a property ${quote(covered[0].name)} that was not masked before, and now has a name that the mask lists`,
+    );
 }
 
 /** A type that is dropped has only its earlier side. */
@@ -252,7 +254,7 @@ async function refuseBoundary(
   if (match === undefined) return;
   const remedy: Remedy = { action: "set_option", option: "schema_changes", value: "emit" };
   const refusal = (cause: string): GraphfeedError =>
-    boundary(commit, type, `${cause}. Go on with schema_changes=emit`, remedy);
+    boundary(commit, type, `${cause}. To continue, use schema_changes=emit (--schema-changes emit)`, remedy);
   const only = from ?? to;
   if (from && to) {
     if (schemaSteps(from.type, to.type, match, new Set()).some(({ kind }) => kind !== "rename_type"))

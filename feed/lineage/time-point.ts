@@ -27,7 +27,7 @@ export function timeOf(point: string): number {
   const instant = parseInstant(text);
   if (typeof instant === "bigint") return Number(instant / 1000n);
   throw badRequest(
-    `${quote(point)} is no time: ${instant}, or as a span ago in s, m, h, d or w, such as at:-24h. In a URL, write + as %2B`,
+    `${quote(point)} is not a time: ${instant}, or as a span ago in s, m, h, d or w, such as at:-24h. In a URL, write + as %2B`,
     { reason: "bad_time" },
   );
 }
@@ -64,9 +64,10 @@ async function bisect(
   depths?: readonly number[],
 ): Promise<Commit | undefined> {
   if (tip.time <= time) return tip;
+  const guesses = (depths === undefined ? await source.depthsNear?.(tip, time) : undefined) ?? [];
   let found: Commit | undefined;
   for (let [low, high] = [0, (depths?.length ?? tip.depth) - 1]; low <= high;) {
-    const middle = Math.ceil((low + high) / 2);
+    const middle = guesses.find((depth) => low <= depth && depth <= high) ?? Math.ceil((low + high) / 2);
     const commit = await commitAt(source, tip, depths === undefined ? middle : item(depths, middle));
     if (commit.gone) return commit;
     if (commit.time <= time) [found, low] = [commit, middle + 1];

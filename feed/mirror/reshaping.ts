@@ -105,7 +105,7 @@ function spareColumns(theirs: readonly string[], { name, columns }: Layout, reke
   if (endangered === undefined) return;
   const danger =
     wanted === undefined
-      ? "the source's key has changed, so every row must be written anew, which would empty it. Save its values and drop it"
+      ? "the source's key has changed, so every row must be written again, which would empty it. Save its values and drop it"
       : "the source now has one of that name. Rename or drop it";
   throw new GraphfeedError(
     "conflict",

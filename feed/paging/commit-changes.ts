@@ -1,4 +1,6 @@
 import type { BlockPage } from "../blocks.js";
+import type { Range } from "../changes/intervals.js";
+import { ruleChanges } from "../changes/compare-schemas.js";
 import { cursorRejected, GraphfeedError } from "../errors.js";
 import { commitAt } from "../lineage/chain.js";
 import type { Source } from "../source.js";
@@ -24,6 +26,29 @@ export async function commitBlock<C>(
   format: PageFormat<C>,
   visible?: (branch: string) => boolean,
 ): Promise<BlockPage<C>> {
+  return (await commitPage(source, id, request, format, visible)).page;
+}
+
+/** The same page in the JSON of the HTTP API. */
+export async function commitChanges(
+  source: Source,
+  id: string,
+  request: CommitChangesRequest,
+  visible?: (branch: string) => boolean,
+): Promise<CommitChangesPage> {
+  const { page, range, filter } = await commitPage(source, id, request, JSON_PAGES, visible);
+  const { block, ...end } = page;
+  const rules = block.continues ? {} : await ruleChanges(source, range, filter);
+  return { cause: block.cause, ...rules, ...jsonBody(block, request.types), ...end };
+}
+
+async function commitPage<C>(
+  source: Source,
+  id: string,
+  request: CommitChangesRequest,
+  format: PageFormat<C>,
+  visible: ((branch: string) => boolean) | undefined,
+): Promise<{ page: BlockPage<C>; range: Range; filter: Filter }> {
   const commit = await findCommit(source, id, visible);
   const filter = new Filter(request);
   const packer = new PagePacker(source, filter, format, request.limit);
@@ -39,12 +64,9 @@ export async function commitBlock<C>(
   const parent = await commitAt(source, commit, commit.depth - 1);
   const references = await referencesOf(source, filter, commit);
   const { aliases } = token ?? (await freshPosition(source, filter, parent, references));
-  const {
-    schema,
-    runs,
-    next: place,
-  } = await packer.pack({ from: parent, to: commit, aliases, references }, token?.place);
-  return {
+  const range = { from: parent, to: commit, aliases, references };
+  const { schema, runs, next: place } = await packer.pack(range, token?.place);
+  const page = {
     block: {
       cause: causeOf(commit, undefined, await source.messageOf?.(commit)),
       version: versionOf(commit),
@@ -55,15 +77,5 @@ export async function commitBlock<C>(
     },
     ...(place && { next_page_token: writeToken("commit", { filter }, { at: commit, aliases, place }) }),
   };
-}
-
-/** The same page in the JSON of the HTTP API. */
-export async function commitChanges(
-  source: Source,
-  id: string,
-  request: CommitChangesRequest,
-  visible?: (branch: string) => boolean,
-): Promise<CommitChangesPage> {
-  const { block, ...end } = await commitBlock(source, id, request, JSON_PAGES, visible);
-  return { cause: block.cause, ...jsonBody(block, request.types), ...end };
+  return { page, range, filter };
 }

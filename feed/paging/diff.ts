@@ -1,5 +1,6 @@
 /** The net change between any two points, and a branch's since its merge base. Later pages stand while branches move. */
 import type { BlockPage } from "../blocks.js";
+import { ruleChanges } from "../changes/compare-schemas.js";
 import { badRequest, cursorRejected, hasCode, noSuchBranchOrCommit, quote } from "../errors.js";
 import { gapAt } from "../gap.js";
 import { item } from "../item.js";
@@ -12,7 +13,7 @@ import { causeOf, type CommitInfo, commitInfo, type DiffPage, MAIN, versionOf } 
 import { JSON_PAGES, jsonBody } from "./page-formats.js";
 import { type PageFormat, PagePacker, requireLimit } from "./page-packer.js";
 import { freshPosition, referencesOf, tokenCommit } from "./position.js";
-import { summarise } from "./summary.js";
+import { summarise, type Summary } from "./summary.js";
 import { damaged, readToken, type Token, writeToken } from "./token.js";
 
 interface DiffOptions extends ChangesRequest {
@@ -49,7 +50,8 @@ export interface MergeBase {
 interface Diff {
   readonly heading: Pick<DiffPage, "from_commit_id" | "to_commit_id" | "base_commit_id">;
   page<C>(format: PageFormat<C>): Promise<BlockPage<C>>;
-  summary(): Promise<Pick<DiffPage, "schema" | "summary">>;
+  rules(): Promise<Pick<DiffPage, "schema_rules">>;
+  summary(): Promise<Summary>;
 }
 
 type Visible = (branch: string) => boolean;
@@ -102,7 +104,8 @@ export async function branchMergeBase(source: Source, { source: name, target = M
 async function diffPage(resolved: Diff, request: DiffOptions): Promise<DiffPage> {
   if (request.summary === true) return { ...resolved.heading, ...(await resolved.summary()), changes: [] };
   const { block, ...end } = await resolved.page(JSON_PAGES);
-  return { ...resolved.heading, ...jsonBody(block, request.types), ...end };
+  const rules = block.continues ? {} : await resolved.rules();
+  return { ...resolved.heading, ...rules, ...jsonBody(block, request.types), ...end };
 }
 
 async function resolveDiff(
@@ -124,6 +127,7 @@ async function resolveDiff(
   const range = { from, to, aliases, references };
   return {
     heading: { from_commit_id: from.id, to_commit_id: to.id, ...(bases && { base_commit_id: from.id }) },
+    rules: () => ruleChanges(source, range, filter),
     summary: () => summarise(source, range, filter),
     page: async (format) => {
       const packer = new PagePacker(source, filter, format, request.limit);

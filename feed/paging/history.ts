@@ -3,22 +3,25 @@ import { rangeChanges } from "../changes/range.js";
 import { badRequest, hasCode, noSuchCommit } from "../errors.js";
 import { gapAt } from "../gap.js";
 import { commitAt, retainedDepths } from "../lineage/chain.js";
-import { lookUpCommit } from "../lineage/time-point.js";
+import { isTimePoint, lookUpCommit, timeOf } from "../lineage/time-point.js";
 import { type Commit, type Source, Unretained } from "../source.js";
 import { Filter } from "../view/filter.js";
 import { type CommitInfo, commitInfo, type CommitsPage, MAIN } from "../wire.js";
-import { tokenCommit } from "./position.js";
+import { namedCommit, tokenCommit } from "./position.js";
 import { damaged, readToken, writeToken } from "./token.js";
 
 const MAX_LIMIT = 1000;
 const TOKEN_LIMIT = 100;
 const PART_COMMITS = 64;
+const KEY_FAULTS = ["schema_boundary", "duplicate_key", "null_key"];
 
 export interface HistoryRequest {
   readonly branch?: string | undefined;
   /** With neither this nor `page_token`, the whole history is one page. */
   readonly limit?: number | undefined;
   readonly page_token?: string | undefined;
+  /** The list begins with this commit, which may be named as `at:<time>`, and not with the head. */
+  readonly until?: string | undefined;
   /** Only the commits that changed one of these types. */
   readonly type?: readonly string[] | undefined;
   /** Only the commits that changed one of these entities. */
@@ -48,6 +51,11 @@ export async function history(source: Source, request: HistoryRequest): Promise<
     if (token.tip === undefined) throw damaged();
     tip = await tokenCommit(source, head.commit, token.tip);
     commit = await tokenCommit(source, tip, token.at);
+  } else if (request.until !== undefined) {
+    commit = await namedCommit(source, head, request.until);
+    // A time before the first commit names the start of the chain, which is no commit of that time.
+    if (commit.origin === true || (isTimePoint(request.until) && commit.time > timeOf(request.until)))
+      return { commits: [], head_commit_id: tip.id };
   }
 
   const commits: CommitInfo[] = [];
@@ -65,12 +73,13 @@ export async function history(source: Source, request: HistoryRequest): Promise<
     if (isListed !== true) continue;
     if (commits.length === limit)
       return { ...page(), next_page_token: writeToken("history", { head, filter }, { at: commit, tip }) };
-    commits.push(commitInfo(commit));
+    const published_at = (await source.publishedAt?.(commit)) ?? commit.time;
+    commits.push(published_at > commit.time ? { ...commitInfo(commit), published_at } : commitInfo(commit));
   }
   return page();
 }
 
-/** Undefined where that cannot be told, because of a cleanup or a change of the key. Types have their names at `tip`. */
+/** Undefined where that cannot be told, because of a cleanup or a key that is changed, repeated or null. Types have their names at `tip`. */
 async function changesAny(source: Source, filter: Filter, commit: Commit, tip: Commit): Promise<boolean | undefined> {
   if (commit.depth === 0) return false;
   // A long search lets other requests in, which awaiting commits that are in memory does not.
@@ -82,7 +91,7 @@ async function changesAny(source: Source, filter: Filter, commit: Commit, tip: C
     await changes.return(undefined);
     return done !== true;
   } catch (error) {
-    if (error instanceof Unretained || (hasCode(error, "conflict") && error.details.reason === "schema_boundary"))
+    if (error instanceof Unretained || (hasCode(error, "conflict") && KEY_FAULTS.includes(error.details.reason ?? "")))
       return undefined;
     throw error;
   }

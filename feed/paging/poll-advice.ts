@@ -24,7 +24,7 @@ export function withAdvice(error: unknown, standing: Standing): unknown {
     ...(!lacksKey && { remedy: BASELINE }),
   };
   const caveat = lacksKey
-    ? ". The newest version lacks the key, so first name another with --key (key in a configuration)"
+    ? ". The newest version lacks the key column, so first choose another key with --key (key in a configuration)"
     : "";
   return new GraphfeedError(code, message + advice + caveat, { ...details, ...more }, { cause });
 }
@@ -32,8 +32,8 @@ export function withAdvice(error: unknown, standing: Standing): unknown {
 /** What the message gains. Undefined where a baseline does not help. */
 function baselineAdvice({ details }: GraphfeedError, { mayCoalesce, lacksKey }: Standing): string | undefined {
   if (details.reason === "cursor_rejected") return "";
-  if (details.change_diff_refusal !== undefined) return ". Take a new baseline to go on";
+  if (details.change_diff_refusal !== undefined) return ". Take a new baseline to continue";
   if (details.change_feed_gap === undefined) return undefined;
-  const coalescing = ", or pass the gap in one block with on_gap=coalesce (--on-gap coalesce)";
+  const coalescing = ", or get the net change across the gap with on_gap=coalesce (--on-gap coalesce)";
   return `. Take a new baseline and resume from its cursor${mayCoalesce === true && lacksKey !== true ? coalescing : ""}`;
 }

@@ -56,7 +56,7 @@ export async function tokenCommit(source: Source, tip: Commit, point: ChainPoint
   const commit = await findOnChain(source, tip, point);
   if (commit === undefined)
     throw cursorRejected(
-      "it names a commit that is not in this branch's history: it is from another source, or this one was made again or restored from a backup. Take a new baseline",
+      "it names a commit that is not in this branch's history: it is from another source, or this one was recreated or restored from a backup. Take a new baseline",
     );
   return commit;
 }

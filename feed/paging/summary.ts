@@ -2,18 +2,19 @@ import { count, type TypeCounts } from "../changes/counts.js";
 import { compare, type Range } from "../changes/intervals.js";
 import { opOf } from "../changes/net.js";
 import { rangeChanges } from "../changes/range.js";
+import { schemaDifferences } from "../changes/compare-schemas.js";
+import type { SchemaDifferences } from "../changes/schema-differences.js";
 import { asGap } from "../gap.js";
 import type { Source } from "../source.js";
 import type { Filter } from "../view/filter.js";
 import { ChangeView } from "../view/view.js";
-import type { DiffPage } from "../wire.js";
+
+export interface Summary extends SchemaDifferences {
+  readonly summary: readonly TypeCounts[];
+}
 
 /** Counts a range's changes by type. For a reader that asks for `changed`, it also counts the updates by property. */
-export async function summarise(
-  source: Source,
-  range: Range,
-  filter: Filter,
-): Promise<Pick<DiffPage, "schema" | "summary">> {
+export async function summarise(source: Source, range: Range, filter: Filter): Promise<Summary> {
   try {
     const comparison = await compare(source, range, filter);
     const counts: TypeCounts[] = [];
@@ -32,8 +33,7 @@ export async function summarise(
       const rows = byProperty[index];
       return rows === undefined ? entry : { ...entry, properties: Object.fromEntries(rows) };
     });
-    const schema = comparison.schema.flatMap(({ steps }) => steps);
-    return { ...(schema.length > 0 && { schema }), summary };
+    return { ...(await schemaDifferences(source, comparison, filter)), summary };
   } catch (error) {
     throw asGap(error, range.to.id);
   }

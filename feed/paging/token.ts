@@ -71,7 +71,7 @@ export function writeToken(purpose: Purpose, scope: Scope, token: Token): string
   if (place !== undefined && hops.length > 0)
     return writeToken(purpose, scope, { ...token, place: { ...place, hops: hops.slice(0, -1) } });
   const problem =
-    "a cursor cannot hold all that was renamed of what the filter names. Give the filter the present names";
+    "the filter uses more old names than a cursor can remember. Change the filter to use the current names";
   throw overLimit(problem, "cursor_bytes", MAX_TOKEN_BYTES, text.length);
 }
 
@@ -116,7 +116,7 @@ export function readToken(text: string, purpose: Purpose, scope: Scope): Token {
     const named = key === undefined ? "" : `, ${quote(key)}`;
     throw cursorRejected(`it was made with another key${named}; repeat that one, or take a new baseline`);
   }
-  if (fields.get("sides") !== wanted.sides) throw cursorRejected("it belongs to a diff of other sides");
+  if (fields.get("sides") !== wanted.sides) throw cursorRejected("it belongs to a diff with another from or to");
   if (fields.get("filter") !== wanted.filter)
     throw cursorRejected("it was made with other filters; repeat the same ones");
 

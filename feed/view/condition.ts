@@ -45,7 +45,7 @@ export class Condition {
   private readonly predicate: Predicate<Path, Literal>;
 
   constructor(readonly text: string) {
-    if (text.length > MAX_LENGTH) throw badRequest(`a where has at most ${MAX_LENGTH} characters`);
+    if (text.length > MAX_LENGTH) throw badRequest(`a where condition may have at most ${MAX_LENGTH} characters`);
     const [prefix = "", typeName] = /^([^:"'`]*):/.exec(text) ?? [];
     this.typeName = typeName?.trim();
     // Blanks take the place of the prefix, so that an error's column is one of the whole text.

@@ -174,7 +174,9 @@ function conditionsOf(texts: readonly string[]): Condition[] {
   const conditions = texts.map((text) => new Condition(text));
   const typeNames = new Set(conditions.map(({ typeName }) => typeName));
   if (typeNames.size < conditions.length || (typeNames.has(undefined) && conditions.length > 1))
-    throw badRequest("a type has at most one where; join its conditions with and", { reason: "bad_condition" });
+    throw badRequest("give only one where for each table or type; join several conditions with and", {
+      reason: "bad_condition",
+    });
   return conditions;
 }
 

@@ -63,7 +63,7 @@ export class PropertyNames {
       type.properties.map((property) => (typePart(name) === undefined ? "" : `${type.name}.`) + property.name),
     );
     throw badRequest(
-      `there is no property ${quote(name)} to ${this.option}${didYouMean(name, known)}; there is ${listed([...new Set(known)])}`,
+      `there is no property ${quote(name)} to ${this.option}${didYouMean(name, known)}; the choices are ${listed([...new Set(known)])}`,
       { reason: "no_such_property" },
     );
   }

@@ -136,7 +136,7 @@ export function requireUnchanged(filter: Filter, aliases: Aliases, commit: Commi
   const types = commit.pins.map(({ type }) => type);
   if (!holdAt(commit, aliases))
     throw unrecorded(
-      "something that the filter names was renamed, and what has become of it since is not on record. Give the filter the present names",
+      "something that the filter names was renamed, and the history no longer shows its later names. Change the filter to use the current names",
     );
   if (!aliases.some((alias) => alias.startsWith(MARKS.include))) filter.included.requireIn(types, types);
   for (const type of types) {

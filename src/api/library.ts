@@ -23,7 +23,9 @@ export async function initGraph(path: string, schema: string, options: OpenOptio
 export async function openGraph(path: string, options: OpenOptions = {}): Promise<Graph> {
   const graph = await LocalGraph.open(objectsAt(path));
   graph.store.upkeep.moveToBackground((error) =>
-    process.emitWarning(`upkeep of the graph's files failed, and a later write tries again: ${messageOf(error)}`),
+    process.emitWarning(
+      `background maintenance of the graph's files failed, and a later write tries again: ${messageOf(error)}`,
+    ),
   );
   return typedGraph(graph.as(checked(options).actor));
 }

@@ -39,7 +39,7 @@ export class LocalTable extends SourceApi<TableSource> {
     use: TableUse = {},
   ): Promise<LocalTable> {
     const { key } = options;
-    if (key?.length === 0) throw badRequest("a key names at least one column");
+    if (key?.length === 0) throw badRequest("a key must name at least one column");
     const repeated = key?.find((name, index) => key.indexOf(name) !== index);
     if (repeated !== undefined) throw badRequest(`the key names ${quote(repeated)} twice`);
     const policy = new KeyPolicy(options, use.onSkipped);

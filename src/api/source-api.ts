@@ -120,8 +120,8 @@ export abstract class SourceApi<S extends Source = Source> implements GraphApi {
     const { branch = MAIN, listing = "history" } = request;
     this.demand("read", branch);
     if (listing === "history") return history(this.source, request);
-    if ((request.type ?? request.id) !== undefined)
-      throw badRequest(`type and id are for the history, not for ${listing} commits`);
+    if ((request.type ?? request.id ?? request.until) !== undefined)
+      throw badRequest(`until, type and id can filter only published commits, not ${listing} commits`);
     const head_commit_id = (await this.source.head(branch)).commit.id;
     return { commits: await this.drafts(branch, listing), head_commit_id };
   }

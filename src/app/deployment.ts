@@ -188,7 +188,10 @@ export class Deployment {
       (branch) => void this.redis?.publish(JSON.stringify({ source: id, branch })).catch(() => undefined),
     );
     api.writer?.store.upkeep.moveToBackground((error) =>
-      this.log?.warn(labels, `upkeep of the graph's files failed, and a later write tries again: ${messageOf(error)}`),
+      this.log?.warn(
+        labels,
+        `background maintenance of the graph's files failed, and a later write tries again: ${messageOf(error)}`,
+      ),
     );
     opened.push({ id, api: new WeakRef(api) });
     if (copy === undefined) this.plain.set(id, api);

@@ -13,7 +13,7 @@ import {
   schemaEvent,
 } from "../../feed/wire.js";
 import type { GraphApi } from "../client/api.js";
-import { causeText, changeText, countsText, type Renames, renamesIn, stepText } from "./change-text.js";
+import { causeText, changeText, countsText, type Renames, renamesIn, schemaLines } from "./change-text.js";
 import { type Format, formatOf } from "./options.js";
 import { note, print, printable } from "./output.js";
 import { openTarget } from "./target.js";
@@ -109,7 +109,7 @@ export class BlockPrinter {
     const title =
       "cause" in block ? causeText(block.cause) : printable(`diff ${block.from_commit_id} → ${block.to_commit_id}`);
     const body = [
-      ...(schema ?? []).map(stepText),
+      ...schemaLines(block),
       ...("summary" in block ? (block.summary ?? []) : []).map(countsText),
       ...changes.map((change) => changeText(change, this.renames)),
     ];

@@ -1,5 +1,6 @@
 /** Changes as a person reads them. */
 import type { TypeCounts } from "../../feed/changes/counts.js";
+import { type SchemaDifferences, valuesDroppedBy } from "../../feed/changes/schema-differences.js";
 import type { SchemaStep } from "../../feed/changes/schema-steps.js";
 import { type Json, type JsonObject, readJson, writeJson } from "../../feed/values/json-reader.js";
 import type { Cause } from "../../feed/wire.js";
@@ -30,7 +31,20 @@ export function renamesIn(steps: readonly SchemaStep[]): Renames {
   );
 }
 
-export function stepText(step: SchemaStep): string {
+/** A line for each step, then for each rule. */
+export function schemaLines({ schema = [], schema_rules = [], dropped_values = [] }: SchemaDifferences): string[] {
+  const steps = schema.map((step) => {
+    const lost = valuesDroppedBy(step, dropped_values);
+    return stepText(step) + (lost === undefined ? "" : ` (${lost} ${lost === 1 ? "value is" : "values are"} lost)`);
+  });
+  const rules = schema_rules.map(({ change, type_name, property_name, rule }) => {
+    const subject = idText(type_name) + (property_name === undefined ? "" : `.${idText(property_name)}`);
+    return printable(`  * ${subject}: ${change === "added" ? "add" : "remove"} ${rule}`);
+  });
+  return [...steps, ...rules];
+}
+
+function stepText(step: SchemaStep): string {
   const subject =
     "from" in step
       ? `${idText(step.from)} → ${idText(step.to)}`

@@ -80,7 +80,7 @@ export async function runPromote(path: string | undefined, command: Command): Pr
   if (blocked.length > 0)
     throw new GraphfeedError(
       "conflict",
-      `the promotion of ${blocked.join(", ")} is blocked; promote --rebuild writes the tables anew`,
+      `the promotion of ${blocked.join(", ")} is blocked; promote --rebuild writes the tables again from scratch`,
     );
 }
 
@@ -155,7 +155,7 @@ async function clean({ store, uri }: LocalGraph, command: Command, holds: () => 
   ];
   if (!confirmed) note(`policy: keep ${kept.flat().join(", and ")}. This is a preview; add --confirm to go ahead`);
   if (confirmed && isS3(uri) && globalsOf(command).yes !== true)
-    await confirm(`Clean up ${uri}?`, "a cleanup on S3 removes history for good");
+    await confirm(`Clean up ${uri}?`, "a cleanup on S3 removes history permanently");
   const olderThanMs = olderThan === undefined ? undefined : olderThan * 1000;
   const cleaned = await cleanup(store, { keep, olderThanMs, graceMs: grace * 1000, confirm: confirmed, holds });
   const policy = { keep_versions: keep ?? null, older_than_secs: olderThan ?? null, grace_secs: grace, confirmed };

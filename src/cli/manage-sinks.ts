@@ -82,6 +82,7 @@ function statusText(status: SinkStatus): string {
     error === null ? [] : [`  ${label}  ${timeText(error.at)}  ${error.message}`];
   const lines = [
     `${name}  ${source}/${branch} → ${output}  ${state}${worker === null ? "" : ` on ${worker}`}`,
+    `  writes to   ${status.destination ?? ""}`,
     `  position    ${positions[phase ?? "none"]}`,
     ...(lag_commits === null
       ? []

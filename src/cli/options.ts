@@ -1,5 +1,5 @@
 /** Options that several commands share. */
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { Argument, type Command, InvalidArgumentError, Option } from "commander";
 import {
   type ChangesRequest,
   filterOptions,
@@ -7,6 +7,7 @@ import {
   viewOptions,
   type ViewRequest,
 } from "../../feed/view/filter.js";
+import { TOPICS } from "./help.js";
 import { globalsOf } from "./target.js";
 
 /** The formats that are written as a file for each type. */
@@ -19,6 +20,14 @@ export interface FileOutput {
   readonly folder: string;
 }
 
+const FORMAT_HELP: Record<Format, string> = {
+  text: "text is for people, and is the default",
+  json: "json is one document",
+  ndjson: "ndjson is one change on each line",
+  arrow: "arrow writes Arrow files to --out",
+  parquet: "parquet writes Parquet files there",
+};
+
 class RepeatableOption extends Option {}
 
 export function isRepeatable(option: Option): boolean {
@@ -26,7 +35,7 @@ export function isRepeatable(option: Option): boolean {
 }
 
 export function repeatable(flags: string, description: string, allowed?: readonly string[]): Option {
-  return new RepeatableOption(flags, `${description}; repeatable`).argParser(
+  return new RepeatableOption(flags, `${description}; may be repeated`).argParser(
     (value: string, earlier: string[] | false | undefined) => {
       if (allowed?.includes(value) === false)
         throw new InvalidArgumentError(`Allowed choices are ${allowed.join(", ")}.`);
@@ -42,42 +51,70 @@ export interface PagingOptions {
 }
 
 export function withViewOptions(command: Command): Command {
+  const [vectors, int64] = [
+    new Option("--vectors <form>", "write each vector in full (the default), or only its SHA-256 digest"),
+    new Option("--int64 <form>", "write 64-bit integers as JSON numbers (the default), or as strings"),
+  ];
   return command
-    .addOption(repeatable("--id <id>", "only this entity"))
-    .addOption(repeatable("--where <condition>", "only the rows that match, as 'Person: age >= 18'"))
-    .addOption(repeatable("--include <Type.property>", "only this property, and the key"))
-    .addOption(repeatable("--exclude <Type.property>", "leave this property out, * for any type"))
+    .optionsGroup(TOPICS.filters)
+    .addOption(repeatable("--id <id>", "only the row with this id, which for a table is the value of its key"))
     .addOption(
-      new Option("--vectors <form>", "digest puts a SHA-256 in place of each vector").choices(["full", "digest"]),
+      repeatable(
+        "--where <condition>",
+        "only the rows that match, such as 'age >= 18', or in a graph 'Person: age >= 18'",
+      ),
     )
-    .addOption(new Option("--int64 <form>", "string quotes 64-bit integers").choices(["number", "string"]));
+    .addOption(repeatable("--include <column>", "only this column and the key; in a graph, write Type.property"))
+    .addOption(
+      repeatable(
+        "--exclude <column>",
+        "leave out this column; in a graph, write Type.property, or *.property for all types",
+      ),
+    )
+    .optionsGroup(TOPICS.output)
+    .addOption(vectors.choices(["full", "digest"]))
+    .addOption(int64.choices(["number", "string"]));
 }
 
 export function withFilters(command: Command): Command {
-  return withViewOptions(
-    command
-      .addOption(repeatable("--kind <kind>", "only node or edge", ["node", "edge"]))
-      .addOption(repeatable("--type <name>", "only this type"))
-      .addOption(repeatable("--op <op>", "only insert, update or delete", ["insert", "update", "delete"])),
-  );
+  return withViewOptions(command)
+    .optionsGroup(TOPICS.filters)
+    .addOption(
+      repeatable("--op <op>", "only the changes of one kind: insert, update or delete", ["insert", "update", "delete"]),
+    )
+    .addOption(typeOption())
+    .addOption(repeatable("--kind <kind>", "in a graph, only the types of one kind: node or edge", ["node", "edge"]));
+}
+
+export function typeOption(): Option {
+  return repeatable("--type <name>", "only this table, or this type of a graph").helpGroup(TOPICS.filters);
 }
 
 export function withChangeOptions(command: Command): Command {
-  const schemaChanges = new Option("--schema-changes <policy>", "default: refuse for a graph, emit for a table");
+  const schemaChanges = new Option(
+    "--schema-changes <policy>",
+    "when columns change: emit the change and continue (a table's default), or refuse with an error (a graph's default)",
+  );
   return withFilters(command)
-    .option("--changed", "list the properties that each update changed")
+    .optionsGroup(TOPICS.output)
+    .option("--changed", "also list the columns that each update changed")
     .addOption(schemaChanges.choices(["refuse", "emit"]));
 }
 
 export function withPaging(command: Command): Command {
   return command
-    .addOption(limitOption("changes in a page; every page is printed"))
-    .option("--page-token <token>", "print just this page");
+    .optionsGroup(TOPICS.output)
+    .addOption(pageSizeOption())
+    .option("--page-token <token>", "print only the page that this token names");
+}
+
+export function pageSizeOption(): Option {
+  return limitOption("how many changes to read at a time; all of them are still printed");
 }
 
 export function withDiffOptions(command: Command, formats: readonly Format[] = ["text", "json"]): Command {
   return withPaging(withChangeOptions(command))
-    .option("--summary", "count the changes by type, and with --changed by property")
+    .option("--summary", "print only the number of changes; with --changed, also for each column")
     .addOption(formatOption(formats));
 }
 
@@ -100,11 +137,15 @@ export function changeOptionsOf(command: Command): ChangesRequest {
 }
 
 export function branchOption(): Option {
-  return new Option("--branch <name>", "the branch (default: main)");
+  return new Option("--branch <name>", "the branch to use (default: main)");
 }
 
 export function uriOption(): Option {
-  return new Option("--uri <path>", "the same as --store");
+  return new Option("--uri <path>", "another name for --store").helpGroup(TOPICS.graph);
+}
+
+export function pathArgument(): Argument {
+  return new Argument("[path]", "the folder or s3:// address of a graph, in place of --store");
 }
 
 export function limitOption(description: string): Option {
@@ -115,7 +156,8 @@ export function limitOption(description: string): Option {
 }
 
 export function formatOption(formats: readonly Format[] = ["text", "json", "ndjson"]): Option {
-  return new Option("--format <format>", "text is for a person, and json is one document").choices(formats);
+  const description = formats.map((format) => FORMAT_HELP[format]).join("; ");
+  return new Option("--format <format>", description).choices(formats);
 }
 
 /** `--format json` and `--json` are the same, down to how errors are printed. */
@@ -126,11 +168,11 @@ export function formatOf(command: Command): Format {
 }
 
 export function folderOption(more = ""): Option {
-  return new Option("--out <folder>", `where --format arrow or parquet puts its files${more}`);
+  return new Option("--out <folder>", `the folder for the files of --format arrow or parquet${more}`);
 }
 
 export function changesFolderOption(): Option {
-  return folderOption("; - prints Arrow streams");
+  return folderOption(", or - to print Arrow streams on standard output");
 }
 
 export function printsStreams({ format, out }: { readonly format?: string; readonly out?: string }): boolean {
@@ -138,7 +180,7 @@ export function printsStreams({ format, out }: { readonly format?: string; reado
 }
 
 export function recordFormatOption(): Option {
-  const description = "jsonl (the default), or an Arrow or Parquet file for each type";
+  const description = "JSON lines (the default), or one Arrow or Parquet file for a table or for each type of a graph";
   return new Option("--format <format>", description).choices(["jsonl", ...FILE_FORMATS]);
 }
 
@@ -151,7 +193,7 @@ export function fileOutputOf(command: Command): FileOutput | undefined {
   const [format, { out: folder }] = [fileFormatOf(command), command.opts<{ out?: string }>()];
   if ((format === undefined) !== (folder === undefined))
     command.error(
-      `error: --format ${format ?? "arrow"} and --out go together; redirect any format but arrow and parquet with >`,
+      `error: --format ${format ?? "arrow"} and --out must be used together; to save a format other than arrow or parquet, redirect the output with >`,
     );
   return format === undefined || folder === undefined ? undefined : { format, folder };
 }

@@ -27,7 +27,7 @@ interface SyncOptions {
 }
 
 export async function runSync({ follow, verify, repair, allTables }: SyncOptions, command: Command): Promise<void> {
-  if (repair === true && verify !== true) command.error("error: --repair goes with --verify");
+  if (repair === true && verify !== true) command.error("error: --repair needs --verify");
   const { config, name } = syncConfig(command);
   const progress = ProgressLine.of(command);
   const isMirror = connectorsOf(item(Object.values(config.sinks ?? {}), 0))[0]?.connector.keeps === "rows";
@@ -103,12 +103,16 @@ function withAdvice(error: unknown, isMirror: boolean, isOneOfAll: boolean): str
   if (error instanceof TakenOver) return "another sync or a repair of this copy has started, and has taken it over";
   const { reason, remedy } = error.details;
   if (reason === "no_such_key_column" && isOneOfAll)
-    return `${error.message}. With --all-tables, --key holds for every table, so sync this one by itself with --table`;
+    return `${error.message}. With --all-tables, --key applies to every table, so sync this one by itself with --table`;
   if (reason !== "damaged_checkpoint" && remedy?.action !== "baseline" && !error.rejectsCursor) return error.message;
   const advice = isMirror
-    ? "add --verify --repair once, which makes the copy equal to this source and view"
+    ? "add --verify --repair once, which makes the copy match this source and these filters"
     : "sync to another folder or topic prefix";
-  return `${error.message}. For a sync: ${advice}. If the destination's checkpoint is another sync's, give this one a --name`;
+  const cause = error.message.replace(/\. Take a new baseline[^.]*$/, "");
+  const naming = error.rejectsCursor
+    ? ". If the destination's checkpoint is another sync's, give this one a --name"
+    : "";
+  return `${cause}. For a sync: ${advice}${naming}`;
 }
 
 /** A sink that stops is reported at the end. With `explain`, a table that stops while the others run on is also reported at once. */

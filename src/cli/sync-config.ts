@@ -62,8 +62,9 @@ function destinationOf(to: string): object {
     return { postgres: { url: to, schema: new URL(to).searchParams.get("schema") ?? undefined } };
   }
   const [, brokers, topic_prefix] = (scheme === "kafka" && /^\/\/([^/@]+)\/([^/]+)\/?$/.exec(rest)) || [];
-  if (brokers === undefined) throw badRequest(`--to is ${DESTINATIONS}`);
-  return { kafka: { brokers: brokers.split(","), topic_prefix } };
+  if (brokers === undefined) throw badRequest(`--to must be ${DESTINATIONS}`);
+  // The other destinations pass a gap by default, and a sync has no other way to ask for a snapshot.
+  return { kafka: { brokers: brokers.split(","), topic_prefix }, on_gap: "snapshot" };
 }
 
 /** Only notices go there, by which `--repair` asks a running sync on this machine to step aside. Losing them loses nothing. */

@@ -46,9 +46,9 @@ export function storeOf(command: Command, positional?: string): string | undefin
   const { store, uri, server, lancedb } = globalsOf(command);
   const stores = [positional, store, uri].filter((given) => given !== undefined);
   if (stores.length > 1) command.error("error: name the graph's folder once");
-  if (stores.length === 1 && server !== undefined) command.error("error: a folder and --server exclude each other");
+  if (stores.length === 1 && server !== undefined) command.error("error: give a graph's folder or --server, not both");
   if (lancedb !== undefined && (stores[0] ?? server) !== undefined)
-    command.error("error: --lancedb excludes a graph's folder and --server");
+    command.error("error: --lancedb cannot be used with a graph's folder or --server");
   return stores[0];
 }
 
@@ -116,9 +116,10 @@ async function targetOf(command: Command, positional?: string): Promise<Target> 
   }
   if (server === undefined)
     command.error(
-      "error: name a source with --store <path>, with --lancedb <path> --table <name>, or with --server <url> --graph <id>",
+      "error: name a source with --lancedb <path> --table <name>, with --store <path>, or with --server <url> --graph <id>",
     );
-  if (graph === undefined) command.error("error: add --graph <id>, to say which of the server's graphs");
+  if (graph === undefined)
+    command.error("error: add --graph <id>, to say which of the server's tables or graphs to use");
   const { RemoteGraph } = await import("../client/remote-graph.js");
   const address = { url: server, graph, actor, token: setting("BEARER_TOKEN")?.trim() };
   const remote = new RemoteGraph(address);

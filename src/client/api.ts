@@ -1,5 +1,6 @@
 /** What can be asked of a graph. A local graph and the HTTP client both provide it, with the same answers. */
 import type { TypeCounts } from "../../feed/changes/counts.js";
+import type { SchemaDifferences } from "../../feed/changes/schema-differences.js";
 import { type ErrorCode, GraphfeedError, type Remedy } from "../../feed/errors.js";
 import type { BaselineRequest, ExportRequest, Lines } from "../../feed/paging/baseline.js";
 import type { CommitChangesRequest } from "../../feed/paging/commit-changes.js";
@@ -101,7 +102,8 @@ export interface MergeRequest extends BranchPair {
   readonly summary?: boolean | undefined;
 }
 
-export interface Merged {
+/** Only a dry run has schema differences, which are those that the target would receive. */
+export interface Merged extends SchemaDifferences {
   readonly source: string;
   readonly target: string;
   readonly outcome: "already_up_to_date" | "fast_forward" | "merged";
@@ -220,6 +222,8 @@ export interface SinkStatus {
   readonly branch: string;
   /** The connector, such as `kafka`. */
   readonly output: string;
+  /** Where it writes, for a person to read. It holds no secret. A server of an earlier release does not say. */
+  readonly destination?: string;
   readonly state: SinkState;
   /** The `host:pid` that is at work on it. */
   readonly worker: string | null;
@@ -237,6 +241,13 @@ export interface SinkStatus {
   readonly last_verification?: SinkVerification;
   /** When it was asked for: the last hour as the server saw it, oldest first. */
   readonly lag_history?: readonly LagSample[];
+}
+
+/** What a merge into a sink's branch would send it, through its view. */
+export interface SinkPreview extends Pick<SchemaDifferences, "schema"> {
+  readonly summary: readonly TypeCounts[];
+  /** The first few. */
+  readonly changes: readonly string[];
 }
 
 /** The calls that change a graph, or that only make sense where it can be changed. */

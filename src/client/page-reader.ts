@@ -1,7 +1,7 @@
 /** Reads pages so that each change stays the text that the server wrote, with every digit. */
 import { JsonReader } from "../../feed/values/json-reader.js";
 import type { CommitChangesPage, DiffPage, FeedPage } from "../../feed/wire.js";
-import type { Read } from "./api.js";
+import type { Read, SinkPreview } from "./api.js";
 
 export function readFeedPage(text: string): FeedPage {
   const reader = new JsonReader(text);
@@ -15,6 +15,10 @@ export function readCommitChangesPage(text: string): CommitChangesPage {
 export function readDiffPage(text: string): DiffPage {
   const page = readBlock(new JsonReader(text)) as Omit<DiffPage, "changes"> & Partial<DiffPage>;
   return { ...page, changes: page.changes ?? [] };
+}
+
+export function readSinkPreview(text: string): SinkPreview {
+  return readBlock(new JsonReader(text)) as SinkPreview;
 }
 
 export function readRows(text: string): Read {

@@ -23,11 +23,12 @@ import type {
   SchemaApplied,
   SchemaPlan,
   SchemaRequest,
+  SinkPreview,
   SinkStatus,
   Snapshot,
   Written,
 } from "./api.js";
-import { readCommitChangesPage, readDiffPage, readFeedPage, readRows } from "./page-reader.js";
+import { readCommitChangesPage, readDiffPage, readFeedPage, readRows, readSinkPreview } from "./page-reader.js";
 import { bodyTooLarge, COMMIT_HEADER, MAX_LOAD_BYTES, NDJSON, readParams } from "./protocol.js";
 import { type Call, type ServerAddress, type SignalFor, Transport } from "./transport.js";
 
@@ -74,8 +75,8 @@ export class RemoteGraph implements GraphApi, GraphWriter {
     return this.json({ path: "/schema/apply", body: jsonBody(request), writes: true });
   }
 
-  commits(request: CommitsRequest): Promise<CommitsPage> {
-    return this.json({ path: "/commits", query: { ...request } });
+  commits(request: CommitsRequest, signal?: AbortSignal): Promise<CommitsPage> {
+    return this.json({ path: "/commits", query: { ...request }, signal });
   }
 
   async commit(id: string): Promise<CommitInfo> {
@@ -147,6 +148,10 @@ export class RemoteGraph implements GraphApi, GraphWriter {
 
   sinks(request: { readonly lag_history?: boolean } = {}, signal?: AbortSignal): Promise<{ sinks: SinkStatus[] }> {
     return this.json({ path: "/sinks", query: request, signal });
+  }
+
+  sinkPreview(sink: string, merge: string, signal?: AbortSignal): Promise<SinkPreview> {
+    return this.transport.parsed({ path: "/sinks/preview", query: { sink, merge }, signal }, readSinkPreview);
   }
 
   async baseline(request: BaselineRequest): Promise<Baseline> {

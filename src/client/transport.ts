@@ -56,16 +56,17 @@ export class Transport {
     // Neither the address nor the token is repeated in a message: either may be a secret.
     const parsed = URL.canParse(url) ? new URL(url) : undefined;
     if (parsed?.protocol !== "http:" && parsed?.protocol !== "https:")
-      throw badRequest("a server's address starts with http:// or https://");
+      throw badRequest("a server's address must start with http:// or https://");
     if (parsed.username !== "" || parsed.password !== "")
       throw badRequest(
-        "a server's address holds no credentials; set GRAPHFEED_BEARER_TOKEN (token in a configuration)",
+        "a server's address must not contain credentials; set GRAPHFEED_BEARER_TOKEN (token in a configuration)",
       );
     if (!GRAPH_ID.test(splitId(graph)[0]))
-      throw badRequest(`a graph id is 1 to 64 letters, digits, '_' and '-', not ${quote(graph)}`);
+      throw badRequest(`a graph id must be 1 to 64 letters, digits, '_' and '-', not ${quote(graph)}`);
     if (token !== undefined && !BEARER_TOKEN.test(token))
       throw badRequest("the bearer token holds a space or a character that is not ASCII");
-    if (actor !== undefined && /\p{Cc}/u.test(actor)) throw badRequest("an actor's name holds no control character");
+    if (actor !== undefined && /\p{Cc}/u.test(actor))
+      throw badRequest("an actor's name must not contain a control character");
     [this.origin, this.token] = [parsed.origin, token];
     this.base = `${parsed.origin}${parsed.pathname.replace(/\/+$/, "")}/graphs/${encodeURIComponent(graph)}`;
     if (token !== undefined) this.headers.Authorization = `Bearer ${token}`;
@@ -135,7 +136,7 @@ export class Transport {
       : undefined;
     if (error !== undefined) throw error;
     if (status >= 500 || ((status === 429 || status === 408) && call.writes !== true))
-      throw this.lost(call, new Error(`something on the way answered ${status}`));
+      throw this.lost(call, new Error(`a proxy or gateway returned status ${status}`));
     const message = `${this.origin} answered ${status}, but not as a server of HTTP API ${API_VERSION}; check the address${status >= 300 && status < 400 ? ", since redirects are not followed" : ""}`;
     throw new RemoteError(status, "api_contract_mismatch", message);
   }
@@ -156,11 +157,11 @@ export class Transport {
     // `fetch` refuses the ports of other protocols, and gives that failure no code.
     if (NEVER_CONNECTED.test(code) || reason === "bad port")
       return new GraphfeedError("service_unavailable", `cannot reach ${this.origin}: ${reason}`);
-    const message = `no whole answer came from ${this.origin}: ${reason}`;
+    const message = `no complete response came from ${this.origin}: ${reason}`;
     if (call.writes !== true) return new GraphfeedError("service_unavailable", message);
     return new GraphfeedError(
       "outcome_unknown",
-      `${message}. The write may have landed; look at: graphfeed commit list`,
+      `${message}. The write may have succeeded; check with: graphfeed commit list`,
     );
   }
 }

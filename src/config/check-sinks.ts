@@ -32,9 +32,12 @@ export function checkSinks(file: Pick<YamlFile, "error">, config: Config): void 
       owners.set(place, name);
     };
     if (!SINK_NAME.test(name))
-      refuse([], `a sink's name is 1 to 128 letters, digits, '.', '-' and '_', not ${quote(name)}`);
+      refuse([], `a sink's name must be 1 to 128 letters, digits, '.', '-' and '_', not ${quote(name)}`);
     if (sourceOf(config, source) === undefined)
-      refuse(["source"], `there is no source ${quote(source)}; there is ${ids.join(", ")}${didYouMean(source, ids)}`);
+      refuse(
+        ["source"],
+        `there is no source ${quote(source)}; the sources are ${ids.join(", ")}${didYouMean(source, ids)}`,
+      );
     if (!/^(snapshot|now|beginning|after:.+|at:.+)$/.test(start))
       refuse(["start"], "start must be snapshot, now, beginning, after:<commit id> or at:<time>");
     checkView(sink, refuse);
@@ -44,7 +47,8 @@ export function checkSinks(file: Pick<YamlFile, "error">, config: Config): void 
       refuse(second === undefined ? [] : [second.connector.name], `a sink needs exactly one of ${names}`);
     }
     if (keep_copy !== undefined) {
-      if (sourceOf(config, source)?.lancedb === undefined) refuse(["keep_copy"], "keep_copy is for a LanceDB table");
+      if (sourceOf(config, source)?.lancedb === undefined)
+        refuse(["keep_copy"], "keep_copy applies only to a LanceDB table");
       claim(["keep_copy"], keep_copy, "keeps its copy there");
     }
 
@@ -73,7 +77,7 @@ export function checkSinks(file: Pick<YamlFile, "error">, config: Config): void 
 function checkView(sink: SinkConfig, refuse: SinkChecks["refuse"]): void {
   const { start = "", mask, mask_secret } = sink;
   if ((mask === undefined) !== (mask_secret === undefined))
-    refuse([mask === undefined ? "mask_secret" : "mask"], "mask and mask_secret go together");
+    refuse([mask === undefined ? "mask_secret" : "mask"], "set both mask and mask_secret, or neither");
   const { where, include } = filtersOfSink(sink);
   const checks = {
     where: () => new Filter({ where }),
@@ -98,9 +102,10 @@ function unfittingKey(
   const ofEvents = (["oversized", "max_event_bytes"] as const).find((key) => sink[key] !== undefined);
   if (keeps !== undefined && ofEvents !== undefined) return [ofEvents, `writes no events, so it has no ${ofEvents}`];
   if (sink.oversized === "dead_letter" && hasDeadLetters !== true)
-    return ["oversized", "has no place for dead letters, so oversized is fail or reference"];
+    return ["oversized", "has no place for dead letters, so oversized must be fail or reference"];
   if (keeps !== "rows") return undefined;
-  if (sink.op !== undefined) return ["op", "holds the source's present rows, so it needs every op"];
+  if (sink.op !== undefined)
+    return ["op", "holds the source's current rows, so it needs every kind of change; remove op"];
   const { start = "snapshot" } = sink;
-  return start === "snapshot" ? undefined : ["start", "holds all of the source's rows, so it starts with a snapshot"];
+  return start === "snapshot" ? undefined : ["start", "holds all of the source's rows, so start must be snapshot"];
 }

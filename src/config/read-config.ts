@@ -76,13 +76,13 @@ function checkSources(file: YamlFile, { sources }: Config): void {
   if (badId !== undefined)
     throw file.error(
       ["sources", badId],
-      `a source's name is 1 to 64 letters, digits, '_' and '-', not ${quote(badId)}`,
+      `a source's name must be 1 to 64 letters, digits, '_' and '-', not ${quote(badId)}`,
     );
 
   for (const [id, source] of Object.entries(sources)) {
     const { store, server, graph, token, lancedb, table, tables } = source;
     if (store === undefined && source.promote !== undefined)
-      throw file.error(["sources", id, "promote"], "promote is for a graph");
+      throw file.error(["sources", id, "promote"], "promote applies only to a graph");
     const own = SOURCE_KINDS.find(({ keys }) => keys[0] in source);
     if (own === undefined || (lancedb !== undefined && own.keys[0] === "lancedb" && (table ?? tables) === undefined))
       throw file.error(["sources", id], "a source needs store, or lancedb and table (or tables), or server and graph");
@@ -94,9 +94,10 @@ function checkSources(file: YamlFile, { sources }: Config): void {
     if (table !== undefined && tables !== undefined)
       throw file.error(["sources", id, "tables"], "give table for one table, or tables for several");
     if (source.keys !== undefined && tables === undefined)
-      throw file.error(["sources", id, "keys"], "keys goes with tables; one table has key");
+      throw file.error(["sources", id, "keys"], "keys applies only with tables; for one table, use key");
     if (server === undefined) continue;
-    if (graph === undefined) throw file.error(["sources", id], "add graph, to say which of the server's graphs");
+    if (graph === undefined)
+      throw file.error(["sources", id], "add graph, to say which of the server's tables or graphs to read");
     // A secret from a file often ends with a newline.
     source.token = token?.trim();
     try {

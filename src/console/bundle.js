@@ -4,14 +4,17 @@ import { join } from "node:path";
 import { build } from "esbuild";
 
 const here = import.meta.dirname;
-const licence = readFileSync(join(here, "../../node_modules/preact/LICENSE"), "utf8");
+const licences = Object.entries({ Preact: "preact", jsdiff: "diff" }).map(([name, folder]) => {
+  const licence = readFileSync(join(here, "../../node_modules", folder, "LICENSE"), "utf8");
+  return `/*! This file includes ${name}.\n\n${licence}*/`;
+});
 
 await build({
   absWorkingDir: here,
   entryPoints: { index: "index.html", icon: "icon.svg", main: "main.tsx", style: "styles/all.css" },
   outdir: "../../dist/src/console",
   loader: { ".html": "copy", ".svg": "copy" },
-  banner: { js: `/*! This file includes Preact.\n\n${licence}*/` },
+  banner: { js: licences.join("\n") },
   bundle: true,
   minify: true,
   target: "es2023",

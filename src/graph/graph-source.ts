@@ -8,10 +8,13 @@ import {
   type Interval,
   type Meter,
   type Row,
+  type RuleChange,
   type Source,
   Unretained,
 } from "../../feed/source.js";
-import type { GraphType } from "./schema/catalog.js";
+import type { Catalog, GraphType } from "./schema/catalog.js";
+import { ruleChangesBetween } from "./schema/rule-changes.js";
+import { branchFolder } from "./store/branch-log.js";
 import type { GraphCommit, GraphPin } from "./store/commit-log.js";
 import type { GraphStore } from "./store/graph-store.js";
 import type { SegmentRef } from "./store/records.js";
@@ -20,6 +23,12 @@ import { inlineChanges } from "./store/segments.js";
 import { changesAlongPath, changesOn } from "./store/state-path.js";
 
 const SMALL_CHANGE_BYTES = 4096;
+
+/** The older end of a comparison. One that stands for several merge bases has the schema of each. */
+export interface OlderEnd extends Commit {
+  readonly catalog: Catalog;
+  readonly catalogs?: readonly Catalog[];
+}
 
 /** A graph as the feed reads it. The commits and pins that it is asked about are those that it handed out. */
 export class GraphSource implements Source {
@@ -104,6 +113,19 @@ export class GraphSource implements Source {
     const along = await changesAlongPath(this.store, earlier, later, floor);
     if (along === undefined) this.meter?.fellBack();
     return along;
+  }
+
+  ruleChanges({ catalog, catalogs = [catalog] }: OlderEnd, to: GraphCommit): Promise<RuleChange[]> {
+    if (catalogs.every(({ id }) => id === to.catalog.id)) return Promise.resolve([]);
+    const earlier = catalogs.map(({ stored }) => stored);
+    return Promise.resolve(ruleChangesBetween(earlier, to.catalog.stored));
+  }
+
+  /** Each step of a blind search would decode another block of a pack. Within a branch's life, slots and depths rise together. */
+  async depthsNear({ record, depth }: GraphCommit, time: number): Promise<number[]> {
+    const block = await this.store.packs.blockAround(branchFolder(record.branch), time);
+    const slots = block === undefined ? [] : [block.first, block.last, block.last + 1, block.first - 1];
+    return slots.filter((slot) => slot >= record.life).map((slot) => depth - (record.slot - slot));
   }
 
   async publishedAt({ record, time }: GraphCommit): Promise<number> {

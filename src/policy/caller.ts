@@ -30,6 +30,6 @@ export function demand(caller: Caller, action: Action, branch?: string): void {
   const hint = caller.lacksPolicy === true ? "; without a policy a token allows only reading" : "";
   throw new GraphfeedError(
     "forbidden",
-    `this needs ${quote(action)}${where}, which no rule gives ${quote(caller.actor ?? "")}${hint}`,
+    `this needs ${quote(action)}${where}, which no rule of the policy gives ${quote(caller.actor ?? "")}${hint}`,
   );
 }

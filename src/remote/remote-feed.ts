@@ -178,7 +178,7 @@ export class RemoteFeed implements Feed {
     if (typeof cursor !== "string")
       throw new GraphfeedError(
         "service_unavailable",
-        `no whole poll came from ${graph.transport.origin}; check the address`,
+        `${graph.transport.origin} did not return a complete page of changes; check the address`,
       );
     // A gateway before a graphfeed may pass only Omnigraph's parameters.
     const isGraphfeed =

@@ -89,7 +89,7 @@ export class ServerSchema {
 
 /** Only a baseline gets past a schema change on such a server, so a sink treats it as a gap. */
 export function schemaGap(error: GraphfeedError, commitId: string, typeName?: string): GraphfeedError {
-  return restated(error, `${error.message}. Take a new baseline to go on`, {
+  return restated(error, `${error.message}. Take a new baseline to continue`, {
     entity_id: error.details.entity_id,
     reason: "schema_boundary",
     remedy: { action: "baseline" },

@@ -74,7 +74,7 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
     streams.close();
     done();
   });
-  graphListRoutes(app, gate, graphs);
+  graphListRoutes(app, gate, graphs, options.remotes ?? []);
   await app.register(
     (scope: App, _options, done) => {
       limitInFlight(scope, gate, telemetry.metrics, limits);
@@ -89,13 +89,17 @@ export async function startServer(options: ServerOptions): Promise<Listening> {
   return listen(app, bind);
 }
 
-function graphListRoutes(app: App, gate: Gate, graphs: Graphs): void {
+function graphListRoutes(app: App, gate: Gate, graphs: Graphs, remotes: readonly string[]): void {
   const Discovery = Type.Object({
     graphs: Type.Array(Type.Object({ graph_id: Type.String(), display_name: Type.String() })),
+    remote_sources: Type.Optional(Type.Array(Type.String(), { description: "Of these, only /sinks is served" })),
   });
   app.get("/graphs/discovery", { schema: { summary: "The graphs' ids", response: answers(Discovery) } }, (request) => {
     gate.identify(request);
-    return { graphs: [...graphs.keys()].sort().map((id) => ({ graph_id: id, display_name: id })) };
+    return {
+      graphs: [...graphs.keys()].sort().map((id) => ({ graph_id: id, display_name: id })),
+      ...(remotes.length > 0 && { remote_sources: remotes.toSorted() }),
+    };
   });
   const Listing = Type.Object({
     graphs: Type.Array(Type.Object({ graph_id: Type.String(), uri: Type.String() }, { additionalProperties: true })),

@@ -33,7 +33,7 @@ class Room {
 
   full(limit: string): AtLimit {
     return new AtLimit(
-      `this server has its limit of ${limit} in flight; nothing was written, so try again`,
+      `this server has reached its limit of ${limit} in flight; nothing was written, so try again`,
       "requests_in_flight",
     );
   }

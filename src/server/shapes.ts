@@ -25,7 +25,7 @@ export const filters = {
   type: Optional(Type.Array(Text, nameList)),
   op: Optional(Type.Array(Op)),
 };
-export const id = Optional(Type.Array(Text, { ...nameList, description: "Only these entities" }));
+export const id = Optional(Type.Array(Text, { ...nameList, description: "Only the rows with these ids" }));
 export const viewOptions = {
   id,
   where: Optional(Type.Array(Text, { ...nameList, description: "<Type>: <condition>, at most one for each type" })),
@@ -80,6 +80,8 @@ export const Commit = Type.Object({
   kind: Type.Enum(["published", "unpublished", "unattached"]),
   root_commit_id: Optional(Text),
   published: Type.Boolean(),
+  published_at: Optional(Type.Integer({ description: "For a proposal in a history: when it joined its branch" })),
+  reclaimed: Optional(Type.Boolean({ description: "A cleanup has removed its rows" })),
 });
 
 export const Commits = Type.Object({
@@ -133,7 +135,20 @@ const ImageTypes = Type.Object({
   before: Fields,
   after: Fields,
 });
-const body = { schema: Optional(Type.Array(Step)), changes: Type.Array(Change) };
+const RuleChange = Type.Object({
+  change: Type.Enum(["added", "removed"]),
+  type_kind: Type.Enum(["node", "edge", "interface"]),
+  type_name: Text,
+  property_name: Optional(Text),
+  rule: Text,
+});
+const DroppedValues = Type.Object({ type_kind: Kind, type_name: Text, property_name: Text, values: Type.Integer() });
+export const schemaDifferences = {
+  schema: Optional(Type.Immutable(Type.Array(Step))),
+  schema_rules: Optional(Type.Immutable(Type.Array(RuleChange))),
+  dropped_values: Optional(Type.Immutable(Type.Array(DroppedValues))),
+};
+const body = { schema: schemaDifferences.schema, changes: Type.Array(Change) };
 const block = { cause: Cause, ...body };
 
 /** Documented as its shape, and sent as the JSON text that the feed wrote. */
@@ -141,7 +156,9 @@ export function written(shape: TSchema): Type.TUnsafe<string> {
   return Type.Unsafe<string>(shape);
 }
 
-export const CommitChanges = written(Type.Object({ ...block, next_page_token: Optional(Text) }));
+export const CommitChanges = written(
+  Type.Object({ ...block, schema_rules: schemaDifferences.schema_rules, next_page_token: Optional(Text) }),
+);
 
 export const Counts = Type.Immutable(
   Type.Array(
@@ -161,12 +178,14 @@ export const Diff = written(
     from_commit_id: Text,
     to_commit_id: Text,
     base_commit_id: Optional(Text),
-    ...body,
+    ...schemaDifferences,
     changes: Optional(body.changes),
     summary: Optional(Counts),
     next_page_token: Optional(Text),
   }),
 );
+
+export const SinkPreview = written(Type.Object({ summary: Counts, ...body }));
 
 export const Feed = written(
   Type.Object({

@@ -51,7 +51,7 @@ export class Streams {
   /** Counts a reader in. The signal comes when it leaves, or when the server stops. */
   admit(reply: FastifyReply): AbortSignal {
     if (this.readers.size >= this.maxReaders) {
-      const message = `this server has its limit of ${this.maxReaders} streams and long polls (server.max_streams)`;
+      const message = `this server has reached its limit of ${this.maxReaders} streams and long polls (server.max_streams)`;
       throw new AtLimit(message, "waiting_readers");
     }
     const reader = new AbortController();

@@ -41,7 +41,7 @@ export class KeptCopy {
 
   /** Refuses what `open` would, and writes nothing. Returns whether the folder is still unclaimed. */
   static async check(path: string, owner: CopyOwner, tableRoot: string): Promise<boolean> {
-    if (isS3(path)) throw badRequest("a copy is kept in a local folder, not on S3");
+    if (isS3(path)) throw badRequest("a copy must be kept in a local folder, not on S3");
     const folder = resolve(path);
     try {
       if (!isS3(tableRoot) && `${await realAncestry(folder)}${sep}`.startsWith(`${await realpath(tableRoot)}${sep}`))

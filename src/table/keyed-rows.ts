@@ -91,7 +91,7 @@ function duplicateKey({ type, state }: TablePin, id: string): GraphfeedError {
   return new GraphfeedError(
     "conflict",
     `table ${type.name} has several rows with the key ${quote(id)} at ${state}. ` +
-      "Go on with --on-duplicate-key last (on_duplicate_key in a configuration), or choose a key that is unique",
+      "To continue, use --on-duplicate-key last (on_duplicate_key in a configuration), or choose a key that is unique",
     {
       reason: "duplicate_key",
       remedy: { action: "set_option", option: "on_duplicate_key", value: "last" },
@@ -104,7 +104,7 @@ function nullKey({ type, state }: TablePin): GraphfeedError {
   return new GraphfeedError(
     "conflict",
     `table ${type.name} has a row with a null in its key (${type.key ?? ""}) at ${state}. ` +
-      "Go on with --on-null-key skip (on_null_key in a configuration), which leaves such rows out, " +
+      "To continue, use --on-null-key skip (on_null_key in a configuration), which leaves such rows out, " +
       "or fix the row and take a new baseline",
     {
       reason: "null_key",

@@ -5,7 +5,7 @@ export function needsNewerLance({ state, type }: TablePin, features: readonly st
   return new GraphfeedError(
     "conflict",
     `${state} of table ${type.name} cannot be read: it uses a feature of Lance that this graphfeed lacks ` +
-      `(${features.join(", ")}). Upgrade graphfeed to go on`,
+      `(${features.join(", ")}). Upgrade graphfeed to continue`,
     { reason: "newer_format", remedy: { action: "upgrade" } },
   );
 }

@@ -64,7 +64,7 @@ export class TableHistory {
     }
     throw new GraphfeedError(
       "not_found",
-      `table ${this.place.name} has no version on ${quote(branch)}: it was dropped, or is being made`,
+      `table ${this.place.name} has no version on ${quote(branch)}: it was dropped, or is being created`,
       { reason: branch === MAIN ? "no_such_table" : "no_such_branch" },
     );
   }

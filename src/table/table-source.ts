@@ -14,6 +14,7 @@ import {
   type Meter,
   type Property,
   type Row,
+  type RuleChange,
   type Source,
   Unretained,
 } from "../../feed/source.js";
@@ -91,6 +92,15 @@ export class TableSource implements Source {
 
   match(from: TablePin, to: TablePin): Promise<Kinship> {
     return this.reading(() => matchColumns(this.history, from, to));
+  }
+
+  /** A table's only rule is that a column cannot be null. */
+  async ruleChanges({ pins: [from] }: TableCommit, { pins: [to] }: TableCommit): Promise<RuleChange[]> {
+    if (from === undefined || to === undefined || from.type === to.type) return [];
+    const about = { type_kind: to.type.kind, type_name: to.type.name, rule: "required" };
+    return [...(await this.match(from, to)).match]
+      .filter(([now, was]) => (now.required === true) !== (was.required === true))
+      .map(([{ name, required }]) => ({ change: required ? "added" : "removed", ...about, property_name: name }));
   }
 
   async *rows(pin: TablePin, floor: string, hidden = NOTHING_HIDDEN, ids?: readonly string[]): Batches<Row> {

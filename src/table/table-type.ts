@@ -63,7 +63,7 @@ export function missingKey({ name, columns, keyFault }: TableType, commitId: str
       : `has no column ${quote(member)} at ${commitId}${didYouMean(member, names)}`;
   return badRequest(
     `table ${name} ${problem}. ` +
-      `Name the columns that identify a row with --key (key in a configuration); there is ${listed(names)}`,
+      `Name the columns that identify a row with --key (key in a configuration); the columns are ${listed(names)}`,
     { reason: keyFault?.cause === "declaration" ? "unusable_primary_key" : "no_such_key_column" },
   );
 }

@@ -210,7 +210,7 @@ export class ConfiguredSink {
 export function noSuchSink(name: string, names: readonly string[]): GraphfeedError {
   return new GraphfeedError(
     "not_found",
-    `there is no sink ${quote(name)}${didYouMean(name, names)}; there is ${listed(names)}`,
+    `there is no sink ${quote(name)}${didYouMean(name, names)}; the sinks are ${listed(names)}`,
   );
 }
 

@@ -154,7 +154,7 @@ export class Deliverer {
     const resync = replaying && resyncAfter(schema, replaying.format.hasMarkers);
     if (resync === undefined) return undefined;
     const readsCommit = await subscription.positions.readsAnyCommit(subscription.scope.branch);
-    const obstacle = readsCommit ? await replaying?.replay.refusal() : "the source gives the rows of its head only";
+    const obstacle = readsCommit ? await replaying?.replay.refusal() : "the source can export only its latest commit";
     if (obstacle === undefined) return resync;
     const types = listed(resync.types ?? []);
     this.outlet.warn?.(

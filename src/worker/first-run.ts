@@ -47,7 +47,7 @@ export class FirstRun {
   ) {}
 
   /** With `patient`, an absent source is a `SourceAwaited`, unless the sink has run before: then it was deleted. */
-  async requireSource(patient: boolean): Promise<void> {
+  async requireSource(patient: boolean, stop: AbortSignal): Promise<void> {
     const { sink } = this;
     // Main is read first, so that nothing that is made on the branch can be part of it yet.
     const main = sink.config.start === "now" && sink.branch !== MAIN ? await this.headOfMain() : undefined;
@@ -56,7 +56,8 @@ export class FirstRun {
     } catch (error) {
       if (!isAbsence(error) || (await sink.using((output) => output.peek())) !== undefined) throw error;
       await requireFirstRun(sink);
-      if (sink.config.start === "now") await this.beginWait(main);
+      // A run that has been stopped no longer waits for this answer, and its successor may have begun a wait of its own.
+      if (sink.config.start === "now" && !stop.aborted) await this.beginWait(main);
       throw patient ? new SourceAwaited(error) : error;
     }
   }

@@ -18,8 +18,8 @@ export async function requireFittingCheckpoint(
     const reset =
       commit === undefined
         ? ""
-        : `. To go on from its last commit without one: graphfeed sink reset ${sink} --start after:${commit} --config <file>`;
-    const message = `${error.message}. For this sink, a new baseline is: graphfeed sink snapshot ${sink} --config <file>${reset}`;
+        : `. To continue from its last commit without one, run: graphfeed sink reset ${sink} --start after:${commit} --config <file>`;
+    const message = `${error.message}. For this sink, take the new baseline with: graphfeed sink snapshot ${sink} --config <file>${reset}`;
     throw badRequest(message, { reason: "checkpoint_rejected" });
   }
 }

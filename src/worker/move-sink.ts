@@ -48,7 +48,7 @@ export async function sendSnapshot(sink: ConfiguredSink, log: Logger, types?: re
   if (foreign !== undefined) throw badRequest(`the sink's filter does not name the type ${quote(foreign.name)}`);
   if (!(await positions.readsAnyCommit(scope.branch)))
     throw badRequest(
-      "the source gives the rows of its head only, so the sink needs a snapshot of all types. Leave out --type",
+      "the source can export only its latest commit, so the sink needs a snapshot of all types. Leave out --type",
     );
   return finishSnapshot(sink, log, (subscription) => writeSnapshotInPlace(sink, subscription, { types }));
 }
@@ -63,9 +63,12 @@ export function writeSnapshotInPlace(
     const inPlace = async (stored: string | undefined): Promise<Checkpoint> => {
       const reached = stored === undefined ? undefined : readCheckpoint(stored);
       if (reached?.phase !== "stream")
-        throw badRequest("the sink does not stand between two commits. Let a worker deliver first", {
-          reason: "no_checkpoint",
-        });
+        throw badRequest(
+          "the sink has not started, or is partway through a commit or a snapshot. Let a worker deliver first",
+          {
+            reason: "no_checkpoint",
+          },
+        );
       await requireFittingCheckpoint(sink.name, subscription, reached);
       return { ...snapshotAtCursor(reached.cursor, scope), commit: reached.commit };
     };
@@ -161,7 +164,7 @@ export async function alone(
         : (lease = await leases.take(name, false)) !== undefined;
     while (!(await isFree()) && performance.now() < deadline) await pause(100);
     if (leases !== undefined && lease === undefined)
-      throw new Occupied(`a worker keeps the lease of ${name}; stop it first`);
+      throw new Occupied(`a worker still holds the lease of ${name}; stop that worker first`);
     await board.postReport(name, { state: "idle", checkpoint: writeCheckpoint(await work(lease)) });
   } finally {
     clearInterval(renewal);

@@ -1,14 +1,21 @@
 /** What a sink would get if a branch were merged into the one that it follows. */
-import type { TypedBlock } from "../../feed/blocks.js";
+import { stepsOf, type TypedBlock } from "../../feed/blocks.js";
+import { count, type TypeCounts } from "../../feed/changes/counts.js";
 import { compare } from "../../feed/changes/intervals.js";
+import { opOf } from "../../feed/changes/net.js";
 import { rangeChanges } from "../../feed/changes/range.js";
+import { changeJsonOf } from "../../feed/encode/change-json.js";
 import { badRequest } from "../../feed/errors.js";
 import { readToken } from "../../feed/paging/token.js";
 import { Filter } from "../../feed/view/filter.js";
 import { ChangeView } from "../../feed/view/view.js";
+import type { SinkPreview } from "../client/api.js";
 import { checkedPlan } from "../graph/merge/merge.js";
 import { PreviewSource } from "../graph/merge/preview-source.js";
 import type { ConfiguredSink } from "./configured-sink.js";
+
+const SAMPLE_CHANGES = 10;
+const SAMPLE_CHARACTERS = 1 << 18;
 
 export interface MergePreview extends Pick<TypedBlock, "schema"> {
   readonly targetCommitId: string;
@@ -54,4 +61,22 @@ export async function previewMerge(sink: ConfiguredSink, branch: string): Promis
     return sink.mask?.steps(stepped) ?? stepped;
   });
   return { targetCommitId: plan.target.id, sourceCommitId: plan.source.id, schema, runs: runs() };
+}
+
+/** All of its changes counted, and the first few as JSON. */
+export async function previewInBrief(sink: ConfiguredSink, branch: string): Promise<SinkPreview> {
+  const preview = await previewMerge(sink, branch);
+  const summary: TypeCounts[] = [];
+  const sample: string[] = [];
+  let characters = 0;
+  for await (const { type, changes } of preview.runs) {
+    for (const change of changes) {
+      count(summary, type, opOf(change));
+      if (sample.length === SAMPLE_CHANGES || characters >= SAMPLE_CHARACTERS) continue;
+      const json = changeJsonOf(type).pack(change);
+      sample.push(json);
+      characters += json.length;
+    }
+  }
+  return { summary, ...(preview.schema.length > 0 && { schema: stepsOf(preview) }), changes: sample };
 }

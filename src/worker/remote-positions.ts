@@ -104,7 +104,7 @@ export class RemotePositions implements Positions {
     const own = commits.find(({ graph_commit_id }) => graph_commit_id === commitId);
     if (own !== undefined && !listed.includes(own)) return undefined;
     const due = own === undefined ? listed : listed.slice(0, listed.indexOf(own));
-    const ageOf = ({ created_at }: CommitInfo): number => secondsSince(created_at / 1000);
+    const ageOf = ({ created_at, published_at = created_at }: CommitInfo): number => secondsSince(published_at / 1000);
     if (own !== undefined || !more || commitId === undefined) {
       // A graph's first commit has no changes.
       const counted =

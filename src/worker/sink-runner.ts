@@ -20,7 +20,8 @@ const AWAIT_MS = 2000;
 const DRAIN_MS = 10_000;
 
 export interface SinkRun {
-  readonly subscribe: () => Promise<Subscription>;
+  /** It may give up, with undefined, when `stop` is signalled. */
+  readonly subscribe: () => Promise<Subscription | undefined>;
   readonly connect: () => Promise<Sink>;
   /** Ends when caught up, and gives up on a sink that stays unreachable. */
   readonly once: boolean;
@@ -70,6 +71,7 @@ export class SinkRunner {
       try {
         sink = await connect();
         subscription ??= await subscribe();
+        if (subscription === undefined) return;
         await within(this.deliverAll(subscription, sink), Infinity, stop);
         await within(this.inFlight, DRAIN_MS);
         return;
@@ -189,7 +191,7 @@ export class SinkRunner {
     if (!(passes || isRefusal || error instanceof Diverged) || ++this.snapshots > ATTEMPTS_WHEN_ONCE) return undefined;
     const cause =
       gap === undefined ? error.message.replace(/\. .*/s, "") : "the checkpoint's commit can no longer be read";
-    this.run.log.warn(`${cause}, so the sink goes on from a snapshot of the source's head`);
+    this.run.log.warn(`${cause}, so the sink continues from a snapshot of the source's latest commit`);
     [this.needsSnapshot, this.singly] = [true, false];
     return this.snapshots === 1 ? 0 : backoffMs(this.snapshots);
   }

@@ -30,6 +30,7 @@ export async function sinkStatus(sink: ConfiguredSink, trustsWorker: boolean): P
     source: config.source,
     branch,
     output: connector.name,
+    destination: sink.output.destination,
     state: worker === null || report === undefined ? resting : report.state,
     worker,
     ...{ phase: null, commit_id: null, head_commit_id: null, lag_commits: null, lag_seconds: null, ...measured },

@@ -1,6 +1,7 @@
 /** One worker's part in one sink: it works on it whenever it may, and says how that is going. */
 import type { Logger } from "pino";
-import { backoffMs, pause } from "../../feed/backoff.js";
+import { systemErrorName } from "../../connectors/objects/errno.js";
+import { backoffMs, pause, within } from "../../feed/backoff.js";
 import { GraphfeedError, messageOf } from "../../feed/errors.js";
 import { Occupied, TakenOver } from "../../feed/sink.js";
 import type { Lease } from "../app/leases.js";
@@ -118,7 +119,7 @@ export class SinkSupervisor {
     this.checkpoint ??= await this.reportedCheckpoint().catch(() => undefined);
     if (this.state !== "standby" || lease !== undefined) this.state = "starting";
     const runner = new SinkRunner({
-      subscribe: () => this.subscribe(once),
+      subscribe: () => this.subscribe(once, ending.signal),
       connect: () => sink.connect((level, message) => log[level](message)),
       once,
       stop: ending.signal,
@@ -152,11 +153,13 @@ export class SinkSupervisor {
   }
 
   /** A worker that stands by for a file sink does this at each of its tries, so only the first looks at the source. */
-  private async subscribe(once: boolean): Promise<Subscription> {
+  private async subscribe(once: boolean, stop: AbortSignal): Promise<Subscription | undefined> {
     const { sink } = this;
     if (!this.hasFoundSource) {
-      await this.firstRun.requireSource(!once);
-      for (const warning of await sink.exclusionWarnings()) this.log.warn(warning);
+      const looking = this.firstRun.requireSource(!once, stop).then(() => sink.exclusionWarnings());
+      const warnings = await within(looking, Infinity, stop);
+      if (warnings === undefined) return undefined;
+      for (const warning of warnings) this.log.warn(warning);
       this.hasFoundSource = true;
     }
     return sink.subscribe();
@@ -238,12 +241,12 @@ export class SinkSupervisor {
 /** The feed's own messages tell a poller how to go on. A sink has other ways. */
 export function sinkError(error: unknown, sink: ConfiguredSink): SinkError {
   const { code = "internal", details = {} } = error instanceof GraphfeedError ? error : {};
-  const { reason, remedy } = details;
+  const { reason = systemErrorName(error), remedy } = details;
   // A snapshot also gets past a gap or a null key for which the feed recommends something milder.
   const helps =
     remedy?.action === "baseline" || reason === "cursor_rejected" || (details.change_feed_gap ?? details.null_key);
   const advice = helps
-    ? `. For this sink, a new baseline is: graphfeed sink snapshot ${sink.name} --config <file>`
+    ? `. For this sink, take the new baseline with: graphfeed sink snapshot ${sink.name} --config <file>`
     : "";
   return {
     code,

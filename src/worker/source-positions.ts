@@ -95,8 +95,10 @@ async function lagOf(source: Source, tip: Commit, checkpoint: Checkpoint): Promi
   const lag = { commitId: done.id, commits: tip.depth - done.depth, seconds: 0 };
   if (lag.commits === 0) return lag;
   for await (const depth of retainedDepths(source, tip, done.depth + 1, 1)) {
-    const { gone, time } = await commitAt(source, tip, depth);
-    if (gone !== true) return { ...lag, seconds: secondsSince(time / 1000) };
+    const commit = await commitAt(source, tip, depth);
+    if (commit.gone) continue;
+    // No sink could have delivered a proposal before it was published.
+    return { ...lag, seconds: secondsSince(((await source.publishedAt?.(commit)) ?? commit.time) / 1000) };
   }
   return lag;
 }

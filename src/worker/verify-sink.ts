@@ -30,7 +30,9 @@ const COMMIT_PATIENCE_MS = 10_000;
 /** There is nothing to compare the destination with. A repair then brings it to the source's head. */
 class Unverifiable extends GraphfeedError {
   constructor(reason: string, problem: string) {
-    super("conflict", `${problem}. With --repair, the destination is brought to the source's head`, { reason });
+    super("conflict", `${problem}. With --repair, the destination is brought up to the source's latest commit`, {
+      reason,
+    });
   }
 }
 
@@ -39,7 +41,7 @@ export async function verifySink(sink: ConfiguredSink, repairs: boolean, log: Lo
   const isMirror = sink.connector.keeps === "rows";
   if (!isMirror && subscription.format === undefined) {
     const problem = subscription.encoder?.format
-      ? "a sink that leaves out an op does not replay to its source, so it cannot be verified"
+      ? "a sink that filters by op lacks some of its source's changes, so it cannot be verified"
       : `a ${sink.connector.name} sink cannot be verified; kafka, postgres and lancedb sinks can`;
     throw badRequest(problem, { reason: "not_verifiable" });
   }
@@ -194,7 +196,7 @@ function cursorIn(stored: string): string {
 }
 
 function headOnly(stored: string, head: string): string {
-  return `the source cannot be read at the sink's checkpoint, ${commitOfCheckpoint(stored) ?? ""}: its server gives the rows of its head only, which is ${head}. Verify when the sink has caught up`;
+  return `the source cannot be read at the sink's checkpoint, ${commitOfCheckpoint(stored) ?? ""}: its server can export only its latest commit, which is ${head}. Verify when the sink has caught up`;
 }
 
 function asUnverifiable(error: unknown): never {

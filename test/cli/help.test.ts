@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { beforeAll, describe, expect, test } from "vitest";
 import { didYouMean } from "../../feed/suggest.js";
+import { TOPICS } from "../../src/cli/help.js";
 import { newShop, served } from "../server/shop.js";
 import { graphfeed, MAIN } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
@@ -10,15 +11,56 @@ import { docs, newTable } from "../support/tables.js";
 /** The help of a command, and of every command under it. */
 async function helps(words = []) {
   const { stdout } = await graphfeed([...words, "--help"]);
-  const listing = stdout.split(/^Commands:$/m)[1]?.split(/^Example/m)[0] ?? "";
+  const listing = stdout.split(/^(?:Example|Arguments):$/m)[0];
   const found = [[words.join(" "), stdout]];
-  for (const [, verb] of listing.matchAll(/^ {2}(?!help )([\w-]+)/gm)) found.push(...(await helps([...words, verb])));
+  for (const [, verb] of listing.matchAll(/^ {2}(\w[\w-]*)/gm)) found.push(...(await helps([...words, verb])));
   return found;
 }
 
+let reading;
+const allHelps = () => (reading ??= helps());
+const headingsOf = (help) => help.match(/^[A-Z].*:$/gm).filter((line) => !/^(Arguments|Example):$/.test(line));
+
+test("the help lists every command under a job, and a table's jobs first", async () => {
+  const headings = headingsOf(new Map(await allHelps()).get(""));
+  expect(headings).toEqual([
+    "Keep a copy:",
+    "Read changes:",
+    "Run as a service:",
+    "Work on a graph:",
+    "Maintain a graph:",
+    ...Object.values(TOPICS).filter((topic) => topic !== TOPICS.filters),
+  ]);
+});
+
+test("a command that groups its options leaves none without a named group", async () => {
+  const global = [TOPICS.table, TOPICS.graph, TOPICS.output, TOPICS.general];
+  const grouped = (await allHelps()).filter(
+    ([command, help]) =>
+      command !== "" && headingsOf(help).some((heading) => ![...global, "Commands:", "Options:"].includes(heading)),
+  );
+  expect(grouped.map(([command]) => command)).toEqual(
+    expect.arrayContaining(["sync", "changes poll", "changes follow", "changes baseline", "diff", "load", "export"]),
+  );
+  for (const [command, help] of grouped) expect(headingsOf(help), command).not.toContain("Options:");
+});
+
+test("a command's help shows the global options that it has a use for", async () => {
+  const all = new Map(await allHelps());
+  const shown = (command) =>
+    ["--lancedb", "--store", "--server", "--yes"].filter((flag) => all.get(command).includes(`\n  ${flag} `));
+  expect(["changes poll", "tables", "load", "optimize", "sink status"].map(shown)).toEqual([
+    ["--lancedb", "--store", "--server"],
+    ["--lancedb"],
+    ["--store", "--server", "--yes"],
+    ["--store"],
+    [],
+  ]);
+});
+
 test("every command's help has an example of it, whose flags the command takes", async () => {
   const cwd = tempFolder();
-  const all = await helps();
+  const all = await allHelps();
   expect(all.length).toBeGreaterThan(35);
   const examples = new Set();
   for (const [command, help] of all) {

@@ -71,9 +71,13 @@ describe("sink", () => {
     await config.once();
     for (const key of "bc") await put(graph, items(key));
     expect((await config.run("sink", "reset", "out", "--start", "after:typo")).code).toBe(1);
-    expect((await config.run("sink", "status", "other")).stderr).toContain('there is no sink "other"; there is out');
+    expect((await config.run("sink", "status", "other")).stderr).toContain(
+      'there is no sink "other"; the sinks are out',
+    );
     expect(await config.succeed("sink", "status")).toMatch(
-      new RegExp(`^out {2}g/main → file {2}idle\n {2}position {4}after ${first}\n {2}lag {9}2 commits, \\d+ s\n$`),
+      new RegExp(
+        `^out {2}g/main → file {2}idle\n {2}writes to {3}.+/out\n {2}position {4}after ${first}\n {2}lag {9}2 commits, \\d+ s\n$`,
+      ),
     );
   });
 });

@@ -75,7 +75,7 @@ test.each([
     /GRAPHFEED_TEST_UNSET is not set/,
   ],
   ["an unquoted variable in braces", "sources:\n  shop: { store: ${HOME} }\n", 2, /put a variable in quotes/],
-  ["an unknown source", withSink("source: shed", KAFKA), 5, /no source "shed"; there is shop/],
+  ["an unknown source", withSink("source: shed", KAFKA), 5, /no source "shed"; the sources are shop/],
   ["a bad start", withSink("source: shop", "start: later", KAFKA), 6, /start must be/],
   ["one broker outside a list", withSink("source: shop", "kafka:", "  brokers: hunter2"), 7, /brokers must be a list/],
   [
@@ -105,7 +105,7 @@ test.each([
     "a Debezium key for native records",
     withSink("source: shop", KAFKA.replace("}", ", schemas: true }")),
     6,
-    /for format: debezium/,
+    /applies only to format: debezium/,
   ],
   [
     "a mistyped key of ssl",
@@ -118,7 +118,7 @@ test.each([
     "a secret that is not base64",
     withSink("source: shop", "webhook: { url: 'http://h', secret: hunter2! }"),
     6,
-    /whsec_ and then base64/,
+    /whsec_ followed by base64/,
   ],
   [
     "a header with a line break",
@@ -130,7 +130,7 @@ test.each([
     "an address that is not Redis's",
     withSink("source: shop", "redis: { url: 'redis://:hunter2/x@h' }"),
     6,
-    /address of Redis/,
+    /Redis address/,
   ],
 ])("a file with %s is refused at its line", async (_name, text, line, cause) => {
   const path = configFile(text);

@@ -30,7 +30,19 @@ describeInChromium("the console's access", () => {
     await put(graph, items("b"), "merge", { branch: "draft", from: "main" });
     const { g, other } = sourcesOf({ g: graph, other: await newItems() });
     server = await serveConfig(
-      { sources: { g: { ...g, policy: "./policy.yaml" }, other }, server: { tokens_file: "./tokens.json" } },
+      {
+        sources: { g: { ...g, policy: "./policy.yaml" }, other },
+        sinks: {
+          out: { source: "g", file: { path: "out" } },
+          masked: {
+            source: "g",
+            mask: ["Item.key"],
+            mask_secret: "a secret that is long enough to use",
+            file: { path: "masked" },
+          },
+        },
+        server: { tokens_file: "./tokens.json" },
+      },
       { files: { "policy.yaml": POLICY, "tokens.json": TOKENS } },
     );
   });
@@ -95,6 +107,22 @@ describeInChromium("the console's access", () => {
     await viewer.page.getByLabel("Branch").fill("draft");
     await viewer.page.keyboard.press("Enter");
     await viewer.sees('this needs "read" on branch "draft"');
+  });
+
+  it("previews a merge for a sink only to a token that may read both branches", async () => {
+    const preview = (token, query) =>
+      fetch(`${server.url}/graphs/g/sinks/preview?${query}`, { headers: { Authorization: `Bearer ${token}` } });
+    expect(await (await preview(TOKENS.reader, "sink=out&merge=draft")).json()).toMatchObject({
+      summary: [{ type: "Item", inserted: 1 }],
+      changes: [{ id: "b", op: "insert" }],
+    });
+    expect(await (await preview(TOKENS.reader, "sink=masked&merge=draft")).json()).toMatchObject({
+      summary: [{ inserted: 1 }],
+      changes: [],
+    });
+    expect((await preview(TOKENS.guest, "sink=out&merge=draft")).status).toBe(403);
+    expect((await preview("wrong", "sink=out&merge=draft")).status).toBe(401);
+    expect((await preview(TOKENS.reader, "sink=other&merge=draft")).status).toBe(404);
   });
 
   it("merges only as far as the viewer's token allows, and in that actor's name", async () => {

@@ -1,15 +1,21 @@
 import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { cleanup } from "../../src/graph/maintain/cleanup.js";
 import { freeAddresses } from "../rig/ports.js";
 import { put } from "../support/graphs.js";
 import { SECRET, startReceiver } from "../support/receiver.js";
+import { oneTestIn } from "../support/sample.js";
+import { docs, newTable, range } from "../support/tables.js";
 import { configured, items, newItems } from "../support/workers.js";
 import { api, describeInChromium, eventually, link, serveConfig, sourcesOf, visit } from "./browser.js";
 
+const itOnSample = oneTestIn(2);
+
 describeInChromium("the console's live views", () => {
-  let server, graphs;
+  let server, graphs, table;
   beforeAll(async () => {
-    graphs = { live: await newItems(), busy: await newItems() };
-    server = await serveConfig({ sources: sourcesOf(graphs) });
+    graphs = { live: await newItems(), busy: await newItems(), swept: await newItems(), held: await newItems() };
+    table = await newTable(docs([1]));
+    server = await serveConfig({ sources: { ...sourcesOf(graphs), docs: { lancedb: table.db, table: "docs" } } });
   });
   afterAll(() => server?.stop());
 
@@ -43,7 +49,7 @@ describeInChromium("the console's live views", () => {
     await shows("h1 .id", [(await live.commits({})).head_commit_id]);
   });
 
-  it("holds no connection while its tab is hidden, and then shows each commit once", async () => {
+  itOnSample("holds no connection while its tab is hidden, and then shows each commit once", async () => {
     const { live } = graphs;
     await live.createBranch({ name: "rest" });
     const { page, shows, asked } = await visit(link(server, "live", "feed", { branch: "rest", op: "delete" }));
@@ -61,7 +67,7 @@ describeInChromium("the console's live views", () => {
     await shows(".entity", ["y", "x", ...earlier]);
   });
 
-  it("steps over a large commit, and keeps a bounded number of rows", async () => {
+  itOnSample("steps over a large commit, and keeps a bounded number of rows", async () => {
     const { busy } = graphs;
     const keys = (prefix, length) => Array.from({ length }, (_, at) => `${prefix}${1000 + at}`);
     await put(busy, items(keys("small", 3)));
@@ -78,7 +84,71 @@ describeInChromium("the console's live views", () => {
     expect(await page.locator(".more").count()).toBe(0);
   });
 
-  it("stops where its branch was made again, and goes on from the head when told to", async () => {
+  itOnSample(
+    "opens on the commits that a cleanup has left, without asking for a gap, and passes one that comes in a pause",
+    async () => {
+      const { swept } = graphs;
+      const sweep = async (keep) => {
+        for (let pass = 0; pass < 2; pass++) await cleanup(swept.store, { keep, graceMs: 0, confirm: true });
+      };
+      for (const n of range(100)) await put(swept, items([`k${n}`]));
+      await sweep(10);
+      const { page, shows, sees } = await visit(link(server, "swept", "feed"));
+      await shows(".state, .entity", ["Live", ...range(9).map((back) => `k${99 - back}`)]);
+      await page.keyboard.press("2");
+      await shows(".log li:nth-child(n+9):nth-child(-n+11) .brief", ["+ Item k91", "cleaned up", "cleaned up"]);
+      expect(await (await fetch(`${server.url}/metrics`)).text()).not.toContain('status="410"');
+
+      await page.keyboard.press("1");
+      await shows(".state", ["Live"]);
+      await page.keyboard.press("p");
+      await shows(".state", ["Paused"]);
+      for (const n of range(30, 100)) await put(swept, items([`k${n}`]));
+      await sweep(2);
+      await page.keyboard.press("p");
+      await sees("Some commits could not be read, and were skipped");
+      await shows(".state, article:nth-of-type(-n+2) .entity", ["Live", "k129", "k99"]);
+    },
+  );
+
+  itOnSample("names the versions of a table that a repeated key makes unreadable, and shows the others", async () => {
+    await table.add(docs([1], "again"));
+    await table.owner.delete("text = 'again'");
+    await table.add(docs([2]));
+    const { shows, texts } = await visit(link(server, "docs", "feed"));
+    await shows(".state, .entity", ["Live", "2", "1"]);
+    expect(await texts("article:has(.more .warn) header .id")).toContain("v2");
+    await table.add(docs([3]));
+    await shows(".entity", ["3", "2", "1"]);
+  });
+
+  itOnSample(
+    "holds a pause through a change of filters, and says how many commits it left out afterwards",
+    async () => {
+      const { held } = graphs;
+      await put(held, [...items("a", 1), ...items("b", 5)]);
+      const { page, shows, press, sees } = await visit(link(server, "held", "feed"));
+      await shows(".state, .entity", ["Live", "a", "b"]);
+      await press("Pause");
+      for (const round of range(22))
+        await put(
+          held,
+          items(
+            range(20).map((at) => `r${round}-${at}`),
+            9,
+          ),
+        );
+      await page.getByLabel("Where").fill("n > 2");
+      await page.keyboard.press("Enter");
+      await shows(".state, .entity", ["Paused", "b"]);
+      await press("Resume");
+      await sees("it has left out 9 older commits");
+      await shows(".state", ["Live"]);
+      expect(await page.locator("article").count()).toBe(22 + 1 - 9);
+    },
+  );
+
+  itOnSample("stops where its branch was made again, and goes on from the head when told to", async () => {
     const { live } = graphs;
     await put(live, items(["old"]), "merge", { branch: "a/b", from: "main" });
     const { page, shows, sees, press } = await visit(link(server, "live", "feed", { branch: "a/b" }));
@@ -95,7 +165,7 @@ describeInChromium("the console's live views", () => {
     await shows(".entity", ["new"]);
   });
 
-  it("waits out a server that goes away, and misses nothing", async () => {
+  itOnSample("waits out a server that goes away, and misses nothing", async () => {
     const graph = await newItems();
     const [bind] = await freeAddresses(1);
     const start = () => serveConfig({ sources: sourcesOf({ g: graph }) }, { args: ["--bind", bind] });
@@ -105,14 +175,14 @@ describeInChromium("the console's live views", () => {
     await Promise.all([feed.shows(".state", ["Live"]), other.sees("No sinks")]);
     await first.stop();
     await other.page.keyboard.press("2");
-    await Promise.all([feed.shows(".state", ["Reconnecting"]), other.sees("The server is not answering")]);
+    await Promise.all([feed.shows(".state", ["Not answering"]), other.sees("The server is not answering")]);
     await put(graph, items("z"));
     await start();
     await Promise.all([feed.shows(".entity", ["z"]), other.shows(".entity", ["z"])]);
     await feed.shows(".state, [role=alert]", ["Live"]);
   });
 
-  it("shows a sink's state, its last error, and its lag from before the page was opened", async () => {
+  itOnSample("shows a sink's state, its last error, and its lag from before the page was opened", async () => {
     const graph = await newItems();
     let status = 204;
     const receiver = await startReceiver(() => status);

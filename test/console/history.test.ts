@@ -1,9 +1,12 @@
 import { expect, it, test, vi } from "vitest";
 import { Walk } from "../../src/console/history/walk.js";
-import { put } from "../support/graphs.js";
+import { put, refusal } from "../support/graphs.js";
+import { oneTestIn } from "../support/sample.js";
 import { items, newItems } from "../support/workers.js";
 import { describeInChromium, eventually, link, serveConfig, sourcesOf, visit } from "./browser.js";
 import { seeded } from "../support/random.js";
+
+const itOnSample = oneTestIn(2);
 
 /** The commit that a line comes to, by following it down the drawing as an eye would. */
 function endOf(rows, from, column) {
@@ -65,6 +68,16 @@ test("a history is out of date once a branch is made, moved or deleted, and not 
   }
 });
 
+test("a list of commits begins where `until` says, and is empty for a time before the first", async () => {
+  const graph = await newItems();
+  const [first, second] = [await put(graph, items("a")), await put(graph, items("b"))];
+  const listed = async (until) => (await graph.commits({ until, limit: 1 })).commits.map((one) => one.graph_commit_id);
+  expect([await listed(first), await listed("at:-1h")]).toEqual([[first], []]);
+  expect(await listed("at:9999-01-01")).toEqual([second]);
+  const aside = await put(graph, items("c"), "merge", { branch: "other", from: "main" });
+  expect((await refusal(listed(aside))).details.reason).toBe("not_on_branch");
+});
+
 /** Pages and single commits. The looks at the heads are left out, since they come with time. */
 const READS = /\/commits(\?.*limit=51|\/\w+$)/;
 
@@ -94,11 +107,12 @@ describeInChromium("the console's history", () => {
       "lane-0",
     ]);
     expect(asked(READS)).toHaveLength(3);
+    await shows(".log li:nth-child(-n+2) .brief", ["+ Item open", "+ Item merged"]);
 
     await shows(".entity", ["open"]);
     for (const key of ["j", "j", "j", "k", "Enter"]) await page.keyboard.press(key);
     await shows(".entity", ["merged"]);
-    expect(page.url()).toBe(link(server, "g", "history", { commit: ids[1] }));
+    expect(page.url()).toBe(link(server, "g", "history", { commit: ids[1], row: ids[1] }));
     const focused = () => page.locator(":focus").textContent();
     await page.keyboard.press("l");
     expect(await focused()).toContain("+Item merged");
@@ -107,7 +121,7 @@ describeInChromium("the console's history", () => {
 
     await page.keyboard.press(".");
     await shows(".log .id", short(50, 100));
-    expect(asked(READS).length).toBeLessThanOrEqual(5);
+    expect(asked(READS).length).toBeLessThanOrEqual(6);
     await page.keyboard.press(",");
     await shows(".log .id", short(0, 50));
     await page.getByLabel("Branch").selectOption("main");
@@ -131,5 +145,69 @@ describeInChromium("the console's history", () => {
     ]);
     await page.getByRole("button", { name: "Show what is new" }).click();
     await shows(".log li:first-child .id", short(0, 1));
+  });
+
+  itOnSample("says what each commit changed, jumps to a time, and returns to the row that was opened", async () => {
+    vi.useFakeTimers({ toFake: ["Date"], now: Date.parse("2025-03-01T00:00:00.250Z") });
+    const graph = await newItems();
+    const ids = [];
+    for (let hour = 0; hour < 120; hour++) {
+      vi.setSystemTime(Date.now() + 3_600_000);
+      ids.unshift(await put(graph, items("a", hour)));
+    }
+    vi.useRealTimers();
+    ids.unshift(await put(graph, [...items("a"), ...items("bc")]));
+    const schema_source = "node Item { key: String @key  n: I64? @index  text: String? }";
+    ids.unshift((await graph.applySchema({ schema_source })).commit.graph_commit_id);
+    const server = await serveConfig({ sources: sourcesOf({ g: graph }) });
+    const { page, shows, press, sees, asked } = await visit(link(server, "g", "history"), {
+      viewport: { width: 390, height: 600 },
+    });
+    await shows(".log li:nth-child(-n+3) .brief", ["schema change", "Item +2 ~1", "~ Item a: n"]);
+    expect(asked(/\/changes\?/).length).toBeLessThan(35);
+
+    const isBackAt = async (id, range) => {
+      await shows(".commits .pager span", [range]);
+      await eventually(() => page.evaluate("document.activeElement.title")).toBe(id);
+      const { y } = await page.locator(":focus").boundingBox();
+      expect(y > 0 && y < 600).toBe(true);
+    };
+    await press("Older");
+    await page.getByTitle(ids[95]).first().click();
+    await shows("h1 .id", [ids[95]]);
+    await page.goBack();
+    await isBackAt(ids[95], "51–100");
+    await page.getByTitle(ids[90]).first().click();
+    await page.getByRole("link", { name: "← History" }).click();
+    await isBackAt(ids[90], "51–100");
+    for (let n = 0; n < 15; n++) await put(graph, items("z", n));
+    await page.reload();
+    await isBackAt(ids[90], "101–138");
+
+    let release;
+    const released = new Promise((resolve) => (release = resolve));
+    await page.route(/limit=51/, (route) => released.then(() => route.continue()));
+    await page.reload();
+    await page.getByLabel("Time").focus();
+    release();
+    await shows(".commits .pager span", ["101–138"]);
+    expect(await page.locator(":focus").getAttribute("aria-label")).toBe("Time");
+
+    const jump = (time) =>
+      page
+        .getByLabel("Time")
+        .fill(time)
+        .then(() => press("Jump"));
+    await jump("2025-03-02 05:00:00 UTC");
+    await shows(".log li:first-child time", ["2025-03-02"]);
+    await shows(".log li:first-child .id", [ids.at(-29).slice(-7)]);
+    await jump("2025-03-02");
+    await shows(".log li:first-child .id", [ids.at(-47).slice(-7)]);
+    await jump("2024-01-01");
+    await sees("The history does not go back that far");
+    await jump("soon");
+    await sees("at:soon");
+    await press("Newest");
+    await shows(".log li:first-child .brief", ["~ Item z: n"]);
   });
 });

@@ -1,8 +1,9 @@
-/** With CONSOLE_PICTURES=<folder>, every view is also saved there. docs/console.png is history-light.png. */
+/** With CONSOLE_PICTURES=<folder>, every view is also saved there. docs/reference/console.png is history-light.png. */
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, it } from "vitest";
 import { put } from "../support/graphs.js";
 import { SECRET, startReceiver } from "../support/receiver.js";
+import { docs, newTable } from "../support/tables.js";
 import { newBakery } from "./bakery.js";
 import { describeInChromium, eventually, link, serveConfig, sourcesOf, visit } from "./browser.js";
 
@@ -37,14 +38,20 @@ describeInChromium("the console's looks", () => {
     };
     await put(graph.as("buyer"), [{ type: "Ingredient", data: { name: "honey", organic: true } }]);
     const { commit } = await graph.as("owner").merge({ source: "gluten-free", as_commit: true });
-    server = await serveConfig({ sources: sourcesOf({ bakery: graph }), sinks }, { args: ["--worker"] });
+    const table = await newTable(docs([1, 2, 3]));
+    await table.upsert(docs([2, 4], "b"));
+    await newTable(docs([1]), undefined, { db: table.db, name: "support_ticket_chunks" });
+    const lake = { lancedb: table.db, tables: "*" };
+    server = await serveConfig({ sources: { ...sourcesOf({ bakery: graph }), lake }, sinks }, { args: ["--worker"] });
     views = {
       feed: ["feed", {}, ".state.good"],
-      history: ["history", { commit: winter }, "ul.counts"],
-      log: ["history", {}, ".log"],
+      history: ["history", { commit: winter }, "main:has(.bars) .log li:nth-child(11) .brief [title]"],
+      log: ["history", {}, ".log .brief [title]"],
+      row: ["row", { id: "rye" }, ".moment"],
+      tables: ["tables", {}, ".tables li:last-child .brief [title]", "lake.docs"],
       compare: ["compare", { from: "prices", to: "main" }, "ul.counts"],
       branches: ["review", {}, "[aria-label=Branches]"],
-      review: ["review", { source: "gluten-free" }, "main:has(.notice.good) .changes ul.counts"],
+      review: ["review", { source: "gluten-free" }, "main:has(.preview:last-child details) .changes ul.counts"],
       conflicts: ["review", { source: "prices" }, "main:has(.conflict) ul.counts"],
       proposal: ["proposal", { id: commit.graph_commit_id }, "ul.counts"],
       sinks: ["sinks", {}, ".trouble"],
@@ -56,19 +63,23 @@ describeInChromium("the console's looks", () => {
   it("has every view legible in light and dark, and within the width of a phone", async () => {
     const { page } = await visit(`${server.url}/console`);
     const save = (name) => pictures && page.screenshot({ path: join(pictures, `${name}.png`) });
-    for (const [name, [view, params, ready]] of Object.entries(views)) {
+    for (const [name, [view, params, ready, source = "bakery"]] of Object.entries(views)) {
       await page.setViewportSize({ width: 1360, height: 744 });
       await page.goto("about:blank");
-      await page.goto(link(server, "bakery", view, params));
+      await page.goto(link(server, source, view, params));
       await page.locator(ready).first().waitFor();
-      for (const colorScheme of ["light", "dark"]) {
-        await page.emulateMedia({ colorScheme });
-        expect(await page.evaluate(FAINT_TEXTS), `${name} in ${colorScheme}`).toEqual([]);
-        await save(`${name}-${colorScheme}`);
+      for (const [width, height, suffix] of [
+        [1360, 744, ""],
+        [390, 860, "-narrow"],
+      ]) {
+        await page.setViewportSize({ width, height });
+        expect(await page.evaluate("document.documentElement.scrollWidth"), name).toBe(width);
+        for (const colorScheme of ["light", "dark"]) {
+          await page.emulateMedia({ colorScheme });
+          expect(await page.evaluate(FAINT_TEXTS), `${name} in ${colorScheme}`).toEqual([]);
+          await save(`${name}-${colorScheme}${suffix}`);
+        }
       }
-      await page.setViewportSize({ width: 380, height: 860 });
-      expect(await page.evaluate("document.documentElement.scrollWidth"), name).toBe(380);
-      await save(`${name}-narrow`);
     }
   });
 

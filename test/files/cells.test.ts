@@ -160,7 +160,7 @@ describe("a cell", () => {
     ["String", "-8.999366892653588e+18", "--allow-shortened"],
     ["String", "a\\nb", "--escapes or --no-escapes", TABS],
     ["[String]", '{"\\\\\\\\"}', "--escapes or --no-escapes", TABS],
-    ["String", "C:\\Users", "is no escape", ESCAPED],
+    ["String", "C:\\Users", "is not a valid escape", ESCAPED],
     ["String?", "\\N", "--escapes or --no-escapes", { ...TABS, null: ["\\N"] }],
     ["String", '"a\\nb"', "--escapes or --no-escapes", { delimiter: "|" }],
     ["I64", "9007199254740992.00", "may have lost digits"],

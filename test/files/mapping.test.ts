@@ -69,7 +69,7 @@ describe("--max-deletes", () => {
     expect(await overwrite("2", graph.uri)).toMatchObject(refused);
     expect(await overwrite("29.9%", "--server", server.url, "--graph", "g")).toMatchObject(refused);
     expect((await overwrite("a few", graph.uri)).stderr).toContain("a count or a share");
-    expect((await load(graph, input, "--max-deletes", "3")).stderr).toContain("is for --mode overwrite");
+    expect((await load(graph, input, "--max-deletes", "3")).stderr).toContain("applies only to --mode overwrite");
     expect((await rocks(graph)).at(-1).name).toBe("j");
     expect(await overwrite("30%", graph.uri)).toMatchObject({ code: 0 });
     expect((await rocks(graph)).at(-1).name).toBe("z");

@@ -108,7 +108,9 @@ describe("a graph of format 2, with packs that cleanup has and has not rewritten
   it("gives the same history and the same feed from its cursor file, and is packed further", async () => {
     const { folder, text } = golden("packs-2");
     const run = (line) => graphfeed(line.split(" "), { cwd: folder });
-    expect((await run("commit list store --json")).stdout).toBe(text("commits.json"));
+    // The release that wrote the golden file had neither of these fields.
+    const added = /,"reclaimed":true|,"published_at":\d+/g;
+    expect((await run("commit list store --json")).stdout.replace(added, "")).toBe(text("commits.json"));
     expect((await run("changes poll --store store --cursor-file job.cursor --json")).stdout).toBe(text("feed.json"));
     expect((await run("changes poll --store store --start beginning")).stderr).toMatch(/can no longer be read/);
     const graph = await reopen(join(folder, "store"));

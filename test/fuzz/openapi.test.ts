@@ -2,14 +2,14 @@
 import { execFile } from "node:child_process";
 import { copyFileSync, existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, it, onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { describeNeeding } from "../rig/needs.js";
 import { item, newShop, SCHEMA } from "../server/shop.js";
 import { ROOT, serve } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { jsonl, put } from "../support/graphs.js";
 import { seeds } from "../support/random.js";
-import { sized } from "../support/sample.js";
+import { oneTestIn, sized } from "../support/sample.js";
 import { docs, newTable } from "../support/tables.js";
 
 const TOOL = `${ROOT}.cache/schemathesis`;
@@ -129,8 +129,8 @@ function schemathesis(folder, args) {
 const missing = existsSync(`${TOOL}/installed`) ? [] : ["schemathesis (run test/rig/fetch-pylance.sh)"];
 
 describeNeeding(missing, "requests that schemathesis makes from the OpenAPI document", () => {
-  const runs = seeds(1).flatMap((seed) => ["shop", "docs"].map((id) => [id, seed]));
-  it.each(runs)(
+  const runs = seeds(1).flatMap((seed) => ["docs", "shop"].map((id) => [id, seed]));
+  oneTestIn(2).each(runs)(
     "of %s get no 5xx and only answers that it describes (seed %i)",
     async (id, seed) => {
       const folder = tempFolder();

@@ -255,7 +255,9 @@ it.each(seeds(sized(3, 200)))("crossing merges keep every promise, seed %i", asy
     const block = await graph.commitChanges(real.commit.graph_commit_id, EMIT);
     expect(consume(ours.state, block)).toEqual(rowsOf(state));
     const kept = block.changes.filter((text) => !block.schema?.some((step) => dropsTypeOf(step, text)));
-    expect(dry.summary.reduce((sum, one) => sum + one.inserted + one.updated + one.deleted, 0)).toBe(kept.length);
+    expect(dry.summary.reduce((sum, one) => sum + one.inserted + one.updated + one.deleted, 0)).toBe(
+      block.changes.length,
+    );
     for (const [subject, w] of writesOf({ changes: kept })) expect(entries(reviewed)).toContainEqual([subject, w]);
     for (const [subject, w] of entries(reviewed))
       if (w !== undefined && letter(subject) in now) expect(now[subject]).toBe(w);

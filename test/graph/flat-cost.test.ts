@@ -4,6 +4,9 @@ import { Datasets } from "../../connectors/lance/datasets.js";
 import { OpenFile } from "../../connectors/lance/format/pages/open-file.js";
 import { LocalStore } from "../../connectors/objects/local-store.js";
 import { newGraph, put, reopen } from "../support/graphs.js";
+import { oneTestIn } from "../support/sample.js";
+
+const itOnSample = oneTestIn(2);
 
 const SCHEMA = "node Item { key: String @key  n: I32  note: String? }  edge Link: Item -> Item";
 const PLAIN = { rows: 30_000, commits: 10, types: 2 };
@@ -72,7 +75,7 @@ describe("small operations", () => {
     }
   });
 
-  it("read no more of 600,000 rows than a chunk for each cell, beside the files' metadata", async () => {
+  itOnSample("read no more of 600,000 rows than a chunk for each cell, beside the files' metadata", async () => {
     for (const [work, { chunks, ...rest }] of Object.entries(await costs({ ...PLAIN, rows: 600_000 }))) {
       expect(plain[work], work).toMatchObject(rest);
       const most =
@@ -82,7 +85,7 @@ describe("small operations", () => {
   });
 
   // Thirty folds later, and as far from the last as the plain graph is from its start.
-  it("add only the search for the head after a long history", async () => {
+  itOnSample("add only the search for the head after a long history", async () => {
     for (const [work, { objects, queries, listings, writes }] of Object.entries(
       await costs({ ...PLAIN, commits: 972 }),
     )) {

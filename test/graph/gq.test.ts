@@ -93,7 +93,7 @@ it.each([
 it("parameters and names are checked", async () => {
   const query = "query one($n: I32) { delete Item where n = $n }\nquery two() { delete Item where n = 0 }";
   const cause = async (request) => (await refusal(graph.mutate({ query, ...request }))).message;
-  expect(await cause({})).toMatch(/name the query to run; there is one, two/);
+  expect(await cause({})).toMatch(/name the query to run; the queries are one, two/);
   expect(await cause({ name: "one" })).toMatch(/needs the parameter n/);
   expect(await cause({ name: "one", params: '{"n":1.5}' })).toMatch(/^parameter n:/);
   expect(await cause({ name: "one", params: '{"n":1,"m":2}' })).toMatch(/no parameter "m"/);

@@ -38,7 +38,9 @@ it("one-row commits to 4,000 types have small records, and a head is read from a
   const cold = await reopen(graph.uri);
   const read = vi.spyOn(cold.store.objects, "read");
   const { pins } = (await cold.source.head("main")).commit;
-  expect(read.mock.calls.filter(([key]) => key.startsWith("commits/")).length).toBeLessThanOrEqual(6);
+  // A packed record is one block of its pack, which is found through the index at the pack's start.
+  const records = read.mock.calls.filter(([key, range]) => key.startsWith("commits/") && range?.[0] !== 0);
+  expect(records.length).toBeLessThanOrEqual(6);
   expect(pins.filter(({ rows }) => rows === 1)).toHaveLength(Math.min(4000, sizes.length));
 });
 

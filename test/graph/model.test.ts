@@ -126,7 +126,7 @@ function randomRecords(random, state, heavy) {
   }).flat();
 }
 
-it.each(seeds(sized(2, 6)))("a graph and its feed follow the model (seed %i)", async (seed) => {
+it.each(seeds(sized(1, 6)))("a graph and its feed follow the model (seed %i)", async (seed) => {
   const random = seeded(seed);
   let graph = await newGraph(SCHEMA);
   let state = Object.fromEntries(NAMES.map((name) => [name, new Map()]));

@@ -2,6 +2,7 @@ import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writ
 import { join } from "node:path";
 import { afterEach, beforeAll, describe, expect, it, vi } from "vitest";
 import { LocalStore } from "../../connectors/objects/local-store.js";
+import { commitAtTime } from "../../feed/lineage/time-point.js";
 import { LocalGraph } from "../../src/api/local-graph.js";
 import { check } from "../../src/graph/maintain/check.js";
 import { cleanup } from "../../src/graph/maintain/cleanup.js";
@@ -14,6 +15,7 @@ import { tempFolder } from "../support/folders.js";
 import { copyTo, newGraph, objectsOf, put, refusal, reopen, unpackedGraph } from "../support/graphs.js";
 import { seeded, seeds } from "../support/random.js";
 import { parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
+import { sized } from "../support/sample.js";
 
 const SCHEMA = "node Item { key: String @key  text: String? }\nnode Side { key: String @key }";
 const REAL_SIZES = Packer.sizes;
@@ -69,6 +71,25 @@ describe("a long history", () => {
     expect(blocks.map(({ cause }) => cause.graph_commit_id)).toEqual(ids);
     expect(replay(new Map(), changes.map(parseExact))).toEqual(stateOf(await textOf(await graph.export({}))));
     expect(await check(graph.store)).toMatchObject({ ok: true, commits: 341 });
+  });
+
+  it("finds the commit of a time, on main and on a fork, and reads few blocks for one that is packed", async () => {
+    const graph = await longGraph();
+    await graph.createBranch({ name: "fork", from_commit: ids[99] });
+    for (let n = 0; n < 70; n++) await put(graph, [item("forked", String(n))], "merge", { branch: "fork" });
+    for (const branch of ["main", "fork"]) {
+      const { commits } = await graph.commits({ branch });
+      for (const [back, { created_at: time }] of commits.slice(0, -1).entries()) {
+        const cold = await reopen(graph.uri);
+        const tip = (await cold.source.head(branch)).commit;
+        const entries = vi.spyOn(PackBlocks.prototype, "entries");
+        expect((await commitAtTime(cold.source, tip, time)).id).toBe(commits[back].graph_commit_id);
+        const blocks = new Set(entries.mock.calls.map(([, block]) => block));
+        entries.mockRestore();
+        if (branch === "main" && back > 30) expect(blocks.size).toBeLessThanOrEqual(2);
+        expect((await commitAtTime(cold.source, tip, time - 1)).id).toBe(commits[back + 1].graph_commit_id);
+      }
+    }
   });
 
   it("is caught up with, checked and cleaned in few reads", async () => {
@@ -337,7 +358,8 @@ describe("a graph of format 1", () => {
     return answers;
   }
 
-  it.each(seeds(2))("with random history %i answers and is cleaned the same once it is packed", async (seed) => {
+  const histories = seeds(sized(1, 2));
+  it.each(histories)("with random history %i answers and is cleaned the same once it is packed", async (seed) => {
     Packer.sizes = SMALL_SIZES;
     const { pick, below } = seeded(seed);
     const plain = await unpackedGraph(SCHEMA);

@@ -444,7 +444,7 @@ describe("racing promoters", () => {
       const handles = await Promise.all([1, 2, 3].map(() => reopen(graph.uri)));
       const ends = await Promise.allSettled(handles.map(({ store }) => promote(store)));
       for (const { reason } of ends.filter(({ status }) => status === "rejected"))
-        expect(reason.message).toContain("another promoter");
+        expect(reason.message).toContain("another process is promoting");
       await expectPromoted(graph);
     }
   });
@@ -459,7 +459,7 @@ describe("racing promoters", () => {
       await put(graph, items("abc", 2));
       await expectPromoted(await reopen(graph.uri));
     });
-    expect((await refusal(promote(graph.store))).message).toContain("another promoter");
+    expect((await refusal(promote(graph.store))).message).toContain("another process is promoting");
     await expectPromoted(graph);
   });
 
@@ -471,7 +471,7 @@ describe("racing promoters", () => {
       await put(graph, items("a", 2));
       await expectPromoted(await reopen(graph.uri));
     });
-    expect((await refusal(promote(graph.store))).message).toContain("another promoter");
+    expect((await refusal(promote(graph.store))).message).toContain("another process is promoting");
     expect(states(await graph.snapshot())).toEqual(["blocked"]);
     await expectPromoted(graph, "main", true);
   });
@@ -485,7 +485,7 @@ describe("racing promoters", () => {
       await put(graph, items("a", 2));
       await refusal(promote((await reopen(graph.uri)).store));
     });
-    await promote(graph.store).catch((error) => expect(error.message).toContain("another promoter"));
+    await promote(graph.store).catch((error) => expect(error.message).toContain("another process is promoting"));
     expect(await (await open(graph)).countRows("n = 2")).toBe(1);
     await expectPromoted(graph);
   });

@@ -8,6 +8,9 @@ import { Staging } from "../../src/graph/write/staging.js";
 import { filesOf, tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal, reopen } from "../support/graphs.js";
 import { parseExact, readFeed, replay, stateOf, textOf } from "../support/replay.js";
+import { oneTestIn } from "../support/sample.js";
+
+const itOnSample = oneTestIn(2);
 
 const SCHEMA =
   "node Item { key: String @key  n: I32?  tag: String? @unique }  node Other { n: I32? }  edge Link: Item -> Item";
@@ -180,7 +183,9 @@ describe("publishing", () => {
     const [branch] = readdirSync(join(graph.uri, "branches"));
     rmSync(join(graph.uri, "branches", branch, "999999999992"));
     for (const use of [(cold) => cold.export({}), (cold) => put(cold, [item("new")])])
-      expect((await refusal(reopen(graph.uri).then(use))).message).toMatch(/damaged: a slot of a branch is missing/);
+      expect((await refusal(reopen(graph.uri).then(use))).message).toMatch(
+        /damaged: an entry of a branch's history is missing/,
+      );
   });
 
   it("says that the graph is damaged when a write needs a file that is gone", async () => {
@@ -227,7 +232,7 @@ describe("publishing", () => {
 });
 
 describe("cost", () => {
-  it("does not follow the history", async () => {
+  itOnSample("does not follow the history", async () => {
     const writer = await newGraph(SCHEMA);
     let [worstWrite, worstPacking] = [0, 0];
     for (let n = 0; n < 600; n++) {
@@ -303,7 +308,7 @@ describe("cost", () => {
     expect(await lanceRows(() => put(graph, [link(-1)]))).toBeLessThan(10);
   });
 
-  it("stays bounded over large commits too, and folding changes no answer", async () => {
+  itOnSample("stays bounded over large commits too, and folding changes no answer", async () => {
     const graph = await newGraph(SCHEMA);
     await put(graph, items(60_000));
     const { cursor } = await graph.poll({});

@@ -9,11 +9,13 @@ import { ROOT } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { inProcess } from "../support/mirrors.js";
-import { sample } from "../support/sample.js";
+import { oneTestIn, sample } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { describeWithTopics } from "../support/topics.js";
 import { configured, items, newItems } from "../support/workers.js";
 import { CASES } from "../table/type-cases.js";
+
+const itOnSample = oneTestIn(2);
 
 it("gives every name a name of its own that Avro allows", () => {
   const names = ["a b", "a_b", "a_x20_b", "size_x1", "1st", "é😀", "", "__proto__"].map(avroName);
@@ -39,16 +41,16 @@ it("gives every name a name of its own that Avro allows", () => {
 describe("a Kafka sink's settings", () => {
   const avro = { format: "flat", encoding: "avro", schema_registry: { url: "http://127.0.0.1:1" } };
   it.each([
-    [{ encoding: "avro", format: "flat" }, {}, /encoding: avro and schema_registry go together/],
-    [{ ...avro, format: "native" }, {}, /is for format: debezium or flat/],
-    [{ ...avro, format: "debezium", decimals: "string" }, {}, /decimals is for encoding: json/],
+    [{ encoding: "avro", format: "flat" }, {}, /set both encoding: avro and schema_registry/],
+    [{ ...avro, format: "native" }, {}, /needs format: debezium or flat/],
+    [{ ...avro, format: "debezium", decimals: "string" }, {}, /decimals applies only to encoding: json/],
     [{ ...avro, schema_registry: { url: "http://ann:hunter2@127.0.0.1:1" } }, {}, /^(?!.*hunter2).*without a login/],
     [{ format: "flat" }, { oversized: "reference" }, /use oversized: dead_letter/],
-    [{ format: "flat", tombstones: false }, {}, /a delete is a tombstone/],
-    [{ times: "iso" }, {}, /times is for format: debezium/],
-    [{ topic_template: "cdc.{table}" }, {}, /has {type} in it/],
+    [{ format: "flat", tombstones: false }, {}, /each delete as a tombstone/],
+    [{ times: "iso" }, {}, /times applies only to format: debezium/],
+    [{ topic_template: "cdc.{table}" }, {}, /must contain {type}/],
     [{ topic_template: "cdc/{type}" }, {}, /only ASCII letters/],
-    [{ topic_template: "cdc.{type}", topic: "all" }, {}, /exclude each other/],
+    [{ topic_template: "cdc.{type}", topic: "all" }, {}, /topic or topic_template, not both/],
   ])("refuse %j with %j", async (kafka, sink, message) => {
     const config = configured({ store: "g" }, { out: { ...sink, kafka: { brokers: ["127.0.0.1:1"], ...kafka } } });
     expect((await refusal(inProcess(config))).message).toMatch(message);
@@ -113,7 +115,7 @@ describeWithTopics("a Kafka sink's records", (rig, output) => {
     expect((await wrong.run("config", "check")).stdout).toMatch(/FAILED.*segment\.sm/);
   });
 
-  it.each(["debezium", "debezium in Avro"])(
+  oneTestIn(2).each(["debezium", "debezium in Avro"])(
     "have times as text with times: iso, and transactions, in the format %s",
     async (format) => {
       const graph = await newGraph("node Day { key: String @key  on: Date?  at: DateTime? }");
@@ -134,7 +136,7 @@ describeWithTopics("a Kafka sink's records", (rig, output) => {
     },
   );
 
-  it.each([
+  oneTestIn(5).each([
     ["zstd", "producer"],
     ["lz4", "producer"],
     ["gzip", "snappy"],
@@ -207,7 +209,7 @@ describeWithTopics("a Kafka sink's records", (rig, output) => {
       expect(await sink.succeed("sink", "verify", "out")).toMatch(/7 rows, equal/);
     });
 
-    it("register a version for a new column, and stop before a change that the registry refuses", async () => {
+    itOnSample("register a version for a new column, and stop before a change that the registry refuses", async () => {
       const [table, out] = [await newTable(docs([1])), output("debezium in Avro")];
       const subject = `${out.topicOf("docs")}-value`;
       const registry = (path, init?) => fetch(`${rig.registry.url}${path}`, init).then((answer) => answer.json());
@@ -239,7 +241,7 @@ describeWithTopics("a Kafka sink's records", (rig, output) => {
       expect(await out.held("docs")).toEqual([{ id: 1, text: "a", n: "seven" }]);
     });
 
-    it("wait for a registry that is down, log in to it, and stop when it refuses the login", async () => {
+    itOnSample("wait for a registry that is down, log in to it, and stop when it refuses the login", async () => {
       let outages = 2;
       const front = createServer(async (request, response) => {
         const { method, url, headers } = request;

@@ -9,13 +9,15 @@ import { KafkaSink } from "../../connectors/kafka/kafka-sink.js";
 import { JAVA_OPTIONS, readTopic, startKafka } from "../rig/kafka.js";
 import { describeWithKafka } from "../rig/needs.js";
 import { put, refusal } from "../support/graphs.js";
-import { FULL, sample, sized } from "../support/sample.js";
+import { FULL, oneTestIn, sample, sized } from "../support/sample.js";
 import { range } from "../support/tables.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
 
+const itOnSample = oneTestIn(2);
+
 const { AclOperationTypes, AclPermissionTypes, AclResourceTypes, ResourcePatternTypes } = kafkajs;
 
-/** The rights that docs/kafka.md lists, and the words in which a missing one is named. */
+/** The rights that docs/reference/kafka.md lists, and the words in which a missing one is named. */
 const RIGHTS = {
   create: [AclResourceTypes.TOPIC, AclOperationTypes.CREATE, "Create on the topic"],
   configs: [AclResourceTypes.TOPIC, AclOperationTypes.DESCRIBE_CONFIGS, "DescribeConfigs on the topic"],
@@ -101,7 +103,7 @@ quota.window.num=${sized(2, 11)}`,
     expect(await keysIn("halved.node.T")).toEqual(keys);
   });
 
-  it("shrinks its requests below the broker's limit, and still sends a commit in one transaction", async () => {
+  itOnSample("shrinks its requests below the broker's limit, and still sends a commit in one transaction", async () => {
     const graph = await newItems();
     const keys = keysOf(500);
     await put(graph, items(keys, 0, "x".repeat(6000)));
@@ -171,7 +173,7 @@ quota.window.num=${sized(2, 11)}`,
     const graph = await newItems();
     await put(graph, items("ab"));
     const config = configured(graph, { blind: as("feed", { format: "flat" }) });
-    const lacks = /lacks the right Read on the topic \\?"blind.node.Item/;
+    const lacks = /lacks the permission Read on the topic \\?"blind.node.Item/;
     expect((await errorsOf(config)).blind).toMatch(lacks);
     expect(await config.run("worker", "--once")).toMatchObject({ code: 0, stderr: expect.stringMatching(lacks) });
     expect(await config.run("sink", "snapshot", "blind")).toMatchObject({
@@ -182,7 +184,7 @@ quota.window.num=${sized(2, 11)}`,
     expect((await config.run("sink", "verify", "blind", "--repair")).stderr).toMatch(lacks);
   });
 
-  it("is refused by config check for whatever stops its worker, in the broker's own words", async () => {
+  itOnSample("is refused by config check for whatever stops its worker, in the broker's own words", async () => {
     const compact = [{ name: "cleanup.policy", value: "compact" }];
     const topics = [{ topic: "compact.commits", configEntries: compact }, { topic: "rival_node_Item" }];
     await admin.createTopics({ topics, waitForLeaders: false });

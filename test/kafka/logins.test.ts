@@ -16,7 +16,10 @@ import { freeAddresses } from "../rig/ports.js";
 import { graphfeed } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { put } from "../support/graphs.js";
+import { oneTestIn } from "../support/sample.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
+
+const itOnSample = oneTestIn(3, 2);
 
 const SECRET = "hunter2 +:%ü";
 /** Every secret has "hunter2" in it, a JWT starts with "eyJ", and an MSK token with "aHR0". */
@@ -71,10 +74,10 @@ describe("the keys under sasl", () => {
       { ...client, password: "hunter2" },
       'unknown key "sinks.out.kafka.sasl.password"; known here: mechanism, token_url',
     ],
-    [{ ...client, token_url: "hunter2" }, "token_url starts with https://"],
+    [{ ...client, token_url: "hunter2" }, "token_url must start with https://"],
     [oauth("a:hunter2@127.0.0.1:1"), "token_url cannot hold a user or password"],
     [{ mechanism: "aws-iam" }, "sinks.out.kafka.sasl.region is required"],
-    [{ mechanism: "aws-iam", region: "Ireland" }, "region is the name of an AWS region"],
+    [{ mechanism: "aws-iam", region: "Ireland" }, "region must be the name of an AWS region"],
     [{ mechanism: "aws-iam", region: "eu-west-1" }, "aws-iam needs TLS"],
   ])("are refused by name and place (%#)", async (sasl, cause) => {
     const { path } = configured({ store: "g" }, { out: { kafka: { brokers: ["127.0.0.1:1"], sasl } } });
@@ -159,7 +162,7 @@ listener.name.capped.oauthbearer.connections.max.reauth.ms=2500`,
     expect(requests).toEqual(["POST /hunter2?key=hunter2 grant_type=client_credentials&scope=kafka+write"]);
   });
 
-  it("outlives its tokens when busy and when idle, with and without re-authentication", async () => {
+  itOnSample("outlives its tokens when busy and when idle, with and without re-authentication", async () => {
     // This broker always ends a session when its token expires. Only a token that outlasts its expires_in avoids that.
     const short = await tokenEndpoint(() => granted(4));
     const long = await tokenEndpoint(() => granted(3600));
@@ -199,7 +202,7 @@ listener.name.capped.oauthbearer.connections.max.reauth.ms=2500`,
     expect(requests).toHaveLength(2);
   });
 
-  it("retries while the endpoint fails, at the start and at a renewal, and stops once it refuses", async () => {
+  itOnSample("retries while the endpoint fails, at the start and at a renewal, and stops once it refuses", async () => {
     let failure;
     const { sasl } = await tokenEndpoint((count) => (count === 1 ? [429, ""] : (failure ?? granted(2))));
     const graph = await newItems();
@@ -222,7 +225,7 @@ listener.name.capped.oauthbearer.connections.max.reauth.ms=2500`,
     expect(stderr).not.toMatch(LEAK);
   });
 
-  it("names each failure in config check, stops for a refusal, and shows no secret", async () => {
+  itOnSample("names each failure in config check, stops for a refusal, and shows no secret", async () => {
     const answering = async (...answer) => via("LOGIN", (await tokenEndpoint(() => answer)).sasl);
     const elsewhere = await tokenEndpoint(() => granted(3600));
     const msk = via("SECURE", { mechanism: "aws-iam", region: "eu-west-1" }, { ca: `${folder}/ca.pem` });

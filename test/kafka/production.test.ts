@@ -12,9 +12,12 @@ import { ROOT } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put } from "../support/graphs.js";
 import { linesOf, parseExact } from "../support/replay.js";
+import { oneTestIn } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
 import { CASES } from "../table/type-cases.js";
+
+const itOnSample = oneTestIn(5, 1);
 
 const PASSWORD = "hunter2-ü";
 
@@ -104,7 +107,7 @@ listener.name.login.scram-sha-512.sasl.jaas.config=${login}.scram.ScramLoginModu
     expect((await running.stop()).stderr).not.toMatch(/"warn"(?!.*as on a first run)|hunter2/);
   });
 
-  it("names each mistake in ssl and sasl, and shows no secret", async () => {
+  itOnSample("names each mistake in ssl and sasl, and shows no secret", async () => {
     const ca = { ca: "ca.pem" };
     const mistakes = {
       password: [via("LOGIN", ca, as("plain", "hunter2-wrong")), /Invalid username or password/],
@@ -130,7 +133,7 @@ listener.name.login.scram-sha-512.sasl.jaas.config=${login}.scram.ScramLoginModu
     expect([worked.code, /hunter2|retry_in/.test(worked.stderr)]).toEqual([1, false]);
   });
 
-  it("follows oversized for a 700 kB update, unless gzip makes it fit", async () => {
+  itOnSample("follows oversized for a 700 kB update, unless gzip makes it fit", async () => {
     const graph = await newItems();
     const noise = () => randomBytes(525_000).toString("base64");
     for (const letter of "ab") await put(graph, items(["soft"], 0, letter.repeat(700_000)));
@@ -258,7 +261,7 @@ edge Cites: Book -> Book { @key(@src, @dst) }`;
       expect(all.filter(({ value }) => value === null || value.includes("copies"))).toEqual([]);
     });
 
-    it("reads the same through Connect's JsonConverter with and without schemas", async () => {
+    itOnSample("reads the same through Connect's JsonConverter with and without schemas", async () => {
       const read = async (prefix, schemas) => {
         const topics = ["node.Book", "node.Note", "edge.Cites", "transaction"].map((name) => `${prefix}.${name}`);
         const all = (await Promise.all([...topics, `__debezium-heartbeat.${prefix}`].map(records))).flat();
@@ -272,7 +275,7 @@ edge Cites: Book -> Book { @key(@src, @dst) }`;
       expect([typed.length, values[7].after.copies]).toEqual([26, "18446744073709551615"]);
     });
 
-    it("keeps counting through a commit that is split between transactions", async () => {
+    itOnSample("keeps counting through a commit that is split between transactions", async () => {
       const graph = await newItems();
       await put(graph, items(range(20_000).map(String), 0, "x".repeat(900)));
       await configured(graph, {
@@ -289,7 +292,7 @@ edge Cites: Book -> Book { @key(@src, @dst) }`;
       expect((await records("split.checkpoint")).length).toBeGreaterThan(2);
     });
 
-    it("gives each image its own side's schema, and a table its key's own type", async () => {
+    itOnSample("gives each image its own side's schema, and a table its key's own type", async () => {
       const { db, owner } = await newTable(docs([7]));
       await owner.addColumns([{ name: "n", valueSql: "CAST(5 AS INT)" }]);
       await configured(

@@ -10,10 +10,12 @@ import { Resync } from "../../src/worker/resync.js";
 import { verifySink } from "../../src/worker/verify-sink.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { inProcess } from "../support/mirrors.js";
-import { sample, sampleOfEach } from "../support/sample.js";
+import { oneTestIn, sample, sampleOfEach } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { describeWithTopics, FORMATS } from "../support/topics.js";
 import { configured, soon } from "../support/workers.js";
+
+const itOnSample = oneTestIn(2);
 
 const SILENT = pino({ level: "silent" });
 const SHOP = "node Item { key: String @key  n: I32? }  node Note { key: String @key  n: I32? }";
@@ -35,16 +37,16 @@ describeWithTopics("a Kafka sink's topics", (rig, output) => {
   const produce = (topic, lines, ...flags) =>
     execFileSync("kcat", ["-P", "-b", rig.kafka.brokers[0], "-t", topic, "-K", "|", "-Z", ...flags], { input: lines });
 
-  describe.each(
-    sampleOfEach(
-      FORMATS,
-      (format) => format.split(" ")[0],
-      (format) => format.endsWith("Avro"),
-    ),
-  )("in the format %s", (format) => {
+  const formats = sampleOfEach(
+    FORMATS,
+    (format) => format.split(" ")[0],
+    (format) => format.endsWith("Avro"),
+  );
+  describe.each(formats)("in the format %s", (format) => {
+    const itInOneFormat = oneTestIn(formats.length, formats.indexOf(format));
     const [isNative, isFlat] = [format === "native", format.startsWith("flat")];
 
-    it("hold the source after a gap, and get only what differs unless they are native", async () => {
+    itInOneFormat("hold the source after a gap, and get only what differs unless they are native", async () => {
       const [table, out] = [await newTable(docs([1, 2, 3, 4])), output(format)];
       const sink = await running({ lancedb: table.db, table: "docs" }, { kafka: out.kafka, on_gap: "snapshot" });
       await sink.once();
@@ -62,7 +64,7 @@ describeWithTopics("a Kafka sink's topics", (rig, output) => {
       expect(await sink.verify()).toMatchObject({ ok: true, types: [{ name: "docs", rows: 4 }] });
     });
 
-    it("follow a renamed type, a dropped one, and a changed view", async () => {
+    itInOneFormat("follow a renamed type, a dropped one, and a changed view", async () => {
       const [graph, out] = [await newGraph(SHOP), output(format)];
       await put(graph, [...rowsOf("Item", "abc"), ...rowsOf("Note", "n")]);
       const sink = await running(graph, { kafka: out.kafka });
@@ -82,7 +84,7 @@ describeWithTopics("a Kafka sink's topics", (rig, output) => {
       expect((await narrowed.verify()).ok).toBe(true);
     });
 
-    it("are verified and repaired", async () => {
+    itInOneFormat("are verified and repaired", async () => {
       const [graph, out] = [await newGraph(SHOP), output(format, { partitions: 1 })];
       await put(graph, rowsOf("Item", "abcd"));
       const sink = await running(graph, { kafka: out.kafka });
@@ -146,7 +148,7 @@ describeWithTopics("a Kafka sink's topics", (rig, output) => {
     );
   });
 
-  it.each(["native", "debezium"])(
+  oneTestIn(2).each(["native", "debezium"])(
     "take an added type alone, and one type's snapshot, on a shared topic in the format %s",
     async (format) => {
       const graph = await newGraph(SHOP);
@@ -195,7 +197,7 @@ describeWithTopics("a Kafka sink's topics", (rig, output) => {
     expect(await out.held("Item")).toEqual([{ _id: "a", key: "a", n: 0 }]);
   });
 
-  it("get each correction once, wherever the comparison's deliveries are interrupted", async () => {
+  itOnSample("get each correction once, wherever the comparison's deliveries are interrupted", async () => {
     const [table, out] = [await newTable(docs(range(9000))), output("debezium", { compression: "lz4" })];
     const sink = await running({ lancedb: table.db, table: "docs" }, { kafka: out.kafka, on_gap: "snapshot" });
     await sink.once();
@@ -273,7 +275,7 @@ describeWithTopics("a Kafka sink's topics", (rig, output) => {
       /records were already written to "pair.g.Good", "pair.g.Note"/,
     );
     const inserts = await running(graph, { kafka: output("native").kafka, op: ["insert"] });
-    expect((await refusal(inserts.verify())).message).toMatch(/leaves out an op/);
+    expect((await refusal(inserts.verify())).message).toMatch(/filters by op/);
   });
 
   it("of a renamed edge get deletes of that kind, and a node of the same name keeps its rows", async () => {
@@ -322,7 +324,7 @@ describeWithTopics("a Kafka sink's topics", (rig, output) => {
     expect(keysAndValues(await one.held("handed.Note"))).toBe("n0");
   });
 
-  it("lose no commit to a repair that follows an interrupted one", async () => {
+  itOnSample("lose no commit to a repair that follows an interrupted one", async () => {
     const [graph, out] = [await newGraph(SHOP), output("flat")];
     await put(graph, rowsOf("Item", "a"));
     const sink = await running(graph, { kafka: out.kafka });

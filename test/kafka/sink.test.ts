@@ -10,6 +10,9 @@ import type { EntityMessage, MarkerMessage } from "../../feed/sink.js";
 import { readTopic, startKafka, type RunningKafka } from "../rig/kafka.js";
 import { describeWithKafka } from "../rig/needs.js";
 import { freeAddresses } from "../rig/ports.js";
+import { oneTestIn } from "../support/sample.js";
+
+const itOnSample = oneTestIn(2);
 
 const SOON = { timeout: 30_000, interval: 50 };
 
@@ -231,7 +234,7 @@ describeWithKafka("a Kafka sink", () => {
       expect(await places("node.Book")).toEqual(await places("reference"));
     });
 
-    it("delivers many batches whole, with each key's events in order", async () => {
+    itOnSample("delivers many batches whole, with each key's events in order", async () => {
       await createTopic("node.Book", { "max.message.bytes": "30000" }, 6);
       const messages = Array.from({ length: 40_000 }, (_, n) =>
         entity(`b${n % 101}`, { json: `${n}:${"é".repeat(n % 150)}` }),
@@ -521,7 +524,7 @@ describeWithKafka("a Kafka sink", () => {
       expect(await read("node.Book")).toEqual([]);
     });
 
-    it("writes every record when leaders move to another broker during a transaction", async () => {
+    itOnSample("writes every record when leaders move to another broker during a transaction", async () => {
       const topic = `${prefix}.node.Book`;
       const assign = (nodes: number[]) => nodes.map((node, partition) => ({ partition, replicas: [node] }));
       const configEntries = [{ name: "max.message.bytes", value: "200" }];

@@ -7,7 +7,7 @@ import { STRING } from "../../feed/values/value-type.js";
 import { datasetIn } from "../support/datasets.js";
 import { tempFolder } from "../support/folders.js";
 import { seeded } from "../support/random.js";
-import { sized } from "../support/sample.js";
+import { sample, sized } from "../support/sample.js";
 import { range } from "../support/tables.js";
 
 const list = (of, size = undefined) => ({ kind: "list", of, size });
@@ -51,7 +51,9 @@ async function expectSame(columns) {
   }
 }
 
-it.each(Object.entries(VALUES))("lists of %s are read among any share of null and empty ones", async (_, kind) => {
+const KINDS = sample(Object.entries(VALUES), 3);
+
+it.each(KINDS)("lists of %s are read among any share of null and empty ones", async (_, kind) => {
   const [of, rows, make] = kind;
   for (const scale of sized([1], [1, 0.1, rows > 1000 ? 30 : 3])) {
     const random = seeded(rows);

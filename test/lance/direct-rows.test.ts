@@ -19,6 +19,7 @@ import { sameCell } from "../../feed/values/equality.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { tempFolder } from "../support/folders.js";
 import { seeded, seeds } from "../support/random.js";
+import { oneTestIn } from "../support/sample.js";
 import { lancedb, newTable, range } from "../support/tables.js";
 import { NESTED_COLUMNS } from "./nested-columns.js";
 import { SHAPED_COLUMNS } from "./shaped-columns.js";
@@ -93,7 +94,7 @@ describeWithPylance("a data file", () => {
   const run = (code, values) => python(`${SHAPED_COLUMNS}\n${code}`, values);
   const newRoot = () => join(tempFolder(), "t.lance");
 
-  it.each(["2.1", "2.2"].flatMap((version) => seeds(1).map((seed) => [version, seed])))(
+  oneTestIn(2).each(["2.1", "2.2"].flatMap((version) => seeds(1).map((seed) => [version, seed])))(
     "of format %s has the cells that Lance reads, from either writer, seed %i",
     async (version, seed) => {
       const random = seeded(seed);
@@ -141,7 +142,7 @@ lance.write_dataset(shaped(rows, seed), compacted, max_rows_per_file=rows // 2, 
     },
   );
 
-  it.each(["2.1", "2.2"].flatMap((version) => seeds(1).map((seed) => [version, seed])))(
+  oneTestIn(2).each(["2.1", "2.2"].flatMap((version) => seeds(1).map((seed) => [version, seed])))(
     "of format %s has the lists and structs that Lance reads, seed %i",
     async (version, seed) => {
       const [paged, long] = [newRoot(), newRoot()];

@@ -4,10 +4,12 @@ import { ROOT } from "../support/command.js";
 
 const UNITS = { KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30 };
 
-/** The table of docs/limits.md, by its first column. */
+/** The table of docs/reference/limits.md, by its first column. */
 export const STATED = new Map(
   [
-    ...readFileSync(`${ROOT}docs/limits.md`, "utf8").matchAll(/^\| ([^|]+) \| (?:About )?([\d,]+) ?(\w*) \| (\d*)/gm),
+    ...readFileSync(`${ROOT}docs/reference/limits.md`, "utf8").matchAll(
+      /^\| ([^|]+) \| (?:About )?([\d,]+) ?(\w*) \| (\d*)/gm,
+    ),
   ].map(([, what, digits, unit, status]) => [
     what.replace(/\[(.+?)\]\(.+?\)/, "$1"),
     { limit: Number(digits.replaceAll(",", "")) * (UNITS[unit] ?? 1), status: Number(status) },

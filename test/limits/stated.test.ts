@@ -1,4 +1,4 @@
-/** Each row of docs/limits.md, tried at its number and one past it. */
+/** Each row of docs/reference/limits.md, tried at its number and one past it. */
 import { EventEmitter } from "node:events";
 import { pino } from "pino";
 import { Registry } from "prom-client";

@@ -9,6 +9,7 @@ import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { exported, inProcess, parquetPlace, python } from "../support/mirrors.js";
 import { describeOnS3, s3Error } from "../support/s3.js";
+import { oneTestIn, sample } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { configured, items, newItems } from "../support/workers.js";
 
@@ -69,7 +70,7 @@ describeWithPylance("the Parquet sink", () => {
     await cleanUp();
     await worker.once();
     const query = /```sql\n([^`]*)```/
-      .exec(readFileSync(`${ROOT}docs/parquet.md`, "utf8"))[1]
+      .exec(readFileSync(`${ROOT}docs/reference/parquet.md`, "utf8"))[1]
       .replace("changes/", `${path}/`);
     const history = await python(
       `
@@ -121,7 +122,7 @@ describeWithPylance("--format parquet", () => {
     { edge: "Cites", id: "c", from: "a", to: "b" },
   ];
 
-  it.each([["export"], ["changes baseline"], ["changes poll --start beginning"], ["diff --from FIRST --to main"]])(
+  it.each(sample(["export", "changes baseline", "changes poll --start beginning", "diff --from FIRST --to main"], 1))(
     "gives %s the rows and the metadata of its Arrow files",
     async (words) => {
       const [graph, cwd] = [await newGraph(SCHEMA), tempFolder()];
@@ -160,7 +161,7 @@ describeWithPylance("--format parquet", () => {
     expect(await exported(copy)).toEqual(await exported(graph));
   });
 
-  it.each(["snappy", "gzip", "zstd", "lz4", "brotli", "none", "duckdb"])(
+  oneTestIn(7).each(["snappy", "gzip", "zstd", "lz4", "brotli", "none", "duckdb"])(
     "loads a file of several row groups from %s",
     async (writer) => {
       const [graph, path] = [

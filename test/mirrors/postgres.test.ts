@@ -230,7 +230,7 @@ describeNeeding([...missingForPostgres(), ...missingForPylance()], "the PostgreS
         "permission denied for schema public. Grant",
         'database "absent" does not exist',
         "write the / \\? # @ % of a password",
-        "--to is postgres://",
+        "--to must be postgres://",
       ].map((words) => expect.stringMatching(new RegExp(`^1 error: (?!.*secret).*${words}.*\n$`))),
     );
   });

@@ -50,7 +50,7 @@ describeWithPylance("sync", () => {
     const narrowed = await sync("--exclude", "docs.text");
     expect(narrowed).toMatchObject({
       code: 1,
-      stderr: expect.stringMatching(/other filters.*add --verify --repair once/),
+      stderr: expect.stringMatching(/other filters.*add --verify --repair once.*--name/),
     });
     expect(await sync("--exclude", "docs.text", "--verify", "--repair")).toMatchObject({ code: 0 });
     expect(await sync("--exclude", "docs.text")).toMatchObject({ code: 0 });
@@ -59,7 +59,7 @@ describeWithPylance("sync", () => {
     expect(
       (await graphfeed(["sync", "--lancedb", db, "--table", "docs", "--to", "lancedb:."], { cwd: db })).stderr,
     ).toContain("own database");
-    expect((await sync("--op", "insert")).stderr).toContain("needs every op");
+    expect((await sync("--op", "insert")).stderr).toContain("needs every kind of change");
   });
 
   it("follows a whole database, in which tables come and go", async () => {
@@ -134,6 +134,19 @@ describeWithKafka("sync to Kafka", () => {
       "insert",
       "update",
     ]);
+    await kafka.stop();
+  });
+
+  it("passes a cleanup of its checkpoint's version with a snapshot, and deletes the keys that are gone", async () => {
+    const [{ db, owner, upsert, cleanUp }, kafka] = [await newTable(docs([1, 2])), await sharedKafka()];
+    const sync = (...flags) =>
+      graphfeed(["sync", "--lancedb", db, "--table", "docs", "--to", `kafka://${kafka.brokers[0]}/cleaned`, ...flags]);
+    await sync();
+    await owner.delete("id = 1");
+    await upsert(docs([2, 3], "b"));
+    await cleanUp();
+    expect(await sync()).toMatchObject({ code: 0, stderr: expect.stringContaining("a new snapshot follows") });
+    expect(await sync("--verify")).toMatchObject({ code: 0, stdout: expect.stringContaining("2 rows, equal") });
     await kafka.stop();
   });
 });

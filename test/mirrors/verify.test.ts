@@ -7,7 +7,7 @@ import { describeWithPylance, missingForPylance } from "../rig/pylance.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { exported, inProcess, lancePlace, postgresPlace, postgresServer, python } from "../support/mirrors.js";
-import { sized } from "../support/sample.js";
+import { oneTestIn, sized } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
 
@@ -16,7 +16,7 @@ describeNeeding([...missingForPostgres(), ...missingForPylance()], "verifying Po
   let database;
   // In this collation, case and punctuation count last.
   beforeAll(async () => void (database = await newDatabase("locale_provider icu icu_locale 'en-u-ka-shifted'")));
-  suite(() => {
+  suite(0, () => {
     const place = postgresPlace(database);
     return {
       ...place,
@@ -31,7 +31,7 @@ describeNeeding([...missingForPostgres(), ...missingForPylance()], "verifying Po
 });
 
 describeWithPylance("verifying LanceDB", () =>
-  suite(() => {
+  suite(1, () => {
     const place = lancePlace();
     const on = (table, code, values = {}) => python(code, { root: `${place.path}/${table}.lance`, ...values });
     return {
@@ -48,7 +48,8 @@ describeWithPylance("verifying LanceDB", () =>
   }),
 );
 
-function suite(newPlace) {
+function suite(turn, newPlace) {
+  const itOnSample = oneTestIn(2, turn);
   const mirrorOf = async (source, more = {}) => {
     const place = newPlace();
     const file = configured(source, { m: { ...place.config, ...more } });
@@ -91,7 +92,7 @@ function suite(newPlace) {
     expect(await verify()).toMatchObject({ ok: true, repaired: false });
   });
 
-  it("finds nothing while the source and the worker go on, and repairs beside them", async () => {
+  itOnSample("finds nothing while the source and the worker go on, and repairs beside them", async () => {
     const graph = await newItems();
     await put(graph, items("abcz"));
     const { place, file, verify } = await mirrorOf(graph);
@@ -165,7 +166,7 @@ function suite(newPlace) {
     expect(await place.rows("docs")).toEqual([{ id: 7 }]);
   });
 
-  it("follows a cast, a swap of names, a composite key and a key that is cast", async () => {
+  itOnSample("follows a cast, a swap of names, a composite key and a key that is cast", async () => {
     const db = tempFolder();
     const run = (code) =>
       python(

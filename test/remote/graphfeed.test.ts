@@ -9,6 +9,7 @@ import { exported, inProcess, lancePlace } from "../support/mirrors.js";
 import { tempFolder } from "../support/folders.js";
 import { put } from "../support/graphs.js";
 import { linesOf } from "../support/replay.js";
+import { oneTestIn } from "../support/sample.js";
 import { docs, newTable } from "../support/tables.js";
 import { briefly, configured, items, newItems, soon } from "../support/workers.js";
 import { listening } from "./omnigraph-stand-in.js";
@@ -52,7 +53,9 @@ describe.each([
   ["typed pages", true],
   ["only JSON", false],
 ])("a graphfeed that sends %s", (_, accepts) => {
-  it("gives each sink what the store gives it, across a schema change", async () => {
+  const itOnSample = oneTestIn(2, Number(!accepts));
+
+  itOnSample("gives each sink what the store gives it, across a schema change", async () => {
     const { graph } = await newShop();
     const { source } = await gateway((await served(graph)).url, accepts);
     const [local, remote] = [fileSinks(graph, VIEWS), fileSinks(source, VIEWS)];
@@ -76,7 +79,7 @@ describe.each([
     }
   });
 
-  it("is asked with long polls, and its sink's lag is known", async () => {
+  itOnSample("is asked with long polls, and its sink's lag is known", async () => {
     const { graph, commits } = await newShop();
     const { source, seen } = await gateway((await served(graph)).url, accepts);
     const sinks = fileSinks(source, { out: { start: `after:${commits[0]}` } });

@@ -7,7 +7,7 @@ import { graphfeed, start } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { linesOf } from "../support/replay.js";
-import { sample } from "../support/sample.js";
+import { oneTestIn } from "../support/sample.js";
 import { arrow } from "../support/tables.js";
 import { briefly, configured, soon } from "../support/workers.js";
 import { listening, SCHEMA, startOmnigraph } from "./omnigraph-stand-in.js";
@@ -27,11 +27,11 @@ const VERSIONS = ["0.10", "0.17"];
 
 describe.each(VERSIONS)("Omnigraph %s", (version) => {
   /** For what the two differ little in. */
-  const itOnSample = (name, test) => sample(VERSIONS, 1, name).includes(version) && it(name, test);
+  const itOnSample = oneTestIn(VERSIONS.length, VERSIONS.indexOf(version));
   const poll = (server, cwd, ...args) =>
     graphfeed(["changes", "poll", ...server.flags, "--format", "ndjson", ...args], { cwd });
 
-  it("gives a job the very events that a graph of our own gives, with every view", async () => {
+  itOnSample("gives a job the very events that a graph of our own gives, with every view", async () => {
     const [server, graph] = [await startOmnigraph(version), await newGraph(SCHEMA)];
     const history = [
       { a: FULL, b: {}, c: { n: 3 } },
@@ -119,7 +119,7 @@ describe.each(VERSIONS)("Omnigraph %s", (version) => {
     expect([server.requests.filter((line) => line.startsWith("POST")).length, server.refused]).toEqual([3, []]);
   });
 
-  it.each([
+  itOnSample.each([
     ["a cleanup", (server) => (server.write({ b: {} }), server.cleanUp())],
     ["a schema change", (server) => (server.addProperty("nick"), server.write({ b: { nick: "bee" } }))],
   ])("stops a sink at %s, or with on_gap: snapshot goes on", async (_, disturb) => {
@@ -147,7 +147,7 @@ describe.each(VERSIONS)("Omnigraph %s", (version) => {
     }
   });
 
-  it("shows a sink's status, lag and metrics", async () => {
+  itOnSample("shows a sink's status, lag and metrics", async () => {
     const server = await startOmnigraph(version);
     const first = server.write({ a: {} });
     const sink = fileSink(server.source, { start: "beginning" });
@@ -230,6 +230,8 @@ describe("a server in trouble", () => {
     await soon(() => expect(server.requests.at(-1)?.endsWith(hung)).toBe(true));
     worker.child.kill("SIGTERM");
     await soon(() => expect(worker.child.exitCode).toBe(0));
+    // A worker that waited for the request to time out would have logged that failure.
+    expect(worker.output.stderr).not.toContain("retry_in_ms");
   });
 
   it("leaves a sink its position when it refuses a new snapshot", async () => {

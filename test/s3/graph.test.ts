@@ -9,6 +9,7 @@ import { graphSource, ITEM } from "../feed/sources.js";
 import { put, refusal } from "../support/graphs.js";
 import { readFeed } from "../support/replay.js";
 import { describeOnS3, s3Error } from "../support/s3.js";
+import { oneTestIn } from "../support/sample.js";
 import { brief } from "../support/tables.js";
 import { items } from "../support/workers.js";
 
@@ -85,7 +86,7 @@ describeOnS3("a graph on S3", (s3) => {
     expect([...failed].filter((line) => line.includes(".lance/"))).not.toEqual([]);
   });
 
-  it.each([
+  oneTestIn(2).each([
     ["throttles", /\/commits\//, s3Error(503, "SlowDown"), "service_unavailable"],
     ["denies", /\.windows/, s3Error(403, "AccessDenied"), "internal"],
     ["denies Lance", /\.lance\//, s3Error(403, "AccessDenied"), "internal"],

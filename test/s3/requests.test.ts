@@ -3,7 +3,9 @@ import { pagesOf } from "../../feed/subscription.js";
 import { LocalGraph, objectsAt } from "../../src/api/local-graph.js";
 import { copyTo, newGraph, objectsOf, put } from "../support/graphs.js";
 import { describeOnS3 } from "../support/s3.js";
-import { sized } from "../support/sample.js";
+import { oneTestIn, sized } from "../support/sample.js";
+
+const itOnSample = oneTestIn(2);
 
 const SCHEMA = "node Item { key: String @key  n: I64? }\nnode Other { key: String @key }";
 const item = (key, n = 0) => [{ type: "Item", data: { key, n } }];
@@ -16,7 +18,7 @@ describeOnS3("requests to S3", (s3) => {
     return copyTo(s3.place(), await objectsOf(local));
   }
 
-  it("are as few at a great depth as at 10", async () => {
+  itOnSample("are as few at a great depth as at 10", async () => {
     const costs = [];
     for (const depth of [10, sized(208, 2000)]) {
       const place = await ofDepth(depth);
@@ -41,7 +43,7 @@ describeOnS3("requests to S3", (s3) => {
     expect({ ...deep, worst: 0 }).toEqual({ ...shallow, worst: 0 });
   });
 
-  it("to catch up are a few for each pack and for each of the newest commits", async () => {
+  itOnSample("to catch up are a few for each pack and for each of the newest commits", async () => {
     const depth = sized(646, 10_022);
     const place = await ofDepth(depth);
     let blocks = 0;

@@ -86,7 +86,7 @@ describeOnS3("trouble with S3", (s3) => {
   const SLOW_FAULTS = { "a 503": s3Error(503, "SlowDown"), "a broken connection": "hang up" };
 
   describe.each(Object.keys(SOURCES))("a sink of a %s", (name) => {
-    it.each(sample(Object.entries({ ...QUICK_FAULTS, ...(FULL && SLOW_FAULTS) }), 2, name))(
+    it.each(sample(Object.entries({ ...QUICK_FAULTS, ...(FULL && SLOW_FAULTS) }), 1, name))(
       "goes on exactly after %s at each kind of request",
       async (fault, answer) => {
         const source = await SOURCES[name]();

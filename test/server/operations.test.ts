@@ -66,6 +66,7 @@ test("every JSON answer fits the OpenAPI document", async () => {
     ["changes?start=beginning&types=true&cursors=true&wait=1"],
     ["changes/stream?cursor=x"],
     ["sinks"],
+    ["sinks/preview?sink=none&merge=main"],
     ["commits"],
     ["commits?limit=1"],
     ["commits/{commit_id}"],

@@ -164,7 +164,7 @@ it("the server's own policy grants the list of graphs", async () => {
 });
 
 it("the manual's policy lets an editor prepare a branch, and only a reviewer land it", async () => {
-  const [, policy] = /```yaml\n([^`]*)/.exec(readFileSync(`${ROOT}docs/policy.md`, "utf8"));
+  const [, policy] = /```yaml\n([^`]*)/.exec(readFileSync(`${ROOT}docs/reference/policy.md`, "utf8"));
   const { uri } = await newGraph("node Item { key: String @key }");
   const env = { GRAPHFEED_SERVER_BEARER_TOKENS_JSON: '{"editor":"editor","reviewer":"reviewer"}' };
   const { url } = await serve(["--store", uri, "--graph", "shop", "--policy", file(policy)], { env });
@@ -175,7 +175,7 @@ it("the manual's policy lets an editor prepare a branch, and only a reviewer lan
     });
   expect((await run("editor", "load --data - --type Item --branch night --from main")).code).toBe(0);
   expect((await run("editor", "branch merge night")).stderr).toBe(
-    'error: this needs "branch_merge" on branch "main", which no rule gives "editor"\n',
+    'error: this needs "branch_merge" on branch "main", which no rule of the policy gives "editor"\n',
   );
   expect((await run("reviewer", "branch diff night")).stdout).toContain("+ Item a");
   expect((await run("reviewer", "branch merge night --delete-branch")).stdout).toContain("deleted night");

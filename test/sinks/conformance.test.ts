@@ -18,8 +18,8 @@ import { tempFolder } from "../support/folders.js";
 import { put, refusal } from "../support/graphs.js";
 import { SECRET, startReceiver } from "../support/receiver.js";
 import { linesOf } from "../support/replay.js";
-import { sample, sampleOfEach, sized } from "../support/sample.js";
-import { docs, newTable, range } from "../support/tables.js";
+import { oneTestIn, sampleOfSteps, sized } from "../support/sample.js";
+import { docs, newTable } from "../support/tables.js";
 import { briefly, configured, items, newItems, soon } from "../support/workers.js";
 
 const SINKS = ["kafka", "redis", "webhook", "file"];
@@ -109,7 +109,7 @@ function conformance(kind, steps, start) {
   afterAll(() => output?.stop?.());
 
   /** For what the worker does in the same way for every sink. */
-  const itOnSample = (name, test) => sample(SINKS, 1, name).includes(kind) && it(name, test);
+  const itOnSample = oneTestIn(SINKS.length, SINKS.indexOf(kind));
   const one = (graph, name, sink = {}, folder?) =>
     configured(graph, { [name]: { ...output.config(name), ...sink } }, {}, folder);
   const entities = async (name) => (await output.events(name)).filter(({ id }) => id !== undefined);
@@ -158,7 +158,7 @@ function conformance(kind, steps, start) {
     // Four of these fill a page, so the snapshot takes two deliveries.
     const [wide, keys] = ["x".repeat(950_000), [..."abcde"]];
     await put(graph, items(keys, 0, wide));
-    const tried = sampleOfEach(range(steps, 1), (step) => (step === steps ? "last" : Math.ceil(step / 4)));
+    const tried = sampleOfSteps(steps);
     const names = tried.map((step) => `crash-${step}`);
     const sink = (name) => ({ ...output.config(name), max_event_bytes: 2000, oversized: "reference" });
     const worker = configured(graph, Object.fromEntries(names.map((name) => [name, sink(name)])));

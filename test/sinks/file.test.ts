@@ -4,8 +4,11 @@ import { describe, expect, it } from "vitest";
 import { tempFolder } from "../support/folders.js";
 import { put } from "../support/graphs.js";
 import { linesOf } from "../support/replay.js";
+import { oneTestIn } from "../support/sample.js";
 import { docs, newTable } from "../support/tables.js";
 import { briefly, configured, items, newItems, soon } from "../support/workers.js";
+
+const itOnSample = oneTestIn(2);
 
 async function filed(keys = "a") {
   const graph = await newItems();
@@ -62,7 +65,7 @@ describe("a file sink", () => {
     expect(written(join(copy, "deep/events.ndjson"))).toEqual(["insert a", "insert b"]);
   });
 
-  it("passes to a second worker only when the first is dead, not while it is stalled", async () => {
+  itOnSample("passes to a second worker only when the first is dead, not while it is stalled", async () => {
     const { graph, worker, written } = await filed();
     const state = (process, name) => process.metric(`sink_state{sink="out",state="${name}"}`);
     const first = await worker.launch("worker");
@@ -76,7 +79,7 @@ describe("a file sink", () => {
     await soon(() => expect(written()).toEqual(["insert a", "insert b"]));
   });
 
-  it("keeps a renamed property hidden through a reset, a new snapshot and a gap", async () => {
+  itOnSample("keeps a renamed property hidden through a reset, a new snapshot and a gap", async () => {
     const { db, owner, cleanUp } = await newTable(docs([1], "secret"));
     const worker = configured(
       { lancedb: db, table: "docs" },

@@ -10,18 +10,18 @@ import { ROOT, serve, startNode } from "../support/command.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { exported, inProcess, lancePlace, parquetPlace, postgresPlace, postgresServer } from "../support/mirrors.js";
 import { seeded, seeds } from "../support/random.js";
-import { sampleOfEach, sized } from "../support/sample.js";
-import { docs, newTable, range } from "../support/tables.js";
+import { oneTestIn, sampleOfSteps, sized } from "../support/sample.js";
+import { docs, newTable } from "../support/tables.js";
 import { configured, items, newItems } from "../support/workers.js";
 
 describeWithPostgres("the PostgreSQL sink", () => {
   const newDatabase = postgresServer();
   let database;
   beforeAll(async () => void (database = await newDatabase()));
-  conformance(() => postgresPlace(database), 70, true);
+  conformance(() => postgresPlace(database), 70, true, 0);
 });
-describeWithPylance("the LanceDB sink", () => conformance(lancePlace, 70, true));
-describeWithPylance("the Parquet sink", () => conformance(parquetPlace, 40, false));
+describeWithPylance("the LanceDB sink", () => conformance(lancePlace, 70, true, 1));
+describeWithPylance("the Parquet sink", () => conformance(parquetPlace, 40, false, 2));
 
 /** Seeded commits to a graph, of which every third changes its schema. */
 async function wanderingGraph(seed) {
@@ -81,10 +81,11 @@ async function wanderingGraph(seed) {
 }
 
 /** `steps` is more than a run of the crash test takes. A mirror holds rows, and the other kind of sink a log. */
-function conformance(newPlace, steps, isMirror) {
+function conformance(newPlace, steps, isMirror, turn) {
+  const itOnSample = oneTestIn(3, turn);
   const keysOf = async (place, table = "Item") => (await place.rows(table)).map(({ id }) => id).join("");
 
-  it.each(seeds(sized(1, 6)))(
+  itOnSample.each(seeds(sized(1, 6)))(
     "equals the source through changes of rows and schemas, near and through a server (seed %i)",
     async (seed) => {
       const { graph, commit, random } = await wanderingGraph(seed);
@@ -114,7 +115,7 @@ function conformance(newPlace, steps, isMirror) {
   it("is exact whichever step it is killed at, and no comparison in between finds a difference", async () => {
     const graph = await newItems();
     await put(graph, items("abc"));
-    const tried = sampleOfEach(range(steps, 1), (step) => (step === steps ? "last" : Math.ceil(step / 5)));
+    const tried = sampleOfSteps(steps);
     const places = Object.fromEntries(tried.map((step) => [`crash-${step}`, newPlace()]));
     const file = configured(
       graph,
@@ -176,7 +177,7 @@ function conformance(newPlace, steps, isMirror) {
     expect([await keysOf(place), worker.warnings]).toEqual(["ac", []]);
   });
 
-  it("follows Omnigraph, also when it is killed and across a change of schema", async () => {
+  itOnSample("follows Omnigraph, also when it is killed and across a change of schema", async () => {
     const server = await startOmnigraph("0.10");
     server.write({ b: { n: 1 }, a: {} });
     const place = newPlace();

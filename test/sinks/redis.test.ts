@@ -4,7 +4,10 @@ import { LiveFeed } from "../../src/push/live-feed.js";
 import { describeWithRedis } from "../rig/needs.js";
 import { startRedis } from "../rig/redis.js";
 import { jsonl, put } from "../support/graphs.js";
+import { oneTestIn } from "../support/sample.js";
 import { configured, items, newItems, soon } from "../support/workers.js";
+
+const itOnSample = oneTestIn(3);
 
 let redis;
 const ids = async (stream, from = redis) => {
@@ -22,7 +25,7 @@ const withRedis = (name, suite) =>
   });
 
 withRedis("a Redis sink", () => {
-  it("sends again what a restarted server has lost, without waiting for a commit", async () => {
+  itOnSample("sends again what a restarted server has lost, without waiting for a commit", async () => {
     const graph = await newItems();
     await put(graph, items("a"));
     const running = await configured(graph, { lossy: sink() }).launch("worker");
@@ -35,7 +38,7 @@ withRedis("a Redis sink", () => {
     expect((await running.stop()).code).toBe(0);
   });
 
-  it("does not start at now again when the server has lost everything", async () => {
+  itOnSample("does not start at now again when the server has lost everything", async () => {
     const graph = await newItems();
     const config = configured(graph, { wiped: { ...sink(), start: "now" } }, shared("wipe"));
     const running = await config.launch("worker");
@@ -112,7 +115,7 @@ withRedis("workers with leases", () => {
     await soon(async () => expect(await Promise.all(names.map((name) => ids(name)))).toEqual(["ab", "ab", "ab", "ab"]));
   });
 
-  it("leave a stalled one without a say when it wakes", async () => {
+  itOnSample("leave a stalled one without a say when it wakes", async () => {
     const graph = await newItems();
     const config = configured(graph, { stalled: sink() }, shared("stall"));
     const first = await config.launch("worker");

@@ -1,8 +1,11 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { put } from "../support/graphs.js";
 import { SECRET, startReceiver } from "../support/receiver.js";
+import { oneTestIn } from "../support/sample.js";
 import { docs, newTable } from "../support/tables.js";
 import { briefly, configured, items, newItems, soon } from "../support/workers.js";
+
+const itOnSample = oneTestIn(3);
 
 async function hooked(answer, webhook = {}, sink = {}, path = "/") {
   const receiver = await startReceiver(answer);
@@ -33,7 +36,7 @@ describe("a webhook", () => {
     expect(receiver.requests.every(({ id, path }) => !id.includes(".") && path === "/")).toBe(true);
   });
 
-  it("gets an interrupted snapshot at one commit, however often every other request fails", async () => {
+  itOnSample("gets an interrupted snapshot at one commit, however often every other request fails", async () => {
     const { receiver, graph, worker } = await hooked(
       async (_, n) => {
         if (n === 2) await put(graph, [{ type: "Item", id: "a", op: "delete" }]);
@@ -74,7 +77,7 @@ describe("a webhook", () => {
     expect(stderr + JSON.stringify(await worker.status("hook"))).not.toMatch(/hunter2|whsec/);
   });
 
-  it("gets smaller batches after a 413, and the policy for an event that is too large alone", async () => {
+  itOnSample("gets smaller batches after a 413, and the policy for an event that is too large alone", async () => {
     const limited = ({ body }) => (body.length > 1500 ? 413 : 204);
     const records = [...items("abcdef"), ...items("g", 0, "x".repeat(2000)), ...items("h")];
     const lenient = await hooked(limited, {}, { oversized: "reference" });
@@ -105,7 +108,7 @@ describe("a webhook", () => {
     expect(receiver.requests[0].headers["webhook-signature"]).toMatch(/^v1,\S+ v1,\S+$/);
   });
 
-  it("that never answers times out, and holds up neither another sink nor a stop", async () => {
+  itOnSample("that never answers times out, and holds up neither another sink nor a stop", async () => {
     const receiver = await startReceiver(({ path }) => (path === "/mute" ? new Promise(() => undefined) : 204));
     onTestFinished(receiver.stop);
     const graph = await newItems();

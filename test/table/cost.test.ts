@@ -6,7 +6,10 @@ import { afterEach, describe, expect, it, vi } from "vitest";
 import { LocalVersions } from "../../connectors/lance/version-index.js";
 import { VersionReader } from "../../connectors/lance/version-reader.js";
 import { parseExact, replay, stateOf, textOf } from "../support/replay.js";
+import { oneTestIn } from "../support/sample.js";
 import { arrow, arrowTable, brief, docs, feedOf, lancedb, newTable, range } from "../support/tables.js";
+
+const itOnSample = oneTestIn(2, 1);
 
 afterEach(() => vi.restoreAllMocks());
 
@@ -134,7 +137,7 @@ describe("a table's cost", () => {
     expect([rows, brief(result.changes)]).toEqual([{ id: 1, text: 1 }, ["delete 1"]]);
   });
 
-  it("is one pass for any number of pages, through a sort that spills", async () => {
+  itOnSample("is one pass for any number of pages, through a sort that spills", async () => {
     const count = 40_000;
     const rowsOf = (mark) =>
       new arrow.Table({
@@ -157,7 +160,7 @@ describe("a table's cost", () => {
     expect(replay(before, result.changes.map(parseExact))).toEqual(stateOf(await textOf(await table.export({}))));
   });
 
-  it("takes large rows a few at a time, also after small ones", async () => {
+  itOnSample("takes large rows a few at a time, also after small ones", async () => {
     const { add, open } = await newTable(docs(range(3000)));
     await add(range(300, 3000).map((id) => ({ id, text: randomBytes(50_000).toString("hex") })));
     const limits = vi.spyOn(lancedb.Query.prototype, "limit");

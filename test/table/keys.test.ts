@@ -143,7 +143,7 @@ describe("a key", () => {
     ]) {
       for (const call of [() => table.poll({}), () => table.poll({ start: "beginning" }), () => table.export({})])
         expect((await refusal(call())).message).toMatch(
-          new RegExp(`no column "${name}".* there is slug, "Page Count"$`),
+          new RegExp(`no column "${name}".* the columns are slug, "Page Count"$`),
         );
       expect((await table.commits({})).commits.length).toBe(1);
     }

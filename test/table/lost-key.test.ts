@@ -12,7 +12,7 @@ it("a job whose key column was renamed is told to name another, and gets no comm
 
   const refused = await graphfeed(["changes", "poll", ...job, "--start", "beginning", "--detailed-exit-codes"]);
   expect(refused.code).toBe(6);
-  expect(refused.stderr).toContain("first name another with --key");
+  expect(refused.stderr).toContain("first choose another key with --key");
   expect(refused.stderr).not.toContain("recover with:");
 
   const baseline = await graphfeed(["changes", "baseline", ...job, "--key", "doc", "--out", join(folder, "all.jsonl")]);

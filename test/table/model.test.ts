@@ -1,16 +1,18 @@
 /** Random histories through each Lance client, against plain maps: the fast path, the fallback and the model agree. */
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, it } from "vitest";
+import { expect } from "vitest";
 import { LocalTable } from "../../src/api/local-table.js";
 import { describeWithPylance, pylance } from "../rig/pylance.js";
 import { filesOf, tempFolder } from "../support/folders.js";
 import { refusal } from "../support/graphs.js";
 import { byUtf8, seeded, seeds } from "../support/random.js";
 import { linesOf, textOf } from "../support/replay.js";
-import { sized } from "../support/sample.js";
+import { oneTestIn, sized } from "../support/sample.js";
 import { feedOf, lancedb, range, slowly } from "../support/tables.js";
 import { nodeOwner, pythonOwner } from "./owners.js";
+
+const itOnSample = oneTestIn(3);
 
 const STEPS = 40;
 const IDS = range(30);
@@ -247,7 +249,7 @@ async function run(seed, db, owners, { branches = false, oldWriter = false } = {
 }
 
 function histories(name, ownersAt, options?) {
-  it.each(seeds(sized(1, 2)))(`${name}, seed %i`, (seed) => {
+  itOnSample.each(seeds(sized(1, 2)))(`${name}, seed %i`, (seed) => {
     const db = tempFolder();
     return run(seed * 1000 + name.length, db, ownersAt(db), options);
   });

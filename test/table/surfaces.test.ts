@@ -123,7 +123,7 @@ cursor
 
   it.each([
     ["changes poll --store g --key id", /--key needs --lancedb/],
-    ["changes poll --store g --lancedb d", /--lancedb excludes/],
+    ["changes poll --store g --lancedb d", /--lancedb cannot be used with/],
     ["changes poll --lancedb d --table t --keep-copy c", /--keep-copy needs --cursor-file/],
     ["diff --lancedb d --table t --from v1", /--to/],
   ])("is misused by `%s`", async (line, cause) => {
@@ -135,7 +135,7 @@ cursor
     ["sources: {a: {store: d, key: [id]}}", /key is for a LanceDB table/],
     [
       "sources: {a: {store: d}}\nsinks: {s: {source: a, keep_copy: c, kafka: {brokers: [b]}}}",
-      /line 2.*keep_copy is for a LanceDB table/,
+      /line 2.*keep_copy applies only to a LanceDB table/,
     ],
     [
       "sources: {a: {lancedb: d, table: t}}\nsinks: {s: {source: a, keep_copy: c, kafka: {brokers: [b]}}, u: {source: a, keep_copy: ./c, kafka: {brokers: [b]}}}",

@@ -123,7 +123,7 @@ describe("a view of a graph", () => {
       /which of these types it is for: Person, Pet/,
     );
     expect((await refusal(graph.poll({ where: ["Person: age > 1", "Person: age < 9"] }))).message).toMatch(
-      /at most one where/,
+      /only one where/,
     );
   });
 

@@ -11,8 +11,11 @@ import { filesOf, tempFolder } from "../support/folders.js";
 import { newGraph, put, refusal } from "../support/graphs.js";
 import { byId, inProcess, lancePlace, parquetPlace, postgresPlace, postgresServer } from "../support/mirrors.js";
 import { linesOf } from "../support/replay.js";
+import { oneTestIn } from "../support/sample.js";
 import { docs, newTable, range } from "../support/tables.js";
 import { configured } from "../support/workers.js";
+
+const itOnSample = oneTestIn(3);
 
 const SECRET = "a long secret";
 const hmac = (text) => createHmac("sha256", SECRET).update(text).digest("hex");
@@ -90,7 +93,7 @@ describe("a sink's mask", () => {
     expect(sink.events()[0].after.properties).toEqual({ key: "a", email: hmac("private") });
   });
 
-  it("hides a key that comes from Omnigraph", async () => {
+  itOnSample("hides a key that comes from Omnigraph", async () => {
     const server = await startOmnigraph("0.10");
     server.write({ ann: { n: 1 } });
     const sink = fileSink(server.source, { mask: ["key"], mask_secret: SECRET });
@@ -104,7 +107,7 @@ describe("a sink's mask", () => {
     expect(sink.text()).not.toContain('"ann"');
   });
 
-  it("hides the key in errors, and in a checkpoint inside a snapshot, from which it goes on", async () => {
+  itOnSample("hides the key in errors, and in a checkpoint inside a snapshot, from which it goes on", async () => {
     const rows = range(9000).map((number) => ({
       email: `user${number}@x.org`,
       text: number === 999 ? "x".repeat(5000) : "",
@@ -136,17 +139,17 @@ describe("a sink's mask", () => {
     );
   });
 
-  it("binds the checkpoint to its names and its secret", async () => {
+  itOnSample("binds the checkpoint to its names and its secret", async () => {
     const [graph, folder] = [await shop(), tempFolder()];
     await fileSink(graph, MASK, folder).once();
     for (const other of [{}, { ...MASK, mask_secret: "another" }, { ...MASK, mask: ["Customer.email"] }])
       expect((await fileSink(graph, other, folder).run("worker", "--once")).stderr).toMatch(/made with other filters/);
   });
 
-  it("is refused without its secret, with a mistyped name, and anywhere but in a sink", async () => {
+  itOnSample("is refused without its secret, with a mistyped name, and anywhere but in a sink", async () => {
     const graph = await shop();
     expect((await fileSink(graph, { mask: MASK.mask }).run("config", "check")).stderr).toMatch(
-      /mask and mask_secret go together/,
+      /set both mask and mask_secret/,
     );
     const mistyped = await fileSink(graph, { ...MASK, mask: ["Customer.emial"] }).run("config", "check");
     expect(mistyped.stdout + mistyped.stderr).toMatch(/no property "Customer.emial" to mask/);
@@ -159,7 +162,7 @@ describe("a sink's mask", () => {
       expect((await fetch(`${server.url}/graphs/graph/changes?${name}=Customer.email`)).status).toBe(400);
   });
 
-  it("is what a warning about an excluded key recommends, and ends that warning", async () => {
+  itOnSample("is what a warning about an excluded key recommends, and ends that warning", async () => {
     const [graph, exclude] = [await shop(), ["Customer.email"]];
     expect((await fileSink(graph, { exclude }).run("config", "check")).stderr).toMatch(/does not hide it.*\bmask\b/);
     const sink = fileSink(graph, { exclude, ...MASK });
@@ -223,7 +226,7 @@ describeWithPylance("a masked subset", () => {
   }
 
   it.each([
-    ["was renamed", async ({ owner }) => rename(owner, { email: "old" }), /is not on record/],
+    ["was renamed", async ({ owner }) => rename(owner, { email: "old" }), /no longer shows its later names/],
     [
       "left its name to a new one",
       ({ owner }) => reuseName(owner),
@@ -236,7 +239,7 @@ describeWithPylance("a masked subset", () => {
         await once();
         await rename(owner, { phone: "tel" });
       },
-      /is not on record/,
+      /no longer shows its later names/,
     ],
   ])("stops where a masked column %s during a gap", async (_, change, message) => {
     const mirror = await maskedMirror();

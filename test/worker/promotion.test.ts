@@ -31,7 +31,9 @@ it("the command promotes a branch, fails on a block, and clears it with --rebuil
   await (await open(graph)).delete("id = 'a'");
   const blocked = await graphfeed(["promote", graph.uri]);
   expect(blocked.code).not.toBe(0);
-  expect(blocked.stdout).toContain("blocked: version 2 of the table is a write that no promoter made");
+  expect(blocked.stdout).toContain(
+    "blocked: version 2 of the table was written by something other than graphfeed promote",
+  );
   expect(blocked.stderr).toContain("promote --rebuild");
 
   const rebuilt = await graphfeed(["promote", graph.uri, "--rebuild", "--json"]);

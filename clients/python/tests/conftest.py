@@ -21,6 +21,20 @@ edge Bought: Customer -> Product { @key(@src, @dst) }
 os.environ["GRAPHFEED_COMMAND"] = f'node "{MAIN}"'
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: with GRAPHFEED_SAMPLE, only one in four of these tests runs")
+
+
+def pytest_collection_modifyitems(items):
+    """`npm test` sets GRAPHFEED_SAMPLE. Without it, or in a full run, every test runs."""
+    if "GRAPHFEED_SAMPLE" not in os.environ or os.environ.get("GRAPHFEED_FULL") == "1":
+        return
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    for number, item in enumerate(slow, start=1):
+        if (number - int(os.environ["GRAPHFEED_SAMPLE"])) % 4 != 0:
+            item.add_marker(pytest.mark.skip(reason="not in this sample"))
+
+
 def command(*arguments, check=True):
     return subprocess.run(["node", MAIN, *map(str, arguments)], capture_output=True, text=True, check=check)
 

@@ -43,6 +43,7 @@ def test_a_batch_comes_again_until_it_is_committed(docs, feed_of, tmp_path):
     assert ids(feed.changes(**job)) == []
 
 
+@pytest.mark.slow
 def test_a_first_run_fixes_now_and_a_span_ago(docs, tmp_path):
     feed = graphfeed.Feed(**docs.source)
     changes = feed.changes(cursor_file=tmp_path / "now")
@@ -90,6 +91,7 @@ def test_the_command_shares_the_cursor_file_and_its_lock(docs, tmp_path):
         ("py2-AAAA", "from a newer graphfeed"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_cursor_file_is_no_first_run(docs, tmp_path, text, problem):
     (tmp_path / "job.cursor").write_text(text)
     with pytest.raises(graphfeed.CursorRejected, match=problem):
@@ -157,6 +159,7 @@ def test_a_kept_copy_serves_the_cursor_that_the_caller_has_stored(docs, tmp_path
         assert kept() <= 3
 
 
+@pytest.mark.slow
 def test_a_follower_keeps_the_version_of_its_last_batch_while_it_passes_over_others(docs, tmp_path):
     feed, job = graphfeed.Feed(**docs.source), {"keep_copy": tmp_path / "copy", "id": [1, 2]}
     with feed.changes(start="beginning", follow=True, **job) as changes:
@@ -179,6 +182,7 @@ def test_a_follower_keeps_the_version_of_its_last_batch_while_it_passes_over_oth
 
 
 @pytest.mark.parametrize("rest", [[], [9]])
+@pytest.mark.slow
 def test_a_net_change_cannot_follow_a_version_that_was_read_in_part(docs, feed_of, rest):
     docs.table.tags.create("kept", 1)
     docs.upsert([4, 5], "b")
@@ -199,6 +203,7 @@ def test_a_net_change_can_be_read_in_parts(docs):
     assert ids(feed.changes(cursor=first.cursor, on_gap="coalesce")) == ids(rest) == [2, 3, 4]
 
 
+@pytest.mark.slow
 def test_a_follower_whose_command_is_stopped_says_so(docs):
     with graphfeed.Feed(**docs.source).changes(start="beginning", follow=True) as changes:
         next(changes)
@@ -208,6 +213,7 @@ def test_a_follower_whose_command_is_stopped_says_so(docs):
             next(changes)
 
 
+@pytest.mark.slow
 def test_a_forked_worker_holds_no_lock_after_its_parent_is_killed(docs, tmp_path):
     job = {"cursor_file": str(tmp_path / "job.cursor"), "start": "beginning"}
     program = """

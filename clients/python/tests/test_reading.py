@@ -72,6 +72,7 @@ def test_a_graph_gives_a_batch_for_each_type_and_its_schema_steps(shop, feed_of)
         feed.diff("at:2000-01-01", "main")
 
 
+@pytest.mark.slow
 def test_every_batchs_cursor_goes_on_with_exactly_the_rest(shop, serve):
     chance = random.Random(1)
     for round in range(4):
@@ -99,6 +100,7 @@ def test_every_batchs_cursor_goes_on_with_exactly_the_rest(shop, serve):
         assert not batches[-1].cursor.startswith("py")
 
 
+@pytest.mark.slow
 def test_a_large_commit_comes_in_bounded_batches(docs):
     count = 80_000
     numbers = pa.array(range(10, 10 + count))
@@ -111,6 +113,7 @@ def test_a_large_commit_comes_in_bounded_batches(docs):
     assert sorted(ids(pa.concat_tables(batch.upserts for batch in [first, *rest]))) == numbers.to_pylist()
 
 
+@pytest.mark.slow
 def test_errors_are_typed_and_have_a_remedy_that_works(docs, feed_of):
     feed = feed_of(docs)
     with pytest.raises(graphfeed.BadRequest, match='did you mean "text"') as refusal:
@@ -127,6 +130,9 @@ def test_errors_are_typed_and_have_a_remedy_that_works(docs, feed_of):
     with pytest.raises(graphfeed.Gap, match='on_gap="coalesce"') as gap:
         next(feed.changes(cursor=batch.cursor))
     assert gap.value.remedy == {"action": "baseline"}
+    assert 'start="beginning", on_gap="coalesce"' in gap.value.advice
+    # Only a server's source may be a graph, and only a local table can have a kept copy.
+    assert ("graphfeed changes baseline" in gap.value.advice) != ("keep_copy" in gap.value.advice)
     [again] = feed.changes(start="beginning", on_gap="coalesce")
     assert sorted(ids(again.upserts)) == [1, 2, 3]
 
@@ -138,6 +144,7 @@ def test_errors_are_typed_and_have_a_remedy_that_works(docs, feed_of):
         next(changes)
 
 
+@pytest.mark.slow
 def test_a_missing_command_or_a_wrong_token_is_named(docs, serve, monkeypatch):
     address = serve(docs.source)[1]
     with pytest.raises(graphfeed.NotAllowed) as refusal:
@@ -157,6 +164,7 @@ def test_output_that_is_cut_off_never_passes_for_the_end(docs, tmp_path, monkeyp
         next(graphfeed.Feed(**docs.source).changes(start="beginning"))
 
 
+@pytest.mark.slow
 def test_a_follower_outlasts_a_restart_of_its_server(docs, serve):
     server, address = serve(docs.source)
     with graphfeed.Feed(**address).changes(start="beginning", follow=True) as changes:
@@ -209,5 +217,5 @@ def test_a_wrong_argument_is_named(docs, tmp_path, monkeypatch, arguments, probl
 
 @pytest.mark.parametrize("address", ["127.0.0.1:1", "http://127.0.0.1:port", "http://[::1", "http://127.0.0.1/a b"])
 def test_a_wrong_address_is_named(address):
-    with pytest.raises(graphfeed.BadRequest, match="server is an address"):
+    with pytest.raises(graphfeed.BadRequest, match="server must be an address"):
         graphfeed.Feed(server=address, graph="it")

@@ -108,7 +108,7 @@ export class SchemaRegistry {
     const request = `${schema === undefined ? "GET" : "POST"} ${path}`;
     throw new GraphfeedError(
       status === 401 ? "unauthorized" : "forbidden",
-      `the Schema Registry at ${this.origin} answered ${status} to ${request}. Check schema_registry's username and password, and their rights`,
+      `the Schema Registry at ${this.origin} answered ${status} to ${request}. Check schema_registry's username and password, and their permissions`,
       { reason: status === 401 ? "login_refused" : "missing_right" },
     );
   }

@@ -18,6 +18,7 @@ export const lanceConnector: Connector<Static<typeof shape>> = {
   },
 
   open: ({ path }, { sink }) => ({
+    destination: path,
     connect: async (log) => new (await import("./lance-sink.js")).LanceSink(sink, path, (text) => log("warn", text)),
   }),
 };

@@ -1,9 +1,9 @@
 import { type Command, Option } from "commander";
 import { type Merged, writerOf } from "../../client/api.js";
 import { printPages } from "../block-printer.js";
-import { countsText } from "../change-text.js";
+import { countsText, schemaLines } from "../change-text.js";
 import { confirm } from "../confirm.js";
-import { diffOptionsOf, example, uriOption, withDiffOptions } from "../options.js";
+import { diffOptionsOf, example, formatOf, uriOption, withDiffOptions } from "../options.js";
 import { note, print, printJson } from "../output.js";
 import { globalsOf, openTarget, type Target } from "../target.js";
 
@@ -22,7 +22,7 @@ interface MergeOptions extends Into {
 export function addBranchCommands(program: Command): void {
   const branch = program
     .command("branch")
-    .description("Work on branches")
+    .description("Create, list, compare, merge and delete branches")
     .addHelpText("after", example("branch create draft --store shop.graph", "branch merge draft --store shop.graph"));
   const verb = (usage: string, description: string, sample: string): Command =>
     branch
@@ -30,11 +30,16 @@ export function addBranchCommands(program: Command): void {
       .description(description)
       .addOption(uriOption())
       .addHelpText("after", example(`branch ${sample} --store shop.graph`));
-  const into = (): Option => new Option("--into <branch>", "the target (default: main)");
+  const into = (): Option =>
+    new Option("--into <branch>", "the target branch, which would receive the changes (default: main)");
 
-  verb("create <name>", "Start a branch; nothing is copied", "create draft")
-    .addOption(new Option("--from <branch>", "at this branch's head (default: main)").conflicts("fromCommit"))
-    .option("--from-commit <id>", "at this commit")
+  verb("create <name>", "Create a branch. No data is copied", "create draft")
+    .addOption(
+      new Option("--from <branch>", "start at the latest commit of this branch (default: main)").conflicts(
+        "fromCommit",
+      ),
+    )
+    .option("--from-commit <id>", "start at this commit")
     .action(async (name: string, { from, fromCommit }: { from?: string; fromCommit?: string }, command: Command) => {
       const created = await writerOf((await writeTarget(command)).graph).createBranch({
         name,
@@ -49,7 +54,7 @@ export function addBranchCommands(program: Command): void {
     await answer(command, listing, listing.branches.map((name) => `${name}\n`).join(""));
   });
 
-  verb("delete <name>", "Delete a branch; its commits stay readable", "delete draft").action(
+  verb("delete <name>", "Delete a branch. Its commits can still be read by their ids", "delete draft").action(
     async (name: string, _options: unknown, command: Command) => {
       const target = await writeTarget(command);
       await confirmDeleting(command, target, name);
@@ -57,29 +62,55 @@ export function addBranchCommands(program: Command): void {
     },
   );
 
-  verb("merge-base <source>", "Show the commit that a merge would compare both branches with", "merge-base draft")
+  verb(
+    "merge-base <source>",
+    "Show the common ancestor that a merge would compare both branches with",
+    "merge-base draft",
+  )
     .addOption(into())
     .action(async (source: string, options: Into, command: Command) => {
       const base = await (await openTarget(command)).graph.mergeBase({ source, target: options.into });
       await answer(command, base, `${base.merge_base.graph_commit_id}\n`);
     });
 
-  withDiffOptions(verb("diff <source>", "Show what a branch changed since its merge base", "diff draft --summary"))
-    .addOption(into())
-    .action((source: string, options: Into, command: Command) =>
-      printPages(command, source, (graph, page_token) =>
-        graph.branchDiff({ ...diffOptionsOf(command), source, target: options.into, page_token }),
-      ),
-    );
+  withDiffOptions(
+    verb(
+      "diff <source>",
+      "Show what a branch changed since its common ancestor with the target",
+      "diff draft --summary",
+    ).addOption(into().helpGroup("What to compare:")),
+  ).action(runReview);
 
-  verb("merge <source>", "Merge a branch as one commit", "merge draft --dry-run --summary")
+  verb("merge <source>", "Merge the branch <source> into the target, as one commit", "merge draft --dry-run --summary")
     .addOption(into())
-    .addOption(new Option("--delete-branch", "then delete the source, unless it has moved").conflicts("dryRun"))
-    .option("--dry-run", "only see whether it would merge")
-    .addOption(new Option("--as-commit", "make a proposal, for commit publish").conflicts(["dryRun", "deleteBranch"]))
-    .option("--details", "with --json, show each conflict's three images")
-    .option("--summary", "with --dry-run, count what the target would receive")
+    .addOption(
+      new Option(
+        "--delete-branch",
+        "delete <source> after the merge, unless it got another commit meanwhile",
+      ).conflicts("dryRun"),
+    )
+    .option("--dry-run", "only check whether the merge would succeed, and write nothing")
+    .addOption(
+      new Option(
+        "--as-commit",
+        "prepare the merge as a proposal, which changes no branch until you run 'commit publish'",
+      ).conflicts(["dryRun", "deleteBranch"]),
+    )
+    .option(
+      "--details",
+      "with --json, show each conflicting row as it is in the common ancestor, the source and the target",
+    )
+    .option("--summary", "with --dry-run, count the changes that the target would receive")
     .action(runMerge);
+}
+
+function runReview(source: string, { into: target }: Into, command: Command): Promise<void> {
+  const options = diffOptionsOf(command);
+  // A person is shown a change of schema. A program has to ask for it, since its images then differ in shape.
+  const schema_changes = options.schema_changes ?? (formatOf(command) === "text" ? "emit" : undefined);
+  return printPages(command, source, (graph, page_token) =>
+    graph.branchDiff({ ...options, schema_changes, source, target, page_token }),
+  );
 }
 
 async function runMerge(
@@ -102,10 +133,20 @@ async function runMerge(
   if (merged.branch_deleted === false) note(`warning: ${merged.branch_delete_error_details?.error ?? ""}`);
 }
 
-function mergedText({ source, target, outcome, commit, dry_run, summary = [], branch_deleted }: Merged): string {
+function mergedText({
+  source,
+  target,
+  outcome,
+  commit,
+  dry_run,
+  summary = [],
+  branch_deleted,
+  ...differences
+}: Merged): string {
   const title = `${dry_run === true ? "dry run of " : ""}${source} into ${target}: ${outcome.replaceAll("_", " ")}`;
   const lines = [
     commit === null ? title : `${title}, ${commit.published ? "commit" : "proposal"} ${commit.graph_commit_id}`,
+    ...schemaLines(differences),
     ...summary.map(countsText),
   ];
   return `${[...lines, ...(branch_deleted === true ? [`deleted ${source}`] : [])].join("\n")}\n`;

@@ -7,6 +7,7 @@ import type { BaselineRequest } from "../../../feed/paging/baseline.js";
 import type { FilterRequest } from "../../../feed/view/filter.js";
 import type { Handshake } from "../../../feed/wire.js";
 import { readCursorFile, requireWritable, withCursorFile, writeCursorFile } from "../cursor-file.js";
+import { TOPICS } from "../help.js";
 import { runJob } from "../jobs/job.js";
 import { removeLeftoversOf } from "../leftovers.js";
 import {
@@ -18,7 +19,7 @@ import {
   changesFolderOption,
   type Format,
   formatOption,
-  limitOption,
+  pageSizeOption,
   recordFormatOption,
   uriOption,
   withChangeOptions,
@@ -38,65 +39,106 @@ interface BaselineOptions extends FilterRequest {
 export function addChangeCommands(program: Command): void {
   const changes = program
     .command("changes")
-    .description("Read the change feed")
-    .addHelpText("after", example("changes poll --store shop.graph --start beginning"));
+    .summary("Read the inserts, updates and deletes of each version, in order")
+    .description(
+      "Read the inserts, updates and deletes of a table or a graph, one commit after another. Each version of a " +
+        "table is one commit. A cursor is the position after the last commit that you have read.",
+    )
+    .addHelpText("after", example("changes poll --lancedb ./data --table docs --start beginning"));
 
   withJobOptions(changes.command("poll"), ["text", "json", "ndjson", ...FILE_FORMATS])
-    .description("Print every commit's changes from a position up to the head")
-    .option("--detailed-exit-codes", "tell a gap, a rejected cursor and the like apart, as follow does")
+    .summary("Print the changes from a position to the latest commit, and exit")
+    .description(
+      "Print the changes from a position to the latest commit, and exit. Each version of a table is one commit. " +
+        "With --cursor-file, each run continues where the last one stopped.",
+    )
+    .option(
+      "--detailed-exit-codes",
+      "exit with a separate code for each cause of failure, as follow does, such as 3 for history that was cleaned up",
+    )
     .addHelpText(
       "after",
       example(
-        "changes poll --store shop.graph --start beginning --cursor-file job.cursor --format ndjson",
-        "changes poll --store shop.graph --start beginning --cursor-file job.cursor --exec ./load.sh",
+        "changes poll --lancedb ./data --table docs --start beginning --cursor-file job.cursor --format ndjson",
         "changes poll --lancedb ./data --table docs --key id --start after:v12 --until v20 --format arrow --out batch",
+        "changes poll --store shop.graph --start beginning --cursor-file job.cursor --exec ./load.sh",
       ),
     )
     .action((_options, command: Command) => runJob(command, false));
 
   withJobOptions(changes.command("follow"), ["text", "ndjson", ...FILE_FORMATS])
-    .description("Like poll, and then go on with each new commit")
-    .addHelpText("after", example("changes follow --store shop.graph --cursor-file job.cursor --format ndjson"))
+    .summary("Print the changes from a position, and keep printing new ones")
+    .description(
+      "Print the changes from a position, and keep printing new ones until you stop it. Each version of a table " +
+        "is one commit. With --cursor-file, each run continues where the last one stopped.",
+    )
+    .addHelpText(
+      "after",
+      example(
+        "changes follow --lancedb ./data --table docs --cursor-file job.cursor --format ndjson",
+        "changes follow --store shop.graph --start beginning",
+      ),
+    )
     .action((_options, command: Command) => runJob(command, true));
 
-  withFilters(changes.command("baseline"))
-    .description("Write the head's records to a file, and print the cursor that continues from them")
-    .requiredOption("--out <path>", "the file for the records, or the folder for --format arrow or parquet")
+  const baseline = changes
+    .command("baseline")
+    .summary("Write all current rows to a file, and print the cursor to continue from")
+    .description(
+      "Write all current rows to a file, and print the cursor from which poll or follow reads the changes after " +
+        "them. Use it to start a consumer, or to recover one whose cursor no longer works.",
+    )
+    .optionsGroup("The baseline:")
+    .requiredOption("--out <path>", "the file for the rows, or the folder for --format arrow or parquet")
     .addOption(recordFormatOption())
-    .addOption(uriOption())
-    .addOption(branchOption())
-    .option("--cursor-file <file>", "also keep the cursor in this file")
+    .option("--cursor-file <file>", "also save the cursor in this file")
     .addOption(keepCopyOption())
-    .addHelpText("after", example("changes baseline --store shop.graph --out shop.jsonl --cursor-file job.cursor"))
+    .addOption(branchOption())
+    .addOption(uriOption());
+  withFilters(baseline)
+    .addHelpText(
+      "after",
+      example(
+        "changes baseline --lancedb ./data --table docs --out docs.jsonl --cursor-file job.cursor",
+        "changes baseline --store shop.graph --format parquet --out rows",
+      ),
+    )
     .action(runBaseline);
 }
 
 function withJobOptions(command: Command, formats: readonly Format[]): Command {
-  const onGap = new Option("--on-gap <policy>", "coalesce passes over commits that were cleaned up, in one block");
-  return withChangeOptions(command)
-    .addOption(uriOption())
+  const start = new Option(
+    "--start <start>",
+    "where to start without a cursor: now (the default), beginning, after:<commit> such as after:v12, or at:<time> such as at:-24h",
+  );
+  const onGap = new Option(
+    "--on-gap <policy>",
+    "when commits were cleaned up before you read them: fail (the default), or coalesce them into one net change",
+  );
+  command
+    .optionsGroup("Where to start and stop:")
+    .addOption(start.conflicts("cursor"))
+    .option("--cursor <cursor>", "continue from the cursor that an earlier run printed")
+    .option("--cursor-file <file>", "continue from the cursor in this file if it exists, and save the new cursor there")
+    .option("--until <commit>", "stop after this commit, such as v20, or at:<time>")
     .addOption(branchOption())
-    .addOption(
-      new Option("--start <start>", "now (the default), beginning, after:<commit> or at:<time>").conflicts("cursor"),
-    )
-    .option("--cursor <cursor>", "go on from an earlier run")
-    .option("--cursor-file <file>", "go on from this file if it exists, and keep the cursor there")
-    .option("--until <commit>", "end with this commit, or at:<time>")
-    .addOption(keepCopyOption())
     .addOption(onGap.choices(["fail", "coalesce"]))
-    .addOption(limitOption("changes in a page; every page is printed"))
+    .addOption(keepCopyOption())
+    .addOption(uriOption())
+    .optionsGroup(TOPICS.output)
     .addOption(formatOption(formats))
     .addOption(changesFolderOption())
     .option(
       "--exec <command>",
-      "give the events, or the new files' paths, to this shell command, and move the cursor only if it exits 0",
+      "pipe the changes as NDJSON, or the paths of the new files, to this shell command; the cursor moves only if it exits with 0",
     );
+  return withChangeOptions(command).addOption(pageSizeOption());
 }
 
 function keepCopyOption(): Option {
   return new Option(
     "--keep-copy <folder>",
-    "keep the files of the cursor's version of a table here, safe from its cleanup",
+    "keep the table's version at the cursor in this folder, so that you can continue after LanceDB has cleaned it up; use it with --cursor-file",
   );
 }
 

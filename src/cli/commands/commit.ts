@@ -10,6 +10,7 @@ import {
   formatOption,
   limitOption,
   type PagingOptions,
+  pathArgument,
   repeatable,
   uriOption,
   withChangeOptions,
@@ -22,22 +23,31 @@ import { noteUnknownTypes } from "../typos.js";
 export function addCommitCommands(program: Command): void {
   const commit = program
     .command("commit")
-    .description("Read history, and publish or drop proposals")
-    .addHelpText("after", example("commit list shop.graph"));
+    .summary("List the commits, or show what one of them changed")
+    .description("List and inspect commits. Each version of a table is one commit, which you can name as in v12.")
+    .addHelpText("after", example("commit list --lancedb ./data --table docs", "commit list shop.graph"));
 
   commit
-    .command("list [path]")
-    .description("List a branch's commits, newest first")
+    .command("list")
+    .addArgument(pathArgument())
+    .description("List the commits, newest first")
     .addOption(branchOption())
-    .addOption(new Option("--unpublished", "list its live proposals instead").conflicts("unattached"))
-    .option("--unattached", "list its live unattached snapshots instead")
-    .addOption(repeatable("--type <name>", "only the commits that changed this type"))
-    .addOption(repeatable("--id <id>", "only the commits that changed this entity"))
-    .addOption(limitOption("at most this many"))
-    .option("--page-token <token>", "go on from an earlier page")
+    .addOption(repeatable("--id <id>", "only the commits that changed the row with this id"))
+    .addOption(repeatable("--type <name>", "only the commits that changed this type of a graph"))
+    .addOption(limitOption("list at most this many commits"))
+    .option("--page-token <token>", "continue an earlier list, from the token that it printed")
+    .addOption(
+      new Option("--unpublished", "list a graph's open proposals instead: commits that wait to be published").conflicts(
+        "unattached",
+      ),
+    )
+    .option("--unattached", "list a graph's unattached snapshots instead: trial commits that cannot be published")
     .addHelpText(
       "after",
-      example("commit list shop.graph --limit 10", "commit list shop.graph --type Product --id kettle"),
+      example(
+        "commit list --lancedb ./data --table docs --limit 10",
+        "commit list shop.graph --type Product --id kettle",
+      ),
     )
     .action(
       async (
@@ -66,9 +76,12 @@ export function addCommitCommands(program: Command): void {
 
   commit
     .command("show <id>")
-    .description("Show one commit")
+    .description("Show a commit's parent, author and time")
     .addOption(uriOption())
-    .addHelpText("after", example("commit show --store shop.graph <id>"))
+    .addHelpText(
+      "after",
+      example("commit show --lancedb ./data --table docs v12", "commit show --store shop.graph <id>"),
+    )
     .action(async (id: string, _options: unknown, command: Command) => {
       const info = await (await openTarget(command)).graph.commit(id);
       await (globalsOf(command).json === true ? printJson(info) : print(commitText(info)));
@@ -76,7 +89,7 @@ export function addCommitCommands(program: Command): void {
 
   commit
     .command("publish <id>")
-    .description("Put a proposal on its branch, exactly as it is")
+    .description("Add a graph's proposal (a prepared commit) to its branch, unchanged")
     .addOption(uriOption())
     .addHelpText("after", example("commit publish --store shop.graph <id>"))
     .action(async (id: string, _options: unknown, command: Command) => {
@@ -86,7 +99,7 @@ export function addCommitCommands(program: Command): void {
 
   commit
     .command("drop <id>")
-    .description("Drop a proposal or an unattached snapshot")
+    .description("Discard a graph's proposal or unattached snapshot")
     .addOption(uriOption())
     .addHelpText("after", example("commit drop --store shop.graph <id>"))
     .action(async (id: string, _options: unknown, command: Command) => {
@@ -97,10 +110,13 @@ export function addCommitCommands(program: Command): void {
     });
 
   withPaging(withChangeOptions(commit.command("changes <id>")))
-    .description("Show what a commit changed against its first parent")
+    .description("Show the rows that a commit changed, compared with the previous commit of its branch")
     .addOption(uriOption())
     .addOption(formatOption())
-    .addHelpText("after", example("commit changes --store shop.graph <id> --op delete"))
+    .addHelpText(
+      "after",
+      example("commit changes --lancedb ./data --table docs v12", "commit changes --store shop.graph <id> --op delete"),
+    )
     .action(runChanges);
 }
 

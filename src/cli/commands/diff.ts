@@ -25,13 +25,29 @@ interface DiffOptions {
 }
 
 export function addDiffCommand(program: Command): void {
-  withDiffOptions(program.command("diff"), ["text", "json", ...FILE_FORMATS])
-    .description("Show the net change between any two points")
-    .requiredOption("--from <point>", "a branch, a commit or at:<time>; of a table also v<number> or a tag")
-    .requiredOption("--to <point>", "the same")
+  const diff = program
+    .command("diff")
+    .summary("Show the rows that differ between two versions, branches or times")
+    .description(
+      "Show the rows that differ between two versions, branches or times. This is the net change, so a row that " +
+        "changed several times appears once.",
+    )
+    .optionsGroup("What to compare:")
+    .requiredOption(
+      "--from <point>",
+      "the old state: a table's version such as v3 or its tag, a branch, a commit id, or at:<time> such as at:-24h",
+    )
+    .requiredOption("--to <point>", "the new state, in any form that --from takes");
+  withDiffOptions(diff, ["text", "json", ...FILE_FORMATS])
     .addOption(changesFolderOption())
     .addOption(uriOption())
-    .addHelpText("after", example("diff --lancedb ./data --table docs --from v3 --to v9"))
+    .addHelpText(
+      "after",
+      example(
+        "diff --lancedb ./data --table docs --from v3 --to v9",
+        "diff --store shop.graph --from at:-24h --to main --summary",
+      ),
+    )
     .action(runDiff);
 }
 
@@ -41,7 +57,7 @@ async function runDiff({ from, to, summary, pageToken }: DiffOptions, command: C
     return printPages(command, to, (graph, page_token) => graph.diff({ ...request, page_token }));
   if ((summary ?? pageToken) !== undefined)
     command.error(
-      `error: --format ${output.format} writes all of the changes, so it excludes --summary and --page-token`,
+      `error: --format ${output.format} writes all of the changes, so it cannot be used with --summary or --page-token`,
     );
 
   const [feed, progress] = [await (await openTarget(command)).feed(), ProgressLine.of(command)];

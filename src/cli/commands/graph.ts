@@ -3,6 +3,7 @@ import { fileError } from "../../../connectors/objects/file-error.js";
 import { hasCode } from "../../../feed/errors.js";
 import type { Snapshot } from "../../client/api.js";
 import { inFile, readUserText } from "../../config/user-files.js";
+import { TOPICS } from "../help.js";
 import {
   branchOption,
   example,
@@ -10,7 +11,8 @@ import {
   folderOption,
   viewOptionsOf,
   recordFormatOption,
-  repeatable,
+  pathArgument,
+  typeOption,
   withViewOptions,
 } from "../options.js";
 import { print, printable, printJson } from "../output.js";
@@ -20,34 +22,41 @@ import { addLoadCommand } from "./load.js";
 
 export function addGraphCommands(program: Command): void {
   program
-    .command("init [path]")
-    .description("Create a graph from a schema")
-    .requiredOption("--schema <file>", "the .pg schema")
-    .option("--force", "use a folder that holds other files; it never replaces a graph")
-    .option("--if-missing", "leave a graph that is there as it is, and succeed")
+    .command("init")
+    .addArgument(pathArgument())
+    .description("Create a graph from a schema file")
+    .requiredOption("--schema <file>", "the .pg file that declares the node and edge types")
+    .option("--force", "allow a folder that already holds other files; an existing graph is never replaced")
+    .option("--if-missing", "if the graph already exists, change nothing and exit with 0")
     .addHelpText("after", example("init --schema shop.pg shop.graph"))
     .action(runInit);
 
   addLoadCommand(program);
 
-  withViewOptions(program.command("export [path]"))
-    .description("Print every record as JSONL, or write an Arrow or Parquet file for each type")
-    .addOption(branchOption())
-    .addOption(repeatable("--type <name>", "only this type"))
+  const exporting = program
+    .command("export")
+    .addArgument(pathArgument())
+    .summary("Write all current rows as JSON lines, Arrow or Parquet")
+    .description("Print all current rows of a table or a graph as JSON lines, or write them to Arrow or Parquet files.")
+    .addOption(branchOption().helpGroup(TOPICS.filters))
+    .optionsGroup(TOPICS.output)
     .addOption(recordFormatOption())
-    .addOption(folderOption())
+    .addOption(folderOption());
+  withViewOptions(exporting)
+    .addOption(typeOption())
     .addHelpText(
       "after",
       example(
-        "export shop.graph --type Product > products.jsonl",
         "export --lancedb ./data --table docs --format arrow --out rows",
+        "export shop.graph --type Product > products.jsonl",
       ),
     )
     .action(runExport);
 
   program
-    .command("snapshot [path]")
-    .description("Show the types at a branch's head, with their counts")
+    .command("snapshot")
+    .addArgument(pathArgument())
+    .description("Count the current rows of each type")
     .addOption(branchOption())
     .addHelpText("after", example("snapshot shop.graph"))
     .action(async (path: string | undefined, options: { branch?: string }, command: Command) => {

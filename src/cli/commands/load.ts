@@ -8,7 +8,7 @@ import type { FileOptions } from "../../import/file-options.js";
 import { openInput } from "../../import/open-input.js";
 import { countsText } from "../change-text.js";
 import { confirm } from "../confirm.js";
-import { branchOption, example } from "../options.js";
+import { branchOption, example, pathArgument } from "../options.js";
 import { note, print, printJson } from "../output.js";
 import { ProgressLine } from "../progress.js";
 import { givenTableFlag, withTableFlags } from "../table-flags.js";
@@ -24,22 +24,33 @@ interface LoadOptions extends Partial<FileOptions> {
 }
 
 export function addLoadCommand(program: Command): void {
-  const mode = new Option("--mode <mode>", "what to do with an id that exists; with --type, merge by default")
+  const mode = new Option(
+    "--mode <mode>",
+    "when a row's id already exists: append (or insert) fails, merge (or replace) replaces the row, and upsert " +
+      "changes only the given properties. overwrite is a merge that also deletes the rows that the file lacks. " +
+      "Required for JSONL; with --type, the default is merge",
+  )
     .choices(MODES)
     .argParser((text) => {
       if (MODES.includes(text)) return text;
       throw new InvalidArgumentError(`Allowed choices are ${MODES.join(", ")}${didYouMean(text, MODES)}.`);
     });
   const command = program
-    .command("load [path]")
-    .description("Load a JSONL, CSV, TSV, Arrow or Parquet file, as one commit")
-    .requiredOption("--data <file>", "the file, which may be gzipped, or - for standard input")
-    .option("--type <name>", "the node or edge type of a CSV, TSV, Arrow or Parquet file's rows")
+    .command("load")
+    .addArgument(pathArgument())
+    .summary("Load a JSONL, CSV, TSV, Arrow or Parquet file into a graph")
+    .description(
+      "Load a JSONL, CSV, TSV, Arrow or Parquet file into a graph, as one commit. You rarely need the options " +
+        "for layout, columns and values: when a file can be read in two ways, the error names the one to add.",
+    )
+    .optionsGroup("What to load:")
+    .requiredOption("--data <file>", "the file to load, which may be gzipped, or - for standard input")
+    .option("--type <name>", "the node or edge type of the rows; required for every format but JSONL")
     .addOption(mode)
     .addOption(branchOption())
-    .option("--from <branch>", "fork this branch if --branch does not exist")
-    .option("--max-deletes <n or n%>", "refuse an overwrite that deletes more rows of a type than this")
-    .option("--encoding <name>", "of text that is neither UTF-8 nor UTF-16, such as windows-1252");
+    .option("--from <branch>", "if --branch does not exist, create it from this branch")
+    .option("--max-deletes <n or n%>", "fail if an overwrite would delete more rows of any one type than this")
+    .option("--encoding <name>", "the encoding of a file that is neither UTF-8 nor UTF-16, such as windows-1252");
   withTableFlags(command)
     .addHelpText(
       "after",

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { branchOption, example } from "../options.js";
+import { branchOption, example, pathArgument } from "../options.js";
 
 const UNIT_SECONDS = new Map([
   ["s", 1],
@@ -11,43 +11,62 @@ const UNIT_SECONDS = new Map([
 
 export function addMaintenanceCommands(program: Command): void {
   const calls = (): Promise<typeof import("../maintain-graph.js")> => import("../maintain-graph.js");
-  const add = (name: string, description: string, ...samples: string[]): Command =>
+  const add = (name: string, summary: string, more: string, ...samples: string[]): Command =>
     program
-      .command(`${name} [path]`)
-      .description(description)
+      .command(name)
+      .addArgument(pathArgument())
+      .summary(summary)
+      .description(`${summary}. ${more}`)
       .addHelpText("after", example(...samples));
 
   add(
     "cleanup",
-    "Reclaim history and abandoned files. It takes two passes, a grace period apart",
+    "Free space by removing old commits and unused files",
+    "This takes two runs: one marks the files, and a run after the grace period deletes them. Give --keep, --older-than or both.",
     "cleanup shop.graph --keep 100",
     "cleanup --config graphfeed.yaml --older-than 7d --confirm",
   )
-    .option("--keep <n>", "keep this many commits of each branch", (text) => {
+    .option("--keep <n>", "keep the last n commits of each branch", (text) => {
       if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError("It must be a whole number from 1.");
       return Number(text);
     })
-    .addOption(duration("--older-than <time>", "keep the commits that are younger"))
-    .addOption(duration("--grace <time>", "how long a file stands condemned before it is deleted (default: 1h)"))
+    .addOption(duration("--older-than <time>", "remove only the commits that are older than this, such as 12h or 7d"))
+    .addOption(duration("--grace <time>", "how long a marked file is kept before it is deleted (default: 1h)"))
     .option(
       "--config <file>",
-      "keep what its sinks have not delivered; without a path, clean its graphs, or the one in --graph",
+      "keep the commits that this configuration's sinks have not delivered yet; without a path, clean up all of its graphs, or the source that --graph names",
     )
-    .option("--confirm", "go ahead; without it, only show what would go")
+    .option("--confirm", "do the cleanup; without this, only show what would be removed")
     .action(async (path: string | undefined, _options, command: Command) => (await calls()).runCleanup(path, command));
 
-  add("optimize", "Compact each type's rows now, and let an older graph use packs", "optimize shop.graph")
+  add(
+    "optimize",
+    "Compact the stored rows of each type",
+    "A later cleanup can then free the rows that were replaced or deleted. It also upgrades a graph of storage format 1 to format 2, which cannot be undone.",
+    "optimize shop.graph",
+  )
     .addOption(branchOption())
     .action(async (path: string | undefined, _options, command: Command) => (await calls()).runOptimize(path, command));
 
-  add("promote", "Bring the ordinary Lance tables under tables/ up to the head", "promote shop.graph")
+  add(
+    "promote",
+    "Copy the current rows into ordinary Lance tables",
+    "They are in the graph's tables/ folder, one for each type, where LanceDB can query and index them.",
+    "promote shop.graph",
+  )
     .addOption(branchOption())
-    .option("--rebuild", "write them anew, which clears a block and erases what others wrote there")
+    .option(
+      "--rebuild",
+      "write the tables again from scratch, which unblocks them and erases what other programs wrote there, indexes included",
+    )
     .action(async (path: string | undefined, _options, command: Command) => (await calls()).runPromote(path, command));
 
-  add("check", "Read the whole store, and name any file that is missing or damaged", "check shop.graph").action(
-    async (path: string | undefined, _options, command: Command) => (await calls()).runCheck(path, command),
-  );
+  add(
+    "check",
+    "Look for missing or damaged files",
+    "It reads the whole graph, lists such files, and exits with 1 if there are any.",
+    "check shop.graph",
+  ).action(async (path: string | undefined, _options, command: Command) => (await calls()).runCheck(path, command));
 }
 
 /** In seconds. */

@@ -22,12 +22,15 @@ export function addQueryCommands(program: Command): void {
       .command(usage)
       .description(description)
       .addOption(uriOption())
-      .addOption(new Option("--query <file>", "a .gq file").conflicts("queryString"))
-      .option("-e, --query-string <text>", "the text itself");
+      .addOption(new Option("--query <file>", "read the GQ text from this file").conflicts("queryString"))
+      .option("-e, --query-string <text>", "the GQ text, in place of --query");
 
-  verb("query", "Run a GQ statement that reads")
+  verb("query", "Run a read-only statement in GQ, the language of graphs")
     .addOption(
-      new Option("--format <format>", "one json document, or a row a line (the default)").choices(["json", "jsonl"]),
+      new Option("--format <format>", "one JSON document, or one row on each line (jsonl, the default)").choices([
+        "json",
+        "jsonl",
+      ]),
     )
     .addHelpText("after", example("query --store shop.graph -e 'branch merge draft dry run'"))
     .action(async (options: QueryOptions, command: Command) => {
@@ -38,11 +41,15 @@ export function addQueryCommands(program: Command): void {
       if (read.page?.next_page_token !== undefined) note(`more with: after page "${read.page.next_page_token}"`);
     });
 
-  verb("mutate [name]", "Run a GQ mutation as one commit, or a statement that writes")
-    .addOption(new Option("--params <json>", "the parameters, as an object").conflicts("paramsFile"))
-    .option("--params-file <file>", "the same, from a file")
+  verb("mutate", "Change a graph with a GQ mutation or statement")
+    .argument("[name]", "the name of the mutation to run, if the text has several")
+    .addOption(new Option("--params <json>", "the mutation's parameters, as a JSON object").conflicts("paramsFile"))
+    .option("--params-file <file>", "read the parameters from this JSON file")
     .addOption(branchOption())
-    .option("--if-commit <id>", "only if this is still the branch's head")
+    .option(
+      "--if-commit <id>",
+      "write only if this is still the latest commit of the branch, and otherwise exit with 4",
+    )
     .addHelpText("after", example(`mutate --store shop.graph --query stock.gq --params '{"sku":"a"}'`))
     .action(async (name: string | undefined, options: QueryOptions, command: Command) => {
       const request = await requestOf(name, options, command);

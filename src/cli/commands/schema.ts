@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type PlanStep, type SchemaRequest, writerOf } from "../../client/api.js";
 import { inFile, readUserText } from "../../config/user-files.js";
-import { branchOption, example } from "../options.js";
+import { branchOption, example, pathArgument } from "../options.js";
 import { print, printable, printJson } from "../output.js";
 import { globalsOf, openTarget } from "../target.js";
 
@@ -14,10 +14,11 @@ interface ChangeOptions {
 export function addSchemaCommands(program: Command): void {
   const schema = program
     .command("schema")
-    .description("Read and change a graph's schema")
+    .description("Show or change the schema of a graph")
     .addHelpText("after", example("schema plan --schema shop.pg shop.graph"));
   schema
-    .command("show [path]")
+    .command("show")
+    .addArgument(pathArgument())
     .description("Print the schema")
     .addOption(branchOption())
     .addHelpText("after", example("schema show shop.graph"))
@@ -30,13 +31,14 @@ export function addSchemaCommands(program: Command): void {
 
   const change = (verb: string, description: string): Command =>
     schema
-      .command(`${verb} [path]`)
+      .command(verb)
+      .addArgument(pathArgument())
       .description(description)
-      .requiredOption("--schema <file>", "the whole new .pg schema")
-      .option("--allow-data-loss", "also take dropped properties out of the stored rows now")
+      .requiredOption("--schema <file>", "the .pg file with the complete new schema")
+      .option("--allow-data-loss", "also remove the values of dropped properties from the stored rows right away")
       .addOption(branchOption())
       .addHelpText("after", example(`schema ${verb} --schema shop.pg shop.graph`));
-  change("plan", "Show the steps to another schema").action(
+  change("plan", "Show the steps that a change to a new schema would take, without writing anything").action(
     async (path: string | undefined, options: ChangeOptions, command: Command) => {
       const [{ graph }, request] = [await openTarget(command, path), await requestOf(options)];
       const plan = await inFile(options.schema, () => writerOf(graph).planSchema(request));
@@ -44,7 +46,7 @@ export function addSchemaCommands(program: Command): void {
       await (globalsOf(command).json === true ? printJson(plan) : print(`${stepsText(plan.steps)}${verdict}\n`));
     },
   );
-  change("apply", "Change a branch's schema, as one commit").action(
+  change("apply", "Change a branch to a new schema, as one commit").action(
     async (path: string | undefined, options: ChangeOptions, command: Command) => {
       const [{ graph }, request] = [await openTarget(command, path), await requestOf(options)];
       const applied = await inFile(options.schema, () => writerOf(graph).applySchema(request));

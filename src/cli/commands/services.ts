@@ -7,23 +7,36 @@ import { globalsOf, storeOf, tablesOf } from "../target.js";
 export function addServiceCommands(program: Command): void {
   program
     .command("serve")
-    .description("Serve graphs over HTTP")
-    .option("--config <file>", "the YAML configuration; or name one source, and its id with --graph")
-    .option("--bind <host:port>", "where to listen (default: 127.0.0.1:8080)")
-    .option("--unauthenticated", "with no tokens, let anyone who can connect read and write")
-    .option("--policy <file>", "the one source's policy")
-    .option("--all-tables", "serve every table of --lancedb, as <graph>.<table>")
-    .option("--worker", "also run the configuration's sinks")
+    .summary("Serve tables and graphs over HTTP, with a web console")
+    .description(
+      "Serve tables and graphs over HTTP, with a web console. Name them in a configuration file, or name one " +
+        "with --lancedb or --store and give it an id with --graph. The id of a table defaults to its name.",
+    )
+    .option("--config <file>", "the YAML configuration file")
+    .option("--bind <host:port>", "the address to listen on (default: 127.0.0.1:8080)")
+    .option("--unauthenticated", "run without tokens, so that anyone who can connect may read and write")
+    .option("--policy <file>", "without --config, the file of access rules for the table or graph")
+    .option(
+      "--all-tables",
+      "serve every table of --lancedb, each with the id <graph>.<table>, where --graph gives the first part",
+    )
+    .option("--worker", "also deliver changes to the sinks in --config, as the worker command does")
     .addHelpText(
       "after",
-      example("serve --store shop.graph --graph shop --unauthenticated", "serve --config graphfeed.yaml --worker"),
+      example(
+        "serve --lancedb ./data --table docs --unauthenticated",
+        "serve --store shop.graph --graph shop --unauthenticated",
+        "serve --config graphfeed.yaml --worker",
+      ),
     )
     .action(async (options: ServeOptions & { config?: string; policy?: string }, command: Command) => {
       const store = storeOf(command);
       const source = tablesOf(command) ?? (store === undefined ? undefined : { store });
       const { graph = source && "table" in source ? source.table : undefined } = globalsOf(command);
       if (options.config !== undefined && (source ?? graph ?? options.policy) !== undefined)
-        command.error("error: --config names the graphs, so it excludes --store, --lancedb, --graph and --policy");
+        command.error(
+          "error: --config names the sources, so it cannot be used with --store, --lancedb, --graph or --policy",
+        );
       const { serve } = await import("../run-services.js");
       if (options.config !== undefined) return serve(options.config, options);
       if (source === undefined)
@@ -36,13 +49,20 @@ export function addServiceCommands(program: Command): void {
 
   program
     .command("worker")
-    .description("Deliver the feed to the configuration's sinks")
-    .requiredOption("--config <file>", "the YAML configuration")
+    .summary("Deliver changes to the destinations in a configuration file")
+    .description(
+      "Deliver changes to the sinks in a configuration file, until you stop it. A sink is a destination, such " +
+        "as Kafka, PostgreSQL or a webhook.",
+    )
+    .requiredOption("--config <file>", "the YAML configuration file")
     .option("--once", "exit when every sink has caught up")
     .addOption(
-      new Option("--keep-running", "stay up when every sink has stopped, to be scraped and reset").conflicts("once"),
+      new Option(
+        "--keep-running",
+        "do not exit when errors have stopped every sink, so that you can still read the metrics and reset the sinks",
+      ).conflicts("once"),
     )
-    .option("--bind <host:port>", "where /healthz, /readyz and /metrics are served (default: a free loopback port)")
+    .option("--bind <host:port>", "the address for /healthz, /readyz and /metrics (default: a free port on 127.0.0.1)")
     .addHelpText("after", example("worker --config graphfeed.yaml --once"))
     .action(async (options: WorkerOptions) => {
       const { work } = await import("../run-services.js");

@@ -1,23 +1,42 @@
 import { type Command, Option } from "commander";
+import { TOPICS } from "../help.js";
 import { branchOption, example, repeatable, withFilters } from "../options.js";
 
 export function addSyncCommands(program: Command): void {
-  withFilters(program.command("sync"))
-    .description("Keep a copy in PostgreSQL, LanceDB, Parquet or Kafka in step, without a configuration file")
+  const sync = program
+    .command("sync")
+    .summary("Keep a copy up to date in PostgreSQL, LanceDB, Parquet or Kafka")
+    .description(
+      "Keep a copy of a table or a graph up to date in PostgreSQL, LanceDB, Parquet or Kafka. The first run copies " +
+        "every row, and each later run writes only what has changed. The position is stored at the destination, " +
+        "so no configuration or state file is needed.",
+    )
+    .optionsGroup("The copy:")
     .requiredOption(
       "--to <destination>",
-      "postgres://host/database, lancedb:<path>, parquet:<path> or kafka://host:port/<prefix>",
+      "where to write: postgres://host/database, lancedb:<path>, parquet:<path> or kafka://host:port/<topic prefix>",
     )
-    .addOption(repeatable("--mask <Type.property>", "put an HMAC-SHA256 in place of each value"))
-    .addOption(new Option("--mask-secret <secret>", "the HMAC's secret").env("GRAPHFEED_MASK_SECRET"))
-    .option("--all-tables", "every table of --lancedb")
+    .option("--follow", "keep running, and copy each new change as it is made")
     .addOption(branchOption())
-    .option("--follow", "go on with each new commit")
+    .option("--name <name>", "a name for this sync, needed only to tell two syncs into one destination apart")
+    .optionsGroup("Checking the copy:")
     .addOption(
-      new Option("--verify", "only compare the copy with the source; exit 9 if they differ").conflicts("follow"),
+      new Option("--verify", "only compare the copy with the source, and exit with 9 if they differ").conflicts(
+        "follow",
+      ),
     )
-    .option("--repair", "with --verify, write the rows that differ")
-    .option("--name <name>", "tells two syncs into one destination apart")
+    .option("--repair", "with --verify, also fix the rows that differ")
+    .optionsGroup(TOPICS.table)
+    .option("--all-tables", "copy every table of the database, in place of --table");
+  withFilters(sync)
+    .optionsGroup(TOPICS.filters)
+    .addOption(
+      repeatable(
+        "--mask <column>",
+        "replace each value of this column with its HMAC-SHA256; in a graph, write Type.property",
+      ),
+    )
+    .addOption(new Option("--mask-secret <secret>", "the secret key for --mask").env("GRAPHFEED_MASK_SECRET"))
     .addHelpText(
       "after",
       example(
@@ -31,7 +50,8 @@ export function addSyncCommands(program: Command): void {
 
   program
     .command("tables")
-    .description("List a LanceDB database's tables, with their keys, versions and row counts")
+    .summary("List the tables of a LanceDB database")
+    .description("List the tables of a LanceDB database, with the key, latest version and row count of each.")
     .addHelpText("after", example("tables --lancedb ./data"))
     .action(async (_options, command: Command) => (await import("../list-tables.js")).printTables(command));
 }

@@ -47,7 +47,9 @@ export async function runJob(command: Command, follows: boolean): Promise<void> 
     command.error("error: --exec gives its command ndjson, or with --format arrow or parquet the paths of the files");
   fileOutputOf(command);
   if (printsStreams(options) && (exec ?? options.cursorFile) !== undefined)
-    command.error("error: the reader of --out - keeps its own cursor, so that excludes --exec and --cursor-file");
+    command.error(
+      "error: the reader of --out - keeps its own cursor, so --out - cannot be used with --exec or --cursor-file",
+    );
   if (options.cursor !== undefined && existsSync(options.cursor))
     command.error("error: --cursor takes a cursor, and that is a file; use --cursor-file");
   const target = await openTarget(command);

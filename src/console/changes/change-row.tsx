@@ -4,7 +4,10 @@ import type { SchemaStep } from "../../../feed/changes/schema-steps.js";
 import type { Json } from "../../../feed/values/json-reader.js";
 import { figure } from "../parts/figures.js";
 import { Failure } from "../parts/notices.js";
-import { Name, Value } from "../parts/stored-text.js";
+import { Name } from "../parts/stored-text.js";
+import { Value } from "../parts/value.js";
+import { linkTo } from "../shell/route.js";
+import { useSession } from "../shell/session.js";
 import { useLoad } from "../shell/use-load.js";
 import { type Change, pairsOf, textOf } from "./change.js";
 import { type Range, withVectors } from "./ranges.js";
@@ -17,8 +20,10 @@ export const SIGNS: Readonly<Record<string, string>> = { insert: "+", update: "~
 interface Props {
   readonly change: Change;
   readonly steps: readonly SchemaStep[];
-  /** Where its vectors can be read. */
-  readonly range: Range;
+  /** Where its vectors can be read. Without it, every value is shown as it is. */
+  readonly range?: Range;
+  /** The branch on which to look for its row's history. Without it, the id may be masked and leads nowhere. */
+  readonly branch?: string;
 }
 
 interface Cells {
@@ -27,14 +32,22 @@ interface Cells {
   reveal(...values: (Json | undefined)[]): VNode | false;
 }
 
-export function ChangeRow({ change: folded, steps, range }: Props): VNode {
+export function ChangeRow({ change: folded, steps, range, branch }: Props): VNode {
   const [open, setOpen] = useState(false);
   const [wantsVectors, setWantsVectors] = useState(false);
-  const whole = useLoad(wantsVectors ? "vectors" : undefined, (signal) => withVectors(range, folded, signal));
+  const whole = useLoad(
+    wantsVectors ? "vectors" : undefined,
+    async (signal) => range && withVectors(range, folded, signal),
+  );
   const change = whole.value ?? folded;
   // Stored text can look like a digest too, so the button claims only to show what is there.
   const isFolded = (value: Json | undefined): value is string =>
-    whole.value === undefined && typeof value === "string" && DIGEST.test(value);
+    range !== undefined && whole.value === undefined && typeof value === "string" && DIGEST.test(value);
+  const reveal = ({ currentTarget: button }: { currentTarget: HTMLElement }): void => {
+    // The button is about to go, and would take the focus with it.
+    button.closest<HTMLElement>("[data-row]")?.focus({ preventScroll: true });
+    setWantsVectors(true);
+  };
   const cells: Cells = {
     value: (value, other) =>
       isFolded(value) ? (
@@ -46,7 +59,7 @@ export function ChangeRow({ change: folded, steps, range }: Props): VNode {
       ),
     reveal: (...values) =>
       values.some(isFolded) && (
-        <button class="fold" aria-expanded={false} onClick={() => setWantsVectors(true)}>
+        <button class="fold" aria-expanded={false} onClick={reveal}>
           {wantsVectors && whole.error === undefined ? "reading…" : "show"}
         </button>
       ),
@@ -59,7 +72,7 @@ export function ChangeRow({ change: folded, steps, range }: Props): VNode {
         <span class="sign" role="img" aria-label={change.op} title={change.op}>
           {SIGNS[change.op]}
         </span>
-        <Subject change={change} />
+        <Subject change={change} branch={branch} />
       </div>
       <div class="detail">
         {body}
@@ -75,7 +88,11 @@ export function ChangeRow({ change: folded, steps, range }: Props): VNode {
 }
 
 /** An edge's id is left out where it only repeats its ends. */
-function Subject({ change: { typeName, id, before, after } }: { change: Change }): VNode {
+function Subject({ change: { typeId, typeName, id, before, after }, branch }: Pick<Props, "change" | "branch">): VNode {
+  const { route, branches } = useSession();
+  // The commits of a deleted branch can still be opened, and have mostly been merged into main.
+  const living = branches?.includes(branch ?? "") === false ? undefined : branch;
+  const history = branch && linkTo(route.graph, "row", { id, of: typeId, branch: living });
   const ends = Array.from((after ?? before)?.endpoints.values() ?? [], textOf);
   const [from, to] = ends;
   const arrow = from !== undefined && to !== undefined && (
@@ -89,7 +106,9 @@ function Subject({ change: { typeName, id, before, after } }: { change: Change }
       <span class="type">
         <Name text={typeName} />
       </span>{" "}
-      <span class="entity">{isKeyedByEnds ? arrow : <Name text={id} />}</span>
+      <a class="entity" href={history} title={history && "The history of this row"}>
+        {isKeyedByEnds ? arrow : <Name text={id} />}
+      </a>
       {arrow && !isKeyedByEnds && <div class="ends">{arrow}</div>}
     </div>
   );

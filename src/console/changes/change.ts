@@ -11,7 +11,8 @@ export interface Change {
   readonly typeName: string;
   readonly id: string;
   readonly op: string;
-  readonly changed: readonly string[];
+  /** Undefined where it was not asked for. */
+  readonly changed: readonly string[] | undefined;
   readonly before: Image | undefined;
   readonly after: Image | undefined;
 }
@@ -52,7 +53,7 @@ export function readChange(text: string): Change {
     typeName: textOf(type.get("name")),
     id: textOf(change.get("id")),
     op: textOf(change.get("op")),
-    changed: Array.isArray(changed) ? changed.map(textOf) : [],
+    changed: Array.isArray(changed) ? changed.map(textOf) : undefined,
     before: imageOf(change.get("before")),
     after: imageOf(change.get("after")),
   };
@@ -86,7 +87,7 @@ export function pairsOf(change: Change, steps: readonly SchemaStep[]): PropertyP
       was: old === name ? undefined : old,
       before: earlier,
       after: value,
-      differs: changed.includes(name),
+      differs: changed?.includes(name) ?? !isSame(earlier ?? null, value),
     };
   });
   for (const [name, value] of unpaired) pairs.push({ name, before: value, after: undefined, differs: value !== null });

@@ -2,17 +2,17 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { hasCode } from "../../../feed/errors.js";
 import { type CommitInfo, MAIN } from "../../../feed/wire.js";
-import type { GraphApi } from "../../client/api.js";
-import { BranchTag, CommitLink, tableVersion, Time } from "../parts/commit-labels.js";
+import { branchOf, BranchTag, CommitLink, tableVersion, Time } from "../parts/commit-labels.js";
 import { Empty, Failure, Waiting, type Words } from "../parts/notices.js";
 import { Name } from "../parts/stored-text.js";
-import { Proposal } from "../review/proposal.js";
+import { Proposal, ReviewAgain } from "../review/proposal.js";
 import { linkTo } from "../shell/route.js";
 import { useSession } from "../shell/session.js";
 import { useLoad } from "../shell/use-load.js";
 import { ChangePages } from "./change-pages.js";
-import { IMAGES } from "./change.js";
+import { commitInfo, mergedBranch } from "./commit-info.js";
 import { commitRange } from "./ranges.js";
+import { useFullIds } from "./short-ids.js";
 
 const MISSING: Words = [
   "There is no such commit",
@@ -21,6 +21,9 @@ const MISSING: Words = [
 
 export function CommitView(): VNode {
   const id = useSession().route.params.get("id") ?? "";
+  const { value: isFull, error } = useFullIds("id");
+  if (isFull !== true)
+    return error === undefined ? <Waiting>Looking for the commit…</Waiting> : <Failure error={error} />;
   return <CommitPanel key={id} id={id} />;
 }
 
@@ -31,19 +34,22 @@ export function CommitPanel({ id, known }: { id: string; known?: CommitInfo | un
   const [landed, setLanded] = useState<CommitInfo>();
   useLayoutEffect(() => scrollTo(0, 0), []);
   const commit = landed ?? value ?? known;
+  const merged = commit?.merged_parent_commit_id ?? undefined;
+  const source = useLoad(merged, () => mergedBranch(api, merged ?? "", route.params.get("source"))).value;
   if (commit === undefined) {
     if (error === undefined) return <Waiting>Reading the commit…</Waiting>;
 
     return (
       <Failure error={error} words={hasCode(error, "not_found") ? MISSING : undefined}>
+        {route.view === "proposal" && <ReviewAgain />}
         <a class="button" href={linkTo(route.graph, "history")}>
           Go to the history
         </a>
       </Failure>
     );
   }
-  const { graph_commit_id, parent_commit_id: parent, merged_parent_commit_id: merged, actor_id } = commit;
-  const branch = commit.graph_branch ?? MAIN;
+  const { graph_commit_id, parent_commit_id: parent, actor_id } = commit;
+  const branch = branchOf(commit);
   const noun = { published: merged ? "Merge" : "Commit", unpublished: "Proposal", unattached: "Snapshot" }[commit.kind];
   return (
     <article class="stack">
@@ -64,9 +70,10 @@ export function CommitPanel({ id, known }: { id: string; known?: CommitInfo | un
               parent <CommitLink id={parent} />
             </span>
           )}
-          {merged !== null && (
+          {merged !== undefined && (
             <span>
-              merges <CommitLink id={merged} />
+              merges {source !== undefined && [<Name text={source} />, " at "]}
+              <CommitLink id={merged} />
             </span>
           )}
           <a href={linkTo(route.graph, "compare", { from: graph_commit_id, to: MAIN })}>Compare from here</a>
@@ -77,34 +84,13 @@ export function CommitPanel({ id, known }: { id: string; known?: CommitInfo | un
       ) : (
         <ChangePages
           range={commitRange(api, graph_commit_id)}
+          branch={commit.published ? branch : (source ?? branch)}
           missing={MISSING}
-          heading={() => value?.kind === "unpublished" && <Proposal commit={commit} onLanded={setLanded} />}
+          heading={() =>
+            value?.kind === "unpublished" && <Proposal commit={commit} source={source} onLanded={setLanded} />
+          }
         />
       )}
     </article>
-  );
-}
-
-/** A policy may let a token read a branch's changes but not look commits up. Their cause says nearly as much. */
-async function commitInfo(api: GraphApi, id: string): Promise<CommitInfo> {
-  try {
-    return await api.commit(id);
-  } catch (error) {
-    if (!hasCode(error, "forbidden")) throw error;
-  }
-  const { cause } = await api.commitChanges(id, { ...IMAGES, limit: 1 });
-  const { commits } = await api.commits({ branch: cause.authored_branch, listing: "unpublished" });
-  return (
-    commits.find((proposal) => proposal.graph_commit_id === cause.graph_commit_id) ?? {
-      graph_commit_id: cause.graph_commit_id,
-      graph_branch: cause.authored_branch,
-      graph_manifest_version: 0,
-      parent_commit_id: cause.parent_commit_id ?? null,
-      merged_parent_commit_id: cause.merged_parent_commit_id ?? null,
-      actor_id: cause.actor_id ?? null,
-      created_at: cause.authored_at,
-      kind: "published",
-      published: true,
-    }
   );
 }

@@ -1,9 +1,10 @@
 /** The ways to name a set of changes, behind one way to read it. */
-import type { TypeCounts } from "../../../feed/changes/counts.js";
 import type { SchemaStep } from "../../../feed/changes/schema-steps.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import type { CommitChangesRequest } from "../../../feed/paging/commit-changes.js";
 import type { DiffRequest } from "../../../feed/paging/diff.js";
+import type { RuleChange } from "../../../feed/source.js";
+import type { ChangesRequest, FilterRequest } from "../../../feed/view/filter.js";
 import type { DiffPage } from "../../../feed/wire.js";
 import type { RemoteGraph } from "../../client/remote-graph.js";
 import { tableVersion } from "../parts/commit-labels.js";
@@ -14,12 +15,13 @@ export interface RangePage {
   readonly from: string | undefined;
   readonly to: string;
   readonly steps: readonly SchemaStep[];
+  readonly rules: readonly RuleChange[];
   readonly changes: readonly Change[];
   readonly next: string | undefined;
   /** The same changes, wherever branches have moved since. */
   readonly pinned: Range;
-  /** Of the whole range, whatever the filters. */
-  readonly counts: (signal: AbortSignal) => Promise<readonly TypeCounts[]>;
+  /** Of all pages. A table's first version has none. */
+  readonly summary: (request: ChangesRequest, signal: AbortSignal) => Promise<DiffPage | undefined>;
 }
 
 type ReadDiff = (request: Omit<DiffRequest, "from" | "to">, signal: AbortSignal) => Promise<DiffPage>;
@@ -35,10 +37,11 @@ export function commitRange(api: RemoteGraph, id: string): Range {
       from,
       to,
       steps: page.schema ?? [],
+      rules: page.schema_rules ?? [],
       changes: page.changes.map(readChange),
       next: page.next_page_token,
       pinned,
-      counts: countsOf(between(api, from ?? "", to)),
+      summary: summaryOf(between(api, from ?? "", to)),
     };
   };
   return pinned;
@@ -54,10 +57,11 @@ function firstVersion(api: RemoteGraph, id: string): Range {
       from: undefined,
       to: id,
       steps: blocks[0]?.schema ?? [],
+      rules: [],
       changes,
       next,
       pinned,
-      counts: () => Promise.resolve([]),
+      summary: () => Promise.resolve(undefined),
     };
   };
   return pinned;
@@ -84,25 +88,30 @@ function between(api: RemoteGraph, from: string, to: string): ReadDiff {
 function rangeOf(read: ReadDiff, pin: (page: DiffPage) => ReadDiff): Range {
   return async (request, signal) => {
     const page = await read({ ...IMAGES, ...request }, signal);
-    const { from_commit_id: from, to_commit_id: to, schema: steps = [], next_page_token: next } = page;
+    const {
+      from_commit_id: from,
+      to_commit_id: to,
+      schema: steps = [],
+      schema_rules: rules = [],
+      next_page_token: next,
+    } = page;
     const [changes, again] = [page.changes.map(readChange), pin(page)];
-    return { from, to, steps, changes, next, pinned: rangeOf(again, pin), counts: countsOf(again) };
+    return { from, to, steps, rules, changes, next, pinned: rangeOf(again, pin), summary: summaryOf(again) };
   };
 }
 
-function countsOf(read: ReadDiff): RangePage["counts"] {
-  return async (signal) => (await read({ summary: true, schema_changes: "emit" }, signal)).summary ?? [];
+function summaryOf(read: ReadDiff): RangePage["summary"] {
+  return (request, signal) => read({ ...request, summary: true, schema_changes: "emit" }, signal);
 }
 
-/** A page token is bound to `vectors`, so the change is sought from the start: no further than the viewer has paged. */
+export function filtered(range: Range, filters: FilterRequest): Range {
+  return (request, signal) => range({ ...filters, ...request }, signal);
+}
+
+/** The range must have the filters with which the change was read, since a condition decides what its images are. */
 export async function withVectors(range: Range, change: Change, signal: AbortSignal): Promise<Change> {
-  const scope = { vectors: "full", kind: [change.kind], type: [change.typeName], op: [change.op], limit: 100 };
-  let page_token: string | undefined;
-  do {
-    const page = await range({ ...scope, page_token }, signal);
-    const found = page.changes.find((other) => keyOf(other) === keyOf(change));
-    if (found !== undefined) return found;
-    page_token = page.next;
-  } while (page_token !== undefined);
+  const { changes } = await range({ vectors: "full", id: [change.id] }, signal);
+  const found = changes.find((other) => keyOf(other) === keyOf(change));
+  if (found !== undefined) return found;
   throw new GraphfeedError("not_found", "the change is not among those that the server gives with whole vectors");
 }

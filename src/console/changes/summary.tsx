@@ -1,7 +1,7 @@
-/** What a set of changes comes to: its counts by type, and its schema steps. */
+/** What a set of changes comes to: its counts by type, and those of its updates by property. */
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import type { TypeCounts } from "../../../feed/changes/counts.js";
-import type { SchemaStep } from "../../../feed/changes/schema-steps.js";
 import { figure } from "../parts/figures.js";
 import type { Filters } from "../parts/fields.js";
 import { Name } from "../parts/stored-text.js";
@@ -13,10 +13,14 @@ const COUNTERS = [
   ["delete", "deleted"],
 ] as const;
 
-export function totalOf(counts: readonly TypeCounts[], { kind, type, op }: Filters): number {
+/** Until the list is unfolded. */
+const BARS = 8;
+
+/** The other filters depend on names and values at each end, so only the server can count by them. */
+export function totalOf(counts: readonly TypeCounts[], { kind, op }: Pick<Filters, "kind" | "op">): number {
   const passes = (wanted: readonly string[], value: string): boolean => wanted.length === 0 || wanted.includes(value);
   return counts
-    .filter((entry) => passes(kind, entry.kind) && passes(type, entry.type))
+    .filter((entry) => passes(kind, entry.kind))
     .flatMap((entry) => COUNTERS.map(([name, counter]) => (passes(op, name) ? entry[counter] : 0)))
     .reduce((sum, count) => sum + count, 0);
 }
@@ -38,33 +42,30 @@ export function Counts({ counts, label }: { counts: readonly TypeCounts[]; label
   );
 }
 
-export function SchemaSteps({ steps }: { steps: readonly SchemaStep[] }): VNode | null {
-  if (steps.length === 0) return null;
+/** Each bar is the share of its type's updates that changed the property. */
+export function PropertyBars({ counts }: { counts: readonly TypeCounts[] }): VNode | null {
+  const [open, setOpen] = useState(false);
+  const bars = counts
+    .flatMap(({ type, updated, properties = {} }) =>
+      Object.entries(properties).map(([name, rows]) => ({ name: `${type}.${name}`, rows, updated })),
+    )
+    .sort((a, b) => b.rows - a.rows);
+  if (bars.length === 0) return null;
   return (
-    <ul class="steps" aria-label="Schema changes">
-      {steps.map((step) => (
-        <li>
-          <span class="tag">schema</span> {stepWords(step)}
+    <ul class="bars" aria-label="Updates by property">
+      {(open ? bars : bars.slice(0, BARS)).map(({ name, rows, updated }) => (
+        <li title={`changed in ${figure(rows)} of ${figure(updated)} updated rows`}>
+          <Name text={name} /> <progress value={rows} max={updated} aria-hidden="true" />
+          <span>{figure(rows)}</span>
         </li>
       ))}
+      {bars.length > BARS && (
+        <li>
+          <button class="fold" aria-expanded={open} onClick={() => setOpen(!open)}>
+            {open ? "fold" : `${figure(bars.length - BARS)} more`}
+          </button>
+        </li>
+      )}
     </ul>
   );
-}
-
-function stepWords(step: SchemaStep): (string | VNode)[] {
-  const name = (text: string): VNode => <Name text={text} />;
-  switch (step.kind) {
-    case "add_type":
-      return [`Add the ${step.type_kind} type `, name(step.name)];
-    case "drop_type":
-      return [`Drop the ${step.type_kind} type `, name(step.name)];
-    case "rename_type":
-      return [`Rename the ${step.type_kind} type `, name(step.from), " to ", name(step.to)];
-    case "add_property":
-      return ["Add ", name(`${step.type_name}.${step.property_name}`), " as ", name(step.property_type)];
-    case "drop_property":
-      return ["Drop ", name(`${step.type_name}.${step.property_name}`)];
-    case "rename_property":
-      return ["Rename ", name(`${step.type_name}.${step.from}`), " to ", name(step.to)];
-  }
 }

@@ -1,29 +1,40 @@
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { type Dispatch, type StateUpdater, useMemo, useState } from "preact/hooks";
 import { GraphfeedError } from "../../../feed/errors.js";
 import { MAIN } from "../../../feed/wire.js";
 import { pause } from "../../../feed/backoff.js";
-import { ChangeRow } from "../changes/change-row.js";
-import { keyOf } from "../changes/change.js";
-import { commitRange } from "../changes/ranges.js";
-import { SchemaSteps } from "../changes/summary.js";
-import { BranchTag, CommitLink, Time } from "../parts/commit-labels.js";
 import { BranchChoice, ClearFilters, FilterFields, type Filters, filtersIn, isFiltered } from "../parts/fields.js";
+import { counted } from "../parts/figures.js";
 import { Empty, Failure, Waiting } from "../parts/notices.js";
-import { Name } from "../parts/stored-text.js";
 import { linkTo } from "../shell/route.js";
 import { useSession } from "../shell/session.js";
 import { isOutage, pauseAfter, useLoad, useWhileVisible } from "../shell/use-load.js";
-import { type Entry, RECENT_COMMITS, Tail, withNewer } from "./tail.js";
+import { EntryCard } from "./entry-card.js";
+import { type Kept, KEPT_ROWS, Tail, withNewer } from "./tail.js";
 
 /** A busy branch is drawn a few times a second, however often it commits. */
 const BREATH_MS = 200;
+const NOTHING: Kept = { entries: [], leftOut: 0 };
+
+/** It outlasts a change of the filters, which then apply to the commits up to `at`. */
+interface Hold {
+  readonly branch: string;
+  readonly at: string | undefined;
+}
+
+interface Props {
+  readonly branch: string;
+  readonly filters: Filters;
+  readonly hold: Hold | undefined;
+  readonly onHold: Dispatch<StateUpdater<Hold | undefined>>;
+}
 
 export function FeedView(): VNode {
   const { api, route } = useSession();
   const branch = route.params.get("branch") ?? MAIN;
   const filters = filtersIn(route.params);
   const snapshot = useLoad(branch, () => api.snapshot(branch));
+  const [hold, onHold] = useState<Hold>();
   return (
     <div class="feed">
       <div class="bar">
@@ -31,30 +42,38 @@ export function FeedView(): VNode {
         <BranchChoice label="Branch" param="branch" />
         <FilterFields types={snapshot.value?.datasets.map(({ type_name }) => type_name) ?? []} />
       </div>
-      <LiveEntries key={JSON.stringify([branch, filters])} branch={branch} filters={filters} />
+      <LiveEntries key={JSON.stringify([branch, filters])} {...{ branch, filters, hold, onHold }} />
     </div>
   );
 }
 
-function LiveEntries({ branch, filters }: { branch: string; filters: Filters }): VNode {
-  const { api, route } = useSession();
-  const [tail] = useState(() => new Tail(api, { branch, ...filters }));
-  const [entries, setEntries] = useState<readonly Entry[]>([]);
+function LiveEntries({ branch, filters, hold, onHold }: Props): VNode {
+  const { api, route, answering } = useSession();
+  const [tail] = useState(() => new Tail(api, { branch, ...filters }, hold?.branch === branch ? hold.at : undefined));
+  const [{ entries, leftOut }, setKept] = useState(NOTHING);
   const [{ caughtUp, error }, setState] = useState<{ caughtUp?: boolean; error?: unknown }>({});
-  const [paused, setPaused] = useState(false);
+  const paused = hold !== undefined;
+  // One that begins paused still has to read the commits up to the pause.
+  const [filling, setFilling] = useState(paused);
   const stopped = error !== undefined && !isOutage(error);
   const filtered = isFiltered(filters);
 
-  useWhileVisible(!paused && !stopped, async (signal) => {
+  useWhileVisible((!paused || filling) && !stopped, async (signal) => {
     // It has rested, so it is not live until an answer says so.
     setState((before) => ({ ...before, caughtUp: false }));
     const hasLeft = (): boolean => signal.aborted;
     for (let [failures, waits] = [0, false]; !hasLeft();) {
       try {
         const next = await tail.next(waits, signal);
-        const shown = next.entries.filter(({ changes, steps }) => !filtered || changes.length + steps.length > 0);
-        if (shown.length > 0) setEntries((kept) => withNewer(kept, shown));
+        const shown = next.entries.filter(
+          ({ changes, steps, problem }) => problem ?? (!filtered || changes.length + steps.length > 0),
+        );
+        if (shown.length > 0) setKept((kept) => withNewer(kept, shown));
         setState({ caughtUp: next.caughtUp });
+        if (next.caughtUp && filling) {
+          setFilling(false);
+          onHold((held) => held && { branch, at: tail.at ?? undefined });
+        }
         [failures, waits] = [0, next.caughtUp];
         if (waits) await pause(BREATH_MS, signal);
       } catch (failure) {
@@ -70,7 +89,7 @@ function LiveEntries({ branch, filters }: { branch: string; filters: Filters }):
   const skip = (): void => {
     tail.skipToHead();
     // What comes next does not follow these, and the list would hide the hole.
-    setEntries([]);
+    setKept(NOTHING);
     setState({});
   };
   const canSkip =
@@ -78,11 +97,15 @@ function LiveEntries({ branch, filters }: { branch: string; filters: Filters }):
   let [tone, state] = caughtUp === true ? ["good", "Live"] : ["", "Catching up"];
   if (error !== undefined) [tone, state] = stopped ? ["bad", "Stopped"] : ["warn", "Reconnecting"];
   if (paused) [tone, state] = ["", "Paused"];
+  if (!answering) [tone, state] = ["warn", "Not answering"];
   // Most renders are for the state alone, and the same elements are not compared again.
   const cards = useMemo(
-    () => entries.map((entry) => <EntryCard key={entry.cause.graph_commit_id} entry={entry} filters={filters} />),
+    () => entries.map((entry) => <EntryCard key={entry.cause.graph_commit_id} {...{ entry, branch, filters }} />),
     [entries],
   );
+  const history = <a href={linkTo(route.graph, "history", { branch })}>history</a>;
+  let nothing = tail.hasEarlier ? "No recent commit can be shown" : "No changes yet";
+  if (filtered) nothing = "No recent commit matches";
 
   return (
     <>
@@ -90,7 +113,7 @@ function LiveEntries({ branch, filters }: { branch: string; filters: Filters }):
         <span class={`state ${tone}`} role="status">
           {state}
         </span>
-        <button aria-keyshortcuts="p" onClick={() => setPaused(!paused)}>
+        <button aria-keyshortcuts="p" onClick={() => onHold(paused ? undefined : { branch, at: tail.at ?? undefined })}>
           {paused ? "Resume" : "Pause"}
         </button>
       </div>
@@ -101,58 +124,20 @@ function LiveEntries({ branch, filters }: { branch: string; filters: Filters }):
             {filtered && <ClearFilters />}
           </Failure>
         )}
-        {cards}
-        {entries.length > 0 && (
-          <p class="muted">
-            Earlier commits are in the <a href={linkTo(route.graph, "history", { branch })}>history</a>.
+        {leftOut > 0 && (
+          <p class="muted left-out">
+            This page keeps the newest {KEPT_ROWS} rows, so it has left out {counted(leftOut, "older commit")}. The{" "}
+            {history} has every one.
           </p>
         )}
+        {tail.hasSkipped && <p class="warn">Some commits could not be read, and were skipped. See the {history}.</p>}
+        {cards}
         {entries.length === 0 && error === undefined && caughtUp !== true && <Waiting>Reading the feed…</Waiting>}
         {entries.length === 0 && caughtUp === true && (
-          <Empty title={filtered ? `Nothing in the last ${RECENT_COMMITS} commits matches` : "No changes yet"}>
-            New commits appear here as they land. {filtered && <ClearFilters />}
-          </Empty>
+          <Empty title={nothing}>New commits appear here as they land. {filtered && <ClearFilters />}</Empty>
         )}
+        {tail.hasEarlier && <p class="muted">Earlier commits are in the {history}.</p>}
       </div>
     </>
-  );
-}
-
-function EntryCard({ entry: { cause, steps, changes, more }, filters }: { entry: Entry; filters: Filters }): VNode {
-  const { api, route } = useSession();
-  const id = cause.graph_commit_id;
-  return (
-    <article class="card" aria-label={`Commit ${id}`}>
-      <header class="facts" data-row tabIndex={-1}>
-        <CommitLink id={id} opens />
-        <BranchTag name={cause.authored_branch} />
-        {cause.merged_parent_commit_id !== undefined && (
-          <span>
-            merges <CommitLink id={cause.merged_parent_commit_id} />
-          </span>
-        )}
-        {cause.actor_id !== undefined && (
-          <span>
-            by <Name text={cause.actor_id} />
-          </span>
-        )}
-        {changes.length + steps.length === 0 && <span>no row changed</span>}
-        <span class="end">
-          <Time at={cause.authored_at} />
-        </span>
-      </header>
-      <SchemaSteps steps={steps} />
-      <ol class="rows">
-        {changes.map((change) => (
-          <ChangeRow key={keyOf(change)} change={change} steps={steps} range={commitRange(api, id)} />
-        ))}
-      </ol>
-      {more && (
-        <p class="more">
-          These are the first {changes.length}.{" "}
-          <a href={linkTo(route.graph, "commit", { id, ...filters })}>See all of this commit’s changes</a>
-        </p>
-      )}
-    </article>
   );
 }

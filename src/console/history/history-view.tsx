@@ -1,43 +1,51 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { MAIN } from "../../../feed/wire.js";
 import { CommitPanel } from "../changes/commit-view.js";
-import { BranchTag, shortId, Time } from "../parts/commit-labels.js";
-import { BranchChoice, FIRST_PAGE } from "../parts/fields.js";
+import { BranchChoice, FIRST_PAGE, TextField } from "../parts/fields.js";
 import { figure } from "../parts/figures.js";
-import { Failure, Waiting } from "../parts/notices.js";
-import { Name } from "../parts/stored-text.js";
-import { amended } from "../shell/route.js";
+import { Empty, Failure, Waiting } from "../parts/notices.js";
+import { amend, amended, correct } from "../shell/route.js";
 import { unlessForbidden, useSession } from "../shell/session.js";
 import { useLoad } from "../shell/use-load.js";
+import { CommitRow } from "./commit-row.js";
 import { Newer } from "./newer.js";
-import { type HistoryRow, PAGE, Walk } from "./walk.js";
+import { PAGE, Walk } from "./walk.js";
 
 /** Each costs a request and a column. */
 const MOST_BRANCHES = 16;
-const [LANE, HEIGHT] = [14, 32];
-/** Many columns move closer together, to leave room for the words. */
-const [ROOM, NARROWEST_LANE] = [100, 5];
-const COLOURS = 6;
+/** A place in the list belongs to its branch and its time. */
+const TOP = { older: undefined, row: undefined };
 
 export function HistoryView(): VNode {
-  const branch = useSession().route.params.get("branch") ?? undefined;
-  const [paging, setPaging] = useState({ branch, number: 0 });
-  const number = paging.branch === branch ? paging.number : 0;
-  const turn = (by: number): void => setPaging({ branch, number: number + by });
-  const { api, route } = useSession();
+  const { api, route, reload } = useSession();
+  const [branch, time, focused] = ["branch", "at", "row"].map((name) => route.params.get(name) ?? undefined);
+  const chosen = route.params.get("commit");
+  const number = Math.max(0, Math.trunc(Number(route.params.get("older")) || 0));
+  const turn = (by: number): void =>
+    amend({ ...TOP, older: number + by > 0 ? `${number + by}` : undefined, ...(chosen === null && FIRST_PAGE) });
+  const jump = (typed: string): void =>
+    amend({ ...TOP, at: typed.trim() || undefined, commit: undefined, ...FIRST_PAGE });
+
+  const showNewest = (): void => {
+    correct({ ...TOP, ...(chosen === null && FIRST_PAGE) });
+    reload();
+  };
 
   const branchNames = async (): Promise<string[]> => {
     const all = branch === undefined ? ((await api.branches().catch(unlessForbidden))?.branches ?? []) : [];
     return [...new Set([branch ?? MAIN, ...all])];
   };
-  const begun = useLoad(branch ?? "", async () => {
+  const begun = useLoad(JSON.stringify([branch, time]), async (signal) => {
     const names = await branchNames();
-    return { walk: await Walk.from(api, names.slice(0, MOST_BRANCHES)), branches: names.length };
+    const walk = await Walk.from(api, names.slice(0, MOST_BRANCHES), time && timePoint(time));
+    const drifted = focused === undefined ? number : await walk.pageOf(focused, number);
+    if (drifted !== number && !signal.aborted) correct({ older: `${drifted}` });
+    return { walk, branches: names.length };
   });
   const walk = begun.value?.walk;
   const read = useLoad(
-    walk && JSON.stringify([branch, number]),
+    walk && JSON.stringify([branch, time, number]),
     async () => walk && { walk, ...(await walk.page(number)) },
   );
   const error = begun.error ?? read.error;
@@ -45,16 +53,28 @@ export function HistoryView(): VNode {
   const rows = page?.rows ?? [];
   const width =
     1 + Math.max(0, ...rows.flatMap((row) => [row.column, ...row.arriving, ...row.passing, ...row.leaving]));
-  const chosen = route.params.get("commit");
-  const shown = chosen ?? rows[0]?.commit.graph_commit_id;
+  const shown = chosen ?? focused ?? rows[0]?.commit.graph_commit_id;
+  const list = useRef<HTMLOListElement>(null);
+  useLayoutEffect(() => {
+    const row = focused && list.current?.querySelector<HTMLElement>("[aria-current=true]");
+    // The list may arrive while the viewer is typing.
+    if (row && document.activeElement?.matches("input, select") !== true) row.focus();
+  }, [page, chosen]);
 
   return (
     <div class={`history ${chosen === null ? "" : "chosen"}`}>
       <section class="stack commits" aria-label="Commits">
         <div class="bar">
           <h1>History</h1>
-          <BranchChoice label="Branch" param="branch" none="all" />
-          {walk && <Newer isOutdated={async () => walk.isOutdated((await branchNames()).slice(0, MOST_BRANCHES))} />}
+          <BranchChoice label="Branch" param="branch" none="all" resets={TOP} />
+          <TextField label="Time" value={time ?? ""} placeholder="2026-01-31 or -24h" button="Jump" onSubmit={jump} />
+          {time !== undefined && <button onClick={() => jump("")}>Newest</button>}
+          {walk && time === undefined && (
+            <Newer
+              onShow={showNewest}
+              isOutdated={async () => walk.isOutdated((await branchNames()).slice(0, MOST_BRANCHES))}
+            />
+          )}
         </div>
         {begun.value && begun.value.branches > MOST_BRANCHES && (
           <p class="muted">
@@ -63,9 +83,14 @@ export function HistoryView(): VNode {
         )}
         {error !== undefined && <Failure error={error} />}
         {!page && error === undefined && <Waiting>Reading the history…</Waiting>}
-        {page && (
+        {page && rows.length === 0 && (
+          <Empty title="The history does not go back that far">
+            <button onClick={() => jump("")}>Go to the newest commit</button>
+          </Empty>
+        )}
+        {page && rows.length > 0 && (
           <div class="card" aria-busy={read.value === undefined}>
-            <ol class="log" key={rows[0]?.commit.graph_commit_id}>
+            <ol class="log" ref={list} key={rows[0]?.commit.graph_commit_id}>
               {rows.map((row) => (
                 <CommitRow key={row.commit.graph_commit_id} row={row} width={width} shown={shown} />
               ))}
@@ -106,55 +131,10 @@ export function HistoryView(): VNode {
   );
 }
 
-function CommitRow({ row, width, shown }: { row: HistoryRow; width: number; shown: string | undefined }): VNode {
-  const { route } = useSession();
-  const { commit, heads, merged, cut } = row;
-  const id = commit.graph_commit_id;
-  const branch = commit.graph_branch ?? MAIN;
-  return (
-    <li>
-      <a href={amended(route, { commit: id, ...FIRST_PAGE })} aria-current={id === shown} data-row title={id}>
-        <Lines row={row} width={width} />
-        <span class="id">{shortId(id)}</span>
-        <span class="what">
-          {heads.map((name) => (
-            <BranchTag name={name} />
-          ))}
-          {commit.merged_parent_commit_id !== null ? (
-            <span>
-              merge <Name text={merged ? (merged.graph_branch ?? MAIN) : shortId(commit.merged_parent_commit_id)} />
-            </span>
-          ) : (
-            !heads.includes(branch) && (
-              <span class="muted">{commit.parent_commit_id === null ? "first commit" : <Name text={branch} />}</span>
-            )
-          )}
-          {cut && <span class="warn">parent not available</span>}
-        </span>
-        <span class="who">{commit.actor_id !== null && <Name text={commit.actor_id} />}</span>
-        <Time at={commit.created_at} brief />
-      </a>
-    </li>
-  );
-}
-
-function Lines({ row, width }: { row: HistoryRow; width: number }): VNode {
-  const step = Math.min(LANE, Math.max(NARROWEST_LANE, Math.floor(ROOM / width)));
-  const x = (column: number): number => 12 + column * step;
-  const [here, middle] = [x(row.column), HEIGHT / 2];
-  const line = (column: number, path: string): VNode => <path class={`lane-${column % COLOURS}`} d={path} />;
-  const isMerge = row.commit.merged_parent_commit_id !== null;
-  return (
-    <svg width={x(width - 1) + 10} height={HEIGHT} aria-hidden="true">
-      {row.passing.map((column) => line(column, `M${x(column)} 0V${HEIGHT}`))}
-      {row.arriving.map((column) => line(column, `M${x(column)} 0Q${x(column)} ${middle} ${here} ${middle}`))}
-      {row.leaving.map((column) => line(column, `M${here} ${middle}Q${x(column)} ${middle} ${x(column)} ${HEIGHT}`))}
-      <circle
-        class={`lane-${row.column % COLOURS} ${isMerge ? "merge" : ""}`}
-        cx={here}
-        cy={middle}
-        r={isMerge ? 4 : 3}
-      />
-    </svg>
-  );
+/** A day, a minute or a second means its end, so that a commit is found by the time that the console shows for it. */
+function timePoint(typed: string): string {
+  const [, day, clock = ""] = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d(?::\d\d)?))?(?: ?(?:UTC|Z))?$/i.exec(typed) ?? [];
+  return day === undefined
+    ? `at:${typed.replace(/^at:/, "")}`
+    : `at:${day}T${clock}${"23:59:59.999999".slice(clock.length)}`;
 }

@@ -2,13 +2,11 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { pause } from "../../../feed/backoff.js";
-import { useSession } from "../shell/session.js";
 import { useWhileVisible } from "../shell/use-load.js";
 
 const LOOK_MS = 5000;
 
-export function Newer({ isOutdated }: { isOutdated: () => Promise<boolean> }): VNode {
-  const { reload } = useSession();
+export function Newer({ isOutdated, onShow }: { isOutdated: () => Promise<boolean>; onShow: () => void }): VNode {
   const [outdated, setOutdated] = useState(false);
   useWhileVisible(!outdated, async (signal) => {
     await pause(LOOK_MS, signal);
@@ -21,7 +19,7 @@ export function Newer({ isOutdated }: { isOutdated: () => Promise<boolean> }): V
   return (
     <span class="end" role="status">
       {outdated && (
-        <button class="primary" onClick={reload}>
+        <button class="primary" onClick={onShow}>
           Show what is new
         </button>
       )}

@@ -2,12 +2,13 @@
  * The commits behind some branches, newest first, read only as far as they are shown. The API lists first-parent chains
  * by the page. What was merged from a branch that is gone, or not drawn, is on none of them and is looked up by id.
  */
-import { GraphfeedError } from "../../../feed/errors.js";
 import type { CommitInfo } from "../../../feed/wire.js";
 import type { GraphApi } from "../../client/api.js";
+import { unlessUnreadable } from "../shell/session.js";
 import { type Drawing, Lanes } from "./lanes.js";
 
 export const PAGE = 50;
+const PAGES_OF_DRIFT = 4;
 
 export interface HistoryRow extends Drawing {
   readonly commit: CommitInfo;
@@ -17,6 +18,8 @@ export interface HistoryRow extends Drawing {
   readonly merged: CommitInfo | undefined;
   /** Its parent is cleaned up, or hidden from this token. */
   readonly cut: boolean;
+  /** Its parent's rows are gone, or hidden. */
+  readonly lacksParent: boolean;
 }
 
 type Api = Pick<GraphApi, "commits" | "commit">;
@@ -33,11 +36,17 @@ export class Walk {
   private lanes = new Lanes(undefined);
   private turn: Promise<unknown> = Promise.resolve();
 
-  private constructor(private readonly api: Api) {}
+  private constructor(
+    private readonly api: Api,
+    private readonly until: string | undefined,
+  ) {}
 
-  /** The first branch is the trunk. Any other that cannot be read is left out, since it may just have been deleted. */
-  static async from(api: Api, branches: readonly string[]): Promise<Walk> {
-    const walk = new Walk(api);
+  /**
+   * The first branch is the trunk. Any other that cannot be read is left out, since it may just have been deleted.
+   * With `until`, which is `at:<time>`, each branch begins where it was then.
+   */
+  static async from(api: Api, branches: readonly string[], until?: string): Promise<Walk> {
+    const walk = new Walk(api, until);
     const tips = await Promise.all(
       branches.map((branch, at) => (at === 0 ? walk.list(branch) : walk.list(branch).catch(unlessUnreadable))),
     );
@@ -45,7 +54,8 @@ export class Walk {
       const tip = tips[at];
       if (tip === undefined) return;
       walk.frontier.set(tip.graph_commit_id, tip);
-      walk.heads.set(tip.graph_commit_id, [...(walk.heads.get(tip.graph_commit_id) ?? []), branch]);
+      if (until === undefined)
+        walk.heads.set(tip.graph_commit_id, [...(walk.heads.get(tip.graph_commit_id) ?? []), branch]);
     });
     walk.lanes = new Lanes(tips[0]?.graph_commit_id);
     return walk;
@@ -74,6 +84,13 @@ export class Walk {
     return read;
   }
 
+  /** The page of a commit that was on this one. Commits that were made since have pushed it down. */
+  async pageOf(id: string, number: number): Promise<number> {
+    for (let later = number; later <= number + PAGES_OF_DRIFT; later++)
+      if ((await this.page(later)).rows.some(({ commit }) => commit.graph_commit_id === id)) return later;
+    return number;
+  }
+
   private async step(): Promise<void> {
     const commit = this.newest();
     const id = commit.graph_commit_id;
@@ -86,7 +103,15 @@ export class Walk {
       return older.graph_commit_id;
     });
     const cut = commit.parent_commit_id !== (parent?.graph_commit_id ?? null);
-    this.rows.push({ commit, heads: this.heads.get(id) ?? [], merged, cut, ...this.lanes.place(id, first, second) });
+    const lacksParent = cut || parent?.reclaimed === true;
+    this.rows.push({
+      commit,
+      heads: this.heads.get(id) ?? [],
+      merged,
+      cut,
+      lacksParent,
+      ...this.lanes.place(id, first, second),
+    });
   }
 
   /** Writers' clocks differ, so a commit waits for those that are known to descend from it, whatever its time. */
@@ -122,7 +147,12 @@ export class Walk {
 
   /** Answers the page's first commit. */
   private async list(branch: string, page_token?: string): Promise<CommitInfo | undefined> {
-    const { commits, next_page_token } = await this.api.commits({ branch, limit: PAGE + 1, page_token });
+    const { commits, next_page_token } = await this.api.commits({
+      branch,
+      until: this.until,
+      limit: PAGE + 1,
+      page_token,
+    });
     commits.forEach((commit, at) => {
       const id = commit.graph_commit_id;
       this.known.set(id, commit);
@@ -131,12 +161,4 @@ export class Walk {
     });
     return commits[0];
   }
-}
-
-function unlessUnreadable(error: unknown): undefined {
-  const unreadable =
-    error instanceof GraphfeedError &&
-    (error.rejectsCursor || ["not_found", "forbidden", "change_feed_gap"].includes(error.code));
-  if (!unreadable) throw error;
-  return undefined;
 }

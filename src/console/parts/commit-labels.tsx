@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
-import { linkTo } from "../shell/route.js";
+import { type CommitInfo, MAIN } from "../../../feed/wire.js";
+import { linkTo, type Params } from "../shell/route.js";
 import { useSession } from "../shell/session.js";
 import { utcText } from "./figures.js";
 import { Name } from "./stored-text.js";
@@ -18,16 +19,35 @@ export function tableVersion(id: string): string | undefined {
   return /^v\d+/.exec(id)?.[0];
 }
 
-/** A graph's ids begin with the time, so it is their ends that differ. */
-export function shortId(id: string): string {
-  return tableVersion(id) ?? id.slice(-7);
+/** A graph's ids begin with the time, so it is their ends that differ. A table's branches each have their own v12. */
+export function useShortId(): (id: string) => string {
+  const { branches = [] } = useSession();
+  return (id) => {
+    const version = tableVersion(id);
+    if (version === undefined) return id.slice(-7);
+    return branches.length > 1 ? id : version;
+  };
 }
 
-export function CommitLink({ id, view = "commit", opens }: { id: string; view?: string; opens?: boolean }): VNode {
-  const { graph } = useSession().route;
+export function branchOf({ graph_branch }: CommitInfo): string {
+  return graph_branch ?? MAIN;
+}
+
+interface LinkProps {
+  readonly id: string;
+  readonly view?: string;
+  readonly params?: Params;
+  /** Enter on its row follows it. */
+  readonly opens?: boolean;
+}
+
+/** A commit of a source on another server has no page here. */
+export function CommitLink({ id, view = "commit", params, opens }: LinkProps): VNode {
+  const { route, sources } = useSession();
+  const href = sources.remote.includes(route.graph) ? undefined : linkTo(route.graph, view, { id, ...params });
   return (
-    <a class="id" href={linkTo(graph, view, { id })} title={id} data-opens={opens}>
-      {shortId(id)}
+    <a class="id" href={href} title={id} data-opens={opens}>
+      {useShortId()(id)}
     </a>
   );
 }

@@ -1,15 +1,17 @@
 /** Stored text on the screen: never markup, nothing in it unseen, and no more of it than was asked for. */
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { type Json, JsonNumber, writeJson } from "../../../feed/values/json-reader.js";
-import { counted } from "./figures.js";
+import { countCharacters, cutAfter } from "./differences.js";
 
-const FOLD = 140;
+export const FOLD = 140;
 /** Each unfolding shows this many times more, since a value can be a hundred megabytes. */
 const GROWTH = 200;
-const LEAD = 24;
+/** In UTF-16 units. A text that is longer is long, however few characters it draws. */
+const LONGEST_UNFOLDED = 2000;
 /** What draws nothing, passes for a space, or reorders its neighbours. */
 const UNSEEN = /((?:(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800])+)/u;
+/** Inside a well-known emoji, joiners and selectors are seen in what it draws. */
+const JOINED_EMOJI = new RegExp("(\\p{RGI_Emoji})", "v");
 const PLAIN_NAME = /^(?!["\s])[^\\]+(?<!\s)$/;
 
 function escaped(run: string): string {
@@ -18,38 +20,43 @@ function escaped(run: string): string {
   );
 }
 
-function marked(text: string): ComponentChildren {
+export function marked(text: string): ComponentChildren {
   if (!UNSEEN.test(text)) return text;
-  return text
-    .split(UNSEEN)
-    .map((part, index) => (index % 2 === 0 ? part : <span class="unseen">{escaped(part)}</span>));
+  return text.split(JOINED_EMOJI).map((piece, at) => {
+    if (at % 2 === 1) return piece;
+    return piece
+      .split(UNSEEN)
+      .map((part, index) => (index % 2 === 0 ? part : <span class="unseen">{escaped(part)}</span>));
+  });
 }
 
-/** A cut inside a surrogate pair would show two halves that are not in the text. */
-function boundary(text: string, at: number): number {
-  return (text.codePointAt(at - 1) ?? 0) > 0xffff ? at + 1 : at;
+export function isLong(text: string): boolean {
+  return text.length > LONGEST_UNFOLDED || (text.length > FOLD && countCharacters(text, FOLD + 1) > FOLD);
 }
 
 interface FoldProps {
   readonly text: string;
-  /** A long text is shown from a little before here. */
-  readonly from?: number;
+  /** What stands for a long text while it is folded, in place of its start. */
+  readonly excerpt?: ComponentChildren;
   /** What the whole is, such as "768 values". */
   readonly size?: string | undefined;
 }
 
-function Folded({ text, from = 0, size }: FoldProps): VNode {
+export function Folded({ text, excerpt, size }: FoldProps): VNode {
   const [room, setRoom] = useState(FOLD);
-  if (text.length <= FOLD) return <>{marked(text)}</>;
-  const start = room === FOLD && from > FOLD - LEAD ? boundary(text, from - LEAD) : 0;
-  const end = boundary(text, start + room);
-  const whole = start === 0 && end >= text.length;
+  if (!isLong(text)) return <>{marked(text)}</>;
+  const end = cutAfter(text, room);
+  const whole = room > FOLD && end >= text.length;
+  const toggle = (event: Event): void => {
+    // The text may stand inside a link.
+    event.preventDefault();
+    setRoom(whole ? FOLD : room * GROWTH);
+  };
+  const start = [marked(text.slice(0, end)), end < text.length && <span class="muted">…</span>];
   return (
     <>
-      {start > 0 && <span class="muted">…</span>}
-      {marked(text.slice(start, end))}
-      {end < text.length && <span class="muted">…</span>}
-      <button class="fold" aria-expanded={whole} onClick={() => setRoom(whole ? FOLD : room * GROWTH)}>
+      {room === FOLD ? (excerpt ?? start) : start}
+      <button class="fold" aria-expanded={whole} onClick={toggle}>
         {whole ? "fold" : (size ?? "show more")}
       </button>
     </>
@@ -57,7 +64,7 @@ function Folded({ text, from = 0, size }: FoldProps): VNode {
 }
 
 /** JSON's quoting. Its other escapes are left to `marked`, which makes them stand out. */
-function quoted(text: string): string {
+export function quoted(text: string): string {
   return `"${text.replace(/["\\]/g, "\\$&")}"`;
 }
 
@@ -78,26 +85,4 @@ export function plainName(text: string): string {
 /** A message, whose lines stay lines. */
 export function Prose({ text }: { text: string }): VNode {
   return <bdi class="prose">{text.split("\n").map((line, index) => [index > 0 && "\n", marked(line)])}</bdi>;
-}
-
-function textOf(value: Json): string {
-  return typeof value === "string" ? quoted(value) : writeJson(value);
-}
-
-/** A value as JSON. Undefined is a property that the image does not have. A long one opens where it departs from `other`. */
-export function Value({ value, other }: { value: Json | undefined; other?: Json | undefined }): VNode {
-  if (value === undefined) return <span class="absent">absent</span>;
-  const text = textOf(value);
-  const rival = other === undefined || text.length <= FOLD ? text : textOf(other);
-  let from = 0;
-  if (rival !== text) while (text[from] === rival[from]) from++;
-  let size: string | undefined;
-  if (Array.isArray(value)) size = counted(value.length, "value");
-  else if (typeof value === "string") size = counted(value.length, "character");
-  const kind = value === null ? "null" : value instanceof JsonNumber ? "number" : typeof value;
-  return (
-    <bdi class={`value ${kind}`} dir="ltr">
-      <Folded text={text} from={from} size={size} />
-    </bdi>
-  );
 }

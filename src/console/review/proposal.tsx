@@ -1,35 +1,48 @@
 /** Publishes or drops the very commit that is on the screen. Its id and its target come from the server, never the link. */
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { hasCode } from "../../../feed/errors.js";
-import { type CommitInfo, MAIN } from "../../../feed/wire.js";
+import type { CommitInfo } from "../../../feed/wire.js";
+import { commitInfo } from "../changes/commit-info.js";
+import { branchOf } from "../parts/commit-labels.js";
 import { filtersIn, isFiltered } from "../parts/fields.js";
 import { Failure, WriteFailure } from "../parts/notices.js";
 import { Name } from "../parts/stored-text.js";
-import { linkTo } from "../shell/route.js";
+import { correct, linkTo } from "../shell/route.js";
 import { useSession } from "../shell/session.js";
 import { useWrite } from "../shell/use-load.js";
 
-export function Proposal({ commit, onLanded }: { commit: CommitInfo; onLanded: (commit: CommitInfo) => void }): VNode {
+interface Props {
+  readonly commit: CommitInfo;
+  /** The branch of the commit that it merges. */
+  readonly source: string | undefined;
+  readonly onLanded: (commit: CommitInfo) => void;
+}
+
+export function Proposal({ commit, source, onLanded }: Props): VNode {
   const { api, route } = useSession();
   const { busy, error, run } = useWrite();
   const [dropped, setDropped] = useState(false);
-  const [id, target] = [commit.graph_commit_id, commit.graph_branch ?? MAIN];
+  const [id, target] = [commit.graph_commit_id, branchOf(commit)];
   const [reviewed, merged] = [route.params.get("reviewed"), commit.merged_parent_commit_id];
+  // Once the proposal has expired, only its link can tell which review it came from.
+  useLayoutEffect(() => correct({ source: route.params.get("source") ?? source, target }), [source]);
   // The second half of a double click on "Propose" can land on either button, before anything has been seen.
-  const onFirstClick = (work: () => Promise<void>) => (event: MouseEvent) => event.detail < 2 && run(work);
-  const again = (
-    <a class="button" href={linkTo(route.graph, "review", { source: route.params.get("source") ?? undefined, target })}>
-      Review again
-    </a>
-  );
+  const onFirstClick = (work: () => Promise<void>) => (event: MouseEvent) =>
+    event.detail < 2 && run(() => work().catch(unlessPublished));
+  /** Someone else may have published it, or this viewer may have without getting the answer. */
+  const unlessPublished = async (failure: unknown): Promise<void> => {
+    const now = await commitInfo(api, id).catch(() => undefined);
+    if (now?.published !== true) throw failure;
+    onLanded(now);
+  };
 
   if (commit.published) {
     return (
       <div class="notice good" role="status">
         <strong>Published</strong>
         <p>
-          This commit, with exactly these changes, is now on <Name text={target} />.{" "}
+          This commit, with exactly these changes, is now on <Name text={target} />, and can no longer be dropped.{" "}
           <a href={linkTo(route.graph, "history", { commit: id })}>See it in the history</a>
         </p>
       </div>
@@ -40,7 +53,9 @@ export function Proposal({ commit, onLanded }: { commit: CommitInfo; onLanded: (
       <div class="notice" role="status">
         <strong>Dropped</strong>
         <p>None of these changes landed, and no branch moved.</p>
-        <div class="bar">{again}</div>
+        <div class="bar">
+          <ReviewAgain />
+        </div>
       </div>
     );
   }
@@ -48,7 +63,7 @@ export function Proposal({ commit, onLanded }: { commit: CommitInfo; onLanded: (
     const title = hasCode(error, "not_found") ? "This proposal is gone" : `Not published: ${target} has moved`;
     return (
       <Failure error={error} words={[title, "Nothing landed. Review the branch as it is now, and propose again."]}>
-        {again}
+        <ReviewAgain />
       </Failure>
     );
   }
@@ -58,13 +73,19 @@ export function Proposal({ commit, onLanded }: { commit: CommitInfo; onLanded: (
     await api.dropCommit(id);
     setDropped(true);
   };
+  const isUncertain = hasCode(error, "outcome_unknown") || hasCode(error, "conflict");
   return (
     <>
       <section class="notice info" aria-label="Proposal">
-        <strong>Not published yet</strong>
+        <strong>{isUncertain ? "The state of this proposal is not known" : "Not published yet"}</strong>
         <p>
           Publishing lands this very commit on <Name text={target} />, with the changes below. It is refused if{" "}
-          <Name text={target} /> has moved by then.
+          <Name text={target} /> has moved by then.{" "}
+          {source !== undefined && (
+            <a href={linkTo(route.graph, "review", { source, target })}>
+              Back to the review of <Name text={source} />
+            </a>
+          )}
         </p>
         {reviewed !== null && merged !== null && reviewed !== merged && (
           <p class="warn">
@@ -86,5 +107,16 @@ export function Proposal({ commit, onLanded }: { commit: CommitInfo; onLanded: (
       </section>
       <WriteFailure error={error} />
     </>
+  );
+}
+
+/** It leads to the review that the address names, or else to the list of branches. */
+export function ReviewAgain(): VNode {
+  const { graph, params } = useSession().route;
+  const [source, target] = [params.get("source") ?? undefined, params.get("target") ?? undefined];
+  return (
+    <a class="button" href={linkTo(graph, "review", { source, target })}>
+      Review {source !== undefined && [<Name text={source} />, " "]}again
+    </a>
   );
 }

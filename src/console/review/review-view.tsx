@@ -3,7 +3,7 @@ import { useRef } from "preact/hooks";
 import { MAIN } from "../../../feed/wire.js";
 import { ChangePages } from "../changes/change-pages.js";
 import { branchRange, type RangePage } from "../changes/ranges.js";
-import { CommitLink, tableVersion, Time } from "../parts/commit-labels.js";
+import { CommitLink, tableVersion } from "../parts/commit-labels.js";
 import { BranchChoice } from "../parts/fields.js";
 import { figure } from "../parts/figures.js";
 import { Empty, Failure, Waiting } from "../parts/notices.js";
@@ -12,6 +12,7 @@ import { linkTo } from "../shell/route.js";
 import { useSession } from "../shell/session.js";
 import { useLoad } from "../shell/use-load.js";
 import { DryRun } from "./dry-run.js";
+import { OpenProposals } from "./open-proposals.js";
 
 const MOST_LISTED = 200;
 
@@ -38,31 +39,7 @@ export function ReviewView(): VNode {
       </div>
       {error !== undefined && <Failure error={error} />}
       {!open && error === undefined && <Waiting>Reading the branches…</Waiting>}
-      {open && open.commits.length > 0 && (
-        <section class="card" aria-label="Open proposals">
-          <h2>
-            Open proposals for <Name text={target} />
-          </h2>
-          <ul class="listing">
-            {open.commits.slice(0, MOST_LISTED).map((proposal) => (
-              <li class="facts" data-row tabIndex={-1}>
-                <CommitLink id={proposal.graph_commit_id} view="proposal" opens />
-                {proposal.merged_parent_commit_id !== null && (
-                  <span>
-                    merges <CommitLink id={proposal.merged_parent_commit_id} />
-                  </span>
-                )}
-                {proposal.actor_id !== null && (
-                  <span>
-                    by <Name text={proposal.actor_id} />
-                  </span>
-                )}
-                <Time at={proposal.created_at} />
-              </li>
-            ))}
-          </ul>
-        </section>
-      )}
+      {open && open.commits.length > 0 && <OpenProposals proposals={open.commits} target={target} />}
       {open && (source === null || source === target) && <Sources target={target} />}
       {open && source !== null && source !== target && (
         <Review key={JSON.stringify([source, target])} source={source} target={target} />
@@ -91,7 +68,7 @@ function Review({ source, target }: { source: string; target: string }): VNode {
   return (
     <div class="stack">
       <DryRun source={source} target={target} reviewed={() => reviewed.current} />
-      <ChangePages range={branchRange(api, source, target)} heading={heading} />
+      <ChangePages range={branchRange(api, source, target)} branch={source} heading={heading} />
     </div>
   );
 }

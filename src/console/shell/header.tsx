@@ -1,7 +1,9 @@
 import type { VNode } from "preact";
 import { useLayoutEffect } from "preact/hooks";
+import { splitId } from "../../client/protocol.js";
 import { Keys } from "./keys.js";
 import { go, linkTo, type Route } from "./route.js";
+import type { Sources } from "./session.js";
 import { useStored } from "./stored.js";
 
 const TABS = [
@@ -10,6 +12,8 @@ const TABS = [
   ["compare", "Compare"],
   ["review", "Review"],
   ["sinks", "Sinks"],
+  ["row", "Row"],
+  ["tables", "Tables"],
 ] as const;
 
 const TAB_OF = new Map([
@@ -19,13 +23,18 @@ const TAB_OF = new Map([
 
 interface Props {
   readonly route: Route;
-  readonly graphs: readonly string[] | undefined;
+  readonly sources: Sources | undefined;
   readonly onReload: () => void;
   readonly onForget: (() => void) | undefined;
 }
 
-export function Header({ route, graphs, onReload, onForget }: Props): VNode {
+export function Header({ route, sources, onReload, onForget }: Props): VNode {
   const current = TAB_OF.get(route.view) ?? route.view;
+  const has = (id: string, view: string): boolean => {
+    if (sources?.remote.includes(id) === true) return view === "sinks";
+    return view !== (splitId(id)[1] === undefined ? "tables" : "review");
+  };
+  const choose = (id: string): void => go(linkTo(id, [current, "feed"].find((view) => has(id, view)) ?? "sinks"));
   return (
     <header class="top">
       <button class="skip" onClick={() => document.querySelector("main")?.focus()}>
@@ -35,28 +44,33 @@ export function Header({ route, graphs, onReload, onForget }: Props): VNode {
         <img src="console/icon.svg" alt="" width={20} height={20} />
         graphfeed
       </span>
-      {graphs?.includes(route.graph) === true && (
+      {sources?.ids.includes(route.graph) === true && (
         <>
           <select
             aria-label="Graph"
             aria-keyshortcuts="g"
             value={route.graph}
-            onChange={(event) => go(linkTo(event.currentTarget.value, current))}
+            onChange={(event) => choose(event.currentTarget.value)}
           >
-            {graphs.map((graph) => (
-              <option key={graph}>{graph}</option>
+            {sources.ids.map((graph) => (
+              <option key={graph} value={graph}>
+                {graph}
+              </option>
             ))}
           </select>
           <nav aria-label="Views">
-            {TABS.map(([view, label], index) => (
-              <a
-                href={linkTo(route.graph, view)}
-                aria-current={view === current ? "page" : undefined}
-                aria-keyshortcuts={`${index + 1}`}
-              >
-                {label}
-              </a>
-            ))}
+            {TABS.map(
+              ([view, label], index) =>
+                has(route.graph, view) && (
+                  <a
+                    href={linkTo(route.graph, view)}
+                    aria-current={view === current ? "page" : undefined}
+                    aria-keyshortcuts={`${index + 1}`}
+                  >
+                    {label}
+                  </a>
+                ),
+            )}
           </nav>
         </>
       )}

@@ -4,7 +4,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { useStored } from "./stored.js";
 
 const KEYS = [
-  [["1", "2", "3", "4", "5"], "Feed, history, compare, review, sinks"],
+  [["1", "2", "3", "4", "5", "6", "7"], "Feed, history, compare, review, sinks, row, tables"],
   [["j", "k"], "Next and previous row"],
   [["l", "h"], "From the history to a commit’s changes, and back"],
   [["Enter"], "Open the row, or unfold it"],

@@ -12,7 +12,11 @@ export type Params = Readonly<Record<string, string | readonly string[] | undefi
 
 function currentRoute(): Route {
   const [, graph = "", view = "", query = ""] = /^#\/([^/?]*)\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
-  return { graph, view: view || "feed", params: new URLSearchParams(query) };
+  return {
+    graph: new URLSearchParams(`id=${graph}`).get("id") ?? "",
+    view: view || "feed",
+    params: new URLSearchParams(query),
+  };
 }
 
 export function useRoute(): Route {
@@ -37,7 +41,7 @@ export function amended({ graph, view, params }: Route, changes: Params): string
     next.delete(name);
     for (const value of [given ?? []].flat()) next.append(name, value);
   }
-  return `#/${graph}/${view}${next.size > 0 ? "?" : ""}${next.toString()}`;
+  return `#/${encodeURIComponent(graph)}/${view}${next.size > 0 ? "?" : ""}${next.toString()}`;
 }
 
 export function go(link: string): void {
@@ -47,4 +51,12 @@ export function go(link: string): void {
 /** Goes there from the address as it is now, which a render may not have caught up with. */
 export function amend(changes: Params): void {
   go(amended(currentRoute(), changes));
+}
+
+/** The same, but in place of the present address, so that going back passes over it. */
+export function correct(changes: Params): void {
+  const route = currentRoute();
+  if (amended(route, changes) === amended(route, {})) return;
+  history.replaceState(null, "", amended(route, changes));
+  dispatchEvent(new HashChangeEvent("hashchange"));
 }

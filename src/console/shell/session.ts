@@ -1,13 +1,24 @@
 /** The server that sent this page, as the viewer's token may see it. */
 import { createContext } from "preact";
 import { useContext } from "preact/hooks";
-import { hasCode } from "../../../feed/errors.js";
+import { GraphfeedError, hasCode } from "../../../feed/errors.js";
 import { RemoteGraph } from "../../client/remote-graph.js";
 import { Transport } from "../../client/transport.js";
 import type { Route } from "./route.js";
 
+export interface Sources {
+  readonly ids: readonly string[];
+  /** Those of the ids that are behind other servers. This one has only their sinks. */
+  readonly remote: readonly string[];
+}
+
 export interface Session {
   readonly api: RemoteGraph;
+  /** For another source of the same server. */
+  readonly connect: (graph: string) => RemoteGraph;
+  readonly sources: Sources;
+  /** False while the server does not answer, so that nothing on the page can be called current. */
+  readonly answering: boolean;
   readonly route: Route;
   /** Undefined until they are known, and where the token may not list them. */
   readonly branches: readonly string[] | undefined;
@@ -35,13 +46,26 @@ export function connect(graph: string, token: string | undefined): RemoteGraph {
   return new RemoteGraph({ url: serverRoot(), graph, token });
 }
 
-export async function graphIds(token: string | undefined): Promise<string[]> {
+export async function listSources(token: string | undefined): Promise<Sources> {
   const text = await new Transport({ url: serverRoot(), graph: "discovery", token }).text({ path: "" });
-  return (JSON.parse(text) as { graphs: { graph_id: string }[] }).graphs.map(({ graph_id }) => graph_id);
+  const { graphs, remote_sources: remote = [] } = JSON.parse(text) as {
+    graphs: { graph_id: string }[];
+    remote_sources?: string[];
+  };
+  return { ids: [...graphs.map(({ graph_id }) => graph_id), ...remote], remote };
 }
 
 /** For what a view can do without. */
 export function unlessForbidden(error: unknown): undefined {
   if (!hasCode(error, "forbidden")) throw error;
+  return undefined;
+}
+
+/** For a commit or a branch that may have gone, or be hidden from this token. */
+export function unlessUnreadable(error: unknown): undefined {
+  const unreadable =
+    error instanceof GraphfeedError &&
+    (error.rejectsCursor || ["not_found", "forbidden", "change_feed_gap"].includes(error.code));
+  if (!unreadable) throw error;
   return undefined;
 }

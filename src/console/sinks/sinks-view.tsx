@@ -1,16 +1,19 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { SinkError, SinkState, SinkStatus } from "../../client/api.js";
+import type { SinkState, SinkStatus, SinkVerification } from "../../client/api.js";
 import { pause } from "../../../feed/backoff.js";
 import { BranchTag, CommitLink, Time } from "../parts/commit-labels.js";
-import { counted, duration } from "../parts/figures.js";
+import { counted, duration, figure } from "../parts/figures.js";
 import { Empty, Failure, Waiting } from "../parts/notices.js";
-import { Name, Prose } from "../parts/stored-text.js";
+import { Name } from "../parts/stored-text.js";
 import { useSession } from "../shell/session.js";
 import { isOutage, useWhileVisible } from "../shell/use-load.js";
 import { LagChart } from "./lag-chart.js";
+import { LastError, Trouble } from "./trouble.js";
 
 const REFRESH_MS = 2000;
+/** A server that is up may still wait long for a destination or a source. */
+const OVERDUE_MS = 8000;
 
 const STATES: Record<SinkState, readonly [tone: string, meaning: string]> = {
   starting: ["info", "A worker is connecting"],
@@ -24,16 +27,23 @@ const STATES: Record<SinkState, readonly [tone: string, meaning: string]> = {
 };
 
 export function SinksView(): VNode {
-  const { api } = useSession();
-  const [{ sinks, error }, setState] = useState<{ sinks?: readonly SinkStatus[]; error?: unknown }>({});
+  const { api, answering } = useSession();
+  const [{ sinks, error, overdue }, setState] = useState<{
+    sinks?: readonly SinkStatus[];
+    error?: unknown;
+    overdue?: true;
+  }>({});
   useWhileVisible(error === undefined || isOutage(error), async (signal) => {
     while (!signal.aborted) {
+      const timer = setTimeout(() => setState((before) => ({ ...before, overdue: true })), OVERDUE_MS);
       await api.sinks({ lag_history: true }, signal).then(setState, (failure: unknown) => {
         if (!signal.aborted) setState((before) => ({ ...before, error: failure }));
       });
+      clearTimeout(timer);
       await pause(REFRESH_MS, signal);
     }
   });
+  const isCurrent = answering && error === undefined && overdue !== true;
   return (
     <div class="stack">
       <div class="bar">
@@ -44,12 +54,12 @@ export function SinksView(): VNode {
       {sinks?.length === 0 && (
         <Empty title="No sinks">
           This server’s configuration has none for this graph, or none on a branch that you may read. A sink delivers
-          the feed to Kafka, Redis, a webhook or a file.
+          the feed to PostgreSQL, LanceDB, Parquet, Kafka, Redis, a webhook or a file.
         </Empty>
       )}
-      <div class="stack" aria-busy={error !== undefined}>
+      <div class="stack">
         {sinks?.map((sink) => (
-          <SinkCard key={sink.name} sink={sink} />
+          <SinkCard key={sink.name} sink={sink} isCurrent={isCurrent} />
         ))}
       </div>
     </div>
@@ -61,8 +71,20 @@ function lagWords({ lag_commits, lag_seconds }: SinkStatus): string {
   return lag_commits === 0 ? "caught up" : `${counted(lag_commits, "commit")}, ${duration(lag_seconds ?? 0)}`;
 }
 
-function SinkCard({ sink }: { sink: SinkStatus }): VNode {
-  const [tone, meaning] = STATES[sink.state];
+function Verification({ result }: { result: SinkVerification }): VNode {
+  const { ok, repaired, rows, missing, extra, different } = result;
+  const found = `${figure(missing)} missing, ${figure(extra)} extra, ${figure(different)} different`;
+  let outcome = ok ? `${counted(rows, "row")}, equal to the source` : found;
+  if (repaired) outcome = `repaired ${found}`;
+  return (
+    <>
+      <span class={ok ? "" : "bad"}>{outcome}</span> at <CommitLink id={result.commit} />, <Time at={result.at} />
+    </>
+  );
+}
+
+function SinkCard({ sink, isCurrent }: { sink: SinkStatus; isCurrent: boolean }): VNode {
+  const [tone, meaning] = isCurrent ? STATES[sink.state] : ["warn", `It was last seen ${sink.state}`];
   const samples = sink.lag_history ?? [];
   const where = { snapshot: "in a snapshot of", stream: "after", commit: "in the commit after" };
   return (
@@ -71,7 +93,7 @@ function SinkCard({ sink }: { sink: SinkStatus }): VNode {
         <h2>
           <Name text={sink.name} />
         </h2>
-        <span class={`state ${tone}`}>{sink.state}</span>
+        <span class={`state ${tone}`}>{isCurrent ? sink.state : "not known"}</span>
         <span>{meaning}</span>
         <span class="end">
           <BranchTag name={sink.branch} /> → {sink.output}
@@ -79,8 +101,12 @@ function SinkCard({ sink }: { sink: SinkStatus }): VNode {
       </header>
       <div class="panels">
         <dl class="status">
+          <dt>Writes to</dt>
+          <dd>
+            <Name text={sink.destination ?? sink.output} />
+          </dd>
           <dt>Lag</dt>
-          <dd>{lagWords(sink)}</dd>
+          <dd>{isCurrent ? lagWords(sink) : "not known"}</dd>
           <dt>Position</dt>
           <dd>
             {sink.phase === null || sink.commit_id === null ? (
@@ -95,6 +121,8 @@ function SinkCard({ sink }: { sink: SinkStatus }): VNode {
           <dd>{sink.head_commit_id === null ? "not known" : <CommitLink id={sink.head_commit_id} />}</dd>
           <dt>Worker</dt>
           <dd>{sink.worker === null ? "none" : <Name text={sink.worker} />}</dd>
+          <dt>Verified</dt>
+          <dd>{sink.last_verification ? <Verification result={sink.last_verification} /> : "never"}</dd>
           {sink.last_error === null && (
             <>
               <dt>Last error</dt>
@@ -105,24 +133,8 @@ function SinkCard({ sink }: { sink: SinkStatus }): VNode {
         <LagChart title="Commits behind" samples={samples} measure="lag_commits" />
         <LagChart title="Time behind" samples={samples} measure="lag_seconds" />
       </div>
-      <Trouble title="Last error" error={sink.last_error} />
-      <Trouble title="The status is incomplete" error={sink.status_error} />
+      <LastError sink={sink} />
+      {sink.status_error && <Trouble tone="warn" title="The status is incomplete" error={sink.status_error} />}
     </article>
-  );
-}
-
-function Trouble({ title, error }: { title: string; error: SinkError | null }): VNode | null {
-  if (error === null) return null;
-  return (
-    <div class="trouble">
-      <p class="facts">
-        <strong class="bad">{title}</strong>
-        <code>{error.code}</code>
-        <Time at={error.at} />
-      </p>
-      <p class="said">
-        <Prose text={error.message} />
-      </p>
-    </div>
   );
 }

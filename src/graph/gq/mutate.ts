@@ -68,7 +68,7 @@ function select(declarations: readonly Declaration[], name: string | undefined):
   const names = declarations.map((declaration) => declaration.name);
   const problem =
     name === undefined ? "name the query to run" : `there is no query ${quote(name)}${didYouMean(name, names)}`;
-  throw badRequest(`${problem}; there is ${listed(names)}`);
+  throw badRequest(`${problem}; the queries are ${listed(names)}`);
 }
 
 async function stackedOn(

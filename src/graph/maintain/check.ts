@@ -112,7 +112,7 @@ class Check {
       this.trying(key, async () => {
         const [folder, own] = [folderOf(key), slotNumber(key)];
         const slot = await branches.slotFromFile(folder, own);
-        if (slot === undefined) throw new Error("a slot of a branch is missing");
+        if (slot === undefined) throw new Error("an entry of a branch's history is missing");
         const { branch, commit } = slot;
         commits.add(commit);
         for (let number = own - 1; number >= packs.end(folder) && !keys.has(slotKey(branch, number)); number--)

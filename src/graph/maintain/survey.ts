@@ -165,7 +165,10 @@ export async function requireSlotBefore(
   { id, branch, slot }: Pick<Lineal, "id" | "branch" | "slot">,
 ): Promise<void> {
   if (slot > 0 && (await store.branches.slot(branch, slot - 1)) === undefined)
-    throw damagedStore(`a slot of a branch is missing, and is followed by commits/${id}`, slotKey(branch, slot - 1));
+    throw damagedStore(
+      `an entry of a branch's history is missing, and is followed by commits/${id}`,
+      slotKey(branch, slot - 1),
+    );
 }
 
 /** Only graphfeed's own folders: `init --force` shares one with other files. Slots are left out, since none is ever removed. */

@@ -1,9 +1,9 @@
 /** A graph as diffs and reviews read it. Their older end may be a virtual base, or have twins of the newer end's types. */
 import { sameIn } from "../../../feed/changes/net.js";
 import { item } from "../../../feed/item.js";
-import type { Batches, Change, Commit, Interval, Pin, Row } from "../../../feed/source.js";
+import type { Batches, Change, Interval, Pin, Row } from "../../../feed/source.js";
 import { refuseReclaimed } from "../branches.js";
-import { GraphSource } from "../graph-source.js";
+import { GraphSource, type OlderEnd } from "../graph-source.js";
 import type { GraphType } from "../schema/catalog.js";
 import { Identities } from "../schema/identities.js";
 import type { GraphCommit, GraphPin } from "../store/commit-log.js";
@@ -18,7 +18,7 @@ export class ComparingSource extends GraphSource {
     super(graph);
   }
 
-  async olderEnd(bases: readonly GraphCommit[], to: GraphCommit, target: GraphCommit): Promise<Commit> {
+  async olderEnd(bases: readonly GraphCommit[], to: GraphCommit, target: GraphCommit): Promise<OlderEnd> {
     const { graph } = this;
     const named = item(bases, 0);
     const identities = new Identities([to, target, ...bases].map(({ catalog }) => catalog.stored));
@@ -31,7 +31,7 @@ export class ComparingSource extends GraphSource {
       const newer = identities.typeIn(to.catalog.stored, shape.key);
       return new BasePin(base, older, newer ? new TypeReader(graph, identities, newer) : older, to, target);
     });
-    return { ...named, pins };
+    return { ...named, pins, catalogs: bases.map(({ catalog }) => catalog) };
   }
 
   override rows(pin: GraphPin | BasePin, floor: string, hidden?: unknown, ids?: readonly string[]): Batches<Row> {

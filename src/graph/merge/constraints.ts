@@ -84,7 +84,7 @@ export class MergeConstraints {
     for await (const breaches of marked(this.deleted.get(from.nodeType), caused)) {
       for (const [{ id, count }] of breaches.filter(([, isDeleted]) => !isDeleted)) {
         const cause = `would have ${count} ${type.name} edges, outside @card(${min}..${max === Infinity ? "" : max})`;
-        this.conflicts.add(type, id, "cardinality_violation", cause, this.catalog.nodeAt(from));
+        this.conflicts.add(type, id, "cardinality_violation", cause, { holder: this.catalog.nodeAt(from) });
       }
     }
   }
@@ -94,7 +94,7 @@ export class MergeConstraints {
       for (const [first, second] of groups) {
         if (first === undefined || second === undefined) continue;
         const cause = `would share ${key.fields.map(fieldLabel).join(", ")} with ${quote(holderOf(first))}, which @unique forbids`;
-        this.conflicts.add(type, holderOf(second), "unique_violation", cause);
+        this.conflicts.add(type, holderOf(second), "unique_violation", cause, { rival: { type, id: holderOf(first) } });
       }
     }
   }
@@ -103,7 +103,8 @@ export class MergeConstraints {
     for await (const batch of marked(this.deleted.get(endpoint.nodeType), edges.sorted())) {
       for (const [edge] of batch.filter(([, isDeleted]) => isDeleted)) {
         const cause = `points ${endpoint.label} ${endpoint.nodeType} ${quote(edge.id)}, which the other branch deleted`;
-        this.conflicts.add(type, holderOf(edge), "orphan_edge", cause);
+        const rival = { type: this.catalog.nodeAt(endpoint), id: edge.id };
+        this.conflicts.add(type, holderOf(edge), "orphan_edge", cause, { rival });
       }
     }
   }

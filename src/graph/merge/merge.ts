@@ -23,6 +23,7 @@ import { Conflicts } from "./conflicts.js";
 import { MergeConstraints } from "./constraints.js";
 import { land, type Plan } from "./land.js";
 import { mergedSchema } from "./merged-schema.js";
+import { previewSchema } from "./schema-preview.js";
 import { sameIds } from "./type-reader.js";
 import { VirtualBase } from "./virtual-base.js";
 
@@ -55,8 +56,10 @@ export async function merge(store: GraphStore, request: MergeRequest, caller: Ca
 
   if (dry_run === true) {
     const plan = await capture(store, source, target);
-    const { outcome, summary } = await classify(store, plan, request);
-    return { ...receipt, outcome, commit: null, dry_run, ...(wantsSummary === true && { summary }) };
+    const { outcome, summary: taken } = await classify(store, plan, request);
+    const { deletes, ...differences } = await previewSchema(store, plan);
+    const summary = [...deletes, ...taken];
+    return { ...receipt, outcome, commit: null, dry_run, ...(wantsSummary === true && { summary }), ...differences };
   }
   return store.inTurn(target, async () => {
     const race = new Race(store, target, draft !== undefined);

@@ -11,7 +11,7 @@ import type { Plan } from "./land.js";
 /** It reads each type's changes from their start only, so it cannot serve pages. */
 export class PreviewSource extends GraphSource {
   /** It has the id of the source branch's head. */
-  readonly merged: Commit;
+  readonly merged: Commit & Pick<GraphCommit, "catalog">;
   private readonly ways = new Map<Pin | undefined, ThreeWay>();
 
   constructor(
@@ -19,7 +19,7 @@ export class PreviewSource extends GraphSource {
     private readonly plan: Plan,
   ) {
     super(store);
-    const { source, target, types, upToDate } = plan;
+    const { source, target, types, upToDate, catalog } = plan;
     const pins = types.map((way) => {
       const { type } = way.reader;
       const pin = { type, state: isLeftAlone(way, "source") ? way.target.state : "merged" };
@@ -28,6 +28,7 @@ export class PreviewSource extends GraphSource {
     });
     this.merged = {
       ...target,
+      catalog,
       id: source.id,
       parent: target.id,
       depth: target.depth + 1,

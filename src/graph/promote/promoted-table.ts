@@ -54,7 +54,7 @@ export type Audit = { readonly head: Manifest | undefined } & (
 /** Another promoter has the table. */
 export class Busy extends GraphfeedError {
   constructor(table: string) {
-    super("service_unavailable", `another promoter is at work on ${table}; try again when it has ended`);
+    super("service_unavailable", `another process is promoting ${table}; try again when it has ended`);
   }
 }
 
@@ -147,7 +147,7 @@ export class PromotedTable {
         return {
           head,
           verdict: "foreign",
-          reason: `version ${manifest?.version ?? head.version} of the table is a write that no promoter made`,
+          reason: `version ${manifest?.version ?? head.version} of the table was written by something other than graphfeed promote`,
         };
       last = manifest;
     }

@@ -18,7 +18,7 @@ export type Verified = { readonly floor: string | undefined } | { readonly reaso
 export async function verifyRows(table: PromotedTable, { at, move }: PromotionRecord): Promise<Verified> {
   const { store, root, name, branch } = table;
   const goal = move?.to ?? at;
-  if (goal === undefined) return { reason: "the table is not one that a promoter made" };
+  if (goal === undefined) return { reason: "the table was not made by graphfeed promote" };
   const to = await table.pin(goal);
   const { columns, idColumn } = new TableShape(to.type);
   const source = new TableSource(

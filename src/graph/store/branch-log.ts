@@ -25,7 +25,9 @@ export class BranchLog {
     private readonly packs: Packs,
     private readonly afterClaim: (slot: Slot) => Promise<void>,
   ) {
-    this.slots = new Frames(objects, "a slot of a branch", undefined, ({ branch, number }) => slotKey(branch, number));
+    this.slots = new Frames(objects, "an entry of a branch's history", undefined, ({ branch, number }) =>
+      slotKey(branch, number),
+    );
   }
 
   async slot(branch: string, number: number): Promise<Slot | undefined> {
@@ -45,7 +47,8 @@ export class BranchLog {
       return (await this.slots.readWith(read, key))?.header;
     }
     const packed = await this.searchPacks(folder, number);
-    if (packed === undefined) throw damagedStore("a slot of a branch is neither in its file nor in a pack", key);
+    if (packed === undefined)
+      throw damagedStore("an entry of a branch's history is neither in its file nor in a pack", key);
     return packed;
   }
 
@@ -55,7 +58,7 @@ export class BranchLog {
 
   async requireSlot(branch: string, number: number): Promise<Slot> {
     const slot = (await this.slot(branch, number)) ?? (await this.searchPacks(branchFolder(branch), number));
-    if (slot === undefined) throw damagedStore("a slot of a branch is missing", slotKey(branch, number));
+    if (slot === undefined) throw damagedStore("an entry of a branch's history is missing", slotKey(branch, number));
     return slot;
   }
 
@@ -98,7 +101,7 @@ export class BranchLog {
   private async refuseHole(branch: string, absent: number): Promise<void> {
     const beyond = (await this.slot(branch, absent + 1)) ?? (await this.slot(branch, absent + 8));
     if (beyond !== undefined && (await this.slot(branch, absent)) === undefined)
-      throw damagedStore("a slot of a branch is missing", slotKey(branch, absent));
+      throw damagedStore("an entry of a branch's history is missing", slotKey(branch, absent));
   }
 
   /** The newest slot of a branch that exists. */
@@ -153,7 +156,7 @@ export class BranchLog {
       if (holder !== slot.commit) throw error;
       throw new GraphfeedError(
         "outcome_unknown",
-        `storage failed while publishing commit ${slot.commit}; see whether it stands with: graphfeed commit show ${slot.commit}`,
+        `storage failed while publishing commit ${slot.commit}; check whether it was saved with: graphfeed commit show ${slot.commit}`,
         {},
         { cause: error },
       );

@@ -1,7 +1,7 @@
 /**
  * What cleanup has condemned, as readers and writers must know it. A later pass deletes only what has stood condemned
  * for the grace period and is still unused. A writer stores what it is about to name, and then makes its last check
- * here. So a pass either sees that and spares it, or is seen by the check. docs/retention.md has the whole argument.
+ * here. So a pass either sees that and spares it, or is seen by the check. docs/reference/retention.md has the whole argument.
  */
 import { NumberedLog } from "../../../connectors/objects/numbered-log.js";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";

@@ -29,7 +29,7 @@ export class Drafts {
       await this.marks.create(markKey(commit.record), {});
     } catch (cause) {
       if (isNoSpace(cause) && !(await this.isMarked(commit))) throw cause;
-      const message = `storage failed while storing draft ${commit.id}; see whether it stands with: graphfeed commit show ${commit.id}`;
+      const message = `storage failed while storing draft ${commit.id}; check whether it was saved with: graphfeed commit show ${commit.id}`;
       throw new GraphfeedError("outcome_unknown", message, {}, { cause });
     }
     return asDraft(commit);

@@ -11,7 +11,7 @@ import { type CommitLog, reclaimed } from "./commit-log.js";
 import { PACKED_FORMAT } from "./frame.js";
 import { formatOf } from "./marker.js";
 import { type Pack, PackEncoder, type PackEntry, PACKS } from "./pack-format.js";
-import type { Packs } from "./packs.js";
+import { type Packs, withSlot } from "./packs.js";
 import type { CommitRecord, Slot } from "./records.js";
 import { seams } from "./seams.js";
 
@@ -69,11 +69,9 @@ export class Packer {
       const { slot, commit } = entry;
       return commit && ids.has(slot.commit) ? { slot, commit: reclaimed(commit, dropsPayload(slot.commit)) } : entry;
     };
-    await this.packs.wholeListing();
-    for (const pack of new Set(
-      commits.flatMap(({ branch, slot }) => this.packs.holding(branchFolder(branch), slot) ?? []),
-    ))
-      await this.rewrite(pack, edit);
+    const { current } = await this.packs.wholeListing();
+    const packs = commits.flatMap(({ branch, slot }) => withSlot(current.get(branchFolder(branch)) ?? [], slot) ?? []);
+    for (const pack of new Set(packs)) await this.rewrite(pack, edit);
     this.commits.forget();
   }
 

@@ -2,6 +2,7 @@
  * Finds slots and commit records in a graph's packs. Every pack has all the slots that its name gives, and their
  * records. So any pack that has a slot will do, and a pack may be removed once another one supersedes it.
  */
+import { encodeTime, TIME_MAX } from "ulid";
 import type { ObjectStore } from "../../../connectors/objects/object-store.js";
 import { GraphfeedError } from "../../../feed/errors.js";
 import { item } from "../../../feed/item.js";
@@ -112,6 +113,16 @@ export class Packs {
     });
   }
 
+  /** The branch's last known block that has an id made by this time, in microseconds. */
+  blockAround(folder: string, time: number): Promise<Extent | undefined> {
+    const later = encodeTime(Math.min(Math.max(0, Math.floor(time / 1000) + 1), TIME_MAX));
+    const hasBegun = ({ lowId }: Extent): boolean => lowId < later;
+    return this.amidReplacements(async () => {
+      const pack = this.of(folder).findLast(hasBegun);
+      return pack && (await this.blocks.index(pack)).findLast(hasBegun);
+    });
+  }
+
   /**
    * Looks for something in a new listing. A listing that runs beside the replacement of a pack can miss both the old
    * one and the new, so only two that agree prove that it is absent.
@@ -180,7 +191,7 @@ export function endOf(packs: readonly Pack[]): number {
 }
 
 function missingPack(folder: string, slot: number): GraphfeedError {
-  return damagedStore(`the pack with slot ${slot} of a branch is missing`, `${PACKS}/${folder}.*.pack`);
+  return damagedStore(`the pack file with entry ${slot} of a branch's history is missing`, `${PACKS}/${folder}.*.pack`);
 }
 
 /** Two packs of a branch either lie apart, or one has all the slots of the other. The larger counts, or else the later. */
@@ -206,7 +217,8 @@ function namesIn({ current }: PackListing): string {
   return [...current.values()].flatMap((packs) => packs.map(({ key }) => key)).join();
 }
 
-function withSlot<T extends Extent>(sorted: readonly T[], slot: number): T | undefined {
+/** The pack or the block that has the slot. */
+export function withSlot<T extends Extent>(sorted: readonly T[], slot: number): T | undefined {
   let [low, high] = [0, sorted.length];
   while (low < high) {
     const middle = (low + high) >>> 1;

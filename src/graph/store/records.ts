@@ -1,4 +1,4 @@
-/** The headers of stored objects. docs/storage.md says where each lives. */
+/** The headers of stored objects. docs/development/storage.md says where each lives. */
 
 /** Which columns a segment has besides the id: after images; those and an op; or also before images. */
 export type SegmentShape = "rows" | "delta" | "changes";

@@ -9,7 +9,7 @@ export function deleteLimit(text: string, mode: LoadMode): DeleteLimit {
   const [, count, percent] = /^(?:(\d{1,15})|(\d{1,3}(?:\.\d+)?)%)$/.exec(text) ?? [];
   if ((count ?? percent) === undefined || Number(percent) > 100)
     throw badRequest(`--max-deletes takes a count or a share of up to 100%, such as 500 or 10%, not ${quote(text)}`);
-  if (mode !== "overwrite") throw badRequest("--max-deletes is for --mode overwrite");
+  if (mode !== "overwrite") throw badRequest("--max-deletes applies only to --mode overwrite");
   return (typeName, deleted, stored) => {
     const limit = count === undefined ? Math.floor((stored * Number(percent)) / 100 + 1e-9) : Number(count);
     if (deleted <= limit) return;

@@ -101,7 +101,7 @@ function listReader(scalar: Scalar, style: CellStyle): TextReader {
       );
     if (separator === undefined)
       throw new BadValue(
-        `${quote(text)} is not a JSON array; name what stands between its elements with --list-separator`,
+        `${quote(text)} is not a JSON array; name the separator of its elements with --list-separator`,
       );
     const elements = text.split(separator).map((element) => element.trim());
     if (elements.includes("")) throw new BadValue(`${quote(text)} has an empty element`);

@@ -60,9 +60,9 @@ function typedReader({ type, nullable }: Part, style: CsvStyle): CellReader {
     if (!NULL_WORD.test(text) || members.includes(text.toLowerCase())) return read(text);
     if (style.null !== undefined && isList) return read(text);
     // A float's NaN and a formula's #N/A may be a failed calculation, and in a list the word may be an element.
-    if (!nullable) throw new BadValue(`${quote(text)} is no value, and this is required`);
+    if (!nullable) throw new BadValue(`${quote(text)} is not a value, and this is required`);
     if (style.null !== undefined)
-      throw new BadValue(`${quote(text)} is no value; pass --null '${text}' if it means null`);
+      throw new BadValue(`${quote(text)} is not a value; pass --null '${text}' if it means null`);
     if (isList || /^(#|nan)/i.test(text)) throw maybeNull(text);
     return "null";
   };

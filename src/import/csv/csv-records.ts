@@ -134,7 +134,7 @@ class CsvTable {
       const count = faulty.cells.length;
       const advice =
         count < names.length
-          ? "if it is no row of data, remove it"
+          ? "if it is not a row of data, remove it"
           : `a cell that holds ${quote(this.header.dialect.delimiter)} must be in quotes`;
       throw inputError(
         faulty.line,
@@ -186,7 +186,7 @@ class CsvTable {
     const refuse = ({ line }: CsvRow, what: string): GraphfeedError =>
       inputError(
         line,
-        `this may be ${what}, but it is above the header on line ${row.line}; pass ${flag} to pass over all above that`,
+        `this may be ${what}, but it is above the header on line ${row.line}; pass ${flag} to skip everything above that`,
       );
     const earlier = above.find(({ cells }) => {
       const parts = [...this.target.partsNamed(cells)];
@@ -199,7 +199,7 @@ class CsvTable {
     if (title === undefined) return;
     const more = above.length === 1 ? "" : ` and ${above.length - 1} more`;
     warn(
-      `line ${title.line} (${quote(title.cells.find(isFilled) ?? "")})${more} above the header: passed over as a title; ${flag} says that this is meant`,
+      `line ${title.line} (${quote(title.cells.find(isFilled) ?? "")})${more} above the header: skipped as a title; pass ${flag} to confirm that`,
     );
   }
 

@@ -14,7 +14,7 @@ export function unescaped(cell: string): string {
   return cell.replace(ESCAPE, (escape, letter: string) => {
     const character = ESCAPES.get(letter);
     if (character === undefined)
-      throw new BadValue(`${quote(cell)} has ${escape}, which is no escape; check --escapes`);
+      throw new BadValue(`${quote(cell)} has ${escape}, which is not a valid escape; check --escapes`);
     return character;
   });
 }

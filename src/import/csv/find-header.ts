@@ -91,6 +91,6 @@ function noHeader(lines: readonly string[], target: TableTarget, headerLine: num
   return inputError(
     index + 1,
     `expected a header that names the columns of ${target.type.name} (${listed(names)}), found ${quote(text)}${hint.find(Boolean) ?? ""}. ` +
-      "If another character than , ; | or a tab stands between them, pass --delimiter. If there is no header, name the columns with --columns",
+      "If they are separated by a character other than , ; | or a tab, pass --delimiter. If there is no header, name the columns with --columns",
   );
 }

@@ -76,7 +76,7 @@ export class Backlog {
       await kept.ready;
     } catch (cause) {
       kept?.release();
-      const message = "this server has no room for more answers that wait for slow readers; try again";
+      const message = "this server has no room for more responses that wait for slow readers; try again";
       if (!vital) throw new AtLimit(message, "answers_waiting", { cause });
       kept = new Kept(bytes.length, bytes, undefined, this.take("memory", bytes.length));
       kept.readers++;

@@ -37,7 +37,7 @@ export function answerInOrder(app: FastifyInstance): void {
     // Node cannot be told to stop reading requests. Those that wait have not been started, so it is safe to send them again.
     if (queue.length >= FREE_REQUESTS && counted >= PIPELINED_REQUESTS) {
       request.log.warn(
-        `a connection was closed, since this server has its limit of ${PIPELINED_REQUESTS} pipelined requests`,
+        `a connection was closed, since this server has reached its limit of ${PIPELINED_REQUESTS} pipelined requests`,
       );
       socket.destroy();
       return;

@@ -17,6 +17,7 @@ import {
   GraphParams,
   NoQuery,
   NullableText,
+  schemaDifferences,
   settings,
 } from "../shapes.js";
 
@@ -32,6 +33,7 @@ const Merged = Type.Object({
   actor_id: NullableText,
   dry_run: Optional(Type.Boolean()),
   summary: Optional(Counts),
+  ...schemaDifferences,
   branch_deleted: Optional(Type.Boolean()),
   branch_delete_error_details: Optional(Failure),
 });

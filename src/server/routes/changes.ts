@@ -102,7 +102,7 @@ export function changeRoutes(app: App, gate: Gate, sender: Sender): void {
       const format = maskingFormatOf(request, body);
       if (format === TYPED_PAGE) return reply.type(format).send(await snapshotAnswer(graph.feed, asked));
       if ((body.limit ?? body.page_token) !== undefined)
-        throw badRequest("a baseline comes whole, so it takes no limit and no page_token");
+        throw badRequest("a baseline has no pages, so it takes no limit and no page_token");
       if (format === ARROW_STREAM) {
         const rows = await rowStream(graph.feed, asked, true);
         return sender.sendPieces(reply.type(format), rows);

@@ -35,6 +35,7 @@ export function contentRoutes(app: App, gate: Gate, sender: Sender): void {
   const onRequest = gate.admitting();
 
   const listing = Type.Optional(Type.Enum(["history", "unpublished", "unattached"]));
+  const until = Type.Optional(Type.String({ description: "The newest commit to list: its id, or at:<time>" }));
   app.get(
     "/commits",
     {
@@ -42,7 +43,7 @@ export function contentRoutes(app: App, gate: Gate, sender: Sender): void {
       schema: {
         summary: "A branch's history, newest first",
         params: GraphParams,
-        querystring: Type.Object({ branch, listing, type: filters.type, id, ...paging }, closed),
+        querystring: Type.Object({ branch, listing, until, type: filters.type, id, ...paging }, closed),
         response: answers(Commits),
       },
     },

@@ -88,9 +88,9 @@ export function queryRoutes(outer: App, gate: Gate): void {
       if (snapshot !== undefined) throw badRequest("snapshot is for read queries, which graphfeed does not run");
       const if_commit = request.headers[COMMIT_HEADER.toLowerCase()]?.toString();
       if (conditional !== (if_commit !== undefined))
-        throw badRequest(`${COMMIT_HEADER} is required on /mutate/if-graph-commit, and goes nowhere else`);
+        throw badRequest(`${COMMIT_HEADER} is required on /mutate/if-graph-commit, and is not allowed on other routes`);
       if (if_commit !== undefined && !/^\w+$/.test(if_commit))
-        throw badRequest(`${COMMIT_HEADER} holds one commit id, bare`);
+        throw badRequest(`${COMMIT_HEADER} must be one commit id, without quotes`);
       return { query, name, branch, if_commit, params: params && paramsText(bodies.get(request)) };
     };
     const common = { params: GraphParams, querystring: NoQuery, body: Body };

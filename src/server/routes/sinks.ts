@@ -1,12 +1,17 @@
+import { getSystemErrorMap } from "node:util";
 import { CONNECTORS } from "../../../connectors/all-connectors.js";
 import { Type } from "../../../connectors/typebox/typebox.js";
+import { blockOpening } from "../../../feed/wire.js";
 import { SINK_STATES, type SinkError, type SinkStatus } from "../../client/api.js";
-import type { ConfiguredSink } from "../../worker/configured-sink.js";
+import { demand } from "../../policy/caller.js";
+import { type ConfiguredSink, noSuchSink } from "../../worker/configured-sink.js";
+import { previewInBrief } from "../../worker/preview-merge.js";
 import { sinkStatus } from "../../worker/sink-status.js";
+import { JSON_TYPE } from "../failures.js";
 import type { Gate } from "../gate.js";
 import type { App } from "../http-server.js";
 import { ShownSinks } from "../shown-sinks.js";
-import { answers, closed, Failure, GraphParams, NullableText } from "../shapes.js";
+import { answers, closed, Failure, GraphParams, NullableText, SinkPreview } from "../shapes.js";
 
 const Trouble = Type.Union([
   Type.Object({
@@ -27,6 +32,7 @@ const Sinks = Type.Object({
       source: Type.String(),
       branch: Type.String(),
       output: Type.Enum(CONNECTORS.map(({ name }) => name)),
+      destination: Type.Optional(Type.String()),
       state: Type.Enum(SINK_STATES),
       worker: NullableText,
       phase: NullableText,
@@ -104,9 +110,43 @@ export function sinkRoutes(app: App, gate: Gate, configured: () => readonly Conf
       return { sinks: await Promise.all(statuses) };
     },
   );
+
+  const merge = Type.String({ description: "The branch that would be merged into the sink's own" });
+  app.get(
+    "/sinks/preview",
+    {
+      onRequest: gate.admitting(),
+      schema: {
+        summary: "What a merge would send one sink: counts by type, and the first changes. It writes nothing",
+        params: GraphParams,
+        querystring: Type.Object({ sink: Type.String(), merge }, closed),
+        response: answers(SinkPreview),
+      },
+    },
+    async (request, reply) => {
+      const [caller, { query }] = [gate.callerOfSinks(request), request];
+      const shown = sinks.of(request.params.graph_id).filter(({ sink }) => caller.allows("read", sink.branch));
+      const named = shown.find(({ sink }) => sink.name === query.sink);
+      if (named === undefined)
+        throw noSuchSink(
+          query.sink,
+          shown.map(({ sink }) => sink.name),
+        );
+      demand(caller, "read", query.merge);
+      const { changes, ...counts } = await previewInBrief(named.sink, query.merge);
+      // A masked value beside its plain one is a pair that the mask's secret was meant to keep from readers.
+      const sample = named.sink.mask === undefined || caller.allows("export", named.sink.branch) ? changes : [];
+      return reply.type(JSON_TYPE).send(`${blockOpening(counts)}${sample.join(",")}]}`);
+    },
+  );
 }
 
-/** An unforeseen error may name the source's files, which no answer shows. */
+/** An unforeseen error may name the source's files, which no answer shows. So only its reason is put into words. */
 function told(error: SinkError | null): SinkError | null {
-  return error?.code === "internal" ? { ...error, message: "graphfeed sink status has the cause" } : error;
+  if (error?.code !== "internal") return error;
+  const { reason } = error;
+  const meaning = [...getSystemErrorMap().values()].find(([name]) => name === reason)?.[1];
+  let cause = reason?.replaceAll("_", " ") ?? "an unexpected error";
+  if (meaning !== undefined) cause = `the operating system refused a call: ${meaning} (${cause})`;
+  return { ...error, message: `${cause}. For the whole message, run: graphfeed sink status --config <file>` };
 }

@@ -15,7 +15,7 @@ from typing import IO, cast
 
 import pyarrow as pa
 
-from ._errors import CommandNotFound, GraphfeedError, bad_request, error_of
+from ._errors import CommandNotFound, GraphfeedError, SourceKind, bad_request, error_of
 from ._forks import not_inherited
 from ._pages import Options, Page, read_page
 
@@ -27,6 +27,7 @@ _LOG_LINES = 50
 class Command:
     def __init__(self, source: Options, flags: list[str]) -> None:
         self._source = [*_arguments(source), *flags]
+        self._kind: SourceKind = "graph" if source.get("lancedb") is None else "table"
 
     def changes(self, options: Options, follow: bool) -> Generator[Page, None, None]:
         is_endless = follow and options.get("until") is None
@@ -53,7 +54,7 @@ class Command:
                     child.kill()
             lines = [*log.read(), *(rest if rest.startswith(b"{") else b"").decode(errors="replace").split("\n")]
         if child.returncode != 0 or last is None or not is_last(last):
-            raise _failure(lines, child.returncode)
+            raise _failure(lines, child.returncode, self._kind)
 
 
 class _Log:
@@ -118,9 +119,9 @@ def _arguments(options: Options) -> list[str]:
     ]
 
 
-def _failure(lines: list[str], exit_code: int) -> GraphfeedError:
+def _failure(lines: list[str], exit_code: int, source: SourceKind) -> GraphfeedError:
     for line in reversed(lines):
         if line.startswith('{"error":'):
-            return error_of(json.loads(line))
+            return error_of(json.loads(line), source)
     said = "\n".join(lines).strip()[-2000:]
     return GraphfeedError(f"the graphfeed command ended early, with exit code {exit_code}. {said}".strip())

@@ -1,5 +1,5 @@
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 
 class GraphfeedError(Exception):
@@ -53,11 +53,6 @@ class CommandNotFound(GraphfeedError):
 class Gap(GraphfeedError):
     """A cleanup has removed a commit that was due."""
 
-    advice = (
-        'pass on_gap="coalesce". If the commit of the cursor is gone too, empty your copy and read a table again with '
-        'start="beginning" and no cursor, and pass keep_copy from then on. A graph needs: graphfeed changes baseline'
-    )
-
 
 class CursorRejected(GraphfeedError):
     """The cursor is damaged, or is from another source, branch or view."""
@@ -90,11 +85,28 @@ _BY_CODE: dict[str | None, type[GraphfeedError]] = {
 }
 
 
-def error_of(body: Mapping[str, Any]) -> GraphfeedError:
+SourceKind = Literal["table", "graph", "server"]
+
+_READ_AGAIN = 'empty your copy and read again with start="beginning", on_gap="coalesce" and no cursor'
+_BASELINE = "take a baseline with the command: graphfeed changes baseline"
+
+# Only a table can be read again from its oldest version that is left, and only a local one can have a kept copy.
+_AFTER_GAP: dict[SourceKind, str] = {
+    "table": f"{_READ_AGAIN}. With keep_copy from then on, a cleanup no longer stops the reader",
+    "graph": _BASELINE,
+    "server": f"and the source is a table, {_READ_AGAIN}. If it is a graph, {_BASELINE}",
+}
+
+
+def error_of(body: Mapping[str, Any], source: SourceKind) -> GraphfeedError:
     """Makes the exception for an error body of the server or the command."""
     kind = _BY_REASON.get(body.get("reason")) or _BY_CODE.get(body.get("code"), GraphfeedError)
     # The command line that it recommends has this package's own flags, and is of no use to a caller.
-    return kind(body["error"], {key: value for key, value in body.items() if key != "recover_with"})
+    error = kind(body["error"], {key: value for key, value in body.items() if key != "recover_with"})
+    # A diff has no remedy, since it cannot pass a gap.
+    if kind is Gap and error.remedy is not None:
+        error.advice = f'pass on_gap="coalesce". If the commit of the cursor is gone too, {_AFTER_GAP[source]}'
+    return error
 
 
 def bad_request(message: str) -> BadRequest:

@@ -44,9 +44,9 @@ class Feed:
         if [lancedb, store, server].count(None) != 2:
             raise bad_request("name one source: lancedb with table, store, or server with graph")
         if lancedb is None and (table or key or on_duplicate_key or on_null_key or assume_unique_keys):
-            raise bad_request("table and the options of its key go with lancedb")
+            raise bad_request("table and the key options can be used only with lancedb")
         if (server is None) != (graph is None) or (server is None and token is not None):
-            raise bad_request("server and graph go together, and token goes with them")
+            raise bad_request("give both server and graph, or neither; token needs them too")
         self._is_table = lancedb is not None
         self._transport: Transport
         if server is not None and graph is not None:
@@ -88,7 +88,7 @@ class Feed:
         "beginning", "after:<commit>" or "at:<time>". `limit` is the most changes in a batch.
         """
         if keep_copy is not None and not self._is_table:
-            raise bad_request("keep_copy is for a table that is opened with lancedb")
+            raise bad_request("keep_copy applies only to a table that is opened with lancedb")
         first = (
             Position(start=point("start", "now" if start is None else start))
             if cursor is None

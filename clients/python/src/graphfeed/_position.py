@@ -129,5 +129,8 @@ def _same_block(one: Reached, other: Reached) -> bool:
 def _gap_inside() -> Gap:
     details = {"code": "change_feed_gap", "remedy": {"action": "baseline"}}
     gap = Gap("a cleanup has removed a version that the cursor had only partly passed", details)
-    gap.advice = 'empty your copy, read again with start="beginning" and no cursor, and pass keep_copy from then on'
+    gap.advice = (
+        'empty your copy and read again with start="beginning", on_gap="coalesce" and no cursor. '
+        "For a local table, keep_copy prevents this"
+    )
     return gap

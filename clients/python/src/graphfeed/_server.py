@@ -31,9 +31,9 @@ class Server:
             is_usable = False
         # Neither message repeats what it refuses, which may hold a secret.
         if not is_usable or "@" in parts.netloc or parts.query or not re.fullmatch(r"[!-~]*", parts.path):
-            raise bad_request("server is an address such as https://feed.example.com, without a login or a query")
+            raise bad_request("server must be an address such as https://feed.example.com, without a login or a query")
         if token is not None and not re.fullmatch(r"[!-~]+", token):
-            raise bad_request("a token has only visible ASCII characters")
+            raise bad_request("a token may contain only visible ASCII characters")
         self._origin = f"{parts.scheme}://{parts.netloc}"
         self._base = f"{self._origin}{parts.path.rstrip('/')}/graphs/{urllib.parse.quote(graph, safe='')}"
         self._token = token
@@ -87,7 +87,7 @@ class Server:
 
     def _refusal(self, refusal: urllib.error.HTTPError) -> GraphfeedError:
         try:
-            return error_of(json.load(refusal))
+            return error_of(json.load(refusal), "server")
         except (ValueError, LookupError, AttributeError, OSError, http.client.HTTPException):
             if refusal.code in (429, 502, 503, 504):
                 return self._unavailable(f"it answered {refusal.code}")
