@@ -11,7 +11,7 @@ RUN mkdir native && mv node_modules/@lancedb/lancedb-linux-*-gnu native/ \
   && mv native/* node_modules/@lancedb/
 
 FROM node:24-bookworm-slim
-# Node brings its own authorities, but Lance trusts the system's when it reads S3.
+# Node brings its own CA certificates, but Lance uses the system's when it reads S3.
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
   && ln -s /app/dist/src/cli/main.js /usr/local/bin/graphfeed \
   && install -d -o 1000 -g 1000 /data
@@ -19,7 +19,7 @@ COPY --from=build /app/package.json /app/LICENSE /app/
 COPY --from=build /app/node_modules /app/node_modules
 COPY --from=build /app/dist /app/dist
 ENV NODE_ENV=production
-# A number, since Kubernetes cannot tell that a name is not root.
+# The user is a number, since Kubernetes cannot tell from a name that it is not root.
 USER 1000:1000
 WORKDIR /data
 EXPOSE 8080

@@ -1,5 +1,6 @@
-# For trying graphfeed on one machine: the bakery graph on MinIO, delivered to Kafka and Redis. Nothing here is guarded,
-# so every port is published on loopback only.
+# For trying graphfeed on one machine. An example graph is stored in MinIO, and its changes are delivered to PostgreSQL,
+# Kafka, Redis, a LanceDB database and Parquet files. Every service has a public password or none, so every port is
+# published on 127.0.0.1 only.
 name: graphfeed
 
 x-graphfeed: &graphfeed
@@ -49,6 +50,7 @@ services:
     depends_on:
       init: { condition: service_completed_successfully }
       kafka: { condition: service_healthy }
+      postgres: { condition: service_healthy }
       redis: { condition: service_healthy }
 
   kafka:
@@ -73,6 +75,21 @@ services:
       <<: *healthcheck
       interval: 10s
       test: [CMD, /opt/kafka/bin/kafka-cluster.sh, cluster-id, --bootstrap-server, "kafka:19092"]
+
+  postgres:
+    image: pgvector/pgvector:pg18
+    ports: ["127.0.0.1:5432:5432"]
+    volumes:
+      - postgres:/var/lib/postgresql
+      - ./examples/compose/pgvector.sql:/docker-entrypoint-initdb.d/pgvector.sql:ro
+    environment:
+      POSTGRES_USER: graphfeed
+      POSTGRES_PASSWORD: graphfeed-example
+      POSTGRES_DB: bakery
+    healthcheck:
+      <<: *healthcheck
+      # Over TCP, since the temporary server that sets the database up already answers on the Unix socket.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, graphfeed, --dbname, bakery]
 
   redis:
     image: redis:7
@@ -101,4 +118,5 @@ services:
 volumes:
   kafka:
   minio:
+  postgres:
   redis:

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: graphfeed
-description: An exact change feed for versioned data
+description: Delivers the changes of LanceDB tables and versioned graphs to PostgreSQL, Kafka and other destinations
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -1,65 +1,75 @@
-# docs/deploy.md has an example of each shape: S3 for many replicas, or one volume for one.
+# docs/reference/deploy.md has examples of the two ways to run graphfeed: on S3 with any number of pods, or on one
+# volume with one pod.
 
 image:
   # Required. Build the project's Dockerfile, and push it where your cluster can pull it.
   repository: ""
-  # The chart's appVersion, if empty.
+  # If this is empty, the tag is the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
-  # Names of Secrets.
+  # The names of the Secrets that hold your registry's login.
   pullSecrets: []
 
-# graphfeed.yaml. Write a secret as {secretKeyRef: {name: <Secret>, key: <key>}} in place of its text.
-# All other text is taken as it is, ${NAME} too.
+# graphfeed's own configuration file, which docs/reference/configuration.md describes: the sources that it reads, and
+# the sinks that deliver their changes. In place of a secret's text, write {secretKeyRef: {name: <Secret>, key: <key>}}.
+# All other text is used literally, so ${NAME} is not replaced by an environment variable.
 config:
   sources: {}
 
-# A .pg schema by source. It makes the graph if there is none, and never changes one that exists.
+# Only for graphs: the text of a .pg schema, by the id of its source. The graph is created if it does not exist yet.
+# A graph that exists is never changed.
 schemas: {}
 
-# Files beside the configuration, by name: policies, and certificates of authorities.
+# The text of other files by name, such as access policies and CA certificates. They are put in /etc/graphfeed, beside
+# the configuration.
 files: {}
 
-# Variables by name, such as AWS_REGION. Each is text or a secretKeyRef.
+# Environment variables by name, such as AWS_REGION. Each value is text or a secretKeyRef.
 env: {}
 envFrom: []
 
-# Other people's volumes by name, mounted read-only at /mnt/<name>: lake: {persistentVolumeClaim: {claimName: lake}}
+# Volumes that graphfeed only reads, such as one with your LanceDB tables. Each is mounted read-only at /mnt/<name>.
+# For example: lake: {persistentVolumeClaim: {claimName: lake}}
 # Every pod mounts them, so a claim must allow several nodes. If user 1000 may not read the files, put their group in
 # pod.securityContext.supplementalGroups.
 mounts: {}
 
-# One volume at /data, for one pod. Its file system must have hard links, which SMB shares and mounted buckets lack.
+# A volume at /data for everything that graphfeed writes. With it, graphfeed runs as a single pod. Its file system must
+# support hard links, which SMB shares and mounted buckets do not.
 volume:
   enabled: false
   size: 10Gi
-  # The cluster's default, if empty.
+  # If this is empty, the cluster's default class is used.
   storageClass: ""
-  # Also say this of an existing claim, since it decides where cleanup may run.
+  # Set this for an existing claim too, since it decides on which nodes the verify and cleanup jobs may run.
   accessMode: ReadWriteOnce
   existingClaim: ""
 
-# The size limit of /tmp, where large loads and table versions are sorted. Those files have no names, so only a kubelet
-# that measures by file system quotas counts them. To reserve the room, request ephemeral-storage in resources.
+# The size limit of /tmp, where large loads and table versions are sorted. Those files are unlinked while they are
+# open, so the kubelet counts them only if it measures with file system quotas. To reserve the space, request
+# ephemeral-storage in resources.
 scratchSize: 10Gi
 
-# Listens on :: and not 0.0.0.0, for a cluster whose pods' first address is IPv6.
+# Set this if your pods' first address is IPv6. graphfeed then listens on :: instead of 0.0.0.0.
 ipv6: false
 
+# The server answers HTTP requests and serves the web console. Turn it off if you only run sinks.
 server:
   enabled: true
   replicas: 1
-  # {secretKeyRef: {name: <Secret>, key: <key>}}, whose value is a JSON object from actor to token.
+  # The clients' bearer tokens, as {secretKeyRef: {name: <Secret>, key: <key>}}. That key holds a JSON object that maps
+  # the name of each user or program (the actor) to its token.
   tokens: {}
   # Lets an Ingress, a NodePort or a LoadBalancer reach a server that has no tokens.
   exposeUnauthenticated: false
-  # RollingUpdate or Recreate. If empty, RollingUpdate wherever it is safe.
+  # RollingUpdate or Recreate. If this is empty, the chart uses RollingUpdate wherever that is safe.
   strategy: ""
   resources:
     requests: { cpu: 250m, memory: 512Mi }
     limits: { memory: 2Gi }
 
-# Runs when the configuration has sinks. With a volume they run in the server's process.
+# The workers run the sinks, and exist only if the configuration has any. With a volume, the sinks run in the server's
+# process instead. Several workers need config.coordination.
 worker:
   replicas: 1
   strategy: ""
@@ -67,7 +77,7 @@ worker:
     requests: { cpu: 250m, memory: 512Mi }
     limits: { memory: 2Gi }
 
-# For a Deployment with several replicas.
+# A PodDisruptionBudget for each Deployment that has several replicas.
 disruptionBudget:
   enabled: true
   maxUnavailable: 1
@@ -82,30 +92,45 @@ ingress:
   className: ""
   host: ""
   tlsSecret: ""
-  # These are ingress-nginx's. Any controller must take a 32 MiB body, buffer no answer, and wait longer than a 60 s poll.
+  # These are for ingress-nginx. Any controller must accept a request body of 32 MiB, must not buffer responses, and
+  # must wait longer than the 60 s that a long poll can take.
   annotations:
     nginx.ingress.kubernetes.io/proxy-body-size: 32m
     nginx.ingress.kubernetes.io/proxy-buffering: "off"
     nginx.ingress.kubernetes.io/proxy-read-timeout: "300"
 
-# Removes graphs' history for good, except what a sink of this release has not delivered. Another release's sinks hold
-# nothing. It needs keep, olderThan or both.
+# A CronJob that runs `graphfeed sink verify`, which compares every row of a sink's copy with its source, and repairs
+# nothing. The result appears in the workers' metrics, where the dashboard and the alert GraphfeedSinkDiffers read it.
+verify:
+  enabled: false
+  schedule: "47 1 * * *"
+  timeZone: Etc/UTC
+  # Names from config.sinks. If this is empty, every postgres and lancedb sink is verified. Kafka sinks can be named too.
+  sinks: []
+  deadlineSeconds: 21600
+  # For each sink: the job's pod has one container for each, and they run at the same time.
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 2Gi }
+
+# Only for graphs: a CronJob that removes old commits permanently. It keeps those that a sink of this Helm release has
+# yet to deliver, but does not know of another release's sinks. Set keep, olderThan or both.
 cleanup:
   enabled: false
   schedule: "17 3 * * *"
   timeZone: Etc/UTC
-  # Commits of each branch.
+  # Keeps this many of the newest commits of each branch.
   keep: 0
-  # Such as 7d.
+  # Removes only commits that are older than this, such as 7d.
   olderThan: ""
-  # More than twice your longest write.
+  # This protects the files of writes that are still running. Make it more than twice as long as your longest write.
   grace: 1h
   deadlineSeconds: 21600
   resources:
     requests: { cpu: 100m, memory: 256Mi }
     limits: { memory: 2Gi }
 
-# This and the alerts need the Prometheus operator. Labels are those that your Prometheus selects by.
+# The ServiceMonitor and the alerts need the Prometheus operator. Give each the labels that your Prometheus selects by.
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -114,21 +139,22 @@ serviceMonitor:
 alerts:
   enabled: false
   labels: {}
+  # GraphfeedSinkLagging fires when a sink has been further behind than this for five minutes.
   lagSeconds: 300
-  # Where your people read docs/operations.md. Each alert then links to its section.
+  # The address of a copy of docs/reference/operations.md that your team can read. Each alert then links to its section.
   runbookUrl: ""
 
-# A ConfigMap, with the label that Grafana's sidecar looks for.
+# The Grafana dashboard, in a ConfigMap with the label that Grafana's sidecar looks for.
 dashboard:
   enabled: false
   labels: { grafana_dashboard: "1" }
 
 serviceAccount:
-  # The chart makes one unless this names yours.
+  # The name of your own ServiceAccount. If this is empty, the chart creates one.
   existing: ""
   annotations: {}
 
-# For every pod, cleanup's too.
+# These settings apply to every pod, including those of the verify and cleanup jobs.
 pod:
   labels: {}
   annotations: {}
@@ -136,7 +162,7 @@ pod:
   tolerations: []
   affinity: {}
   priorityClassName: ""
-  # Set the three ids to null where the cluster assigns them.
+  # If your cluster assigns user and group ids itself, set these three ids to null.
   securityContext:
     runAsUser: 1000
     runAsGroup: 1000

@@ -6,7 +6,7 @@ import { VERSION } from "../../src/process/version.js";
 import { missingForDeploy } from "../rig/kubernetes.js";
 import { describeNeeding } from "../rig/needs.js";
 import { SECRET } from "../support/receiver.js";
-import { CHART, EVERYTHING, helm, MONITORED, render, S3, secret, SECRETS, VOLUME } from "./chart.js";
+import { CHART, DATABASE, EVERYTHING, helm, MONITORED, render, S3, secret, SECRETS, TABLE, VOLUME } from "./chart.js";
 import { node } from "./containers.js";
 
 const HIDDEN = "73019284";
@@ -33,6 +33,18 @@ const UNSAFE = [
   ["a remote source with no graph", S3, remote({ graph: undefined }), "or server and graph"],
   ["a mirror that is hidden in a Secret", S3, sink({ lancedb: { path: secret("a") } }), "/sinks/out/lancedb/path"],
   ["local Parquet files and two workers", S3, sink({ parquet: { path: "/data/out" } }), "Give it an s3:// address"],
+  ["a local mirror and two workers", S3, sink({ lancedb: { path: "/data/out" } }), "Give it an s3:// address"],
+  ["a local mirror and no volume", LEASELESS, sink({ lancedb: { path: "/data/out" } }), "lancedb.path must be on"],
+  ["a mirror in a read-only mount", TABLE, sink({ source: "docs", lancedb: { path: "/mnt/lake/a" } }), "under /data/"],
+  ["Parquet files beside the volume", VOLUME, sink({ parquet: { path: "/tmp/out" } }), "parquet.path must be on"],
+  ["a database that is not mounted", DATABASE, { config: { sources: { lake: { lancedb: "/mnt/a" } } } }, "of mounts"],
+  ["a mirror with no address", S3, postgres(undefined), "missing property 'url'"],
+  [
+    "mirrors whose status no one sees",
+    { ...DATABASE, config: without(DATABASE.config, "coordination") },
+    {},
+    "or config.state",
+  ],
   ["a sink of no source", S3, sink({ source: "shpo" }), "one of config.sources"],
   ["nothing to run", { ...S3, config: without(S3.config, "sinks") }, { server: { enabled: false } }, "name a sink"],
   ["two servers on a volume", VOLUME, { server: { replicas: 2 } }, "Set server.replicas=1"],
@@ -44,11 +56,11 @@ const UNSAFE = [
   ["a place that is hidden in a Secret", S3, source({ store: secret("store") }), "/config/sources/shop/store"],
   ["a table that is not mounted", S3, { config: { sources: { t: { lancedb: "/mnt/a", table: "t" } } } }, "of mounts"],
   ["a policy that is not given", S3, source({ policy: "policy.yaml" }), "the name of one of files"],
-  ["local state", S3, { config: { state: "/tmp/state" } }, "config.state is no place"],
+  ["local state", S3, { config: { state: "/tmp/state" } }, "config.state must be on storage"],
   ["a claim that is not used", S3, { volume: { existingClaim: "mine" } }, "Set volume.enabled=true"],
   ["a file sink and two workers", S3, sink({ file: { path: "/data/out" } }), "Set worker.replicas=1 and volume"],
   ["a file sink and no volume", LEASELESS, sink({ file: { path: "/data/out" } }), "with volume.enabled=true"],
-  ["a kept copy off the volume", VOLUME, sink({ keep_copy: "/tmp/copy" }), "keep_copy is no place"],
+  ["a kept copy off the volume", VOLUME, sink({ keep_copy: "/tmp/copy" }), "keep_copy must be on storage"],
   ["a webhook and no state", S3, hook({}), "Set config.state"],
   ["a stream from now and no state", S3, { config: { sinks: { orders: { start: "now" } } } }, "Set config.state"],
   ["a status that no one sees", { ...LEASELESS, config: without(LEASELESS.config, "state") }, {}, "or config.state"],
@@ -75,6 +87,13 @@ const UNSAFE = [
   ["a plain client secret", S3, kafka({ sasl: { client_secret: HIDDEN } }), "client_secret holds a secret"],
   ["a secret in a token URL", S3, kafka({ sasl: { token_url: `https://a/?secret=${HIDDEN}` } }), "token_url holds"],
   ["a plain registry password", S3, kafka({ schema_registry: { password: HIDDEN } }), "registry.password holds"],
+  [
+    "a login in a registry's URL",
+    S3,
+    kafka({ schema_registry: { url: `https://a:${HIDDEN}@b` } }),
+    "url holds a secret",
+  ],
+  ["a plain PGPASSWORD", DATABASE, { env: { PGPASSWORD: HIDDEN } }, "PGPASSWORD holds a secret"],
   ["a plain mask secret", S3, sink({ mask_secret: HIDDEN }), "mask_secret holds a secret"],
   ["a plain source token", S3, remote({ token: HIDDEN }), "live.token holds a secret"],
   ["a token in a server's address", S3, remote({ server: `https://${HIDDEN}@a.example` }), "server holds a secret"],
@@ -95,6 +114,10 @@ const UNSAFE = [
     {},
     "Set cleanup.enabled=false",
   ],
+  ["verifying with no mirror", S3, { verify: { enabled: true } }, "or set verify.enabled=false"],
+  ["verifying Parquet files", DATABASE, { verify: { sinks: ["history"] } }, "Remove it from verify.sinks"],
+  ["verifying an unknown sink", DATABASE, { verify: { sinks: ["gp"] } }, "Remove it from verify.sinks"],
+  ["verifying that cannot mount", TABLE, { volume: { accessMode: "ReadWriteOncePod" } }, "accessMode=ReadWriteOnce,"],
   ["alerts with no scrape", S3, { alerts: { enabled: true } }, "Set serviceMonitor.enabled=true"],
   ["a mistyped value", S3, { server: { replica: 2 } }, "'replica' not allowed"],
   ["a null that would be no workers", S3, { worker: { replicas: null } }, "missing property 'replicas'"],
@@ -152,7 +175,7 @@ describeNeeding(missingForDeploy(), "the chart", () => {
     expect(await shape(promoter, source({ promote: true }))).toEqual(["worker: 2 RollingUpdate", "1 budgets"]);
   });
 
-  it("selects just the pods that it means, and puts cleanup on a ReadWriteOnce volume's node", async () => {
+  it("selects just the pods that it means, and puts scheduled jobs on a ReadWriteOnce volume's node", async () => {
     const chosen = ({ pods }, selector) =>
       Object.keys(pods).filter((name) =>
         Object.entries(selector).every(([label, value]) => pods[name].metadata.labels[label] === value),
@@ -169,6 +192,9 @@ describeNeeding(missingForDeploy(), "the chart", () => {
       const [term] = volume.pods.cleanup.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution;
       expect(chosen(volume, term.labelSelector.matchLabels)).toEqual([enabled ? "server" : "worker"]);
     }
+    const table = await render(TABLE);
+    const [term] = table.pods.verify.spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution;
+    expect(chosen(table, term.labelSelector.matchLabels)).toEqual(["worker"]);
     const shared = await render(VOLUME, { volume: { accessMode: "ReadWriteMany", existingClaim: "mine" } });
     expect([shared.pods.cleanup.spec.affinity, shared.all("PersistentVolumeClaim")]).toEqual([undefined, []]);
   });
@@ -185,7 +211,7 @@ describeNeeding(missingForDeploy(), "the chart", () => {
   it("locks every container down, gives tokens to the server alone, and keeps /metrics off the Ingress", async () => {
     const { pods, all } = await render(S3, EVERYTHING);
     const containers = Object.values(pods).flatMap(({ spec }) => [...(spec.initContainers ?? []), ...spec.containers]);
-    expect(containers).toHaveLength(5);
+    expect(containers).toHaveLength(6);
     for (const container of containers)
       expect(container).toMatchObject({ securityContext: { readOnlyRootFilesystem: true }, resources: { limits: {} } });
     const told = containers.filter(({ env }) => env.some(({ name }) => name.includes("BEARER")));
@@ -212,6 +238,21 @@ describeNeeding(missingForDeploy(), "the chart", () => {
     const { server, worker } = (await render(S3, { ipv6: true })).pods;
     for (const { spec } of [server, worker]) expect(spec.containers[0].args.join(" ")).toContain("--bind [::]:8080");
     expect(server.spec.containers[0].readinessProbe.httpGet.path).toBe("/readyz");
+  });
+
+  it("keeps a server of a whole database in service when one table cannot be read", async () => {
+    const { server } = (await render(DATABASE)).pods;
+    expect(server.spec.containers[0].readinessProbe.httpGet.path).toBe("/healthz");
+  });
+
+  it("verifies just the sinks that are named, in containers whose names Kubernetes accepts", async () => {
+    const names = ["-My_topics.", "a".repeat(53) + ".b"];
+    const sinks = Object.fromEntries(names.map((name) => [name, { source: "lake", kafka: { brokers: ["k:9092"] } }]));
+    const { containers } = (await render(DATABASE, { config: { sinks }, verify: { sinks: names } })).pods.verify.spec;
+    expect(containers.map(({ name, args }) => [name, ...args.slice(-2)])).toEqual([
+      ["verify-0-my-topics", "--", names[0]],
+      [`verify-1-${"a".repeat(53)}`, "--", names[1]],
+    ]);
   });
 
   it("hands graphfeed remote sources, whole databases and mirrors, with their secrets", async () => {

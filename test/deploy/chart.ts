@@ -1,4 +1,4 @@
-/** The chart, through Helm itself. Its two shapes are the examples in docs/deploy.md. */
+/** The chart, through Helm itself. Its two shapes are the examples in docs/reference/deploy.md. */
 import { execFile } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -11,14 +11,16 @@ import { tempFolder } from "../support/folders.js";
 export const CHART = `${ROOT}helm/graphfeed`;
 export const secret = (key, name = "shop") => ({ secretKeyRef: { name, key } });
 
-const page = readFileSync(`${ROOT}docs/deploy.md`, "utf8");
+const page = readFileSync(`${ROOT}docs/reference/deploy.md`, "utf8");
 const example = (name) => ({
   image: { repository: "graphfeed" },
-  schemas: { shop: "node Item { key: String @key  n: I64?  text: String? }" },
   ...parse(new RegExp(`^\`\`\`yaml ${name}\n([^]*?)^\`\`\``, "m").exec(page)[1]),
 });
-export const S3 = example("s3.yaml");
-export const VOLUME = example("volume.yaml");
+const schemas = { shop: "node Item { key: String @key  n: I64?  text: String? }" };
+export const S3 = { ...example("s3.yaml"), schemas };
+export const VOLUME = { ...example("volume.yaml"), schemas };
+export const DATABASE = example("database.yaml");
+export const TABLE = example("table.yaml");
 export const SECRETS = example("secrets.yaml");
 export const MONITORED = { serviceMonitor: { enabled: true }, alerts: { enabled: true }, dashboard: { enabled: true } };
 
@@ -49,6 +51,7 @@ export const EVERYTHING = {
       },
     },
   },
+  verify: { enabled: true, sinks: ["docs.kafka"] },
   serviceMonitor: { enabled: true, labels: { release: "prometheus" } },
   alerts: { enabled: true, runbookUrl: "https://wiki.example/operations" },
   dashboard: { enabled: true },

@@ -30,8 +30,8 @@ describeNeeding(missingForCluster(), "a real kube-apiserver", () => {
   afterAll(() => cluster?.stop());
 
   it.each([
-    ["S3", "shop", S3, 13],
-    ["volume", `1.${"long-".repeat(10)}x`, VOLUME, 10],
+    ["S3", "shop", S3, 14],
+    ["volume", `1.${"long-".repeat(10)}x`, VOLUME, 11],
   ])("takes the %s shape with strict fields, and its pods as restricted", async (_shape, release, values, count) => {
     const { text, pods } = await renderAs(release, "feeds", [values, EVERYTHING]);
     expect((await apply(text)).trim().split("\n").length).toBe(count);

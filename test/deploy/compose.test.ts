@@ -8,13 +8,20 @@ import { missingForKafka, readTopic } from "../rig/kafka.js";
 import { deployTool, missingForDeploy } from "../rig/kubernetes.js";
 import { CREDENTIALS, missingForMinio, startMinio } from "../rig/minio.js";
 import { describeNeeding } from "../rig/needs.js";
+import { missingForPostgres, startPostgres } from "../rig/postgres.js";
 import { missingForRedis, startRedis } from "../rig/redis.js";
 import { sharedKafka } from "../rig/shared-kafka.js";
 import { graphfeed, ROOT, start, startNode } from "../support/command.js";
 import { tempFolder } from "../support/folders.js";
 import { soon } from "../support/workers.js";
 
-const missing = [...missingForDeploy(), ...missingForKafka(), ...missingForMinio(), ...missingForRedis()];
+const missing = [
+  ...missingForDeploy(),
+  ...missingForKafka(),
+  ...missingForMinio(),
+  ...missingForPostgres(),
+  ...missingForRedis(),
+];
 
 describeNeeding(missing, "compose.yaml", () => {
   let services;
@@ -26,7 +33,7 @@ describeNeeding(missing, "compose.yaml", () => {
 
   it("is valid, publishes on loopback only, and agrees with itself", () => {
     const ports = Object.values(services).flatMap((service) => service.ports ?? []);
-    expect(ports.map(({ host_ip }) => host_ip)).toEqual(Array(4).fill("127.0.0.1"));
+    expect(ports.map(({ host_ip }) => host_ip)).toEqual(Array(5).fill("127.0.0.1"));
     for (const { build } of Object.values(services))
       expect(build === undefined || existsSync(join(build.context, build.dockerfile))).toBe(true);
     const { MINIO_ROOT_USER, MINIO_ROOT_PASSWORD } = services.minio.environment;
@@ -36,13 +43,17 @@ describeNeeding(missing, "compose.yaml", () => {
     });
   });
 
-  it("has commands and a configuration that carry a load from MinIO to Kafka and Redis", async () => {
+  it("has commands and a configuration that carry a load from MinIO to every sink", async () => {
     const kept = (rig) => (onTestFinished(() => rig.stop()), rig);
-    const [kafka, redis, minio] = await Promise.all(
-      [sharedKafka, startRedis, startMinio].map((rig) => rig().then(kept)),
+    const [kafka, redis, minio, postgres] = await Promise.all(
+      [sharedKafka, startRedis, startMinio, startPostgres].map((rig) => rig().then(kept)),
     );
     const folder = tempFolder();
+    const database = await postgres.newDatabase();
+    await database.sql(readFileSync(services.postgres.volumes.find(({ type }) => type === "bind").source, "utf8"));
+    const { POSTGRES_USER: user, POSTGRES_PASSWORD: password, POSTGRES_DB: name } = services.postgres.environment;
     const places = [
+      [`postgres://${user}:${password}@postgres:${services.postgres.ports[0].target}/${name}`, database.url],
       [/INSIDE:\/\/([^,]+)/.exec(services.kafka.environment.KAFKA_ADVERTISED_LISTENERS)[1], kafka.brokers[0]],
       [`redis://redis:${services.redis.ports[0].target}`, redis.url],
       [`http://minio:${services.minio.ports[0].target}`, minio.endpoint],
@@ -79,6 +90,18 @@ describeNeeding(missing, "compose.yaml", () => {
     await soon(async () => {
       expect((await readTopic(kafka.brokers, "compose.node.Loaf")).map(({ key }) => key)).toEqual(["rye", "walnut"]);
       expect(await redis.cli("XLEN", "bakery")).toEqual(["6"]);
+      const metrics = await (await fetch(`http://${addresses[1]}/metrics`)).text();
+      for (const sink of ["postgres", "lancedb", "parquet"]) {
+        expect(metrics).toContain(`graphfeed_sink_events_total{sink="bakery-${sink}"} 6`);
+        expect(metrics).toContain(`graphfeed_sink_lag_commits{sink="bakery-${sink}"} 0`);
+      }
     });
+    expect(await database.sql('select slug from "Loaf" order by slug')).toEqual(["rye", "walnut"]);
+    const verify = (sink) => ["sink", "verify", sink, "--config", "/etc/graphfeed/graphfeed.yaml"];
+    const runs = ["bakery-postgres", "bakery-lancedb"].map((sink) =>
+      run({ ...services.worker, command: verify(sink), volumes: [] }),
+    );
+    for (const { ended } of runs)
+      expect(await ended).toMatchObject({ code: 0, stdout: expect.stringContaining("Loaf: 2 rows, equal") });
   });
 });

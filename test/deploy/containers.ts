@@ -69,6 +69,13 @@ export function node(rendered, secrets, claims = {}) {
       return succeeded(await finish(run(rendered.pods[component].spec.containers[0])));
     },
 
+    /** Runs all the containers of a job's pod at once, and returns how each ended, by its name. */
+    containers: async (component) => {
+      const { run, finish } = prepare(rendered.pods[component]);
+      const { containers } = rendered.pods[component].spec;
+      return Object.fromEntries(await Promise.all(containers.map(async (one) => [one.name, await finish(run(one))])));
+    },
+
     start: async (component) => {
       const { initContainers = [], containers } = rendered.pods[component].spec;
       const { run, finish, mapped } = prepare(rendered.pods[component]);

@@ -3,12 +3,13 @@ import { readFileSync, renameSync } from "node:fs";
 import { expect, it, onTestFinished } from "vitest";
 import { missingForDeploy } from "../rig/kubernetes.js";
 import { describeNeeding } from "../rig/needs.js";
+import { missingForPostgres, startPostgres } from "../rig/postgres.js";
 import { missingForRedis, startRedis } from "../rig/redis.js";
 import { jsonl } from "../support/graphs.js";
 import { describeOnS3 } from "../support/s3.js";
-import { newTable } from "../support/tables.js";
+import { docs, lancedb, newTable } from "../support/tables.js";
 import { briefly, items, soon } from "../support/workers.js";
-import { render, S3, VOLUME } from "./chart.js";
+import { DATABASE, render, S3, TABLE, VOLUME } from "./chart.js";
 import { node } from "./containers.js";
 
 const CONFIG = ["--config", "/etc/graphfeed/graphfeed.yaml"];
@@ -36,6 +37,7 @@ async function load(pod, keys) {
     expect(answer.status, await answer.text()).toBe(200);
   }
 }
+const metricsOf = async (pod) => (await fetch(`${pod.url}/metrics`)).text();
 const inserts = (keys) => ["snapshot_begin", "snapshot_end", ...[...keys].map((key) => `insert ${key}`)];
 
 describeNeeding(missingForDeploy(), "on a volume", () => {
@@ -73,9 +75,23 @@ describeNeeding(missingForDeploy(), "on a volume", () => {
     expect([(await fetch(`${pod.url}/readyz`)).status, (await get(pod, "changes")).status]).toEqual([503, 200]);
     expect(await pod.probes()).toEqual(PASSING);
   });
+
+  it("the verify job fails for a mirror that someone has changed, and the worker's metrics say so", async () => {
+    const { db } = await newTable(docs([1, 2, 3]));
+    const cluster = node(await render(TABLE), {}, { lake: db });
+    const worker = await cluster.start("worker");
+    await soon(async () => expect(await metricsOf(worker)).toContain('sink_lag_commits{sink="replica"} 0'));
+    const mirror = await (await lancedb.connect(worker.mapped("/data/replica"))).openTable("docs");
+    await mirror.delete("id > 1");
+
+    expect(await cluster.containers("verify")).toMatchObject({
+      "verify-0-replica": { code: 9, stdout: expect.stringContaining("2 missing") },
+    });
+    expect(await metricsOf(worker)).toContain('graphfeed_sink_verify_differences{sink="replica"} 2');
+  });
 });
 
-describeNeeding([...missingForDeploy(), ...missingForRedis()], "with no volume", () =>
+describeNeeding([...missingForDeploy(), ...missingForRedis(), ...missingForPostgres()], "with no volume", () =>
   describeOnS3("on S3", (s3) => {
     it("pods that start together share one graph and its sink, which cleanup waits for and a probe outlives", async () => {
       const redis = await startRedis();
@@ -111,6 +127,32 @@ describeNeeding([...missingForDeploy(), ...missingForRedis()], "with no volume",
       await load(server, "e");
       await soon(async () => expect(await delivered()).toEqual(inserts("abce")));
       expect(await Promise.all([worker.stop(), server.stop()])).toEqual([0, 0]);
+    });
+
+    it("a worker mirrors and logs a whole database, and the verify job finds both mirrors equal", async () => {
+      const kept = (rig) => (onTestFinished(() => rig.stop()), rig);
+      const [redis, postgres] = await Promise.all([startRedis().then(kept), startPostgres().then(kept)]);
+      const database = await postgres.newDatabase();
+      const { db } = await newTable(docs([1, 2]), undefined, { db: s3.place() });
+      const sinks = { replica: { lancedb: { path: s3.place() } }, history: { parquet: { path: s3.place() } } };
+      const values = { config: { sources: { lake: { lancedb: db } }, sinks } };
+      const secrets = { lake: { "redis-url": redis.url, "postgres-url": database.url }, aws: s3.env };
+      const cluster = node(await render(DATABASE, values), secrets);
+      const worker = await cluster.start("worker");
+      await soon(async () => {
+        const metrics = await metricsOf(worker);
+        for (const sink of ["pg", "replica", "history"])
+          expect(metrics).toContain(`lag_commits{sink="${sink}.docs"} 0`);
+      });
+      expect(await database.sql("select id from docs order by id")).toEqual(["1", "2"]);
+
+      const equal = { code: 0, stdout: expect.stringContaining("docs: 2 rows, equal") };
+      expect(await cluster.containers("verify")).toMatchObject({ "verify-0-pg": equal, "verify-1-replica": equal });
+      expect((await metricsOf(worker)).match(/^graphfeed_sink_verify_differences.*/gm).sort()).toEqual([
+        'graphfeed_sink_verify_differences{sink="pg.docs"} 0',
+        'graphfeed_sink_verify_differences{sink="replica.docs"} 0',
+      ]);
+      expect(await worker.stop()).toBe(0);
     });
   }),
 );

@@ -45,3 +45,12 @@ server worker
 server
 {{- end -}}
 {{- end -}}
+
+{{/* The names of the sinks that the verify job compares with their sources, as a JSON list. */}}
+{{- define "graphfeed.verified" -}}
+{{- $mirrors := list -}}
+{{- range $name, $sink := .Values.config.sinks -}}
+  {{- if or $sink.postgres $sink.lancedb }}{{ $mirrors = append $mirrors $name }}{{ end -}}
+{{- end -}}
+{{- .Values.verify.sinks | default $mirrors | toJson -}}
+{{- end -}}

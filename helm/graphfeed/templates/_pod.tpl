@@ -66,11 +66,11 @@ however the containers mount it. The kinds listed have no such field.
 {{- set $volume "name" (printf "mnt-%s" (first .)) | toJson -}}
 {{- end -}}
 
-{{/* A ReadWriteOnce volume is attached to one node, so cleanup must run on the node of the pod that has it. */}}
+{{/* A ReadWriteOnce volume is attached to one node, so a scheduled job must run on the node of the pod that has it. */}}
 {{- define "graphfeed.affinity" -}}
 {{- $root := first . }}{{ $volume := $root.Values.volume -}}
 {{- $affinity := $root.Values.pod.affinity | default dict -}}
-{{- if and (eq (last .) "cleanup") $volume.enabled (eq $volume.accessMode "ReadWriteOnce") -}}
+{{- if and (has (last .) (list "cleanup" "verify")) $volume.enabled (eq $volume.accessMode "ReadWriteOnce") -}}
   {{- $owner := include "graphfeed.selector" (list $root (include "graphfeed.components" $root)) | fromYaml -}}
   {{- $term := dict "topologyKey" "kubernetes.io/hostname" "labelSelector" (dict "matchLabels" $owner) -}}
   {{- $affinity = dict "podAffinity" (dict "requiredDuringSchedulingIgnoredDuringExecution" (list $term)) -}}

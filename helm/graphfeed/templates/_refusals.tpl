@@ -6,7 +6,7 @@
 {{- if not .Values.config.sources -}}
   {{- fail "name a source in config.sources, such as shop: {store: s3://<bucket>/shop}" -}}
 {{- end -}}
-{{- range $part := list "places" "replicas" "access" "secrets" "cleanup" "monitoring" -}}
+{{- range $part := list "places" "replicas" "access" "secrets" "cleanup" "verify" "monitoring" -}}
   {{- include (printf "graphfeed.refuse.%s" $part) $ -}}
 {{- end -}}
 {{- end -}}
@@ -73,7 +73,7 @@
   {{- range $mount, $_ := $values.mounts }}{{ $fits = or $fits (hasPrefix (printf "/mnt/%s/" $mount) (print $path "/")) }}{{ end -}}
   {{- $ways = append $ways "a path in one of mounts, at /mnt/<name>" -}}
 {{- end -}}
-{{- if and $given (not $fits) }}{{ fail (printf "%s is no place that outlasts a pod. Give %s" $key (join ", or " $ways)) }}{{ end -}}
+{{- if and $given (not $fits) }}{{ fail (printf "%s must be on storage that outlasts a pod. Give %s" $key (join ", or " $ways)) }}{{ end -}}
 {{- end -}}
 
 {{- define "graphfeed.refuse.replicas" -}}
@@ -152,13 +152,30 @@
 {{- if $cleanup.enabled -}}
   {{- $graph := false }}{{ range .Values.config.sources }}{{ $graph = or $graph .store }}{{ end -}}
   {{- if not $graph -}}
-    {{- fail "cleanup is for graphs, and a LanceDB table's retention is its owner's. Set cleanup.enabled=false" -}}
+    {{- fail "cleanup is only for graphs: the owner of a LanceDB table decides how long its versions are kept. Set cleanup.enabled=false" -}}
   {{- else if not (or $cleanup.keep $cleanup.olderThan) -}}
     {{- fail "say what cleanup keeps, with cleanup.keep, cleanup.olderThan or both" -}}
   {{- else if regexMatch `^0+\D$` $cleanup.grace -}}
     {{- fail "with no grace, cleanup can delete the files of a write under way. Set cleanup.grace to more than twice your longest write" -}}
   {{- else if and .Values.volume.enabled (eq .Values.volume.accessMode "ReadWriteOncePod") -}}
     {{- fail "cleanup's pod could never mount a ReadWriteOncePod volume. Set volume.accessMode=ReadWriteOnce, and it runs on the volume's node" -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "graphfeed.refuse.verify" -}}
+{{- if (.Values.verify).enabled -}}
+  {{- $names := include "graphfeed.verified" . | mustFromJson -}}
+  {{- if not $names -}}
+    {{- fail "there is no postgres or lancedb sink to verify. Name a kafka sink in verify.sinks, or set verify.enabled=false" -}}
+  {{- else if and .Values.volume.enabled (eq .Values.volume.accessMode "ReadWriteOncePod") -}}
+    {{- fail "the verify job's pod could never mount a ReadWriteOncePod volume. Set volume.accessMode=ReadWriteOnce, and it runs on the volume's node" -}}
+  {{- end -}}
+  {{- range $name := $names -}}
+    {{- $sink := get ($.Values.config.sinks | default dict) $name | default dict -}}
+    {{- if not (or $sink.postgres $sink.lancedb $sink.kafka) -}}
+      {{- fail (printf "%s is not a postgres, lancedb or kafka sink in config.sinks, so it cannot be verified. Remove it from verify.sinks" $name) -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
 {{- end -}}

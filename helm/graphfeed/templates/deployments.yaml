@@ -56,9 +56,11 @@ spec:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 10
             failureThreshold: 6
-          {{- /* A worker's /readyz fails for one stopped sink. That would hold up every rollout and drain, and no restart mends it. */}}
+          {{- /* A worker's /readyz fails for one stopped sink. That would hold up every rollout and drain, and no restart fixes it. */}}
           {{- /* A server's fails for one unreadable source, in every replica at once, which would take the other sources away too. */}}
+          {{- /* Each table of a whole database counts as a source. */}}
           {{- $onlySource := and $serves (le (len ($.Values.config.sources | default dict)) 1) }}
+          {{- range $.Values.config.sources }}{{ if .tables }}{{ $onlySource = false }}{{ end }}{{ end }}
           readinessProbe:
             httpGet: { path: {{ ternary "/readyz" "/healthz" $onlySource }}, port: http }
             timeoutSeconds: 10
