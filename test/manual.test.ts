@@ -1,15 +1,15 @@
 /** Runs each page's example: its named blocks are files, and its `text` block is what the `sh` block before it prints. */
-import { execFile, spawnSync } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { promisify } from "node:util";
-import { afterAll, beforeAll, expect, it, onTestFinished } from "vitest";
+import { afterAll, beforeAll, expect, it } from "vitest";
+import { blocksOf, openShell } from "./manual/pages.js";
 import { missingForKafka } from "./rig/kafka.js";
 import { describeNeeding } from "./rig/needs.js";
 import { freeAddresses } from "./rig/ports.js";
 import { missingForRedis, startRedis } from "./rig/redis.js";
 import { sharedKafka } from "./rig/shared-kafka.js";
-import { MAIN, ROOT } from "./support/command.js";
+import { ROOT } from "./support/command.js";
 import { tempFolder } from "./support/folders.js";
 import { newGraph } from "./support/graphs.js";
 
@@ -26,22 +26,17 @@ async function runExample(page, ports = {}) {
   mkdirSync(join(cwd, "node_modules"));
   symlinkSync(ROOT, join(cwd, "node_modules/graphfeed"));
   symlinkSync(`${ROOT}node_modules/standardwebhooks`, join(cwd, "node_modules/standardwebhooks"));
-  symlinkSync(MAIN, join(cwd, "graphfeed"));
 
   const [own] = await freeAddresses(1);
-  const text = readFileSync(`${ROOT}docs/${page}.md`, "utf8").replace(
+  const text = readFileSync(`${ROOT}docs/reference/${page}.md`, "utf8").replace(
     /\b(8080|9000|9092|6379)\b/g,
     (port) => ports[port] ?? portOf(own),
   );
-  const blocks = [...text.matchAll(/^```(\w+) ?(.*)\n([^]*?)^```$/gm)];
-  for (const [, , name, body] of blocks) if (name !== "") writeFileSync(join(cwd, name), body);
-  const end = blocks.findIndex(([, language]) => language === "text");
-  const [script, printed] = [blocks.findLast(([, language], at) => language === "sh" && at < end)[3], blocks[end][3]];
-  const env = { PATH: `${cwd}:${dirname(process.execPath)}:${process.env.PATH}` };
-  const ran = promisify(execFile)("bash", ["-c", `trap 'kill $(jobs -p) 2>/dev/null' EXIT\n${script}`], { cwd, env });
-  onTestFinished(() => void ran.child.kill());
-  const { stdout, stderr } = await ran;
-  expect(stdout.trim(), stderr).toBe(printed.trim());
+  const blocks = blocksOf(text);
+  for (const { name, body } of blocks) if (name !== "") writeFileSync(join(cwd, name), body);
+  const end = blocks.findIndex(({ language }) => language === "text");
+  const script = blocks.findLast(({ language }, at) => language === "sh" && at < end).body;
+  expect((await openShell(cwd)(script)).trim()).toBe(blocks[end].body.trim());
 }
 
 describeNeeding(missing, "the manual's example", () => {
@@ -73,7 +68,7 @@ describeNeeding([...missing, ...missingForRedis(), ...missingForKafka()], "the m
 
 const pages = [
   "README.md",
-  ...readdirSync(`${ROOT}docs`)
+  ...readdirSync(`${ROOT}docs`, { recursive: true })
     .filter((name) => name.endsWith(".md"))
     .map((name) => `docs/${name}`),
 ];
@@ -95,6 +90,16 @@ it("every link between pages leads to a page and a heading", () => {
     ),
   );
   expect(broken).toEqual([]);
+});
+
+it("the README links to every guide, and the reference's index to every page of the reference", () => {
+  const unlisted = (index, folder) => {
+    const text = readFileSync(ROOT + index, "utf8");
+    const linked = [...text.matchAll(/\]\(([^)#]+)/g)].map(([, file]) => join(dirname(index), file));
+    return pages.filter((page) => page.startsWith(folder) && page !== index && !linked.includes(page));
+  };
+  expect(unlisted("README.md", "docs/guides/")).toEqual([]);
+  expect(unlisted("docs/reference/README.md", "docs/reference/")).toEqual([]);
 });
 
 it("every file or folder of the project that a page names exists", () => {
